@@ -1,0 +1,38 @@
+cmake_minimum_required(VERSION 3.25)
+project(Convolt VERSION 0.0.1 LANGUAGES CXX
+        DESCRIPTION "Trains and runs convolutional networks on NVIDIA GPUs and CPUs")
+
+option(CONVOLT_CUDA "Build the CUDA back end if CUDA and cuDNN are found" ON)
+option(CONVOLT_TESTS "Build the tests" OFF)
+option(CONVOLT_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
+option(CONVOLT_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_COMPILE_WARNING_AS_ERROR ${CONVOLT_WERROR})
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
+
+find_program(CCACHE ccache)
+if(CCACHE AND PROJECT_IS_TOP_LEVEL)
+  # With a base folder, checkouts in different places share their results.
+  set(launcher ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${launcher})
+  set(CMAKE_CUDA_COMPILER_LAUNCHER ${launcher})
+endif()
+
+# Designated initialisers leave fields out on purpose.
+add_compile_options(
+  "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
+
+add_subdirectory(src)
+if(CONVOLT_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "convolt/api.hpp"
+
+namespace convolt {
+
+class Backend;
+
+struct DeviceInfo {
+  std::string name;         ///< What `Device` takes: "cuda:0", "cpu", "ref".
+  std::string description;  ///< The hardware and libraries in use, or why it isn't available.
+  std::int64_t memory_bytes = 0;
+  bool available = true;
+};
+
+/// Where a network runs. Copies refer to the same device, which stays open while anything uses it.
+class CONVOLT_API Device {
+ public:
+  /// Opens "cuda" or "cuda:N", "cpu", "ref" (plain loops in double precision, for checking
+  /// results) or "auto": the first GPU if there is one, else the CPU. Throws
+  /// `ErrorCode::unavailable`, with the reason and the remedy, for a GPU that can't be used.
+  explicit Device(std::string_view name = "auto");
+
+  /// Every device. If no GPU can be used, an unavailable entry "cuda" says why.
+  static std::vector<DeviceInfo> list();
+
+  const DeviceInfo& info() const;
+  const std::string& name() const { return info().name; }
+  bool is_gpu() const { return name().starts_with("cuda"); }
+
+  /// For the library's own use.
+  const std::shared_ptr<Backend>& backend() const { return backend_; }
+
+ private:
+  std::shared_ptr<Backend> backend_;
+};
+
+}  // namespace convolt

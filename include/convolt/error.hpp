@@ -1,0 +1,35 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "convolt/api.hpp"
+
+namespace convolt {
+
+enum class ErrorCode {
+  invalid_argument,  ///< A call broke its contract.
+  invalid_model,     ///< A model file or a built model is wrong.
+  invalid_data,      ///< A data or weights file is missing, damaged or doesn't fit the model.
+  unavailable,       ///< The device or module asked for isn't there.
+  unsupported,       ///< The request is valid, but this device can't serve it.
+  out_of_memory,
+  io,        ///< The system failed to read or write a file.
+  device,    ///< A driver or vendor library failed.
+  diverged,  ///< Training reached a loss that isn't finite.
+  internal,  ///< A bug in Convolt.
+};
+
+/// The one exception that Convolt throws. Its text is written for the user: it names the file and
+/// line or the layer, what was found and what was expected.
+class CONVOLT_API Error : public std::runtime_error {
+ public:
+  Error(ErrorCode code, const std::string& message) : std::runtime_error(message), code_(code) {}
+
+  ErrorCode code() const noexcept { return code_; }
+
+ private:
+  ErrorCode code_;
+};
+
+}  // namespace convolt

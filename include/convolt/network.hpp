@@ -1,0 +1,126 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "convolt/device.hpp"
+#include "convolt/model.hpp"
+#include "convolt/progress.hpp"
+#include "convolt/tensor.hpp"
+
+namespace convolt {
+
+class Engine;
+
+/// How hard to search for each layer's fastest kernel. Choices are cached on disk.
+enum class Tuning {
+  off,    ///< Takes the vendor's first guess.
+  quick,  ///< Times the likeliest few.
+  full,   ///< Times many more.
+};
+
+struct NetworkOptions {
+  Tuning tuning = Tuning::quick;
+  bool fuse = true;            ///< Off, every layer runs as a kernel of its own.
+  ProgressCallback on_tuning;  ///< Counts kernels while a program is compiled.
+};
+
+struct ParameterInfo {
+  std::string name;  ///< PyTorch's: "layer1.0.conv1.weight".
+  Shape shape;
+  bool trainable = true;  ///< False for batch norm's running statistics.
+};
+
+struct TrainingStatus {
+  std::int64_t steps = 0;          ///< Updates so far, the skipped ones included.
+  std::int64_t skipped_steps = 0;  ///< Updates left out because a gradient overflowed.
+  double loss_scale = 1;
+};
+
+/// A model with its weights on a device.
+///
+/// `inputs` is always a batch: N × the model's input, in either layout. 8-bit pixels are scaled
+/// and normalised as the model says; floating-point values are taken as they are. The first call
+/// with a new batch size compiles a program, and later calls replay it.
+///
+/// Every tensor returned is float32, channels first and the caller's own. One thread at a time may
+/// use a network.
+class CONVOLT_API Network {
+ public:
+  /// Starts from PyTorch's default initialisation, drawn with the recipe's seed.
+  explicit Network(Model model, const Device& device = Device(), NetworkOptions options = {});
+
+  /// Opens a folder written by `save` or by training, with its weights.
+  static Network load(const std::filesystem::path& folder, const Device& device = Device(),
+                      NetworkOptions options = {});
+
+  Network(Network&&) noexcept;
+  Network& operator=(Network&&) noexcept;
+  ~Network();
+
+  const Model& model() const;
+  const Device& device() const;
+
+  /// The last layer's values in inference mode, or those of the layer named.
+  Tensor predict(const Tensor& inputs, std::string_view layer = {});
+
+  /// One whole step of the model's recipe, augmentation included. Returns the mean loss.
+  float train_step(const Tensor& inputs, const std::vector<int>& labels);
+
+  /// The first of a step's three parts: the last layer's values in training mode, without
+  /// augmentation.
+  Tensor forward(const Tensor& inputs);
+
+  /// Sets every gradient to that of the mean cross-entropy of the last `forward`, and returns that
+  /// loss. Each `forward` serves one backward pass.
+  float backward(const std::vector<int>& labels);
+
+  /// The same for a loss of the caller's own, given its gradient with respect to what `forward`
+  /// returned.
+  void backward_from(const Tensor& output_gradient);
+
+  /// Applies the gradients, and commits batch norm's running statistics.
+  void update();
+
+  /// Tells the schedule how long training lasts. Until then the learning rate is constant.
+  void plan_training(std::int64_t epochs, std::int64_t steps_per_epoch);
+
+  /// Replaces the recipe's `lr`, which the schedule scales.
+  void set_learning_rate(double rate);
+
+  TrainingStatus status();
+
+  /// In the order of the layers.
+  std::vector<ParameterInfo> parameters() const;
+  Tensor parameter(std::string_view name);
+  void set_parameter(std::string_view name, const Tensor& values);
+
+  /// Gradients are free of the loss scale. They last from a backward pass to the next `update`.
+  Tensor gradient(std::string_view name);
+  void set_gradient(std::string_view name, const Tensor& values);
+
+  /// The last backward pass's gradient with respect to what the first layer read: the inputs
+  /// themselves, or the pixels after normalisation.
+  Tensor input_gradient();
+
+  /// Reads a safetensors file with PyTorch's names and layouts. A mismatch changes nothing, and
+  /// the error lists what is missing, unexpected or of another shape.
+  void load_weights(const std::filesystem::path& file);
+
+  /// Writes float32 safetensors that PyTorch loads, replacing `file` in one step.
+  void save_weights(const std::filesystem::path& file);
+
+  /// Writes model.yaml and weights.safetensors into `folder`, making it if need be.
+  void save(const std::filesystem::path& folder);
+
+  /// For the library's own use.
+  Engine& engine() { return *engine_; }
+
+ private:
+  std::unique_ptr<Engine> engine_;
+};
+
+}  // namespace convolt

@@ -1,0 +1,35 @@
+find_package(fmt REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
+find_package(Threads REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
+
+set(folders core graph ops passes runtime backends/ref formats model data network train)
+list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+
+add_library(convolt_objects OBJECT ${sources})
+target_include_directories(convolt_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(convolt_objects
+  PUBLIC fmt::fmt
+  PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG Threads::Threads ZLIB::ZLIB
+          $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> ${CMAKE_DL_LIBS})
+
+# What users link: only the names marked CONVOLT_API are exported.
+add_library(convolt SHARED)
+add_library(Convolt::convolt ALIAS convolt)
+target_link_libraries(convolt PRIVATE convolt_objects)
+target_include_directories(convolt PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(convolt PUBLIC cxx_std_20)
+
+# The same code with its internal names in reach, for the tests and the modules.
+add_library(convolt_internal STATIC)
+target_link_libraries(convolt_internal PUBLIC convolt_objects)
+
+foreach(backend cpu cuda)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/backends/${backend}/CMakeLists.txt)
+    add_subdirectory(backends/${backend})
+  endif()
+endforeach()

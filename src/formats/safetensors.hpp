@@ -1,0 +1,23 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <string>
+
+#include "convolt/tensor.hpp"
+
+namespace convolt {
+
+/// The contents of a safetensors file. Tensors are read as, and written as, channels first.
+struct TensorArchive {
+  std::map<std::string, Tensor> tensors;
+  std::map<std::string, std::string> metadata;
+};
+
+/// Throws `ErrorCode::invalid_data`, naming the file, if it is missing or malformed.
+TensorArchive read_safetensors(const std::filesystem::path& file);
+
+/// Replaces `file` in one step: a failure leaves the old one whole.
+void write_safetensors(const std::filesystem::path& file, const TensorArchive& archive);
+
+}  // namespace convolt

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <memory>
+#include <span>
+
+#include "convolt/dataset.hpp"
+#include "convolt/network.hpp"
+
+namespace convolt {
+
+class Program;
+
+/// The training loss since it was last reset. Steps skipped for an overflow are left out unless
+/// their loss is finite.
+struct LossTotal {
+  double sum = 0;  ///< Over examples.
+  std::int64_t examples = 0;
+};
+
+/// Training steps on examples that stay on the device: each step gathers and augments its own
+/// batch there, so the host only has to ask for the next one.
+class ResidentTraining {
+ public:
+  /// Checks the examples against the model and copies them to the device; the CPU uses them where
+  /// they are. Compiles the step for each of `batch_sizes`, and tunes it for the first. `network`
+  /// must outlive this object.
+  ResidentTraining(Network& network, const Examples& examples,
+                   const std::vector<std::int64_t>& batch_sizes);
+  ~ResidentTraining();
+
+  /// Sets the order in which the steps take the examples, from `order[first]` on, and starts again
+  /// at its end. `order` has an entry for each example.
+  void set_order(std::span<const std::int32_t> order, std::int64_t first = 0);
+
+  /// Takes `count` steps at one of the batch sizes. On a GPU it returns before they are done.
+  void take_steps(std::int64_t batch_size, std::int64_t count = 1);
+
+  /// Waits for the steps taken so far.
+  LossTotal loss();
+  void reset_loss();
+
+  Program& program(std::int64_t batch_size);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+/// Whether a training step can run at this batch size: batch norm needs more than one value in
+/// each channel.
+bool can_train_at(const Model& model, std::int64_t batch_size);
+
+/// The shape of the last layer's values for one example. Throws if the layers don't fit together.
+Shape output_shape(const Model& model);
+
+/// The same as `Network::predict`, but stopping before a last `softmax` or `log_softmax`, as the
+/// loss does. Takes any number of examples, `batch_size` at a time.
+Tensor predict_logits(Network& network, const Tensor& inputs, std::int64_t batch_size);
+
+}  // namespace convolt

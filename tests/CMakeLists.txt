@@ -1,0 +1,24 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
+add_library(test_support STATIC ${support})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC convolt_internal GTest::gtest_main)
+target_compile_definitions(test_support PRIVATE
+  CONVOLT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CONVOLT_BINARY_DIR="${PROJECT_BINARY_DIR}")
+
+# Optimising GoogleTest's macros takes longer than it saves.
+add_compile_options(-O0)
+
+# Each folder that holds a *_test.cpp becomes one program, test_FOLDER.
+file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
+list(TRANSFORM suites REPLACE "/.*" "")
+list(REMOVE_DUPLICATES suites)
+foreach(suite ${suites})
+  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  add_executable(test_${suite} ${sources})
+  target_link_libraries(test_${suite} PRIVATE test_support)
+  gtest_discover_tests(test_${suite} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+    PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+endforeach()
