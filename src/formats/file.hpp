@@ -5,11 +5,46 @@
 #include <string>
 #include <string_view>
 
+#include "core/fail.hpp"
+
 namespace convolt {
 
-/// A file's bytes. Throws `ErrorCode::invalid_data`, naming the file, if it is missing, a folder
-/// or not to be read by this user, and `ErrorCode::io` if reading fails.
-std::string read_file(const std::filesystem::path& file);
+/// A file's bytes, or the first `most` of them. Throws `ErrorCode::invalid_data`, naming the file,
+/// if it is missing, a folder or not to be read by this user, and `ErrorCode::io` if reading fails.
+std::string read_file(const std::filesystem::path& file, std::size_t most = std::string::npos);
+
+/// A file's bytes, mapped if they are many, so that a parser touches only those it needs and an
+/// array isn't in memory twice. Throws as `read_file` does.
+class FileBytes {
+ public:
+  explicit FileBytes(const std::filesystem::path& file);
+  FileBytes(const FileBytes&) = delete;
+  FileBytes& operator=(const FileBytes&) = delete;
+  ~FileBytes();
+
+  std::string_view view() const { return mapped_.empty() ? copy_ : mapped_; }
+
+ private:
+  std::string_view mapped_;
+  std::string copy_;
+};
+
+/// What `action` returns. If it throws, the message gets the name of `file` before it.
+template <class Action>
+auto in_file(const std::filesystem::path& file, const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail_in(file.string(), error);
+  }
+}
+
+/// What `parse` makes of a file's bytes, which last only for that call. Errors name the file.
+template <class Parser>
+auto parse_file(const std::filesystem::path& file, const Parser& parse) {
+  const FileBytes bytes(file);
+  return in_file(file, [&] { return parse(bytes.view()); });
+}
 
 /// Writes `parts` to a temporary file beside `file`, syncs it and renames it, so that a crash or a
 /// full disk leaves the old file whole. Throws `ErrorCode::io`.

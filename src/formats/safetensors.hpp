@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <string>
+#include <string_view>
 
 #include "convolt/tensor.hpp"
 
@@ -16,6 +17,9 @@ struct TensorArchive {
 
 /// Throws `ErrorCode::invalid_data`, naming the file, if it is missing or malformed.
 TensorArchive read_safetensors(const std::filesystem::path& file);
+
+/// The same for bytes in memory.
+TensorArchive parse_safetensors(std::string_view bytes);
 
 /// Replaces `file` in one step: a failure leaves the old one whole.
 void write_safetensors(const std::filesystem::path& file, const TensorArchive& archive);

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+
+/// Bounds on what a file may claim, far above real use. docs/data.md states them.
+namespace convolt::limits {
+
+constexpr std::int64_t image_pixels = 250'000'000;
+constexpr std::int64_t image_side = 1'000'000;
+constexpr int jpeg_scans = 200;
+constexpr std::int64_t npy_header_bytes = 1 << 16;
+constexpr std::int64_t safetensors_header_bytes = 1 << 24;
+constexpr int array_axes = 32;
+constexpr int csv_columns = 1 << 14;
+constexpr int classes = 100'000;
+
+}  // namespace convolt::limits
