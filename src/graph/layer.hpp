@@ -6,14 +6,11 @@
 #include <string>
 #include <vector>
 
-#include "graph/attrs.hpp"
+#include "graph/graph.hpp"
 
 namespace convolt {
 
 class LayerBuilder;
-
-/// A value's place in its graph.
-using ValueId = int;
 
 /// What a key takes in a model file, and the Attr that it becomes.
 enum class KeyKind {

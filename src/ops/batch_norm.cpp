@@ -1,0 +1,137 @@
+#include "ops/batch_norm.hpp"
+
+#include "ops/activation.hpp"
+#include "ops/definition.hpp"
+
+namespace convolt {
+namespace {
+
+void normalize(Operands& operands, std::span<const double> mean, std::span<const double> variance) {
+  const Activation activation = Activation::of(operands.attrs());
+  const double eps = operands.attrs().number("eps");
+  const auto x = operands.input(BatchNorm::x);
+  const auto weight = operands.input(BatchNorm::weight);
+  const auto bias = operands.input(BatchNorm::bias);
+  const auto residual = operands.input(BatchNorm::residual);
+  const auto y = operands.output();
+  for_each_element(operands.problem().input(), [&](int64_t i, int64_t c) {
+    const double normal = (x[i] - mean[c]) / std::sqrt(variance[c] + eps);
+    y[i] = activation(normal * weight[c] + bias[c] + or_zero(residual, i));
+  });
+}
+
+void infer(Operands& operands) {
+  normalize(operands, operands.input(BatchNorm::running_mean),
+            operands.input(BatchNorm::running_var));
+}
+
+void forward(Operands& operands) {
+  const TensorType& type = operands.problem().input();
+  const int64_t channels = type.shape[1];
+  const auto count = static_cast<double>(type.extents().rows());
+  const auto x = operands.input();
+  std::vector<double> mean(channels);
+  std::vector<double> variance(channels);
+  for_each_element(type, [&](int64_t i, int64_t c) { mean[c] += x[i] / count; });
+  for_each_element(type, [&](int64_t i, int64_t c) {
+    variance[c] += (x[i] - mean[c]) * (x[i] - mean[c]) / count;
+  });
+  normalize(operands, mean, variance);
+
+  const double momentum = operands.attrs().number("momentum");
+  const auto moments = operands.output(BatchNorm::moments);
+  for (int64_t c = 0; c < channels; ++c) {
+    moments[c] = mean[c];
+    moments[channels + c] = 1 / std::sqrt(variance[c] + operands.attrs().number("eps"));
+    operands.output(BatchNorm::new_mean)[c] =
+        std::lerp(operands.input(BatchNorm::running_mean)[c], mean[c], momentum);
+    operands.output(BatchNorm::new_var)[c] = std::lerp(operands.input(BatchNorm::running_var)[c],
+                                                       variance[c] * count / (count - 1), momentum);
+  }
+}
+
+void backward(Operands& operands) {
+  using Slot = BatchNormGrad;
+  const Activation activation = Activation::of(operands.attrs());
+  const TensorType& type = operands.problem().input();
+  const auto count = static_cast<double>(type.extents().rows());
+  const auto dy = operands.input(Slot::dy);
+  const auto more_dy = operands.input(Slot::more_dy);
+  const auto x = operands.input(Slot::x);
+  const auto y = operands.input(Slot::y);
+  const auto weight = operands.input(Slot::weight);
+  const auto bias = operands.input(Slot::bias);
+  const auto mean = operands.input(Slot::moments).first(type.shape[1]);
+  const auto inverse_std = operands.input(Slot::moments).last(type.shape[1]);
+  const auto dx = operands.output(Slot::dx);
+  const auto dweight = operands.output(Slot::dweight);
+  const auto dbias = operands.output(Slot::dbias);
+  const auto dsum = operands.output(Slot::dsum);
+
+  const auto normal = [&](int64_t i, int64_t c) { return (x[i] - mean[c]) * inverse_std[c]; };
+  const auto before_activation = [&](int64_t i, int64_t c) {
+    const double total = dy[i] + or_zero(more_dy, i);
+    return y.empty() ? activation.gradient_from_input(total, normal(i, c) * weight[c] + bias[c])
+                     : activation.gradient_from_output(total, y[i]);
+  };
+  for_each_element(type, [&](int64_t i, int64_t c) {
+    dbias[c] += before_activation(i, c);
+    dweight[c] += before_activation(i, c) * normal(i, c);
+    if (!dsum.empty()) dsum[i] = before_activation(i, c);
+  });
+  if (dx.empty()) return;
+  for_each_element(type, [&](int64_t i, int64_t c) {
+    const double through_moments = (dbias[c] + normal(i, c) * dweight[c]) / count;
+    dx[i] = weight[c] * inverse_std[c] * (before_activation(i, c) - through_moments);
+  });
+}
+
+void gradient(Backprop& backprop) {
+  const Node& node = backprop.node();
+  const Activation activation = Activation::of(node.attrs);
+  const ValueId dy = backprop.output_gradient();
+  const bool needs_y = node.input(BatchNorm::residual) != no_value && !activation.is_none();
+  const ValueId dsum = needs_y ? backprop.temporary_like(dy) : no_value;
+  backprop.add(
+      batch_norm_grad_op, activation.attrs(),
+      {dy, node.input(BatchNorm::x), node.input(BatchNorm::weight), node.input(BatchNorm::bias),
+       node.output(BatchNorm::moments), needs_y ? node.output() : no_value},
+      {backprop.gradient_for(BatchNorm::x), backprop.gradient_for(BatchNorm::weight),
+       backprop.gradient_for(BatchNorm::bias), dsum});
+  backprop.pass_on(BatchNorm::residual, needs_y ? dsum : dy);
+}
+
+ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+  const TensorType x = builder.type(inputs[0]);
+  const int64_t channels = x.shape[1];
+  const ValueId weight = builder.parameter("weight", {DType::f32, {channels}}, 1, 1);
+  const ValueId bias = builder.parameter("bias", {DType::f32, {channels}}, 0, 0);
+  const ValueId mean = builder.statistic("running_mean", channels, 0);
+  const ValueId variance = builder.statistic("running_var", channels, 1);
+  const std::vector<ValueId> operands{inputs[0], weight, bias, mean, variance};
+  if (!builder.training()) {
+    return builder.add(batch_norm_inference_op, {{"eps", keys.number("eps")}}, operands, x);
+  }
+  if (x.extents().rows() == 1) {
+    fail(ErrorCode::invalid_argument,
+         "its input {} has a single value in each channel, so there is no variance to train with; "
+         "expected a batch of 2 or more",
+         to_string(x.shape));
+  }
+  const ValueId moments = builder.graph().add_value({DType::f32, {2, channels}});
+  return builder.add(batch_norm_op, keys, operands, x, {moments, mean, variance});
+}
+
+}  // namespace
+
+const OpDef batch_norm_op{"batch_norm", forward, gradient};
+const OpDef batch_norm_inference_op{"batch_norm_inference", infer};
+const OpDef batch_norm_grad_op{"batch_norm_grad", backward};
+
+std::vector<LayerDef> batch_norm_layers() {
+  return {{"batch_norm",
+           {{"eps", KeyKind::number, 1e-5}, {"momentum", KeyKind::number, 0.1, 0, 1}},
+           build}};
+}
+
+}  // namespace convolt

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "graph/layer.hpp"
+
+namespace convolt {
+
+// y = activation((x - mean) / sqrt(variance + eps) * weight + bias + residual), by channel. Only
+// fusion adds the residual and the activation. All operands with a value for each channel are
+// float32. Attributes: "eps", an Activation, and in training "momentum".
+
+struct BatchNorm {
+  enum Input { x, weight, bias, running_mean, running_var, residual };
+  enum Output {
+    y,
+    moments,   ///< 2 × channels: the batch's mean, then 1 / sqrt(its variance + eps).
+    new_mean,  ///< The running statistics, updated in place. The variance there is unbiased.
+    new_var,
+  };
+};
+
+/// Normalises by the batch's own statistics.
+extern const OpDef batch_norm_op;
+
+/// Normalises by the running statistics. Its only output is y.
+extern const OpDef batch_norm_inference_op;
+
+struct BatchNormGrad {
+  enum Input {
+    dy,
+    x,
+    weight,
+    bias,
+    moments,
+    y,        ///< Only with both a residual and an activation; else x gives the activation's input.
+    more_dy,  ///< Optional, from fusion: is added to dy.
+  };
+  enum Output {
+    dx,
+    dweight,
+    dbias,
+    dsum,  ///< The gradient of what the activation read, and so the residual's. Only with y.
+  };
+};
+
+extern const OpDef batch_norm_grad_op;
+
+std::vector<LayerDef> batch_norm_layers();
+
+}  // namespace convolt

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "ops/weighted.hpp"
+#include "ops/window.hpp"
+
+namespace convolt {
+
+/// (x, weight, [bias], [residual]) -> y; see weighted.hpp. The weight is
+/// out channels × in channels of a group × the kernel. Attributes: a Window, "groups".
+extern const OpDef conv_op;
+
+/// (dy, weight) -> dx
+extern const OpDef conv_data_grad_op;
+
+/// (dy, x) -> dweight
+extern const OpDef conv_weight_grad_op;
+
+/// A convolution's three tensors and its geometry, the same for all three operators.
+struct Convolution {
+  TensorType x;
+  TensorType weight;
+  TensorType y;
+  Window window;
+  int64_t groups = 1;
+
+  static Convolution of(const Problem& problem);
+
+  /// Those that `of` reads: the geometry, without an epilogue.
+  Attrs attrs() const { return window.attrs().set("groups", groups); }
+
+  int64_t flops() const { return 2 * y.size() * (weight.size() / weight.shape[0]); }
+
+  /// The reference loop of the product: adds it to `output`.
+  void multiply(std::span<const double> input, std::span<const double> weights,
+                std::span<double> output) const;
+};
+
+std::vector<LayerDef> conv_layers();
+
+}  // namespace convolt

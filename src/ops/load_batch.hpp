@@ -1,0 +1,79 @@
+#pragma once
+
+#include "convolt/recipe.hpp"
+#include "core/random.hpp"
+#include "ops/step_state.hpp"
+
+namespace convolt {
+
+struct LoadBatch {
+  enum Input {
+    examples,       ///< u8 or f32, in either layout.
+    normalization,  ///< Optional, 2 × channels: a value becomes value * first + second.
+    state,          ///< With an order or an augmentation.
+    order,          ///< Optional, i32. Without it, the batch is the examples as they stand.
+    labels,         ///< With an order: an i32 for each example.
+  };
+  enum Output { x, batch_labels };
+};
+
+/// Gathers, augments and normalises a batch. Attributes: see `attrs_of`.
+extern const OpDef load_batch_op;
+
+Attrs attrs_of(const Augmentation& augment);
+
+/// The random choices for one image of a batch.
+struct ImageChange {
+  bool flip = false;
+  int shift_y = 0;
+  int shift_x = 0;
+  int cut_y = 0;  ///< The corner of the blank square, which may lie outside the image.
+  int cut_x = 0;
+};
+
+/// Where each value of a batch comes from. An input that is no image counts as one row.
+struct BatchSampler {
+  Extents examples;
+  int height = 1;
+  int width = 1;
+  Augmentation augment;
+
+  static BatchSampler of(const Problem& problem);
+
+  CONVOLT_HOST_DEVICE bool augments() const {
+    return augment.flip || augment.shift > 0 || augment.cutout > 0;
+  }
+
+  /// The example at place `n` of the batch.
+  CONVOLT_HOST_DEVICE int64_t example(const StepState* state, const int32_t* order,
+                                      int64_t n) const {
+    return order == nullptr ? n : order[(state->cursor + n) % examples.batch];
+  }
+
+  CONVOLT_HOST_DEVICE ImageChange change(const StepState* state, int64_t n) const {
+    if (!augments()) return {};
+    const RandomBits bits = Random(state->seed, RandomUse::augmentation, 0, state->draw).at(n);
+    const auto pick = [&](int count, int i) {
+      return static_cast<int>(below(count, bits.half_word(i) << 16));
+    };
+    const int shifts = 2 * augment.shift + 1;
+    return {augment.flip && pick(2, 0) == 1, pick(shifts, 1) - augment.shift,
+            pick(shifts, 2) - augment.shift, pick(height, 3) - augment.cutout / 2,
+            pick(width, 4) - augment.cutout / 2};
+  }
+
+  /// The position in the example that pixel (y, x) shows, or -1 inside the blank square.
+  CONVOLT_HOST_DEVICE int64_t source(const ImageChange& c, int y, int x) const {
+    const int side = augment.cutout;
+    if (y >= c.cut_y && y < c.cut_y + side && x >= c.cut_x && x < c.cut_x + side) return -1;
+    const int column = reflect(x + c.shift_x, width);
+    return int64_t{reflect(y + c.shift_y, height)} * width + (c.flip ? width - 1 - column : column);
+  }
+
+ private:
+  CONVOLT_HOST_DEVICE static int reflect(int i, int size) {
+    return i < 0 ? -i : i >= size ? 2 * (size - 1) - i : i;
+  }
+};
+
+}  // namespace convolt

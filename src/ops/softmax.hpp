@@ -1,0 +1,31 @@
+#pragma once
+
+#include "graph/layer.hpp"
+
+namespace convolt {
+
+/// (x) -> y. Attributes: "axis" (0 to rank - 1), "log".
+extern const OpDef softmax_op;
+
+/// (dy, y) -> dx
+extern const OpDef softmax_grad_op;
+
+/// The lines along one axis of a dense tensor, as they lie in memory.
+struct Lines {
+  int64_t count = 1;
+  int64_t length = 1;
+  int64_t stride = 1;
+
+  static Lines of(const TensorType& type, int64_t axis);
+
+  CONVOLT_HOST_DEVICE int64_t offset(int64_t line, int64_t i) const {
+    return (line / stride * length + i) * stride + line % stride;
+  }
+};
+
+/// For reference loops: log(sum(exp(x))) along a line, without overflow.
+double log_sum_exp(std::span<const double> x, const Lines& lines, int64_t line);
+
+std::vector<LayerDef> softmax_layers();
+
+}  // namespace convolt

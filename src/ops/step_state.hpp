@@ -1,0 +1,35 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace convolt {
+
+/// Everything that changes from one training step to the next, apart from the parameters. It lives
+/// on the device, because a recorded step has frozen every host value.
+struct StepState {
+  uint64_t seed = 0;
+  uint64_t draw = 0;  ///< Counts forward passes in training: the counter of their random numbers.
+
+  int64_t step = 0;
+  int64_t skipped_steps = 0;
+  int64_t total_steps = 0;  ///< 0 if unknown, which holds the rate constant.
+  int64_t steps_per_epoch = 0;
+  double learning_rate = 0;  ///< Before the schedule.
+
+  int64_t cursor = 0;  ///< Where the next batch starts in the order of the examples.
+  double loss_sum = 0;
+  int64_t loss_examples = 0;
+
+  float loss_scale = 1;
+  int32_t clean_run = 0;  ///< Steps in a row without an overflow, since the scale last grew.
+  int32_t overflow_run = 0;
+  int32_t overflow = 0;  ///< Set while the update of this step has to be skipped.
+};
+
+inline constexpr const char* state_binding = "state";
+
+inline TensorType state_type() { return {DType::u8, {sizeof(StepState)}}; }
+
+inline ValueId state_of(Graph& graph) { return graph.bound(state_binding, state_type()); }
+
+}  // namespace convolt
