@@ -1,30 +1,85 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "convolt/recipe.hpp"
+#include "convolt/setting.hpp"
 #include "convolt/types.hpp"
 
 namespace convolt {
 
-/// A network's description, without weights: what a model file says.
+class Architecture;
+
+/// A network's description, without weights: what a model file says. docs/model-files.md lists the
+/// layers and their keys.
+///
+///     Model model({3, 32, 32}, 10);
+///     model.add("conv", {{"channels", 32}, {"kernel", 3}}).add("relu").add("flatten");
+///     model.add("linear", {{"features", "classes"}});
+///     model.recipe().lr = 0.05;
+///
+/// A mistake throws `ErrorCode::invalid_model` and leaves the model as it was. Shapes, and whatever
+/// is changed through a reference, are checked when a `Network` is made. Copies are independent.
 class CONVOLT_API Model {
  public:
+  /// A model without layers, which leaves its input and classes to the data.
+  Model();
+
+  /// A model without layers. `input` is the shape of one example, channels first.
+  explicit Model(const Shape& input, int classes = 0);
+
   /// Reads a model file, or the model.yaml of a run folder.
   static Model load(const std::filesystem::path& path);
 
   /// Reads the text of a model file; errors call it `origin`.
   static Model parse(const std::string& text, const std::string& origin = "model");
 
+  /// Appends a layer, or a use of one of the model's blocks, with the keys of a model file.
+  Model& add(std::string_view type, const Settings& keys = {});
+
+  /// Changes any keys of the model file, each given as KEY=VALUE: "train.lr=0.1",
+  /// "input=[1,28,28]", "layers.stem.channels=64". An empty value brings back the default.
+  Model& set(const std::vector<std::string>& assignments);
+
   /// The shape of one example, or nothing if the model leaves it to the data.
-  const Shape& input() const;
-  const Normalization& normalization() const;
-  const Recipe& recipe() const;
+  const Shape& input() const { return input_; }
+  Model& set_input(const Shape& input);
+
+  /// 0 if the model leaves it to the data.
+  int class_count() const;
+  /// Empty if the classes are only counted.
+  const std::vector<std::string>& class_names() const { return class_names_; }
+  Model& set_class_count(int count);
+  Model& set_class_names(const std::vector<std::string>& names);
+
+  const Normalization& normalization() const { return normalization_; }
+  Normalization& normalization() { return normalization_; }
+
+  const Recipe& recipe() const { return recipe_; }
+  Recipe& recipe() { return recipe_; }
+
+  /// What errors call this model: its file, as a rule.
+  const std::string& origin() const { return origin_; }
 
   /// A complete model file that reads back as this model.
   std::string to_yaml() const;
+
+  /// For the library's own use.
+  const Architecture& architecture() const { return *architecture_; }
+
+ private:
+  friend struct ModelFile;
+
+  std::string origin_ = "model";
+  Shape input_;
+  std::vector<std::string> class_names_;
+  Normalization normalization_;
+  Recipe recipe_;
+  std::shared_ptr<Architecture> architecture_;  ///< Shared by copies until one of them changes.
 };
 
 }  // namespace convolt

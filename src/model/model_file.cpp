@@ -1,0 +1,112 @@
+#include "model/model_file.hpp"
+
+#include "core/text.hpp"
+#include "formats/file.hpp"
+#include "formats/text_encoding.hpp"
+#include "model/architecture.hpp"
+#include "model/data_keys.hpp"
+#include "model/limits.hpp"
+#include "model/overrides.hpp"
+#include "model/recipe_keys.hpp"
+#include "model/yaml/parse.hpp"
+#include "model/yaml/print.hpp"
+#include "model/yaml/values.hpp"
+
+namespace convolt {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_size(std::uintmax_t bytes, const std::string& origin) {
+  if (bytes > model_limits::file_bytes) {
+    fail(ErrorCode::invalid_model, "{}: its {} pass the limit of {}; is it a model file?", origin,
+         format_bytes(static_cast<std::int64_t>(bytes)), format_bytes(model_limits::file_bytes));
+  }
+}
+
+/// UTF-8, with lines that end in a line feed alone.
+std::string plain_text(const std::string& bytes, const std::string& origin) {
+  std::string text;
+  try {
+    text = decode_text(bytes);
+  } catch (const Error& error) {
+    fail(ErrorCode::invalid_model, "{}: {}; is it a model file?", origin, error.what());
+  }
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
+  }
+  std::erase(text, '\r');
+  return text;
+}
+
+const yaml::Node& section(const yaml::Node& root, std::string_view name) {
+  static const yaml::Node absent;
+  const yaml::Node* found = root.find(name);
+  return found != nullptr ? *found : absent;
+}
+
+}  // namespace
+
+Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
+  yaml::expect_keys(root, "a model file",
+                    {"layers", "input", "classes", "blocks", "data", "train"});
+  Model model;
+  model.origin_ = origin;
+  model.input_ = read_input(section(root, "input"));
+  ClassList classes = read_classes(section(root, "classes"));
+  model.class_names_ = std::move(classes.names);
+  if (root.find("layers") != nullptr) expect_layer_list(section(root, "layers"));
+  model.architecture_ = std::make_shared<Architecture>(section(root, "blocks"),
+                                                       section(root, "layers"), classes.count);
+  model.normalization_ = read_normalization(section(root, "data"), model.input_);
+  model.recipe_ = read_recipe(section(root, "train"));
+  return model;
+}
+
+yaml::Node ModelFile::write(const Model& model) {
+  yaml::Node root = yaml::Node::map();
+  const auto put = [&](const char* name, yaml::Node value) {
+    if (value.is_scalar() || !value.items.empty()) root.set(name, std::move(value));
+  };
+  put("input", yaml::Node::numbers(model.input()));
+  put("classes", write_classes({model.class_count(), model.class_names()}));
+  put("blocks", model.architecture().blocks_section());
+  put("layers", model.architecture().layers_section());
+  put("data", write_normalization(model.normalization()));
+  put("train", write_recipe(model.recipe()));
+  return root.locate(yaml::Place::named(model.origin()));
+}
+
+Model Model::load(const fs::path& path) {
+  std::error_code error;
+  const fs::path file = fs::is_directory(path, error) ? path / "model.yaml" : path;
+  if (file != path && !fs::exists(file, error)) {
+    fail(ErrorCode::invalid_model, "{}: expected a model file, or a run folder with a model.yaml",
+         path.string());
+  }
+  if (const std::uintmax_t bytes = fs::file_size(file, error); !error) check_size(bytes, file);
+  return parse(read_file(file), file);
+}
+
+Model Model::parse(const std::string& text, const std::string& origin) {
+  check_size(text.size(), origin);
+  yaml::Place start = yaml::Place::named(origin);
+  start.line = 1;
+  const yaml::Node root = yaml::parse(plain_text(text, origin), start);
+  Model model = ModelFile::read(root, origin);
+  if (root.find("layers") == nullptr) {
+    yaml::fail_at(start, "a model file needs 'layers', a list of layers");
+  }
+  return model;
+}
+
+Model& Model::set(const std::vector<std::string>& assignments) {
+  if (assignments.empty()) return *this;
+  yaml::Node root = ModelFile::write(*this);
+  for (const std::string& assignment : assignments) apply_override(root, assignment);
+  return *this = ModelFile::read(root, origin_);
+}
+
+std::string Model::to_yaml() const { return yaml::print(ModelFile::write(*this)); }
+
+}  // namespace convolt
