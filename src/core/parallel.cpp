@@ -1,0 +1,114 @@
+#include "core/parallel.hpp"
+
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <chrono>
+#include <fstream>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <vector>
+
+namespace convolt {
+namespace {
+
+/// The cores' worth of time that the control group grants, rounded up; 0 if there is no limit.
+std::int64_t core_quota() {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (std::ifstream unified("/sys/fs/cgroup/cpu.max"); unified) {
+    unified >> quota >> period;
+  } else {
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
+    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
+}
+
+/// Hands out indices in rising order, so every task below a failed one has been started.
+class TaskQueue {
+ public:
+  TaskQueue(std::int64_t count, const std::function<void(std::int64_t)>& task)
+      : count_(count), task_(task), failed_index_(count) {}
+
+  /// Returns false if there was none left.
+  bool run_one() {
+    const std::int64_t index = next_++;
+    if (index >= count_) return false;
+    try {
+      task_(index);
+      ++done_;
+    } catch (...) {
+      record_failure(index);
+    }
+    return true;
+  }
+
+  std::int64_t done() const { return done_; }
+
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  void record_failure(std::int64_t index) {
+    next_ = count_;
+    const std::lock_guard lock(mutex_);
+    if (index > failed_index_) return;
+    failed_index_ = index;
+    failure_ = std::current_exception();
+  }
+
+  const std::int64_t count_;
+  const std::function<void(std::int64_t)>& task_;
+  std::atomic<std::int64_t> next_ = 0;
+  std::atomic<std::int64_t> done_ = 0;
+  std::mutex mutex_;
+  std::int64_t failed_index_;
+  std::exception_ptr failure_;
+};
+
+std::vector<std::jthread> start_workers(TaskQueue& queue, std::int64_t count) {
+  std::vector<std::jthread> workers;
+  try {
+    while (std::ssize(workers) < count) {
+      workers.emplace_back([&queue](const std::stop_token& stop) {
+        while (!stop.stop_requested() && queue.run_one()) {
+        }
+      });
+    }
+  } catch (const std::system_error&) {
+    return workers;  // The system grants no more threads, and fewer will do.
+  }
+  return workers;
+}
+
+}  // namespace
+
+int usable_cores() {
+  static const std::int64_t quota = core_quota();
+  cpu_set_t allowed;
+  const std::int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                                 ? CPU_COUNT(&allowed)
+                                 : std::max(std::thread::hardware_concurrency(), 1U);
+  return static_cast<int>(quota > 0 ? std::min(cores, quota) : cores);
+}
+
+void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task,
+               const ProgressCallback& on_progress) {
+  using Clock = std::chrono::steady_clock;
+  TaskQueue queue(count, task);
+  std::vector workers = start_workers(queue, std::min<std::int64_t>(usable_cores(), count) - 1);
+  for (Clock::time_point due; queue.run_one();) {
+    if (!on_progress || Clock::now() < due) continue;
+    if (const std::int64_t done = queue.done(); done < count) on_progress(done, count);
+    due = Clock::now() + std::chrono::milliseconds(50);
+  }
+  workers.clear();
+  queue.rethrow_failure();
+  if (on_progress) on_progress(count, count);
+}
+
+}  // namespace convolt
