@@ -24,12 +24,12 @@ constexpr std::size_t least_mapped_bytes = 16 << 20;
 [[noreturn]] void fail_to_read(const fs::path& file, int error) {
   const bool mistake = error == ENOENT || error == ENOTDIR || error == EISDIR || error == EACCES ||
                        error == ELOOP || error == ENAMETOOLONG;
-  fail(mistake ? ErrorCode::invalid_data : ErrorCode::io, "{}: can't be read: {}", file.string(),
-       std::generic_category().message(error));
+  fail(mistake ? ErrorCode::invalid_data : ErrorCode::io, "{}: can't be read: {}",
+       printable(file.native()), std::generic_category().message(error));
 }
 
 [[noreturn]] void fail_to_write(const fs::path& file, int error) {
-  fail(ErrorCode::io, "{}: can't be written: {}", file.string(),
+  fail(ErrorCode::io, "{}: can't be written: {}", printable(file.native()),
        std::generic_category().message(error));
 }
 
@@ -59,7 +59,7 @@ std::size_t size_to_read(const Descriptor& source, const fs::path& file) {
 void make_room(std::string& bytes, std::size_t size, const fs::path& file) {
   if (size > static_cast<std::size_t>(host_memory_bytes() / 2)) {
     fail(ErrorCode::out_of_memory, "{}: too large to read on a machine with {} of memory",
-         file.string(), format_bytes(host_memory_bytes()));
+         printable(file.native()), format_bytes(host_memory_bytes()));
   }
   bytes.resize(size);
 }

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/fail.hpp"
+#include "formats/text_encoding.hpp"
 
 namespace convolt {
 
@@ -29,13 +30,21 @@ class FileBytes {
   std::string copy_;
 };
 
+/// Throws `ErrorCode::invalid_data` with "PATH: " before the message.
+template <class... Args>
+[[noreturn]] void reject_path(const std::filesystem::path& path, fmt::format_string<Args...> format,
+                              Args&&... args) {
+  fail(ErrorCode::invalid_data, "{}: {}", printable(path.native()),
+       fmt::vformat(format, fmt::make_format_args(args...)));
+}
+
 /// What `action` returns. If it throws, the message gets the name of `file` before it.
 template <class Action>
 auto in_file(const std::filesystem::path& file, const Action& action) {
   try {
     return action();
   } catch (const Error& error) {
-    fail_in(file.string(), error);
+    fail_in(printable(file.native()), error);
   }
 }
 

@@ -1,0 +1,168 @@
+#include <algorithm>
+
+#include "formats/bytes.hpp"
+#include "formats/image/bmp_header.hpp"
+#include "formats/image/decode.hpp"
+
+namespace convolt {
+namespace {
+
+/// The row that the file stores as its `stored`th.
+std::uint8_t* row_of(Image& image, const BmpHeader& header, std::int64_t stored) {
+  return image.row(header.top_down ? stored : header.size.height - 1 - stored);
+}
+
+void put_from_palette(const BmpHeader& header, std::size_t index, std::uint8_t* pixel) {
+  if (index >= header.palette.size()) {
+    reject("the BMP uses colour {} of a palette of {}", index, header.palette.size());
+  }
+  std::copy_n(header.palette[index].begin(), header.size.channels, pixel);
+}
+
+void put_from_masks(const BmpHeader& header, std::uint32_t value, std::uint8_t* pixel) {
+  for (const std::uint32_t mask : header.masks) {
+    const int shift = mask == 0 ? 0 : std::countr_zero(mask);
+    const std::uint32_t sample = (value & mask) >> shift;
+    const std::uint32_t most = mask >> shift;
+    *pixel++ = most == 255 || most == 0 ? sample : scale_sample(sample, most);
+  }
+}
+
+/// Writes pixel `x` of `stored`, where narrow ones are packed from the top of each byte.
+void put_pixel(const BmpHeader& header, std::string_view stored, std::int64_t x,
+               std::uint8_t* pixel) {
+  const std::int64_t bit = x * header.bits;
+  if (header.bits > 8) {
+    const std::string_view value(stored.data() + bit / 8, header.bits / 8);
+    put_from_masks(header, number_from(value, std::endian::little), pixel);
+  } else {
+    const unsigned byte = unsigned_data(stored)[bit / 8];
+    put_from_palette(header, byte >> (8 - header.bits - bit % 8) & ((1U << header.bits) - 1),
+                     pixel);
+  }
+}
+
+void put_row(const BmpHeader& header, std::string_view stored, std::uint8_t* row) {
+  const int width = header.size.width;
+  if (header.bits >= 24 && header.masks == std::array<std::uint32_t, 3>{0xFF0000, 0xFF00, 0xFF}) {
+    // Nearly every file is like this.
+    const int step = header.bits / 8;
+    for (std::int64_t x = 0; x < width; ++x) {
+      const std::uint8_t* bgr = unsigned_data(stored) + x * step;
+      std::reverse_copy(bgr, bgr + 3, row + 3 * x);
+    }
+    return;
+  }
+  for (int x = 0; x < width; ++x, row += header.size.channels) put_pixel(header, stored, x, row);
+}
+
+Image decode_rows(const BmpHeader& header) {
+  const std::int64_t used = (std::int64_t{header.size.width} * header.bits + 7) / 8;
+  const std::int64_t stride = (used + 3) / 4 * 4;
+  // Some writers leave out the last row's padding.
+  const std::size_t needed = stride * (header.size.height - 1) + used;
+  if (header.data.size() < needed) {
+    reject("the BMP is cut short: {}x{} pixels take {} bytes, and it has {}", header.size.width,
+           header.size.height, needed, header.data.size());
+  }
+  Image image(header.size);
+  for (std::int64_t y = 0; y < header.size.height; ++y) {
+    put_row(header, header.data.substr(y * stride, used), row_of(image, header, y));
+  }
+  return image;
+}
+
+/// RLE4, RLE8 and OS/2's RLE24: a count and a value to repeat, or a zero and an escape code.
+class RunDecoder {
+ public:
+  explicit RunDecoder(const BmpHeader& header)
+      : header_(header), reader_(header.data), image_(header.size) {
+    if (header.palette.empty()) return;
+    // Pixels that the file jumps over take the first colour.
+    for (std::size_t i = 0; i < image_.pixels.size(); i += header.size.channels) {
+      put_from_palette(header, 0, &image_.pixels[i]);
+    }
+  }
+
+  Image decode() && {
+    while (!at_end()) {
+      if (const int count = next_byte(); count > 0) {
+        put_repeated(count);
+      } else if (const int code = next_byte(); code == end_of_image) {
+        break;
+      } else {
+        escape(code);
+      }
+    }
+    return std::move(image_);
+  }
+
+ private:
+  enum Escape { end_of_row, end_of_image, jump };
+
+  int next_byte() { return reader_.read<std::uint8_t>(); }
+
+  bool at_end() const {
+    const ImageSize& size = header_.size;
+    return y_ >= size.height || (y_ == size.height - 1 && x_ >= size.width);
+  }
+
+  void escape(int code) {
+    if (code == end_of_row) {
+      x_ = 0;
+      ++y_;
+    } else if (code == jump) {
+      x_ += next_byte();
+      y_ += next_byte();
+    } else {
+      const std::string_view values = reader_.take((code * header_.bits + 15) / 16 * 2);
+      for (int i = 0; i < code; ++i) put(values, i);
+    }
+  }
+
+  void put_repeated(int count) {
+    const std::string_view value = reader_.take((header_.bits + 7) / 8);
+    for (int i = 0; i < count; ++i) put(value, header_.bits == 4 ? i % 2 : 0);
+  }
+
+  void put(std::string_view values, int index) {
+    constexpr int most_padding = 7;  // Some writers encode a row's padding too.
+    if (x_ < header_.size.width) {
+      put_pixel(header_, values, index, row_of(image_, header_, y_) + x_ * header_.size.channels);
+    } else if (x_ >= header_.size.width + most_padding) {
+      reject("the BMP is damaged: a run passes the end of its row");
+    }
+    ++x_;
+  }
+
+  const BmpHeader& header_;
+  ByteReader reader_;
+  Image image_;
+  std::int64_t x_ = 0;
+  std::int64_t y_ = 0;
+};
+
+Image decode_runs(const BmpHeader& header) {
+  // Two bytes paint 255 pixels at most. A file may leave some unpainted, but not millions.
+  constexpr std::int64_t most_unpainted = 1 << 20;
+  if (header.size.pixels() > 128 * std::ssize(header.data) + most_unpainted) {
+    reject("the BMP is cut short: {} bytes can't hold {}x{} pixels", header.data.size(),
+           header.size.width, header.size.height);
+  }
+  return RunDecoder(header).decode();
+}
+
+}  // namespace
+
+Image decode_bmp(std::string_view bytes) {
+  const BmpHeader header = parse_bmp_header(bytes);
+  switch (header.encoding) {
+    case BmpHeader::jpeg: return decode_jpeg(header.data);
+    case BmpHeader::png: return decode_png(header.data);
+    case BmpHeader::runs: return decode_runs(header);
+    case BmpHeader::rows: break;
+  }
+  return decode_rows(header);
+}
+
+}  // namespace convolt

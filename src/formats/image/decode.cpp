@@ -1,0 +1,86 @@
+#include "formats/image/decode.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "formats/bytes.hpp"
+#include "formats/text_encoding.hpp"
+
+namespace convolt {
+namespace {
+
+using namespace std::string_view_literals;
+
+struct Format {
+  std::string_view name;
+  std::string_view signature;                   ///< '?' stands for any byte, '_' for white space.
+  Image (*decode)(std::string_view) = nullptr;  ///< None for a format that we only recognise.
+};
+
+constexpr std::array formats{
+    Format{"JPEG", "\xFF\xD8\xFF", decode_jpeg},
+    Format{"PNG", "\x89PNG", decode_png},
+    Format{"BMP", "BM?????????????\0\0\0"sv, decode_bmp},
+    Format{"PNM", "P1_", decode_pnm},
+    Format{"PNM", "P2_", decode_pnm},
+    Format{"PNM", "P3_", decode_pnm},
+    Format{"PNM", "P4_", decode_pnm},
+    Format{"PNM", "P5_", decode_pnm},
+    Format{"PNM", "P6_", decode_pnm},
+    Format{"PAM", "P7\n"},
+    Format{"WebP", "RIFF????WEBP"},
+    Format{"HEIC", "????ftyphei"},
+    Format{"HEIC", "????ftypmif1"},
+    Format{"AVIF", "????ftypavi"},
+    Format{"GIF", "GIF8?a"},
+    Format{"TIFF", "II*\0"sv},
+    Format{"TIFF", "MM\0*"sv},
+    Format{"JPEG 2000", "\0\0\0\x0CjP  "sv},
+    Format{"JPEG XL", "\0\0\0\x0CJXL "sv},
+    Format{"JPEG XL", "\xFF\x0A"},
+};
+
+bool matches(char pattern, char byte) {
+  if (pattern == '_') return " \t\r\n#"sv.find(byte) != std::string_view::npos;
+  return pattern == '?' || pattern == byte;
+}
+
+const Format* format_of(std::string_view bytes) {
+  for (const Format& format : formats) {
+    if (bytes.size() >= format.signature.size() &&
+        std::equal(format.signature.begin(), format.signature.end(), bytes.begin(), matches)) {
+      return &format;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+Image decode_image(std::string_view bytes) {
+  if (bytes.empty()) reject("the file is empty");
+  const Format* format = format_of(bytes);
+  if (format == nullptr) {
+    reject("this is not a BMP, PNG, JPEG or PNM image: it starts with '{}'",
+           printable(bytes.substr(0, 16)));
+  }
+  if (format->decode == nullptr) {
+    reject("Convolt doesn't read {} images; convert it to PNG or JPEG", format->name);
+  }
+  return format->decode(bytes);
+}
+
+bool has_image_signature(std::string_view start) { return format_of(start) != nullptr; }
+
+bool has_image_extension(std::string_view name) {
+  static constexpr std::array extensions{"jpg"sv,  "jpeg"sv, "png"sv,  "bmp"sv,  "jpe"sv, "jfif"sv,
+                                         "dib"sv,  "pbm"sv,  "pgm"sv,  "ppm"sv,  "pnm"sv, "pam"sv,
+                                         "webp"sv, "heic"sv, "heif"sv, "avif"sv, "gif"sv, "tif"sv,
+                                         "tiff"sv, "jp2"sv,  "jxl"sv};
+  const std::size_t dot = name.rfind('.');
+  if (dot == std::string_view::npos) return false;
+  const std::string extension = lower_case(name.substr(dot + 1));
+  return std::find(extensions.begin(), extensions.end(), extension) != extensions.end();
+}
+
+}  // namespace convolt

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string_view>
+
+#include "formats/image/image.hpp"
+
+namespace convolt {
+
+/// Decodes a file of any format that we read, told by its content, into grey or RGB. Alpha is
+/// dropped, and no gamma or colour profile is applied.
+///
+/// Throws `ErrorCode::invalid_data` for a damaged file or another format. A header that claims more
+/// pixels than the rest could hold is refused before they are allocated.
+Image decode_image(std::string_view bytes);
+
+/// The same, for a file known to start with the format's signature.
+Image decode_bmp(std::string_view bytes);
+Image decode_jpeg(std::string_view bytes);
+Image decode_png(std::string_view bytes);
+Image decode_pnm(std::string_view bytes);
+
+/// How much of a file `has_image_signature` needs.
+constexpr std::size_t image_signature_bytes = 32;
+
+/// Whether a file starts, or is named, as an image of any common format does. Those that we don't
+/// read count too, so that they are reported and not passed over.
+bool has_image_signature(std::string_view start);
+bool has_image_extension(std::string_view name);
+
+}  // namespace convolt

@@ -1,0 +1,143 @@
+#include <algorithm>
+#include <array>
+#include <csetjmp>
+#include <cstdio>  // jpeglib.h uses FILE without declaring it.
+
+#include <jpeglib.h>
+
+#include <jerror.h>  // Which codes it defines depends on jpeglib.h.
+
+#include "formats/bytes.hpp"
+#include "formats/image/decode.hpp"
+#include "formats/image/exif.hpp"
+#include "formats/limits.hpp"
+
+namespace convolt {
+namespace {
+
+constexpr int exif_marker = JPEG_APP0 + 1;
+
+/// Inks are stored inverted, as Photoshop began to and every reader since assumes.
+Image cmyk_to_rgb(const Image& cmyk) {
+  Image rgb({cmyk.size.width, cmyk.size.height, 3});
+  for (std::int64_t i = 0; i < cmyk.size.pixels(); ++i) {
+    const std::uint8_t* inks = &cmyk.pixels[4 * i];
+    for (int c = 0; c < 3; ++c) rgb.pixels[3 * i + c] = (inks[c] * inks[3] + 127) / 255;
+  }
+  return rgb;
+}
+
+class JpegDecoder {
+ public:
+  explicit JpegDecoder(std::string_view bytes) : bytes_(bytes) {
+    info_.err = jpeg_std_error(&errors_);
+    info_.client_data = this;
+    errors_.error_exit = on_error;
+    errors_.emit_message = on_message;
+    progress_.progress_monitor = on_progress;
+  }
+  JpegDecoder(const JpegDecoder&) = delete;
+  JpegDecoder& operator=(const JpegDecoder&) = delete;
+  ~JpegDecoder() { jpeg_destroy_decompress(&info_); }
+
+  Image decode() {
+    guarded([&] { read_header(); });
+    Image image(checked_header());
+    guarded([&] { read_pixels(image); });
+    if (image.size.channels == 4) image = cmyk_to_rgb(image);
+    return upright(std::move(image), orientation());
+  }
+
+ private:
+  /// libjpeg reports errors by longjmp, so `calls` must hold nothing that has a destructor.
+  template <class Calls>
+  void guarded(const Calls& calls) {
+    if (setjmp(jump_) != 0) reject("the JPEG is damaged or unusual: {}", message_.data());
+    calls();
+  }
+
+  static JpegDecoder& self(j_common_ptr info) {
+    return *static_cast<JpegDecoder*>(info->client_data);
+  }
+
+  [[noreturn]] static void on_error(j_common_ptr info) {
+    info->err->format_message(info, self(info).message_.data());
+    std::longjmp(self(info).jump_, 1);
+  }
+
+  /// Where pixels are lost, libjpeg only warns, and makes them up.
+  static void on_message(j_common_ptr info, int level) {
+    if (level >= 0) return;
+    const int code = info->err->msg_code;
+    const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
+                          code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
+                          (code == JWRN_JPEG_EOF && self(info).end_is_optional_);
+    if (!harmless) on_error(info);
+  }
+
+  /// A scan may take a few bytes to write and a pass over the whole image to read.
+  static void on_progress(j_common_ptr info) {
+    JpegDecoder& decoder = self(info);
+    if (decoder.info_.input_scan_number <= limits::jpeg_scans) return;
+    std::snprintf(decoder.message_.data(), decoder.message_.size(),
+                  "it has more scans than the limit of %d", limits::jpeg_scans);
+    std::longjmp(decoder.jump_, 1);
+  }
+
+  void read_header() {
+    jpeg_create_decompress(&info_);
+    info_.progress = &progress_;
+    jpeg_mem_src(&info_, unsigned_data(bytes_), bytes_.size());
+    jpeg_save_markers(&info_, exif_marker, 0xFFFF);
+    jpeg_read_header(&info_, TRUE);
+    // In a single Huffman scan, missing pixels raise a warning of their own.
+    end_is_optional_ = !jpeg_has_multiple_scans(&info_) && !info_.arith_code;
+  }
+
+  ImageSize checked_header() const {
+    if (info_.out_color_space == JCS_UNKNOWN) {
+      reject("the JPEG has {} channels; expected grey, colour or CMYK", info_.num_components);
+    }
+    const ImageSize size =
+        checked_size(info_.image_width, info_.image_height, info_.num_components);
+    // Huffman codes spend at least a bit on each block of 8×8 pixels.
+    if (!info_.arith_code && size.pixels() / 64 > 8 * std::ssize(bytes_)) {
+      reject("the JPEG is cut short: {} bytes can't hold {}x{} pixels", bytes_.size(), size.width,
+             size.height);
+    }
+    return size;
+  }
+
+  void read_pixels(Image& image) {
+    jpeg_start_decompress(&info_);
+    while (info_.output_scanline < info_.output_height) {
+      std::array<JSAMPROW, 4> rows{};
+      const int first = static_cast<int>(info_.output_scanline);
+      const int count = std::min<int>(rows.size(), image.size.height - first);
+      for (int i = 0; i < count; ++i) rows[i] = image.row(first + i);
+      jpeg_read_scanlines(&info_, rows.data(), count);
+    }
+  }
+
+  int orientation() const {
+    for (const auto* marker = info_.marker_list; marker != nullptr; marker = marker->next) {
+      const std::string_view segment(reinterpret_cast<char*>(marker->data), marker->data_length);
+      if (const std::optional<int> found = exif_orientation(segment)) return *found;
+    }
+    return 1;
+  }
+
+  std::string_view bytes_;
+  jpeg_decompress_struct info_{};
+  jpeg_error_mgr errors_{};
+  jpeg_progress_mgr progress_{};
+  std::jmp_buf jump_{};
+  std::array<char, JMSG_LENGTH_MAX> message_{};
+  bool end_is_optional_ = false;
+};
+
+}  // namespace
+
+Image decode_jpeg(std::string_view bytes) { return JpegDecoder(bytes).decode(); }
+
+}  // namespace convolt

@@ -1,0 +1,203 @@
+#include "formats/image_list.hpp"
+
+#include <algorithm>
+#include <array>
+#include <span>
+
+#include "core/text.hpp"
+#include "formats/bytes.hpp"
+#include "formats/csv.hpp"
+#include "formats/image/decode.hpp"
+#include "formats/text_encoding.hpp"
+
+namespace convolt {
+namespace {
+
+using Rows = std::span<const CsvRow>;
+
+/// The column in which `row` names an image: one that exists, or else one with an image's name.
+std::optional<std::size_t> find_path(const CsvRow& row, const ImageFinder& exists) {
+  auto cell = std::find_if(row.cells.begin(), row.cells.end(), exists);
+  if (cell == row.cells.end()) cell = std::find_if(row.cells.begin(), cell, has_image_extension);
+  if (cell == row.cells.end()) return std::nullopt;
+  return cell - row.cells.begin();
+}
+
+/// How many of the first rows come apart into an image and something else.
+int count_examples(std::string_view text, char separator, const ImageFinder& exists) {
+  int count = 0;
+  try {
+    CsvReader reader(text, separator);
+    for (int i = 0; i < 100; ++i) {
+      const std::optional<CsvRow> row = reader.next();
+      if (!row) break;
+      count += row->cells.size() > 1 && find_path(*row, exists);
+    }
+  } catch (const Error&) {
+    return count;  // If this is the right separator, reading in earnest will say what is wrong.
+  }
+  return count;
+}
+
+/// Counting separators isn't enough, as names and titles hold them too.
+char find_separator(std::string_view text, const ImageFinder& exists) {
+  char best = ',';
+  int most = 0;
+  for (const char separator : {',', ';', '\t', '|'}) {
+    if (const int count = count_examples(text, separator, exists); count > most) {
+      best = separator;
+      most = count;
+    }
+  }
+  return best;
+}
+
+std::size_t filled_cells(const CsvRow& row) {
+  return row.cells.size() - std::count(row.cells.begin(), row.cells.end(), "");
+}
+
+/// The rows from the first example to the last, and what is around them.
+struct Table {
+  std::vector<CsvRow> examples;
+  CsvRow header;                 ///< Without cells if there is none.
+  std::vector<CsvRow> captions;  ///< Titles, comments and footnotes.
+  std::size_t path_column = 0;
+};
+
+Table read_table(std::string_view text, const ImageFinder& exists) {
+  Table table;
+  CsvReader reader(text, find_separator(text, exists));
+  while (std::optional<CsvRow> row = reader.next()) {
+    const bool comment = row->cell(0).starts_with('#') && !exists(row->cell(table.path_column));
+    if (!table.examples.empty()) {
+      if (row->cells == table.header.cells) continue;  // Lists that were joined.
+      (comment ? table.captions : table.examples).push_back(std::move(*row));
+    } else if (const auto column = find_path(*row, exists); column && !comment) {
+      table.path_column = *column;
+      table.examples.push_back(std::move(*row));
+    } else if (filled_cells(*row) > 1) {
+      if (!table.header.cells.empty()) table.captions.push_back(std::move(table.header));
+      table.header = std::move(*row);
+    } else {
+      table.captions.push_back(std::move(*row));
+    }
+  }
+  if (table.examples.empty()) {
+    reject("no row names an image; expected a path and a label a row, such as cats/1.jpg,cat");
+  }
+  while (filled_cells(table.examples.back()) == 1 && table.examples.size() > 1 &&
+         !find_path(table.examples.back(), exists) &&
+         table.examples.back().cell(table.path_column).find(' ') != std::string_view::npos) {
+    table.captions.push_back(std::move(table.examples.back()));
+    table.examples.pop_back();
+  }
+  return table;
+}
+
+/// Whether `column` counts up by one, as the index that pandas writes does.
+bool numbers_rows(Rows rows, std::size_t column) {
+  const std::size_t first = rows[0].cell(column) == "0" ? 0 : 1;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    if (rows[i].cell(column) != std::to_string(first + i)) return false;
+  }
+  return true;
+}
+
+/// The columns, other than the paths', in which any example has something.
+std::vector<std::size_t> other_columns(const Table& table) {
+  std::vector<bool> filled;
+  for (const CsvRow& row : table.examples) {
+    filled.resize(std::max(filled.size(), row.cells.size()));
+    for (std::size_t i = 0; i < row.cells.size(); ++i) {
+      if (!row.cells[i].empty()) filled[i] = true;
+    }
+  }
+  std::vector<std::size_t> columns;
+  for (std::size_t i = 0; i < filled.size(); ++i) {
+    if (filled[i] && i != table.path_column) columns.push_back(i);
+  }
+  return columns;
+}
+
+std::size_t find_label_column(const Table& table, std::vector<std::size_t> columns) {
+  for (const char* name : {"label", "labels", "class", "class_name", "category", "target"}) {
+    for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
+      if (column != table.path_column && lower_case(table.header.cell(column)) == name) {
+        return column;
+      }
+    }
+  }
+  if (columns.size() > 1 && columns[0] == 0 && numbers_rows(table.examples, 0)) {
+    columns.erase(columns.begin());
+  }
+  if (columns.size() == 1) return columns[0];
+  if (columns.empty()) {
+    reject("line {} has no label; separate the path and the label by a comma, semicolon or tab",
+           table.examples[0].line);
+  }
+  const auto widest =
+      std::find_if(table.examples.begin(), table.examples.end(),
+                   [&](const CsvRow& row) { return row.cells.size() > columns[1]; });
+  reject(
+      "line {} has more than a path and a label; head the labels' column 'label', and put in "
+      "quotes any cell that holds the separator",
+      widest->line);
+}
+
+ImageList::Row read_example(const Table& table, const CsvRow& row, std::size_t label_column) {
+  const std::string_view path = row.cell(table.path_column);
+  const std::string_view label = row.cell(label_column);
+  if (path.empty()) reject("line {} has no path", row.line);
+  if (label.empty()) reject("line {} has no label for '{}'", row.line, printable(path));
+  if (label.find('\n') != std::string_view::npos) {
+    reject("line {} has a label that runs over several lines; is a quote missing?", row.line);
+  }
+  const std::size_t width = std::max(table.header.cells.size(), table.examples[0].cells.size());
+  if (row.cells.size() > width && label_column + 1 == width) {
+    reject("line {} has {} cells instead of {}; put in quotes any cell that holds the separator",
+           row.line, row.cells.size(), width);
+  }
+  return {row.line, std::string(path), std::string(label)};
+}
+
+/// A first example whose path is mistyped looks like a header, but for its label.
+void check_header(const Table& table, const ImageList& list, std::size_t label_column) {
+  const std::string_view name = table.header.cell(label_column);
+  if (std::any_of(list.rows.begin(), list.rows.end(),
+                  [&](const ImageList::Row& row) { return row.label == name; })) {
+    reject("line {} has the label '{}', but '{}' is not an image", table.header.line,
+           printable(name), printable(table.header.cell(table.path_column)));
+  }
+}
+
+std::vector<std::string> notes_on(const Table& table, const std::vector<std::size_t>& unused) {
+  std::vector<std::string> lines;
+  std::vector<std::string> columns;
+  lines.reserve(table.captions.size());
+  for (const CsvRow& row : table.captions) lines.push_back(std::to_string(row.line));
+  for (const std::size_t column : unused) {
+    if (!table.header.cell(column).empty()) columns.push_back(printable(table.header.cell(column)));
+  }
+  std::vector<std::string> notes;
+  if (!lines.empty())
+    notes.push_back("passed over lines without an example: " + list_names(lines, 8));
+  if (!columns.empty()) notes.push_back("passed over columns: " + list_names(columns, 8));
+  return notes;
+}
+
+}  // namespace
+
+ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists) {
+  if (bytes.starts_with("PK\x03\x04")) reject("this is a workbook or an archive; save it as CSV");
+  const Table table = read_table(decode_text(bytes), exists);
+  std::vector<std::size_t> columns = other_columns(table);
+  const std::size_t label_column = find_label_column(table, columns);
+  std::erase(columns, label_column);
+  ImageList list{.notes = notes_on(table, columns)};
+  for (const CsvRow& row : table.examples)
+    list.rows.push_back(read_example(table, row, label_column));
+  check_header(table, list, label_column);
+  return list;
+}
+
+}  // namespace convolt

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace convolt {
+
+/// A CSV file with a path and a label a row.
+struct ImageList {
+  struct Row {
+    std::int64_t line;
+    std::string path;  ///< As written.
+    std::string label;
+  };
+
+  std::vector<Row> rows;
+  std::vector<std::string> notes;  ///< On lines and columns passed over.
+};
+
+/// Says whether a cell is the path of an image that exists.
+using ImageFinder = std::function<bool(std::string_view cell)>;
+
+/// Reads a list as spreadsheets and scripts save it, finding out its encoding, its separator,
+/// whether it has a header and which columns matter. Throws `ErrorCode::invalid_data`, naming the
+/// line, where it would have to guess.
+ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists);
+
+}  // namespace convolt
