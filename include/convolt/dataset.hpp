@@ -27,7 +27,8 @@ struct DataOptions {
   std::vector<std::string> classes;
   /// Picks the tenth that is held out when the data comes without a test split.
   std::uint64_t seed = 0;
-  /// Leaves `train` and `validation` empty, to score a model.
+  /// Leaves `train` and `validation` empty, to score a model. A folder of classes or a list that is
+  /// itself named as a test split is then taken whole.
   bool test_only = false;
   /// Passes over images that can't be read, with a note, instead of throwing.
   bool skip_unreadable = false;
@@ -43,11 +44,13 @@ struct CONVOLT_API Dataset {
   std::vector<std::string> notes;  ///< What the user should know, such as files passed over.
 
   /// Finds out what `path` holds, and reads it: image folders, image lists, IDX, CIFAR binary or
-  /// arrays. docs/data.md describes each.
+  /// arrays. docs/data.md describes each. Throws `ErrorCode::invalid_data`, naming the file at
+  /// fault.
   static Dataset load(const std::filesystem::path& path, const DataOptions& options = {});
 };
 
-/// The mean and deviation of each channel of a batch of 8-bit images, on a scale of 0 to 1.
+/// The mean and deviation of each channel of a batch of 8-bit images, on a scale of 0 to 1. A
+/// constant channel gets a deviation of 1.
 CONVOLT_API Normalization measure_normalization(const Tensor& images);
 
 }  // namespace convolt

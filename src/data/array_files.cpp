@@ -1,0 +1,119 @@
+#include <algorithm>
+#include <cmath>
+
+#include "convolt/files.hpp"
+#include "data/array_set.hpp"
+#include "data/labels.hpp"
+#include "formats/bytes.hpp"
+#include "formats/file.hpp"
+#include "formats/idx.hpp"
+
+namespace convolt {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_npy(const fs::path& file) { return lower_case(file.extension().native()) == ".npy"; }
+
+struct Role {
+  Split split;
+  bool labels;
+};
+
+/// "train_x.npy" and "y_test.npy", but not "train_x_old.npy"; "t10k-images-idx3-ubyte.gz" and
+/// "emnist-digits-test-labels.idx1-ubyte".
+std::optional<Role> role_of(const fs::path& file) {
+  const std::vector<std::string> words = words_of(file.filename().native());
+  const auto is_idx = [](const std::string& word) { return word.starts_with("idx"); };
+  if (is_npy(file) ? words.size() != 3 : std::none_of(words.begin(), words.end(), is_idx)) {
+    return std::nullopt;
+  }
+  std::optional<Split> split;
+  std::optional<bool> labels;
+  for (const std::string& word : words) {
+    if (!split) split = word == "t10k" ? Split::test : split_named(word);
+    if (word == "x" || word == "images") labels = false;
+    if (word == "y" || word == "labels") labels = true;
+  }
+  if (!split || !labels) return std::nullopt;
+  return Role{*split, *labels};
+}
+
+struct ArrayPaths {
+  SplitPaths inputs;
+  SplitPaths labels;
+};
+
+std::optional<ArrayPaths> find_arrays(const Folder& root) {
+  std::optional<ArrayPaths> found;
+  for (const fs::path& file : root.files) {
+    const std::optional<Role> role = role_of(file);
+    if (!role) continue;
+    if (!found) found.emplace();
+    fs::path& slot = (role->labels ? found->labels : found->inputs)[role->split];
+    // torchvision keeps each archive beside what it unpacked, which sorts first.
+    if (file.native() != slot.native() + ".gz") claim(slot, file);
+  }
+  return found;
+}
+
+Tensor read_array_file(const fs::path& file) {
+  return is_npy(file) ? load_npy(file) : parse_file(file, parse_idx);
+}
+
+void check_finite(const Tensor& batch) {
+  if (batch.dtype() != DType::f32) return;
+  const std::span<const float> values = batch.values();
+  const auto bad = std::find_if_not(values.begin(), values.end(),
+                                    [](float value) { return std::isfinite(value); });
+  if (bad == values.end()) return;
+  const std::int64_t offset = bad - values.begin();
+  const std::int64_t example_size = batch.size() / batch.shape()[0];
+  reject("the example at index {} holds {}, as its value {}; mend or remove it",
+         offset / example_size, std::isnan(*bad) ? "NaN" : "an infinity", offset % example_size);
+}
+
+Tensor read_inputs(const fs::path& file, const Shape& input) {
+  const Tensor array = read_array_file(file);
+  return in_file(file, [&] {
+    Tensor batch = to_batch(array, input);
+    check_finite(batch);
+    return batch;
+  });
+}
+
+void add_split(ArraySet& set, Split split, const fs::path& inputs_file, const Shape& input) {
+  const fs::path& labels_file = set.label_files[split];
+  const Tensor inputs = read_inputs(inputs_file, input);
+  const Tensor array = read_array_file(labels_file);
+  if (array.shape().empty() || array.shape()[0] != inputs.shape()[0]) {
+    reject_path(labels_file, "the labels have the shape {}, but {} has {} examples",
+                to_string(array.shape()), printable(inputs_file.filename().native()),
+                inputs.shape()[0]);
+  }
+  Labels labels = in_file(labels_file, [&] { return to_labels(array); });
+  set.class_count = std::max(set.class_count, labels.class_count);
+  set.splits[split] = {inputs, std::move(labels.values)};
+}
+
+}  // namespace
+
+std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& options) {
+  const std::optional<ArrayPaths> paths = find_arrays(root);
+  if (!paths) return std::nullopt;
+  ArraySet set{.label_files = paths->labels, .names = read_class_names(root.path / "classes.txt")};
+  for (const Split split : all_splits) {
+    const fs::path& inputs = paths->inputs[split];
+    const fs::path& labels = paths->labels[split];
+    if (inputs.empty() != labels.empty()) {
+      reject_path(inputs.empty() ? labels : inputs,
+                  "the file of {} that goes with it is missing; a split is a pair, such as "
+                  "train_x.npy and train_y.npy",
+                  inputs.empty() ? "examples" : "labels");
+    }
+    if (is_needed(split, paths->inputs, options)) add_split(set, split, inputs, options.input);
+  }
+  return set;
+}
+
+}  // namespace convolt

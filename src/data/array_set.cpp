@@ -1,0 +1,133 @@
+#include "data/array_set.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+
+#include "core/tensor_type.hpp"
+#include "core/text.hpp"
+#include "formats/bytes.hpp"
+#include "formats/file.hpp"
+
+namespace convolt {
+namespace {
+
+using Names = std::vector<std::string>;
+
+Names numerals(std::int64_t count) {
+  Names names;
+  while (std::ssize(names) < count) names.push_back(std::to_string(names.size()));
+  return names;
+}
+
+/// Without names, there are as many as the first split's labels or the format call for.
+Names own_classes(const ArraySet& set) {
+  if (!set.names.empty()) return set.names;
+  for (const Split split : all_splits) {
+    const std::vector<int>& labels = set.splits[split].labels;
+    if (labels.empty()) continue;
+    return numerals(std::max(set.class_count, *std::max_element(labels.begin(), labels.end()) + 1));
+  }
+  return {};
+}
+
+void check_range(const ArraySet& set, std::int64_t count) {
+  for (const Split split : all_splits) {
+    const std::vector<int>& labels = set.splits[split].labels;
+    for (std::size_t i = 0; i < labels.size(); ++i) {
+      if (labels[i] < count) continue;
+      reject_path(set.label_files[split],
+                  "the label {} at index {} is out of range: the classes are 0 to {}", labels[i], i,
+                  count - 1);
+    }
+  }
+}
+
+/// Makes the labels refer to `classes` by name. If a name isn't among them, returns it and changes
+/// nothing. A class without a name is called by its number.
+std::optional<std::string> relabel_by_name(ArraySet& set, const Names& classes) {
+  std::map<int, int> places;
+  for (const Split split : all_splits) {
+    for (const int label : set.splits[split].labels) places.try_emplace(label);
+  }
+  for (auto& [label, place] : places) {
+    std::string name = set.names.empty() ? std::to_string(label) : set.names[label];
+    place = std::find(classes.begin(), classes.end(), name) - classes.begin();
+    if (place == std::ssize(classes)) return name;
+  }
+  for (const Split split : all_splits) {
+    for (int& label : set.splits[split].labels) label = places[label];
+  }
+  return std::nullopt;
+}
+
+/// Names decide where both sides have them. Otherwise a label is a place in the model's list.
+void adopt_classes(ArraySet& set, const Names& classes) {
+  if (set.names == classes) return;
+  const std::optional<std::string> unknown = relabel_by_name(set, classes);
+  if (unknown && !set.names.empty() && classes != numerals(std::ssize(classes))) {
+    reject("the class '{}' isn't one of the model's; {}", printable(*unknown),
+           printable(suggest(*unknown, classes)));
+  }
+}
+
+void check_alike(const Splits<Examples>& splits) {
+  const auto describe = [](const Tensor& inputs) {
+    return fmt::format("{} of shape {}", inputs.dtype() == DType::u8 ? "8-bit images" : "floats",
+                       to_string(without_batch(inputs.shape())));
+  };
+  for (const Examples* other : {&splits.validation, &splits.test}) {
+    if (splits.train.size() == 0 || other->size() == 0) continue;
+    if (describe(splits.train.inputs) == describe(other->inputs)) continue;
+    reject("the training examples are {}, but the others are {}; save them alike",
+           describe(splits.train.inputs), describe(other->inputs));
+  }
+}
+
+Examples select(const Examples& part, const std::vector<std::int64_t>& indices) {
+  const Tensor& inputs = part.inputs;
+  const Shape shape = with_batch(std::ssize(indices), without_batch(inputs.shape()));
+  Examples selection{Tensor(shape, inputs.dtype(), inputs.layout())};
+  for (const std::int64_t index : indices) {
+    const Tensor row = inputs.rows(index, 1);
+    std::memcpy(selection.inputs.rows(selection.size(), 1).data(), row.data(), row.bytes());
+    selection.labels.push_back(part.labels[index]);
+  }
+  return selection;
+}
+
+}  // namespace
+
+bool is_needed(Split split, const SplitPaths& found, const DataOptions& options) {
+  if (found[split].empty()) return false;
+  if (!options.test_only || options.classes.empty() || split == Split::test) return true;
+  return found.test.empty() && (split == Split::validation || found.validation.empty());
+}
+
+Names read_class_names(const std::filesystem::path& file) {
+  std::error_code error;
+  if (!std::filesystem::is_regular_file(file, error)) return {};
+  const std::string text = parse_file(file, decode_text);
+  Names names;
+  for (std::string_view rest = trimmed(text); !rest.empty();) {
+    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+    names.emplace_back(trimmed(line));
+    rest = trimmed(rest.substr(line.size()));
+  }
+  return names;
+}
+
+Dataset finish_set(ArraySet set, const DataOptions& options) {
+  check_alike(set.splits);
+  if (!set.names.empty()) check_range(set, std::ssize(set.names));
+  Dataset data{.classes = options.classes.empty() ? own_classes(set) : options.classes};
+  if (!options.classes.empty()) adopt_classes(set, options.classes);
+  check_range(set, std::ssize(data.classes));
+  assign_roles(set.splits, options, select, data.notes);
+  data.train = std::move(set.splits.train);
+  data.validation = std::move(set.splits.validation);
+  data.test = std::move(set.splits.test);
+  return data;
+}
+
+}  // namespace convolt

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "data/folder.hpp"
+#include "data/splits.hpp"
+
+namespace convolt {
+
+/// A data set whose splits are whole arrays with numbers for labels: npy, IDX or CIFAR binary.
+struct ArraySet {
+  Splits<Examples> splits;  ///< Converted to the model's input. No label is negative.
+  SplitPaths label_files;
+  std::vector<std::string> names;  ///< Of the classes, if the data has them.
+  int class_count = 0;             ///< If the format tells.
+};
+
+/// Each gives nothing if `root` has no files of its kind.
+std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& options);
+std::optional<ArraySet> read_cifar(const Folder& root, const DataOptions& options);
+
+/// Whether a split has to be read. Scoring a model whose classes are known needs only one.
+bool is_needed(Split split, const SplitPaths& found, const DataOptions& options);
+
+/// The lines of a text file of class names; none if there is no such file.
+std::vector<std::string> read_class_names(const std::filesystem::path& file);
+
+/// Settles the classes, checks the labels against them, and gives the splits their roles.
+Dataset finish_set(ArraySet set, const DataOptions& options);
+
+}  // namespace convolt

@@ -1,0 +1,107 @@
+#include <algorithm>
+
+#include "convolt/files.hpp"
+#include "core/parallel.hpp"
+#include "core/tensor_type.hpp"
+#include "data/fit.hpp"
+#include "formats/bytes.hpp"
+
+namespace convolt {
+namespace {
+
+Shape channels_last_order(const Shape& input) {
+  Shape order = input;
+  std::rotate(order.begin(), order.begin() + 1, order.end());
+  return order;
+}
+
+[[noreturn]] void reject_shape(const Shape& shape, const Shape& input) {
+  const char* advice = "";
+  if (shape == input) {
+    advice = "; add an axis for the batch, as array[None] does";
+  } else if (without_batch(shape) == channels_last_order(input)) {
+    advice = "; move the channels forward, as numpy.moveaxis(array, -1, 1) does";
+  } else if (element_count(without_batch(shape)) == element_count(input)) {
+    advice = "; reshape it";
+  }
+  reject("the array has the shape {}, but the model takes Nx{}{}", to_string(shape),
+         to_string(input), advice);
+}
+
+/// `array` as N × `input`. An input of one channel may leave that axis out, or have it last.
+Tensor in_shape(const Tensor& array, const Shape& input) {
+  const Shape example = without_batch(array.shape());
+  if (input.empty() || example == input) return array;
+  if (input[0] != 1 || (example != without_batch(input) && example != channels_last_order(input))) {
+    reject_shape(array.shape(), input);
+  }
+  return array.reshape(with_batch(array.shape()[0], input));
+}
+
+/// Converts images of the shape `example`, which lie channels last in `pixels`.
+Tensor fit_images(const Tensor& pixels, const Shape& example, const Shape& input) {
+  const ImageSize from = image_size_of(example);
+  const ImageSize to = input.empty() ? from : image_size_of(input);
+  Tensor batch = make_image_batch(pixels.shape()[0], to);
+  const std::uint8_t* source = pixels.values<std::uint8_t>().data();
+  std::uint8_t* target = batch.values<std::uint8_t>().data();
+  run_tasks(pixels.shape()[0], [&](std::int64_t i) {
+    fit_image({source + i * from.bytes(), from}, to, target + i * to.bytes());
+  });
+  return batch;
+}
+
+/// `batch` is N×C×H×W in either layout.
+Tensor fit_batch(const Tensor& batch, const Shape& input) {
+  Tensor pixels = batch.to(DType::u8, Layout::channels_last);
+  const Shape example = without_batch(batch.shape());
+  return input.empty() || example == input ? pixels : fit_images(pixels, example, input);
+}
+
+/// Whether 8-bit images are N×C×H×W, as PyTorch users save them, and can't be N×H×W×C.
+bool has_channels_first(const Shape& shape, const Shape& input) {
+  const auto may_be_channels = [&](std::int64_t size) {
+    return size <= 4 || (!input.empty() && size == input[0]);
+  };
+  if (!input.empty() && without_batch(shape) == channels_last_order(input)) return false;
+  return without_batch(shape) == input || (may_be_channels(shape[1]) && !may_be_channels(shape[3]));
+}
+
+Tensor image_batch(const Tensor& array, const Shape& input) {
+  const Shape& shape = array.shape();
+  if (shape.size() == 3) {
+    if (shape[2] == 3 && !input.empty() && input[2] > 3) {
+      reject(
+          "the array of shape {} looks like one colour image; add an axis for the batch, as "
+          "array[None] does",
+          to_string(shape));
+    }
+    return fit_batch(array.reshape({shape[0], 1, shape[1], shape[2]}), input);
+  }
+  if (array.layout() == Layout::channels_last || has_channels_first(shape, input)) {
+    return fit_batch(array, input);
+  }
+  return fit_images(array, {shape[3], shape[1], shape[2]}, input);
+}
+
+}  // namespace
+
+Tensor to_batch(const Tensor& array, const Shape& input) {
+  const std::size_t rank = array.shape().size();
+  if (rank < 2 || array.empty()) {
+    reject("the array has the shape {}; expected one or more examples, Nx{}",
+           to_string(array.shape()), input.empty() ? "..." : to_string(input));
+  }
+  if (is_floating(array.dtype())) return in_shape(array, input).to(DType::f32);
+  if (array.dtype() != DType::u8) {
+    reject(
+        "the array holds integers other than uint8; save pixels as uint8, and other values as "
+        "float32");
+  }
+  if ((rank == 3 || rank == 4) && (input.empty() || input.size() == 3)) {
+    return image_batch(array, input);
+  }
+  return in_shape(array, input).to(DType::u8, Layout::channels_last);
+}
+
+}  // namespace convolt

@@ -1,0 +1,26 @@
+#include "convolt/image.hpp"
+
+#include "data/decode_files.hpp"
+#include "data/folder.hpp"
+
+namespace convolt {
+
+namespace fs = std::filesystem;
+
+Tensor load_image(const fs::path& file, const Shape& input) { return load_images({file}, input); }
+
+Tensor load_images(const std::vector<fs::path>& files, const Shape& input,
+                   const ProgressCallback& on_progress) {
+  const DecodedFiles decoded = decode_files(files, input, on_progress);
+  if (!decoded.unreadable.empty()) throw Error(decoded.unreadable.begin()->second);
+  return decoded.images;
+}
+
+std::vector<fs::path> find_images(const fs::path& folder) {
+  Fences fences;
+  fences.add(folder);
+  std::vector<fs::path> passed_over;
+  return collect_images(folder, fences, passed_over);
+}
+
+}  // namespace convolt

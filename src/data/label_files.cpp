@@ -1,0 +1,92 @@
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/text.hpp"
+#include "data/file_set.hpp"
+#include "formats/bytes.hpp"
+#include "formats/limits.hpp"
+#include "formats/text_encoding.hpp"
+
+namespace convolt {
+namespace {
+
+using Entries = std::vector<Catalog::Entry>;
+
+/// Those of the first split that there is.
+std::vector<std::string> own_classes(const Catalog& catalog) {
+  std::set<std::string> names;
+  for (const Split split : all_splits) {
+    for (const Catalog::Entry& entry : catalog.splits[split]) names.insert(entry.class_name);
+    if (!names.empty()) break;
+  }
+  if (names.size() > limits::classes) {
+    reject("there are {} classes, and the limit is {}", names.size(), limits::classes);
+  }
+  std::vector<std::string> classes(names.begin(), names.end());
+  if (catalog.numbered) {
+    std::stable_sort(classes.begin(), classes.end(),
+                     [](const auto& a, const auto& b) { return std::stoi(a) < std::stoi(b); });
+  }
+  return classes;
+}
+
+void note_near_twins(const std::vector<std::string>& classes, std::vector<std::string>& notes) {
+  std::map<std::string, std::string> by_lower_case;
+  for (const std::string& name : classes) {
+    const auto [twin, fresh] = by_lower_case.emplace(lower_case(trimmed(name)), name);
+    if (fresh) continue;
+    notes.push_back(fmt::format("'{}' and '{}' count as two classes", printable(twin->second),
+                                printable(name)));
+    return;
+  }
+}
+
+LabelledFiles label(Entries entries, const std::vector<std::string>& classes,
+                    std::string_view whose) {
+  std::map<std::string_view, int> places;
+  for (int i = 0; i < std::ssize(classes); ++i) places.emplace(classes[i], i);
+  LabelledFiles part;
+  for (Catalog::Entry& entry : entries) {
+    const auto place = places.find(entry.class_name);
+    if (place == places.end()) {
+      reject("the class '{}' of {} isn't one of {}; {}", printable(entry.class_name),
+             printable(entry.file.native()), whose, printable(suggest(entry.class_name, classes)));
+    }
+    part.files.push_back(std::move(entry.file));
+    part.labels.push_back(place->second);
+  }
+  return part;
+}
+
+LabelledFiles select(const LabelledFiles& part, const std::vector<std::int64_t>& indices) {
+  LabelledFiles selection;
+  for (const std::int64_t index : indices) {
+    selection.files.push_back(part.files[index]);
+    selection.labels.push_back(part.labels[index]);
+  }
+  return selection;
+}
+
+}  // namespace
+
+FileSet label_files(Catalog catalog, const DataOptions& options) {
+  FileSet set{.classes = options.classes, .notes = std::move(catalog.notes)};
+  if (options.classes.empty()) {
+    set.classes = own_classes(catalog);
+    note_near_twins(set.classes, set.notes);
+  }
+  // What won't be scored may have classes that the model doesn't know.
+  if (options.test_only && !catalog.splits.test.empty()) catalog.splits.validation.clear();
+  if (options.test_only && !(catalog.splits.test.empty() && catalog.splits.validation.empty())) {
+    catalog.splits.train.clear();
+  }
+  const char* whose = options.classes.empty() ? "the training split's" : "the model's";
+  for (const Split split : all_splits) {
+    set.splits[split] = label(std::move(catalog.splits[split]), set.classes, whose);
+  }
+  assign_roles(set.splits, options, select, set.notes);
+  return set;
+}
+
+}  // namespace convolt

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "formats/image/image.hpp"
+
+namespace convolt {
+
+/// A part of an image, measured in pixels from its top left corner.
+struct Box {
+  float left = 0;
+  float top = 0;
+  float right = 0;
+  float bottom = 0;
+
+  static Box whole(ImageSize size) {
+    return {0, 0, static_cast<float>(size.width), static_cast<float>(size.height)};
+  }
+
+  bool operator==(const Box&) const = default;
+};
+
+/// Stretches `box`, which must lie within `source`, to `width` × `height` pixels at `target`, for
+/// any number of channels.
+///
+/// The filter is a triangle that widens as the image shrinks, with the arithmetic of Pillow's
+/// BILINEAR: the bytes are the same, so weights trained there see the pixels that they know.
+void resize(ImageView source, Box box, int width, int height, std::uint8_t* target);
+
+}  // namespace convolt
