@@ -6,12 +6,13 @@ find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
-set(folders core graph ops passes runtime backends/ref formats model data network train)
+set(folders core graph ops passes runtime formats model data network train)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 
 add_library(convolt_objects OBJECT ${sources})
 target_include_directories(convolt_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_compile_definitions(convolt_objects PUBLIC CONVOLT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(convolt_objects
   PUBLIC fmt::fmt
   PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG Threads::Threads ZLIB::ZLIB

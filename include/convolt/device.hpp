@@ -12,6 +12,13 @@ namespace convolt {
 
 class Backend;
 
+/// How hard to search for each layer's fastest kernel. Choices are cached on disk.
+enum class Tuning {
+  off,    ///< Takes the vendor's first guess.
+  quick,  ///< Times the likeliest few.
+  full,   ///< Times many more.
+};
+
 struct DeviceInfo {
   std::string name;         ///< What `Device` takes: "cuda:0", "cpu", "ref".
   std::string description;  ///< The hardware and libraries in use, or why it isn't available.

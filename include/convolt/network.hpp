@@ -15,13 +15,6 @@ namespace convolt {
 
 class Engine;
 
-/// How hard to search for each layer's fastest kernel. Choices are cached on disk.
-enum class Tuning {
-  off,    ///< Takes the vendor's first guess.
-  quick,  ///< Times the likeliest few.
-  full,   ///< Times many more.
-};
-
 struct NetworkOptions {
   Tuning tuning = Tuning::quick;
   bool fuse = true;            ///< Off, every layer runs as a kernel of its own.

@@ -7,10 +7,6 @@
 namespace convolt {
 namespace {
 
-TensorType type_of(const Tensor& tensor) {
-  return {tensor.dtype(), tensor.shape(), tensor.layout()};
-}
-
 Tensor copy_as(const Tensor& source, DType dtype, Layout layout) {
   Tensor copy(source.shape(), dtype, layout);
   convert(source.data(), type_of(source), copy.data(), type_of(copy));

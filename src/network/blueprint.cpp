@@ -1,0 +1,55 @@
+#include "network/blueprint.hpp"
+
+#include "core/fail.hpp"
+#include "model/layers.hpp"
+#include "ops/softmax.hpp"
+#include "passes/lower.hpp"
+
+namespace convolt {
+
+Blueprint Blueprint::of(const Model& model) {
+  if (model.input().empty()) {
+    fail(ErrorCode::invalid_model,
+         "the model doesn't state its input, and there is no data to take it from; add a line "
+         "such as 'input: [3, 32, 32]'");
+  }
+  validate(model.recipe());
+  Blueprint blueprint{layers_of(model), model.input(), DType::f32, model.recipe()};
+  if (blueprint.layers.empty()) fail(ErrorCode::invalid_model, "the model has no layers");
+  return blueprint;
+}
+
+std::optional<LossScaling> Blueprint::loss_scaling() const {
+  if (dtype == DType::f16 && !recipe.loss_scale) return LossScaling{};
+  return recipe.loss_scale;
+}
+
+Blueprint::Traced Blueprint::trace(int64_t batch, bool training) const {
+  Graph graph;
+  const ValueId x = graph.add_value({dtype, with_batch(batch, input)});
+  Lowered lowered = lower(graph, layers, x, training);
+  return {std::move(graph), std::move(lowered.outputs), std::move(lowered.parameters)};
+}
+
+int Blueprint::logits_layer() const {
+  const Traced traced = trace();
+  const int last = static_cast<int>(layers.size()) - 1;
+  const Node* node = traced.graph.nodes.empty() ? nullptr : &traced.graph.nodes.back();
+  const bool folds = node != nullptr && node->layer == layers[last].name &&
+                     node->op == &softmax_op && node->attrs.integer("axis") == 1;
+  return folds ? layers[last].inputs[0] : last;
+}
+
+int64_t Blueprint::classes() const {
+  const Traced traced = trace();
+  const TensorType output = traced.graph.type(traced.outputs.back());
+  if (output.extents().positions != 1) {
+    fail(ErrorCode::invalid_model,
+         "{}: the last layer gives {}; expected one score for each class, so end with 'flatten' "
+         "and 'linear', or with 'global_avg_pool'",
+         layers.back().origin, to_string(without_batch(output.shape)));
+  }
+  return output.shape[1];
+}
+
+}  // namespace convolt

@@ -1,0 +1,182 @@
+#include "network/engine.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+
+namespace convolt {
+namespace {
+
+constexpr std::size_t most_programs = 8;
+
+Blueprint blueprint_for(const Model& model, const Backend& backend, bool fuse) {
+  Blueprint blueprint = Blueprint::of(model);
+  switch (blueprint.recipe.precision) {
+    case Precision::automatic: blueprint.dtype = backend.preferred_dtype(); break;
+    case Precision::f16: blueprint.dtype = DType::f16; break;
+    case Precision::bf16: blueprint.dtype = DType::bf16; break;
+    case Precision::f32:
+    case Precision::tf32: break;
+  }
+  if (fuse) blueprint.fusions = backend.fusions();
+  return blueprint;
+}
+
+double channel_value(const std::vector<double>& values, std::string_view key, int64_t channel,
+                     int64_t channels, double fallback) {
+  if (values.size() > 1 && std::ssize(values) != channels) {
+    fail(ErrorCode::invalid_model,
+         "'data.{}' has {} values; expected one, or one for each of the input's {} channels", key,
+         values.size(), channels);
+  }
+  return values.empty() ? fallback : values[values.size() == 1 ? 0 : channel];
+}
+
+/// The factors and then the offsets that turn 8-bit pixels into the model's input.
+Tensor pixel_transform(const Normalization& normalization, int64_t channels) {
+  Tensor transform({2, channels});
+  for (int64_t c = 0; c < channels; ++c) {
+    const double mean = channel_value(normalization.mean, "mean", c, channels, 0);
+    const double deviation = channel_value(normalization.std, "std", c, channels, 1);
+    transform.values()[c] = static_cast<float>(1 / (255 * deviation));
+    transform.values()[channels + c] = static_cast<float>(-mean / deviation);
+  }
+  return transform;
+}
+
+/// Adds what the user can do about a lack of memory.
+template <class Action>
+auto with_memory_advice(const Action& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+    fail(error.code(), "{}. Use a smaller batch, a smaller input or a smaller model", error.what());
+  }
+}
+
+}  // namespace
+
+Engine::Engine(Model model, const Device& device, NetworkOptions options)
+    : model_(std::move(model)),
+      device_(device),
+      options_(std::move(options)),
+      blueprint_(blueprint_for(model_, *device.backend(), options_.fuse)),
+      executor_(device.backend()),
+      parameters_(with_memory_advice([&] {
+        return ParameterStore(executor_, ParameterLayout(blueprint_.trace().parameters),
+                              blueprint_.recipe.seed);
+      })),
+      state_(executor_.zeros(sizeof(StepState))),
+      normalization_(executor_.place(pixel_transform(model_.normalization(), model_.input()[0]))) {
+  const std::optional<LossScaling> scaling = blueprint_.loss_scaling();
+  edit_state([&](StepState& state) {
+    state = {.seed = blueprint_.recipe.seed,
+             .learning_rate = blueprint_.recipe.lr,
+             .loss_scale = static_cast<float>(scaling ? scaling->initial : 1)};
+  });
+}
+
+StepState Engine::state() {
+  StepState state;
+  executor_.stream().copy(&state, state_.get(), sizeof state);
+  executor_.stream().synchronize();
+  return state;
+}
+
+void Engine::edit_state(const std::function<void(StepState&)>& edit) {
+  StepState edited = state();
+  edit(edited);
+  executor_.upload(state_.get(), Tensor::view(&edited, state_type().shape, DType::u8));
+}
+
+Tensor Engine::checked_inputs(const Tensor& inputs) const {
+  const Shape& shape = inputs.shape();
+  if (shape.empty() || without_batch(shape) != blueprint_.input || shape[0] == 0) {
+    fail(ErrorCode::invalid_argument,
+         "the inputs have the shape {}; expected Nx{}, a batch of one or more examples",
+         to_string(shape), to_string(blueprint_.input));
+  }
+  if (inputs.dtype() == DType::u8) return inputs;
+  if (!is_floating(inputs.dtype())) {
+    fail(ErrorCode::invalid_argument,
+         "the inputs are {}; expected 8-bit pixels or floating-point values",
+         name_of(inputs.dtype()));
+  }
+  return inputs.to(DType::f32, inputs.layout());
+}
+
+Tensor Engine::checked_labels(const std::vector<int>& labels, int64_t count) {
+  if (classes_ == 0) classes_ = blueprint_.classes();
+  if (std::ssize(labels) != count) {
+    fail(ErrorCode::invalid_argument, "there are {} labels for {} examples", labels.size(), count);
+  }
+  for (int64_t i = 0; i < count; ++i) {
+    if (labels[i] < 0 || labels[i] >= classes_) {
+      fail(ErrorCode::invalid_argument,
+           "example {} has the label {}; expected 0 to {}, as the last layer has {} outputs", i,
+           labels[i], classes_ - 1, classes_);
+    }
+  }
+  return Tensor::from(labels, {count});
+}
+
+Compiled Engine::compile(Graph graph, Use use, bool tune) {
+  const KernelOptions kernels{.tuning = tune ? options_.tuning : Tuning::off,
+                              .tf32 = blueprint_.recipe.precision == Precision::tf32,
+                              .deterministic = blueprint_.recipe.deterministic,
+                              .constant_weights = use == Use::inference};
+  return with_memory_advice([&] {
+    return convolt::compile(std::move(graph), executor_,
+                            {.kernels = kernels, .on_progress = options_.on_tuning});
+  });
+}
+
+std::shared_ptr<Program> Engine::link(Compiled compiled, Use use, const Bindings& more) {
+  return with_memory_advice([&] {
+    if (use != Use::inference) prepare_training();
+    Bindings bindings = parameters_.bindings();
+    bindings.insert(more.begin(), more.end());
+    bindings[state_binding] = state_.get();
+    bindings[binding::normalization] = normalization_.get();
+    Arena separate;
+    return std::make_shared<Program>(std::move(compiled), executor_, bindings,
+                                     use == Use::parts ? separate : arena_);
+  });
+}
+
+std::shared_ptr<Program> Engine::cached(const std::string& key, Use use,
+                                        const std::function<Graph()>& graph, bool tune) {
+  const auto found = std::find_if(programs_.begin(), programs_.end(),
+                                  [&](const auto& entry) { return entry.first == key; });
+  if (found != programs_.end()) {
+    programs_.splice(programs_.begin(), programs_, found);
+  } else {
+    if (programs_.size() == most_programs) programs_.pop_back();
+    programs_.emplace_front(key, link(compile(graph(), use, tune), use));
+  }
+  return programs_.front().second;
+}
+
+std::shared_ptr<Program> Engine::inference(const TensorType& examples, int layer, bool tune) {
+  auto program = cached(
+      fmt::format("predict {} {}", layer, to_string(examples)), Use::inference,
+      [&] { return inference_graph(blueprint_, examples, layer); }, tune);
+  program->set_up(weights_version_);
+  return program;
+}
+
+Tensor Engine::predict(const Tensor& inputs, int layer, bool tune) {
+  const Tensor examples = checked_inputs(inputs);
+  const auto program = inference(type_of(examples), layer, tune);
+  program->write(binding::examples, examples);
+  program->run({Segment::forward});
+  return program->read(binding::output);
+}
+
+void Engine::begin_forward() {
+  if (manual_.stage != ManualStep::Stage::idle) edit_state([](StepState& state) { ++state.draw; });
+  manual_ = {};
+}
+
+}  // namespace convolt

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <list>
+
+#include "convolt/network.hpp"
+#include "core/convert.hpp"
+#include "network/graphs.hpp"
+#include "ops/step_state.hpp"
+
+namespace convolt {
+
+/// What stands behind a Network: its memory on the device, and its programs.
+class Engine {
+ public:
+  Engine(Model model, const Device& device, NetworkOptions options);
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  const Model& model() const { return model_; }
+  const Device& device() const { return device_; }
+  const Blueprint& blueprint() const { return blueprint_; }
+  Executor& executor() { return executor_; }
+  ParameterStore& parameters() { return parameters_; }
+
+  /// Both wait for the steps taken so far.
+  StepState state();
+  void edit_state(const std::function<void(StepState&)>& edit);
+
+  /// To be called whenever a parameter changes, so that inference derives its constants again.
+  void weights_changed() { ++weights_version_; }
+
+  /// `inputs` as a graph takes them: u8 or f32. Throws unless they are a batch for this model.
+  Tensor checked_inputs(const Tensor& inputs) const;
+
+  /// Throws unless there is one for each of `count` examples, and each is a class of the model.
+  Tensor checked_labels(const std::vector<int>& labels, int64_t count);
+
+  /// How a program will be used.
+  enum class Use {
+    inference,
+    training,
+    parts,  ///< Training, with temporaries that have to last from one call to the next.
+  };
+
+  Compiled compile(Graph graph, Use use, bool tune = true);
+
+  /// Gives it memory: the network's own, `more`, and an arena that it shares where `use` allows.
+  std::shared_ptr<Program> link(Compiled compiled, Use use, const Bindings& more = {});
+
+  /// The program for this key, made from `graph()` unless it is among the few used last.
+  std::shared_ptr<Program> cached(const std::string& key, Use use,
+                                  const std::function<Graph()>& graph, bool tune = true);
+
+  /// The program for `predict`, with its constants up to date.
+  std::shared_ptr<Program> inference(const TensorType& examples, int layer, bool tune = true);
+
+  Tensor predict(const Tensor& inputs, int layer, bool tune = true);
+
+  void prepare_training() { parameters_.prepare_training(blueprint_.recipe.momentum != 0); }
+
+  /// How far the caller's own forward, backward and update have come.
+  struct ManualStep {
+    enum class Stage { idle, forward, backward, input_gradient };
+    Stage stage = Stage::idle;
+    std::shared_ptr<Program> program;
+  };
+  ManualStep& manual() { return manual_; }
+
+  /// To be called before a forward pass in training. One that no update followed has used up its
+  /// random numbers without moving on from them.
+  void begin_forward();
+
+ private:
+  Model model_;
+  Device device_;
+  NetworkOptions options_;
+  Blueprint blueprint_;
+  Executor executor_;
+  ParameterStore parameters_;
+  Buffer state_;
+  Buffer normalization_;
+  Arena arena_;
+  int64_t classes_ = 0;
+  uint64_t weights_version_ = 0;
+  std::list<std::pair<std::string, std::shared_ptr<Program>>> programs_;  ///< Last used first.
+  ManualStep manual_;
+};
+
+}  // namespace convolt

@@ -1,0 +1,165 @@
+#include "convolt/inspect.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/sampling.hpp"
+#include "network/engine.hpp"
+#include "network/resident_training.hpp"
+
+namespace convolt {
+namespace {
+
+/// Images come as pixels, anything else as floats.
+TensorType examples_type(const Blueprint& blueprint, const Workload& workload) {
+  if (workload.batch < 1) {
+    fail(ErrorCode::invalid_argument, "the batch is {}; expected 1 or more", workload.batch);
+  }
+  const Shape shape = with_batch(workload.batch, blueprint.input);
+  return blueprint.input.size() == 3 ? TensorType{DType::u8, shape, Layout::channels_last}
+                                     : TensorType{DType::f32, shape, Layout::channels_first};
+}
+
+Tensor random_examples(const TensorType& type) {
+  const Random random(0, RandomUse::filler);
+  if (type.dtype == DType::f32) return uniform(type.shape, -1, 1, random);
+  Tensor pixels(type.shape, type.dtype, type.layout);
+  RandomBits bits{};
+  int64_t i = 0;
+  for (uint8_t& pixel : pixels.values<uint8_t>()) {
+    if (i % 8 == 0) bits = random.at(i / 8);
+    pixel = static_cast<uint8_t>(bits.half_word(static_cast<int>(i++ % 8)));
+  }
+  return pixels;
+}
+
+int last_layer(const Blueprint& blueprint) { return static_cast<int>(blueprint.layers.size()) - 1; }
+
+std::vector<LayerSummary> describe_layers(const Blueprint& blueprint) {
+  const Blueprint::Traced traced = blueprint.trace();
+  std::map<std::string, LayerSummary> totals;
+  for (const ParameterDef& def : traced.parameters) {
+    if (def.trainable)
+      totals[def.name.substr(0, def.name.rfind('.'))].parameters += def.type.size();
+  }
+  for (const Node& node : traced.graph.nodes) {
+    totals[node.layer].flops += traced.graph.problem(node).flops();
+  }
+  std::vector<LayerSummary> layers;
+  for (const Layer& layer : blueprint.layers) {
+    const Shape shape = traced.graph.type(traced.outputs[layers.size()]).shape;
+    layers.push_back({layer.name, std::string(layer.def->name), without_batch(shape),
+                      totals[layer.name].parameters, totals[layer.name].flops});
+  }
+  return layers;
+}
+
+/// The kernels of one run. With `timed`, runs each of them.
+std::vector<KernelSummary> describe_kernels(const Compiled& compiled, Program* timed = nullptr) {
+  std::vector<KernelSummary> kernels;
+  for (int i = 0; i < std::ssize(compiled.kernels); ++i) {
+    const Node& node = compiled.graph.nodes[i];
+    if (compiled.kernels[i] == nullptr || node.segment == Segment::setup) continue;
+    const Problem problem = compiled.graph.problem(node);
+    int64_t bytes = 0;
+    for (const auto* types : {&problem.inputs, &problem.outputs}) {
+      for (const TensorType& type : *types) bytes += static_cast<int64_t>(type.bytes());
+    }
+    kernels.push_back({node.layer, fused_name(node), compiled.kernels[i]->name, problem.flops(),
+                       bytes, timed == nullptr ? 0 : timed->time_node(i) * 1e3});
+  }
+  return kernels;
+}
+
+/// `run(n)` enqueues n steps.
+double median_ms(Stream& stream, const std::function<void(int64_t)>& run, double seconds) {
+  constexpr int rounds = 7;
+  const auto time = [&](int64_t steps) {
+    return stream.time([&] { run(steps); }) / static_cast<double>(steps);
+  };
+  const double rough = time(1) < 1e-3 ? time(16) : time(1);
+  const auto steps = std::max<int64_t>(1, static_cast<int64_t>(seconds / rounds / (rough + 1e-9)));
+  std::array<double, rounds> times{};
+  for (double& result : times) result = time(steps);
+  std::sort(times.begin(), times.end());
+  return times[rounds / 2] * 1e3;
+}
+
+BenchmarkResult result_of(Engine& engine, Program& program, double ms, bool profile) {
+  return {.step_ms = ms,
+          .peak_bytes = static_cast<int64_t>(engine.parameters().bytes() + program.bytes()),
+          .kernels = describe_kernels(program.compiled(), profile ? &program : nullptr)};
+}
+
+BenchmarkResult time_inference(Engine& engine, const Tensor& examples,
+                               const BenchmarkOptions& options) {
+  const auto program = engine.inference(type_of(examples), last_layer(engine.blueprint()));
+  program->write(binding::examples, examples);
+  const Work& replay = program->recorded({Segment::forward});
+  const auto run = [&](int64_t steps) {
+    for (int64_t i = 0; i < steps; ++i) replay();
+  };
+  run(3);
+  const double ms = median_ms(engine.executor().stream(), run, options.seconds);
+  return result_of(engine, *program, ms, options.profile);
+}
+
+BenchmarkResult time_training(Network& network, const Tensor& inputs,
+                              const BenchmarkOptions& options) {
+  Engine& engine = network.engine();
+  const int64_t batch = inputs.shape()[0];
+  const auto classes = static_cast<uint32_t>(engine.blueprint().classes());
+  Examples examples{inputs};
+  for (int64_t i = 0; i < batch; ++i) {
+    const uint32_t word = Random(0, RandomUse::filler, 1).at(i).word[0];
+    examples.labels.push_back(static_cast<int>(below(classes, word)));
+  }
+  ResidentTraining training(network, examples, {batch});
+  const auto run = [&](int64_t steps) { training.take_steps(batch, steps); };
+
+  // A low rate, so that no recipe diverges on noise; and steps until the loss scale has settled.
+  const double rate = engine.state().learning_rate;
+  network.set_learning_rate(1e-3);
+  int64_t skipped = -1;
+  for (int round = 0; round < 10 && skipped != engine.state().skipped_steps; ++round) {
+    skipped = engine.state().skipped_steps;
+    run(3);
+  }
+  skipped = engine.state().skipped_steps;
+  const double ms = median_ms(engine.executor().stream(), run, options.seconds);
+  skipped = engine.state().skipped_steps - skipped;
+
+  BenchmarkResult result = result_of(engine, training.program(batch), ms, options.profile);
+  result.peak_bytes += static_cast<int64_t>(inputs.bytes());
+  result.skipped_steps = skipped;
+  network.set_learning_rate(rate);
+  return result;
+}
+
+}  // namespace
+
+Summary summarize(Network& network, const Workload& workload) {
+  Engine& engine = network.engine();
+  const Blueprint& blueprint = engine.blueprint();
+  const TensorType examples = examples_type(blueprint, workload);
+  if (workload.training) engine.prepare_training();
+  const Compiled compiled =
+      workload.training
+          ? engine.compile(
+                step_graph(blueprint, engine.parameters().layout(), examples, workload.batch),
+                Engine::Use::training, false)
+          : engine.compile(inference_graph(blueprint, examples, last_layer(blueprint)),
+                           Engine::Use::inference, false);
+  return {describe_layers(blueprint), describe_kernels(compiled),
+          static_cast<int64_t>(engine.parameters().bytes()),
+          static_cast<int64_t>(compiled.plan.bytes)};
+}
+
+BenchmarkResult benchmark(Network& network, const Workload& workload,
+                          const BenchmarkOptions& options) {
+  const Tensor examples = random_examples(examples_type(network.engine().blueprint(), workload));
+  return workload.training ? time_training(network, examples, options)
+                           : time_inference(network.engine(), examples, options);
+}
+
+}  // namespace convolt

@@ -1,0 +1,195 @@
+#include "convolt/network.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "network/engine.hpp"
+
+namespace convolt {
+namespace {
+
+using Stage = Engine::ManualStep::Stage;
+
+int find_layer(const std::vector<Layer>& layers, std::string_view name) {
+  if (name.empty()) return static_cast<int>(layers.size()) - 1;
+  if (name == "input") return Layer::model_input;
+  std::vector<std::string> names;
+  for (const Layer& layer : layers) {
+    if (layer.name == name) return static_cast<int>(names.size());
+    names.push_back(layer.name);
+  }
+  fail(ErrorCode::invalid_argument, "the model has no layer '{}'; {}", name, suggest(name, names));
+}
+
+float mean_loss(Program& program) {
+  const Tensor tensor = program.read(binding::losses);
+  const std::span<const float> losses = tensor.values();
+  return static_cast<float>(std::accumulate(losses.begin(), losses.end(), 0.0) /
+                            static_cast<double>(losses.size()));
+}
+
+Tensor scaled(const Tensor& tensor, double factor) {
+  Tensor result = tensor.to(DType::f32).clone();
+  for (float& value : result.values()) value = static_cast<float>(value * factor);
+  return result;
+}
+
+Program& after_forward(Engine& engine) {
+  if (engine.manual().stage != Stage::forward) {
+    fail(ErrorCode::invalid_argument, "each backward pass needs a call of forward() before it");
+  }
+  return *engine.manual().program;
+}
+
+const ParameterStore::Entry& trainable(Engine& engine, std::string_view name) {
+  const ParameterStore::Entry& entry = engine.parameters().find(name);
+  if (!entry.def.trainable) {
+    fail(ErrorCode::invalid_argument, "'{}' is a running statistic, and has no gradient", name);
+  }
+  engine.prepare_training();
+  return entry;
+}
+
+}  // namespace
+
+Network::Network(Model model, const Device& device, NetworkOptions options)
+    : engine_(std::make_unique<Engine>(std::move(model), device, std::move(options))) {}
+
+Network::Network(Network&&) noexcept = default;
+Network& Network::operator=(Network&&) noexcept = default;
+Network::~Network() = default;
+
+const Model& Network::model() const { return engine_->model(); }
+
+const Device& Network::device() const { return engine_->device(); }
+
+Tensor Network::predict(const Tensor& inputs, std::string_view layer) {
+  return engine_->predict(inputs, find_layer(engine_->blueprint().layers, layer));
+}
+
+float Network::train_step(const Tensor& inputs, const std::vector<int>& labels) {
+  Engine& engine = *engine_;
+  const Tensor examples = engine.checked_inputs(inputs);
+  const Tensor targets = engine.checked_labels(labels, examples.shape()[0]);
+  const TensorType type = type_of(examples);
+  const auto program = engine.cached("step " + to_string(type), Engine::Use::training, [&] {
+    return step_graph(engine.blueprint(), engine.parameters().layout(), type);
+  });
+  engine.begin_forward();
+  program->write(binding::examples, examples);
+  program->write(binding::labels, targets);
+  program->run(whole_step);
+  engine.weights_changed();
+  return mean_loss(*program);
+}
+
+Tensor Network::forward(const Tensor& inputs) {
+  Engine& engine = *engine_;
+  const Tensor examples = engine.checked_inputs(inputs);
+  const TensorType type = type_of(examples);
+  const auto program = engine.cached("parts " + to_string(type), Engine::Use::parts,
+                                     [&] { return manual_graph(engine.blueprint(), type); });
+  engine.begin_forward();
+  program->write(binding::examples, examples);
+  program->run({Segment::forward});
+  engine.manual() = {Stage::forward, program};
+  return program->read(binding::output);
+}
+
+float Network::backward(const std::vector<int>& labels) {
+  Program& program = after_forward(*engine_);
+  const int64_t batch = program.type(binding::output).shape[0];
+  program.write(binding::labels, engine_->checked_labels(labels, batch));
+  program.run({Segment::loss, Segment::backward});
+  engine_->manual().stage = Stage::backward;
+  return mean_loss(program);
+}
+
+void Network::backward_from(const Tensor& output_gradient) {
+  Program& program = after_forward(*engine_);
+  const Shape expected = program.type(binding::output).shape;
+  if (output_gradient.shape() != expected) {
+    fail(ErrorCode::invalid_argument, "the gradient has the shape {}; expected the output's, {}",
+         to_string(output_gradient.shape()), to_string(expected));
+  }
+  program.write(binding::output_gradient, scaled(output_gradient, engine_->state().loss_scale));
+  program.run({Segment::seed, Segment::backward});
+  engine_->manual().stage = Stage::backward;
+}
+
+void Network::update() {
+  Engine& engine = *engine_;
+  const auto program = engine.cached("update", Engine::Use::training, [&] {
+    return update_graph(engine.blueprint(), engine.parameters().layout());
+  });
+  program->run({Segment::update});
+  engine.weights_changed();
+  engine.manual() = {};
+}
+
+void Network::plan_training(int64_t epochs, int64_t steps_per_epoch) {
+  if (epochs < 1 || steps_per_epoch < 1) {
+    fail(ErrorCode::invalid_argument, "{} epochs of {} steps can't be planned; expected 1 or more",
+         epochs, steps_per_epoch);
+  }
+  const int64_t total = element_count({epochs, steps_per_epoch});
+  engine_->edit_state([&](StepState& state) {
+    state.total_steps = total;
+    state.steps_per_epoch = steps_per_epoch;
+  });
+}
+
+void Network::set_learning_rate(double rate) {
+  if (!std::isfinite(rate) || rate < 0) {
+    fail(ErrorCode::invalid_argument, "the learning rate is {}; expected 0 or more", rate);
+  }
+  engine_->edit_state([&](StepState& state) { state.learning_rate = rate; });
+}
+
+TrainingStatus Network::status() {
+  const StepState state = engine_->state();
+  return {state.step, state.skipped_steps, state.loss_scale};
+}
+
+std::vector<ParameterInfo> Network::parameters() const {
+  std::vector<ParameterInfo> result;
+  for (const ParameterStore::Entry& entry : engine_->parameters().layout().entries) {
+    result.push_back({entry.def.name, entry.def.type.shape, entry.def.trainable});
+  }
+  return result;
+}
+
+Tensor Network::parameter(std::string_view name) {
+  return engine_->parameters().value(engine_->parameters().find(name));
+}
+
+void Network::set_parameter(std::string_view name, const Tensor& values) {
+  engine_->parameters().set_value(engine_->parameters().find(name), values);
+  engine_->weights_changed();
+}
+
+Tensor Network::gradient(std::string_view name) {
+  return scaled(engine_->parameters().gradient(trainable(*engine_, name)),
+                1.0 / engine_->state().loss_scale);
+}
+
+void Network::set_gradient(std::string_view name, const Tensor& values) {
+  engine_->parameters().set_gradient(trainable(*engine_, name),
+                                     scaled(values, engine_->state().loss_scale));
+}
+
+Tensor Network::input_gradient() {
+  Engine::ManualStep& step = engine_->manual();
+  if (step.stage < Stage::backward) {
+    fail(ErrorCode::invalid_argument,
+         "the input has a gradient only between a backward pass and the update");
+  }
+  // It runs once, since it reuses the memory of what it reads.
+  if (step.stage == Stage::backward) step.program->run({Segment::input_gradient});
+  step.stage = Stage::input_gradient;
+  return scaled(step.program->read(binding::input_gradient), 1.0 / engine_->state().loss_scale);
+}
+
+}  // namespace convolt

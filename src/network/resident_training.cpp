@@ -1,0 +1,135 @@
+#include "network/resident_training.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "network/engine.hpp"
+
+namespace convolt {
+namespace {
+
+/// A step of few kernels is also recorded several times over, which spares the gap between replays.
+constexpr int steps_per_replay = 8;
+constexpr std::size_t few_nodes = 100;
+
+bool is_short(const Program& program) { return program.graph().nodes.size() <= few_nodes; }
+
+}  // namespace
+
+struct ResidentTraining::State {
+  Engine& engine;
+  int64_t count;
+  Buffer examples;
+  Buffer labels;
+  Buffer order;
+  std::map<int64_t, std::shared_ptr<Program>> programs;
+};
+
+ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
+                                   const std::vector<int64_t>& batch_sizes) {
+  Engine& engine = network.engine();
+  Executor& executor = engine.executor();
+  const Tensor inputs = engine.checked_inputs(examples.inputs);
+  const int64_t count = inputs.shape()[0];
+  const Tensor labels = engine.checked_labels(examples.labels, count);
+  try {
+    state_ = std::make_unique<State>(State{engine, count, executor.place(inputs),
+                                           executor.place(labels), executor.zeros(labels.bytes())});
+  } catch (const Error& error) {
+    if (error.code() != ErrorCode::out_of_memory) throw;
+    fail(error.code(), "the training set doesn't fit: {}. Use fewer examples or a smaller input",
+         error.what());
+  }
+  std::vector<int32_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  set_order(order);
+
+  const Bindings data{{binding::examples, state_->examples.get()},
+                      {binding::labels, state_->labels.get()},
+                      {binding::order, state_->order.get()}};
+  for (const int64_t batch : batch_sizes) {
+    if (state_->programs.contains(batch)) continue;
+    const bool usual = state_->programs.empty();
+    Graph graph =
+        step_graph(engine.blueprint(), engine.parameters().layout(), type_of(inputs), batch);
+    const auto program = engine.link(engine.compile(std::move(graph), Engine::Use::training, usual),
+                                     Engine::Use::training, data);
+    program->recorded(whole_step);
+    if (usual && is_short(*program)) program->recorded(whole_step, steps_per_replay);
+    state_->programs[batch] = program;
+  }
+}
+
+ResidentTraining::~ResidentTraining() = default;
+
+void ResidentTraining::set_order(std::span<const int32_t> order, int64_t first) {
+  const int64_t count = state_->count;
+  const auto outside = [count](int64_t index) { return index < 0 || index >= count; };
+  if (std::ssize(order) != count || outside(first) ||
+      std::any_of(order.begin(), order.end(), outside)) {
+    fail(ErrorCode::internal, "the order doesn't fit the {} examples", count);
+  }
+  state_->engine.executor().upload(state_->order.get(), Tensor::view(order.data(), {count}));
+  state_->engine.edit_state([first](StepState& state) { state.cursor = first; });
+}
+
+void ResidentTraining::take_steps(int64_t batch_size, int64_t count) {
+  Program& step = program(batch_size);
+  state_->engine.begin_forward();
+  state_->engine.weights_changed();
+  for (; is_short(step) && count >= steps_per_replay; count -= steps_per_replay) {
+    step.run(whole_step, steps_per_replay);
+  }
+  for (; count > 0; --count) step.run(whole_step);
+}
+
+LossTotal ResidentTraining::loss() {
+  const StepState state = state_->engine.state();
+  return {state.loss_sum, state.loss_examples};
+}
+
+void ResidentTraining::reset_loss() {
+  state_->engine.edit_state([](StepState& state) {
+    state.loss_sum = 0;
+    state.loss_examples = 0;
+  });
+}
+
+Program& ResidentTraining::program(int64_t batch_size) { return *state_->programs.at(batch_size); }
+
+bool can_train_at(const Model& model, int64_t batch_size) {
+  const Blueprint blueprint = Blueprint::of(model);
+  blueprint.trace();  // A mistake in the model is still an error.
+  try {
+    blueprint.trace(batch_size, true);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+Shape output_shape(const Model& model) {
+  const Blueprint::Traced traced = Blueprint::of(model).trace();
+  return without_batch(traced.graph.type(traced.outputs.back()).shape);
+}
+
+Tensor predict_logits(Network& network, const Tensor& inputs, int64_t batch_size) {
+  Engine& engine = network.engine();
+  const Tensor examples = engine.checked_inputs(inputs);
+  const int64_t count = examples.shape()[0];
+  const int layer = engine.blueprint().logits_layer();
+  Tensor logits;
+  for (int64_t first = 0; first < count; first += batch_size) {
+    const int64_t size = std::min(batch_size, count - first);
+    // Tuning pays only for a batch size that is used again.
+    const Tensor part =
+        engine.predict(examples.rows(first, size), layer, 2 * size <= count && size == batch_size);
+    if (first == 0) logits = Tensor(with_batch(count, without_batch(part.shape())));
+    std::memcpy(logits.rows(first, size).data(), part.data(), part.bytes());
+  }
+  return logits;
+}
+
+}  // namespace convolt

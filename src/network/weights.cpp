@@ -1,0 +1,80 @@
+// Network's files: weights as safetensors, and the folder that holds them with their model.
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "formats/file.hpp"
+#include "formats/safetensors.hpp"
+#include "network/engine.hpp"
+
+namespace convolt {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* model_file = "model.yaml";
+constexpr const char* weights_file = "weights.safetensors";
+
+/// A line for each way in which the archive differs from the parameters; empty if it doesn't.
+std::string differences(const std::vector<ParameterInfo>& parameters, TensorArchive archive) {
+  std::vector<std::string> missing;
+  std::vector<std::string> misshapen;
+  std::vector<std::string> unexpected;
+  for (const ParameterInfo& parameter : parameters) {
+    const auto entry = archive.tensors.extract(parameter.name);
+    if (entry.empty()) {
+      missing.push_back(parameter.name);
+    } else if (const Tensor& found = entry.mapped();
+               found.shape() != parameter.shape || !is_floating(found.dtype())) {
+      misshapen.push_back(fmt::format("{} is {} {}, not floating-point {}", parameter.name,
+                                      name_of(found.dtype()), to_string(found.shape()),
+                                      to_string(parameter.shape)));
+    }
+  }
+  for (const auto& [name, tensor] : archive.tensors) {
+    if (!name.ends_with("num_batches_tracked")) unexpected.push_back(name);
+  }
+  const auto line = [](const char* title, const std::vector<std::string>& names) {
+    return names.empty() ? "" : fmt::format("\n  {}: {}", title, list_names(names, 8));
+  };
+  return line("missing", missing) + line("unexpected", unexpected) +
+         line("of another shape or type", misshapen);
+}
+
+}  // namespace
+
+Network Network::load(const fs::path& folder, const Device& device, NetworkOptions options) {
+  std::error_code ignored;
+  if (!fs::is_directory(folder, ignored)) {
+    fail(ErrorCode::invalid_argument, "{} is not a folder; expected one with {} and {}",
+         folder.string(), model_file, weights_file);
+  }
+  Network network(Model::load(folder), device, std::move(options));
+  if (!network.parameters().empty()) network.load_weights(folder / weights_file);
+  return network;
+}
+
+void Network::load_weights(const fs::path& file) {
+  const TensorArchive archive = read_safetensors(file);
+  const std::vector<ParameterInfo> expected = parameters();
+  if (const std::string text = differences(expected, archive); !text.empty()) {
+    fail(ErrorCode::invalid_data, "{} doesn't fit the model{}", file.string(), text);
+  }
+  for (const ParameterInfo& info : expected)
+    set_parameter(info.name, archive.tensors.at(info.name));
+}
+
+void Network::save_weights(const fs::path& file) {
+  TensorArchive archive{.metadata = {{"format", "pt"}}};
+  for (const ParameterInfo& info : parameters()) archive.tensors[info.name] = parameter(info.name);
+  write_safetensors(file, archive);
+}
+
+void Network::save(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  if (error) fail(ErrorCode::io, "can't make the folder {}: {}", folder.string(), error.message());
+  save_weights(folder / weights_file);
+  replace_file(folder / model_file, model().to_yaml());
+}
+
+}  // namespace convolt

@@ -1,0 +1,24 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace convolt {
+
+/// The ways in which a node can be merged with the one node that reads its result. A back end
+/// lists those that its kernels can take.
+enum class Fusion {
+  activation,       ///< Into a convolution, a linear layer, a batch norm or a sum.
+  norm_residual,    ///< A sum into the batch norm that makes one of its terms.
+  conv_residual,    ///< A sum into the convolution that makes one of its terms, in inference.
+  fold_batch_norm,  ///< Into the weights of a convolution or a linear layer, in inference.
+  gradient_sum,     ///< A sum of two gradients into batch norm's backward pass.
+};
+
+/// Applies `rules` wherever they fit. In `training`, it makes only nodes that can be
+/// differentiated, so it runs both before the backward pass is added and after.
+void fuse(Graph& graph, const std::vector<Fusion>& rules, bool training);
+
+/// What a node does after fusion: "batch_norm+add+relu".
+std::string fused_name(const Node& node);
+
+}  // namespace convolt

@@ -1,0 +1,94 @@
+#include "passes/lanes.hpp"
+
+#include <algorithm>
+#include <numeric>
+#include <utility>
+
+namespace convolt {
+namespace {
+
+/// What a node on a side lane reads stays allocated until the segment ends, so these are limits on
+/// extra memory too.
+constexpr std::size_t node_bytes_limit = std::size_t{32} << 20;
+constexpr std::size_t total_bytes_limit = std::size_t{96} << 20;
+
+/// For each node, the earlier ones that it must follow: the last writers of what it touches, and
+/// the readers of what it overwrites.
+std::vector<std::vector<int>> dependencies(const Graph& graph) {
+  const std::vector<ValueId> storage = storage_of(graph);
+  std::vector<int> writer(graph.values.size(), -1);
+  std::vector<std::vector<int>> readers(graph.values.size());
+  std::vector<std::vector<int>> result(graph.nodes.size());
+  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+    const Node& node = graph.nodes[i];
+    if (node.op->is_view()) continue;
+    for (const ValueId input : node.inputs) {
+      if (input == no_value) continue;
+      result[i].push_back(writer[storage[input]]);
+      readers[storage[input]].push_back(i);
+    }
+    for (const ValueId output : node.outputs) {
+      if (output == no_value) continue;
+      result[i].push_back(std::exchange(writer[output], i));
+      for (const int reader : std::exchange(readers[output], {})) result[i].push_back(reader);
+    }
+    std::erase_if(result[i], [i](int other) { return other < 0 || other == i; });
+  }
+  return result;
+}
+
+}  // namespace
+
+void assign_lanes(Graph& graph, int lanes) {
+  const int side_lanes = std::min(lanes, max_lanes) - 1;
+  std::size_t total_bytes = 0;
+  int moved = 0;
+  for (Node& node : graph.nodes) {
+    const bool leaf = std::all_of(node.outputs.begin(), node.outputs.end(), [&](ValueId value) {
+      return value == no_value || graph.values[value].is_bound();
+    });
+    if (side_lanes == 0 || node.segment != Segment::backward || !leaf) continue;
+    std::size_t bytes = 0;
+    for (const ValueId input : node.inputs) bytes += graph.type(input).bytes();
+    if (bytes > node_bytes_limit || total_bytes + bytes > total_bytes_limit) continue;
+    total_bytes += bytes;
+    node.lane = 1 + moved++ % side_lanes;
+  }
+}
+
+std::vector<ValueId> storage_of(const Graph& graph) {
+  std::vector<ValueId> storage(graph.values.size());
+  std::iota(storage.begin(), storage.end(), 0);
+  for (const Node& node : graph.nodes) {
+    if (node.op->is_view()) storage[node.output()] = storage[node.input()];
+  }
+  return storage;
+}
+
+Ordering::Ordering(const Graph& graph) : nodes_(graph.nodes.size()) {
+  const std::vector<std::vector<int>> follows = dependencies(graph);
+  std::array<Clock, max_lanes> clocks{};
+  std::array<bool, max_lanes> started{};
+  for (int i = 0; i < std::ssize(nodes_); ++i) {
+    if (i == 0 || graph.nodes[i].segment != graph.nodes[i - 1].segment) {
+      for (Clock& clock : clocks) clock.fill(i - 1);
+      started = {true};
+    }
+    Place& place = nodes_[i];
+    place.lane = graph.nodes[i].lane;
+    Clock& clock = clocks[place.lane];
+    const auto wait_for = [&](int lane) {
+      place.waits.push_back(lane);
+      for (int l = 0; l < max_lanes; ++l) clock[l] = std::max(clock[l], clocks[lane][l]);
+    };
+    // A side lane branches off lane 0, which is also how it joins a recording.
+    if (!std::exchange(started[place.lane], true)) wait_for(0);
+    for (const int other : follows[i]) {
+      if (other > clock[nodes_[other].lane]) wait_for(nodes_[other].lane);
+    }
+    place.finished = clock;
+    clock[place.lane] = i;
+  }
+}
+
+}  // namespace convolt

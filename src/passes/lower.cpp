@@ -1,0 +1,27 @@
+#include "passes/lower.hpp"
+
+#include "core/fail.hpp"
+#include "graph/layer_builder.hpp"
+
+namespace convolt {
+
+Lowered lower(Graph& graph, std::span<const Layer> layers, ValueId input, bool training) {
+  Lowered result;
+  for (const Layer& layer : layers) {
+    std::vector<ValueId> inputs;
+    inputs.reserve(layer.inputs.size());
+    for (const int source : layer.inputs) {
+      inputs.push_back(source == Layer::model_input ? input : result.outputs.at(source));
+    }
+    const auto index = static_cast<int>(result.outputs.size());
+    LayerBuilder builder(graph, result.parameters, layer.name, index, training);
+    try {
+      result.outputs.push_back(layer.def->build(builder, layer.keys, inputs));
+    } catch (const Error& error) {
+      fail_in(fmt::format("{}: layer '{}' ({})", layer.origin, layer.name, layer.def->name), error);
+    }
+  }
+  return result;
+}
+
+}  // namespace convolt

@@ -1,0 +1,39 @@
+#include "passes/prune.hpp"
+
+#include <algorithm>
+
+namespace convolt {
+
+std::vector<bool> needed_for(const Graph& graph, const std::vector<ValueId>& results) {
+  std::vector<bool> live(graph.values.size());
+  const auto mark = [&](const std::vector<ValueId>& values) {
+    for (const ValueId value : values) {
+      if (value != no_value) live[value] = true;
+    }
+  };
+  mark(results);
+  std::vector<bool> needed(graph.nodes.size());
+  for (auto i = std::ssize(graph.nodes) - 1; i >= 0; --i) {
+    const Node& node = graph.nodes[i];
+    needed[i] = std::any_of(node.outputs.begin(), node.outputs.end(),
+                            [&](ValueId value) { return value != no_value && live[value]; });
+    if (needed[i]) mark(node.inputs);
+  }
+  return needed;
+}
+
+void prune(Graph& graph, const std::vector<ValueId>& results) {
+  const std::vector<bool> needed = needed_for(graph, results);
+  std::vector<Node> kept;
+  for (std::size_t i = 0; i < needed.size(); ++i) {
+    if (needed[i]) kept.push_back(std::move(graph.nodes[i]));
+  }
+  graph.nodes = std::move(kept);
+}
+
+void sort_by_segment(Graph& graph) {
+  std::stable_sort(graph.nodes.begin(), graph.nodes.end(),
+                   [](const Node& a, const Node& b) { return a.segment < b.segment; });
+}
+
+}  // namespace convolt

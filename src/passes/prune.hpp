@@ -1,0 +1,16 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace convolt {
+
+/// For each node, whether any of `results` depends on it.
+std::vector<bool> needed_for(const Graph& graph, const std::vector<ValueId>& results);
+
+/// Removes the nodes that none of `results` depends on.
+void prune(Graph& graph, const std::vector<ValueId>& results);
+
+/// Puts the nodes in the order of their segments, keeping the order within each.
+void sort_by_segment(Graph& graph);
+
+}  // namespace convolt

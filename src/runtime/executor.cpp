@@ -1,0 +1,41 @@
+#include "runtime/executor.hpp"
+
+namespace convolt {
+
+Executor::Executor(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
+
+Stream& Executor::stream(int lane) {
+  while (std::ssize(streams_) <= lane) streams_.push_back(backend_->make_stream());
+  return *streams_[lane];
+}
+
+Buffer Executor::zeros(std::size_t bytes) {
+  Buffer buffer = backend_->allocate(bytes);
+  stream().zero(buffer.get(), bytes);
+  return buffer;
+}
+
+Buffer Executor::place(const Tensor& tensor) {
+  const bool aligned = reinterpret_cast<std::uintptr_t>(tensor.data()) % 64 == 0;
+  if (backend_->shares_host_memory() && aligned) {
+    const auto owner = std::make_shared<Tensor>(tensor);
+    return {owner, static_cast<std::byte*>(owner->data())};
+  }
+  Buffer buffer = backend_->allocate(tensor.bytes());
+  upload(buffer.get(), tensor);
+  return buffer;
+}
+
+void Executor::upload(void* target, const Tensor& source) {
+  stream().copy(target, source.data(), source.bytes());
+  stream().synchronize();
+}
+
+Tensor Executor::download(const void* source, const TensorType& type) {
+  Tensor tensor(type.shape, type.dtype, type.layout);
+  stream().copy(tensor.data(), source, tensor.bytes());
+  stream().synchronize();
+  return tensor;
+}
+
+}  // namespace convolt

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "convolt/tensor.hpp"
+#include "runtime/backend.hpp"
+
+namespace convolt {
+
+/// A device as one network uses it: the back end, with a stream for each lane.
+class Executor {
+ public:
+  explicit Executor(std::shared_ptr<Backend> backend);
+
+  Backend& backend() { return *backend_; }
+
+  /// Lane 0 is the one that callers use and wait for; the others are made when first asked for.
+  Stream& stream(int lane = 0);
+
+  Buffer zeros(std::size_t bytes);
+
+  /// The tensor's elements where kernels can read them: a copy, unless they can as it is. The
+  /// buffer keeps an owning tensor's memory alive.
+  Buffer place(const Tensor& tensor);
+
+  /// These two follow the work enqueued so far, and wait.
+  void upload(void* target, const Tensor& source);
+  Tensor download(const void* source, const TensorType& type);
+
+ private:
+  std::shared_ptr<Backend> backend_;
+  std::vector<std::unique_ptr<Stream>> streams_;
+};
+
+}  // namespace convolt

@@ -1,0 +1,120 @@
+#include "runtime/parameter_store.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/sampling.hpp"
+#include "core/text.hpp"
+
+namespace convolt {
+namespace {
+
+void expect_shape(const ParameterDef& def, const Tensor& values) {
+  if (values.shape() != def.type.shape) {
+    fail(ErrorCode::invalid_argument, "'{}' has the shape {}, but the values given have {}",
+         def.name, to_string(def.type.shape), to_string(values.shape()));
+  }
+}
+
+}  // namespace
+
+ParameterLayout::ParameterLayout(const std::vector<ParameterDef>& parameters) {
+  for (const ParameterDef& def : parameters) {
+    auto bank = std::find_if(banks.begin(), banks.end(), [&](const Bank& other) {
+      return other.dtype == def.type.dtype && other.trainable == def.trainable;
+    });
+    if (bank == banks.end()) {
+      bank = banks.insert(bank,
+                          {def.type.dtype, def.trainable, 0, fmt::format("bank{}", banks.size())});
+    }
+    entries.push_back({def, static_cast<int>(bank - banks.begin()), bank->size});
+    // Aligned even in the narrowest type.
+    bank->size += round_up(def.type.size(), int64_t{memory_alignment / 2});
+  }
+}
+
+ParameterStore::ParameterStore(Executor& executor, ParameterLayout layout, uint64_t seed)
+    : executor_(executor), layout_(std::move(layout)) {
+  for (const Bank& bank : layout_.banks) {
+    add_buffer(bank.weights(), bank, DType::f32);
+    if (bank.dtype != DType::f32) add_buffer(bank.working_copy(), bank, bank.dtype);
+    if (!bank.trainable) add_buffer(bank.pending(), bank, DType::f32);
+  }
+  uint32_t site = 0;
+  for (const Entry& entry : layout_.entries) {
+    const Bank& bank = bank_of(entry);
+    const ParameterDef& def = entry.def;
+    bindings_[def.name] =
+        slice(bank.dtype == DType::f32 ? bank.weights() : bank.working_copy(), entry, bank.dtype);
+    if (!bank.trainable) {
+      bindings_[pending_binding(def.name)] = slice(bank.pending(), entry, DType::f32);
+    }
+    set_value(entry, uniform(def.type.shape, def.low, def.high,
+                             Random(seed, RandomUse::initialization, site++)));
+  }
+}
+
+void ParameterStore::prepare_training(bool with_velocity) {
+  for (const Bank& bank : layout_.banks) {
+    if (bank.trainable) add_buffer(bank.gradient(), bank, bank.dtype);
+    if (bank.trainable && with_velocity) add_buffer(bank.velocity(), bank, DType::f32);
+  }
+  for (const Entry& entry : layout_.entries) {
+    const Bank& bank = bank_of(entry);
+    if (!bank.trainable) continue;
+    bindings_[gradient_binding(entry.def.name)] = slice(bank.gradient(), entry, bank.dtype);
+  }
+}
+
+void ParameterStore::add_buffer(const std::string& binding, const Bank& bank, DType dtype) {
+  if (bindings_.contains(binding)) return;
+  const std::size_t bytes = bank.size * size_of(dtype);
+  buffers_.push_back(executor_.zeros(bytes));
+  bindings_[binding] = buffers_.back().get();
+  bytes_ += bytes;
+}
+
+void* ParameterStore::slice(const std::string& binding, const Entry& entry, DType dtype) const {
+  return static_cast<std::byte*>(bindings_.at(binding)) + entry.offset * size_of(dtype);
+}
+
+const ParameterStore::Entry& ParameterStore::find(std::string_view name) const {
+  for (const Entry& entry : layout_.entries) {
+    if (entry.def.name == name) return entry;
+  }
+  std::vector<std::string> names;
+  names.reserve(layout_.entries.size());
+  for (const Entry& entry : layout_.entries) names.push_back(entry.def.name);
+  fail(ErrorCode::invalid_argument, "the model has no parameter '{}'; {}", name,
+       suggest(name, names));
+}
+
+Tensor ParameterStore::value(const Entry& entry) {
+  const void* master = slice(bank_of(entry).weights(), entry, DType::f32);
+  return executor_.download(master, entry.def.type.with(DType::f32)).to(DType::f32);
+}
+
+void ParameterStore::set_value(const Entry& entry, const Tensor& values) {
+  expect_shape(entry.def, values);
+  const Bank& bank = bank_of(entry);
+  const Tensor master = values.to(DType::f32, entry.def.type.layout);
+  executor_.upload(slice(bank.weights(), entry, DType::f32), master);
+  if (!bank.trainable) executor_.upload(slice(bank.pending(), entry, DType::f32), master);
+  if (bank.dtype != DType::f32) {
+    executor_.upload(slice(bank.working_copy(), entry, bank.dtype),
+                     master.to(bank.dtype, master.layout()));
+  }
+}
+
+Tensor ParameterStore::gradient(const Entry& entry) {
+  const void* gradient = bindings_.at(gradient_binding(entry.def.name));
+  return executor_.download(gradient, entry.def.type).to(DType::f32);
+}
+
+void ParameterStore::set_gradient(const Entry& entry, const Tensor& values) {
+  expect_shape(entry.def, values);
+  executor_.upload(bindings_.at(gradient_binding(entry.def.name)),
+                   values.to(entry.def.type.dtype, entry.def.type.layout));
+}
+
+}  // namespace convolt

@@ -1,0 +1,115 @@
+#include "runtime/program.hpp"
+
+#include "core/fail.hpp"
+
+namespace convolt {
+
+Program::Program(Compiled compiled, Executor& executor, const Bindings& bindings, Arena& arena)
+    : compiled_(std::move(compiled)),
+      executor_(executor),
+      storage_(storage_of(graph())),
+      addresses_(graph().values.size()) {
+  if (arena.memory == nullptr || arena.bytes < compiled_.plan.bytes) {
+    arena = {executor.backend().allocate(compiled_.plan.bytes), compiled_.plan.bytes};
+  }
+  arena_ = arena.memory;
+  for (int i = 0; i < std::ssize(graph().nodes); ++i) {
+    NodeMemory& memory = memory_.emplace_back();
+    if (compiled_.kernels[i] == nullptr) continue;
+    const Node& node = graph().nodes[i];
+    for (const ValueId value : node.inputs) memory.inputs.push_back(address(value, bindings));
+    for (const ValueId value : node.outputs) memory.outputs.push_back(address(value, bindings));
+    memory.scratch = arena_.get() + compiled_.plan.scratch[i];
+    memory.constants = own(compiled_.kernels[i]->kernel.constant_bytes);
+  }
+}
+
+void* Program::own(std::size_t bytes) {
+  own_bytes_ += bytes;
+  return bytes == 0 ? nullptr : own_.emplace_back(executor_.zeros(bytes)).get();
+}
+
+void* Program::address(ValueId value, const Bindings& bindings) {
+  if (value == no_value) return nullptr;
+  value = storage_[value];
+  void*& known = addresses_[value];
+  if (known != nullptr) return known;
+  const std::size_t offset = compiled_.plan.values[value];
+  if (offset != MemoryPlan::elsewhere) return known = arena_.get() + offset;
+  const auto bound = bindings.find(graph().values[value].binding);
+  return known = bound != bindings.end() ? bound->second : own(graph().type(value).bytes());
+}
+
+ValueId Program::find(std::string_view binding) const {
+  for (ValueId value = 0; value < std::ssize(addresses_); ++value) {
+    if (addresses_[value] != nullptr && graph().values[value].binding == binding) return value;
+  }
+  return no_value;
+}
+
+void Program::write(std::string_view binding, const Tensor& source) {
+  if (!has(binding) || source.bytes() != type(binding).bytes()) {
+    fail(ErrorCode::internal, "'{}' is {}, and can't take {} bytes", binding,
+         to_string(type(binding)), source.bytes());
+  }
+  executor_.upload(addresses_[find(binding)], source);
+}
+
+Tensor Program::read(std::string_view binding) {
+  if (!has(binding)) fail(ErrorCode::internal, "the program has no '{}'", binding);
+  return executor_.download(addresses_[find(binding)], type(binding));
+}
+
+Launch Program::launch_of(int node) {
+  const NodeMemory& memory = memory_[node];
+  return {memory.inputs, memory.outputs, memory.scratch, memory.constants,
+          &executor_.stream(graph().nodes[node].lane)};
+}
+
+void Program::enqueue(Segment segment) {
+  std::array<bool, max_lanes> used{};
+  for (int i = 0; i < std::ssize(graph().nodes); ++i) {
+    const Node& node = graph().nodes[i];
+    if (node.segment != segment || compiled_.kernels[i] == nullptr) continue;
+    const Launch launch = launch_of(i);
+    for (const int lane : compiled_.ordering.waits(i)) {
+      launch.stream->wait_for(executor_.stream(lane));
+    }
+    compiled_.kernels[i]->kernel.enqueue(launch);
+    used[node.lane] = true;
+  }
+  for (int lane = 1; lane < max_lanes; ++lane) {
+    if (used[lane]) executor_.stream().wait_for(executor_.stream(lane));
+  }
+}
+
+const Work& Program::recorded(const std::vector<Segment>& segments, int repeats) {
+  unsigned set = 0;
+  for (const Segment segment : segments) set |= 1U << static_cast<unsigned>(segment);
+  Work& recording = recordings_[{set, repeats}];
+  if (!recording) {
+    recording = executor_.stream().record([this, segments, repeats] {
+      for (int i = 0; i < repeats; ++i) {
+        for (const Segment segment : segments) enqueue(segment);
+      }
+    });
+  }
+  return recording;
+}
+
+void Program::set_up(uint64_t weights_version) {
+  if (weights_version_ == weights_version) return;
+  enqueue(Segment::setup);
+  for (int i = 0; i < std::ssize(graph().nodes); ++i) {
+    const auto& chosen = compiled_.kernels[i];
+    if (chosen != nullptr && chosen->kernel.setup) chosen->kernel.setup(launch_of(i));
+  }
+  weights_version_ = weights_version;
+}
+
+double Program::time_node(int node) {
+  const Launch launch = launch_of(node);
+  return time_work(*launch.stream, [&] { compiled_.kernels[node]->kernel.enqueue(launch); });
+}
+
+}  // namespace convolt

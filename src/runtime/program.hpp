@@ -1,0 +1,80 @@
+#pragma once
+
+#include <map>
+
+#include "runtime/compile.hpp"
+
+namespace convolt {
+
+/// Memory by binding. A program gives memory of its own to each binding that isn't here.
+using Bindings = std::map<std::string, void*, std::less<>>;
+
+/// Memory for temporaries. Programs that keep nothing in it between runs can share one.
+struct Arena {
+  Buffer memory;
+  std::size_t bytes = 0;
+};
+
+/// A compiled graph with its memory, ready to be replayed. The executor and the bound memory must
+/// outlive it.
+class Program {
+ public:
+  /// Uses `arena` if that is large enough, and else replaces it by one that is.
+  Program(Compiled compiled, Executor& executor, const Bindings& bindings, Arena& arena);
+  Program(const Program&) = delete;
+  Program& operator=(const Program&) = delete;
+
+  /// Enqueues the segments `repeats` times over. The first call of a kind records it.
+  void run(const std::vector<Segment>& segments, int repeats = 1) { recorded(segments, repeats)(); }
+
+  /// Records ahead of the first run.
+  const Work& recorded(const std::vector<Segment>& segments, int repeats = 1);
+
+  /// Runs the setup segment and the kernels' own setups, unless they last ran with this version of
+  /// the weights.
+  void set_up(uint64_t weights_version);
+
+  /// Runs one node several times, and returns the seconds of one. The nodes before it must have run
+  /// and finished.
+  double time_node(int node);
+
+  bool has(std::string_view binding) const { return find(binding) != no_value; }
+  TensorType type(std::string_view binding) const { return graph().type(find(binding)); }
+
+  /// `source` has the binding's type.
+  void write(std::string_view binding, const Tensor& source);
+  Tensor read(std::string_view binding);
+
+  const Graph& graph() const { return compiled_.graph; }
+  const Compiled& compiled() const { return compiled_; }
+
+  /// The arena that it needs, and the memory of its own.
+  std::size_t bytes() const { return compiled_.plan.bytes + own_bytes_; }
+
+ private:
+  struct NodeMemory {
+    std::vector<void*> inputs;
+    std::vector<void*> outputs;
+    void* scratch = nullptr;
+    void* constants = nullptr;
+  };
+
+  void* own(std::size_t bytes);
+  void* address(ValueId value, const Bindings& bindings);
+  ValueId find(std::string_view binding) const;
+  Launch launch_of(int node);
+  void enqueue(Segment segment);
+
+  Compiled compiled_;
+  Executor& executor_;
+  Buffer arena_;
+  std::vector<Buffer> own_;
+  std::size_t own_bytes_ = 0;
+  std::vector<ValueId> storage_;
+  std::vector<void*> addresses_;  ///< By value.
+  std::vector<NodeMemory> memory_;
+  std::optional<uint64_t> weights_version_;
+  std::map<std::pair<unsigned, int>, Work> recordings_;
+};
+
+}  // namespace convolt

@@ -1,0 +1,139 @@
+#include "runtime/tuner.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/sampling.hpp"
+
+namespace convolt {
+namespace {
+
+/// Operands for timing. Floats are random, since zeros run faster than real data does.
+class TrialOperands {
+ public:
+  TrialOperands(Backend& backend, Stream& stream, const Problem& problem)
+      : backend_(backend), stream_(stream) {
+    for (const TensorType& type : problem.inputs) inputs_.push_back(filled(type));
+    for (const TensorType& type : problem.outputs) outputs_.push_back(allocated(type.bytes()));
+  }
+
+  double time(const Kernel& kernel, double to_beat) {
+    const Buffer scratch = backend_.allocate(kernel.scratch_bytes);
+    const Buffer constants = backend_.allocate(kernel.constant_bytes);
+    const Launch launch{inputs_, outputs_, scratch.get(), constants.get(), &stream_};
+    if (kernel.setup) kernel.setup(launch);
+    return time_work(
+        stream_, [&] { kernel.enqueue(launch); }, to_beat);
+  }
+
+ private:
+  std::byte* allocated(std::size_t bytes) {
+    return bytes == 0 ? nullptr : buffers_.emplace_back(backend_.allocate(bytes)).get();
+  }
+
+  void* filled(const TensorType& type) {
+    std::byte* memory = allocated(type.bytes());
+    if (memory == nullptr) return nullptr;
+    const Shape sample{std::min<int64_t>(type.size(), 1 << 14)};
+    const Tensor pattern = is_floating(type.dtype)
+                               ? uniform(sample, -1, 1, Random(0, RandomUse::filler)).to(type.dtype)
+                               : Tensor(sample, type.dtype);
+    stream_.copy(memory, pattern.data(), pattern.bytes());
+    for (std::size_t done = pattern.bytes(); done < type.bytes(); done *= 2) {
+      stream_.copy(memory + done, memory, std::min(done, type.bytes() - done));
+    }
+    stream_.synchronize();
+    return memory;
+  }
+
+  Backend& backend_;
+  Stream& stream_;
+  std::vector<Buffer> buffers_;
+  std::vector<void*> inputs_;
+  std::vector<void*> outputs_;
+};
+
+std::string cache_key(const Backend& backend, const Problem& problem,
+                      const KernelOptions& options) {
+  return fmt::format("{} {} | {}{}{} | {}", CONVOLT_VERSION, backend.info().description,
+                     options.tuning == Tuning::full ? "full" : "quick", options.tf32 ? " tf32" : "",
+                     options.constant_weights ? " constant" : "", to_string(problem));
+}
+
+std::optional<ChosenKernel> build(const Candidate& candidate) {
+  std::optional<Kernel> kernel = candidate.build();
+  if (!kernel) return {};
+  return ChosenKernel{candidate.name, std::move(*kernel)};
+}
+
+std::optional<ChosenKernel> first(const std::vector<Candidate>& candidates,
+                                  const std::optional<std::string>& name = {}) {
+  for (const Candidate& candidate : candidates) {
+    if (name && candidate.name != *name) continue;
+    if (auto chosen = build(candidate)) return chosen;
+  }
+  return {};
+}
+
+std::optional<ChosenKernel> fastest(const std::vector<Candidate>& candidates,
+                                    TrialOperands&& operands) {
+  std::optional<ChosenKernel> best;
+  double best_seconds = 1e9;
+  for (const Candidate& candidate : candidates) {
+    std::optional<ChosenKernel> chosen = build(candidate);
+    if (!chosen) continue;
+    try {
+      const double seconds = operands.time(chosen->kernel, best_seconds);
+      if (seconds >= best_seconds) continue;
+      best_seconds = seconds;
+      best = std::move(chosen);
+    } catch (const Error& error) {
+      // A candidate may find out only now that it can't run, or lack room for its scratch memory.
+      if (error.code() != ErrorCode::unsupported && error.code() != ErrorCode::out_of_memory) throw;
+    }
+  }
+  return best;
+}
+
+}  // namespace
+
+ChosenKernel choose_kernel(Backend& backend, Stream& stream, const Problem& problem,
+                           KernelOptions options, TuningCache& cache) {
+  if (options.deterministic) options.tuning = Tuning::off;
+  const std::vector<Candidate> candidates = backend.candidates(problem, options, stream);
+  std::optional<ChosenKernel> chosen;
+  if (options.tuning != Tuning::off && candidates.size() > 1) {
+    const std::string key = cache_key(backend, problem, options);
+    if (const auto name = cache.find(key)) chosen = first(candidates, name);
+    if (!chosen) {
+      chosen = fastest(candidates, TrialOperands(backend, stream, problem));
+      if (chosen) cache.store(key, chosen->name);
+    }
+  }
+  if (!chosen) chosen = first(candidates);
+  if (!chosen) {
+    fail(ErrorCode::unsupported, "{} has no kernel for {}", backend.info().name,
+         to_string(problem));
+  }
+  return std::move(*chosen);
+}
+
+double time_work(Stream& stream, const Work& work, double to_beat) {
+  constexpr double sample_seconds = 300e-6;
+  stream.time(work);  // The first run also loads the code.
+  const double rough = stream.time(work);
+  // A single run includes the host's time to launch it, which is why short ones get the benefit
+  // of the doubt and are then repeated in a recording.
+  if (rough > 1.5 * to_beat + 100e-6) return rough;
+  const int repeats = std::clamp(static_cast<int>(sample_seconds / (rough + 1e-9)), 1, 16);
+  const Work replay = stream.record([&] {
+    for (int i = 0; i < repeats; ++i) work();
+  });
+  double best = rough;
+  for (int sample = 0; sample < (rough < 0.02 ? 3 : 1); ++sample) {
+    best = std::min(best, stream.time(replay) / repeats);
+  }
+  return best;
+}
+
+}  // namespace convolt
