@@ -35,6 +35,16 @@ struct Summary {
   std::vector<KernelSummary> kernels;
   std::int64_t parameter_bytes = 0;   ///< With gradients and optimizer state, in training.
   std::int64_t activation_bytes = 0;  ///< With the kernels' scratch memory, after reuse.
+
+  std::int64_t parameters() const { return total(&LayerSummary::parameters); }
+  std::int64_t flops() const { return total(&LayerSummary::flops); }
+
+ private:
+  std::int64_t total(std::int64_t LayerSummary::*field) const {
+    std::int64_t sum = 0;
+    for (const LayerSummary& layer : layers) sum += layer.*field;
+    return sum;
+  }
 };
 
 /// Compiles the workload without tuning, and describes it. Nothing runs and no activation is
