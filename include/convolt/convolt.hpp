@@ -1,0 +1,19 @@
+#pragma once
+
+// All of Convolt's C++ interface. docs/library.md is the guide to it.
+
+#include "convolt/dataset.hpp"
+#include "convolt/device.hpp"
+#include "convolt/error.hpp"
+#include "convolt/evaluation.hpp"
+#include "convolt/files.hpp"
+#include "convolt/image.hpp"
+#include "convolt/inspect.hpp"
+#include "convolt/model.hpp"
+#include "convolt/network.hpp"
+#include "convolt/progress.hpp"
+#include "convolt/recipe.hpp"
+#include "convolt/setting.hpp"
+#include "convolt/tensor.hpp"
+#include "convolt/training.hpp"
+#include "convolt/types.hpp"

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <vector>
+
+#include "convolt/dataset.hpp"
+#include "convolt/network.hpp"
+
+namespace convolt {
+
+struct Evaluation {
+  double loss = 0;      ///< The mean cross-entropy, without label smoothing.
+  double accuracy = 0;  ///< From 0 to 1.
+  std::int64_t examples = 0;
+};
+
+/// Scores every example exactly once, in inference mode. A `batch` of 0 picks a size that suits the
+/// model. Without examples, the loss and the accuracy are NaN.
+CONVOLT_API Evaluation evaluate(Network& network, const Examples& examples, std::int64_t batch = 0);
+
+/// The batch size at which to run many examples through the model in inference mode.
+CONVOLT_API std::int64_t inference_batch(const Model& model);
+
+struct Guess {
+  int label = 0;
+  std::string name;  ///< The label as text, if the model has no name for it.
+  double probability = 0;
+};
+
+/// Whether the model ends in one value for each class, and not in a feature map.
+CONVOLT_API bool is_classifier(const Model& model);
+
+/// Throws `ErrorCode::invalid_model` unless the layers fit together and make a classifier.
+CONVOLT_API void check_classifier(const Model& model);
+
+/// For each row of what `Network::predict` returned, the `count` likeliest classes, best first.
+CONVOLT_API std::vector<std::vector<Guess>> best_classes(const Model& model, const Tensor& outputs,
+                                                         int count = 1);
+
+}  // namespace convolt

@@ -1,0 +1,121 @@
+#include "convolt/evaluation.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "model/layers.hpp"
+#include "network/resident_training.hpp"
+
+namespace convolt {
+namespace {
+
+double log_sum_exp(std::span<const float> logits) {
+  const double largest = *std::max_element(logits.begin(), logits.end());
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit - largest);
+  return largest + std::log(sum);
+}
+
+std::int64_t count_outputs(const Model& model) {
+  check_classifier(model);
+  return output_shape(model)[0];
+}
+
+void check_labels(const Examples& examples, std::int64_t classes) {
+  const Shape& shape = examples.inputs.shape();
+  if (shape.empty() || shape[0] != examples.size()) {
+    fail(ErrorCode::invalid_argument, "there are {} labels for inputs of shape {}", examples.size(),
+         to_string(shape));
+  }
+  for (std::size_t i = 0; i < examples.labels.size(); ++i) {
+    if (examples.labels[i] < 0 || examples.labels[i] >= classes) {
+      fail(ErrorCode::invalid_data, "example {} has the label {}, but the model has {} classes", i,
+           examples.labels[i], classes);
+    }
+  }
+}
+
+/// The places of the `count` largest values, the first of equals first, and NaN last.
+std::vector<int> largest(std::span<const float> values, std::int64_t count) {
+  const auto rank = [&](int i) {
+    return std::pair(std::isnan(values[i]) ? INFINITY : -values[i], i);
+  };
+  std::vector<int> order(values.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::partial_sort(order.begin(), order.begin() + count, order.end(),
+                    [&](int a, int b) { return rank(a) < rank(b); });
+  order.resize(count);
+  return order;
+}
+
+}  // namespace
+
+Evaluation evaluate(Network& network, const Examples& examples, std::int64_t batch) {
+  if (batch < 0) fail(ErrorCode::invalid_argument, "a batch can't have {} examples", batch);
+  const std::int64_t classes = count_outputs(network.model());
+  check_labels(examples, classes);
+  const std::int64_t count = examples.size();
+  if (count == 0) return {.loss = NAN, .accuracy = NAN};
+
+  const Tensor logits = predict_logits(network, examples.inputs,
+                                       batch > 0 ? batch : inference_batch(network.model()));
+  double loss = 0;
+  double correct = 0;
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::span<const float> row = logits.values().subspan(i * classes, classes);
+    const int label = examples.labels[i];
+    const double surprise = log_sum_exp(row) - row[label];
+    loss += surprise;
+    const auto best = std::max_element(row.begin(), row.end()) - row.begin();
+    if (best == label && !std::isnan(surprise)) ++correct;
+  }
+  return {.loss = loss / count, .accuracy = correct / count, .examples = count};
+}
+
+std::int64_t inference_batch(const Model& model) {
+  // Inference keeps few activations, so it fits wherever training does; small inputs can go in
+  // much larger batches than that.
+  constexpr std::int64_t values = 1 << 20;
+  const std::int64_t roomy = std::min<std::int64_t>(256, values / element_count(model.input()));
+  return std::max<std::int64_t>({1, roomy, model.recipe().batch});
+}
+
+bool is_classifier(const Model& model) {
+  const Shape shape = output_shape(model);
+  return element_count(shape) == shape[0];
+}
+
+void check_classifier(const Model& model) {
+  if (is_classifier(model)) return;
+  fail(ErrorCode::invalid_model,
+       "{}: the last layer gives {}; expected one score for each class, so end with 'flatten' and "
+       "'linear: {{features: classes}}'",
+       layers_of(model).back().origin, to_string(output_shape(model)));
+}
+
+std::vector<std::vector<Guess>> best_classes(const Model& model, const Tensor& outputs, int count) {
+  const std::int64_t classes = count_outputs(model);
+  const Shape& shape = outputs.shape();
+  if (count < 1 || shape.empty() || outputs.size() != shape[0] * classes) {
+    fail(ErrorCode::invalid_argument, "can't pick the best {} of {} classes from outputs of {}",
+         count, classes, to_string(shape));
+  }
+  // The softmax of a log_softmax is that of its input, so only a softmax needs a case of its own.
+  const bool are_probabilities = layers_of(model).back().def->name == "softmax";
+  const std::vector<std::string>& names = model.class_names();
+
+  std::vector<std::vector<Guess>> guesses(shape[0]);
+  for (std::int64_t i = 0; i < shape[0]; ++i) {
+    const std::span<const float> row = outputs.values().subspan(i * classes, classes);
+    const double total = log_sum_exp(row);
+    for (const int label : largest(row, std::min<std::int64_t>(count, classes))) {
+      guesses[i].push_back({label, label < std::ssize(names) ? names[label] : std::to_string(label),
+                            are_probabilities ? row[label] : std::exp(row[label] - total)});
+    }
+  }
+  return guesses;
+}
+
+}  // namespace convolt
