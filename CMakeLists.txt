@@ -32,6 +32,10 @@ add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
 
 add_subdirectory(src)
+add_subdirectory(cli)
+if(CONVOLT_EXAMPLES)
+  add_subdirectory(examples)
+endif()
 if(CONVOLT_TESTS)
   enable_testing()
   add_subdirectory(tests)

@@ -1,0 +1,206 @@
+#include "arguments.hpp"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+
+#include "commands.hpp"
+#include "convolt/error.hpp"
+
+namespace convolt::cli {
+namespace {
+
+/// A variable that a script forgot to set must not pass for an option left out.
+std::string refuse_empty(const std::string& value) {
+  return value.empty() ? "the value is empty" : "";
+}
+
+template <class Number>
+CLI::Validator at_least(Number least, const std::string& expected) {
+  const auto check = [=](const std::string& text) {
+    Number value{};
+    const bool fits = CLI::detail::lexical_cast(text, value) && value >= least;
+    return fits ? "" : "expected " + expected + ", but found '" + text + "'";
+  };
+  return {check, ""};
+}
+
+/// One command's options, each tied to its member of the arguments.
+class Command {
+ public:
+  Command(CLI::App& app, Arguments& arguments, void (*run)(const Arguments&), const char* name,
+          const char* purpose, const std::string& examples)
+      : app_(*app.add_subcommand(name, purpose)), arguments_(arguments) {
+    app_.footer("Examples:" + examples);
+    app_.callback([&arguments, run] { arguments.command = run; });
+    flag("--json", arguments.json, "Print the result as one JSON object");
+  }
+
+  template <class Value>
+  CLI::Option* option(const char* name, const char* form, Value& value, const char* help) {
+    return app_.add_option(name, value, help)->type_name(form)->check(refuse_empty);
+  }
+
+  void flag(const char* name, bool& value, const char* help) { app_.add_flag(name, value, help); }
+
+  /// MODEL, where to run it, and changes to it.
+  void model() {
+    option("MODEL", "", arguments_.model, "A model file or a run folder")->required();
+    option("--device", "NAME", arguments_.device, "auto, cpu, cuda, cuda:N or ref")
+        ->capture_default_str();
+    option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
+        ->allow_extra_args(false)
+        ->take_all();
+    short_form("batch", "N", "Examples in a batch");
+    short_form("seed", "N", "The seed of all random numbers");
+    short_form("precision", "TYPE", "auto, f32, tf32, f16 or bf16");
+    app_.add_flag_callback(
+        "--deterministic",
+        [&all = arguments_.assignments] { all.emplace_back("train.deterministic=true"); },
+        "Give the same bits on every run");
+    app_.add_option_function<std::string>(
+            "--tune",
+            [&tuning = arguments_.tuning](const std::string& effort) {
+              tuning = effort == "off"     ? Tuning::off
+                       : effort == "quick" ? Tuning::quick
+                                           : Tuning::full;
+            },
+            "How hard to search for fast kernels: off, quick or full")
+        ->type_name("EFFORT")
+        ->check(CLI::IsMember({"off", "quick", "full"}).description(""));
+  }
+
+  /// --KEY VALUE stands for --set train.KEY=VALUE. Options are read in the order in which they are
+  /// added, so it wins over --set.
+  void short_form(const std::string& key, const char* form, const char* help) {
+    const auto assign = [&all = arguments_.assignments, key](const std::string& value) {
+      all.push_back("train." + key + "=" + value);
+    };
+    app_.add_option_function<std::string>("--" + key, assign, help)
+        ->type_name(form)
+        ->check(refuse_empty);
+  }
+
+  void data() {
+    option("--data", "PATH", arguments_.data,
+           "Image folders, a CSV list, IDX, CIFAR binary or npy arrays")
+        ->required();
+    flag("--skip-unreadable", arguments_.skip_unreadable, "Pass over images that can't be read");
+  }
+
+  void weights(const char* help) { option("--weights", "FILE", arguments_.weights, help); }
+
+ private:
+  CLI::App& app_;
+  Arguments& arguments_;
+};
+
+void add_train(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_train, "train", "Train a model and write a run folder", R"(
+  convolt train models/small.yaml --data photos
+  convolt train models/small.yaml --data photos --epochs 30 --set train.augment.shift=4
+  convolt train runs/small-1 --data more-photos --lr 0.005 --out runs/tuned)");
+  command.data();
+  command.option("--out", "DIR", arguments.out, "The run folder; by default runs/MODEL-N");
+  command.weights("The starting weights; by default a run folder's own");
+  command.option("--steps", "N", arguments.steps, "Stop after step N of the schedule, and save")
+      ->check(at_least<std::int64_t>(0, "a whole number of at least 0"));
+  command.short_form("epochs", "N", "Passes over the training set");
+  command.short_form("lr", "RATE", "The learning rate");
+  command.model();
+}
+
+void add_eval(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_eval, "eval", "Score a model on the test split", R"(
+  convolt eval runs/small-1 --data photos
+  convolt eval models/small.yaml --weights small.safetensors --data photos --json)");
+  command.data();
+  command.weights("A safetensors file; by default a run folder's own");
+  command.model();
+}
+
+void add_predict(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_predict, "predict", "Classify images or arrays", R"(
+  convolt predict runs/small-1 cat.jpg holiday/
+  convolt predict runs/small-1 batch.npy --output logits.npy
+  convolt predict runs/resnet18-1 photos/ --layer layer4 --output features.npy)");
+  command.weights("A safetensors file; by default a run folder's own");
+  command.option("--top", "N", arguments.top, "How many classes to print for each input")
+      ->check(at_least(1, "a whole number of at least 1"))
+      ->capture_default_str();
+  CLI::Option* output = command.option("--output", "FILE.npy", arguments.output,
+                                       "Save the last layer's values, a row for each input");
+  command.option("--layer", "NAME", arguments.layer, "Save this layer's values instead")
+      ->needs(output);
+  command.model();
+  command.option("INPUT", "", arguments.inputs, "Images, folders of images and .npy batches")
+      ->required()
+      ->take_all();
+}
+
+void add_summary(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_summary, "summary",
+                  "Show a model's shapes, parameters, FLOPs, memory and kernels", R"(
+  convolt summary models/resnet18.yaml
+  convolt summary models/small.yaml --set 'input=[1,28,28]' --infer --batch 1)");
+  command.flag("--infer", arguments.infer, "Describe a prediction, not a training step");
+  command.model();
+}
+
+void add_bench(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_bench, "bench", "Time one step on resident random data", R"(
+  convolt bench models/resnet50.yaml --batch 256 --profile
+  convolt bench models/mobilenet.yaml --infer --batch 1 --device cpu)");
+  command.flag("--infer", arguments.infer, "Time a prediction, not a training step");
+  command.flag("--profile", arguments.profile, "Also time each kernel by itself");
+  command.option("--seconds", "S", arguments.seconds, "How long to measure")
+      ->check(at_least(0.0, "a number of at least 0") & CLI::Range(0.0, 3600.0).description(""))
+      ->capture_default_str();
+  command.model();
+}
+
+void add_devices(CLI::App& app, Arguments& arguments) {
+  Command(app, arguments, run_devices, "devices", "List the devices, or say why a GPU is missing",
+          "\n  convolt devices");
+}
+
+[[noreturn]] void fail_with_hint(const CLI::App& app, const std::string& message) {
+  const auto commands = app.get_subcommands();
+  const std::string command = commands.empty() ? "" : commands.front()->get_name() + " ";
+  throw Error(ErrorCode::invalid_argument, message + "; see 'convolt " + command + "--help'");
+}
+
+}  // namespace
+
+Arguments parse_arguments(int argc, const char* const* argv) {
+  CLI::App app("Trains and runs convolutional networks.", "convolt");
+  app.set_version_flag("--version", "convolt " CONVOLT_VERSION);
+  app.require_subcommand(0, 1);
+  app.option_defaults()->take_last();
+  app.footer(R"(Examples:
+  convolt train models/small.yaml --data photos
+  convolt predict runs/small-1 cat.jpg
+  convolt train --help
+
+Exit status: 0; 2 for a mistake in the call or its files; 1 for a failure while running.)");
+
+  Arguments arguments;
+  for (const auto add : {add_train, add_eval, add_predict, add_summary, add_bench, add_devices}) {
+    add(app, arguments);
+  }
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return {};
+  } catch (const CLI::ParseError& error) {
+    fail_with_hint(app, error.what());
+  }
+  if (arguments.command == nullptr) fail_with_hint(app, "a command is needed, such as 'train'");
+  for (const std::string& assignment : arguments.assignments) {
+    if (assignment.starts_with("train.batch=")) arguments.has_batch = true;
+  }
+  return arguments;
+}
+
+}  // namespace convolt::cli

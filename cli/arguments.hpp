@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convolt/device.hpp"
+
+namespace convolt::cli {
+
+/// The command line. A path that wasn't given is empty.
+struct Arguments {
+  void (*command)(const Arguments&) = nullptr;  ///< Null if help or the version was printed.
+
+  std::string model;
+  std::string weights;
+  std::vector<std::string> assignments;  ///< Of --set, then of its short forms.
+  bool has_batch = false;                ///< One of the assignments sets the batch size.
+  std::string device = "auto";
+  std::optional<Tuning> tuning;
+  bool json = false;
+
+  std::string data;
+  bool skip_unreadable = false;
+
+  std::string out;
+  std::optional<std::int64_t> steps;
+
+  std::vector<std::string> inputs;
+  std::string output;
+  std::string layer;
+  int top = 3;
+
+  bool infer = false;
+  bool profile = false;
+  double seconds = 1.5;
+};
+
+/// Throws `ErrorCode::invalid_argument` for a mistake in the call.
+Arguments parse_arguments(int argc, const char* const* argv);
+
+}  // namespace convolt::cli

@@ -1,0 +1,111 @@
+#include "json.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace convolt::cli::json {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// NaN becomes null, and bytes of a file's name that aren't UTF-8 become U+FFFD.
+void print_object(const Json& object) {
+  fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
+Json list_kernels(const std::vector<KernelSummary>& kernels, bool timed) {
+  Json list = Json::array();
+  for (const KernelSummary& kernel : kernels) {
+    list.push_back({{"layer", kernel.layer},
+                    {"operation", kernel.operation},
+                    {"implementation", kernel.implementation},
+                    {"flops", kernel.flops},
+                    {"bytes", kernel.bytes}});
+    if (timed) list.back()["ms"] = kernel.ms;
+  }
+  return list;
+}
+
+}  // namespace
+
+void print(const TrainingResult& result, const Dataset& data, const Device& device,
+           const std::filesystem::path& folder) {
+  print_object({{"steps", result.status.steps},
+                {"train_loss", result.train_loss},
+                {"test_loss", result.test.loss},
+                {"test_accuracy", result.test.accuracy},
+                {"train_seconds", result.seconds},
+                {"skipped_steps", result.status.skipped_steps},
+                {"loss_scale", result.status.loss_scale},
+                {"classes", data.classes},
+                {"train_examples", data.train.size()},
+                {"test_examples", result.test.examples},
+                {"device", device.name()},
+                {"out", folder.string()}});
+}
+
+void print(const Evaluation& result, const Device& device) {
+  print_object({{"test_loss", result.loss},
+                {"test_accuracy", result.accuracy},
+                {"test_examples", result.examples},
+                {"device", device.name()}});
+}
+
+void print(const Predictions& predictions, const Device& device) {
+  Json rows = Json::array();
+  for (const Prediction& prediction : predictions.rows) {
+    Json row = {{"input", prediction.file}};
+    if (prediction.row) row["row"] = *prediction.row;
+    for (const Guess& guess : prediction.guesses) {
+      row["classes"].push_back(
+          {{"name", guess.name}, {"label", guess.label}, {"probability", guess.probability}});
+    }
+    rows.push_back(std::move(row));
+  }
+  print_object({{"predictions", rows}, {"shape", predictions.shape}, {"device", device.name()}});
+}
+
+void print(const Summary& summary, const Workload& workload, const Network& network) {
+  Json layers = Json::array();
+  for (const LayerSummary& layer : summary.layers) {
+    layers.push_back({{"name", layer.name},
+                      {"type", layer.type},
+                      {"output", layer.output},
+                      {"parameters", layer.parameters},
+                      {"flops", layer.flops}});
+  }
+  print_object({{"input", network.model().input()},
+                {"layers", layers},
+                {"parameters", summary.parameters()},
+                {"flops", summary.flops()},
+                {"batch", workload.batch},
+                {"training", workload.training},
+                {"parameter_bytes", summary.parameter_bytes},
+                {"activation_bytes", summary.activation_bytes},
+                {"kernels", list_kernels(summary.kernels, false)},
+                {"device", network.device().name()}});
+}
+
+void print(const BenchmarkResult& result, const Workload& workload, const Device& device,
+           bool profile) {
+  Json object = {{"step_ms", result.step_ms},        {"peak_bytes", result.peak_bytes},
+                 {"kernels", result.kernels.size()}, {"batch", workload.batch},
+                 {"training", workload.training},    {"skipped_steps", result.skipped_steps},
+                 {"device", device.name()}};
+  if (profile) object["profile"] = list_kernels(result.kernels, true);
+  print_object(object);
+}
+
+void print(const std::vector<DeviceInfo>& devices) {
+  Json list = Json::array();
+  for (const DeviceInfo& device : devices) {
+    list.push_back({{"name", device.name},
+                    {"available", device.available},
+                    {"memory_bytes", device.memory_bytes},
+                    {"description", device.description}});
+  }
+  print_object({{"devices", list}});
+}
+
+}  // namespace convolt::cli::json

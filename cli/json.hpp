@@ -1,0 +1,19 @@
+#pragma once
+
+#include "convolt/inspect.hpp"
+#include "convolt/training.hpp"
+#include "predictions.hpp"
+
+/// What --json prints. Scripts rely on these keys, so they may be added to but never changed.
+namespace convolt::cli::json {
+
+void print(const TrainingResult& result, const Dataset& data, const Device& device,
+           const std::filesystem::path& folder);
+void print(const Evaluation& result, const Device& device);
+void print(const Predictions& predictions, const Device& device);
+void print(const Summary& summary, const Workload& workload, const Network& network);
+void print(const BenchmarkResult& result, const Workload& workload, const Device& device,
+           bool profile);
+void print(const std::vector<DeviceInfo>& devices);
+
+}  // namespace convolt::cli::json

@@ -1,0 +1,91 @@
+#include <fmt/core.h>
+
+#include "commands.hpp"
+#include "convolt/error.hpp"
+#include "convolt/files.hpp"
+#include "json.hpp"
+#include "predict_inputs.hpp"
+#include "setup.hpp"
+#include "text.hpp"
+
+namespace convolt::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_output(const Arguments& arguments) {
+  const fs::path file = arguments.output;
+  const auto refuse = [&](const char* reason) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("can't write {}: {}", arguments.output, reason));
+  };
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored)) refuse("it is a folder");
+  if (file.has_parent_path() && !fs::is_directory(file.parent_path(), ignored)) {
+    refuse("its folder doesn't exist");
+  }
+  for (const std::string& input : arguments.inputs) {
+    if (fs::equivalent(file, input, ignored)) refuse("it is one of the inputs");
+  }
+}
+
+void print(const Predictions& predictions) {
+  for (const Prediction& prediction : predictions.rows) {
+    std::string line = prediction.file;
+    if (prediction.row) line += fmt::format("[{}]", *prediction.row);
+    const char* separator = ": ";
+    for (const Guess& guess : prediction.guesses) {
+      line += fmt::format("{}{} ({:.1f}%)", separator, guess.name, 100 * guess.probability);
+      separator = ", ";
+    }
+    fmt::print("{}\n", printable(line));
+  }
+}
+
+}  // namespace
+
+void run_predict(const Arguments& arguments) {
+  const bool saves = !arguments.output.empty();
+  if (saves) check_output(arguments);
+  Model model = load_model(arguments);
+  PredictInputs inputs(arguments.inputs);
+  if (model.input().empty()) model.set_input(inputs.first_shape());
+  const bool classifies = arguments.layer.empty() && is_classifier(model);
+  if (!classifies && !saves) {
+    throw Error(ErrorCode::invalid_argument,
+                arguments.model + " ends in a feature map, not in classes; add --output FILE.npy");
+  }
+
+  ProgressBar bar;
+  const ProgressCallback on_progress = bar.counter("predicting");
+  Network network = make_network(arguments, model, Device(arguments.device), bar, Tuning::off);
+  load_trained_weights(arguments, network);
+
+  Predictions predictions;
+  std::vector<float> values;
+  const std::int64_t batch_size = batch_to_infer(arguments, model);
+  while (inputs.files_done() < inputs.files()) {
+    PredictInputs::Batch batch = inputs.next(model.input(), batch_size);
+    const Tensor outputs = network.predict(batch.inputs, arguments.layer);
+    if (saves) values.insert(values.end(), outputs.values().begin(), outputs.values().end());
+    if (classifies) {
+      auto guesses = best_classes(model, outputs, arguments.top);
+      for (std::size_t i = 0; i < guesses.size(); ++i)
+        batch.rows[i].guesses = std::move(guesses[i]);
+    }
+    predictions.rows.insert(predictions.rows.end(), batch.rows.begin(), batch.rows.end());
+    predictions.shape = outputs.shape();
+    on_progress(inputs.files_done(), inputs.files());
+  }
+  predictions.shape[0] = std::ssize(predictions.rows);
+
+  if (saves) {
+    save_npy(arguments.output, Tensor::view(values.data(), predictions.shape));
+    tell(fmt::format("saved {} values in {}", to_string(predictions.shape),
+                     printable(arguments.output)));
+  }
+  if (arguments.json) return json::print(predictions, network.device());
+  if (classifies) print(predictions);
+}
+
+}  // namespace convolt::cli

@@ -1,0 +1,78 @@
+#include "predict_inputs.hpp"
+
+#include <strings.h>
+
+#include <algorithm>
+
+#include "convolt/error.hpp"
+#include "convolt/files.hpp"
+#include "convolt/image.hpp"
+
+namespace convolt::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void refuse(const fs::path& path, const std::string& reason) {
+  throw Error(ErrorCode::invalid_data, path.string() + ": " + reason);
+}
+
+bool is_array(const fs::path& file) { return strcasecmp(file.extension().c_str(), ".npy") == 0; }
+
+Tensor load_batch(const fs::path& file, const Shape& input) {
+  const Tensor array = load_npy(file);
+  if (array.empty()) refuse(file, "the array holds no examples");
+  try {
+    return to_batch(array, input);
+  } catch (const Error& error) {
+    throw Error(error.code(), file.string() + ": " + error.what());
+  }
+}
+
+}  // namespace
+
+PredictInputs::PredictInputs(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    std::error_code error;
+    const fs::file_status status = fs::status(path, error);
+    if (error) refuse(path, error.message());
+    const auto found = fs::is_directory(status) ? find_images(path) : std::vector<fs::path>{path};
+    if (found.empty()) refuse(path, "the folder holds no BMP, PNG, JPEG or PNM image");
+    files_.insert(files_.end(), found.begin(), found.end());
+  }
+}
+
+Shape PredictInputs::first_shape() const {
+  const fs::path& file = files_.front();
+  const Shape shape = (is_array(file) ? load_batch(file, {}) : load_image(file)).shape();
+  return {shape.begin() + 1, shape.end()};
+}
+
+PredictInputs::Batch PredictInputs::next(const Shape& input, std::int64_t most) {
+  return is_array(files_[file_]) ? next_rows(input, most) : next_images(input, most);
+}
+
+PredictInputs::Batch PredictInputs::next_rows(const Shape& input, std::int64_t most) {
+  if (row_ == 0) array_ = load_batch(files_[file_], input);
+  const std::int64_t end = std::min(row_ + most, array_.shape()[0]);
+  Batch batch{array_.rows(row_, end - row_)};
+  for (; row_ < end; ++row_) batch.rows.push_back({files_[file_], row_});
+  if (row_ == array_.shape()[0]) {
+    row_ = 0;
+    ++file_;
+  }
+  return batch;
+}
+
+PredictInputs::Batch PredictInputs::next_images(const Shape& input, std::int64_t most) {
+  std::vector<fs::path> images;
+  Batch batch;
+  for (; file_ < files() && std::ssize(images) < most && !is_array(files_[file_]); ++file_) {
+    images.push_back(files_[file_]);
+    batch.rows.push_back({files_[file_]});
+  }
+  batch.inputs = load_images(images, input);
+  return batch;
+}
+
+}  // namespace convolt::cli

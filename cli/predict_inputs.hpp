@@ -1,0 +1,43 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "convolt/tensor.hpp"
+#include "predictions.hpp"
+
+namespace convolt::cli {
+
+/// The INPUTs of `predict` as batches, in the order given. Files are read as their turn comes, so
+/// a folder may be larger than memory.
+class PredictInputs {
+ public:
+  struct Batch {
+    Tensor inputs;
+    std::vector<Prediction> rows;  ///< Where each input came from.
+  };
+
+  /// Lists the folders. Throws if a path is missing, or a folder holds no image.
+  explicit PredictInputs(const std::vector<std::string>& paths);
+
+  /// The first example's own shape, for a model that doesn't state its input.
+  Shape first_shape() const;
+
+  /// The next 1 to `most` examples, converted to `input`. Some file must be left to do.
+  Batch next(const Shape& input, std::int64_t most);
+
+  std::int64_t files() const { return std::ssize(files_); }
+  std::int64_t files_done() const { return file_; }
+
+ private:
+  Batch next_rows(const Shape& input, std::int64_t most);
+  Batch next_images(const Shape& input, std::int64_t most);
+
+  std::vector<std::filesystem::path> files_;
+  std::int64_t file_ = 0;
+  Tensor array_;  ///< That of `file_`, while `row_` is above 0.
+  std::int64_t row_ = 0;
+};
+
+}  // namespace convolt::cli

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "convolt/evaluation.hpp"
+
+namespace convolt::cli {
+
+struct Prediction {
+  std::string file;
+  std::optional<std::int64_t> row;  ///< In a .npy batch.
+  std::vector<Guess> guesses;       ///< Empty if the values aren't the scores of classes.
+};
+
+struct Predictions {
+  std::vector<Prediction> rows;
+  Shape shape;  ///< Of the values of all rows together.
+};
+
+}  // namespace convolt::cli

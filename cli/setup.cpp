@@ -1,0 +1,54 @@
+#include "setup.hpp"
+
+#include "convolt/error.hpp"
+#include "convolt/evaluation.hpp"
+#include "text.hpp"
+
+namespace convolt::cli {
+
+namespace fs = std::filesystem;
+
+Model load_model(const Arguments& arguments) {
+  return Model::load(arguments.model).set(arguments.assignments);
+}
+
+Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
+                  ProgressBar& bar) {
+  options.input = model.input();
+  options.seed = model.recipe().seed;
+  options.skip_unreadable = arguments.skip_unreadable;
+  options.on_progress = bar.counter("reading");
+  Dataset data = Dataset::load(arguments.data, options);
+  bar.clear();
+  for (const std::string& note : data.notes) tell("note: " + printable_lines(note));
+  return data;
+}
+
+Network make_network(const Arguments& arguments, Model model, const Device& device,
+                     ProgressBar& bar, Tuning tuning) {
+  return Network(std::move(model), device,
+                 {.tuning = arguments.tuning.value_or(tuning), .on_tuning = bar.counter("tuning")});
+}
+
+fs::path weights_file(const Arguments& arguments) {
+  if (!arguments.weights.empty()) return arguments.weights;
+  std::error_code ignored;
+  if (!fs::is_directory(arguments.model, ignored)) return {};
+  return fs::path(arguments.model) / "weights.safetensors";
+}
+
+void load_trained_weights(const Arguments& arguments, Network& network) {
+  if (arguments.weights.empty() && network.parameters().empty()) return;
+  const fs::path file = weights_file(arguments);
+  if (file.empty()) {
+    throw Error(ErrorCode::invalid_argument,
+                arguments.model + " holds no weights; give a run folder, or add --weights FILE");
+  }
+  network.load_weights(file);
+}
+
+std::int64_t batch_to_infer(const Arguments& arguments, const Model& model) {
+  return arguments.has_batch ? model.recipe().batch : inference_batch(model);
+}
+
+}  // namespace convolt::cli
