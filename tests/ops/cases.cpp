@@ -1,0 +1,203 @@
+#include "ops/cases.hpp"
+
+#include <fmt/core.h>
+
+namespace convolt::test {
+namespace {
+
+using Cases = std::vector<Case>;
+
+const std::vector<std::string> activations{
+    "relu", "relu6", "leaky_relu: {slope: 0.2}", "elu: {alpha: 0.7}", "tanh", "sigmoid",
+    "gelu", "silu"};
+
+std::string kind_of(const std::string& layer) { return layer.substr(0, layer.find(':')); }
+
+Cases activation_cases() {
+  Cases cases;
+  for (const std::string& layer : activations) {
+    const std::string kind = kind_of(layer);
+    cases.push_back({kind, {3, 16, 9, 7}, layer});
+    cases.push_back({kind + "_special", {3, 5, 7}, layer, Values::special});
+    cases.push_back({"linear_" + kind, {5, 24}, "linear: {features: 16}, " + layer});
+    cases.push_back({"norm_" + kind, {4, 16, 5, 5}, "batch_norm, " + layer});
+  }
+  cases.push_back({"relu6_clipped", {2, 8, 3}, "relu6", Values::offset});
+  cases.push_back({"falling_leaky_relu", {2, 8, 3}, "leaky_relu: {slope: -0.5}"});
+  return cases;
+}
+
+Cases conv_cases() {
+  const auto conv = [](const char* keys, const char* more = "") {
+    return fmt::format("conv: {{{}}}{}", keys, more);
+  };
+  return {
+      {"conv_3x3", {3, 16, 9, 11}, conv("channels: 24, kernel: 3, padding: 1", ", relu")},
+      {"conv_wide", {2, 64, 6, 6}, conv("channels: 64, kernel: 3, padding: 1, bias: false")},
+      {"conv_1x1", {4, 32, 7, 5}, conv("channels: 40, kernel: 1", ", relu6")},
+      {"conv_1x1_strided", {2, 16, 9, 9}, conv("channels: 32, kernel: 1, stride: 2")},
+      {"conv_odd", {1, 5, 13, 8}, conv("channels: 7, kernel: [5, 2]", ", tanh")},
+      {"conv_first", {3, 3, 20, 37}, conv("channels: 32, kernel: 3, padding: 1", ", relu")},
+      {"conv_first_even", {5, 3, 18, 18}, conv("channels: 24, kernel: 2", ", gelu")},
+      {"conv_first_grey", {2, 1, 28, 28}, conv("channels: 16, kernel: 5, padding: 2")},
+      {"conv_stem", {2, 3, 45, 70}, conv("channels: 64, kernel: 7, stride: 2, padding: 3")},
+      {"conv_stem_small", {3, 4, 33, 40}, conv("channels: 40, kernel: 3, stride: 2, padding: 1")},
+      {"conv_dilated", {2, 8, 12, 12}, conv("channels: 8, kernel: 3, dilation: 2, padding: 2")},
+      {"conv_same", {2, 8, 8, 9}, conv("channels: 8, kernel: 4, stride: 2, padding: same")},
+      {"conv_uneven", {2, 3, 7, 7}, conv("channels: 8, kernel: 3, padding: [[0, 2], [1, 0]]")},
+      {"conv_overpadded", {2, 4, 3, 3}, conv("channels: 8, kernel: 2, padding: 3")},
+      {"conv_skipping", {2, 4, 12, 12}, conv("channels: 8, kernel: 2, stride: 3")},
+      {"conv_groups", {2, 12, 7, 7}, conv("channels: 18, kernel: 3, groups: 3")},
+      {"conv_multiplier", {2, 8, 7, 7}, conv("channels: 16, kernel: 3, groups: 8")},
+      {"conv_1d", {3, 6, 31}, conv("channels: 8, kernel: 5, stride: 2, padding: [[1, 2]]")},
+      {"conv_3d", {2, 4, 5, 6, 7}, conv("channels: 8, kernel: 3, stride: [1, 2, 1], padding: 1")},
+      {"conv_one_pixel", {3, 8, 3, 3}, conv("channels: 1, kernel: 3")},
+      {"depthwise", {3, 48, 13, 15}, conv("channels: 48, kernel: 3, padding: 1, groups: 48")},
+      {"depthwise_strided",
+       {3, 24, 14, 17},
+       conv("channels: 24, kernel: 3, stride: 2, padding: 1, groups: 24", ", relu6")},
+      {"depthwise_same",
+       {2, 8, 10, 10},
+       conv("channels: 8, kernel: 3, stride: 2, padding: same, groups: 8")},
+      {"depthwise_5x5", {2, 16, 9, 9}, conv("channels: 16, kernel: 5, padding: 2, groups: 16")},
+      {"depthwise_odd", {2, 5, 6, 6}, conv("channels: 5, kernel: 3, groups: 5")},
+  };
+}
+
+Cases linear_cases() {
+  return {
+      {"linear_single", {1, 400}, "linear: {features: 120}, tanh"},
+      {"linear_odd", {7, 13}, "linear: {features: 5}"},
+      {"linear_wide", {40, 256}, "linear: {features: 72, bias: false}"},
+      {"linear_head", {130, 64}, "linear: {features: 10}"},
+      {"linear_one", {3, 1}, "linear: {features: 1}"},
+      {"linear_norm", {6, 16}, "linear: {features: 8}, batch_norm, relu"},
+      {"flatten", {3, 40, 5, 7}, "flatten, linear: {features: 8}"},
+  };
+}
+
+Cases pool_cases() {
+  const std::vector<std::pair<std::string, std::string>> windows{
+      {"2x2", "kernel: 2"},
+      {"3x3_stride_2", "kernel: 3, stride: 2, padding: 1"},
+      {"3x3_stride_1", "kernel: 3, stride: 1"},
+      {"ceil", "kernel: [3, 2], stride: 2, padding: 1, ceil: true"},
+      {"skipping", "kernel: 2, stride: 3"},
+      {"uneven", "kernel: 4, stride: 2, padding: [[0, 3], [2, 1]]"}};
+  Cases cases{
+      {"max_dilated", {2, 8, 11, 9}, "max_pool: {kernel: 3, stride: 2, dilation: 2, padding: 2}"},
+      {"max_1d", {2, 8, 17}, "max_pool: {kernel: 3, stride: 2}", Values::coarse},
+      {"max_3d", {2, 8, 5, 6, 7}, "max_pool: {kernel: 2, padding: 1}", Values::coarse},
+      {"avg_3d", {2, 3, 5, 6, 7}, "avg_pool: {kernel: 3, stride: 2, padding: 1}"},
+      {"avg_uncounted", {2, 8, 7, 7}, "avg_pool: {kernel: 3, padding: 1, count_padding: false}"},
+      {"global_avg", {3, 72, 7, 7}, "global_avg_pool"},
+      {"global_max", {2, 8, 17, 17}, "global_max_pool", Values::coarse}};
+  for (const auto& [name, keys] : windows) {
+    for (const int channels : {3, 16}) {
+      const Shape input{2, channels, 11, 14};
+      const auto add = [&, &name = name, &keys = keys](const char* title, const char* layer,
+                                                       const char* more, Values values) {
+        cases.push_back({fmt::format("{}_{}_of_{}", title, name, channels), input,
+                         fmt::format("{}: {{{}{}}}", layer, keys, more), values});
+      };
+      add("max", "max_pool", "", Values::special);
+      add("max_ignoring_nan", "max_pool", ", nan: ignore", Values::special);
+      add("avg", "avg_pool", "", Values::smooth);
+    }
+  }
+  return cases;
+}
+
+Cases norm_cases() {
+  const std::string residual =
+      "conv: {channels: {0}, kernel: 1, bias: false, name: a}, batch_norm: {name: b}, "
+      "add: {from: [input, b]}";
+  const auto block = [&](int channels, const std::string& more) {
+    std::string text = residual;
+    return text.replace(text.find("{0}"), 3, std::to_string(channels)) + more;
+  };
+  return {
+      {"norm_odd", {3, 5, 7, 3}, "batch_norm: {momentum: 0.3, eps: 1e-3}"},
+      {"norm_tall", {9, 24, 33, 31}, "batch_norm, relu"},
+      {"norm_wide", {3, 2120, 2, 2}, "batch_norm, relu6"},
+      {"norm_features", {2, 8}, "batch_norm"},
+      {"norm_offset", {16, 8, 9, 9}, "batch_norm", Values::offset},
+      {"norm_after_conv",
+       {4, 64, 8, 8},
+       "conv: {channels: 64, kernel: 3, padding: 1, bias: false}, batch_norm, relu"},
+      {"norm_after_depthwise",
+       {4, 32, 9, 9},
+       "conv: {channels: 32, kernel: 3, padding: 1, groups: 32, bias: false}, batch_norm, relu6"},
+      {"norm_after_stem",
+       {2, 3, 30, 30},
+       "conv: {channels: 32, kernel: 3, stride: 2, bias: false}, batch_norm, relu, "
+       "max_pool: {kernel: 3, stride: 2, padding: 1}"},
+      {"norm_residual", {3, 16, 6, 5}, block(16, "")},
+      {"norm_residual_relu", {3, 16, 6, 5}, block(16, ", relu")},
+      {"norm_residual_odd", {3, 7, 6, 5}, block(7, ", relu")},
+      {"norm_residual_tanh", {3, 8, 6, 5}, block(8, ", tanh")},
+      {"norm_read_twice",
+       {3, 16, 6, 5},
+       block(16,
+             ", relu: {name: c}, conv: {channels: 16, kernel: 1, name: d}, add: {from: [c, d]}")},
+  };
+}
+
+Cases other_cases() {
+  const std::string head = "flatten, linear: {features: 10}";
+  const std::string net = "conv: {channels: 8, kernel: 3}, batch_norm, relu, " + head;
+  return {
+      {"add", {2, 5, 3, 3}, "tanh: {name: a}, add: {from: [input, a]}, relu"},
+      {"concat", {2, 8, 3, 5}, "tanh: {name: a}, concat: {from: [a, input, a]}"},
+      {"concat_odd",
+       {2, 3, 3, 5},
+       "conv: {channels: 8, kernel: 1, name: a}, concat: {from: [input, a]}"},
+      {"dropout", {5, 24, 7, 3}, "dropout: {p: 0.3}"},
+      {"dropout_odd", {5, 13}, "dropout", Values::special},
+      {"dropout_all", {2, 8}, "dropout: {p: 1}"},
+      {"softmax_short", {70, 10}, "softmax"},
+      {"softmax_long", {3, 5000}, "log_softmax"},
+      {"softmax_offset", {3, 1000}, "softmax", Values::offset},
+      {"softmax_channels", {2, 5, 4, 3}, "log_softmax"},
+      {"softmax_width", {2, 5, 4, 9}, "softmax: {axis: -1}"},
+      {"softmax_batch", {6, 5, 4}, "softmax: {axis: 0}"},
+      {"step_plain", {5, 3, 6, 6}, head, Values::smooth, "lr: 0.1"},
+      {"step_many_classes",
+       {300, 8},
+       "linear: {features: 1000}",
+       Values::smooth,
+       "label_smoothing: 0.1, schedule: step, milestones: [1]"},
+      {"step_augmented",
+       {6, 3, 9, 12},
+       net,
+       Values::smooth,
+       "momentum: 0.9, nesterov: true, weight_decay: 0.01, schedule: cosine, warmup: 0.1, "
+       "augment: {flip: true, shift: 2, cutout: 3}"},
+      {"step_grey",
+       {6, 1, 8, 8},
+       net,
+       Values::smooth,
+       "momentum: 0.5, schedule: linear, loss_scale: {grow_every: 1}, augment: {flip: true}"},
+      {"step_overflow",
+       {4, 16},
+       "batch_norm, linear: {features: 4}",
+       Values::special,
+       "momentum: 0.9, loss_scale: {initial: 8}"},
+  };
+}
+
+}  // namespace
+
+const std::vector<Case>& cases() {
+  static const Cases all = [] {
+    Cases joined;
+    for (const Cases& family : {activation_cases(), conv_cases(), linear_cases(), pool_cases(),
+                                norm_cases(), other_cases()}) {
+      joined.insert(joined.end(), family.begin(), family.end());
+    }
+    return joined;
+  }();
+  return all;
+}
+
+}  // namespace convolt::test

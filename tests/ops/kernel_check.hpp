@@ -1,0 +1,20 @@
+#pragma once
+
+#include "runtime/executor.hpp"
+
+namespace convolt::test {
+
+/// A node's operands on the host. One that is left out is empty, and an output that is updated in
+/// place shares its input's memory.
+struct HostOperands {
+  std::vector<Tensor> inputs;
+  std::vector<Tensor> outputs;
+};
+
+/// Runs the reference loop, which leaves its results in `operands`, and then every candidate of
+/// the back end on the same inputs. Each must give the reference's outputs over memory filled with
+/// NaN, twice in a row, and leave its inputs and the bytes around every buffer alone.
+void check_kernels(Executor& executor, const Problem& problem, const KernelOptions& options,
+                   HostOperands& operands);
+
+}  // namespace convolt::test

@@ -1,0 +1,135 @@
+// Every kernel of every back end against the reference loops. A case's graph is run node by node,
+// so each kernel gets operands that fit together: real winners, moments and labels.
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <cstring>
+#include <set>
+
+#include "core/sampling.hpp"
+#include "network/graphs.hpp"
+#include "ops/cases.hpp"
+#include "ops/kernel_check.hpp"
+#include "ops/step_state.hpp"
+#include "support/devices.hpp"
+
+namespace convolt::test {
+namespace {
+
+Tensor floats_for(const Value& value, Values values, const Random& random) {
+  const std::string& name = value.binding;
+  const Shape& shape = value.type.shape;
+  if (name.find("running_var") != std::string::npos) return uniform(shape, 0.5, 2, random);
+  if (name == binding::normalization) return uniform(shape, 0.004, 0.01, random);
+  const bool is_input = name == binding::examples;
+  if (values == Values::offset && is_input) return uniform(shape, 99, 101, random);
+  Tensor tensor = uniform(shape, -1, 1, random);
+  if (values != Values::coarse && values != Values::special) return tensor;
+  for (float& x : tensor.values()) {
+    const bool rare = values == Values::special && is_input && std::abs(x) > 0.85F;
+    x = !rare ? std::round(2 * x) / 2 : x > 0.93F ? NAN : x * INFINITY;
+  }
+  return tensor;
+}
+
+/// The contents of a bound value that no node has written yet.
+Tensor contents_of(const Value& value, const Case& c, int64_t classes, const Random& random) {
+  const TensorType& type = value.type;
+  if (value.binding == state_binding) {
+    const StepState state{.seed = 11,
+                          .draw = 5,
+                          .step = 30,
+                          .total_steps = 100,
+                          .steps_per_epoch = 20,
+                          .learning_rate = 0.25,
+                          .cursor = 3,
+                          .loss_scale = 4};
+    return Tensor::view(&state, type.shape, type.dtype, type.layout).clone();
+  }
+  if (is_floating(type.dtype))
+    return floats_for(value, c.values, random).to(type.dtype, type.layout);
+  const int64_t limit = value.binding == binding::labels  ? classes
+                        : value.binding == binding::order ? type.size()
+                                                          : 256;
+  return uniform(type.shape, 0, static_cast<float>(limit - 1), random).to(type.dtype, type.layout);
+}
+
+class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> {
+ protected:
+  static const Case& the_case() { return cases()[std::get<1>(GetParam())]; }
+
+  void check_graph(Executor& executor, const Graph& graph, const KernelOptions& options,
+                   int64_t classes) {
+    std::vector<Tensor> values(graph.values.size());
+    const auto tensor_of = [&](ValueId id) {
+      if (id == no_value) return Tensor();
+      const Value& value = graph.values[id];
+      if (values[id].empty()) {
+        values[id] = value.is_bound()
+                         ? contents_of(value, the_case(), classes, Random(1, RandomUse::filler, id))
+                         : Tensor(value.type.shape, value.type.dtype, value.type.layout);
+      }
+      return values[id];
+    };
+    for (const Node& node : graph.nodes) {
+      const Problem problem = graph.problem(node);
+      HostOperands operands;
+      for (int slot = 0; slot < std::ssize(problem.inputs); ++slot) {
+        operands.inputs.push_back(tensor_of(node.input(slot)));
+      }
+      for (int slot = 0; slot < std::ssize(problem.outputs); ++slot) {
+        operands.outputs.push_back(tensor_of(node.output(slot)));
+      }
+      if (node.op->is_view()) {
+        std::memcpy(operands.outputs[0].data(), operands.inputs[0].data(), problem.input().bytes());
+      } else {
+        check_kernels(executor, problem, options, operands);
+      }
+    }
+  }
+
+  void check_type(Executor& executor, DType dtype) {
+    const Case& c = the_case();
+    Model model = Model::parse(fmt::format("layers: [{}]\ntrain: {{{}}}", c.layers, c.train));
+    Blueprint blueprint = Blueprint::of(model.set_input(without_batch(c.input)));
+    blueprint.dtype = dtype;
+    blueprint.fusions = executor.backend().fusions();
+    const Blueprint::Traced traced = blueprint.trace();
+    const int64_t classes = traced.graph.type(traced.outputs.back()).shape[1];
+    const TensorType floats{DType::f32, c.input, Layout::channels_first};
+    const int last = static_cast<int>(blueprint.layers.size()) - 1;
+
+    const KernelOptions training{.tuning = Tuning::quick};
+    const KernelOptions inference{.tuning = Tuning::quick, .constant_weights = true};
+    check_graph(executor, inference_graph(blueprint, floats, last), inference, classes);
+    check_graph(executor, manual_graph(blueprint, floats), training, classes);
+    if (c.train.empty()) return;
+    const ParameterLayout layout(traced.parameters);
+    check_graph(executor, step_graph(blueprint, layout, floats), training, classes);
+    if (c.input.size() != 4) return;
+    const TensorType pixels{DType::u8, with_batch(c.input[0] + 2, blueprint.input)};
+    check_graph(executor, step_graph(blueprint, layout, pixels, c.input[0]), training, classes);
+  }
+};
+
+TEST_P(KernelsTest, MatchTheReference) {
+  const std::optional<Device> device = find_device(std::get<0>(GetParam()));
+  if (!device) GTEST_SKIP() << "no GPU";
+  Executor executor(device->backend());
+  check_type(executor, DType::f32);
+  if (!device->is_gpu()) return;
+  check_type(executor, DType::f16);
+  check_type(executor, DType::bf16);
+}
+
+INSTANTIATE_TEST_SUITE_P(On, KernelsTest,
+                         testing::Combine(testing::Values("cpu", "cuda"),
+                                          testing::Range(0, static_cast<int>(cases().size()))),
+                         [](const auto& test) {
+                           return std::get<0>(test.param) + "_" +
+                                  cases()[std::get<1>(test.param)].name;
+                         });
+
+}  // namespace
+}  // namespace convolt::test

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <optional>
+#include <string>
+
+#include "convolt/device.hpp"
+
+namespace convolt::test {
+
+/// Opened once for each process. Empty for "cuda" on a machine without a GPU, unless the variable
+/// CONVOLT_REQUIRE_GPU is set: then that is an error, so that no test is skipped unnoticed.
+std::optional<Device> find_device(const std::string& name);
+
+/// A test for each device named in its instantiation. It is skipped where there is no GPU.
+class DeviceTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override {
+    device_ = find_device(GetParam());
+    if (!device_) GTEST_SKIP() << "no GPU";
+  }
+
+  const Device& device() const { return *device_; }
+
+ private:
+  std::optional<Device> device_;
+};
+
+}  // namespace convolt::test
+
+#define CONVOLT_TEST_ON(suite, ...)                                 \
+  INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values(__VA_ARGS__), \
+                           [](const auto& device) { return device.param; })
