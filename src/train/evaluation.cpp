@@ -1,4 +1,4 @@
-#include "convolt/evaluation.hpp"
+#include "train/evaluation.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -74,6 +74,14 @@ Evaluation evaluate(Network& network, const Examples& examples, std::int64_t bat
   return {.loss = loss / count, .accuracy = correct / count, .examples = count};
 }
 
+void prepare_to_score(Network& network, const Examples& examples) {
+  check_labels(examples, count_outputs(network.model()));
+  // The last batch has a program of its own, and the full one is only tuned if it comes up twice.
+  const std::int64_t batch = inference_batch(network.model());
+  const std::int64_t count = std::min(examples.size(), 2 * batch + examples.size() % batch);
+  if (count > 0) predict_logits(network, examples.inputs.rows(0, count), batch);
+}
+
 std::int64_t inference_batch(const Model& model) {
   // Inference keeps few activations, so it fits wherever training does; small inputs can go in
   // much larger batches than that.
@@ -106,9 +114,10 @@ std::vector<std::vector<Guess>> best_classes(const Model& model, const Tensor& o
   const bool are_probabilities = layers_of(model).back().def->name == "softmax";
   const std::vector<std::string>& names = model.class_names();
 
+  const Tensor scores = outputs.to(DType::f32);
   std::vector<std::vector<Guess>> guesses(shape[0]);
   for (std::int64_t i = 0; i < shape[0]; ++i) {
-    const std::span<const float> row = outputs.values().subspan(i * classes, classes);
+    const std::span<const float> row = scores.values().subspan(i * classes, classes);
     const double total = log_sum_exp(row);
     for (const int label : largest(row, std::min<std::int64_t>(count, classes))) {
       guesses[i].push_back({label, label < std::ssize(names) ? names[label] : std::to_string(label),

@@ -8,6 +8,7 @@
 #include "network/resident_training.hpp"
 #include "train/divergence.hpp"
 #include "train/epoch_plan.hpp"
+#include "train/evaluation.hpp"
 #include "train/run_folder.hpp"
 
 namespace convolt {
@@ -39,16 +40,6 @@ class Bursts {
  private:
   std::int64_t size_ = 1;
 };
-
-/// Compiles the programs that scoring `examples` takes: the last batch's, and the full batch's,
-/// which is only tuned if it comes up twice.
-void prepare_to_score(Network& network, const Examples& examples) {
-  const std::int64_t batch = inference_batch(network.model());
-  const std::int64_t count = std::min(examples.size(), 2 * batch + examples.size() % batch);
-  if (count == 0) return;
-  evaluate(network, {examples.inputs.rows(0, count),
-                     {examples.labels.begin(), examples.labels.begin() + count}});
-}
 
 class Trainer {
  public:

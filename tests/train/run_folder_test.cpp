@@ -1,0 +1,109 @@
+#include <cmath>
+#include <future>
+#include <set>
+
+#include "formats/file.hpp"
+#include "support/files.hpp"
+#include "train/toy.hpp"
+
+namespace convolt::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+ON_EACH_DEVICE(Divergence);
+
+TEST(RunFolder, HoldsTheModelTheWeightsAndARowForEachFinishedEpoch) {
+  const TempDir dir;
+  const Dataset data = toy_data();
+  Network network(complete(toy_model(), data), Device("ref"));
+  const TrainingResult result = train(network, data, {.folder = dir / "a/run", .max_steps = 10});
+
+  Network loaded = Network::load(dir / "a/run", Device("ref"));
+  EXPECT_EQ(loaded.model().class_names(), data.classes);
+  EXPECT_EQ(all_weights(loaded), all_weights(network));
+  std::string rows = "epoch,steps,train_loss,test_loss,test_accuracy,skipped_steps,loss_scale\n";
+  for (const int i : {0, 1}) {
+    const EpochResult& epoch = result.epochs.at(i);
+    rows += fmt::format("{},{},{:.7g},{:.7g},{},0,1\n", i + 1, 4 * (i + 1), epoch.train_loss,
+                        epoch.held_out.loss, epoch.held_out.accuracy);
+  }
+  EXPECT_EQ(read_file(dir / "a/run/metrics.csv"), rows);
+}
+
+TEST(RunFolder, NeverOverwritesAFile) {
+  for (const std::string name : {"model.yaml", "weights.safetensors", "metrics.csv"}) {
+    const TempDir dir;
+    dir.write(name, "precious");
+    Network network(toy_model(), Device("ref"));
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"already holds a " + name},
+                           [&] { train(network, toy_data(), {.folder = dir.path()}); }));
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"is a file"},
+                           [&] { train(network, toy_data(), {.folder = dir / name}); }));
+    EXPECT_EQ(read_file(dir / name), "precious");
+  }
+}
+
+TEST(RunFolder, IsTakenFromTheFirstStepOn) {
+  const TempDir dir;
+  Network first(toy_model(), Device("ref"));
+  Network second(toy_model(), Device("ref"));
+  const Dataset data = toy_data();
+  testing::AssertionResult refused = testing::AssertionFailure();
+  const auto intrude = [&](const TrainingProgress&) {
+    refused = fails_with(ErrorCode::invalid_argument, {"already holds"},
+                         [&] { train(second, data, {.folder = dir.path()}); });
+  };
+  train(first, data, {.folder = dir.path(), .max_steps = 1, .on_progress = intrude});
+  EXPECT_TRUE(refused);
+}
+
+TEST(RunFolder, EachCallerGetsANewOne) {
+  const TempDir dir;
+  dir.write("runs/net-2", "a file in the way");
+  std::vector<std::future<fs::path>> calls(4);
+  for (auto& call : calls) call = std::async(std::launch::async, make_run_folder, dir / "runs/net");
+  std::set<std::string> names;
+  for (auto& call : calls) names.insert(call.get().filename());
+  EXPECT_EQ(names, (std::set<std::string>{"net-1", "net-3", "net-4", "net-5"}));
+}
+
+TEST_P(Divergence, InTheFirstEpochLeavesNothingBehind) {
+  for (const std::string precision : {"f32", "f16", "bf16"}) {
+    const TempDir dir;
+    Network network = make(toy_model({"train.lr=1e30", "train.precision=" + precision}));
+    EXPECT_TRUE(fails_with(ErrorCode::diverged, {"by step", "learning rate"}, [&] {
+      train(network, toy_data(4000), {.folder = dir / "run"});
+    })) << precision;
+    EXPECT_LT(network.status().steps, 500);
+    EXPECT_FALSE(fs::exists(dir / "run"));
+  }
+}
+
+TEST_P(Divergence, KeepsTheLastGoodWeights) {
+  const TempDir dir;
+  Network network = make(toy_model());
+  std::vector<float> good;
+  const auto ruin = [&](const EpochResult&) {
+    good = all_weights(network);
+    network.set_learning_rate(1e30);
+  };
+  EXPECT_TRUE(fails_with(ErrorCode::diverged, {"diverged"}, [&] {
+    train(network, toy_data(), {.folder = dir.path(), .on_epoch = ruin});
+  }));
+  Network saved = Network::load(dir.path(), Device("ref"));
+  EXPECT_EQ(all_weights(saved), good);
+}
+
+TEST_P(Divergence, InTheVeryLastUpdateIsNoticedWithoutTestData) {
+  const TempDir dir;
+  Dataset data = toy_data();
+  data.test = {};
+  Network network = make(toy_model({"train.lr=1e30", "train.weight_decay=1e30"}));
+  EXPECT_TRUE(fails_with(ErrorCode::diverged, {"0.weight isn't finite"},
+                         [&] { train(network, data, {.folder = dir.path(), .max_steps = 1}); }));
+  EXPECT_TRUE(fs::is_empty(dir.path()));
+}
+
+}  // namespace
+}  // namespace convolt::test

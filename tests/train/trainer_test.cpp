@@ -1,0 +1,132 @@
+#include <cmath>
+
+#include "train/toy.hpp"
+
+namespace convolt::test {
+namespace {
+
+ON_EACH_DEVICE(Training);
+
+TEST_P(Training, TakesTheStepsOfAHandWrittenLoop) {
+  const Dataset data = toy_data();
+  const Model model = toy_model({"train.shuffle=false"});
+  Network trained = make(model);
+  const TrainingResult result = train(trained, data);
+
+  Network stepped = make(model);
+  stepped.plan_training(3, 4);
+  double loss = 0;
+  for (int step = 0; step < 12; ++step) {
+    const int first = step % 4 * 8;
+    const int count = std::min(8, 29 - first);
+    const auto labels = data.train.labels.begin() + first;
+    loss += count * stepped.train_step(data.train.inputs.rows(first, count),
+                                       std::vector(labels, labels + count));
+  }
+  EXPECT_EQ(result.status.steps, 12);
+  EXPECT_NEAR(result.train_loss, loss / (3 * 29), 1e-6);
+  const std::vector<float> expected = all_weights(stepped);
+  const std::vector<float> found = all_weights(trained);
+  for (std::size_t i = 0; i < expected.size(); ++i) EXPECT_NEAR(found[i], expected[i], 1e-6) << i;
+}
+
+TEST_P(Training, SeesEveryExampleOnceInAnEpoch) {
+  const Dataset data = toy_data();
+  for (const std::string batch : {"1", "8", "29", "100"}) {
+    Network network = make(toy_model({"train.lr=0", "train.batch=" + batch}));
+    const TrainingResult result = train(network, data);
+    ASSERT_EQ(result.epochs.size(), 3);
+    for (const EpochResult& epoch : result.epochs) {
+      EXPECT_NEAR(epoch.train_loss, evaluate(network, data.train).loss, 1e-6) << batch;
+    }
+  }
+}
+
+TEST_P(Training, LearnsInEveryPrecision) {
+  for (const std::string precision : {"f32", "f16", "bf16"}) {
+    Network network = make(toy_model({"train.precision=" + precision}));
+    const TrainingResult result = train(network, toy_data(200));
+    EXPECT_EQ(result.test.accuracy, 1) << precision;
+    EXPECT_LT(result.epochs.back().train_loss, result.epochs.front().train_loss / 2);
+  }
+}
+
+TEST_P(Training, CarriesOnFromAStopToTheSameBits) {
+  const Dataset data = toy_data();
+  const Model model = toy_model({"layers.1=dropout"});
+  Network unbroken = make(model);
+  train(unbroken, data);
+
+  Network stopped = make(model);
+  EXPECT_EQ(train(stopped, data, {.max_steps = 6}).status.steps, 6);
+  EXPECT_NE(all_weights(stopped), all_weights(unbroken));
+  EXPECT_EQ(train(stopped, data, {.max_steps = 1000}).status.steps, 12);
+  EXPECT_EQ(all_weights(stopped), all_weights(unbroken));
+  EXPECT_TRUE(
+      fails_with(ErrorCode::invalid_argument, {"all 12 steps"}, [&] { train(stopped, data); }));
+}
+
+TEST_P(Training, LeavesOutALastBatchOfOneOnlyForBatchNorm) {
+  Network plain = make(toy_model());
+  Network normalised = make(toy_model({"layers.1=batch_norm"}));
+  EXPECT_EQ(train(plain, toy_data(17)).status.steps, 3 * 3);
+  EXPECT_EQ(train(normalised, toy_data(17)).status.steps, 3 * 2);
+}
+
+TEST(Trainer, ScoresTheValidationSplitEachEpochAndTheTestSplitAtTheEnd) {
+  Dataset data = toy_data();
+  data.validation = toy_examples(7, 3);
+  Network network(toy_model(), Device("ref"));
+  const TrainingResult result = train(network, data);
+  EXPECT_EQ(result.epochs.back().held_out.loss, evaluate(network, data.validation).loss);
+  EXPECT_EQ(result.test.loss, evaluate(network, data.test).loss);
+}
+
+TEST(Trainer, ReportsProgressAndEachEpoch) {
+  Network network(toy_model(), Device("ref"));
+  std::vector<std::int64_t> epoch_ends;
+  TrainingProgress last;
+  train(network, toy_data(),
+        {.max_steps = 10,
+         .on_progress =
+             [&](const TrainingProgress& now) {
+               EXPECT_GT(now.step, last.step);
+               last = now;
+             },
+         .on_epoch = [&](const EpochResult& epoch) { epoch_ends.push_back(epoch.status.steps); }});
+  EXPECT_EQ(epoch_ends, (std::vector<std::int64_t>{4, 8}));
+  EXPECT_EQ(last.epoch, 3);
+  EXPECT_EQ(last.step, 10);
+  EXPECT_EQ(last.last_step, 10);
+  EXPECT_EQ(last.seconds_left, 0);
+}
+
+TEST(Trainer, RefusesBadTestLabelsBeforeTheFirstStep) {
+  Dataset data = toy_data();
+  data.test = toy_examples(2000, 2);
+  data.test.labels.back() = 3;
+  Network network(toy_model(), Device("ref"));
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"example 1999 has the label 3"},
+                         [&] { train(network, data); }));
+  EXPECT_EQ(network.status().steps, 0);
+}
+
+TEST(Complete, TakesFromTheDataWhatTheModelLeavesOpen) {
+  // Two images of 1×2 pixels: the first channel is half black and half white, the second is grey.
+  const Dataset data{
+      .train = {Tensor::from<std::uint8_t>({0, 255, 51, 51, 255, 0, 51, 51}, {2, 2, 1, 2}), {0, 1}},
+      .classes = {"no", "yes"}};
+  Model model = Model::parse("{classes: 7, layers: [flatten, linear: {features: classes}]}");
+  const Model completed = complete(model, data);
+  EXPECT_EQ(completed.input(), (Shape{2, 1, 2}));
+  EXPECT_EQ(completed.class_names(), data.classes);
+  EXPECT_EQ(completed.normalization().mean, (std::vector{0.5, 0.2}));
+  EXPECT_EQ(completed.normalization().std, (std::vector{0.5, 1.0}));
+
+  model.normalization().mean = {0.1};
+  EXPECT_EQ(complete(model, data).normalization().mean, std::vector{0.1});
+  EXPECT_TRUE(complete(toy_model(), toy_data()).normalization().mean.empty());
+}
+
+}  // namespace
+}  // namespace convolt::test
