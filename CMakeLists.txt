@@ -33,7 +33,7 @@ add_compile_options(
 
 add_subdirectory(src)
 add_subdirectory(cli)
-if(CONVOLT_EXAMPLES)
+if(CONVOLT_EXAMPLES OR CONVOLT_TESTS)
   add_subdirectory(examples)
 endif()
 if(CONVOLT_TESTS)

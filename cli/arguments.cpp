@@ -56,7 +56,7 @@ class Command {
     short_form("precision", "TYPE", "auto, f32, tf32, f16 or bf16");
     app_.add_flag_callback(
         "--deterministic",
-        [&all = arguments_.assignments] { all.emplace_back("train.deterministic=true"); },
+        [&all = arguments_.short_forms] { all.emplace_back("train.deterministic=true"); },
         "Give the same bits on every run");
     app_.add_option_function<std::string>(
             "--tune",
@@ -70,10 +70,9 @@ class Command {
         ->check(CLI::IsMember({"off", "quick", "full"}).description(""));
   }
 
-  /// --KEY VALUE stands for --set train.KEY=VALUE. Options are read in the order in which they are
-  /// added, so it wins over --set.
+  /// --KEY VALUE stands for --set train.KEY=VALUE.
   void short_form(const std::string& key, const char* form, const char* help) {
-    const auto assign = [&all = arguments_.assignments, key](const std::string& value) {
+    const auto assign = [&all = arguments_.short_forms, key](const std::string& value) {
       all.push_back("train." + key + "=" + value);
     };
     app_.add_option_function<std::string>("--" + key, assign, help)
@@ -113,8 +112,11 @@ void add_train(CLI::App& app, Arguments& arguments) {
 void add_eval(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_eval, "eval", "Score a model on the test split", R"(
   convolt eval runs/small-1 --data photos
+  convolt eval runs/small-1 --data photos --show 10
   convolt eval models/small.yaml --weights small.safetensors --data photos --json)");
   command.data();
+  command.option("--show", "N", arguments.show, "Also classify N examples from across the split")
+      ->check(at_least(0, "a whole number of at least 0"));
   command.weights("A safetensors file; by default a run folder's own");
   command.model();
 }
@@ -197,9 +199,6 @@ Exit status: 0; 2 for a mistake in the call or its files; 1 for a failure while 
     fail_with_hint(app, error.what());
   }
   if (arguments.command == nullptr) fail_with_hint(app, "a command is needed, such as 'train'");
-  for (const std::string& assignment : arguments.assignments) {
-    if (assignment.starts_with("train.batch=")) arguments.has_batch = true;
-  }
   return arguments;
 }
 

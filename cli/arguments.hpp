@@ -15,14 +15,15 @@ struct Arguments {
 
   std::string model;
   std::string weights;
-  std::vector<std::string> assignments;  ///< Of --set, then of its short forms.
-  bool has_batch = false;                ///< One of the assignments sets the batch size.
+  std::vector<std::string> assignments;  ///< Of --set.
+  std::vector<std::string> short_forms;  ///< --lr and its kin as assignments, which win over those.
   std::string device = "auto";
   std::optional<Tuning> tuning;
   bool json = false;
 
   std::string data;
   bool skip_unreadable = false;
+  int show = 0;
 
   std::string out;
   std::optional<std::int64_t> steps;

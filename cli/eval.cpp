@@ -7,6 +7,31 @@
 #include "text.hpp"
 
 namespace convolt::cli {
+namespace {
+
+/// Evenly spaced, since a split is often sorted by class.
+std::vector<Sample> classify_some(Network& network, const Dataset& data, std::int64_t count) {
+  std::vector<Sample> samples;
+  count = std::min(count, data.test.size());
+  for (std::int64_t i = 0; i < count; ++i) {
+    const std::int64_t index = i * data.test.size() / count;
+    const Tensor scores = network.predict(data.test.inputs.rows(index, 1));
+    samples.push_back({index, data.classes.at(data.test.labels[index]),
+                       best_classes(network.model(), scores).front().front()});
+  }
+  return samples;
+}
+
+void print(const std::vector<Sample>& samples) {
+  Table table("><<>", {"example", "class", "guess", "probability"});
+  for (const Sample& sample : samples) {
+    table.add({std::to_string(sample.index), sample.name, sample.guess.name,
+               fmt::format("{:.1f}%", 100 * sample.guess.probability)});
+  }
+  table.print();
+}
+
+}  // namespace
 
 void run_eval(const Arguments& arguments) {
   Model model = load_model(arguments);
@@ -24,7 +49,9 @@ void run_eval(const Arguments& arguments) {
   Network network = make_network(arguments, model, device, bar);
   load_trained_weights(arguments, network);
   const Evaluation result = evaluate(network, data.test, batch_to_infer(arguments, model));
-  if (arguments.json) return json::print(result, device);
+  const std::vector<Sample> samples = classify_some(network, data, arguments.show);
+  if (arguments.json) return json::print(result, samples, device);
+  if (!samples.empty()) print(samples);
   fmt::print("test loss {:.4f}, accuracy {:.2f}% on {}\n", result.loss, 100 * result.accuracy,
              counted(result.examples, "example", "examples"));
 }

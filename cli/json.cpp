@@ -14,6 +14,10 @@ void print_object(const Json& object) {
   fmt::print("{}\n", object.dump(-1, ' ', false, Json::error_handler_t::replace));
 }
 
+Json describe(const Guess& guess) {
+  return {{"name", guess.name}, {"label", guess.label}, {"probability", guess.probability}};
+}
+
 Json list_kernels(const std::vector<KernelSummary>& kernels, bool timed) {
   Json list = Json::array();
   for (const KernelSummary& kernel : kernels) {
@@ -45,11 +49,16 @@ void print(const TrainingResult& result, const Dataset& data, const Device& devi
                 {"out", folder.string()}});
 }
 
-void print(const Evaluation& result, const Device& device) {
-  print_object({{"test_loss", result.loss},
-                {"test_accuracy", result.accuracy},
-                {"test_examples", result.examples},
-                {"device", device.name()}});
+void print(const Evaluation& result, const std::vector<Sample>& samples, const Device& device) {
+  Json object = {{"test_loss", result.loss},
+                 {"test_accuracy", result.accuracy},
+                 {"test_examples", result.examples},
+                 {"device", device.name()}};
+  for (const Sample& sample : samples) {
+    object["samples"].push_back(
+        {{"example", sample.index}, {"class", sample.name}, {"guess", describe(sample.guess)}});
+  }
+  print_object(object);
 }
 
 void print(const Predictions& predictions, const Device& device) {
@@ -57,10 +66,7 @@ void print(const Predictions& predictions, const Device& device) {
   for (const Prediction& prediction : predictions.rows) {
     Json row = {{"input", prediction.file}};
     if (prediction.row) row["row"] = *prediction.row;
-    for (const Guess& guess : prediction.guesses) {
-      row["classes"].push_back(
-          {{"name", guess.name}, {"label", guess.label}, {"probability", guess.probability}});
-    }
+    for (const Guess& guess : prediction.guesses) row["classes"].push_back(describe(guess));
     rows.push_back(std::move(row));
   }
   print_object({{"predictions", rows}, {"shape", predictions.shape}, {"device", device.name()}});

@@ -19,4 +19,11 @@ struct Predictions {
   Shape shape;  ///< Of the values of all rows together.
 };
 
+/// A test example with the model's best guess for it.
+struct Sample {
+  std::int64_t index = 0;
+  std::string name;  ///< Of its true class.
+  Guess guess;
+};
+
 }  // namespace convolt::cli

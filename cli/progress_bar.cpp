@@ -32,7 +32,7 @@ ProgressBar::ProgressBar() : on_terminal_(is_terminal()) {}
 
 void ProgressBar::show(const std::string& task, double share, const std::string& details) {
   const auto now = std::chrono::steady_clock::now();
-  if (!on_terminal_ || now - drawn_ < std::chrono::milliseconds(50)) return;
+  if (!on_terminal_ || (visible_ && now - drawn_ < std::chrono::milliseconds(50))) return;
 
   // The details get their room first, and in a narrow window the bar gives way.
   constexpr int details_room = 52;

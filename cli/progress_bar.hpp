@@ -16,7 +16,7 @@ class ProgressBar {
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
-  /// `share` is from 0 to 1. Draws twenty times a second at most.
+  /// `share` is from 0 to 1. A visible bar is drawn anew twenty times a second at most.
   void show(const std::string& task, double share, const std::string& details);
 
   /// Frees the line for other text.

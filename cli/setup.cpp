@@ -5,11 +5,20 @@
 #include "text.hpp"
 
 namespace convolt::cli {
+namespace {
 
 namespace fs = std::filesystem;
 
+std::vector<std::string> all_assignments(const Arguments& arguments) {
+  std::vector<std::string> all = arguments.assignments;
+  all.insert(all.end(), arguments.short_forms.begin(), arguments.short_forms.end());
+  return all;
+}
+
+}  // namespace
+
 Model load_model(const Arguments& arguments) {
-  return Model::load(arguments.model).set(arguments.assignments);
+  return Model::load(arguments.model).set(all_assignments(arguments));
 }
 
 Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
@@ -48,7 +57,10 @@ void load_trained_weights(const Arguments& arguments, Network& network) {
 }
 
 std::int64_t batch_to_infer(const Arguments& arguments, const Model& model) {
-  return arguments.has_batch ? model.recipe().batch : inference_batch(model);
+  for (const std::string& assignment : all_assignments(arguments)) {
+    if (assignment.starts_with("train.batch=")) return model.recipe().batch;
+  }
+  return inference_batch(model);
 }
 
 }  // namespace convolt::cli

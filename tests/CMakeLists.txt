@@ -22,3 +22,8 @@ foreach(suite ${suites})
   gtest_discover_tests(test_${suite} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
     PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
 endforeach()
+
+# These tests start the built programs and read their JSON.
+find_package(nlohmann_json REQUIRED)
+target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
+add_dependencies(test_cli convolt_cli one_at_a_time)

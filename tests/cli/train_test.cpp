@@ -1,0 +1,148 @@
+#include <nlohmann/json.hpp>
+
+#include "cli/sandbox.hpp"
+#include "convolt/model.hpp"
+#include "formats/file.hpp"
+
+namespace convolt::test {
+namespace {
+
+namespace fs = std::filesystem;
+using nlohmann::json;
+using Train = Sandbox;
+using Eval = Sandbox;
+using Example = Sandbox;
+
+TEST_F(Train, PrintsItsResultAndNumbersItsRuns) {
+  json result = train({"--device", "cpu"});
+  EXPECT_LT(result.at("test_loss"), result.at("train_loss"));
+  EXPECT_GT(result.at("train_seconds"), 0);
+  for (const char* key : {"test_loss", "train_loss", "train_seconds"}) result.erase(key);
+  EXPECT_EQ(result, json::parse(R"({"steps": 6, "test_accuracy": 1, "skipped_steps": 0,
+      "loss_scale": 1, "classes": ["blue", "red"], "train_examples": 12, "test_examples": 3,
+      "device": "cpu", "out": "runs/net-1"})"));
+  EXPECT_EQ(train().at("out"), "runs/net-2");
+  EXPECT_EQ(Model::load(dir / "runs/net-1").normalization().mean.size(), 3);
+}
+
+TEST_F(Train, ShortFormsWinOverSet) {
+  const json result = train({"--epochs",
+                             "9",
+                             "--epochs",
+                             "3",
+                             "--set",
+                             "train.epochs=1",
+                             "--set",
+                             "input=[1,5,5]",
+                             "--batch",
+                             "12",
+                             "--lr",
+                             "1e-2",
+                             "--seed",
+                             "7",
+                             "--precision",
+                             "bf16",
+                             "--deterministic",
+                             "--tune",
+                             "off",
+                             "--out",
+                             "a"});
+  EXPECT_EQ(result.at("steps"), 3);
+  const Model model = Model::load(dir / "a");
+  EXPECT_EQ(model.input(), (Shape{1, 5, 5}));
+  EXPECT_EQ(model.recipe().lr, 0.01);
+  EXPECT_EQ(model.recipe().seed, 7);
+  EXPECT_EQ(model.recipe().precision, Precision::bf16);
+  EXPECT_TRUE(model.recipe().deterministic);
+}
+
+TEST_F(Train, StartsFromTheWeightsGivenOrARunFolders) {
+  train({"--out", "a"});
+  const json result = train({"--out", "b", "--weights", "a/weights.safetensors", "--steps", "0"});
+  EXPECT_EQ(result.at("steps"), 0);
+  EXPECT_TRUE(result.at("train_loss").is_null());
+  EXPECT_EQ(convolt({"train", "a/", "--data", "data", "--steps", "0"}).status, 0);
+  const std::string weights = read_file(dir / "a/weights.safetensors");
+  EXPECT_EQ(read_file(dir / "b/weights.safetensors"), weights);
+  EXPECT_EQ(read_file(dir / "runs/a-1/weights.safetensors"), weights);
+}
+
+TEST_F(Train, DrawsABarOnATerminalAndPlainLinesInALog) {
+  const Words words{"train", "net.yaml", "--data", "data"};
+  const Outcome logged = convolt(words);
+  EXPECT_NE(logged.err.find("\nepoch 2/2  loss "), std::string::npos) << logged.err;
+  EXPECT_EQ(logged.err.find_first_of("\r\x1b"), std::string::npos) << logged.err;
+  EXPECT_NE(logged.out.find("accuracy 100.00% after 6 steps"), std::string::npos) << logged.out;
+
+  const Outcome shown = run("convolt", words, true);
+  for (const char* part : {"\repoch 1/2 [", "images/s", " left"}) {
+    EXPECT_NE(shown.err.find(part), std::string::npos) << shown.err;
+  }
+}
+
+TEST_F(Train, ADivergedRunIsAFailureAndLeavesNoFolder) {
+  EXPECT_TRUE(failed(convolt({"train", "net.yaml", "--data", "data", "--lr", "1e30", "--json"}), 1,
+                     "diverged"));
+  EXPECT_FALSE(fs::exists(dir / "runs/net-1"));
+}
+
+TEST_F(Train, AnUnreadableImageStopsItUnlessSkipped) {
+  dir.write("data/train/red/cut.bmp", read_file(dir / "data/train/red/0.bmp", 60));
+  EXPECT_TRUE(failed(convolt({"train", "net.yaml", "--data", "data"}), 2, "cut.bmp"));
+  EXPECT_EQ(train({"--skip-unreadable"}).at("train_examples"), 12);
+}
+
+TEST_F(Eval, AgreesWithTraining) {
+  const json trained = train({"--out", "a"});
+  const json scored = convolt({"eval", "a", "--data", "data", "--batch", "2", "--json"}).json();
+  EXPECT_EQ(scored.at("test_examples"), 3);
+  EXPECT_EQ(scored.at("test_accuracy"), 1);
+  EXPECT_NEAR(scored.at("test_loss"), trained.at("test_loss"), 1e-6);
+}
+
+TEST_F(Eval, ShowsSomeExamples) {
+  train({"--out", "a"});
+  const json samples =
+      convolt({"eval", "a", "--data", "data", "--show", "9", "--json"}).json().at("samples");
+  ASSERT_EQ(samples.size(), 3);
+  EXPECT_EQ(samples[0].at("class"), "blue");
+  for (const json& sample : samples) EXPECT_EQ(sample.at("guess").at("name"), sample.at("class"));
+  const std::string text = convolt({"eval", "a", "--data", "data", "--show", "2"}).out;
+  EXPECT_NE(text.find("\n      1  red    red  "), std::string::npos) << text;
+}
+
+TEST_F(Eval, HoldsOutWhatTrainingDid) {
+  const json trained =
+      convolt({"train", "net.yaml", "--data", "data/train", "--seed", "5", "--json"}).json();
+  const json scored = convolt({"eval", "runs/net-1", "--data", "data/train", "--json"}).json();
+  EXPECT_EQ(scored.at("test_examples"), trained.at("test_examples"));
+  EXPECT_NEAR(scored.at("test_loss"), trained.at("test_loss"), 1e-6);
+}
+
+TEST_F(Eval, KeepsTheModelsLabelsWhenAClassIsMissing) {
+  train({"--out", "a"});
+  fs::remove_all(dir / "data/train/blue");
+  fs::remove_all(dir / "data/test/blue");
+  EXPECT_EQ(convolt({"eval", "a", "--data", "data"}).out.substr(16),
+            ", accuracy 100.00% on 2 examples\n");
+}
+
+TEST_F(Eval, ABareModelFileTakesItsShapeAndClassesFromTheData) {
+  dir.write("bare.yaml", "layers: [flatten, linear: {features: classes}]");
+  EXPECT_EQ(convolt({"train", "bare.yaml", "--data", "data", "--lr", "1", "--out", "a"}).status, 0);
+  Words words{"eval", "bare.yaml", "--data", "data", "--json"};
+  EXPECT_TRUE(failed(convolt(words), 2, "--weights"));
+  words.insert(words.end(), {"--weights", "a/weights.safetensors"});
+  EXPECT_EQ(convolt(words).json().at("test_accuracy"), 1);
+}
+
+TEST_F(Example, LearnsFromBmpFilesOneAtATime) {
+  for (const std::string name : {"blue", "red"}) {
+    const Outcome outcome = run("one_at_a_time", {"data/train", "data/test/" + name + "/0.bmp"});
+    EXPECT_TRUE(outcome.out.ends_with("0.bmp: " + name + "\n")) << outcome.out << outcome.err;
+  }
+  EXPECT_TRUE(failed(run("one_at_a_time", {"nowhere", "a.bmp"}), 1, "nowhere"));
+}
+
+}  // namespace
+}  // namespace convolt::test
