@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "core/tensor_type.hpp"
 #include "core/text.hpp"
@@ -109,9 +110,13 @@ Names read_class_names(const std::filesystem::path& file) {
   if (!std::filesystem::is_regular_file(file, error)) return {};
   const std::string text = parse_file(file, decode_text);
   Names names;
+  std::set<std::string_view> seen;
   for (std::string_view rest = trimmed(text); !rest.empty();) {
     const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
     names.emplace_back(trimmed(line));
+    if (!seen.insert(trimmed(line)).second) {
+      reject_path(file, "the class '{}' is named twice", printable(names.back()));
+    }
     rest = trimmed(rest.substr(line.size()));
   }
   return names;

@@ -44,8 +44,10 @@ class Cataloguer {
       add_classes(root_, catalog_.splits.train);
       if (catalog_.splits.train.empty()) reject("none of its folders holds an image");
     }
-    note("file(s) and folder(s) that are hidden or hold no image", passed_over_);
-    note("image(s) outside the class folders", unlabelled_);
+    note("files and folders that are hidden or hold no image", passed_over_);
+    note("images outside the class folders", unlabelled_);
+    note("lists, as the folders give the classes; to use a list, give its own path",
+         find_lists(root_));
     return std::move(catalog_);
   }
 
@@ -55,7 +57,7 @@ class Cataloguer {
     for (const Split split : all_splits) {
       if (std::erase(others, splits[split]) > 0) fences_.add(splits[split]);
     }
-    note("folder(s) beside the splits", others);
+    note("folders beside the splits", others);
     pass_over_files(root_);
     for (const Split split : all_splits) {
       if (splits[split].empty()) continue;
@@ -103,7 +105,7 @@ class Cataloguer {
       names.push_back(printable(path.lexically_relative(root_.path).native()));
     }
     catalog_.notes.push_back(
-        fmt::format("passed over {} {}: {}", paths.size(), what, list_names(names, 3)));
+        fmt::format("passed over {} ({}): {}", what, paths.size(), list_names(names, 3)));
   }
 
   const Folder& root_;

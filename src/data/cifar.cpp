@@ -33,8 +33,9 @@ Splits<Folder::Paths> find_files(const Folder& root, const Flavour& flavour) {
   Splits<Folder::Paths> files;
   for (const fs::path& file : root.files) {
     const std::string name = lower_case(file.filename().native());
-    if (name.starts_with(flavour.train_prefix) && name.ends_with(".bin"))
+    if (name.starts_with(flavour.train_prefix) && name.ends_with(".bin")) {
       files.train.push_back(file);
+    }
     if (name == flavour.test_file) files.test.push_back(file);
   }
   return files;

@@ -50,8 +50,9 @@ std::optional<SplitPaths> choose_lists(const Folder& root) {
   const Folder::Paths lists = find_lists(root);
   SplitPaths named;
   for (const fs::path& list : lists) {
-    if (const std::optional<Split> split = split_named(list.stem().native()))
+    if (const std::optional<Split> split = split_named(list.stem().native())) {
       claim(named[*split], list);
+    }
   }
   if (!named.train.empty()) return named;
   if (find_split_folders(root) && root.folders.size() > 1) return std::nullopt;
@@ -139,9 +140,8 @@ Dataset Dataset::load(const fs::path& path, const DataOptions& options) {
     // A failure in one file has named it, and so the data.
     const std::string name = printable(path.native());
     const std::string_view message = failure.what();
-    if (message.starts_with(name + (path.has_filename() ? "/" : "")) ||
-        message.starts_with(name + ":"))
-      throw;
+    const std::string folder = path.has_filename() ? name + "/" : name;
+    if (message.starts_with(folder) || message.starts_with(name + ":")) throw;
     fail_in(name, failure);
   }
 }

@@ -27,7 +27,7 @@ class BatchDecoder {
     const auto decode_row = [&](std::int64_t i) {
       const std::optional<Image> image = decode(i);
       if (!image) return;
-      if (first_file_ != nullptr) expect_like_first(files_[i], image->size, size);
+      if (first_file_ != nullptr) expect_like_first(files_[i], image->size(), size);
       fit_image(image->view(), size, target + i * size.bytes());
     };
     run_tasks(std::ssize(files_), decode_row, on_progress_);
@@ -40,9 +40,9 @@ class BatchDecoder {
       if (!first) continue;
       first_file_ = &files_[i];
       try {
-        return in_size(first->size);
+        return in_size(first->size());
       } catch (const FoundColour&) {
-        return in_size({first->size.width, first->size.height, 3});
+        return in_size({first->size().width, first->size().height, 3});
       }
     }
     return std::move(result_);

@@ -52,11 +52,11 @@ void fit_image(ImageView source, ImageSize size, std::uint8_t* target) {
   // Whichever has fewer channels is the one resized.
   if (size.channels < channels) {
     Image converted({source.size.width, source.size.height, size.channels});
-    convert_channels(source, size.channels, converted.pixels.data());
+    convert_channels(source, size.channels, converted.row(0));
     stretch(converted.view(), size, target);
   } else {
     Image stretched({size.width, size.height, channels});
-    stretch(source, size, stretched.pixels.data());
+    stretch(source, size, stretched.row(0));
     convert_channels(stretched.view(), size.channels, target);
   }
 }

@@ -179,8 +179,9 @@ std::vector<std::string> notes_on(const Table& table, const std::vector<std::siz
     if (!table.header.cell(column).empty()) columns.push_back(printable(table.header.cell(column)));
   }
   std::vector<std::string> notes;
-  if (!lines.empty())
+  if (!lines.empty()) {
     notes.push_back("passed over lines without an example: " + list_names(lines, 8));
+  }
   if (!columns.empty()) notes.push_back("passed over columns: " + list_names(columns, 8));
   return notes;
 }
@@ -194,8 +195,9 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists) {
   const std::size_t label_column = find_label_column(table, columns);
   std::erase(columns, label_column);
   ImageList list{.notes = notes_on(table, columns)};
-  for (const CsvRow& row : table.examples)
+  for (const CsvRow& row : table.examples) {
     list.rows.push_back(read_example(table, row, label_column));
+  }
   check_header(table, list, label_column);
   return list;
 }

@@ -77,10 +77,11 @@ class RunDecoder {
  public:
   explicit RunDecoder(const BmpHeader& header)
       : header_(header), reader_(header.data), image_(header.size) {
-    if (header.palette.empty()) return;
     // Pixels that the file jumps over take the first colour.
-    for (std::size_t i = 0; i < image_.pixels.size(); i += header.size.channels) {
-      put_from_palette(header, 0, &image_.pixels[i]);
+    const BmpHeader::Colour first =
+        header.palette.empty() ? BmpHeader::Colour{} : header.palette[0];
+    for (std::int64_t i = 0; i < header.size.bytes(); i += header.size.channels) {
+      std::copy_n(first.begin(), header.size.channels, image_.row(0) + i);
     }
   }
 

@@ -118,8 +118,9 @@ BmpHeader parse_bmp_header(std::string_view bytes) {
     header.masks = read_masks(fields, file);
   } else {
     header.palette = read_palette(fields, space);
-    if (std::all_of(header.palette.begin(), header.palette.end(), is_grey))
+    if (std::all_of(header.palette.begin(), header.palette.end(), is_grey)) {
       header.size.channels = 1;
+    }
   }
   return header;
 }

@@ -49,17 +49,17 @@ Image upright(Image stored, int orientation) {
   const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool from_bottom =
       orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const auto [width, height, channels] = stored.size;
+  const auto [width, height, channels] = stored.size();
   const std::uint8_t* corner =
       stored.row(from_bottom ? height - 1 : 0) + (from_right ? width - 1 : 0) * channels;
   std::int64_t x_step = from_right ? -channels : channels;
-  std::int64_t y_step = from_bottom ? -stored.size.row_bytes() : stored.size.row_bytes();
+  std::int64_t y_step = from_bottom ? -stored.size().row_bytes() : stored.size().row_bytes();
   if (by_columns) std::swap(x_step, y_step);
 
-  Image shown(by_columns ? ImageSize{height, width, channels} : stored.size);
-  std::uint8_t* target = shown.pixels.data();
-  for (std::int64_t y = 0; y < shown.size.height; ++y) {
-    for (std::int64_t x = 0; x < shown.size.width; ++x) {
+  Image shown(by_columns ? ImageSize{height, width, channels} : stored.size());
+  std::uint8_t* target = shown.row(0);
+  for (std::int64_t y = 0; y < shown.size().height; ++y) {
+    for (std::int64_t x = 0; x < shown.size().width; ++x) {
       const std::uint8_t* pixel = corner + (y * y_step + x * x_step);
       for (int c = 0; c < channels; ++c) *target++ = pixel[c];
     }

@@ -2,7 +2,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <vector>
+#include <memory>
+#include <span>
 
 namespace convolt {
 
@@ -27,15 +28,20 @@ struct ImageView {
   ImageSize size;
 };
 
-struct Image {
-  /// A black image.
-  explicit Image(ImageSize image_size) : size(image_size), pixels(size.bytes()) {}
+class Image {
+ public:
+  /// The pixels are left unset, so a file that breaks off costs only the memory that it filled.
+  explicit Image(ImageSize size)
+      : size_(size), pixels_(std::make_unique_for_overwrite<std::uint8_t[]>(size.bytes())) {}
 
-  std::uint8_t* row(std::int64_t y) { return pixels.data() + y * size.row_bytes(); }
-  ImageView view() const { return {pixels.data(), size}; }
+  ImageSize size() const { return size_; }
+  std::span<std::uint8_t> pixels() { return {row(0), row(size_.height)}; }
+  std::uint8_t* row(std::int64_t y) { return pixels_.get() + y * size_.row_bytes(); }
+  ImageView view() const { return {pixels_.get(), size_}; }
 
-  ImageSize size;
-  std::vector<std::uint8_t> pixels;
+ private:
+  ImageSize size_;
+  std::unique_ptr<std::uint8_t[]> pixels_;
 };
 
 /// A sample from 0 to `most` on the scale of 0 to 255, rounded to the nearest.

@@ -18,11 +18,12 @@ namespace {
 constexpr int exif_marker = JPEG_APP0 + 1;
 
 /// Inks are stored inverted, as Photoshop began to and every reader since assumes.
-Image cmyk_to_rgb(const Image& cmyk) {
+Image cmyk_to_rgb(ImageView cmyk) {
   Image rgb({cmyk.size.width, cmyk.size.height, 3});
+  std::uint8_t* target = rgb.row(0);
   for (std::int64_t i = 0; i < cmyk.size.pixels(); ++i) {
-    const std::uint8_t* inks = &cmyk.pixels[4 * i];
-    for (int c = 0; c < 3; ++c) rgb.pixels[3 * i + c] = (inks[c] * inks[3] + 127) / 255;
+    const std::uint8_t* inks = cmyk.pixels + 4 * i;
+    for (int c = 0; c < 3; ++c) *target++ = (inks[c] * inks[3] + 127) / 255;
   }
   return rgb;
 }
@@ -44,7 +45,7 @@ class JpegDecoder {
     guarded([&] { read_header(); });
     Image image(checked_header());
     guarded([&] { read_pixels(image); });
-    if (image.size.channels == 4) image = cmyk_to_rgb(image);
+    if (image.size().channels == 4) image = cmyk_to_rgb(image.view());
     return upright(std::move(image), orientation());
   }
 
@@ -100,8 +101,10 @@ class JpegDecoder {
     }
     const ImageSize size =
         checked_size(info_.image_width, info_.image_height, info_.num_components);
-    // Huffman codes spend at least a bit on each block of 8×8 pixels.
-    if (!info_.arith_code && size.pixels() / 64 > 8 * std::ssize(bytes_)) {
+    // Huffman codes spend at least a bit on each block of 8×8 pixels. Arithmetic codes have no such
+    // floor, and get a photograph's worth for nothing.
+    const std::int64_t free_pixels = info_.arith_code ? 1 << 24 : 0;
+    if ((size.pixels() - free_pixels) / 64 > 8 * std::ssize(bytes_)) {
       reject("the JPEG is cut short: {} bytes can't hold {}x{} pixels", bytes_.size(), size.width,
              size.height);
     }
@@ -113,7 +116,7 @@ class JpegDecoder {
     while (info_.output_scanline < info_.output_height) {
       std::array<JSAMPROW, 4> rows{};
       const int first = static_cast<int>(info_.output_scanline);
-      const int count = std::min<int>(rows.size(), image.size.height - first);
+      const int count = std::min<int>(rows.size(), image.size().height - first);
       for (int i = 0; i < count; ++i) rows[i] = image.row(first + i);
       jpeg_read_scanlines(&info_, rows.data(), count);
     }

@@ -79,11 +79,11 @@ class PngDecoder {
     png_set_strip_alpha(png_);
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
-    if (png_get_rowbytes(png_, info_) != static_cast<std::size_t>(image.size.row_bytes())) {
+    if (png_get_rowbytes(png_, info_) != static_cast<std::size_t>(image.size().row_bytes())) {
       png_error(png_, "its rows don't convert to 8 bits");
     }
     for (int pass = 0; pass < passes; ++pass) {
-      for (int y = 0; y < image.size.height; ++y) png_read_row(png_, image.row(y), nullptr);
+      for (int y = 0; y < image.size().height; ++y) png_read_row(png_, image.row(y), nullptr);
     }
   }
 

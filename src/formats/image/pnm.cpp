@@ -62,7 +62,7 @@ std::uint8_t scaled(std::uint32_t sample, std::uint32_t most) {
 Image decode_plain(Words& words, ImageSize size, std::uint32_t most, bool bitmap) {
   words.expect(size.bytes());
   Image image(size);
-  for (std::uint8_t& sample : image.pixels) {
+  for (std::uint8_t& sample : image.pixels()) {
     sample = bitmap ? 255 - scaled(words.number(1), 1) : scaled(words.number(), most);
   }
   return image;
@@ -85,10 +85,10 @@ Image decode_samples(Words& words, ImageSize size, std::uint32_t most) {
   ByteReader reader(words.raster(size.bytes() * (wide ? 2 : 1)), std::endian::big);
   Image image(size);
   if (most == 255) {
-    std::copy_n(unsigned_data(reader.rest()), size.bytes(), image.pixels.begin());
+    std::copy_n(unsigned_data(reader.rest()), size.bytes(), image.row(0));
     return image;
   }
-  for (std::uint8_t& sample : image.pixels) {
+  for (std::uint8_t& sample : image.pixels()) {
     sample = scaled(wide ? reader.read<std::uint16_t>() : reader.read<std::uint8_t>(), most);
   }
   return image;
