@@ -11,7 +11,7 @@ namespace {
 /// Reads the text of a header, and the samples of the plain forms P1 to P3.
 class Words {
  public:
-  explicit Words(std::string_view text) : rest_(text) {}
+  explicit Words(std::string_view text) : text_(text), rest_(text) {}
 
   std::uint32_t number(std::size_t most_digits = std::string_view::npos) {
     while (!rest_.empty() && (is_space(rest_[0]) || rest_[0] == '#')) skip_separator();
@@ -28,8 +28,10 @@ class Words {
 
   /// The `size` bytes after the one character of white space that ends the header.
   std::string_view raster(std::size_t size) {
-    // Text mode on Windows ends it with two. The first sample may be 10, so the length decides.
-    if (rest_.starts_with("\r\n") && rest_.size() == size + 2) rest_.remove_prefix(1);
+    // Windows programs end it with two. As the first sample may be 10, there must be more evidence.
+    const std::string_view header = text_.substr(0, text_.size() - rest_.size());
+    const bool crlf = header.find("\r\n") != std::string_view::npos || rest_.size() == size + 2;
+    if (crlf && rest_.starts_with("\r\n")) rest_.remove_prefix(1);
     if (!rest_.empty()) skip_separator();
     expect(size);
     return rest_.substr(0, size);
@@ -50,6 +52,7 @@ class Words {
     rest_.remove_prefix(std::min(last, rest_.size() - 1) + 1);
   }
 
+  std::string_view text_;
   std::string_view rest_;
 };
 
