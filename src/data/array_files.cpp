@@ -101,7 +101,9 @@ void add_split(ArraySet& set, Split split, const fs::path& inputs_file, const Sh
 std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& options) {
   const std::optional<ArrayPaths> paths = find_arrays(root);
   if (!paths) return std::nullopt;
-  ArraySet set{.label_files = paths->labels, .names = read_class_names(root.path / "classes.txt")};
+  ArraySet set;
+  set.label_files = paths->labels;
+  set.names = read_class_names(root.path / "classes.txt");
   for (const Split split : all_splits) {
     const fs::path& inputs = paths->inputs[split];
     const fs::path& labels = paths->labels[split];

@@ -125,7 +125,8 @@ Names read_class_names(const std::filesystem::path& file) {
 Dataset finish_set(ArraySet set, const DataOptions& options) {
   check_alike(set.splits);
   if (!set.names.empty()) check_range(set, std::ssize(set.names));
-  Dataset data{.classes = options.classes.empty() ? own_classes(set) : options.classes};
+  Dataset data;
+  data.classes = options.classes.empty() ? own_classes(set) : options.classes;
   if (!options.classes.empty()) adopt_classes(set, options.classes);
   check_range(set, std::ssize(data.classes));
   assign_roles(set.splits, options, select, data.notes);

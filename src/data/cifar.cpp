@@ -84,8 +84,9 @@ std::optional<ArraySet> read_cifar(const Folder& root, const DataOptions& option
   for (const Flavour& flavour : flavours) {
     const Splits<Folder::Paths> files = find_files(root, flavour);
     if (files.train.empty() && files.test.empty()) continue;
-    ArraySet set{.names = read_class_names(root.path / flavour.names_file),
-                 .class_count = flavour.classes};
+    ArraySet set;
+    set.names = read_class_names(root.path / flavour.names_file);
+    set.class_count = flavour.classes;
     for (const Split split : all_splits) {
       if (!files[split].empty()) set.label_files[split] = files[split].front();
     }

@@ -15,6 +15,8 @@ enum class Split { train, validation, test };
 
 inline constexpr std::array all_splits{Split::train, Split::validation, Split::test};
 
+/// Fill what holds one of these by assignment. If braces leave out a nested aggregate and a later
+/// initialiser throws, GCC 12 destroys that aggregate's members twice.
 template <class Part>
 struct Splits {
   Part train;
