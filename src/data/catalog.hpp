@@ -15,7 +15,7 @@ namespace convolt {
 struct Catalog {
   struct Entry {
     std::filesystem::path file;
-    std::string class_name;
+    std::string class_name;  ///< UTF-8, with accents composed.
   };
 
   Splits<std::vector<Entry>> splits;  ///< Data that isn't split is all in `train`.

@@ -2,6 +2,7 @@
 
 #include "core/text.hpp"
 #include "data/catalog.hpp"
+#include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/text_encoding.hpp"
 
@@ -83,7 +84,7 @@ class Cataloguer {
       fences.add(folder);
     }
     for (const fs::path& folder : classes) {
-      const std::string name = as_utf8(folder.filename().native());
+      const std::string name = composed(folder.filename().native());
       Paths images = collect_images(folder, fences, passed_over_);
       if (images.empty()) passed_over_.push_back(folder);
       for (fs::path& file : images) entries.push_back({std::move(file), name});

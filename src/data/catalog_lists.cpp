@@ -1,6 +1,8 @@
 #include <algorithm>
 
+#include "core/parallel.hpp"
 #include "data/catalog.hpp"
+#include "formats/accents.hpp"
 #include "formats/file.hpp"
 #include "formats/image_list.hpp"
 
@@ -14,29 +16,24 @@ bool is_file(const fs::path& path) {
   return fs::is_regular_file(path, error);
 }
 
+/// The entry of `folder` with this name, however either spells its accents.
+fs::path find_entry(const fs::path& folder, const std::string& name) {
+  std::error_code error;
+  for (const std::string& spelling : {name, composed(name), decomposed(name)}) {
+    if (fs::exists(folder / spelling, error)) return folder / spelling;
+  }
+  return folder / name;
+}
+
 /// Backslashes are Windows' separators, unless a file really has one in its name.
 fs::path resolve(const fs::path& folder, std::string_view cell) {
+  fs::path file = folder / cell;
+  if (is_file(file)) return file;
   std::string path(cell);
-  if (path.find('\\') != std::string::npos && !is_file(folder / path)) {
-    std::replace(path.begin(), path.end(), '\\', '/');
-  }
-  return folder / path;
-}
-
-bool is_whole_number(std::string_view text) {
-  if (text.starts_with('-')) text.remove_prefix(1);
-  return !text.empty() && text.size() < 10 &&
-         text.find_first_not_of("0123456789") == std::string_view::npos;
-}
-
-/// A column of whole numbers comes out of pandas as "3.0" once it has been through floats.
-std::string class_name(std::string label) {
-  const std::size_t point = label.find('.');
-  if (point != std::string::npos && is_whole_number(label.substr(0, point)) &&
-      label.substr(point) == ".0") {
-    label.resize(point);
-  }
-  return label;
+  std::replace(path.begin(), path.end(), '\\', '/');
+  file = folder;
+  for (const fs::path& part : fs::path(path)) file = find_entry(file, part.native());
+  return file;
 }
 
 void add_list(Catalog& catalog, Split split, const fs::path& list_file,
@@ -48,16 +45,20 @@ void add_list(Catalog& catalog, Split split, const fs::path& list_file,
   };
   const ImageList list = parse_file(
       list_file, [&](std::string_view bytes) { return parse_image_list(bytes, exists); });
-  for (const ImageList::Row& row : list.rows) {
-    fs::path file = resolve(folder, row.path);
+  std::vector<Catalog::Entry>& entries = catalog.splits[split];
+  entries.resize(list.rows.size());
+  run_tasks(std::ssize(entries), [&](std::int64_t i) {
+    const ImageList::Row& row = list.rows[i];
+    entries[i] = {resolve(folder, row.path), row.label};
     // A pipe or a device would never finish being read, so it can't even be skipped.
     std::error_code error;
-    if (!is_file(file) && (!options.skip_unreadable || fs::is_other(file, error))) {
+    const fs::file_status status = fs::status(entries[i].file, error);
+    if (!is_regular_file(status) && (!options.skip_unreadable || is_other(status))) {
       reject_path(list_file, "line {}: there is no file '{}'; paths start from the list's folder",
                   row.line, printable(row.path));
     }
-    catalog.splits[split].push_back({std::move(file), class_name(row.label)});
-  }
+  });
+  catalog.numbered = catalog.numbered && list.numbered;
   for (const std::string& note : list.notes) {
     catalog.notes.push_back(printable(list_file.filename().native()) + ": " + note);
   }
@@ -78,9 +79,6 @@ Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
   Catalog catalog{.numbered = true};
   for (const Split split : all_splits) {
     if (!lists[split].empty()) add_list(catalog, split, lists[split], options);
-    for (const Catalog::Entry& entry : catalog.splits[split]) {
-      catalog.numbered = catalog.numbered && is_whole_number(entry.class_name);
-    }
   }
   return catalog;
 }

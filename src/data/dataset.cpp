@@ -112,16 +112,19 @@ Dataset load_folder(const Folder& root, const DataOptions& options, int wrappers
   return data;
 }
 
+/// A class with a single example is most often a mistyped label.
 void note_thin_classes(Dataset& data) {
-  std::vector<bool> trained(data.classes.size());
-  for (const int label : data.train.labels) trained[label] = true;
-  std::vector<std::string> untrained;
-  for (std::size_t i = 0; i < trained.size(); ++i) {
-    if (!trained[i]) untrained.push_back(printable(data.classes[i]));
-  }
-  if (!untrained.empty()) {
-    data.notes.push_back("classes without training examples: " + list_names(untrained, 8));
-  }
+  std::vector<std::int64_t> counts(data.classes.size());
+  for (const int label : data.train.labels) ++counts[label];
+  const auto note = [&](std::int64_t count, const std::string& heading) {
+    std::vector<std::string> names;
+    for (std::size_t i = 0; i < counts.size(); ++i) {
+      if (counts[i] == count) names.push_back(printable(data.classes[i]));
+    }
+    if (!names.empty()) data.notes.push_back(heading + list_names(names, 8));
+  };
+  note(0, "classes without training examples: ");
+  note(1, "classes with a single training example: ");
   if (data.classes.size() == 1) data.notes.emplace_back("there is only one class to tell apart");
 }
 

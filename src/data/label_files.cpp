@@ -4,6 +4,7 @@
 
 #include "core/text.hpp"
 #include "data/file_set.hpp"
+#include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/limits.hpp"
 #include "formats/text_encoding.hpp"
@@ -31,10 +32,21 @@ std::vector<std::string> own_classes(const Catalog& catalog) {
   return classes;
 }
 
+/// A name without what a slip of the hand changes: case, full width, spaces and full stops.
+std::string gist(std::string_view name) {
+  constexpr char32_t full_width_offset = U'Ａ' - U'A';
+  std::u32string codes;
+  for (char32_t code : to_code_points(name)) {
+    if (code >= U'！' && code <= U'～') code -= full_width_offset;
+    if (std::u32string_view(U" ._-").find(code) == std::string::npos) codes += code;
+  }
+  return lower_case(from_code_points(codes));
+}
+
 void note_near_twins(const std::vector<std::string>& classes, std::vector<std::string>& notes) {
-  std::map<std::string, std::string> by_lower_case;
+  std::map<std::string, std::string> by_gist;
   for (const std::string& name : classes) {
-    const auto [twin, fresh] = by_lower_case.emplace(lower_case(trimmed(name)), name);
+    const auto [twin, fresh] = by_gist.emplace(gist(name), name);
     if (fresh) continue;
     notes.push_back(fmt::format("'{}' and '{}' count as two classes", printable(twin->second),
                                 printable(name)));
@@ -44,8 +56,8 @@ void note_near_twins(const std::vector<std::string>& classes, std::vector<std::s
 
 LabelledFiles label(Entries entries, const std::vector<std::string>& classes,
                     std::string_view whose) {
-  std::map<std::string_view, int> places;
-  for (int i = 0; i < std::ssize(classes); ++i) places.emplace(classes[i], i);
+  std::map<std::string, int> places;
+  for (int i = 0; i < std::ssize(classes); ++i) places.emplace(composed(classes[i]), i);
   LabelledFiles part;
   for (Catalog::Entry& entry : entries) {
     const auto place = places.find(entry.class_name);
@@ -71,10 +83,12 @@ LabelledFiles select(const LabelledFiles& part, const std::vector<std::int64_t>&
 }  // namespace
 
 FileSet label_files(Catalog catalog, const DataOptions& options) {
-  FileSet set{.classes = options.classes, .notes = std::move(catalog.notes)};
+  FileSet set;
+  set.classes = options.classes;
+  set.notes = std::move(catalog.notes);
   if (options.classes.empty()) {
     set.classes = own_classes(catalog);
-    note_near_twins(set.classes, set.notes);
+    if (!catalog.numbered) note_near_twins(set.classes, set.notes);
   }
   // What won't be scored may have classes that the model doesn't know.
   if (options.test_only && !catalog.splits.test.empty()) catalog.splits.validation.clear();

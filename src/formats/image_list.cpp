@@ -8,6 +8,7 @@
 #include "formats/bytes.hpp"
 #include "formats/csv.hpp"
 #include "formats/image/decode.hpp"
+#include "formats/list_label.hpp"
 #include "formats/text_encoding.hpp"
 
 namespace convolt {
@@ -152,22 +153,38 @@ ImageList::Row read_example(const Table& table, const CsvRow& row, std::size_t l
   if (label.find('\n') != std::string_view::npos) {
     reject("line {} has a label that runs over several lines; is a quote missing?", row.line);
   }
+  if (is_formula_error(label)) {
+    reject("line {} has the spreadsheet error '{}' for its label", row.line, label);
+  }
   const std::size_t width = std::max(table.header.cells.size(), table.examples[0].cells.size());
   if (row.cells.size() > width && label_column + 1 == width) {
     reject("line {} has {} cells instead of {}; put in quotes any cell that holds the separator",
            row.line, row.cells.size(), width);
   }
-  return {row.line, std::string(path), std::string(label)};
+  return {row.line, std::string(path), read_label(label)};
 }
 
 /// A first example whose path is mistyped looks like a header, but for its label.
 void check_header(const Table& table, const ImageList& list, std::size_t label_column) {
-  const std::string_view name = table.header.cell(label_column);
+  const std::string name = read_label(table.header.cell(label_column));
   if (std::any_of(list.rows.begin(), list.rows.end(),
                   [&](const ImageList::Row& row) { return row.label == name; })) {
     reject("line {} has the label '{}', but '{}' is not an image", table.header.line,
            printable(name), printable(table.header.cell(table.path_column)));
   }
+}
+
+/// Whether all labels are numbers. If they are but for "NaN" or the like, that is no class.
+bool check_numbers(const std::vector<ImageList::Row>& rows) {
+  const ImageList::Row* gap = nullptr;
+  for (const ImageList::Row& row : rows) {
+    if (is_whole_number(row.label)) continue;
+    if (!is_missing_number(row.label)) return false;
+    if (gap == nullptr) gap = &row;
+  }
+  if (gap == nullptr) return true;
+  reject("line {} has '{}' in place of a class's number; fill it in, or remove the line", gap->line,
+         gap->label);
 }
 
 std::vector<std::string> notes_on(const Table& table, const std::vector<std::size_t>& unused) {
@@ -199,6 +216,7 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists) {
     list.rows.push_back(read_example(table, row, label_column));
   }
   check_header(table, list, label_column);
+  list.numbered = check_numbers(list.rows);
   return list;
 }
 

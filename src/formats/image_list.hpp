@@ -12,11 +12,12 @@ namespace convolt {
 struct ImageList {
   struct Row {
     std::int64_t line;
-    std::string path;  ///< As written.
-    std::string label;
+    std::string path;   ///< As written.
+    std::string label;  ///< As `read_label` gives it.
   };
 
   std::vector<Row> rows;
+  bool numbered = false;           ///< Every label is a whole number.
   std::vector<std::string> notes;  ///< On lines and columns passed over.
 };
 

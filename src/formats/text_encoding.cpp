@@ -100,6 +100,23 @@ std::string as_utf8(std::string_view name) {
   return is_utf8(name) ? std::string(name) : from_windows_1252(name);
 }
 
+std::u32string to_code_points(std::string_view name) {
+  const std::string text = as_utf8(name);
+  std::u32string codes;
+  for (std::string_view rest = text; !rest.empty();) {
+    const auto [code, length] = first_character(rest);
+    codes += code;
+    rest.remove_prefix(length);
+  }
+  return codes;
+}
+
+std::string from_code_points(std::u32string_view codes) {
+  std::string text;
+  for (const char32_t code : codes) append_utf8(text, code);
+  return text;
+}
+
 std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {

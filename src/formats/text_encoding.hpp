@@ -13,6 +13,10 @@ std::string decode_text(std::string_view bytes);
 /// `name` as valid UTF-8. A name that isn't is taken for Windows-1252, as old archives hold.
 std::string as_utf8(std::string_view name);
 
+/// The characters of `as_utf8(name)`, and the way back.
+std::u32string to_code_points(std::string_view name);
+std::string from_code_points(std::u32string_view codes);
+
 /// `text` for a message: control characters, and bytes that aren't UTF-8, become "\x1b" and so on.
 std::string printable(std::string_view text);
 

@@ -1,0 +1,50 @@
+#include "formats/list_label.hpp"
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+#include <initializer_list>
+
+#include "formats/accents.hpp"
+#include "formats/text_encoding.hpp"
+
+namespace convolt {
+namespace {
+
+bool is_among(std::string_view word, std::initializer_list<std::string_view> words) {
+  return std::find(words.begin(), words.end(), word) != words.end();
+}
+
+}  // namespace
+
+std::string read_label(std::string_view cell) {
+  std::string number = lower_case(cell);
+  std::replace(number.begin(), number.end(), ',', '.');
+  const char* const last = number.data() + number.size();
+  double value = 0;
+  const auto [end, error] = std::from_chars(number.data(), last, value);
+  const bool whole =
+      error == std::errc() && end == last && std::abs(value) < 1e9 && value == std::floor(value);
+  // Three zeros may be thousands.
+  if (whole && (number.ends_with(".0") || number.ends_with(".00") ||
+                number.find("e+") != std::string::npos)) {
+    return std::to_string(static_cast<int>(value));
+  }
+  return composed(cell);
+}
+
+bool is_whole_number(std::string_view label) {
+  if (label.starts_with('-')) label.remove_prefix(1);
+  return !label.empty() && label.size() < 10 &&
+         label.find_first_not_of("0123456789") == std::string_view::npos;
+}
+
+bool is_formula_error(std::string_view cell) {
+  return is_among(cell, {"#N/A", "#REF!", "#VALUE!", "#DIV/0!", "#NAME?", "#NUM!", "#NULL!"});
+}
+
+bool is_missing_number(std::string_view cell) {
+  return is_among(lower_case(cell), {"nan", "na", "n/a", "<na>", "null", "inf", "infinity"});
+}
+
+}  // namespace convolt

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace convolt {
+
+/// The class that a cell of an image list names. Accents are composed, and a whole number that has
+/// been through floats ("3.0", "3,00", "3.00E+00") is "3" again. Other text, such as "007" or
+/// "1e3", stays as it is.
+std::string read_label(std::string_view cell);
+
+/// Up to nine digits, perhaps after a minus: it fits an int.
+bool is_whole_number(std::string_view label);
+
+/// "#N/A", "#REF!" and the like.
+bool is_formula_error(std::string_view cell);
+
+/// "NaN", "n/a" and the like, which among names could be one.
+bool is_missing_number(std::string_view cell);
+
+}  // namespace convolt
