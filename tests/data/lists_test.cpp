@@ -1,0 +1,62 @@
+#include "data_dir.hpp"
+
+namespace convolt::test {
+namespace {
+
+class Lists : public testing::Test {
+ protected:
+  Lists() {
+    for (int i = 1; i <= 4; ++i) dir.image("img/" + std::to_string(i) + ".png", i);
+    dir.write("Test.CSV", "img/4.png,cat\n");
+  }
+
+  DataDir dir;
+};
+
+TEST_F(Lists, PathsStartFromTheList) {
+  dir.write("train.csv", "path,label\nimg\\3.png,dog\n./img/1.png,cat\n" +
+                             (dir / "img/2.png").native() + ",dog\n");
+  const Dataset data = dir.load();
+  EXPECT_EQ(data.classes, (Names{"cat", "dog"}));
+  EXPECT_EQ(marks_of(data.train), (Ints{3, 1, 2}));
+  EXPECT_EQ(data.train.labels, (Ints{1, 0, 1}));
+  EXPECT_EQ(marks_of(data.test), Ints{4});
+}
+
+TEST_F(Lists, AFileIsFoundHoweverItsAccentsAreStored) {
+  dir.image("e\u0301/\u00FC.png", 7);
+  dir.write("train.csv", "\u00E9/u\u0308.png,cat\n");
+  EXPECT_EQ(marks_of(dir.load().train), Ints{7});
+}
+
+TEST_F(Lists, OneFileIsSplitAndItsNumbersSortAsNumbers) {
+  const auto list = dir.write("all.csv", "img/1.png,10\nimg/2.png,2\nimg/3.png,2.0\n");
+  const Dataset data = Dataset::load(list);
+  EXPECT_EQ(data.classes, (Names{"2", "10"}));
+  EXPECT_EQ(data.train.labels, (Ints{1, 0}));
+  EXPECT_EQ(data.test.labels, Ints{0});
+}
+
+TEST_F(Lists, AMissingImageIsNamedWithItsLine) {
+  dir.write("train.csv", "img/1.png,cat\n\nimg/9.png,dog\nimg/2.png,dog\n");
+  EXPECT_TRUE(dir.refuses({"train.csv: line 3", "img/9.png"}));
+  EXPECT_EQ(marks_of(dir.load({.skip_unreadable = true}).train), (Ints{1, 2}));
+}
+
+TEST_F(Lists, ALikelySlipInALabelIsNoted) {
+  for (const std::string slip : {"Cat", "cat.", "ｃａｔ"}) {
+    dir.write("train.csv", "img/1.png,cat\nimg/2.png,cat\nimg/3.png," + slip);
+    const Dataset data = dir.load();
+    EXPECT_TRUE(has_note(data, "count as two classes"));
+    EXPECT_TRUE(has_note(data, "single training example: " + slip));
+  }
+}
+
+TEST_F(Lists, AListBesideClassFoldersIsNoted) {
+  dir.image("other/5.png", 5);
+  std::filesystem::rename(dir / "Test.CSV", dir / "labels.csv");
+  EXPECT_TRUE(has_note(dir.load(), "to use a list, give its own path (1): labels.csv"));
+}
+
+}  // namespace
+}  // namespace convolt::test

@@ -1,0 +1,161 @@
+#include <cstdio>  // jpeglib.h uses FILE without declaring it.
+#include <cstdlib>
+
+#include "formats/bytes.hpp"
+#include "formats/image/decode.hpp"
+#include "formats/image/exif.hpp"
+#include "samples.hpp"
+#include "support/errors.hpp"
+
+#include <jpeglib.h>
+
+namespace convolt::test {
+namespace {
+
+struct JpegFields {
+  J_COLOR_SPACE space = JCS_GRAYSCALE;
+  bool progressive = false;
+  bool arithmetic = false;
+  bool ycck = false;
+  std::vector<std::string> app1;
+};
+
+/// Each of 3×2 `colours` fills a tile of this side, which JPEG keeps almost exactly.
+constexpr int tile = 16;
+
+std::string jpeg_file(const JpegFields& fields, const Pixels& colours) {
+  jpeg_compress_struct info{};
+  jpeg_error_mgr errors{};
+  info.err = jpeg_std_error(&errors);
+  jpeg_create_compress(&info);
+  unsigned char* buffer = nullptr;
+  unsigned long size = 0;
+  jpeg_mem_dest(&info, &buffer, &size);
+  const int channels = static_cast<int>(colours.size()) / 6;
+  info.image_width = 3 * tile;
+  info.image_height = 2 * tile;
+  info.input_components = channels;
+  info.in_color_space = fields.space;
+  jpeg_set_defaults(&info);
+  jpeg_set_quality(&info, 100, TRUE);
+  info.arith_code = fields.arithmetic;
+  if (fields.ycck) jpeg_set_colorspace(&info, JCS_YCCK);
+  if (fields.progressive) jpeg_simple_progression(&info);
+  jpeg_start_compress(&info, TRUE);
+  for (const std::string& segment : fields.app1) {
+    jpeg_write_marker(&info, JPEG_APP0 + 1, unsigned_data(segment), segment.size());
+  }
+  Pixels row(3 * tile * channels);
+  for (int y = 0; y < 2 * tile; ++y) {
+    for (int i = 0; i < std::ssize(row); ++i) {
+      row[i] = colours[(y / tile * 3 + i / channels / tile) * channels + i % channels];
+    }
+    JSAMPROW start = row.data();
+    jpeg_write_scanlines(&info, &start, 1);
+  }
+  jpeg_finish_compress(&info);
+  jpeg_destroy_compress(&info);
+  std::string file(reinterpret_cast<char*>(buffer), size);
+  std::free(buffer);
+  return file;
+}
+
+void expect_tiles(const std::string& file, int columns, const Pixels& colours) {
+  Image image = decode_image(file);
+  const int channels = static_cast<int>(colours.size()) / 6;
+  ASSERT_EQ(image.size(), (ImageSize{columns * tile, 6 / columns * tile, channels}));
+  for (int i = 0; i < std::ssize(colours); ++i) {
+    const int x = i / channels % columns * tile + tile / 2;
+    const int y = i / channels / columns * tile + tile / 2;
+    EXPECT_NEAR(image.row(y)[x * channels + i % channels], colours[i], 1) << "sample " << i;
+  }
+}
+
+testing::AssertionResult refused(const std::string& bytes, std::string_view cause) {
+  return fails_with(ErrorCode::invalid_data, {cause}, [&] { decode_image(bytes); });
+}
+
+Pixels greys() { return {10, 20, 30, 40, 50, 60}; }
+
+Pixels colours() { return {255, 0, 0, 0, 255, 0, 0, 0, 255, 0, 0, 0, 255, 255, 255, 40, 80, 120}; }
+
+TEST(Jpeg, DecodesGreyAndColourInEveryCoding) {
+  for (const bool progressive : {false, true}) {
+    for (const bool arithmetic : {false, true}) {
+      expect_tiles(jpeg_file({JCS_GRAYSCALE, progressive, arithmetic}, greys()), 3, greys());
+      expect_tiles(jpeg_file({JCS_RGB, progressive, arithmetic}, colours()), 3, colours());
+    }
+  }
+}
+
+TEST(Jpeg, TurnsInksIntoLight) {
+  const Pixels inverted_inks{255, 0,   0,   255, 0,   255, 0,   255, 0,  0,   255, 255,
+                             255, 255, 255, 0,   255, 255, 255, 255, 80, 160, 240, 128};
+  expect_tiles(jpeg_file({.space = JCS_CMYK}, inverted_inks), 3, colours());
+  expect_tiles(jpeg_file({.space = JCS_CMYK, .ycck = true}, inverted_inks), 3, colours());
+}
+
+TEST(Jpeg, AppliesEachOrientation) {
+  const std::vector<Pixels> shown{{10, 20, 30, 40, 50, 60}, {30, 20, 10, 60, 50, 40},
+                                  {60, 50, 40, 30, 20, 10}, {40, 50, 60, 10, 20, 30},
+                                  {10, 40, 20, 50, 30, 60}, {40, 10, 50, 20, 60, 30},
+                                  {60, 30, 50, 20, 40, 10}, {30, 60, 20, 50, 10, 40}};
+  for (int orientation = 1; orientation <= 8; ++orientation) {
+    SCOPED_TRACE(orientation);
+    for (const std::endian order : {std::endian::little, std::endian::big}) {
+      const JpegFields fields{.app1 = {"XMP comes first", exif_segment(orientation, order)}};
+      expect_tiles(jpeg_file(fields, greys()), orientation <= 4 ? 3 : 2, shown[orientation - 1]);
+    }
+  }
+}
+
+TEST(Jpeg, IgnoresDamagedExif) {
+  for (const Sample& whole : exif_samples()) {
+    EXPECT_EQ(exif_orientation(whole.bytes), 6);
+    for (std::size_t size = 0; size < whole.bytes.size() - 6; ++size) {
+      EXPECT_EQ(exif_orientation(whole.bytes.substr(0, size)), std::nullopt);
+    }
+  }
+  EXPECT_EQ(exif_orientation(exif_segment(0, std::endian::big)), std::nullopt);
+  EXPECT_EQ(exif_orientation(exif_segment(9, std::endian::big)), std::nullopt);
+  const std::string cut = exif_segment(6, std::endian::big).substr(0, 30);
+  expect_tiles(jpeg_file({.app1 = {cut}}, greys()), 3, greys());
+}
+
+TEST(Jpeg, NeedsNoEndMarkerAndIgnoresWhatFollowsOne) {
+  const std::string file = jpeg_file({}, greys());
+  expect_tiles(file.substr(0, file.size() - 2), 3, greys());
+  expect_tiles(file + "a phone's video clip", 3, greys());
+}
+
+TEST(Jpeg, NeverMakesUpMissingPixels) {
+  for (const JpegFields& fields : {JpegFields{}, {.progressive = true}, {.arithmetic = true}}) {
+    const std::string file = jpeg_file(fields, greys());
+    for (std::size_t size = 3; size + 2 < file.size(); ++size) {
+      ASSERT_TRUE(refused(file.substr(0, size), "JPEG")) << size << " of " << file.size();
+    }
+  }
+}
+
+TEST(Jpeg, RefusesAHeaderThatClaimsMoreThanTheFileHolds) {
+  for (const bool arithmetic : {false, true}) {
+    std::string file = jpeg_file({.arithmetic = arithmetic}, greys());
+    const std::size_t frame = file.find(arithmetic ? "\xFF\xC9" : "\xFF\xC0");
+    file.replace(frame + 5, 4, pack({15'000, 15'000}, 2, std::endian::big));
+    EXPECT_TRUE(refused(file, "can't hold 15000x15000"));
+  }
+}
+
+TEST(Jpeg, LimitsTheScans) {
+  std::string file = jpeg_file({.progressive = true}, greys());
+  // The first scan, of which libjpeg takes any number.
+  const std::size_t start = file.find("\xFF\xDA");
+  std::string scan = file.substr(start, file.find("\xFF\xC4", start) - start);
+  file.resize(start);
+  scan[9] = 0;  // No bits are left to later scans.
+  for (int i = 0; i < 300; ++i) file += scan;
+  EXPECT_TRUE(refused(file + "\xFF\xD9", "limit of 200"));
+}
+
+}  // namespace
+}  // namespace convolt::test

@@ -1,0 +1,34 @@
+#include "samples.hpp"
+
+namespace convolt::test {
+namespace {
+
+std::string utf16(std::u16string_view text, std::endian order) {
+  return pack({text.begin(), text.end()}, 2, order);
+}
+
+}  // namespace
+
+std::vector<Sample> list_samples() {
+  return {
+      {"plain", "a.png,cat\nb.png,Käfer\nc.png,cat\n"},
+      {"header", "file,animal\na.png,cat\nb.png,Käfer\nc.png,cat"},
+      {"excel", "\uFEFFsep=;\r\npath;label;;\r\na.png;cat;;\r\nb.png;Käfer;;\r\nc.png;cat;;\r\n"},
+      {"old-mac", "a.png\tcat\rb.png\tKäfer\rc.png\tcat\r"},
+      {"windows-1252", "a.png,cat\nb.png,K\344fer\nc.png,cat\n"},
+      {"decomposed", "a.png,cat\nb.png,Ka\u0308fer\nc.png,cat\n"},
+      {"utf-16", utf16(u"\uFEFFa.png\tcat\r\nb.png\tKäfer\r\nc.png\tcat\r\n", std::endian::little)},
+      {"utf-16-unmarked", utf16(u"a.png,cat\nb.png,Käfer\nc.png,cat\n", std::endian::big)},
+      {"quotes-and-spaces", "\"a.png\", \"cat\"\n b.png , Käfer \n\"c.png\",cat\n"},
+      {"title-and-gaps",
+       "Pets, sorted, 2024\n\npath;label\n;\na.png;cat\n\n# checked\nb.png;Käfer\nc.png;cat\n"
+       "Made with care\n"},
+      {"label-first", "cat,a.png\nKäfer,b.png\ncat,c.png\n"},
+      {"pandas-index", ",file,kind\n0,a.png,cat\n1,b.png,Käfer\n2,c.png,cat\n"},
+      {"more-columns",
+       "path,Label,remark\na.png,cat,\"two\nlines\"\nb.png,Käfer,\"a \"\"b\"\"\"\nc.png,cat,\n"},
+      {"joined", "path,label\na.png,cat\npath,label\nb.png,Käfer\nc.png,cat\n"},
+  };
+}
+
+}  // namespace convolt::test

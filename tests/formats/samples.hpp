@@ -1,0 +1,94 @@
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "convolt/types.hpp"
+#include "formats/image/image.hpp"
+
+// Valid files, written byte by byte, with what they mean. The tests read them, and the fuzzers
+// start from them.
+namespace convolt::test {
+
+/// The lowest `size` bytes of each value.
+inline std::string pack(const std::vector<std::int64_t>& values, int size = 1,
+                        std::endian order = std::endian::little) {
+  std::string bytes;
+  for (const std::int64_t value : values) {
+    for (int i = 0; i < size; ++i) {
+      bytes += static_cast<char>(value >> 8 * (order == std::endian::big ? size - 1 - i : i));
+    }
+  }
+  return bytes;
+}
+
+struct Sample {
+  std::string name;
+  std::string bytes;
+};
+
+using Pixels = std::vector<std::uint8_t>;
+
+struct ImageSample {
+  std::string name;
+  std::string bytes;
+  ImageSize size;
+  Pixels pixels;
+};
+
+struct BmpFields {
+  int width = 3;
+  int height = 2;
+  int bits = 24;
+  int compression = 0;
+  int header_bytes = 40;
+  std::vector<std::int64_t> masks;
+  std::vector<std::int64_t> palette;  ///< 0xRRGGBB.
+};
+
+std::string bmp_file(const BmpFields& fields, std::string_view data);
+
+struct PngFields {
+  int width = 3;
+  int height = 1;
+  int bits = 8;
+  int colour_type = 0;
+  bool interlaced = false;
+  std::string palette;
+  std::string transparency;
+};
+
+/// `rows` are stored unfiltered; an interlaced file has those of each pass.
+std::string png_file(const PngFields& fields, const std::vector<std::string>& rows);
+
+/// The contents of a JPEG's APP1 segment.
+std::string exif_segment(int orientation, std::endian order);
+
+std::vector<Sample> exif_samples();  ///< Each gives the orientation 6.
+std::vector<ImageSample> bmp_samples();
+std::vector<ImageSample> png_samples();
+std::vector<ImageSample> pnm_samples();
+
+struct ArraySample {
+  std::string name;
+  std::string bytes;
+  DType dtype;
+  Shape shape;
+  std::vector<double> values;
+};
+
+std::string npy_file(std::string_view header, std::string_view data, int version = 1);
+std::string safetensors_file(std::string_view header, std::string_view data);
+std::string gzip_file(std::string_view contents);
+
+std::vector<ArraySample> npy_samples();
+std::vector<ArraySample> idx_samples();
+std::vector<ArraySample> safetensors_samples();  ///< The array is the tensor "a".
+
+/// Each lists a.png as a cat, b.png as a Käfer and c.png as a cat.
+std::vector<Sample> list_samples();
+
+}  // namespace convolt::test
