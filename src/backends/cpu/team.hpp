@@ -1,0 +1,59 @@
+#pragma once
+
+#include "core/portable.hpp"
+
+namespace convolt::cpu {
+
+/// One thread's items: from `begin` up to `end`.
+struct Share {
+  int64_t begin = 0;
+  int64_t end = 0;
+  int member = 0;  ///< Below the team's size: picks the thread's own scratch memory.
+
+  int64_t size() const { return end - begin; }
+};
+
+/// The threads that a kernel runs on. They are OpenMP's, which oneDNN uses too. Work is divided by
+/// the team's size alone, so sums come out alike however many threads the system grants.
+class Team {
+ public:
+  explicit Team(int size) : size_(size) {}
+
+  /// The usable cores, or OMP_NUM_THREADS if that is less.
+  static Team usual();
+
+  int size() const { return size_; }
+
+  /// The caller's thread alone, if touching so many floats takes less time than waking the rest.
+  /// There is no size in between, since OpenMP ends the threads that a region leaves out.
+  Team for_elements(int64_t count) const { return Team(count < (1 << 16) ? 1 : size_); }
+  Team for_flops(int64_t count) const { return for_elements(count / 32); }
+
+  /// Calls `body(share)` for each member, even one whose share of `count` items is empty, and
+  /// returns when all have. `body` must not throw.
+  template <class Body>
+  void share(int64_t count, const Body& body) const {
+    run(count, &body,
+        [](const void* erased, Share share) { (*static_cast<const Body*>(erased))(share); });
+  }
+
+ private:
+  void run(int64_t count, const void* body, void (*call)(const void*, Share)) const;
+
+  int size_;
+};
+
+/// While it lives, a library that the calling thread calls starts its OpenMP regions with this
+/// team.
+class TeamScope {
+ public:
+  explicit TeamScope(Team team);
+  TeamScope(const TeamScope&) = delete;
+  TeamScope& operator=(const TeamScope&) = delete;
+  ~TeamScope();
+
+ private:
+  int previous_;
+};
+
+}  // namespace convolt::cpu

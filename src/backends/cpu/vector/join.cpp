@@ -1,0 +1,43 @@
+#include <algorithm>
+
+#include "backends/cpu/vector/kernels.hpp"
+
+namespace convolt::cpu {
+namespace {
+
+void copy_rows(Share rows, int64_t width, const float* from, int64_t from_pitch, float* to,
+               int64_t to_pitch) {
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    std::copy_n(from + row * from_pitch, width, to + row * to_pitch);
+  }
+}
+
+}  // namespace
+
+Kernel concat(const Problem& problem, Team team) {
+  const Extents whole = problem.output().extents();
+  Ints widths;
+  for (const TensorType& part : problem.inputs) widths.push_back(part.extents().channels);
+  return {[=](const Launch& launch) {
+    team.for_elements(2 * whole.size()).share(whole.rows(), [&](Share rows) {
+      auto* y = launch.output<float>();
+      for (int slot = 0; slot < std::ssize(widths); y += widths[slot++]) {
+        copy_rows(rows, widths[slot], launch.input<float>(slot), widths[slot], y, whole.channels);
+      }
+    });
+  }};
+}
+
+Kernel slice(const Problem& problem, Team team) {
+  const int64_t pitch = problem.input().extents().channels;
+  const Extents part = problem.output().extents();
+  const int64_t first = problem.attrs.integer("first");
+  return {[=](const Launch& launch) {
+    team.for_elements(2 * part.size()).share(part.rows(), [&](Share rows) {
+      copy_rows(rows, part.channels, launch.input<float>() + first, pitch, launch.output<float>(),
+                part.channels);
+    });
+  }};
+}
+
+}  // namespace convolt::cpu

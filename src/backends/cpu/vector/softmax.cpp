@@ -1,0 +1,142 @@
+#include "ops/softmax.hpp"
+#include "backends/cpu/scratch.hpp"
+#include "backends/cpu/vector/kernels.hpp"
+#include "backends/cpu/vector/targets.hpp"
+#include "ops/loss.hpp"
+#include "ops/step_state.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/vector/softmax.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/vector/activation-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace convolt::cpu::HWY_NAMESPACE {
+namespace {
+
+HWY_INLINE Vec exp_of(Vec x) { return keep_nan(x, exponential(x)); }
+
+/// log(sum(exp(x))) in two parts, which are subtracted in turn: their sum would round away the
+/// second where the first is large.
+struct LogSum {
+  float largest;
+  float rest;
+
+  LogSum(const float* x, int64_t length) {
+    const Vec lowest = splat(-INFINITY);
+    Vec top = lowest;
+    for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
+      top = hn::Max(top, io.fill(io.load(x + i), lowest));
+    });
+    top = hn::MaxOfLanes(floats, top);
+    Vec sum = zeros();
+    for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
+      sum += io.fill(exp_of(io.load(x + i) - top), zeros());
+    });
+    largest = hn::GetLane(top);
+    rest = std::log(sum_of_lanes(sum));
+  }
+
+  HWY_INLINE Vec log_probability(Vec x) const { return x - splat(largest) - splat(rest); }
+};
+
+void forward_line(const float* x, const float*, int64_t length, bool log, float* y) {
+  const LogSum total(x, length);
+  for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
+    const Vec log_p = total.log_probability(io.load(x + i));
+    io.store(log ? log_p : exp_of(log_p), y + i);
+  });
+}
+
+void backward_line(const float* dy, const float* y, int64_t length, bool log, float* dx) {
+  Vec sum = zeros();
+  for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
+    sum += log ? io.load(dy + i) : io.load(dy + i) * io.load(y + i);
+  });
+  sum = hn::SumOfLanes(floats, sum);
+  for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
+    const Vec gradient = io.load(dy + i);
+    const Vec value = io.load(y + i);
+    io.store(log ? gradient - exp_of(value) * sum : value * (gradient - sum), dx + i);
+  });
+}
+
+/// Runs one of the two above on each line. A line that isn't contiguous goes through copies.
+Kernel by_lines(const Problem& problem, Team team, decltype(forward_line)* compute) {
+  const Lines lines = Lines::of(problem.input(), problem.attrs.integer("axis"));
+  const bool log = problem.attrs.flag("log");
+  team = team.for_elements(8 * problem.input().size());
+  ScratchPlan plan;
+  const Slot<float> copies = plan.add(lines.stride == 1 ? 0 : 3 * lines.length, team.size());
+  const auto run = [=](const Launch& launch) {
+    team.share(lines.count, [&](Share share) {
+      float* copy = copies.in(launch.scratch, share.member);
+      for (int64_t line = share.begin; line < share.end; ++line) {
+        const int64_t first = lines.offset(line, 0);
+        const auto input = [&](int slot) -> const float* {
+          const auto* values = launch.input<float>(slot);
+          if (values == nullptr) return nullptr;
+          if (lines.stride == 1) return values + first;
+          float* to = copy + (1 + slot) * lines.length;
+          for (int64_t i = 0; i < lines.length; ++i) to[i] = values[first + i * lines.stride];
+          return to;
+        };
+        float* output = launch.output<float>() + first;
+        compute(input(0), input(1), lines.length, log, lines.stride == 1 ? output : copy);
+        for (int64_t i = 0; lines.stride != 1 && i < lines.length; ++i) {
+          output[i * lines.stride] = copy[i];
+        }
+      }
+    });
+  };
+  return {run, plan.bytes()};
+}
+
+}  // namespace
+
+Kernel softmax(const Problem& problem, Team team) { return by_lines(problem, team, forward_line); }
+
+Kernel softmax_grad(const Problem& problem, Team team) {
+  return by_lines(problem, team, backward_line);
+}
+
+Kernel cross_entropy(const Problem& problem, Team team) {
+  const Extents e = problem.input().extents();
+  const auto smoothing = static_cast<float>(problem.attrs.number("label_smoothing"));
+  const float spread = smoothing / static_cast<float>(e.channels);
+  return {[=](const Launch& launch) {
+    const float scale =
+        launch.input<StepState>(CrossEntropy::state)->loss_scale / static_cast<float>(e.batch);
+    team.for_elements(8 * e.size()).share(e.batch, [&](Share share) {
+      for (int64_t n = share.begin; n < share.end; ++n) {
+        const float* logits = launch.input<float>(CrossEntropy::logits) + n * e.channels;
+        float* dlogits = launch.output<float>(CrossEntropy::dlogits) + n * e.channels;
+        const LogSum total(logits, e.channels);
+        Vec sum = zeros();
+        for_each_vector(0, e.channels, [&](int64_t c, auto io) CONVOLT_INLINE {
+          const Vec log_p = total.log_probability(io.load(logits + c));
+          sum += io.fill(log_p, zeros());
+          io.store((exp_of(log_p) - splat(spread)) * splat(scale), dlogits + c);
+        });
+        const int32_t label = launch.input<int32_t>(CrossEntropy::labels)[n];
+        dlogits[label] -= (1 - smoothing) * scale;
+        // A term of weight 0 is left out, since its logarithm may be infinite.
+        float loss = smoothing > 0 ? -spread * sum_of_lanes(sum) : 0;
+        if (smoothing < 1) loss -= (1 - smoothing) * (logits[label] - total.largest - total.rest);
+        launch.output<float>(CrossEntropy::losses)[n] = loss;
+      }
+    });
+  }};
+}
+
+}  // namespace convolt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace convolt::cpu {
+CONVOLT_DISPATCH(softmax)
+CONVOLT_DISPATCH(softmax_grad)
+CONVOLT_DISPATCH(cross_entropy)
+}  // namespace convolt::cpu
+#endif
