@@ -1,0 +1,178 @@
+"""What Convolt is compared with: PyTorch in several modes, and ONNX Runtime.
+
+Each runs channels-last on resident random data. On a GPU, PyTorch has cuDNN's tuning, float16
+autocast with a gradient scaler, and fused SGD.
+"""
+
+import io
+import os
+import statistics
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from nets import NETS
+from torch import Tensor, nn
+from torch.nn import functional
+
+Step = Callable[[], object]
+
+MODES = {
+    "eager": "training step",
+    "captured": "the same, replayed as a CUDA graph",
+    "compiled": "training step through torch.compile; on a GPU also captured",
+    "autotuned": "the same with max-autotune",
+    "infer": "prediction at batch 1; on a GPU compiled, frozen and captured",
+    "onnx": "prediction at batch 1 by ONNX Runtime on the CPU, from PyTorch's export",
+}
+EFFORTS = {"compiled": "default", "autotuned": "max-autotune-no-cudagraphs"}
+
+
+@dataclass(frozen=True)
+class Workload:
+    net: str
+    device: str
+    training: bool
+
+    @property
+    def batch(self) -> int:
+        net = NETS[self.net]
+        if not self.training:
+            return 1
+        return net.gpu_batch if self.device == "cuda" else net.cpu_batch
+
+    @property
+    def half(self) -> bool:
+        return self.device == "cuda" and NETS[self.net].half
+
+
+@dataclass(frozen=True)
+class Measurement:
+    ms: float
+    peak_bytes: int
+
+
+def trains(mode: str) -> bool:
+    return mode not in ("infer", "onnx")
+
+
+def training_step(workload: Workload, mode: str, net: nn.Module, x: Tensor) -> Step:
+    device, half = workload.device, workload.half
+    labels = torch.randint(0, 10, (workload.batch,), device=device)
+    optimizer = torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, fused=True)
+    scaler = torch.amp.GradScaler(device, enabled=half)
+
+    def loss_of(x: Tensor, labels: Tensor) -> Tensor:
+        with torch.autocast(device, torch.float16, enabled=half, cache_enabled=False):
+            return functional.cross_entropy(net(x), labels)
+
+    loss = torch.compile(loss_of, mode=EFFORTS[mode]) if mode in EFFORTS else loss_of
+
+    def step() -> None:
+        optimizer.zero_grad()
+        torch.autograd.backward(scaler.scale(loss(x, labels)))
+        scaler.step(optimizer)
+        scaler.update()
+
+    return step
+
+
+def prediction(workload: Workload, net: nn.Module, x: Tensor) -> Step:
+    net.eval()
+    if workload.half:
+        net, x = net.half(), x.half()
+    model = torch.compile(net, options={"freezing": True}) if workload.device == "cuda" else net
+
+    def step() -> None:
+        with torch.no_grad():
+            model(x)
+
+    return step
+
+
+def onnx_prediction(net: nn.Module, x: Tensor) -> Step:
+    import onnxruntime  # Only this mode needs it.
+
+    x = x.contiguous()
+    exported = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        torch.onnx.export(net.eval(), (x,), exported, input_names=["x"], dynamo=False)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session = onnxruntime.InferenceSession(exported.getvalue(), options, ["CPUExecutionProvider"])
+    feed = {"x": x.numpy()}
+    return lambda: session.run(None, feed)
+
+
+def captured(step: Step) -> Step:
+    side = torch.cuda.Stream()
+    side.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(side):
+        for _ in range(4):
+            step()
+    torch.cuda.current_stream().wait_stream(side)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        step()
+    replay: Step = graph.replay
+    return replay
+
+
+def process_bytes(field: str) -> int:
+    status = Path(f"/proc/{os.getpid()}/status").read_text()
+    return int(status.split(f"{field}:")[1].split()[0]) * 1024
+
+
+class Peer:
+    """One net in one mode. It needs a process of its own for its memory to be told apart."""
+
+    def __init__(self, workload: Workload, mode: str) -> None:
+        torch.backends.cudnn.benchmark = True
+        self.cuda = workload.device == "cuda"
+        # The optimizer imports a good deal on first use, which is no memory of the net's.
+        torch.optim.SGD([torch.zeros(1)])
+        after_import = process_bytes("VmRSS")
+
+        spec = NETS[workload.net]
+        layout = torch.channels_last
+        net = spec.build().to(workload.device, memory_format=layout)
+        x = torch.randn(workload.batch, 3, spec.side, spec.side, device=workload.device)
+        x = x.to(memory_format=layout)
+        if mode == "onnx":
+            step = onnx_prediction(net, x)
+        elif mode == "infer":
+            step = prediction(workload, net, x)
+        else:
+            step = training_step(workload, mode, net, x)
+
+        step()
+        step()
+        if self.cuda:
+            torch.cuda.reset_peak_memory_stats()
+        step()
+        self.peak_bytes = (
+            torch.cuda.max_memory_allocated()
+            if self.cuda
+            else process_bytes("VmHWM") - after_import
+        )
+        self.tensors_owner = step  # A CUDA graph doesn't keep alive what it works on.
+        self.step = captured(step) if self.cuda and mode != "eager" else step
+
+    def seconds_per_step(self, steps: int) -> float:
+        start = time.perf_counter()
+        for _ in range(steps):
+            self.step()
+        if self.cuda:
+            torch.cuda.synchronize()
+        return (time.perf_counter() - start) / steps
+
+    def measure(self, seconds: float) -> Measurement:
+        """The median of seven samples that share `seconds`, as `convolt bench` takes it."""
+        self.seconds_per_step(3)
+        steps = max(1, int(seconds / 7 / self.seconds_per_step(1)))
+        samples = [self.seconds_per_step(steps) for _ in range(7)]
+        return Measurement(statistics.median(samples) * 1e3, self.peak_bytes)
