@@ -145,7 +145,8 @@ Cases norm_cases() {
 
 Cases other_cases() {
   const std::string head = "flatten, linear: {features: 10}";
-  const std::string net = "conv: {channels: 8, kernel: 3}, batch_norm, relu, " + head;
+  // The gradient of a bias before batch norm is nothing but rounding noise.
+  const std::string net = "conv: {channels: 8, kernel: 3, bias: false}, batch_norm, relu, " + head;
   return {
       {"add", {2, 5, 3, 3}, "tanh: {name: a}, add: {from: [input, a]}, relu"},
       {"concat", {2, 8, 3, 5}, "tanh: {name: a}, concat: {from: [a, input, a]}"},
