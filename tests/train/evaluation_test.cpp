@@ -5,7 +5,8 @@
 namespace convolt::test {
 namespace {
 
-ON_EACH_DEVICE(Scoring);
+using Scoring = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, Scoring, each_device(), device_name);
 
 /// Its scores are its inputs, until the last layer.
 Model pass_through(const std::string& last_layer = "flatten") {

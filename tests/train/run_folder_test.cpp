@@ -11,7 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-ON_EACH_DEVICE(Divergence);
+using Divergence = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, Divergence, each_device(), device_name);
 
 TEST(RunFolder, HoldsTheModelTheWeightsAndARowForEachFinishedEpoch) {
   const TempDir dir;

@@ -61,9 +61,10 @@ class OnEachDevice : public testing::TestWithParam<const char*> {
   static Network make(const Model& model) { return Network(model, Device(GetParam())); }
 };
 
-#define ON_EACH_DEVICE(Suite)                                              \
-  using Suite = OnEachDevice;                                              \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("ref", "cpu", "cuda"), \
-                           [](const auto& test) { return test.param; })
+/// The arguments of INSTANTIATE_TEST_SUITE_P for an `OnEachDevice`.
+inline auto each_device() { return testing::Values("ref", "cpu", "cuda"); }
+inline std::string device_name(const testing::TestParamInfo<const char*>& test) {
+  return test.param;
+}
 
 }  // namespace convolt::test

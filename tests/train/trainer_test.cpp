@@ -5,7 +5,8 @@
 namespace convolt::test {
 namespace {
 
-ON_EACH_DEVICE(Training);
+using Training = OnEachDevice;
+INSTANTIATE_TEST_SUITE_P(, Training, each_device(), device_name);
 
 TEST_P(Training, TakesTheStepsOfAHandWrittenLoop) {
   const Dataset data = toy_data();
