@@ -67,6 +67,8 @@ std::string suggest(std::string_view name, const std::vector<std::string>& known
   const std::string* nearest = nullptr;
   std::size_t least = std::string::npos;
   for (const std::string& candidate : known) {
+    // The distance takes quadratic time, and nobody types a name this long.
+    if (std::max(name.size(), candidate.size()) > 64) continue;
     const std::string other = folded(candidate);
     const std::size_t distance = edit_distance(wanted, other);
     const bool contained = std::min(wanted.size(), other.size()) >= 3 &&
