@@ -72,11 +72,15 @@ RunFolder::RunFolder(fs::path path, const Model& model, std::string_view held_ou
     : path_(std::move(path)),
       metrics_(fmt::format(
           "epoch,steps,train_loss,{0}_loss,{0}_accuracy,skipped_steps,loss_scale\n", held_out)) {
+  // Very many class names can pass the limits of a model file, and make the run unreadable.
+  const std::string text = model.to_yaml();
+  Model::parse(text, path_ / model_file);
+
   check_run_folder(path_);
   is_new_ = make_folders(path_);
   claim(path_);
   try {
-    replace_file(path_ / model_file, model.to_yaml());
+    replace_file(path_ / model_file, text);
     replace_file(path_ / metrics_file, metrics_);
   } catch (...) {
     give_up();

@@ -59,6 +59,15 @@ TEST(RunFolder, IsTakenFromTheFirstStepOn) {
   EXPECT_TRUE(refused);
 }
 
+TEST(RunFolder, RefusesAModelThatCouldNotBeReadBack) {
+  const TempDir dir;
+  Network network(toy_model().set_class_names({"a", "b", std::string(5 << 20, 'c')}),
+                  Device("ref"));
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"model.yaml", "limit"},
+                         [&] { train(network, toy_data(), {.folder = dir.path()}); }));
+  EXPECT_EQ(network.status().steps, 0);
+}
+
 TEST(RunFolder, EachCallerGetsANewOne) {
   const TempDir dir;
   dir.write("runs/net-2", "a file in the way");
