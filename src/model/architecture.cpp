@@ -94,7 +94,7 @@ void Architecture::expand(const LayerEntry& entry, Scope& scope) {
   const bool repeats = entry.keys.find("repeat") != nullptr;
   const std::int64_t count = repetitions(entry, scope.variables);
   const std::vector<int> inputs = inputs_of(entry, scope);
-  if (count == 0) count_entry(place);
+  if (count == 0) count_entries(place);
 
   scope.last = inputs.front();
   for (std::int64_t i = 0; i < count; ++i) {
@@ -110,7 +110,7 @@ void Architecture::expand(const LayerEntry& entry, Scope& scope) {
 
 int Architecture::expand_once(const LayerEntry& entry, const std::string& name,
                               std::vector<int> inputs, Scope& scope) {
-  count_entry(entry.keys.place);
+  count_entries(entry.keys.place);
   check_input_count(entry, inputs.size());
   const int output = entry.def != nullptr ? add_layer(entry, name, std::move(inputs), scope)
                                           : use_block(entry, name, inputs.front(), scope);
@@ -146,8 +146,10 @@ int Architecture::use_block(const LayerEntry& entry, const std::string& name, in
     if (given == nullptr && parameter.is_null()) {
       fail_at(place, "{} needs the key {}", entry.type, quote(parameter.key));
     }
-    inner.variables.define(parameter.key, given != nullptr ? outer.variables.fill_in(*given)
-                                                           : inner.variables.fill_in(parameter));
+    yaml::Node value =
+        given != nullptr ? outer.variables.fill_in(*given) : inner.variables.fill_in(parameter);
+    count_entries(place, yaml::count_values(value));
+    inner.variables.define(parameter.key, std::move(value));
   }
   for (const LayerEntry& part : block.entries) expand(part, inner);
   return inner.last;
@@ -185,8 +187,9 @@ void Architecture::give_name(const std::string& name, int layer, const yaml::Pla
   }
 }
 
-void Architecture::count_entry(const yaml::Place& place) {
-  if (++entries_ > model_limits::entries) {
+void Architecture::count_entries(const yaml::Place& place, std::size_t count) {
+  entries_ += count;
+  if (entries_ > model_limits::entries) {
     fail_at(place, "the blocks expand to more entries than the limit of {}", model_limits::entries);
   }
 }

@@ -56,7 +56,7 @@ class Architecture {
   std::vector<int> inputs_of(const LayerEntry& entry, const Scope& scope) const;
   int find(const yaml::Node& name, const Scope& scope) const;
   void give_name(const std::string& name, int layer, const yaml::Place& place);
-  void count_entry(const yaml::Place& place);
+  void count_entries(const yaml::Place& place, std::size_t count = 1);
   void note_use_of_classes(const Scope& scope, const yaml::Place& place);
 
   yaml::Node blocks_section_;

@@ -8,9 +8,11 @@ namespace convolt::model_limits {
 
 constexpr std::size_t file_bytes = 4 << 20;  ///< Also of all text, with aliases expanded.
 constexpr std::size_t values = 200'000;      ///< With aliases expanded.
+constexpr std::size_t punctuation = 500'000;
 constexpr std::size_t value_depth = 32;
-constexpr std::size_t layers = 10'000;   ///< With blocks expanded.
-constexpr std::size_t entries = 50'000;  ///< Layers, layers left out and uses of blocks together.
+constexpr std::size_t layers = 10'000;  ///< With blocks expanded.
+constexpr std::size_t entries =
+    50'000;  ///< Layers, left out or not, uses of blocks, and their values.
 constexpr int block_depth = 16;
 constexpr std::size_t key_values = 256;    ///< In the keys of one layer or block.
 constexpr std::size_t scalar_bytes = 200;  ///< Of a name or an expression.

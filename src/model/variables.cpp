@@ -19,12 +19,6 @@ bool is_expression(const yaml::Node& node) {
          node.text.find(',') == std::string::npos && !yaml::parse_number(node.text);
 }
 
-std::size_t count_values(const yaml::Node& node) {
-  std::size_t count = 1;
-  for (const yaml::Node& item : node.items) count += count_values(item);
-  return count;
-}
-
 /// Works out one expression by recursive descent, a function for each level of precedence.
 class Evaluator {
  public:
@@ -33,8 +27,9 @@ class Evaluator {
 
   yaml::Node result() {
     yaml::Node value = comparison();
-    if (rest_.find_first_not_of(' ') != std::string_view::npos)
+    if (rest_.find_first_not_of(' ') != std::string_view::npos) {
       fail_because("an operator is missing");
+    }
     return value;
   }
 
@@ -79,7 +74,11 @@ class Evaluator {
     const std::string name(rest_.begin(),
                            std::find_if_not(rest_.begin(), rest_.end(), is_name_character));
     rest_.remove_prefix(name.size());
-    const auto value = yaml::parse_number(variables_.read(name, node_.place).text);
+    const yaml::Node* found = variables_.read(name);
+    if (found == nullptr) {
+      fail_because("unknown name " + yaml::quote(name) + "; " + suggest(name, variables_.names()));
+    }
+    const auto value = yaml::parse_number(found->text);
     if (!value) fail_because(name + " isn't a number");
     return *value;
   }
@@ -127,12 +126,12 @@ yaml::Node Variables::fill_in(const yaml::Node& value) {
 
 yaml::Node Variables::fill_in(const yaml::Node& value, std::size_t& budget) {
   yaml::Node result{.kind = value.kind, .text = value.text};
-  if (variables_.contains(value.text)) {
-    result = read(value.text, value.place);
+  if (const yaml::Node* variable = read(value.text)) {
+    result = *variable;
   } else if (is_expression(value)) {
     result = Evaluator(value, *this).result();
   }
-  const std::size_t count = count_values(result);
+  const std::size_t count = yaml::count_values(result);
   if (count > budget) {
     yaml::fail_at(value.place, "a key has more values than the limit of {}",
                   model_limits::key_values);
@@ -154,13 +153,11 @@ void Variables::refuse_misspellings(const yaml::Node& value) const {
   }
 }
 
-const yaml::Node& Variables::read(const std::string& name, const yaml::Place& place) {
+const yaml::Node* Variables::read(const std::string& name) {
   const auto found = variables_.find(name);
-  if (found == variables_.end()) {
-    yaml::fail_at(place, "unknown name {}; {}", yaml::quote(name), suggest(name, names()));
-  }
+  if (found == variables_.end()) return nullptr;
   found->second.was_read = true;
-  return found->second.value;
+  return &found->second.value;
 }
 
 std::vector<std::string> Variables::names() const {

@@ -20,8 +20,10 @@ class Variables {
   /// Throws if `value`, where numbers belong, holds a word that is nearly a variable's name.
   void refuse_misspellings(const yaml::Node& value) const;
 
-  /// The variable's value. Throws, naming `place`, if there is no such variable.
-  const yaml::Node& read(const std::string& name, const yaml::Place& place);
+  /// The variable's value, or null if there is no such variable.
+  const yaml::Node* read(const std::string& name);
+
+  std::vector<std::string> names() const;
 
   bool was_read(const std::string& name) const { return variables_.at(name).was_read; }
 
@@ -32,7 +34,6 @@ class Variables {
   };
 
   yaml::Node fill_in(const yaml::Node& value, std::size_t& budget);
-  std::vector<std::string> names() const;
 
   std::map<std::string, Variable> variables_;
 };

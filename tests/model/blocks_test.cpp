@@ -100,6 +100,8 @@ TEST(Blocks, ExpansionIsBounded) {
       {"blocks: {a: {layers: [relu: {if: no}]}, b: {layers: [a: {repeat: 999}]}}\n"
        "layers: [b: {repeat: 999}]",
        "net.yaml:1", "limit of 50000"},
+      {"blocks: {a: {params: {x: [1, 2, 3, 4, 5]}, layers: [relu]}}\nlayers: [a: {repeat: 9999}]",
+       "net.yaml:2", "limit of 50000"},
       {"blocks: {a: {params: {x: 1}, layers: [a: {x: [x, x, x, x]}]}}\nlayers: [a]", "net.yaml:1",
        "limit of 256"},
   });

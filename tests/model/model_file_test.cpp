@@ -130,6 +130,17 @@ TEST(ModelFile, ReadsFilesAsEditorsSaveThem) {
   }
 }
 
+TEST(ModelFile, ReadsJsonsEscapes) {
+  const Model model = Model::parse(
+      R"({"layers": ["relu"], "classes": ["caf\u00e9", "\ud83d\ude00", "\\ud83d\\ude00", "a\/b"]})");
+  EXPECT_EQ(model.class_names(), (Lines{"café", "😀", R"(\ud83d\ude00)", "a/b"}));
+}
+
+TEST(ModelFile, QuotedNumbersAreNumbersWhereNumbersBelong) {
+  EXPECT_EQ(dump(parse_net("layers: [dropout: {p: '0.25'}, max_pool: {kernel: ['3', 2.0]}]")),
+            dump(parse_net("layers: [dropout: {p: 2.5e-1}, max_pool: {kernel: [3, 2]}]")));
+}
+
 TEST(ModelFile, ExpandsAliasesAndMerges) {
   const Model model = parse_net(R"(layers:
   - conv: &wide {channels: 8, kernel: 3}
@@ -172,6 +183,9 @@ TEST(ModelFile, NamesTheLineAndTheCauseOfAMistake) {
       {"layers:\n- relu: {name: a\n- tanh", "net.yaml:", "a '{' isn't closed"},
       {"layers:\n\t- relu", "net.yaml:2", "indented with a tab"},
       {"layers:\n\xC2\xA0- relu", "net.yaml:2", "no-break space"},
+      {"```yaml\nlayers: [relu]\n```", "net.yaml:1", "Markdown fence"},
+      {"{\n  // a net\n  \"layers\": [\"relu\"]}", "net.yaml:2", "a comment starts with '#'"},
+      {"layers:\n- dropout: {p: n/a}", "net.yaml:2", "can't work out 'n/a'"},
       {"layers:\n- dropout: {p: 0,05}", "net.yaml:2", "a comma in '0,05'"},
       {relu, "net.yaml", "the shape of the input isn't known"},
       {relu + "layers: [tanh]", "net.yaml:2", "duplicate key 'layers'"},
@@ -200,7 +214,9 @@ TEST(ModelFile, RefusesWhatPassesALimit) {
     bomb += "]\n";
   }
   expect_refused({
-      {bomb, "net.yaml:6", "limit of 200000 values"},
+      {bomb, "net.yaml:5", "limit of 200000 values"},
+      {"layers: " + repeated("[", 600'000), "net.yaml:1", "limit of 500000"},
+      {"layers: &a [&b [&c [&d [" + repeated("x,", 41'000) + "]]]]", "net.yaml:1", "200000 values"},
       {"layers: &self [*self]", "net.yaml:1", "inside its own anchor"},
       {"layers: " + repeated("[", 100) + repeated("]", 100), "net.yaml:1", "limit of 32"},
       {"layers: [relu: {name: " + repeated("a", 201) + "}]", "net.yaml:1", "limit of 200"},

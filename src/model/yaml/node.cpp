@@ -53,6 +53,12 @@ Node& Node::locate(const Place& where) {
   return *this;
 }
 
+std::size_t count_values(const Node& node) {
+  std::size_t count = 1;
+  for (const Node& item : node.items) count += count_values(item);
+  return count;
+}
+
 std::string describe(const Node& node) {
   if (node.is_null()) return "nothing";
   if (node.is_scalar()) return quote(node.text);

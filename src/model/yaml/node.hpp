@@ -63,6 +63,9 @@ struct Node {
   Node& locate(const Place& where);
 };
 
+/// The node and all below it.
+std::size_t count_values(const Node& node);
+
 /// For a message: "'abc'", "a list of 3", "nothing".
 std::string describe(const Node& node);
 

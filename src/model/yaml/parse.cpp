@@ -12,6 +12,7 @@
 
 #include "core/text.hpp"
 #include "model/limits.hpp"
+#include "model/yaml/prepare_text.hpp"
 
 namespace convolt::yaml {
 namespace {
@@ -133,7 +134,10 @@ class TreeBuilder final : public YAML::EventHandler {
 
   void finish(Node node, YAML::anchor_t anchor) {
     count(node, node.place);
-    if (anchor != YAML::NullAnchor) anchors_[anchor] = node;
+    if (anchor != YAML::NullAnchor) {
+      count_all(node, open_.size(), node.place);
+      anchors_[anchor] = node;
+    }
     attach(std::move(node));
   }
 
@@ -186,23 +190,6 @@ class TreeBuilder final : public YAML::EventHandler {
   std::size_t bytes_ = 0;
 };
 
-/// A tab or a no-break space in an indent looks right, and the parser's complaint doesn't name it.
-void refuse_odd_indents(const std::string& text, Place place) {
-  const std::size_t first = text.find_first_not_of(" \t\n");
-  const bool tabs_allowed = first != std::string::npos && text[first] == '{';
-  std::istringstream lines(text);
-  for (std::string line; std::getline(lines, line); place.line += place.line > 0 ? 1 : 0) {
-    const std::size_t indent = line.find_first_not_of(" \t");
-    if (indent == std::string::npos || line[indent] == '#') continue;
-    if (line.compare(indent, 2, "\xC2\xA0") == 0) {
-      fail_at(place, "this line is indented with a no-break space; indent with plain spaces");
-    }
-    if (!tabs_allowed && line.find('\t') < indent) {
-      fail_at(place, "this line is indented with a tab, which YAML forbids; indent with spaces");
-    }
-  }
-}
-
 std::string explain(const std::string& complaint) {
   namespace message = YAML::ErrorMsg;
   if (complaint == message::END_OF_MAP_FLOW) return "a '{' isn't closed, or a comma is missing";
@@ -217,8 +204,7 @@ std::string explain(const std::string& complaint) {
 }  // namespace
 
 Node parse(const std::string& text, const Place& start) {
-  refuse_odd_indents(text, start);
-  std::istringstream stream(text);
+  std::istringstream stream(prepare_text(text, start));
   try {
     YAML::Parser parser(stream);
     TreeBuilder first(start);
