@@ -51,10 +51,13 @@ std::optional<std::string> relabel_by_name(ArraySet& set, const Names& classes) 
   for (const Split split : all_splits) {
     for (const int label : set.splits[split].labels) places.try_emplace(label);
   }
+  std::map<std::string_view, int> known;
+  for (int i = 0; i < std::ssize(classes); ++i) known.emplace(classes[i], i);
   for (auto& [label, place] : places) {
     std::string name = set.names.empty() ? std::to_string(label) : set.names[label];
-    place = std::find(classes.begin(), classes.end(), name) - classes.begin();
-    if (place == std::ssize(classes)) return name;
+    const auto match = known.find(name);
+    if (match == known.end()) return name;
+    place = match->second;
   }
   for (const Split split : all_splits) {
     for (int& label : set.splits[split].labels) label = places[label];

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "data/catalog.hpp"
 #include "formats/accents.hpp"
@@ -83,11 +84,13 @@ class Cataloguer {
       (fences_.contains(folder) ? passed_over_ : classes).push_back(folder);
       fences.add(folder);
     }
-    for (const fs::path& folder : classes) {
-      const std::string name = composed(folder.filename().native());
-      Paths images = collect_images(folder, fences, passed_over_);
-      if (images.empty()) passed_over_.push_back(folder);
-      for (fs::path& file : images) entries.push_back({std::move(file), name});
+    std::vector<Search> found(classes.size());
+    run_tasks(std::ssize(classes), [&](std::int64_t i) { found[i] = search(classes[i], fences); });
+    for (std::size_t i = 0; i < classes.size(); ++i) {
+      const std::string name = composed(classes[i].filename().native());
+      append(passed_over_, found[i].passed_over);
+      if (found[i].images.empty()) passed_over_.push_back(classes[i]);
+      for (fs::path& file : found[i].images) entries.push_back({std::move(file), name});
     }
   }
 
@@ -100,13 +103,13 @@ class Cataloguer {
 
   void note(std::string_view what, const Paths& paths) {
     if (paths.empty()) return;
-    std::vector<std::string> names;
-    names.reserve(paths.size());
-    for (const fs::path& path : paths) {
-      names.push_back(printable(path.lexically_relative(root_.path).native()));
+    constexpr std::size_t most_named = 3;
+    std::vector<std::string> names(paths.size());
+    for (std::size_t i = 0; i < std::min(paths.size(), most_named); ++i) {
+      names[i] = printable(paths[i].lexically_relative(root_.path).native());
     }
     catalog_.notes.push_back(
-        fmt::format("passed over {} ({}): {}", what, paths.size(), list_names(names, 3)));
+        fmt::format("passed over {} ({}): {}", what, paths.size(), list_names(names, most_named)));
   }
 
   const Folder& root_;

@@ -62,9 +62,9 @@ bool Fences::contains(const fs::path& folder) const {
   return real_paths_.contains(real_path(folder));
 }
 
-Folder::Paths collect_images(const fs::path& folder, const Fences& fences,
-                             Folder::Paths& passed_over) {
+Search search(const fs::path& folder, const Fences& fences) {
   Folder::Paths images;
+  Folder::Paths passed_over;
   std::set<fs::path> seen;
   Folder::Paths pending{folder};
   for (std::size_t next = 0; next < pending.size(); ++next) {
@@ -79,7 +79,7 @@ Folder::Paths collect_images(const fs::path& folder, const Fences& fences,
     }
   }
   sort_paths(images);
-  return images;
+  return {std::move(images), std::move(passed_over)};
 }
 
 }  // namespace convolt

@@ -33,9 +33,12 @@ class Fences {
   std::set<std::filesystem::path> real_paths_;
 };
 
-/// The images in `folder` and below it, sorted. No folder is searched twice. Everything else that
-/// is found goes into `passed_over`.
-Folder::Paths collect_images(const std::filesystem::path& folder, const Fences& fences,
-                             Folder::Paths& passed_over);
+struct Search {
+  Folder::Paths images;  ///< Sorted.
+  Folder::Paths passed_over;
+};
+
+/// Looks for images in `folder` and below it. No folder is searched twice.
+Search search(const std::filesystem::path& folder, const Fences& fences);
 
 }  // namespace convolt

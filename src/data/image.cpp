@@ -19,8 +19,7 @@ Tensor load_images(const std::vector<fs::path>& files, const Shape& input,
 std::vector<fs::path> find_images(const fs::path& folder) {
   Fences fences;
   fences.add(folder);
-  std::vector<fs::path> passed_over;
-  return collect_images(folder, fences, passed_over);
+  return search(folder, fences).images;
 }
 
 }  // namespace convolt

@@ -22,7 +22,9 @@ struct Box {
 /// any number of channels.
 ///
 /// The filter is a triangle that widens as the image shrinks, with the arithmetic of Pillow's
-/// BILINEAR: the bytes are the same, so weights trained there see the pixels that they know.
+/// BILINEAR, so weights trained there see the pixels that they know. The bytes are the same, but
+/// for rounding in images over 100 times as tall as wide, whose axes Pillow takes in the other
+/// order.
 void resize(ImageView source, Box box, int width, int height, std::uint8_t* target);
 
 }  // namespace convolt

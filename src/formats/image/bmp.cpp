@@ -80,9 +80,10 @@ class RunDecoder {
     // Pixels that the file jumps over take the first colour.
     const BmpHeader::Colour first =
         header.palette.empty() ? BmpHeader::Colour{} : header.palette[0];
-    for (std::int64_t i = 0; i < header.size.bytes(); i += header.size.channels) {
-      std::copy_n(first.begin(), header.size.channels, image_.row(0) + i);
-    }
+    std::uint8_t* top = image_.row(0);
+    for (std::int64_t i = 0; i < header.size.row_bytes(); ++i)
+      top[i] = first[i % header.size.channels];
+    for (int y = 1; y < header.size.height; ++y) std::copy(top, image_.row(1), image_.row(y));
   }
 
   Image decode() && {
