@@ -1,0 +1,48 @@
+# A project of its own, as it needs Clang and only the parsers. scripts/fuzz builds and runs it.
+cmake_minimum_required(VERSION 3.25)
+project(ConvoltFuzz LANGUAGES CXX)
+
+find_package(fmt REQUIRED)
+find_package(JPEG REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(PNG REQUIRED)
+find_package(yaml-cpp REQUIRED)
+find_package(ZLIB REQUIRED)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
+
+find_program(CCACHE ccache)
+if(CCACHE)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${root} ${CCACHE})
+endif()
+
+include_directories(${root}/include ${root}/src ${root}/tests)
+link_libraries(fmt::fmt JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB
+               $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
+
+file(GLOB samples CONFIGURE_DEPENDS ${root}/tests/formats/*_samples.cpp)
+add_executable(write_corpus write_corpus.cpp ${samples})
+
+# The model file needs only the tables of keys from these, so they go without instrumentation.
+file(GLOB tables CONFIGURE_DEPENDS ${root}/src/graph/*.cpp ${root}/src/ops/*.cpp)
+add_library(tables OBJECT ${tables})
+
+set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+add_compile_options(${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
+add_link_options(${sanitizers})
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS
+     ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/model/*.cpp)
+add_library(parsers STATIC entry.cpp ${sources} $<TARGET_OBJECTS:tables>)
+
+# Each targets/NAME.cpp becomes fuzz_NAME.
+file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
+foreach(source ${targets})
+  cmake_path(GET source STEM name)
+  add_executable(fuzz_${name} ${source})
+  target_include_directories(fuzz_${name} PRIVATE .)
+  target_link_libraries(fuzz_${name} PRIVATE parsers)
+endforeach()
