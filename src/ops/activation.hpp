@@ -21,6 +21,9 @@ struct Activation {
 
   CONVOLT_HOST_DEVICE bool is_none() const { return kind == Kind::none; }
 
+  /// Whether it only limits its input's range, so that its slope is 0 or 1.
+  bool is_clamp() const { return kind == Kind::none || kind == Kind::relu || kind == Kind::relu6; }
+
   /// Whether it never falls as its input rises. Then the output is enough for the gradient, so
   /// the input needn't be stored, and it can swap places with a maximum.
   CONVOLT_HOST_DEVICE bool is_monotonic() const {

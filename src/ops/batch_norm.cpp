@@ -20,6 +20,29 @@ void normalize(Operands& operands, std::span<const double> mean, std::span<const
   });
 }
 
+/// Where the bit of element `i` lies in `passed`: eight neighbouring channels share a byte.
+struct Bit {
+  int64_t byte;
+  int mask;
+
+  Bit(const Extents& e, int64_t i, int64_t channel)
+      : byte((i / (e.channels * e.positions) * e.positions + i % e.positions) * (e.channels / 8) +
+             channel / 8),
+        mask(1 << (channel % 8)) {}
+};
+
+void mark_passed(Operands& operands) {
+  const Activation activation = Activation::of(operands.attrs());
+  const Extents extents = operands.problem().input().extents();
+  const auto y = operands.output();
+  const auto passed = operands.output(BatchNorm::passed);
+  if (passed.empty()) return;
+  for_each_element(operands.problem().input(), [&](int64_t i, int64_t c) {
+    const Bit bit(extents, i, c);
+    passed[bit.byte] += bit.mask * activation.gradient_from_output(1.0, y[i]);
+  });
+}
+
 void infer(Operands& operands) {
   normalize(operands, operands.input(BatchNorm::running_mean),
             operands.input(BatchNorm::running_var));
@@ -36,7 +59,13 @@ void forward(Operands& operands) {
   for_each_element(type, [&](int64_t i, int64_t c) {
     variance[c] += (x[i] - mean[c]) * (x[i] - mean[c]) / count;
   });
+  const auto sums = operands.input(BatchNorm::sums);
+  for (int64_t c = 0; c < channels && !sums.empty(); ++c) {
+    mean[c] = sums[c] / count;
+    variance[c] = std::max(sums[channels + c] / count - mean[c] * mean[c], 0.0);
+  }
   normalize(operands, mean, variance);
+  mark_passed(operands);
 
   const double momentum = operands.attrs().number("momentum");
   const auto moments = operands.output(BatchNorm::moments);
@@ -68,9 +97,15 @@ void backward(Operands& operands) {
   const auto dbias = operands.output(Slot::dbias);
   const auto dsum = operands.output(Slot::dsum);
 
+  const auto* passed = operands.raw_input<uint8_t>(Slot::passed);
+  const Extents extents = type.extents();
   const auto normal = [&](int64_t i, int64_t c) { return (x[i] - mean[c]) * inverse_std[c]; };
   const auto before_activation = [&](int64_t i, int64_t c) {
     const double total = dy[i] + or_zero(more_dy, i);
+    if (passed != nullptr) {
+      const Bit bit(extents, i, c);
+      return (passed[bit.byte] & bit.mask) != 0 ? total : 0;
+    }
     return y.empty() ? activation.gradient_from_input(total, normal(i, c) * weight[c] + bias[c])
                      : activation.gradient_from_output(total, y[i]);
   };
@@ -92,12 +127,13 @@ void gradient(Backprop& backprop) {
   const ValueId dy = backprop.output_gradient();
   const bool needs_y = node.input(BatchNorm::residual) != no_value && !activation.is_none();
   const ValueId dsum = needs_y ? backprop.temporary_like(dy) : no_value;
-  backprop.add(
-      batch_norm_grad_op, activation.attrs(),
-      {dy, node.input(BatchNorm::x), node.input(BatchNorm::weight), node.input(BatchNorm::bias),
-       node.output(BatchNorm::moments), needs_y ? node.output() : no_value},
-      {backprop.gradient_for(BatchNorm::x), backprop.gradient_for(BatchNorm::weight),
-       backprop.gradient_for(BatchNorm::bias), dsum});
+  const ValueId passed = node.output(BatchNorm::passed);
+  const ValueId y = needs_y && passed == no_value ? node.output() : no_value;
+  backprop.add(batch_norm_grad_op, activation.attrs(),
+               {dy, node.input(BatchNorm::x), node.input(BatchNorm::weight),
+                node.input(BatchNorm::bias), node.output(BatchNorm::moments), y, no_value, passed},
+               {backprop.gradient_for(BatchNorm::x), backprop.gradient_for(BatchNorm::weight),
+                backprop.gradient_for(BatchNorm::bias), dsum});
   backprop.pass_on(BatchNorm::residual, needs_y ? dsum : dy);
 }
 

@@ -9,12 +9,21 @@ namespace convolt {
 // float32. Attributes: "eps", an Activation, and in training "momentum".
 
 struct BatchNorm {
-  enum Input { x, weight, bias, running_mean, running_var, residual };
+  enum Input {
+    x,
+    weight,
+    bias,
+    running_mean,
+    running_var,
+    residual,
+    sums,  ///< Optional, from fusion; 2 × channels: the sums of x, then of its squares.
+  };
   enum Output {
     y,
     moments,   ///< 2 × channels: the batch's mean, then 1 / sqrt(its variance + eps).
     new_mean,  ///< The running statistics, updated in place. The variance there is unbiased.
     new_var,
+    passed,  ///< Optional, from fusion; u8, rows × channels / 8: where relu or relu6 didn't clip.
   };
 };
 
@@ -33,12 +42,13 @@ struct BatchNormGrad {
     moments,
     y,        ///< Only with both a residual and an activation; else x gives the activation's input.
     more_dy,  ///< Optional, from fusion: is added to dy.
+    passed,   ///< In the place of y.
   };
   enum Output {
     dx,
     dweight,
     dbias,
-    dsum,  ///< The gradient of what the activation read, and so the residual's. Only with y.
+    dsum,  ///< The gradient of what the activation read, and so the residual's. With y or passed.
   };
 };
 

@@ -28,7 +28,14 @@ void for_each_product(const Convolution& conv, const Visitor& visit) {
 void forward(Operands& operands) {
   const Convolution conv = Convolution::of(operands.problem());
   conv.multiply(operands.input(Weighted::x), operands.input(Weighted::weight), operands.output());
-  apply_epilogue(operands, conv.y, operands.output());
+  const auto y = operands.output(Conv::y);
+  apply_epilogue(operands, conv.y, y);
+  const auto sums = operands.output(Conv::sums);
+  if (sums.empty()) return;
+  for_each_element(conv.y, [&](int64_t i, int64_t c) {
+    sums[c] += y[i];
+    sums[conv.y.shape[1] + c] += y[i] * y[i];
+  });
 }
 
 void data_grad(Operands& operands) {

@@ -5,7 +5,14 @@
 
 namespace convolt {
 
-/// (x, weight, [bias], [residual]) -> y; see weighted.hpp. The weight is
+struct Conv {
+  enum Output {
+    y,
+    sums,  ///< Optional, from fusion; float32, 2 × channels: the sums of y, then of its squares.
+  };
+};
+
+/// (x, weight, [bias], [residual]) -> y, [sums]; see weighted.hpp. The weight is
 /// out channels × in channels of a group × the kernel. Attributes: a Window, "groups".
 extern const OpDef conv_op;
 

@@ -27,7 +27,7 @@ std::vector<ValueId> weighted_inputs(LayerBuilder& builder, ValueId x, const Sha
 void apply_epilogue(Operands& operands, const TensorType& type, std::span<double> y);
 
 /// Adds the backward nodes of the activation, the residual and the bias. Returns the gradient of
-/// the product.
+/// what they were applied to.
 ValueId epilogue_gradient(Backprop& backprop);
 
 /// Adds `weight_grad` (dy, x) and `data_grad` (dy, weight), where dy is the product's gradient.

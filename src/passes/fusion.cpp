@@ -6,9 +6,11 @@
 #include "ops/activation.hpp"
 #include "ops/batch_norm.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_pool.hpp"
 #include "ops/fold_batch_norm.hpp"
 #include "ops/join.hpp"
 #include "ops/linear.hpp"
+#include "ops/pool.hpp"
 #include "passes/prune.hpp"
 
 namespace convolt {
@@ -17,14 +19,15 @@ namespace {
 /// `reader` alone reads the first output of `anchor`, through input `slot`.
 struct Match {
   Graph& graph;
-  const Node& anchor;
+  Node& anchor;
   const Node& reader;
   int slot;
   bool training;
   std::vector<Node>& setup;  ///< For nodes that derive constants from the weights.
 };
 
-/// The node that replaces both, if the rule fits.
+/// The node that replaces the reader, if the rule fits. The anchor goes too, unless that node still
+/// reads it.
 using Rule = std::optional<Node> (*)(const Match&);
 
 bool is_weighted(const Node& node) { return node.op == &conv_op || node.op == &linear_op; }
@@ -52,7 +55,8 @@ Node extended(const Match& match) {
 std::optional<Node> absorb_activation(const Match& match) {
   const Node& anchor = match.anchor;
   if (match.reader.op != &activation_op || has_activation(anchor)) return {};
-  if (!is_weighted(anchor) && !is_norm(anchor) && anchor.op != &add_op) return {};
+  const bool pools = anchor.op == &conv_pool_op;
+  if (!is_weighted(anchor) && !is_norm(anchor) && anchor.op != &add_op && !pools) return {};
   // The activation's input is no longer stored. Batch norm can compute it again from its own.
   const bool recomputes = is_norm(anchor) && !has_residual(anchor);
   if (match.training && !recomputes && !Activation::of(match.reader.attrs).is_monotonic()) {
@@ -115,6 +119,46 @@ std::optional<Node> gradient_sum(const Match& match) {
   return node;
 }
 
+std::optional<Node> conv_pool(const Match& match) {
+  const Node& conv = match.anchor;
+  const Node& pool = match.reader;
+  if (conv.op != &conv_op || pool.op != &max_pool_op || has_residual(conv)) return {};
+  // The activation moves behind the maximum.
+  if (!Activation::of(conv.attrs).is_monotonic()) return {};
+  Node node = conv;
+  node.op = &conv_pool_op;
+  node.attrs.merge(ConvPool::attrs_of(match.graph.problem(pool)));
+  node.outputs = pool.outputs;
+  return node;
+}
+
+bool is_16_bit(const TensorType& type) { return size_of(type.dtype) == 2; }
+
+std::optional<Node> passed_bits(const Match& match) {
+  const TensorType y = match.graph.type(match.anchor.output());
+  if (match.anchor.op != &batch_norm_op || !has_residual(match.anchor)) return {};
+  if (!Activation::of(match.reader.attrs).is_clamp() || !is_16_bit(y) || y.shape[1] % 8 != 0) {
+    return {};
+  }
+  std::optional<Node> node = absorb_activation(match);
+  if (!node) return {};
+  node->set_output(BatchNorm::passed,
+                   match.graph.add_value({DType::u8, {y.extents().rows(), y.shape[1] / 8}}));
+  return node;
+}
+
+/// A variance from plain float32 sums is as good as 16-bit values are, but no better.
+std::optional<Node> conv_sums(const Match& match) {
+  const TensorType y = match.graph.type(match.anchor.output());
+  if (match.anchor.op != &conv_op || has_epilogue(match.anchor) || !is_16_bit(y)) return {};
+  if (match.reader.op != &batch_norm_op || match.slot != BatchNorm::x) return {};
+  const ValueId sums = match.graph.add_value({DType::f32, {2, y.shape[1]}});
+  match.anchor.set_output(Conv::sums, sums);
+  Node node = match.reader;
+  node.set_input(BatchNorm::sums, sums);
+  return node;
+}
+
 Rule rule_for(Fusion fusion) {
   switch (fusion) {
     case Fusion::activation: return absorb_activation;
@@ -122,6 +166,9 @@ Rule rule_for(Fusion fusion) {
     case Fusion::conv_residual: return conv_residual;
     case Fusion::fold_batch_norm: return fold_batch_norm;
     case Fusion::gradient_sum: return gradient_sum;
+    case Fusion::conv_pool: return conv_pool;
+    case Fusion::passed_bits: return passed_bits;
+    case Fusion::conv_sums: return conv_sums;
   }
   return nullptr;
 }
@@ -164,7 +211,7 @@ class Matcher {
       for (const Fusion fusion : rules_) {
         if (auto merged = rule_for(fusion)({graph_, *anchor, reader, slot, training_, setup_})) {
           reader = std::move(*merged);
-          anchor->op = nullptr;
+          if (std::ranges::count(reader.inputs, value) == 0) anchor->op = nullptr;
           return;
         }
       }
@@ -192,9 +239,11 @@ std::string fused_name(const Node& node) {
     return activation + (node.output(1) == no_value ? "_grad" : "_grad+channel_sum");
   }
   std::string name(node.op->name);
-  if (is_weighted(node) && node.input(Weighted::bias) != no_value) name += "+bias";
+  const bool has_weights = is_weighted(node) || node.op == &conv_pool_op;
+  if (has_weights && node.input(Weighted::bias) != no_value) name += "+bias";
   if (has_residual(node)) name += "+add";
   if (has_activation(node)) name += "+" + activation;
+  if (node.op == &conv_op && node.output(Conv::sums) != no_value) name += "+sums";
   return name;
 }
 

@@ -4,7 +4,7 @@
 
 namespace convolt {
 
-/// The ways in which a node can be merged with the one node that reads its result. A back end
+/// The ways in which a node can share work with the one node that reads its result. A back end
 /// lists those that its kernels can take.
 enum class Fusion {
   activation,       ///< Into a convolution, a linear layer, a batch norm or a sum.
@@ -12,6 +12,9 @@ enum class Fusion {
   conv_residual,    ///< A sum into the convolution that makes one of its terms, in inference.
   fold_batch_norm,  ///< Into the weights of a convolution or a linear layer, in inference.
   gradient_sum,     ///< A sum of two gradients into batch norm's backward pass.
+  conv_pool,        ///< Max pooling into a convolution, whose full result is then never kept.
+  passed_bits,      ///< With a residual, batch norm keeps a bit an element for its gradient.
+  conv_sums,        ///< A 16-bit convolution sums its result for the batch norm that follows.
 };
 
 /// Applies `rules` wherever they fit. In `training`, it makes only nodes that can be

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <span>
@@ -46,6 +47,15 @@ struct Kernel {
   std::size_t constant_bytes = 0;
 };
 
+/// Runs one kernel and then another on the same operands. Neither may have a setup.
+inline Kernel in_turn(const Kernel& first, const Kernel& second) {
+  return {[one = first.enqueue, other = second.enqueue](const Launch& launch) {
+            one(launch);
+            other(launch);
+          },
+          std::max(first.scratch_bytes, second.scratch_bytes)};
+}
+
 /// One way to solve a problem.
 struct Candidate {
   std::string name;  ///< Unique for its problem, and the same in every process: it is cached.
@@ -59,9 +69,14 @@ struct KernelOptions {
   bool constant_weights = false;  ///< The weights seldom change between runs: inference.
 };
 
+/// For a kernel that costs nothing to build.
+inline Candidate ready(std::string name, Kernel kernel) {
+  return {std::move(name), [kernel = std::move(kernel)] { return std::optional(kernel); }};
+}
+
 /// For a problem that has just one kernel.
 inline std::vector<Candidate> only(std::string name, Kernel kernel) {
-  return {{std::move(name), [kernel = std::move(kernel)] { return std::optional(kernel); }}};
+  return {ready(std::move(name), std::move(kernel))};
 }
 
 }  // namespace convolt

@@ -3,55 +3,10 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "core/sampling.hpp"
+#include "runtime/trial_operands.hpp"
 
 namespace convolt {
 namespace {
-
-/// Operands for timing. Floats are random, since zeros run faster than real data does.
-class TrialOperands {
- public:
-  TrialOperands(Backend& backend, Stream& stream, const Problem& problem)
-      : backend_(backend), stream_(stream) {
-    for (const TensorType& type : problem.inputs) inputs_.push_back(filled(type));
-    for (const TensorType& type : problem.outputs) outputs_.push_back(allocated(type.bytes()));
-  }
-
-  double time(const Kernel& kernel, double to_beat) {
-    const Buffer scratch = backend_.allocate(kernel.scratch_bytes);
-    const Buffer constants = backend_.allocate(kernel.constant_bytes);
-    const Launch launch{inputs_, outputs_, scratch.get(), constants.get(), &stream_};
-    if (kernel.setup) kernel.setup(launch);
-    return time_work(
-        stream_, [&] { kernel.enqueue(launch); }, to_beat);
-  }
-
- private:
-  std::byte* allocated(std::size_t bytes) {
-    return bytes == 0 ? nullptr : buffers_.emplace_back(backend_.allocate(bytes)).get();
-  }
-
-  void* filled(const TensorType& type) {
-    std::byte* memory = allocated(type.bytes());
-    if (memory == nullptr) return nullptr;
-    const Shape sample{std::min<int64_t>(type.size(), 1 << 14)};
-    const Tensor pattern = is_floating(type.dtype)
-                               ? uniform(sample, -1, 1, Random(0, RandomUse::filler)).to(type.dtype)
-                               : Tensor(sample, type.dtype);
-    stream_.copy(memory, pattern.data(), pattern.bytes());
-    for (std::size_t done = pattern.bytes(); done < type.bytes(); done *= 2) {
-      stream_.copy(memory + done, memory, std::min(done, type.bytes() - done));
-    }
-    stream_.synchronize();
-    return memory;
-  }
-
-  Backend& backend_;
-  Stream& stream_;
-  std::vector<Buffer> buffers_;
-  std::vector<void*> inputs_;
-  std::vector<void*> outputs_;
-};
 
 std::string cache_key(const Backend& backend, const Problem& problem,
                       const KernelOptions& options) {

@@ -42,6 +42,7 @@ Cases conv_cases() {
       {"conv_first_grey", {2, 1, 28, 28}, conv("channels: 16, kernel: 5, padding: 2")},
       {"conv_stem", {2, 3, 45, 70}, conv("channels: 64, kernel: 7, stride: 2, padding: 3")},
       {"conv_stem_small", {3, 4, 33, 40}, conv("channels: 40, kernel: 3, stride: 2, padding: 1")},
+      {"conv_nan", {2, 16, 12, 12}, conv("channels: 64, kernel: 3", ", relu"), Values::special},
       {"conv_dilated", {2, 8, 12, 12}, conv("channels: 8, kernel: 3, dilation: 2, padding: 2")},
       {"conv_same", {2, 8, 8, 9}, conv("channels: 8, kernel: 4, stride: 2, padding: same")},
       {"conv_uneven", {2, 3, 7, 7}, conv("channels: 8, kernel: 3, padding: [[0, 2], [1, 0]]")},

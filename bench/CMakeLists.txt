@@ -1,0 +1,2 @@
+add_executable(bench_candidates candidates.cpp)
+target_link_libraries(bench_candidates PRIVATE convolt_internal)

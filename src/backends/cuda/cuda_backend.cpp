@@ -1,0 +1,190 @@
+#include <cudnn_graph.h>
+
+#include <map>
+
+#include "backends/cuda/kernels/kernels.hpp"
+#include "backends/cuda/matmul.hpp"
+#include "backends/cuda/products.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+
+namespace convolt::cuda {
+namespace {
+
+using Offer = std::vector<Candidate> (*)(const Problem&, const KernelOptions&, CudaStream&);
+
+template <Kernel (*Make)(const Problem&, const Gpu&)>
+std::vector<Candidate> own(const Problem& problem, const KernelOptions&, CudaStream& stream) {
+  return only("own", Make(problem, stream.gpu()));
+}
+
+const std::map<std::string_view, Offer> offers{
+    {"activation", own<activation_kernel>},
+    {"activation_grad", own<activation_grad_kernel>},
+    {"add", own<add_kernel>},
+    {"avg_pool", own<avg_pool_kernel>},
+    {"avg_pool_grad", own<avg_pool_grad_kernel>},
+    {"batch_norm", own<batch_norm_kernel>},
+    {"batch_norm_grad", own<batch_norm_grad_kernel>},
+    {"batch_norm_inference", own<batch_norm_kernel>},
+    {"channel_sum", own<channel_sum_kernel>},
+    {"commit_statistics", own<commit_statistics_kernel>},
+    {"concat", own<concat_kernel>},
+    {"conv", product_candidates},
+    {"conv_data_grad", product_candidates},
+    {"conv_pool", conv_pool_candidates},
+    {"conv_weight_grad", product_candidates},
+    {"convert", own<convert_kernel>},
+    {"cross_entropy", own<cross_entropy_kernel>},
+    {"dropout", own<dropout_kernel>},
+    {"find_overflow", own<find_overflow_kernel>},
+    {"finish_step", own<finish_step_kernel>},
+    {"fold_batch_norm", own<fold_batch_norm_kernel>},
+    {"linear", product_candidates},
+    {"linear_data_grad", product_candidates},
+    {"linear_weight_grad", product_candidates},
+    {"load_batch", own<load_batch_kernel>},
+    {"max_pool", own<max_pool_kernel>},
+    {"max_pool_grad", own<max_pool_grad_kernel>},
+    {"sgd", own<sgd_kernel>},
+    {"slice", own<slice_kernel>},
+    {"softmax", own<softmax_kernel>},
+    {"softmax_grad", own<softmax_grad_kernel>},
+};
+
+/// Offsets in a batch have 64 bits in our kernels, but those in one example have 32.
+void check_sizes(const Problem& problem) {
+  for (const auto* types : {&problem.inputs, &problem.outputs}) {
+    for (const TensorType& type : *types) {
+      if (type.rank() < 2 || type.size() / type.shape[0] < int64_t{1} << 31) continue;
+      fail(ErrorCode::unsupported, "one example of {} has 2^31 values or more; a GPU takes fewer",
+           to_string(type.shape));
+    }
+  }
+}
+
+int count_gpus() {
+  int count = 0;
+  const cudaError_t status = cudaGetDeviceCount(&count);
+  if (status == cudaErrorInsufficientDriver) {
+    fail(ErrorCode::unavailable, "the NVIDIA driver is too old for CUDA {}; update it",
+         CUDART_VERSION / 1000);
+  }
+  if (status != cudaSuccess || count == 0) {
+    fail(ErrorCode::unavailable, "no GPU was found ({}); check nvidia-smi and CUDA_VISIBLE_DEVICES",
+         cudaGetErrorString(status));
+  }
+  return count;
+}
+
+DeviceInfo describe(int index) {
+  cudaDeviceProp properties{};
+  check(cudaGetDeviceProperties(&properties, index), "cudaGetDeviceProperties");
+  const bool recent = 10 * properties.major + properties.minor >= 75;
+  const std::size_t cudnn = cudnnGetVersion();
+  const std::size_t cublas = cublasLtGetVersion();
+  return {fmt::format("cuda:{}", index),
+          !recent ? fmt::format("{} is too old; it takes Turing or later", properties.name)
+                  : fmt::format("{}, cuDNN {}.{}.{}, cuBLAS {}.{}.{}", properties.name,
+                                cudnn / 10000, cudnn / 100 % 100, cudnn % 100, cublas / 10000,
+                                cublas / 100 % 100, cublas % 100),
+          static_cast<int64_t>(properties.totalGlobalMem), recent};
+}
+
+class CudaBackend final : public Backend {
+ public:
+  explicit CudaBackend(int index) : info_(describe(index)), gpu_(Gpu::open(index)) {}
+
+  const DeviceInfo& info() const override { return info_; }
+  bool shares_host_memory() const override { return false; }
+  int lanes() const override { return 3; }
+  DType preferred_dtype() const override { return DType::f16; }
+
+  std::vector<Fusion> fusions() const override {
+    return {Fusion::passed_bits,   Fusion::activation,      Fusion::norm_residual,
+            Fusion::conv_residual, Fusion::fold_batch_norm, Fusion::gradient_sum,
+            Fusion::conv_pool,     Fusion::conv_sums};
+  }
+
+  Buffer allocate(std::size_t bytes) override {
+    const GpuScope scope(gpu_.index);
+    void* memory = nullptr;
+    const cudaError_t status = cudaMalloc(&memory, bytes);
+    if (status == cudaErrorMemoryAllocation) {
+      cudaGetLastError();
+      std::size_t free = 0;
+      std::size_t total = 0;
+      cudaMemGetInfo(&free, &total);
+      fail(ErrorCode::out_of_memory, "{} has {} free, but {} are needed", info_.name,
+           format_bytes(static_cast<int64_t>(free)), format_bytes(static_cast<int64_t>(bytes)));
+    }
+    check(status, "cudaMalloc");
+    // Freeing waits for the device, so work that was enqueued earlier is safe.
+    return {static_cast<std::byte*>(memory), [index = gpu_.index](std::byte* owned) {
+              const GpuScope owner(index);
+              cudaFree(owned);
+            }};
+  }
+
+  std::unique_ptr<Stream> make_stream() override { return std::make_unique<CudaStream>(gpu_); }
+
+  std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,
+                                    Stream& stream) override {
+    const auto offer = offers.find(problem.op->name);
+    if (offer == offers.end() || problem.input().dtype == DType::f64) {
+      fail(ErrorCode::unsupported, "the GPU has no kernel for {}", to_string(problem));
+    }
+    check_sizes(problem);
+    const GpuScope scope(gpu_.index);
+    std::vector<Candidate> found =
+        offer->second(problem, options, static_cast<CudaStream&>(stream));
+    for (Candidate& candidate : found) candidate.build = on_own_gpu(candidate.build, problem);
+    return found;
+  }
+
+ private:
+  using Build = decltype(Candidate::build);
+
+  /// Whichever GPU is the thread's current one. A vendor's error also gets the shapes.
+  Build on_own_gpu(const Build& build, const Problem& problem) const {
+    return [build, problem, index = gpu_.index] {
+      const GpuScope scope(index);
+      std::optional<Kernel> kernel = build();
+      if (!kernel) return kernel;
+      kernel->enqueue = [enqueue = kernel->enqueue, problem, index](const Launch& launch) {
+        const GpuScope launch_scope(index);
+        try {
+          enqueue(launch);
+        } catch (const Error& error) {
+          fail_in(to_string(problem), error);
+        }
+      };
+      return kernel;
+    };
+  }
+
+  DeviceInfo info_;
+  Gpu gpu_;
+};
+
+std::vector<DeviceInfo> list() {
+  std::vector<DeviceInfo> gpus(count_gpus());
+  for (int index = 0; index < std::ssize(gpus); ++index) gpus[index] = describe(index);
+  return gpus;
+}
+
+std::shared_ptr<Backend> open(int index) {
+  if (const int count = count_gpus(); index >= count) {
+    fail(ErrorCode::unavailable, "the last GPU is cuda:{}", count - 1);
+  }
+  return std::make_shared<CudaBackend>(index);
+}
+
+}  // namespace
+}  // namespace convolt::cuda
+
+extern "C" CONVOLT_API const convolt::BackendModule* convolt_backend_module() {
+  static constexpr convolt::BackendModule module{CONVOLT_VERSION, convolt::cuda::list,
+                                                 convolt::cuda::open};
+  return &module;
+}

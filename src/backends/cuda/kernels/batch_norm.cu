@@ -1,0 +1,193 @@
+// Batch norm's forward pass: one read for the sums, unless the convolution gave them, and then one
+// pass that normalises, adds the residual and activates.
+
+#include "ops/batch_norm.hpp"
+
+#include "backends/cuda/kernels/column_sums.cuh"
+#include "backends/cuda/kernels/curves.cuh"
+#include "ops/fold_batch_norm.hpp"
+
+namespace convolt::cuda {
+namespace {
+
+template <class T>
+struct Arguments {
+  const T* x;
+  const T* residual;
+  T* y;
+  uint8_t* passed;
+  const float* weight;
+  const float* bias;
+  const float* running_mean;
+  const float* running_var;
+  float eps;
+
+  // Only in training:
+  const float* sums;  ///< Of x - pivot, and of its squares.
+  const T* pivot;     ///< A row of x, or null for zeros.
+  float* moments;
+  float* new_mean;
+  float* new_var;
+  float momentum;
+};
+
+template <int N>
+struct Moments {
+  Floats<N> mean;
+  Floats<N> variance;
+};
+
+template <int N, class T>
+__device__ Moments<N> moments_of(const Columns& columns, const Arguments<T>& a) {
+  const int column = columns.column();
+  if (a.sums == nullptr) {
+    return {load<N>(a.running_mean, column).floats(), load<N>(a.running_var, column).floats()};
+  }
+  Moments<N> m{load<N>(a.sums, column).floats(),
+               load<N>(a.sums, columns.packs() + column).floats()};
+  const Floats<N> pivot = a.pivot == nullptr ? Floats<N>{} : load<N>(a.pivot, column).floats();
+  const float share = 1 / static_cast<float>(columns.rows());
+  each<N>([&](int i) {
+    const float mean = m.mean[i] * share;
+    const float variance = m.variance[i] * share - mean * mean;
+    m.mean[i] = mean + pivot[i];
+    m.variance[i] = variance < 0 ? 0 : variance;
+  });
+  return m;
+}
+
+template <int N, class T>
+__device__ void keep_statistics(const Columns& columns, const Arguments<T>& a,
+                                const Moments<N>& m) {
+  const auto rows = static_cast<float>(columns.rows());
+  each<N>([&](int i) {
+    const int c = columns.column() * N + i;
+    a.moments[c] = m.mean[i];
+    a.moments[columns.packs() * N + c] = rsqrtf(m.variance[i] + a.eps);
+    a.new_mean[c] += a.momentum * (m.mean[i] - a.new_mean[c]);
+    a.new_var[c] += a.momentum * (m.variance[i] * __fdividef(rows, rows - 1) - a.new_var[c]);
+  });
+}
+
+template <class T, int N, class Curve>
+__global__ void __launch_bounds__(block_threads, 3)
+    normalize(Columns columns, Curve curve, Arguments<T> a) {
+  await_inputs();
+  const Moments<N> m = moments_of<N>(columns, a);
+  if (a.sums != nullptr && columns.is_first()) keep_statistics(columns, a, m);
+  Floats<N> scale = load<N>(a.weight, columns.column()).floats();
+  Floats<N> shift = load<N>(a.bias, columns.column()).floats();
+  each<N>([&](int i) {
+    scale[i] *= rsqrtf(m.variance[i] + a.eps);
+    shift[i] = fmaf(-m.mean[i], scale[i], shift[i]);
+  });
+
+  struct Fetched {
+    Packed<T, N> x, residual;
+  };
+  columns.walk<4>(
+      [&](int64_t index) {
+        return Fetched{load<N>(a.x, index),
+                       a.residual ? load<N>(a.residual, index) : Packed<T, N>{}};
+      },
+      [&](int64_t index, const Fetched& fetched) {
+        Floats<N> values = fetched.x.floats();
+        each<N>([&](int i) { values[i] = fmaf(values[i], scale[i], shift[i]); });
+        if (a.residual != nullptr) {
+          const Floats<N> residual = fetched.residual.floats();
+          each<N>([&](int i) { values[i] += residual[i]; });
+        }
+        if constexpr (N == 8 && std::is_same_v<Curve, Clamp>) {
+          if (a.passed != nullptr) {
+            unsigned bits = 0;
+            each<N>([&](int i) { bits |= curve.passes(values[i]) ? 1U << i : 0; });
+            a.passed[index] = static_cast<uint8_t>(bits);
+          }
+        }
+        each<N>([&](int i) { values[i] = curve(values[i]); });
+        store(a.y, index, values);
+      });
+}
+
+template <class T>
+Arguments<T> arguments_of(const Launch& launch, float eps, float momentum) {
+  return {.x = launch.input<T>(BatchNorm::x),
+          .residual = launch.input<T>(BatchNorm::residual),
+          .y = launch.output<T>(BatchNorm::y),
+          .passed = launch.output<uint8_t>(BatchNorm::passed),
+          .weight = launch.input<float>(BatchNorm::weight),
+          .bias = launch.input<float>(BatchNorm::bias),
+          .running_mean = launch.input<float>(BatchNorm::running_mean),
+          .running_var = launch.input<float>(BatchNorm::running_var),
+          .eps = eps,
+          .sums = launch.input<float>(BatchNorm::sums),
+          .pivot = nullptr,
+          .moments = launch.output<float>(BatchNorm::moments),
+          .new_mean = launch.output<float>(BatchNorm::new_mean),
+          .new_var = launch.output<float>(BatchNorm::new_var),
+          .momentum = momentum};
+}
+
+/// A block for each output channel.
+template <class T>
+__global__ void fold(const T* weight, const T* bias, const float* norm_weight,
+                     const float* norm_bias, const float* mean, const float* variance, float eps,
+                     int64_t row, T* new_weight, T* new_bias) {
+  await_inputs();
+  const int64_t k = blockIdx.x;
+  const float factor = norm_weight[k] * rsqrtf(variance[k] + eps);
+  for (int64_t i = k * row + threadIdx.x; i < (k + 1) * row; i += blockDim.x) {
+    new_weight[i] = static_cast<float>(weight[i]) * factor;
+  }
+  const float centred = (bias == nullptr ? 0 : static_cast<float>(bias[k])) - mean[k];
+  if (threadIdx.x == 0) new_bias[k] = centred * factor + norm_bias[k];
+}
+
+}  // namespace
+
+Kernel batch_norm_kernel(const Problem& problem, const Gpu& gpu) {
+  const Extents e = problem.input().extents();
+  const bool training = problem.output(BatchNorm::moments).present();
+  const bool needs_sums = training && !problem.input(BatchNorm::sums).present();
+  const auto eps = static_cast<float>(problem.attrs.number("eps"));
+  const auto momentum = static_cast<float>(training ? problem.attrs.number("momentum") : 0);
+  const auto make = [&]<class T, int N>(auto curve) {
+    const PowerSums<T, N, float, 2> sum(e, gpu);
+    const auto kernel = normalize<T, N, decltype(curve)>;
+    const Columns columns = Columns::to_stream(
+        e.rows(), e.channels / N, resident_blocks(gpu, kernel),
+        needs_sums ? Columns::Direction::forwards : Columns::Direction::backwards);
+    const int64_t totals = round_up(2 * e.channels, 4);
+    return Kernel{[=](const Launch& launch) {
+                    Arguments<T> arguments = arguments_of<T>(launch, eps, momentum);
+                    if (needs_sums) {
+                      // Around a value of their own, the squares lose nothing to a large mean.
+                      auto* sums = static_cast<float*>(launch.scratch);
+                      sum(launch, arguments.x, arguments.x, sums, sums + totals);
+                      arguments.sums = sums;
+                      arguments.pivot = arguments.x;
+                    }
+                    enqueue(launch, columns.grid(), kernel, columns, curve, arguments);
+                  },
+                  needs_sums ? totals * sizeof(float) + sum.scratch_bytes() : 0};
+  };
+  return with_curve(problem.input().dtype, e.channels, Activation::of(problem.attrs), make);
+}
+
+Kernel fold_batch_norm_kernel(const Problem& problem, const Gpu&) {
+  using Slot = FoldBatchNorm;
+  const int64_t channels = problem.input().shape[0];
+  const int64_t row = problem.input().size() / channels;
+  const auto eps = static_cast<float>(problem.attrs.number("eps"));
+  return with_type(problem.input().dtype, [&]<class T>() {
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, {static_cast<unsigned>(channels)}, fold<T>, launch.input<T>(Slot::weight),
+              launch.input<T>(Slot::bias), launch.input<float>(Slot::norm_weight),
+              launch.input<float>(Slot::norm_bias), launch.input<float>(Slot::running_mean),
+              launch.input<float>(Slot::running_var), eps, row, launch.output<T>(Slot::new_weight),
+              launch.output<T>(Slot::new_bias));
+    }};
+  });
+}
+
+}  // namespace convolt::cuda

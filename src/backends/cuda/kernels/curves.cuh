@@ -1,0 +1,98 @@
+#pragma once
+
+#include "backends/cuda/kernels/pack.cuh"
+#include "ops/activation.hpp"
+
+// Activations as kernels are compiled for them. At the speed of an H100's memory, a 16-bit element
+// has time for some 40 instructions, so the common ones get short code of their own.
+
+namespace convolt::cuda {
+
+/// None, relu or relu6. A limit that is missing is NaN, with which every comparison is false.
+struct Clamp {
+  float low;
+  float high;
+
+  explicit Clamp(const Activation& activation)
+      : low(activation.is_none() ? NAN : 0),
+        high(activation.kind == Activation::Kind::relu6 ? 6 : NAN) {}
+
+  __device__ bool passes(float x) const { return !(x <= low || x >= high); }
+  __device__ float operator()(float x) const { return x < low ? low : x > high ? high : x; }
+  __device__ float gradient_from_input(float dy, float x) const { return passes(x) ? dy : 0; }
+  __device__ float gradient(float dy, float saved) const { return gradient_from_input(dy, saved); }
+};
+
+/// By formula 7.1.26 of Abramowitz and Stegun, whose erf is off by 1.5e-7 at most. It needs the
+/// same exponential as the gradient does.
+struct Gelu {
+  explicit Gelu(const Activation&) {}
+
+  __device__ float operator()(float x) const { return x * cdf(x, bell(x)); }
+
+  __device__ float gradient_from_input(float dy, float x) const {
+    const float height = bell(x);
+    return (cdf(x, height) + 0.39894228F * x * height) * dy;
+  }
+
+  __device__ float gradient(float dy, float saved) const { return gradient_from_input(dy, saved); }
+
+ private:
+  __device__ static float bell(float x) {
+    float height = 0;
+    asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(height) : "f"(-0.72134752F * x * x));
+    return height;
+  }
+
+  __device__ static float cdf(float x, float height) {
+    float t = 0;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(t) : "f"(1 + 0.23164190F * fabsf(x)));
+    const float tail =
+        height * t *
+        (0.127414796F +
+         t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
+    return x < 0 ? tail : 1 - tail;
+  }
+};
+
+/// Any activation, through calls that keep the kernels small.
+struct AnyCurve {
+  Activation activation;
+
+  explicit AnyCurve(const Activation& given) : activation(given) {}
+
+  __device__ float operator()(float x) const { return apply(activation, x); }
+  __device__ float gradient_from_input(float dy, float x) const {
+    return back(activation, dy, x, false);
+  }
+  __device__ float gradient(float dy, float saved) const {
+    return back(activation, dy, saved, activation.is_monotonic());
+  }
+
+ private:
+  __device__ __noinline__ static float apply(Activation activation, float x) {
+    return activation(x);
+  }
+
+  __device__ __noinline__ static float back(Activation activation, float dy, float saved,
+                                            bool is_output) {
+    return is_output ? activation.gradient_from_output(dy, saved)
+                     : activation.gradient_from_input(dy, saved);
+  }
+};
+
+/// Returns `make.operator()<T, N>(curve)`; see `with_packs`.
+template <class Maker>
+auto with_curve(DType dtype, int64_t run, const Activation& activation, const Maker& make) {
+  return with_packs(dtype, run, [&]<class T, int N>() {
+    if constexpr (N > 1) {
+      if (activation.is_clamp()) return make.template operator()<T, N>(Clamp(activation));
+      if (activation.kind == Activation::Kind::gelu) {
+        return make.template operator()<T, N>(Gelu(activation));
+      }
+    }
+    return make.template operator()<T, N>(AnyCurve(activation));
+  });
+}
+
+}  // namespace convolt::cuda

@@ -1,0 +1,127 @@
+// Copies: into another type or layout, and between ranges of channels.
+
+#include "backends/cuda/kernels/launch.cuh"
+#include "backends/cuda/kernels/pack.cuh"
+
+namespace convolt::cuda {
+namespace {
+
+constexpr int tile = 32;
+
+template <class From, class To>
+__global__ void cast(int64_t count, const From* x, To* y) {
+  await_inputs();
+  const int64_t index = thread_index();
+  if (index < count) y[index] = static_cast<float>(x[index]);
+}
+
+/// Transposes each example, a matrix of rows × columns. A tile passes through shared memory, so
+/// that both its reads and its writes are neighbours.
+template <class From, class To>
+__global__ void transpose(int rows, int columns, Divisor row_tiles, Divisor column_tiles,
+                          const From* x, To* y) {
+  __shared__ float values[tile][tile + 1];
+  await_inputs();
+  unsigned example = blockIdx.x;
+  const int left = column_tiles.peel(example) * tile;
+  const int top = row_tiles.peel(example) * tile;
+  const int64_t start = int64_t{example} * rows * columns;
+  const int across = threadIdx.x;
+#pragma unroll
+  for (int i = 0; i < tile; i += block_threads / tile) {
+    const int down = i + threadIdx.y;
+    if (top + down < rows && left + across < columns) {
+      values[down][across] = x[start + int64_t{top + down} * columns + left + across];
+    }
+  }
+  __syncthreads();
+#pragma unroll
+  for (int i = 0; i < tile; i += block_threads / tile) {
+    const int down = i + threadIdx.y;
+    if (left + down < columns && top + across < rows) {
+      y[start + int64_t{left + down} * rows + top + across] = values[across][down];
+    }
+  }
+}
+
+template <class Word>
+__global__ void copy_columns(int64_t count, Divisor columns, const Word* x, int64_t x_row, Word* y,
+                             int64_t y_row) {
+  await_inputs();
+  int64_t row = thread_index();
+  if (row >= count) return;
+  const int column = columns.peel(row);
+  y[row * y_row + column] = x[row * x_row + column];
+}
+
+/// A range of channels in a channels-last tensor.
+struct Channels {
+  int64_t total;
+  int64_t first;
+};
+
+/// Copies all the channels of `part`'s type, from input `slot` to the output.
+Kernel copy_channels(const TensorType& part, int slot, Channels from, Channels to) {
+  const Extents e = part.extents();
+  const int64_t common_run = e.channels | from.total | from.first | to.total | to.first;
+  return with_packs(part.dtype, common_run, [&]<class T, int N>() {
+    using Unit = Word<sizeof(T) * N>;
+    const int64_t count = e.size() / N;
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, Grid::over(count), copy_columns<Unit>, count, Divisor(e.channels / N),
+              launch.input<Unit>(slot) + from.first / N, from.total / N,
+              launch.output<Unit>() + to.first / N, to.total / N);
+    }};
+  });
+}
+
+template <class From, class To>
+Kernel convert(const TensorType& from, const TensorType& to) {
+  const Extents e = from.extents();
+  if (from.lies_as(to.layout)) {
+    return {[e](const Launch& launch) {
+      enqueue(launch, Grid::over(e.size()), cast<From, To>, e.size(), launch.input<From>(),
+              launch.output<To>());
+    }};
+  }
+  const auto rows = static_cast<int>(e.channels_last ? e.positions : e.channels);
+  const auto columns = static_cast<int>(e.channels_last ? e.channels : e.positions);
+  const Divisor row_tiles(ceil_div(rows, tile));
+  const Divisor column_tiles(ceil_div(columns, tile));
+  const Grid grid{static_cast<unsigned>(e.batch * row_tiles.value() * column_tiles.value()),
+                  dim3(tile, block_threads / tile)};
+  return {[=](const Launch& launch) {
+    enqueue(launch, grid, transpose<From, To>, rows, columns, row_tiles, column_tiles,
+            launch.input<From>(), launch.output<To>());
+  }};
+}
+
+}  // namespace
+
+Kernel convert_kernel(const Problem& problem, const Gpu&) {
+  return with_type(problem.input().dtype, [&]<class From>() {
+    return with_type(problem.output().dtype, [&]<class To>() {
+      return convert<From, To>(problem.input(), problem.output());
+    });
+  });
+}
+
+Kernel concat_kernel(const Problem& problem, const Gpu&) {
+  Kernel all;
+  Channels to{problem.output().shape[1], 0};
+  for (int slot = 0; slot < std::ssize(problem.inputs); ++slot) {
+    const TensorType& part = problem.input(slot);
+    const Kernel next = copy_channels(part, slot, {part.shape[1], 0}, to);
+    all = slot == 0 ? next : in_turn(all, next);
+    to.first += part.shape[1];
+  }
+  return all;
+}
+
+Kernel slice_kernel(const Problem& problem, const Gpu&) {
+  const TensorType& part = problem.output();
+  return copy_channels(part, 0, {problem.input().shape[1], problem.attrs.integer("first")},
+                       {part.shape[1], 0});
+}
+
+}  // namespace convolt::cuda
