@@ -45,6 +45,11 @@ void run_eval(const Arguments& arguments) {
   const Shape& shape = data.test.inputs.shape();
   if (model.input().empty()) model.set_input({shape.begin() + 1, shape.end()});
   if (model.class_count() == 0) model.set_class_names(data.classes);
+  if (model.class_count() > std::ssize(data.classes)) {
+    tell(fmt::format(
+        "note: the model has {} unnamed classes, and the data's {} are taken for the first of them",
+        model.class_count(), data.classes.size()));
+  }
 
   Network network = make_network(arguments, model, device, bar);
   load_trained_weights(arguments, network);

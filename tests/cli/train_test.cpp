@@ -134,6 +134,11 @@ TEST_F(Eval, ABareModelFileTakesItsShapeAndClassesFromTheData) {
   EXPECT_TRUE(failed(convolt(words), 2, "--weights"));
   words.insert(words.end(), {"--weights", "a/weights.safetensors"});
   EXPECT_EQ(convolt(words).json().at("test_accuracy"), 1);
+
+  fs::remove_all(dir / "data/train/blue");
+  fs::remove_all(dir / "data/test/blue");
+  words.insert(words.end(), {"--set", "classes=2"});
+  EXPECT_NE(convolt(words).err.find("2 unnamed classes, and the data's 1"), std::string::npos);
 }
 
 TEST_F(Example, LearnsFromBmpFilesOneAtATime) {
