@@ -54,7 +54,8 @@ void note_near_twins(const std::vector<std::string>& classes, std::vector<std::s
   }
 }
 
-LabelledFiles label(Entries entries, const std::vector<std::string>& classes,
+/// Takes the paths out of `entries`.
+LabelledFiles label(Entries& entries, const std::vector<std::string>& classes,
                     std::string_view whose) {
   std::map<std::string, int> places;
   for (int i = 0; i < std::ssize(classes); ++i) places.emplace(composed(classes[i]), i);
@@ -97,7 +98,7 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
   }
   const char* whose = options.classes.empty() ? "the training split's" : "the model's";
   for (const Split split : all_splits) {
-    set.splits[split] = label(std::move(catalog.splits[split]), set.classes, whose);
+    set.splits[split] = label(catalog.splits[split], set.classes, whose);
   }
   assign_roles(set.splits, options, select, set.notes);
   return set;
