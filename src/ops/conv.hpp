@@ -8,7 +8,9 @@ namespace convolt {
 struct Conv {
   enum Output {
     y,
-    sums,  ///< Optional, from fusion; float32, 2 × channels: the sums of y, then of its squares.
+    /// From fusion, and only without an epilogue. Float32, 2 × channels: the sums of y, then of
+    /// its squares.
+    sums,
   };
 };
 

@@ -151,6 +151,7 @@ std::optional<Node> passed_bits(const Match& match) {
 std::optional<Node> conv_sums(const Match& match) {
   const TensorType y = match.graph.type(match.anchor.output());
   if (match.anchor.op != &conv_op || has_epilogue(match.anchor) || !is_16_bit(y)) return {};
+  if (match.anchor.input(Weighted::bias) != no_value) return {};  // It may dwarf the deviation.
   if (match.reader.op != &batch_norm_op || match.slot != BatchNorm::x) return {};
   const ValueId sums = match.graph.add_value({DType::f32, {2, y.shape[1]}});
   match.anchor.set_output(Conv::sums, sums);

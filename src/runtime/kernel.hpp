@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <functional>
 #include <optional>
 #include <span>
@@ -46,15 +45,6 @@ struct Kernel {
   std::function<void(const Launch&)> setup;
   std::size_t constant_bytes = 0;
 };
-
-/// Runs one kernel and then another on the same operands. Neither may have a setup.
-inline Kernel in_turn(const Kernel& first, const Kernel& second) {
-  return {[one = first.enqueue, other = second.enqueue](const Launch& launch) {
-            one(launch);
-            other(launch);
-          },
-          std::max(first.scratch_bytes, second.scratch_bytes)};
-}
 
 /// One way to solve a problem.
 struct Candidate {

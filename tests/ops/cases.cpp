@@ -60,8 +60,43 @@ Cases conv_cases() {
       {"depthwise_same",
        {2, 8, 10, 10},
        conv("channels: 8, kernel: 3, stride: 2, padding: same, groups: 8")},
+      {"depthwise_tall", {2, 4, 41, 5}, conv("channels: 4, kernel: 3, groups: 4", ", silu")},
+      {"depthwise_tall_strided",
+       {2, 4, 75, 6},
+       conv("channels: 4, kernel: 3, stride: 2, groups: 4")},
+      {"conv_many_tiles",
+       {700, 8, 4, 4},
+       conv("channels: 8, kernel: 3, bias: false", ", batch_norm")},
+      {"conv_144", {2, 24, 9, 9}, conv("channels: 144, kernel: 1, bias: false", ", batch_norm")},
+      {"conv_from_72", {2, 72, 6, 6}, conv("channels: 16, kernel: 2")},
+      {"conv_1x1_nan", {2, 8, 12, 12}, conv("channels: 64, kernel: 1", ", relu"), Values::special},
       {"depthwise_5x5", {2, 16, 9, 9}, conv("channels: 16, kernel: 5, padding: 2, groups: 16")},
       {"depthwise_odd", {2, 5, 6, 6}, conv("channels: 5, kernel: 3, groups: 5")},
+  };
+}
+
+/// Coarse values, so that every product is exact and each back end finds the same winners.
+Cases conv_pool_cases() {
+  const auto pair = [](const char* name, Shape input, const char* conv, const char* between,
+                       const char* pool = "kernel: 2", Values values = Values::coarse) {
+    return Case{name, std::move(input),
+                fmt::format("conv: {{{}}}, {}max_pool: {{{}}}", conv, between, pool), values};
+  };
+  return {
+      pair("pooled_first", {3, 3, 32, 32}, "channels: 32, kernel: 3, padding: 1", "relu, "),
+      pair("pooled_odd_side", {2, 24, 15, 39}, "channels: 64, kernel: 3, padding: 1", ""),
+      pair("pooled_24", {2, 8, 9, 9}, "channels: 24, kernel: 3, bias: false", "relu6, "),
+      pair("pooled_96", {2, 3, 21, 21}, "channels: 96, kernel: 3, stride: 2", "relu, "),
+      pair("pooled_tanh", {1, 3, 14, 14}, "channels: 6, kernel: 5", "tanh, "),
+      pair("pooled_gelu", {2, 8, 6, 6}, "channels: 8, kernel: 3", "gelu, "),
+      pair("pooled_ceil", {2, 8, 9, 9}, "channels: 8, kernel: 3", "relu, ",
+           "kernel: 2, ceil: true"),
+      pair("pooled_3x3", {2, 8, 11, 11}, "channels: 16, kernel: 3", "relu, ",
+           "kernel: 3, stride: 2"),
+      pair("pooled_nan", {2, 1, 12, 12}, "channels: 16, kernel: 1", "relu, ", "kernel: 2",
+           Values::special),
+      pair("pooled_ignoring_nan", {2, 1, 12, 12}, "channels: 16, kernel: 1", "",
+           "kernel: 2, nan: ignore", Values::special),
   };
 }
 
@@ -72,7 +107,7 @@ Cases linear_cases() {
       {"linear_wide", {40, 256}, "linear: {features: 72, bias: false}"},
       {"linear_head", {130, 64}, "linear: {features: 10}"},
       {"linear_one", {3, 1}, "linear: {features: 1}"},
-      {"linear_norm", {6, 16}, "linear: {features: 8}, batch_norm, relu"},
+      {"linear_norm", {6, 16}, "linear: {features: 8, bias: false}, batch_norm, relu"},
       {"flatten", {3, 40, 5, 7}, "flatten, linear: {features: 8}"},
   };
 }
@@ -182,7 +217,7 @@ Cases other_cases() {
        "momentum: 0.5, schedule: linear, loss_scale: {grow_every: 1}, augment: {flip: true}"},
       {"step_overflow",
        {4, 16},
-       "batch_norm, linear: {features: 4}",
+       "linear: {features: 4, bias: false}, batch_norm",
        Values::special,
        "momentum: 0.9, loss_scale: {initial: 8}"},
   };
@@ -193,8 +228,8 @@ Cases other_cases() {
 const std::vector<Case>& cases() {
   static const Cases all = [] {
     Cases joined;
-    for (const Cases& family : {activation_cases(), conv_cases(), linear_cases(), pool_cases(),
-                                norm_cases(), other_cases()}) {
+    for (const Cases& family : {activation_cases(), conv_cases(), conv_pool_cases(), linear_cases(),
+                                pool_cases(), norm_cases(), other_cases()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

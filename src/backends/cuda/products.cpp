@@ -1,40 +1,21 @@
 #include "backends/cuda/products.hpp"
 
-#include <array>
+#include <algorithm>
 
-#include "backends/cuda/cudnn/conv_graph.hpp"
+#include "backends/cuda/cudnn/conv.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
+#include "backends/cuda/kernels/narrow/narrow.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "ops/activation.hpp"
 #include "ops/conv_pool.hpp"
-#include "passes/memory_plan.hpp"
+#include "runtime/compose.hpp"
 
 namespace convolt::cuda {
 namespace {
 
-using Candidates = std::vector<Candidate>;
-
 /// Below the first, the direct kernel is the best guess; above the second it isn't worth timing.
 constexpr int64_t tiny_flops = 2'000'000;
 constexpr int64_t small_flops = 100'000'000;
-
-void append(Candidates& candidates, const Candidates& more) {
-  candidates.insert(candidates.end(), more.begin(), more.end());
-}
-
-/// The same candidates, each with its kernel changed.
-Candidates wrapped(Candidates candidates, const std::string& suffix,
-                   const std::function<Kernel(const Kernel&)>& wrap) {
-  for (Candidate& candidate : candidates) {
-    candidate.name += suffix;
-    candidate.build = [build = candidate.build, wrap]() -> std::optional<Kernel> {
-      const std::optional<Kernel> kernel = build();
-      if (!kernel) return {};
-      return wrap(*kernel);
-    };
-  }
-  return candidates;
-}
 
 bool is_conv(const Problem& problem) { return problem.op->name.starts_with(conv_op.name); }
 
@@ -58,17 +39,10 @@ std::optional<MatrixProduct> as_matrices(const Problem& problem) {
 Candidates from_vendors(const Problem& problem, int count, const KernelOptions& options,
                         CudaStream& stream) {
   Candidates candidates;
-  if (const auto graph = is_conv(problem) ? conv_graph(problem) : std::nullopt) {
-    const std::size_t operands = problem.input().bytes() + problem.output().bytes();
-    const PlanLimits limits{.count = count,
-                            .workspace_bytes = std::max(operands, std::size_t{256} << 20),
-                            .exact_f32 = problem.input().dtype == DType::f32 && !options.tf32,
-                            .deterministic = options.deterministic,
-                            .thorough = options.tuning == Tuning::full};
-    candidates = plans_for(*graph, limits, "cudnn", stream);
-  }
+  if (is_conv(problem)) candidates = cudnn_candidates(problem, count, options, stream);
   if (const auto product = as_matrices(problem)) {
-    append(candidates, matmul_candidates(problem, *product, std::min(count, 8), options, stream));
+    candidates = joined(
+        {candidates, matmul_candidates(problem, *product, std::min(count, 8), options, stream)});
   }
   return candidates;
 }
@@ -94,19 +68,23 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
                   is_conv(problem) ? Convolution::of(problem).attrs() : Attrs{},
                   {problem.input(0), problem.input(1)},
                   {problem.output()}};
-  if (!has_sums) return Parts{product, epilogue_kernel(problem, gpu)};
-  const Kernel sums = conv_sums_kernel(problem, gpu);
-  return Parts{product, has_offsets ? in_turn(epilogue_kernel(problem, gpu), sums) : sums};
+  return Parts{product, has_sums ? conv_sums_kernel(problem, gpu) : epilogue_kernel(problem, gpu)};
 }
 
-/// Shows a kernel of the bare product only the operands that it knows.
-Kernel on_bare_operands(const Kernel& kernel) {
-  return {[enqueue = kernel.enqueue](Launch launch) {
-            launch.inputs = launch.inputs.first(2);
-            launch.outputs = launch.outputs.first(1);
-            enqueue(launch);
-          },
-          kernel.scratch_bytes};
+/// Our kernels for the shapes that the libraries serve badly.
+Candidates specialists(const Problem& problem, const Gpu& gpu) {
+  if (!is_conv(problem)) return {};
+  if (problem.op->name == conv_weight_grad_op.name) {
+    return narrow_weight_grad_candidates(problem, gpu);
+  }
+  return joined({narrow_conv_candidates(problem, gpu), depthwise_candidates(problem, gpu)});
+}
+
+/// Whether they are the better guess when nothing is timed.
+bool favours_specialists(const Problem& problem) {
+  if (!is_conv(problem)) return false;
+  const Convolution conv = Convolution::of(problem);
+  return conv.weight.shape[1] <= 32 && conv.window.volume() > 1;
 }
 
 }  // namespace
@@ -114,26 +92,30 @@ Kernel on_bare_operands(const Kernel& kernel) {
 Candidates product_candidates(const Problem& problem, const KernelOptions& options,
                               CudaStream& stream) {
   const Gpu& gpu = stream.gpu();
+  const bool tunes = options.tuning != Tuning::off;
   const Candidate direct = ready("direct", direct_kernel(problem, gpu));
-  if (problem.flops() <= tiny_flops && options.tuning == Tuning::off) return {direct};
+  if (problem.flops() <= tiny_flops && !tunes) return {direct};
 
   // Without tuning a few are still needed, since a plan may turn out not to build.
-  const int count = options.tuning == Tuning::full ? 32 : options.tuning == Tuning::quick ? 12 : 6;
-  Candidates candidates;
+  const int count = options.tuning == Tuning::full ? 32 : tunes ? 12 : 6;
+  Candidates own = specialists(problem, gpu);
+  Candidates vendors;
   if (const std::optional<Parts> parts = parts_of(problem, gpu)) {
-    // A fused plan may also be twenty times slower than this pair, so it has to be timed.
-    candidates = wrapped(
-        from_vendors(parts->product, count, options, stream), " + epilogue",
-        [rest = parts->rest](const Kernel& k) { return in_turn(on_bare_operands(k), rest); });
-    if (options.tuning != Tuning::off) {
-      append(candidates, from_vendors(problem, count / 2, options, stream));
-    }
+    const auto in_two = [&](const Candidates& products) {
+      return wrapped(products, " + epilogue", [rest = parts->rest](const Kernel& product) {
+        return chained({{product, {input_at(0), input_at(1)}, {output_at(0)}}, {rest}});
+      });
+    };
+    if (own.empty()) own = in_two(specialists(parts->product, gpu));
+    // A fused plan may also be twenty times slower than the pair, so it has to be timed.
+    vendors = joined({in_two(from_vendors(parts->product, count, options, stream)),
+                      tunes ? from_vendors(problem, count / 2, options, stream) : Candidates{}});
   } else {
-    candidates = from_vendors(problem, count, options, stream);
+    vendors = from_vendors(problem, count, options, stream);
   }
-  const bool last_resort = candidates.empty() || options.tuning == Tuning::off;
-  if (problem.flops() <= small_flops || last_resort) candidates.push_back(direct);
-  return candidates;
+  Candidates all = favours_specialists(problem) ? joined({own, vendors}) : joined({vendors, own});
+  if (problem.flops() <= small_flops || all.empty() || !tunes) all.push_back(direct);
+  return all;
 }
 
 Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& options,
@@ -141,19 +123,16 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
   ConvPool parts = ConvPool::of(problem);
   parts.pool.attrs.merge(Activation::of(problem.attrs).attrs());
   const Kernel pool = max_pool_kernel(parts.pool, stream.gpu());
-  const std::size_t bytes = round_up(parts.product.output().bytes(), memory_alignment);
-  const auto through_scratch = [=](const Kernel& product) {
-    return Kernel{[=](const Launch& launch) {
-                    void* rest = static_cast<std::byte*>(launch.scratch) + bytes;
-                    void* bias = const_cast<void*>(launch.input(Weighted::bias));
-                    const std::array<void*, 2> between{launch.scratch, bias};
-                    product.enqueue({launch.inputs.first(2), std::span(between).first(1), rest,
-                                     nullptr, launch.stream});
-                    pool.enqueue({between, launch.outputs, nullptr, nullptr, launch.stream});
-                  },
-                  bytes + product.scratch_bytes};
-  };
-  return wrapped(product_candidates(parts.product, options, stream), " + pool", through_scratch);
+  const std::size_t bytes = parts.product.output().bytes();
+  const Candidates in_two = wrapped(
+      product_candidates(parts.product, options, stream), " + pool", [=](const Kernel& conv) {
+        return chained(
+            {{conv, {input_at(0), input_at(1)}, {temporary_at(0)}},
+             {pool, {temporary_at(0), input_at(Weighted::bias)}, {output_at(0), output_at(1)}}},
+            {bytes});
+      });
+  const Candidates in_one = narrow_conv_candidates(problem, stream.gpu());
+  return favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
 }
 
 }  // namespace convolt::cuda

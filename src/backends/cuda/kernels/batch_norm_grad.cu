@@ -5,6 +5,7 @@
 #include "backends/cuda/kernels/column_sums.cuh"
 #include "backends/cuda/kernels/curves.cuh"
 #include "ops/batch_norm.hpp"
+#include "runtime/compose.hpp"
 
 namespace convolt::cuda {
 namespace {

@@ -69,12 +69,17 @@ __global__ void add_partials(Sums<Out, K> sums, int blocks, int channels) {
   });
 }
 
-/// To be called after the summing kernel.
 template <class Out, int K>
-void finish_sums(const Launch& launch, const Sums<Out, K>& sums, int blocks, int64_t channels) {
-  if (blocks == 1) return;
+void add_partial_sums(const Launch& launch, const Sums<Out, K>& sums, int blocks,
+                      int64_t channels) {
   const Grid grid{static_cast<unsigned>(ceil_div(K * channels, 8)), dim3(8, block_threads / 8)};
   enqueue(launch, grid, add_partials<Out, K>, sums, blocks, static_cast<int>(channels));
+}
+
+/// To be called after a kernel that ends in `hand_over`.
+template <class Out, int K>
+void finish_sums(const Launch& launch, const Sums<Out, K>& sums, int blocks, int64_t channels) {
+  if (blocks > 1) add_partial_sums(launch, sums, blocks, channels);
 }
 
 /// The sums of x - pivot, and for K = 2 of its squares. `pivot` is a row, or null for zeros.

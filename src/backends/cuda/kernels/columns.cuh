@@ -73,6 +73,16 @@ class Columns {
     for (; row < rows_; row += stride, index += step) use(index, fetch(index));
   }
 
+  /// For a kernel whose rows are larger pieces of work.
+  template <class Visitor>
+  __device__ void for_each(const Visitor& visit) const {
+    if (own_column() >= packs_) return;
+    const int64_t stride = int64_t{gridDim.y} * blockDim.y;
+    for (int64_t row = int64_t{blockIdx.y} * blockDim.y + threadIdx.y; row < rows_; row += stride) {
+      visit(row * packs_ + own_column());
+    }
+  }
+
  private:
   Columns(int64_t rows, int64_t packs, int widest_tile, Direction direction)
       : rows_(rows),

@@ -47,6 +47,13 @@ Kernel find_overflow_kernel(const Problem& problem, const Gpu& gpu);
 Kernel commit_statistics_kernel(const Problem& problem, const Gpu& gpu);
 Kernel finish_step_kernel(const Problem& problem, const Gpu& gpu);
 
+/// For `conv` and `conv_data_grad`; none unless the convolution is depthwise and 3 × 3.
+std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu);
+
+/// (x) -> x moved by `shift` along each spatial axis into a tensor of another size: padded with
+/// zeros, or cropped.
+Kernel reframe_kernel(const TensorType& from, const TensorType& to, const Ints& shift);
+
 /// A few threads for each output, without tiles or tensor cores: the quickest way through a tiny
 /// problem, and a way through any. Both take all three passes with their epilogue, but no sums.
 Kernel direct_conv_kernel(const Problem& problem, const Gpu& gpu);

@@ -1,7 +1,8 @@
-// Copies: into another type or layout, and between ranges of channels.
+// Copies: into another type or layout, between ranges of channels, and into another frame.
 
-#include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
+#include "backends/cuda/kernels/window.cuh"
+#include "runtime/compose.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -54,6 +55,20 @@ __global__ void copy_columns(int64_t count, Divisor columns, const Word* x, int6
   y[row * y_row + column] = x[row * x_row + column];
 }
 
+/// `g` is a window of one tap, whose padding is the shift.
+template <class Word>
+__global__ void reframe(Geometry g, int64_t count, const Word* x, Word* y) {
+  await_inputs();
+  const int64_t index = thread_index();
+  if (index >= count) return;
+  const Place o = g.outputs.at(index);
+  const int z = g.depth.source(o.z, 0);
+  const int row = g.height.source(o.y, 0);
+  const int column = g.width.source(o.x, 0);
+  const bool inside = g.depth.holds(z) && g.height.holds(row) && g.width.holds(column);
+  y[index] = inside ? x[g.inputs.index(o.n, z, row, column, o.column)] : Word{};
+}
+
 /// A range of channels in a channels-last tensor.
 struct Channels {
   int64_t total;
@@ -103,6 +118,24 @@ Kernel convert_kernel(const Problem& problem, const Gpu&) {
     return with_type(problem.output().dtype, [&]<class To>() {
       return convert<From, To>(problem.input(), problem.output());
     });
+  });
+}
+
+Kernel reframe_kernel(const TensorType& from, const TensorType& to, const Ints& shift) {
+  Window window;
+  WindowAxis* axes[] = {&window.width, &window.height, &window.depth};
+  for (int i = 0; i < std::ssize(shift); ++i) {
+    *axes[i] = {
+        .in = from.shape.rbegin()[i], .out = to.shape.rbegin()[i], .before = shift.rbegin()[i]};
+  }
+  return with_packs(from.dtype, from.shape[1], [&]<class T, int N>() {
+    using Unit = Word<sizeof(T) * N>;
+    const Geometry g(window, from.shape[1] / N, from.shape[1] / N);
+    const int64_t count = to.size() / N;
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, Grid::over(count), reframe<Unit>, g, count, launch.input<Unit>(),
+              launch.output<Unit>());
+    }};
   });
 }
 

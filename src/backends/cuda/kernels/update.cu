@@ -13,23 +13,23 @@ constexpr int width = 4;
 template <class T>
 __global__ void descend(Sgd sgd, int64_t count, const StepState* state, const T* gradient,
                         float* weights, float* velocity, T* working_copy) {
-  __shared__ float shared_rate;
+  __shared__ float rate;
   await_inputs();
-  const int64_t index = min(thread_index(), count - 1);
-  const Floats<width> slope = load<width>(gradient, index).floats();
-  Floats<width> weight = load<width>(weights, index).floats();
-  Floats<width> speed =
-      velocity == nullptr ? Floats<width>{} : load<width>(velocity, index).floats();
-  const bool overflow = state->overflow != 0;
+  if (state->overflow != 0) return;
   const float unscale = 1 / state->loss_scale;
   // The schedule is in double precision, of which most GPUs have little.
-  if (threadIdx.x == 0) shared_rate = static_cast<float>(sgd.schedule.rate(*state));
+  if (threadIdx.x == 0) rate = static_cast<float>(sgd.schedule.rate(*state));
   __syncthreads();
-  if (overflow || thread_index() >= count) return;
-  each<width>([&](int i) { sgd.apply(shared_rate, slope[i] * unscale, weight[i], speed[i]); });
-  store(weights, index, weight);
-  if (velocity != nullptr) store(velocity, index, speed);
-  if (working_copy != nullptr) store(working_copy, index, weight);
+  for (int64_t index = thread_index(); index < count; index += gridDim.x * block_threads) {
+    const Floats<width> slope = load<width>(gradient, index).floats();
+    Floats<width> weight = load<width>(weights, index).floats();
+    Floats<width> speed =
+        velocity == nullptr ? Floats<width>{} : load<width>(velocity, index).floats();
+    each<width>([&](int i) { sgd.apply(rate, slope[i] * unscale, weight[i], speed[i]); });
+    store(weights, index, weight);
+    if (velocity != nullptr) store(velocity, index, speed);
+    if (working_copy != nullptr) store(working_copy, index, weight);
+  }
 }
 
 template <class T>
@@ -72,15 +72,16 @@ __global__ void finish(LossScaling scaling, int64_t batch, const float* losses, 
 
 }  // namespace
 
-Kernel sgd_kernel(const Problem& problem, const Gpu&) {
+Kernel sgd_kernel(const Problem& problem, const Gpu& gpu) {
   const Sgd sgd = Sgd::of(problem.attrs);
   const int64_t count = problem.input().size() / width;
   return with_type(problem.input(Sgd::gradient).dtype, [&]<class T>() {
+    const Grid grid =
+        Grid::over(std::min<int64_t>(count, resident_blocks(gpu, descend<T>) * block_threads));
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(count), descend<T>, sgd, count,
-              launch.input<StepState>(Sgd::state), launch.input<T>(Sgd::gradient),
-              launch.output<float>(Sgd::new_weights), launch.output<float>(Sgd::new_velocity),
-              launch.output<T>(Sgd::working_copy));
+      enqueue(launch, grid, descend<T>, sgd, count, launch.input<StepState>(Sgd::state),
+              launch.input<T>(Sgd::gradient), launch.output<float>(Sgd::new_weights),
+              launch.output<float>(Sgd::new_velocity), launch.output<T>(Sgd::working_copy));
     }};
   });
 }

@@ -1,0 +1,71 @@
+#include "backends/cuda/cudnn/conv.hpp"
+
+#include "backends/cuda/cudnn/conv_graph.hpp"
+#include "backends/cuda/kernels/kernels.hpp"
+#include "ops/activation.hpp"
+#include "ops/conv.hpp"
+#include "runtime/compose.hpp"
+
+namespace convolt::cuda {
+namespace {
+
+Candidates plans(const Problem& problem, int count, const KernelOptions& options,
+                 CudaStream& stream) {
+  const std::optional<OperationGraph> graph = conv_graph(problem);
+  if (!graph) return {};
+  const std::size_t operands = problem.input().bytes() + problem.output().bytes();
+  const PlanLimits limits{.count = count,
+                          .workspace_bytes = std::max(operands, std::size_t{256} << 20),
+                          .exact_f32 = problem.input().dtype == DType::f32 && !options.tf32,
+                          .keeps_nan = !Activation::of(problem.attrs).is_none(),
+                          .deterministic = options.deterministic,
+                          .thorough = options.tuning == Tuning::full};
+  return plans_for(*graph, limits, "cudnn", stream);
+}
+
+/// Some engines take padding that differs between the two sides, and then give a wrong result (the
+/// weight gradient's 1 and 20 in cuDNN 9.19). So such an input is padded here, in a copy.
+Candidates on_padded_input(Problem problem, int count, const KernelOptions& options,
+                           CudaStream& stream) {
+  const Convolution conv = Convolution::of(problem);
+  const Ints before = conv.window.each(&WindowAxis::before);
+  const Ints after = conv.window.each(&WindowAxis::after);
+  TensorType padded = conv.x;
+  for (std::size_t i = 0; i < before.size(); ++i) padded.shape[2 + i] += before[i] + after[i];
+  problem.attrs.set("before", Ints(before.size())).set("after", Ints(before.size()));
+
+  Stage product;
+  for (int slot = 0; slot < std::ssize(problem.inputs); ++slot) {
+    product.inputs.push_back(input_at(slot));
+  }
+  product.outputs = {output_at(0), output_at(1)};
+  const bool crops = problem.op->name == conv_data_grad_op.name;
+  Stage copy;
+  if (crops) {
+    Ints back = before;
+    for (int64_t& shift : back) shift = -shift;
+    copy = {reframe_kernel(padded, conv.x, back), {temporary_at(0)}, {output_at(0)}};
+    problem.outputs[0] = padded;
+    product.outputs[0] = temporary_at(0);
+  } else {
+    const int slot = problem.op->name == conv_weight_grad_op.name ? 1 : 0;
+    copy = {reframe_kernel(conv.x, padded, before), {input_at(slot)}, {temporary_at(0)}};
+    problem.inputs[slot] = padded;
+    product.inputs[slot] = temporary_at(0);
+  }
+  return wrapped(plans(problem, count, options, stream), " + padding", [=](const Kernel& kernel) {
+    const Stage plan{kernel, product.inputs, product.outputs};
+    return chained(crops ? std::vector{plan, copy} : std::vector{copy, plan}, {padded.bytes()});
+  });
+}
+
+}  // namespace
+
+Candidates cudnn_candidates(const Problem& problem, int count, const KernelOptions& options,
+                            CudaStream& stream) {
+  const bool even = problem.attrs.integers("before") == problem.attrs.integers("after");
+  return even ? plans(problem, count, options, stream)
+              : on_padded_input(problem, count, options, stream);
+}
+
+}  // namespace convolt::cuda

@@ -1,0 +1,250 @@
+// Depthwise 3 × 3 convolutions, which are bound by memory. A thread keeps the nine weights of four
+// channels in registers and walks down a column of the image, so that it loads each input row once;
+// its neighbours' loads of the same pixels hit the L1 cache.
+
+#include "backends/cuda/kernels/column_sums.cuh"
+#include "backends/cuda/kernels/curves.cuh"
+#include "backends/cuda/kernels/window.cuh"
+#include "ops/conv.hpp"
+
+namespace convolt::cuda {
+namespace {
+
+constexpr int N = 4;
+
+/// The rows that `Columns` walks are strips: parts of one image column, `length` pixels tall.
+struct Strips {
+  Divisor packs, across, down;
+  int length;
+
+  Strips(int64_t channels, int64_t height, int64_t width)
+      : packs(channels / N),
+        across(width),
+        down(ceil_div(height, 16)),
+        length(static_cast<int>(ceil_div(height, down.value()))) {}
+
+  int64_t per_image() const { return across.value() * down.value(); }
+
+  __device__ Place start(int64_t index) const {
+    Place place{};
+    place.column = packs.peel(index);
+    place.x = across.peel(index);
+    place.y = down.peel(index) * length;
+    place.n = index;
+    return place;
+  }
+};
+
+struct Filter {
+  Floats<N> taps[9];
+
+  template <class T>
+  __device__ Filter(const T* weight, int column, bool turned) {
+    each<9 * N>([&](int i) {
+      taps[i % 9][i / 9] = weight[(column * N + i / 9) * 9 + (turned ? 8 - i % 9 : i % 9)];
+    });
+  }
+
+  __device__ void add(int tap, const Floats<N>& values, Floats<N>& sum) const {
+    each<N>([&](int i) { sum[i] += taps[tap][i] * values[i]; });
+  }
+};
+
+/// `Width` neighbouring pixels of any row of one image, with zeros beyond its borders.
+template <class T, int Width>
+class RowReader {
+ public:
+  struct Row {
+    Packed<T, N> pixels[Width];
+  };
+
+  __device__ RowReader(const T* data, const Place& place, int height, int width, int packs,
+                       int left)
+      : start_(data + ((place.n * height * width + left) * packs + place.column) * N),
+        height_(height),
+        packs_(packs),
+        row_packs_(width * packs) {
+    each<Width>([&](int i) { inside_[i] = static_cast<unsigned>(left + i) < width; });
+  }
+
+  __device__ Row operator()(int y) const {
+    Row row{};
+    each<Width>([&](int i) {
+      if (inside_[i] && static_cast<unsigned>(y) < height_) {
+        row.pixels[i] = load<N>(start_, y * row_packs_ + i * packs_);
+      }
+    });
+    return row;
+  }
+
+ private:
+  const T* start_;
+  int height_, packs_, row_packs_;
+  bool inside_[Width];
+};
+
+template <class T>
+struct Arguments {
+  const T *x, *weight, *bias;
+  T* y;
+  Sums<float, 2> sums;
+};
+
+template <class T, int Stride>
+__global__ void __launch_bounds__(block_threads, 2)
+    slide(Columns columns, Strips strips, Axis height, Axis width, bool turned, Clamp clamp,
+          Arguments<T> a) {
+  await_inputs();
+  const Filter filter(a.weight, columns.column(), turned);
+  const Floats<N> bias =
+      a.bias == nullptr ? Floats<N>{} : load<N>(a.bias, columns.column()).floats();
+  Floats<N> sums[2] = {};
+  columns.for_each([&](int64_t index) {
+    const Place o = strips.start(index);
+    const int packs = columns.packs();
+    const RowReader<T, 3> read(a.x, o, height.in, width.in, packs, width.source(o.x, 0));
+    using Row = typename RowReader<T, 3>::Row;
+    const auto add = [&](const Row& row, int filter_row, Floats<N>& sum) {
+      each<3>([&](int i) { filter.add(3 * filter_row + i, row.pixels[i].floats(), sum); });
+    };
+    // What the rows read so far give to this output, and at stride 1 to the next.
+    Floats<N> current = bias;
+    Floats<N> next = bias;
+    int source = height.source(o.y, 0);
+    add(read(source++), 0, current);
+    if constexpr (Stride == 1) {
+      const Row second = read(source++);
+      add(second, 1, current);
+      add(second, 0, next);
+    }
+    T* out = a.y + (((o.n * height.out + o.y) * width.out + o.x) * packs + o.column) * N;
+    const int rows = min(strips.length, height.out - o.y);
+    constexpr int depth = Stride == 1 ? 7 : 3;
+    for (int first = 0; first < rows; first += depth, source += depth * Stride) {
+      Row fetched[depth * Stride];
+      each<depth * Stride>(
+          [&](int i) { fetched[i] = read(first + i / Stride < rows ? source + i : -1); });
+      each<depth>([&](int i) {
+        if (first + i >= rows) return;
+        const Row& last = fetched[Stride * i + Stride - 1];
+        if constexpr (Stride == 2) add(fetched[2 * i], 1, current);
+        add(last, 2, current);
+        each<N>([&](int c) {
+          current[c] = clamp(current[c]);
+          sums[0][c] += current[c];
+          sums[1][c] += current[c] * current[c];
+        });
+        store(out, (first + i) * width.out * packs, current);
+        current = next;
+        next = bias;
+        add(last, 2 - Stride, current);
+        if constexpr (Stride == 1) add(last, 0, next);
+      });
+    }
+  });
+  if (a.sums.totals[0] != nullptr) hand_over(columns, sums, a.sums);
+}
+
+/// The input's gradient at stride 2. A strip's pixel is a 2 × 2 square of the padded input, which
+/// gets all nine taps from the 2 × 2 outputs that end at its own place.
+template <class T>
+__global__ void __launch_bounds__(block_threads, 2)
+    spread(Columns columns, Strips strips, Axis height, Axis width, const T* dy, const T* weight,
+           T* dx) {
+  await_inputs();
+  const Filter filter(weight, columns.column(), false);
+  columns.for_each([&](int64_t index) {
+    const Place square = strips.start(index);
+    const int packs = columns.packs();
+    const RowReader<T, 2> read(dy, square, height.out, width.out, packs, square.x - 1);
+    using Row = typename RowReader<T, 2>::Row;
+    T* image = dx + (square.n * height.in * width.in * packs + square.column) * N;
+    Row above = read(square.y - 1);
+    constexpr int depth = 4;
+    for (int first = 0; first < strips.length; first += depth) {
+      Row fetched[depth];
+      each<depth>([&](int i) { fetched[i] = read(square.y + first + i); });
+      each<depth>([&](int i) {
+        Floats<N> sums[4] = {};
+        each<9>([&](int tap) {
+          const Row& row = tap / 3 == 2 ? above : fetched[i];
+          filter.add(tap, row.pixels[tap % 3 == 2 ? 0 : 1].floats(),
+                     sums[tap / 3 % 2 * 2 + tap % 3 % 2]);
+        });
+        above = fetched[i];
+        each<4>([&](int corner) {
+          const int y = height.source(square.y + first + i, corner / 2);
+          const int x = width.source(square.x, corner % 2);
+          if (first + i < strips.length && height.holds(y) && width.holds(x)) {
+            store(image, (y * width.in + x) * packs, sums[corner]);
+          }
+        });
+      });
+    }
+  });
+}
+
+template <class T>
+Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gpu) {
+  for (WindowAxis* axis : {&w.height, &w.width}) {
+    if (!turned) break;
+    std::swap(axis->in, axis->out);
+    axis->before = 2 - axis->before;
+  }
+  const auto kernel = w.height.stride == 1 ? slide<T, 1> : slide<T, 2>;
+  const Extents e = problem.output().extents();
+  const Strips strips(e.channels, w.height.out, w.width.out);
+  const Columns columns = Columns::to_stream(e.batch * strips.per_image(), e.channels / N,
+                                             resident_blocks(gpu, kernel));
+  const Clamp clamp(Activation::of(problem.attrs));
+  const int blocks = problem.output(Conv::sums).present() ? columns.row_blocks() : 1;
+  return {[=](const Launch& launch) {
+            float* totals = launch.output<float>(Conv::sums);
+            const Arguments<T> a{launch.input<T>(0),
+                                 launch.input<T>(1),
+                                 launch.input<T>(Weighted::bias),
+                                 launch.output<T>(),
+                                 {{totals, totals ? totals + e.channels : nullptr},
+                                  static_cast<float*>(launch.scratch)}};
+            enqueue(launch, columns.grid(), kernel, columns, strips, Axis(w.height), Axis(w.width),
+                    turned, clamp, a);
+            finish_sums(launch, a.sums, blocks, e.channels);
+          },
+          Sums<float, 2>::scratch_bytes(blocks, e.channels)};
+}
+
+template <class T>
+Kernel spread_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
+  const Extents e = problem.output().extents();
+  const Strips strips(e.channels, ceil_div(w.height.before + w.height.in, 2),
+                      ceil_div(w.width.before + w.width.in, 2));
+  const Columns columns = Columns::to_stream(e.batch * strips.per_image(), e.channels / N,
+                                             resident_blocks(gpu, spread<T>));
+  return {[=](const Launch& launch) {
+    enqueue(launch, columns.grid(), spread<T>, columns, strips, Axis(w.height), Axis(w.width),
+            launch.input<T>(0), launch.input<T>(1), launch.output<T>());
+  }};
+}
+
+}  // namespace
+
+std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu) {
+  const Convolution conv = Convolution::of(problem);
+  const Window& w = conv.window;
+  const auto fits = [&](const WindowAxis& a) {
+    return a.kernel == 3 && a.dilation == 1 && a.stride <= 2 && a.stride == w.height.stride;
+  };
+  if (conv.groups != conv.x.shape[1] || conv.groups != conv.y.shape[1] || conv.groups % N != 0 ||
+      w.rank != 2 || !fits(w.height) || !fits(w.width) ||
+      !Activation::of(problem.attrs).is_clamp() || problem.input(Weighted::residual).present()) {
+    return {};
+  }
+  const bool backward = problem.op->name == conv_data_grad_op.name;
+  return only("depthwise", with_type(conv.x.dtype, [&]<class T>() {
+                return backward && w.height.stride == 2
+                           ? spread_kernel<T>(problem, w, gpu)
+                           : slide_kernel<T>(problem, w, backward, gpu);
+              }));
+}
+
+}  // namespace convolt::cuda
