@@ -5,8 +5,8 @@
 namespace convolt::test {
 namespace {
 
-using Scoring = OnEachDevice;
-INSTANTIATE_TEST_SUITE_P(, Scoring, each_device(), device_name);
+using Scoring = NetworkOnDevice;
+CONVOLT_TEST_ON(Scoring, "ref", "cpu", "cuda");
 
 /// Its scores are its inputs, until the last layer.
 Model pass_through(const std::string& last_layer = "flatten") {

@@ -11,8 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-using Divergence = OnEachDevice;
-INSTANTIATE_TEST_SUITE_P(, Divergence, each_device(), device_name);
+using Divergence = NetworkOnDevice;
+CONVOLT_TEST_ON(Divergence, "ref", "cpu", "cuda");
 
 TEST(RunFolder, HoldsTheModelTheWeightsAndARowForEachFinishedEpoch) {
   const TempDir dir;

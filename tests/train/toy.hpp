@@ -5,6 +5,7 @@
 #include <random>
 
 #include "convolt/training.hpp"
+#include "support/devices.hpp"
 #include "support/errors.hpp"
 
 namespace convolt::test {
@@ -48,23 +49,9 @@ inline std::vector<float> all_weights(Network& network) {
   return all;
 }
 
-/// Runs a test on each kind of device, and skips the GPU where there is none.
-class OnEachDevice : public testing::TestWithParam<const char*> {
+class NetworkOnDevice : public DeviceTest {
  protected:
-  void SetUp() override {
-    for (const DeviceInfo& device : Device::list()) {
-      if (device.available && device.name.starts_with(GetParam())) return;
-    }
-    GTEST_SKIP() << "there is no " << GetParam() << " device";
-  }
-
-  static Network make(const Model& model) { return Network(model, Device(GetParam())); }
+  Network make(const Model& model) const { return Network(model, device()); }
 };
-
-/// The arguments of INSTANTIATE_TEST_SUITE_P for an `OnEachDevice`.
-inline auto each_device() { return testing::Values("ref", "cpu", "cuda"); }
-inline std::string device_name(const testing::TestParamInfo<const char*>& test) {
-  return test.param;
-}
 
 }  // namespace convolt::test

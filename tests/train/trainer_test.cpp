@@ -5,8 +5,8 @@
 namespace convolt::test {
 namespace {
 
-using Training = OnEachDevice;
-INSTANTIATE_TEST_SUITE_P(, Training, each_device(), device_name);
+using Training = NetworkOnDevice;
+CONVOLT_TEST_ON(Training, "ref", "cpu", "cuda");
 
 TEST_P(Training, TakesTheStepsOfAHandWrittenLoop) {
   const Dataset data = toy_data();
