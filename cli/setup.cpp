@@ -35,8 +35,9 @@ Dataset load_data(const Arguments& arguments, const Model& model, DataOptions op
 
 Network make_network(const Arguments& arguments, Model model, const Device& device,
                      ProgressBar& bar, Tuning tuning) {
-  return Network(std::move(model), device,
-                 {.tuning = arguments.tuning.value_or(tuning), .on_tuning = bar.counter("tuning")});
+  return Network(
+      std::move(model), device,
+      {.tuning = arguments.tuning.value_or(tuning), .on_tuning = bar.counter("compiling")});
 }
 
 fs::path weights_file(const Arguments& arguments) {
