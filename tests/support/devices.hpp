@@ -27,8 +27,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   std::optional<Device> device_;
 };
 
-}  // namespace convolt::test
+/// Names each instance of a DeviceTest after its device.
+inline std::string by_device(const testing::TestParamInfo<std::string>& test) { return test.param; }
 
-#define CONVOLT_TEST_ON(suite, ...)                                 \
-  INSTANTIATE_TEST_SUITE_P(On, suite, testing::Values(__VA_ARGS__), \
-                           [](const auto& device) { return device.param; })
+}  // namespace convolt::test

@@ -1,0 +1,90 @@
+// Seeded random networks, run in ways that must agree.
+
+#include "network/values.hpp"
+#include "support/devices.hpp"
+#include "support/random_model.hpp"
+
+namespace convolt::test {
+namespace {
+
+constexpr int seeds = 10;
+const std::vector<int> labels{3, 1, 4, 1, 5, 9};
+
+struct Results {
+  Values outputs;
+  Values gradients;
+  Values predictions;
+};
+
+Results results_of(Model model, const Device& device, Precision precision, bool fuse) {
+  model.recipe().precision = precision;
+  model.recipe().loss_scale = LossScaling{.initial = 256};
+  Network network(model, device, {.tuning = Tuning::off, .fuse = fuse});
+  const Tensor inputs = random_batch(model, std::ssize(labels));
+  Results results;
+  results.outputs = values_of(network.forward(inputs));
+  network.backward(labels);
+  results.gradients = all_values(network, true);
+  network.update();
+  results.predictions = values_of(network.predict(inputs));
+  return results;
+}
+
+using Equivalence = DeviceTest;
+
+TEST_P(Equivalence, FusedAndUnfusedGiveTheReferencesResults) {
+  for (int seed = 0; seed < seeds; ++seed) {
+    const Model model = random_model(seed);
+    SCOPED_TRACE(model.to_yaml());
+    const Results expected = results_of(model, Device("ref"), Precision::f32, false);
+    for (const bool fuse : {false, true}) {
+      const Results found = results_of(model, device(), Precision::f32, fuse);
+      EXPECT_LT(relative_error(found.outputs, expected.outputs), 1e-4);
+      EXPECT_LT(relative_error(found.gradients, expected.gradients), 1e-4);
+      EXPECT_LT(relative_error(found.predictions, expected.predictions), 1e-4);
+    }
+  }
+}
+
+TEST_P(Equivalence, AWholeStepIsItsThreeParts) {
+  for (int seed = 0; seed < seeds; ++seed) {
+    Model model = random_model(seed);
+    model.recipe().momentum = 0.9;
+    model.recipe().deterministic = true;
+    model.recipe().loss_scale = LossScaling{.initial = 256};
+    Network whole(model, device());
+    Network parts(model, device());
+    for (int step = 0; step < 3; ++step) {
+      const Tensor inputs = random_batch(model, std::ssize(labels), step);
+      const float loss = whole.train_step(inputs, labels);
+      parts.forward(inputs);
+      EXPECT_EQ(parts.backward(labels), loss);
+      parts.update();
+    }
+    EXPECT_TRUE(all_values(whole) == all_values(parts)) << model.to_yaml();
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Equivalence, testing::Values("cpu", "cuda"), by_device);
+
+using EquivalenceIn16Bits = DeviceTest;
+
+// Rounding moves a few values across a kink, so the gradients agree less than the outputs do.
+TEST_P(EquivalenceIn16Bits, FusedAndUnfusedStayCloseToFloat32) {
+  for (int seed = 0; seed < 3 * seeds; ++seed) {
+    const Model model = random_model(seed);
+    SCOPED_TRACE(model.to_yaml());
+    const Results expected = results_of(model, device(), Precision::f32, false);
+    for (const bool fuse : {false, true}) {
+      const Results found = results_of(model, device(), Precision::f16, fuse);
+      EXPECT_LT(relative_error(found.outputs, expected.outputs), 5e-3);
+      EXPECT_LT(relative_error(found.gradients, expected.gradients), 5e-2);
+      EXPECT_LT(relative_error(found.predictions, expected.predictions), 2e-2);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, EquivalenceIn16Bits, testing::Values("cuda"), by_device);
+
+}  // namespace
+}  // namespace convolt::test

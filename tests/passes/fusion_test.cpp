@@ -1,0 +1,79 @@
+#include "passes/fusion.hpp"
+
+#include <fmt/core.h>
+#include <gtest/gtest.h>
+
+#include "network/graphs.hpp"
+
+namespace convolt {
+namespace {
+
+const std::vector<Fusion> all_rules{
+    Fusion::passed_bits,     Fusion::activation,   Fusion::norm_residual, Fusion::conv_residual,
+    Fusion::fold_batch_norm, Fusion::gradient_sum, Fusion::conv_pool,     Fusion::conv_sums};
+
+Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32) {
+  Blueprint blueprint =
+      Blueprint::of(Model::parse(fmt::format("input: [8, 6, 6]\nlayers: [{}]", layers)));
+  blueprint.fusions = all_rules;
+  blueprint.dtype = dtype;
+  const TensorType examples{DType::f32, {2, 8, 6, 6}};
+  const int last = static_cast<int>(blueprint.layers.size()) - 1;
+  return training ? manual_graph(blueprint, examples) : inference_graph(blueprint, examples, last);
+}
+
+/// The layers' nodes in one segment.
+std::string names(const Graph& graph, Segment segment = Segment::forward) {
+  std::string text;
+  for (const Node& node : graph.nodes) {
+    if (node.segment != segment || node.layer.empty()) continue;
+    text += (text.empty() ? "" : " ") + fused_name(node);
+  }
+  return text;
+}
+
+const std::string conv = "conv: {channels: 8, kernel: 1}, ";
+const std::string block =
+    "conv: {channels: 8, kernel: 1, bias: false}, batch_norm: {name: b}, add: {from: [input, b]}, "
+    "relu";
+
+TEST(Fusion, PutsBiasActivationAndPoolingIntoTheConvolution) {
+  EXPECT_EQ(names(graph_of(conv + "relu, max_pool: {kernel: 2}", true)), "conv_pool+bias+relu");
+  EXPECT_EQ(names(graph_of(conv + "max_pool: {kernel: 2}, tanh", true)), "conv_pool+bias+tanh");
+}
+
+TEST(Fusion, KeepsAnActivationThatFallsBeforeTheMaximum) {
+  EXPECT_EQ(names(graph_of(conv + "gelu, max_pool: {kernel: 2}", false)),
+            "conv+bias+gelu max_pool");
+}
+
+TEST(Fusion, KeepsTheInputOfAnActivationWhoseGradientNeedsIt) {
+  EXPECT_EQ(names(graph_of(conv + "gelu", true)), "conv+bias gelu");
+  EXPECT_EQ(names(graph_of("batch_norm, gelu", true)), "batch_norm+gelu");
+}
+
+TEST(Fusion, KeepsAValueThatIsReadTwice) {
+  const Graph graph = graph_of(
+      "conv: {channels: 8, kernel: 1, name: a}, relu: {name: b}, concat: {from: [a, b]}", false);
+  EXPECT_EQ(names(graph), "conv+bias relu concat");
+}
+
+TEST(Fusion, FoldsAResidualBlockIntoOneConvolutionInInference) {
+  const Graph graph = graph_of(block, false);
+  EXPECT_EQ(names(graph), "conv+bias+add+relu");
+  EXPECT_EQ(names(graph, Segment::setup), "fold_batch_norm");
+}
+
+TEST(Fusion, TakesSumsFromAConvolutionOnlyIn16Bits) {
+  EXPECT_EQ(names(graph_of(block, true)), "conv batch_norm+add+relu");
+  EXPECT_EQ(names(graph_of(block, true, DType::f16)), "conv+sums batch_norm+add+relu");
+  EXPECT_EQ(names(graph_of(conv + "batch_norm", true, DType::f16)), "conv+bias batch_norm");
+}
+
+TEST(Fusion, SumsTwoGradientsInsideBatchNorms) {
+  const Graph graph = graph_of("batch_norm: {name: a}, tanh: {name: b}, add: {from: [a, b]}", true);
+  EXPECT_EQ(names(graph, Segment::backward), "tanh_grad batch_norm_grad");
+}
+
+}  // namespace
+}  // namespace convolt

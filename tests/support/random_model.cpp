@@ -1,0 +1,108 @@
+#include "support/random_model.hpp"
+
+#include <fmt/core.h>
+
+#include "core/random.hpp"
+
+namespace convolt::test {
+namespace {
+
+class Writer {
+ public:
+  explicit Writer(int seed) : random_(seed, RandomUse::filler) {}
+
+  std::string write() {
+    const int input_channels = channels_;
+    const int input_side = side_;
+    conv(pick({8, 16, 24}), 3);
+    for (int parts = pick({3, 4, 5}); parts > 0; --parts) {
+      switch (pick({0, 1, 2, 2, 3, 4, 5})) {
+        case 0: conv_with_epilogue(pick({6, 16, 32})); break;
+        case 1: pooled_conv(); break;
+        case 2: residual_block(); break;
+        case 3: concatenation(); break;
+        case 4:
+          add(fmt::format("conv: {{channels: {0}, groups: {0}, kernel: 3, padding: 1", channels_));
+          break;
+        default: add("dropout: {p: 0.2");
+      }
+    }
+    if (pick({false, true})) add("global_avg_pool: {");
+    add("flatten: {");
+    add("linear: {features: 10");
+    return fmt::format("input: [{0}, {1}, {1}]\nlayers:\n{2}", input_channels, input_side, text_);
+  }
+
+ private:
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[below(choices.size(), random_.at(draws_++).word[0])];
+  }
+
+  /// `start` is a layer without the end of its keys.
+  void add(const std::string& start) {
+    last_ = fmt::format("l{}", layers_++);
+    text_ += fmt::format("  - {}{}name: {}}}\n", start, start.back() == '{' ? "" : ", ", last_);
+  }
+
+  void conv(int channels, int kernel, bool bias = true) {
+    channels_ = channels;
+    add(fmt::format("conv: {{channels: {}, kernel: {}, padding: same, bias: {}", channels, kernel,
+                    bias));
+  }
+
+  void activation() {
+    add(fmt::format("{}: {{", pick({"relu", "relu", "relu6", "gelu", "tanh", "silu", "elu"})));
+  }
+
+  void normalized_conv(int channels) {
+    const bool normalizes = pick({true, true, false});
+    conv(channels, pick({1, 3}), !normalizes);
+    if (normalizes) add("batch_norm: {");
+  }
+
+  void conv_with_epilogue(int channels) {
+    normalized_conv(channels);
+    activation();
+  }
+
+  void pooled_conv() {
+    conv(pick({16, 32}), 3);
+    if (pick({false, true})) activation();
+    if (side_ < 4) return;
+    side_ /= 2;
+    add(fmt::format("{}: {{kernel: 2", pick({"max_pool", "max_pool", "avg_pool"})));
+    if (pick({false, true})) activation();
+  }
+
+  void residual_block() {
+    const std::string start = last_;
+    const int channels = channels_;
+    conv_with_epilogue(pick({8, 16}));
+    normalized_conv(channels);
+    add(fmt::format("add: {{from: [{}, {}]", start, last_));
+    if (pick({true, true, false})) activation();
+  }
+
+  void concatenation() {
+    const std::string start = last_;
+    const int channels = channels_;
+    conv_with_epilogue(8);
+    add(fmt::format("concat: {{from: [{}, {}]", last_, start));
+    channels_ += channels;
+  }
+
+  Random random_;
+  int draws_ = 0;
+  int layers_ = 0;
+  int channels_ = pick({1, 3, 8});
+  int side_ = pick({10, 11, 12});
+  std::string last_;
+  std::string text_;
+};
+
+}  // namespace
+
+Model random_model(int seed) { return Model::parse(Writer(seed).write()); }
+
+}  // namespace convolt::test
