@@ -6,7 +6,7 @@ namespace convolt::test {
 namespace {
 
 using Scoring = NetworkOnDevice;
-CONVOLT_TEST_ON(Scoring, "ref", "cpu", "cuda");
+INSTANTIATE_TEST_SUITE_P(On, Scoring, testing::Values("ref", "cpu", "cuda"), by_device);
 
 /// Its scores are its inputs, until the last layer.
 Model pass_through(const std::string& last_layer = "flatten") {

@@ -12,7 +12,7 @@ namespace {
 namespace fs = std::filesystem;
 
 using Divergence = NetworkOnDevice;
-CONVOLT_TEST_ON(Divergence, "ref", "cpu", "cuda");
+INSTANTIATE_TEST_SUITE_P(On, Divergence, testing::Values("ref", "cpu", "cuda"), by_device);
 
 TEST(RunFolder, HoldsTheModelTheWeightsAndARowForEachFinishedEpoch) {
   const TempDir dir;

@@ -6,7 +6,7 @@ namespace convolt::test {
 namespace {
 
 using Training = NetworkOnDevice;
-CONVOLT_TEST_ON(Training, "ref", "cpu", "cuda");
+INSTANTIATE_TEST_SUITE_P(On, Training, testing::Values("ref", "cpu", "cuda"), by_device);
 
 TEST_P(Training, TakesTheStepsOfAHandWrittenLoop) {
   const Dataset data = toy_data();
