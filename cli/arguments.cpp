@@ -48,6 +48,11 @@ class Command {
     option("MODEL", "", arguments_.model, "A model file or a run folder")->required();
     option("--device", "NAME", arguments_.device, "auto, cpu, cuda, cuda:N or ref")
         ->capture_default_str();
+    option("--threads", "N", arguments_.cpu.threads, "On the CPU; by default, the usable cores")
+        ->check(at_least(1, "1 or more"));
+    app_.add_flag_callback(
+        "--no-winograd", [&cpu = arguments_.cpu] { cpu.winograd = false; },
+        "On the CPU, keep to direct convolutions, which round less");
     option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
         ->allow_extra_args(false)
         ->take_all();

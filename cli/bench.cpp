@@ -30,7 +30,8 @@ void print_profile(const std::vector<KernelSummary>& kernels) {
 
 void run_bench(const Arguments& arguments) {
   ProgressBar bar;
-  Network network = make_network(arguments, load_model(arguments), Device(arguments.device), bar);
+  Network network =
+      make_network(arguments, load_model(arguments), Device(arguments.device, arguments.cpu), bar);
   const Workload workload{network.model().recipe().batch, !arguments.infer};
   const BenchmarkResult result =
       benchmark(network, workload, {.seconds = arguments.seconds, .profile = arguments.profile});

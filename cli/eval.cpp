@@ -35,7 +35,7 @@ void print(const std::vector<Sample>& samples) {
 
 void run_eval(const Arguments& arguments) {
   Model model = load_model(arguments);
-  const Device device(arguments.device);
+  const Device device(arguments.device, arguments.cpu);
   ProgressBar bar;
   const Dataset data =
       load_data(arguments, model, {.classes = model.class_names(), .test_only = true}, bar);

@@ -58,7 +58,8 @@ void run_predict(const Arguments& arguments) {
 
   ProgressBar bar;
   const ProgressCallback on_progress = bar.counter("predicting");
-  Network network = make_network(arguments, model, Device(arguments.device), bar, Tuning::off);
+  Network network =
+      make_network(arguments, model, Device(arguments.device, arguments.cpu), bar, Tuning::off);
   load_trained_weights(arguments, network);
 
   Predictions predictions;

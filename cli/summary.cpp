@@ -35,7 +35,8 @@ void print_kernels(const Summary& summary) {
 
 void run_summary(const Arguments& arguments) {
   ProgressBar bar;
-  Network network = make_network(arguments, load_model(arguments), Device(arguments.device), bar);
+  Network network =
+      make_network(arguments, load_model(arguments), Device(arguments.device, arguments.cpu), bar);
   const Model& model = network.model();
   const bool trains = !arguments.infer && is_classifier(model) && !network.parameters().empty();
   const Workload workload{model.recipe().batch, trains};

@@ -88,7 +88,7 @@ void run_train(const Arguments& arguments) {
   const Model model = load_model(arguments);
   if (!model.input().empty() && model.class_count() > 0) check_classifier(model);
   if (!arguments.out.empty()) check_run_folder(arguments.out);
-  const Device device(arguments.device);
+  const Device device(arguments.device, arguments.cpu);
 
   ProgressBar bar;
   const Dataset data = load_data(arguments, model, {}, bar);

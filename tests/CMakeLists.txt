@@ -27,3 +27,9 @@ endforeach()
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 add_dependencies(test_cli convolt_cli one_at_a_time)
+
+# The CPU's kernels once more for each lesser instruction set.
+foreach(isa AVX2 SSE4)
+  add_test(NAME cpu_kernels_with_${isa} COMMAND test_ops --gtest_filter=*/cpu_* --gtest_brief=1)
+  set_tests_properties(cpu_kernels_with_${isa} PROPERTIES ENVIRONMENT CONVOLT_MAX_ISA=${isa})
+endforeach()

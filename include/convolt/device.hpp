@@ -26,13 +26,26 @@ struct DeviceInfo {
   bool available = true;
 };
 
+/// Settings of the device "cpu". Other devices pass over them.
+struct CpuOptions {
+  /// 0 stands for the cores that the process's affinity and its container's quota allow, or for
+  /// OMP_NUM_THREADS if that is less.
+  int threads = 0;
+
+  /// Whether 3×3 convolutions may use Winograd's method. It is up to three times as fast, but it
+  /// rounds more, and a value that isn't finite turns a few more of its neighbours into NaN.
+  bool winograd = true;
+
+  static constexpr int max_threads = 1024;
+};
+
 /// Where a network runs. Copies refer to the same device, which stays open while anything uses it.
 class CONVOLT_API Device {
  public:
   /// Opens "cuda" or "cuda:N", "cpu", "ref" (plain loops in double precision, for checking
   /// results) or "auto": the first GPU if there is one, else the CPU. Throws
   /// `ErrorCode::unavailable`, with the reason and the remedy, for a GPU that can't be used.
-  explicit Device(std::string_view name = "auto");
+  explicit Device(std::string_view name = "auto", const CpuOptions& cpu = {});
 
   /// Every device. If no GPU can be used, an unavailable entry "cuda" says why.
   static std::vector<DeviceInfo> list();

@@ -17,9 +17,9 @@ std::shared_ptr<Backend> open_ref() {
   return std::make_shared<HostBackend>("ref", "plain loops in double precision, to check results");
 }
 
-std::shared_ptr<Backend> open_cpu() {
+std::shared_ptr<Backend> open_cpu([[maybe_unused]] const CpuOptions& options) {
 #ifdef CONVOLT_CPU_BACKEND
-  return make_cpu_backend();
+  return make_cpu_backend(options);
 #else
   return std::make_shared<HostBackend>(
       "cpu", "slow reference loops: this build lacks oneDNN, Highway or OpenMP");
@@ -54,27 +54,32 @@ std::optional<int> gpu_index(std::string_view name) {
   return index;
 }
 
-std::shared_ptr<Backend> open(std::string_view name) {
+std::shared_ptr<Backend> open(std::string_view name, const CpuOptions& cpu) {
+  if (cpu.threads < 0 || cpu.threads > CpuOptions::max_threads) {
+    fail(ErrorCode::invalid_argument,
+         "{} threads were asked for; expected 1 to {}, or 0 for the usable cores", cpu.threads,
+         CpuOptions::max_threads);
+  }
   if (name == "ref") return open_ref();
-  if (name == "cpu") return open_cpu();
+  if (name == "cpu") return open_cpu(cpu);
   if (const auto index = gpu_index(name)) return open_cuda(*index);
   if (name != "auto") {
     fail(ErrorCode::invalid_argument,
          "there is no device '{}'; expected auto, cpu, cuda, cuda:N or ref", name);
   }
   for (const DeviceInfo& gpu : list_gpus()) {
-    if (gpu.available) return open(gpu.name);
+    if (gpu.available) return open(gpu.name, cpu);
   }
-  return open_cpu();
+  return open_cpu(cpu);
 }
 
 }  // namespace
 
-Device::Device(std::string_view name) : backend_(open(name)) {}
+Device::Device(std::string_view name, const CpuOptions& cpu) : backend_(open(name, cpu)) {}
 
 std::vector<DeviceInfo> Device::list() {
   std::vector<DeviceInfo> devices = list_gpus();
-  devices.push_back(open_cpu()->info());
+  devices.push_back(open_cpu({})->info());
   devices.push_back(open_ref()->info());
   return devices;
 }

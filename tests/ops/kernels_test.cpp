@@ -14,6 +14,10 @@
 #include "ops/step_state.hpp"
 #include "support/devices.hpp"
 
+#ifdef CONVOLT_CPU_BACKEND
+#include "backends/cpu/cpu_backend.hpp"
+#endif
+
 namespace convolt::test {
 namespace {
 
@@ -118,6 +122,14 @@ TEST_P(KernelsTest, MatchTheReference) {
   if (!device) GTEST_SKIP() << "no GPU";
   Executor executor(device->backend());
   check_type(executor, DType::f32);
+
+#ifdef CONVOLT_CPU_BACKEND
+  if (!device->is_gpu()) {
+    // The cases are too small to be shared among threads of their own accord.
+    Executor shared(make_cpu_backend({.threads = 6}, 0));
+    check_type(shared, DType::f32);
+  }
+#endif
   if (!device->is_gpu()) return;
   check_type(executor, DType::f16);
   check_type(executor, DType::bf16);

@@ -7,6 +7,7 @@
 #include <fstream>
 
 #include "backends/cpu/onednn/kernels.hpp"
+#include "backends/cpu/product/kernels.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
 #include "runtime/host_backend.hpp"
@@ -15,60 +16,52 @@ namespace convolt::cpu {
 namespace {
 
 using Candidates = std::vector<Candidate>;
-using Provider = Candidates (*)(const Problem&, const KernelOptions&, Team);
 
-template <Kernel (*Make)(const Problem&, Team)>
-Candidates single(const Problem& problem, const KernelOptions&, Team team) {
-  return only("vector", Make(problem, team));
-}
+/// Their candidates come from `product_candidates`.
+constexpr std::string_view products[] = {
+    "conv",   "conv_pool",        "conv_data_grad",    "conv_weight_grad",
+    "linear", "linear_data_grad", "linear_weight_grad"};
 
 struct Entry {
   std::string_view op;
-  Provider provider;
+  Kernel (*make)(const Problem&, Team);
   bool any_layout = false;
 };
 
-/// An operator's candidates come in the order of its entries.
 constexpr Entry entries[] = {
-    {"conv", onednn_conv},
-    {"conv_data_grad", onednn_conv},
-    {"conv_weight_grad", onednn_conv},
-    {"linear", onednn_linear},
-    {"linear_data_grad", onednn_linear},
-    {"linear_weight_grad", onednn_linear},
-    {"activation", single<activation>},
-    {"activation_grad", single<activation_grad>},
-    {"add", single<add>},
-    {"channel_sum", single<channel_sum>},
-    {"batch_norm", single<batch_norm>},
-    {"batch_norm_inference", single<batch_norm_inference>},
-    {"batch_norm_grad", single<batch_norm_grad>},
-    {"fold_batch_norm", single<fold_batch_norm>},
-    {"max_pool", single<max_pool>},
-    {"max_pool_grad", single<max_pool_grad>},
-    {"avg_pool", single<avg_pool>},
-    {"avg_pool_grad", single<avg_pool_grad>},
-    {"concat", single<concat>},
-    {"slice", single<slice>},
-    {"convert", single<change_layout>, true},
-    {"load_batch", single<load_batch>, true},
-    {"dropout", single<dropout>},
-    {"softmax", single<softmax>},
-    {"softmax_grad", single<softmax_grad>},
-    {"cross_entropy", single<cross_entropy>},
-    {"sgd", single<sgd>},
-    {"find_overflow", single<find_overflow>},
-    {"commit_statistics", single<commit_statistics>},
-    {"finish_step", single<end_step>},
+    {"activation", activation},
+    {"activation_grad", activation_grad},
+    {"add", add},
+    {"channel_sum", channel_sum},
+    {"batch_norm", batch_norm},
+    {"batch_norm_inference", batch_norm_inference},
+    {"batch_norm_grad", batch_norm_grad},
+    {"fold_batch_norm", fold_batch_norm},
+    {"max_pool", max_pool},
+    {"max_pool_grad", max_pool_grad},
+    {"avg_pool", avg_pool},
+    {"avg_pool_grad", avg_pool_grad},
+    {"concat", concat},
+    {"slice", slice},
+    {"convert", change_layout, true},
+    {"load_batch", load_batch, true},
+    {"dropout", dropout},
+    {"softmax", softmax},
+    {"softmax_grad", softmax_grad},
+    {"cross_entropy", cross_entropy},
+    {"sgd", sgd},
+    {"find_overflow", find_overflow},
+    {"commit_statistics", commit_statistics},
+    {"finish_step", end_step},
 };
 
-bool suits(const Entry& entry, const Problem& problem) {
+bool has_native_operands(const Problem& problem, bool any_layout) {
   const auto native = [&](const TensorType& type) {
     if (!type.present()) return true;
     return (type.dtype == DType::f32 || !is_floating(type.dtype)) &&
-           (entry.any_layout || type.lies_as(Layout::channels_last));
+           (any_layout || type.lies_as(Layout::channels_last));
   };
-  return entry.op == problem.op->name && std::ranges::all_of(problem.inputs, native) &&
+  return std::ranges::all_of(problem.inputs, native) &&
          std::ranges::all_of(problem.outputs, native);
 }
 
@@ -81,9 +74,10 @@ std::string processor_name() {
   return "CPU";
 }
 
-std::string describe(Team team) {
-  return fmt::format("{}, {} thread{}, {}, oneDNN {}", processor_name(), team.size(),
-                     team.size() == 1 ? "" : "s", vector_target(), onednn_version());
+std::string describe(Team team, bool winograd) {
+  return fmt::format("{}, {} thread{}, {}, oneDNN {}{}", processor_name(), team.size(),
+                     team.size() == 1 ? "" : "s", vector_target(), onednn_version(),
+                     winograd ? "" : ", no Winograd");
 }
 
 /// A step sweeps far more memory than the TLB covers with small pages.
@@ -96,11 +90,12 @@ void ask_for_huge_pages(std::byte* memory, std::size_t bytes) {
 
 class CpuBackend final : public HostBackend {
  public:
-  explicit CpuBackend(Team team) : HostBackend("cpu", describe(team)), team_(team) {}
+  CpuBackend(Team team, bool winograd)
+      : HostBackend("cpu", describe(team, winograd)), team_(team), winograd_(winograd) {}
 
   std::vector<Fusion> fusions() const override {
-    return {Fusion::activation, Fusion::fold_batch_norm, Fusion::norm_residual,
-            Fusion::conv_residual, Fusion::gradient_sum};
+    return {Fusion::activation,    Fusion::fold_batch_norm, Fusion::norm_residual,
+            Fusion::conv_residual, Fusion::gradient_sum,    Fusion::conv_pool};
   }
 
   Buffer allocate(std::size_t bytes) override {
@@ -111,24 +106,29 @@ class CpuBackend final : public HostBackend {
 
   Candidates candidates(const Problem& problem, const KernelOptions& options,
                         Stream& stream) override {
-    Candidates all;
-    for (const Entry& entry : entries) {
-      if (!suits(entry, problem)) continue;
-      std::ranges::move(entry.provider(problem, options, team_), std::back_inserter(all));
+    if (std::ranges::count(products, problem.op->name) > 0 && has_native_operands(problem, false)) {
+      return product_candidates(problem, options, team_, winograd_);
     }
-    return all.empty() ? HostBackend::candidates(problem, options, stream) : all;
+    const Entry* entry = std::ranges::find(entries, problem.op->name, &Entry::op);
+    if (entry != std::end(entries) && has_native_operands(problem, entry->any_layout)) {
+      return only("vector", entry->make(problem, team_));
+    }
+    return HostBackend::candidates(problem, options, stream);
   }
 
  private:
   Team team_;
+  bool winograd_;
 };
 
 }  // namespace
 }  // namespace convolt::cpu
 
-std::shared_ptr<convolt::Backend> convolt::make_cpu_backend(int threads) {
+std::shared_ptr<convolt::Backend> convolt::make_cpu_backend(const CpuOptions& options,
+                                                            int64_t grain) {
   if (cpu::vector_target().empty()) {
     return std::make_shared<HostBackend>("cpu", "slow reference loops: this processor lacks SSE4");
   }
-  return std::make_shared<cpu::CpuBackend>(threads > 0 ? cpu::Team(threads) : cpu::Team::usual());
+  const cpu::Team team(options.threads > 0 ? options.threads : cpu::Team::usual_size(), grain);
+  return std::make_shared<cpu::CpuBackend>(team, options.winograd);
 }

@@ -2,12 +2,14 @@
 
 #include <memory>
 
+#include "backends/cpu/team.hpp"
 #include "runtime/backend.hpp"
 
 namespace convolt {
 
-/// The `cpu` back end. It runs float32 on `threads` threads, and other types on the reference
-/// loops. 0 threads stands for the usable cores, or for OMP_NUM_THREADS if that is less.
-std::shared_ptr<Backend> make_cpu_backend(int threads = 0);
+/// The `cpu` back end. Types other than float32 run on the reference loops. With a `grain` of 0,
+/// it shares even the smallest work among its threads.
+std::shared_ptr<Backend> make_cpu_backend(const CpuOptions& options,
+                                          int64_t grain = cpu::Team::usual_grain);
 
 }  // namespace convolt

@@ -8,7 +8,7 @@
 
 namespace convolt::cpu {
 
-Team Team::usual() { return Team(std::min(usable_cores(), omp_get_max_threads())); }
+int Team::usual_size() { return std::min(usable_cores(), omp_get_max_threads()); }
 
 void Team::run(int64_t count, const void* body, void (*call)(const void*, Share)) const {
   if (size_ == 1) return call(body, {0, count, 0});

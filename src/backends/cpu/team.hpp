@@ -17,17 +17,19 @@ struct Share {
 /// the team's size alone, so sums come out alike however many threads the system grants.
 class Team {
  public:
-  explicit Team(int size) : size_(size) {}
+  /// Touching fewer floats than this takes less time than waking threads.
+  static constexpr int64_t usual_grain = 1 << 16;
+
+  explicit Team(int size, int64_t grain = usual_grain) : size_(size), grain_(grain) {}
 
   /// The usable cores, or OMP_NUM_THREADS if that is less.
-  static Team usual();
+  static int usual_size();
 
   int size() const { return size_; }
 
-  /// The caller's thread alone, if touching so many floats takes less time than waking the rest.
-  /// There is no size in between, since OpenMP ends the threads that a region leaves out.
-  Team for_elements(int64_t count) const { return Team(count < (1 << 16) ? 1 : size_); }
-  Team for_flops(int64_t count) const { return for_elements(count / 32); }
+  /// The caller's thread alone for fewer floats than the grain, else the whole team. There is no
+  /// size in between, since OpenMP ends the threads that a region leaves out.
+  Team for_elements(int64_t count) const { return count < grain_ ? Team(1) : *this; }
 
   /// Calls `body(share)` for each member, even one whose share of `count` items is empty, and
   /// returns when all have. `body` must not throw.
@@ -37,10 +39,17 @@ class Team {
         [](const void* erased, Share share) { (*static_cast<const Body*>(erased))(share); });
   }
 
+  /// Calls `body(member)` for each member.
+  template <class Body>
+  void each(const Body& body) const {
+    share(size_, [&](Share own) { body(own.member); });
+  }
+
  private:
   void run(int64_t count, const void* body, void (*call)(const void*, Share)) const;
 
   int size_;
+  int64_t grain_;
 };
 
 /// While it lives, a library that the calling thread calls starts its OpenMP regions with this

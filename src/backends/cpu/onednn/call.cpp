@@ -140,7 +140,6 @@ bool has_epilogue(const Problem& problem) {
 
 std::optional<Kernel> onednn_kernel(const Problem& problem, Team team, const Describe& describe,
                                     const std::vector<Argument>& arguments) {
-  team = team.for_flops(problem.flops());
   std::shared_ptr<Call> call;
   try {
     const TeamScope scope(team);

@@ -71,17 +71,10 @@ class Pooling {
   Team team_;
 };
 
-/// The vector form of `convolt::beats`.
-HWY_INLINE Mask beats(Vec value, Vec best, bool ignore_nan) {
-  const Mask missing = hn::IsNaN(value);
-  return hn::Or(value > best, ignore_nan ? hn::AndNot(missing, hn::IsNaN(best)) : missing);
-}
-
 /// Winners travel in float lanes: bytes by their value, and 32-bit ones by their bits.
 template <class Winner>
 struct Taps {
   using Stored = std::conditional_t<sizeof(Winner) == 1, uint8_t, float>;
-  using Integers = hn::Rebind<int32_t, Floats>;
 
   static HWY_INLINE Vec of(int64_t tap) {
     const auto whole = hn::Set(Integers(), static_cast<int32_t>(tap));

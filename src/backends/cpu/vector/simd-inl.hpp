@@ -17,6 +17,8 @@ namespace convolt::cpu::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
 using Floats = hn::ScalableTag<float>;
+using Integers = hn::Rebind<int32_t, Floats>;
+using Bytes = hn::Rebind<uint8_t, Floats>;
 using Vec = hn::Vec<Floats>;
 using Mask = hn::Mask<Floats>;
 
@@ -26,8 +28,22 @@ constexpr int64_t lanes = hn::MaxLanes(floats);
 /// Marks a lambda that an inner loop calls.
 #define CONVOLT_INLINE __attribute__((always_inline))
 
+/// Marks a short loop over an array that has to live in registers.
+#define CONVOLT_UNROLL _Pragma("GCC unroll 16")
+
 HWY_INLINE Vec splat(float value) { return hn::Set(floats, value); }
 HWY_INLINE Vec zeros() { return hn::Zero(floats); }
+
+template <class Narrow>
+HWY_INLINE Vec to_floats(Narrow values) {
+  return hn::ConvertTo(floats, hn::PromoteTo(Integers(), values));
+}
+
+/// For whole numbers from 0 to 255.
+HWY_INLINE hn::Vec<Bytes> to_bytes(Vec values) {
+  return hn::U8FromU32(
+      hn::BitCast(hn::RebindToUnsigned<Floats>(), hn::ConvertTo(Integers(), values)));
+}
 
 /// Loads and stores all lanes of a vector. Integers become floats, and back.
 struct AllLanes {
@@ -36,15 +52,10 @@ struct AllLanes {
 
   template <class T>
   static HWY_INLINE Vec load(const T* from) {
-    const auto values = hn::LoadU(hn::Rebind<T, Floats>(), from);
-    return hn::ConvertTo(floats, hn::PromoteTo(hn::Rebind<int32_t, Floats>(), values));
+    return to_floats(hn::LoadU(hn::Rebind<T, Floats>(), from));
   }
 
-  static HWY_INLINE void store(Vec value, uint8_t* to) {
-    const hn::Rebind<uint8_t, Floats> bytes;
-    const auto whole = hn::ConvertTo(hn::Rebind<int32_t, Floats>(), value);
-    hn::StoreU(hn::U8FromU32(hn::BitCast(hn::Rebind<uint32_t, Floats>(), whole)), bytes, to);
-  }
+  static HWY_INLINE void store(Vec value, uint8_t* to) { hn::StoreU(to_bytes(value), Bytes(), to); }
 
   /// `value` in the lanes in use, and `other` in the rest.
   static HWY_INLINE Vec fill(Vec value, Vec /*other*/) { return value; }
@@ -59,6 +70,9 @@ class FirstLanes {
   HWY_INLINE Vec load(const T* from) const {
     if constexpr (has_masks && std::is_same_v<T, float>) {
       return hn::MaskedLoad(mask_, floats, from);
+    } else if constexpr (has_narrow_masks) {
+      const hn::Rebind<T, Floats> narrow;
+      return to_floats(hn::MaskedLoad(hn::FirstN(narrow, count_), narrow, from));
     } else {
       T copy[lanes] = {};
       std::memcpy(copy, from, count_ * sizeof(T));
@@ -70,6 +84,8 @@ class FirstLanes {
   HWY_INLINE void store(Vec value, T* to) const {
     if constexpr (has_masks && std::is_same_v<T, float>) {
       hn::BlendedStore(value, mask_, floats, to);
+    } else if constexpr (has_narrow_masks) {
+      hn::BlendedStore(to_bytes(value), hn::FirstN(Bytes(), count_), Bytes(), to);
     } else {
       T copy[lanes];
       AllLanes::store(value, copy);
@@ -81,6 +97,7 @@ class FirstLanes {
 
  private:
   static constexpr bool has_masks = HWY_TARGET <= HWY_AVX2;
+  static constexpr bool has_narrow_masks = HWY_TARGET <= HWY_AVX3;
 
   Mask mask_;
   int64_t count_;
@@ -106,6 +123,29 @@ void share_vectors(Team team, int64_t size, const Body& body) {
     const Body own = body;
     for_each_vector(share.begin * line, std::min(share.end * line, size), own);
   });
+}
+
+/// Copies `rows` rows of `width` floats, and fills the last vector of each up with zeros.
+HWY_INLINE void copy_rows(int64_t rows, int64_t width, const float* from, int64_t from_step,
+                          float* to, int64_t to_step) {
+  for (int64_t row = 0; row < rows; ++row, from += from_step, to += to_step) {
+    for_each_vector(0, width, [=](int64_t i, auto io) CONVOLT_INLINE {
+      AllLanes::store(io.load(from + i), to + i);
+    });
+  }
+}
+
+/// Adds `count` terms to as many sums.
+HWY_INLINE void add_to(float* sums, const float* terms, int64_t count) {
+  for_each_vector(0, count, [=](int64_t i, auto io) CONVOLT_INLINE {
+    io.store(io.load(sums + i) + io.load(terms + i), sums + i);
+  });
+}
+
+/// The vector form of max pooling's `convolt::beats`.
+HWY_INLINE Mask beats(Vec value, Vec best, bool ignore_nan) {
+  const Mask missing = hn::IsNaN(value);
+  return hn::Or(value > best, ignore_nan ? hn::AndNot(missing, hn::IsNaN(best)) : missing);
 }
 
 HWY_INLINE float sum_of_lanes(Vec value) { return hn::GetLane(hn::SumOfLanes(floats, value)); }

@@ -109,19 +109,17 @@ class ChannelSums {
     const int64_t pitch = pitch_;
     const auto add_terms = [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
       const Terms<N> found = terms(i, column, io);
-      for (int n = 0; n < N; ++n)
-        add_to(run + n * pitch + column, io.fill(found.values[n], zeros()));
+      CONVOLT_UNROLL for (int n = 0; n < N; ++n) {
+        float* sum = run + n * pitch + column;
+        AllLanes::store(AllLanes::load(sum) + io.fill(found.values[n], zeros()), sum);
+      }
     };
     std::fill_n(sums, N * pitch, 0);
     for (int64_t first = share.begin; first < share.end; first += run_length) {
       std::fill_n(run, N * pitch, 0);
       strips_.sweep(first, std::min(first + run_length, share.end), add_terms);
-      for (int64_t i = 0; i < N * pitch; i += lanes) add_to(sums + i, AllLanes::load(run + i));
+      add_to(sums, run, N * pitch);
     }
-  }
-
-  static HWY_INLINE void add_to(float* sum, Vec term) {
-    AllLanes::store(AllLanes::load(sum) + term, sum);
   }
 
   Strips strips_;

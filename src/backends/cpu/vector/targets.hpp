@@ -18,9 +18,16 @@
     return HWY_DYNAMIC_DISPATCH(NAME)(problem, team); \
   }
 
+/// The same for a `NAME` that takes a Product.
+#define CONVOLT_DISPATCH_PRODUCT(NAME) \
+  HWY_EXPORT(NAME);                    \
+  Kernel NAME(const Product& product) { return HWY_DYNAMIC_DISPATCH(NAME)(product); }
+
 namespace convolt::cpu {
 
-/// The one in use: "AVX2". Empty if the processor has none of them.
+/// The one in use: "AVX2". Empty if the processor has none of them. The variable
+/// CONVOLT_MAX_ISA, set to AVX2 or SSE4, rules out the better ones. Call it before any kernel is
+/// made.
 std::string_view vector_target();
 
 }  // namespace convolt::cpu

@@ -1,0 +1,148 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "backends/cpu/onednn/kernels.hpp"
+#include "backends/cpu/product/kernels.hpp"
+#include "backends/cpu/scratch.hpp"
+#include "backends/cpu/vector/kernels.hpp"
+#include "ops/conv_pool.hpp"
+#include "ops/linear.hpp"
+
+namespace convolt::cpu {
+namespace {
+
+using Pass = Product::Pass;
+using Candidates = std::vector<Candidate>;
+
+bool is_linear(const Problem& problem) { return problem.op->name.starts_with(linear_op.name); }
+
+Convolution linear_as_convolution(const Problem& problem, Pass pass) {
+  const MatrixProduct p = MatrixProduct::of(problem);
+  const int64_t batch = pass == Pass::weight_grad ? p.k : p.m;
+  const int64_t in = pass == Pass::forward ? p.k : p.n;
+  const int64_t out = pass == Pass::forward ? p.n : pass == Pass::data_grad ? p.k : p.m;
+  return {{DType::f32, {batch, in}}, {DType::f32, {out, in}}, {DType::f32, {batch, out}}};
+}
+
+bool suits_winograd(const Product& product) {
+  const auto plain = [](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+  };
+  const Window& window = product.conv.window;
+  return window.rank == 2 && plain(window.height) && plain(window.width) &&
+         std::min(product.channels(), product.filters()) >= 16;
+}
+
+bool suits_narrow(const Product& product) {
+  const Window& window = product.conv.window;
+  return window.rank == 2 && window.height.dilation == 1 && window.width.dilation == 1 &&
+         window.volume() > 1 && product.channels() < 16 && product.pass != Pass::data_grad;
+}
+
+/// A guess at the time, in multiplications, for Winograd's tiles or with a `tile` of 0 for none.
+double cost_of(const Product& product, int tile) {
+  const Window& window = product.conv.window;
+  const auto channels = static_cast<double>(product.channels());
+  const auto filters = static_cast<double>(product.filters());
+  const double taps = tile == 0 ? 9 : (tile + 2) * (tile + 2);
+  const auto along = [&](const WindowAxis& axis) { return ceil_div(axis.out, std::max(tile, 1)); };
+  const auto rows =
+      static_cast<double>(product.batch() * along(window.height) * along(window.width));
+  const double per_weight = product.constant_weights ? 16 : 64;
+  const double per_value = tile == 0 ? 2 : 12;
+  return taps *
+         (channels * filters * (rows + per_weight) + rows * per_value * (channels + filters));
+}
+
+Candidates own_candidates(const Product& product, bool winograd) {
+  if (product.conv.groups > 1) {
+    const bool depthwise =
+        product.conv.groups == product.channels() && product.channels() == product.filters();
+    if (!depthwise || product.pools()) return {};
+    return {{"depthwise", [=] { return depthwise_conv(product); }}};
+  }
+  if (product.pools() && !product.pools_quads()) return {};
+
+  std::vector<int> tiles{0};
+  for (const int tile : {2, 3, 4}) {
+    if (!winograd || !suits_winograd(product) || (product.pools() && tile % 2 != 0)) continue;
+    tiles.push_back(tile);
+  }
+  std::ranges::sort(tiles, {}, [&](int tile) { return cost_of(product, tile); });
+  Candidates found;
+  if (is_linear(product.problem) && product.batch() <= 4) {
+    found.push_back({"thin", [=] { return thin_linear(product); }});
+  }
+  if (suits_narrow(product)) found.push_back({"narrow", [=] { return narrow_conv(product); }});
+  for (const int tile : tiles) {
+    found.push_back({tile == 0 ? "gemm" : fmt::format("winograd {}", tile), [=] {
+                       return tile == 0 ? gemm_conv(product) : winograd_conv(product, tile);
+                     }});
+  }
+  return found;
+}
+
+/// A `conv_pool` from a kernel for its convolution alone, whose result goes to scratch memory.
+Kernel then_pool(const Problem& problem, const Kernel& conv, Team team) {
+  const ConvPool parts = ConvPool::of(problem);
+  const Kernel pool = max_pool(parts.pool, team);
+  const Kernel finish = epilogue(problem, team);
+  ScratchPlan plan;
+  plan.add<std::byte>(static_cast<int64_t>(conv.scratch_bytes));
+  const Slot<float> slot = plan.add(parts.product.output().size());
+  Kernel kernel = conv;
+  kernel.scratch_bytes = plan.bytes();
+  kernel.enqueue = [=](const Launch& launch) {
+    void* const whole[] = {slot.in(launch.scratch)};
+    conv.enqueue({launch.inputs.first(2), whole, launch.scratch, launch.constants, launch.stream});
+    pool.enqueue({whole, launch.outputs});
+    finish.enqueue(launch);
+  };
+  return kernel;
+}
+
+}  // namespace
+
+Product::Product(const Problem& of, const KernelOptions& options, Team all)
+    : problem(of), constant_weights(options.constant_weights), team(all) {
+  if (of.op->name.ends_with("data_grad")) pass = Pass::data_grad;
+  if (of.op->name.ends_with("weight_grad")) pass = Pass::weight_grad;
+  conv = is_linear(of) ? linear_as_convolution(of, pass) : Convolution::of(of);
+  constant_weights = constant_weights && pass == Pass::forward;
+  team = all.for_elements(of.flops() / 32 + conv.x.size() + conv.weight.size() + conv.y.size());
+}
+
+bool Product::pools() const { return problem.op->name == conv_pool_op.name; }
+
+bool Product::pools_quads() const {
+  const Problem pool = ConvPool::of(problem).pool;
+  const Window window = Window::of(pool.attrs, pool.input().shape);
+  const auto halves = [](const WindowAxis& axis) {
+    return axis.kernel == 2 && axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
+           axis.out == axis.in / 2;
+  };
+  return window.rank == 2 && halves(window.height) && halves(window.width) &&
+         !pool.attrs.flag("ignore_nan");
+}
+
+Candidates product_candidates(const Problem& problem, const KernelOptions& options, Team team,
+                              bool winograd) {
+  const Product product(problem, options, team);
+  Candidates found = own_candidates(product, winograd);
+  if (!product.pools()) {
+    const auto vendor = is_linear(problem) ? onednn_linear : onednn_conv;
+    std::ranges::move(vendor(problem, options, product.team), std::back_inserter(found));
+  } else if (found.empty() || options.tuning == Tuning::full) {
+    const auto alone = std::make_shared<Problem>(ConvPool::of(problem).product);
+    for (const Candidate& conv : product_candidates(*alone, options, team, winograd)) {
+      found.push_back({conv.name + ", pool", [&problem, alone, conv, team] {
+                         const std::optional<Kernel> kernel = conv.build();
+                         return kernel ? then_pool(problem, *kernel, team) : kernel;
+                       }});
+    }
+  }
+  return found;
+}
+
+}  // namespace convolt::cpu

@@ -1,0 +1,267 @@
+#include "backends/cpu/product/grid.hpp"
+#include "backends/cpu/product/kernels.hpp"
+#include "backends/cpu/product/packed_weights.hpp"
+#include "backends/cpu/vector/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/product/gemm_conv.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/product/finisher-inl.hpp"
+#include "backends/cpu/product/patches-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace convolt::cpu::HWY_NAMESPACE {
+namespace {
+
+using Pass = Product::Pass;
+
+/// Fetching a row or a column of a factor takes about as long as this many multiplications by it.
+constexpr Grid::Overheads fetching{16, 16};
+
+/// How many of `rows` rows of `length` floats to work on at a time. They should stay in the L2
+/// cache, and be enough to hide the fetching of the other factor.
+int64_t block_rows(int64_t rows, int64_t length) {
+  const int64_t limit = std::clamp<int64_t>(cached_floats / 2 / length, 72, 192);
+  return even_block(rows, limit, rows > limit ? 24 : 1);
+}
+
+/// Rows of the patch matrix times packed weights: a forward pass, or a pointwise data gradient.
+class PatchProduct {
+ public:
+  PatchProduct(const Product& product, int64_t most_rows, ScratchPlan& plan)
+      : patches_(product.conv.window, forward(product) ? product.channels() : product.filters()),
+        packing_{patches_.length(), forward(product) ? product.filters() : product.channels()},
+        input_size_(product.problem.input().size()),
+        block_(block_rows(most_rows, patches_.length() + std::min(packing_.columns, int64_t{512}))),
+        matrix_(plan.add(patches_.trivial() ? 0 : block_ * patches_.pitch(), product.team.size())) {
+  }
+
+  static bool forward(const Product& product) { return product.pass == Pass::forward; }
+
+  Kernel kernel(const Product& product, const ScratchPlan& plan, const RunPacked& run) const {
+    const auto pack = [packing = packing_, transposed = forward(product), team = product.team](
+                          const float* weights, float* packed) {
+      packing.pack(weights, transposed, packed, team);
+    };
+    return with_packed_weights(product, plan, packing_.size(), pack, run);
+  }
+
+  /// `gemm` says where the first row and column go, and what is done to them.
+  void run(const Launch& launch, const float* packed, int member, Share rows, Share columns,
+           Gemm gemm) const {
+    const Region x(launch.input<float>(), input_size_);
+    float* matrix = matrix_.in(launch.scratch, member);
+    gemm.columns = columns.size();
+    gemm.depth = packing_.depth;
+    gemm.b = packing_.at(packed, columns.begin);
+    for (int64_t row = rows.begin; row < rows.end; row += block_) {
+      gemm.rows = std::min(block_, rows.end - row);
+      if (patches_.trivial()) {
+        gemm.a = {&x[row * gemm.depth], gemm.depth};
+      } else {
+        patches_.gather(x.data(), row, gemm.rows, matrix);
+        gemm.a = {matrix, patches_.pitch()};
+      }
+      Lookahead ahead{patches_.new_input(x, row + gemm.rows, gemm.rows)};
+      if (gemm.columns == gemm.c_step && gemm.rows * gemm.c_step <= cached_floats) {
+        const int64_t size = gemm.rows * gemm.c_step;
+        const int64_t next = std::min(block_, rows.end - row - gemm.rows) * gemm.c_step;
+        if (gemm.addend != nullptr)
+          ahead.later[0] = {gemm.addend + size, gemm.addend + size + next};
+        ahead.later[1] = {gemm.c + size, gemm.c + size + next};
+      }
+      multiply(gemm, ahead);
+      gemm.c += gemm.rows * gemm.c_step;
+      if (gemm.addend != nullptr) gemm.addend += gemm.rows * gemm.c_step;
+    }
+  }
+
+ private:
+  Patches patches_;
+  Packing packing_;
+  int64_t input_size_;
+  int64_t block_;
+  Slot<float> matrix_;
+};
+
+const float* advanced(const float* optional, int64_t by) {
+  return optional == nullptr ? nullptr : optional + by;
+}
+
+Kernel direct(const Product& product) {
+  const Extents out = product.problem.output().extents();
+  const Activation activation = Activation::of(product.problem.attrs);
+  const Team team = product.team;
+  const Grid grid(team, out.rows(), out.channels, panel_width, fetching);
+  ScratchPlan plan;
+  const PatchProduct multiplier(product, grid.most_rows(), plan);
+  return multiplier.kernel(product, plan, [=](const Launch& launch, const float* packed) {
+    team.each([&](int member) {
+      const Grid::Cell cell = grid.cell(member);
+      if (cell.empty()) return;
+      const int64_t corner = cell.rows.begin * out.channels + cell.columns.begin;
+      multiplier.run(launch, packed, member, cell.rows, cell.columns,
+                     {.c = launch.output<float>() + corner,
+                      .c_step = out.channels,
+                      .addend = advanced(launch.input<float>(Weighted::residual), corner),
+                      .bias = advanced(launch.input<float>(Weighted::bias), cell.columns.begin),
+                      .activation = activation});
+    });
+  });
+}
+
+/// Works on a few pairs of lines of one image at a time.
+Kernel pooled(const Product& product) {
+  const Finisher finisher(product);
+  const Team team = product.team;
+  const int64_t height = product.conv.window.height.out;
+  const int64_t width = product.conv.window.width.out;
+  const int64_t pairs = height / 2;
+  const Grid grid(team, product.batch() * pairs, product.filters(), panel_width, {1, 1});
+  const int64_t most_pairs = even_block(pairs, ceil_div(int64_t{48}, width));
+  const int64_t pitch = round_up(grid.most_columns(), lanes);
+  ScratchPlan plan;
+  const PatchProduct multiplier(product, 2 * most_pairs * width, plan);
+  const Slot<float> slot = plan.add(2 * most_pairs * width * pitch, team.size());
+  return multiplier.kernel(product, plan, [=](const Launch& launch, const float* packed) {
+    team.each([&](int member) {
+      const Grid::Cell cell = grid.cell(member);
+      float* values = slot.in(launch.scratch, member);
+      for (int64_t pair = cell.rows.begin; !cell.empty() && pair < cell.rows.end;) {
+        const int64_t example = pair / pairs;
+        const int64_t top = pair % pairs * 2;
+        const int64_t lines = 2 * std::min({most_pairs, cell.rows.end - pair, pairs - top / 2});
+        const int64_t first = (example * height + top) * width;
+        multiplier.run(launch, packed, member, {first, first + lines * width},
+                       {cell.columns.begin, round_up(cell.columns.end, lanes)},
+                       {.c = values, .c_step = pitch});
+        finisher.write(launch, {values, pitch, width * pitch, example, top, 0, lines,
+                                finisher.width(), cell.columns.begin, cell.columns.size()});
+        pair += lines / 2;
+      }
+    });
+  });
+}
+
+/// Computes the gradient of the patches and adds it up. Patches overlap, so a thread takes whole
+/// examples.
+Kernel scattered(const Product& product) {
+  const Patches patches(product.conv.window, product.channels());
+  const Packing packing{product.filters(), patches.length()};
+  const Team team = product.team;
+  const int64_t batch = product.batch();
+  const int64_t pixels = product.conv.window.outputs();
+  const int64_t example_size = product.conv.x.size() / batch;
+  const int64_t block = block_rows(ceil_div(batch, team.size()) * pixels, patches.length());
+  ScratchPlan plan;
+  const Slot<float> slot = plan.add(block * patches.pitch(), team.size());
+  const auto run = [=](const Launch& launch, const float* packed) {
+    team.share(batch, [&](Share share) {
+      auto* dx = launch.output<float>();
+      float* matrix = slot.in(launch.scratch, share.member);
+      int64_t cleared = share.begin;
+      for (int64_t row = share.begin * pixels; row < share.end * pixels; row += block) {
+        const int64_t rows = std::min(block, share.end * pixels - row);
+        const Region dy(launch.input<float>(), batch * pixels * packing.depth);
+        Lookahead ahead{patches.new_input({dx, dx + batch * example_size}, row, rows),
+                        {part_of(dy, (row + rows) * packing.depth, rows * packing.depth)}};
+        multiply({rows,
+                  packing.columns,
+                  packing.depth,
+                  {&dy[row * packing.depth], packing.depth},
+                  packing.at(packed, 0),
+                  matrix,
+                  patches.pitch()},
+                 ahead);
+        for (; cleared * pixels < row + rows; ++cleared) {
+          std::fill_n(dx + cleared * example_size, example_size, 0);
+        }
+        patches.scatter(matrix, row, rows, dx);
+      }
+    });
+  };
+  return with_packed_weights(
+      product, plan, packing.size(),
+      [=](const float* weights, float* packed) { packing.pack(weights, false, packed, team); },
+      run);
+}
+
+/// Whether a column of a matrix with such rows would crowd into a few sets of the cache.
+bool crowds(int64_t row_length) { return row_length % 128 == 0; }
+
+/// dweight = dyᵀ · patches. Each band of pixels but the first sums into a copy of its own.
+Kernel weight_grad(const Product& product) {
+  const Patches patches(product.conv.window, product.channels());
+  const Team team = product.team;
+  const int64_t filters = product.filters();
+  const int64_t length = patches.length();
+  const int64_t x_size = product.conv.x.size();
+  const int64_t dy_size = product.conv.y.size();
+  const Grid grid(team, dy_size / filters, filters, 8, {16, 128});
+  const int64_t block = even_block(grid.most_rows(), 128);
+  const int64_t dy_pitch = odd_pitch(grid.most_columns());
+  const bool gathers = !patches.trivial() || length % lanes != 0 || crowds(length);
+  ScratchPlan plan;
+  const Slot<float> matrix_slot = plan.add(gathers ? block * patches.pitch() : 0, team.size());
+  const Slot<float> dy_slot = plan.add(crowds(filters) ? block * dy_pitch : 0, team.size());
+  const Slot<float> copies = plan.add(filters * length, grid.row_bands() - 1);
+
+  const auto sum_pixels = [=](const Launch& launch, int member) {
+    const auto [pixels, own_filters] = grid.cell(member);
+    if (own_filters.size() == 0) return;
+    const Region dy(launch.input<float>(0), dy_size);
+    const Region x(launch.input<float>(1), x_size);
+    float* matrix = matrix_slot.in(launch.scratch, member);
+    float* dy_copy = dy_slot.in(launch.scratch, member);
+    float* sums =
+        pixels.member == 0 ? launch.output<float>() : copies.in(launch.scratch, pixels.member - 1);
+    sums += own_filters.begin * length;
+    for (int64_t row = pixels.begin; row < pixels.end; row += block) {
+      const int64_t rows = std::min(block, pixels.end - row);
+      Rows left{&dy[row * filters + own_filters.begin], 1, filters};
+      if (crowds(filters)) {
+        copy_rows(rows, own_filters.size(), left.data, filters, dy_copy, dy_pitch);
+        left = {dy_copy, 1, dy_pitch};
+      }
+      if (gathers) patches.gather(x.data(), row, rows, matrix);
+      const Panels right =
+          gathers ? Panels{matrix, patches.pitch()} : Panels{&x[row * length], length};
+      Lookahead ahead{patches.new_input(x, row + rows, rows),
+                      {part_of(dy, (row + rows) * filters, rows * filters)}};
+      multiply({own_filters.size(), length, rows, left, right, sums, length,
+                row == pixels.begin ? nullptr : sums},
+               ahead);
+    }
+  };
+  const auto run = [=](const Launch& launch) {
+    auto* dweight = launch.output<float>();
+    team.each([&](int member) { sum_pixels(launch, member); });
+    if (grid.row_bands() == 1) return;
+    team.for_elements(filters * length * grid.row_bands()).share(filters, [&](Share share) {
+      for (int copy = 0; copy < grid.row_bands() - 1; ++copy) {
+        add_to(dweight + share.begin * length,
+               copies.in(launch.scratch, copy) + share.begin * length, share.size() * length);
+      }
+    });
+  };
+  return {run, plan.bytes()};
+}
+
+}  // namespace
+
+Kernel gemm_conv(const Product& product) {
+  if (product.pass == Pass::weight_grad) return weight_grad(product);
+  if (product.pass == Pass::forward) return product.pools() ? pooled(product) : direct(product);
+  const Patches patches(product.conv.window, product.channels());
+  return patches.trivial() ? direct(product) : scattered(product);
+}
+
+}  // namespace convolt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace convolt::cpu {
+CONVOLT_DISPATCH_PRODUCT(gemm_conv)
+}  // namespace convolt::cpu
+#endif
