@@ -100,6 +100,45 @@ Cases conv_pool_cases() {
   };
 }
 
+/// Sizes that cross the blocks of the CPU's kernels: several panels, runs of depth, blocks of rows.
+Cases blocking_cases() {
+  const auto conv = [](int channels, const char* more = "") {
+    return fmt::format("conv: {{channels: {}, kernel: 3, padding: 1, name: a}}{}", channels, more);
+  };
+  return {
+      {"conv_panels", {1, 70, 7, 6}, conv(131, ", elu")},
+      {"conv_many_tiles", {3, 17, 30, 26}, conv(19)},
+      {"conv_unpadded", {2, 20, 10, 13}, "conv: {channels: 16, kernel: 3}"},
+      {"conv_3x3_overpadded",
+       {2, 16, 2, 3},
+       "conv: {channels: 16, kernel: 3, padding: [[3, 0], [1, 4]]}"},
+      {"conv_1x1_long", {2, 128, 15, 14}, "conv: {channels: 128, kernel: 1}"},
+      {"conv_1x1_deep", {1, 1100, 3, 3}, "conv: {channels: 90, kernel: 1}, relu"},
+      {"conv_residual", {2, 24, 9, 9}, conv(24, ", add: {from: [a, input]}, relu")},
+      {"conv_residual_narrow", {2, 5, 9, 9}, conv(5, ", add: {from: [a, input]}, tanh")},
+      {"depthwise_residual",
+       {2, 20, 40, 30},
+       "conv: {channels: 20, kernel: 3, padding: 2, dilation: 2, groups: 20, name: a}, "
+       "add: {from: [a, input]}, silu"},
+      {"depthwise_3x3_residual",
+       {2, 20, 5, 4},
+       "conv: {channels: 20, kernel: 3, padding: 1, groups: 20, name: a}, "
+       "add: {from: [a, input]}, silu"},
+      {"depthwise_overpadded",
+       {2, 8, 2, 1},
+       "conv: {channels: 8, kernel: 3, padding: [[3, 0], [4, 3]], groups: 8}"},
+      {"depthwise_3d",
+       {2, 6, 4, 5, 6},
+       "conv: {channels: 6, kernel: 2, stride: [1, 3, 2], groups: 6}"},
+      {"pooled_odd", {3, 18, 11, 13}, conv(70, ", relu, max_pool: {kernel: 2}")},
+      {"pooled_wide", {1, 16, 6, 60}, conv(16, ", max_pool: {kernel: 2}, tanh")},
+      {"pooled_narrow", {2, 3, 37, 21}, conv(6, ", tanh, max_pool: {kernel: 2}")},
+
+      {"pooled_overlapping", {2, 16, 9, 9}, conv(16, ", relu, max_pool: {kernel: 3, stride: 2}")},
+      {"linear_thin", {4, 70}, "linear: {features: 37}, relu"},
+  };
+}
+
 Cases linear_cases() {
   return {
       {"linear_single", {1, 400}, "linear: {features: 120}, tanh"},
@@ -228,8 +267,9 @@ Cases other_cases() {
 const std::vector<Case>& cases() {
   static const Cases all = [] {
     Cases joined;
-    for (const Cases& family : {activation_cases(), conv_cases(), conv_pool_cases(), linear_cases(),
-                                pool_cases(), norm_cases(), other_cases()}) {
+    for (const Cases& family :
+         {activation_cases(), conv_cases(), conv_pool_cases(), blocking_cases(), linear_cases(),
+          pool_cases(), norm_cases(), other_cases()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;
