@@ -104,8 +104,9 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     const TensorType floats{DType::f32, c.input, Layout::channels_first};
     const int last = static_cast<int>(blueprint.layers.size()) - 1;
 
-    const KernelOptions training{.tuning = Tuning::quick};
-    const KernelOptions inference{.tuning = Tuning::quick, .constant_weights = true};
+    const Tuning tuning = executor.backend().shares_host_memory() ? Tuning::full : Tuning::quick;
+    const KernelOptions training{.tuning = tuning};
+    const KernelOptions inference{.tuning = tuning, .constant_weights = true};
     check_graph(executor, inference_graph(blueprint, floats, last), inference, classes);
     check_graph(executor, manual_graph(blueprint, floats), training, classes);
     if (c.train.empty()) return;

@@ -25,13 +25,16 @@ Convolution linear_as_convolution(const Problem& problem, Pass pass) {
   return {{DType::f32, {batch, in}}, {DType::f32, {out, in}}, {DType::f32, {batch, out}}};
 }
 
-bool suits_winograd(const Product& product) {
-  const auto plain = [](const WindowAxis& axis) {
-    return axis.kernel == 3 && axis.stride == 1 && axis.dilation == 1;
+bool is_3x3(const Product& product, int64_t stride) {
+  const auto fits = [&](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.stride == stride && axis.dilation == 1;
   };
   const Window& window = product.conv.window;
-  return window.rank == 2 && plain(window.height) && plain(window.width) &&
-         std::min(product.channels(), product.filters()) >= 16;
+  return window.rank == 2 && fits(window.height) && fits(window.width);
+}
+
+bool suits_winograd(const Product& product) {
+  return is_3x3(product, 1) && std::min(product.channels(), product.filters()) >= 16;
 }
 
 bool suits_narrow(const Product& product) {
@@ -55,27 +58,36 @@ double cost_of(const Product& product, int tile) {
          (channels * filters * (rows + per_weight) + rows * per_value * (channels + filters));
 }
 
-Candidates own_candidates(const Product& product, bool winograd) {
-  if (product.conv.groups > 1) {
-    const bool depthwise =
-        product.conv.groups == product.channels() && product.channels() == product.filters();
-    if (!depthwise || product.pools()) return {};
-    return {{"depthwise", [=] { return depthwise_conv(product); }}};
-  }
-  if (product.pools() && !product.pools_quads()) return {};
+/// The tiles worth trying, best first. The tuner runs a kernel over and over, so it finds large
+/// transformed filters in the cache, as a network doesn't: the guess has to rule those out.
+std::vector<int> likely_tiles(const Product& product, bool all) {
+  std::vector<int> tiles{0, 2, 3, 4};
+  if (product.pools()) std::erase(tiles, 3);
+  std::ranges::stable_sort(tiles, {}, [&](int tile) { return cost_of(product, tile); });
+  const double limit = cost_of(product, tiles.front()) * (product.constant_weights ? 1.1 : 1.5);
+  std::erase_if(tiles, [&](int tile) { return !all && cost_of(product, tile) > limit; });
+  return tiles;
+}
 
-  std::vector<int> tiles{0};
-  for (const int tile : {2, 3, 4}) {
-    if (!winograd || !suits_winograd(product) || (product.pools() && tile % 2 != 0)) continue;
-    tiles.push_back(tile);
-  }
-  std::ranges::sort(tiles, {}, [&](int tile) { return cost_of(product, tile); });
+Candidates own_candidates(const Product& product, bool winograd, bool all) {
   Candidates found;
-  if (is_linear(product.problem) && product.batch() <= 4) {
-    found.push_back({"thin", [=] { return thin_linear(product); }});
+  const auto offer = [&](const char* name, Kernel (*make)(const Product&)) {
+    found.push_back({name, [=] { return make(product); }});
+  };
+  if (product.pools() && !product.pools_quads()) return found;
+  if (const int64_t groups = product.conv.groups; groups > 1) {
+    if (groups != product.channels() || groups != product.filters() || product.pools())
+      return found;
+    if (is_3x3(product, 1) || (is_3x3(product, 2) && product.pass != Pass::data_grad)) {
+      offer("depthwise 3x3", depthwise_3x3);
+    }
+    if (found.empty() || all) offer("depthwise", depthwise_conv);
+    return found;
   }
-  if (suits_narrow(product)) found.push_back({"narrow", [=] { return narrow_conv(product); }});
-  for (const int tile : tiles) {
+  if (is_linear(product.problem) && product.batch() <= 4) offer("thin", thin_linear);
+  if (suits_narrow(product)) offer("narrow", narrow_conv);
+  for (const int tile :
+       winograd&& suits_winograd(product) ? likely_tiles(product, all) : std::vector{0}) {
     found.push_back({tile == 0 ? "gemm" : fmt::format("winograd {}", tile), [=] {
                        return tile == 0 ? gemm_conv(product) : winograd_conv(product, tile);
                      }});
@@ -129,11 +141,15 @@ bool Product::pools_quads() const {
 Candidates product_candidates(const Problem& problem, const KernelOptions& options, Team team,
                               bool winograd) {
   const Product product(problem, options, team);
-  Candidates found = own_candidates(product, winograd);
+  const bool all = options.tuning == Tuning::full;
+  Candidates found = own_candidates(product, winograd, all);
+  // oneDNN's kernels are at their best in the tuner, where the operands stay in the cache. In a
+  // network ours are ahead, since they fetch in advance, so a quick search keeps to those.
+  if (!found.empty() && !all) return found;
   if (!product.pools()) {
     const auto vendor = is_linear(problem) ? onednn_linear : onednn_conv;
     std::ranges::move(vendor(problem, options, product.team), std::back_inserter(found));
-  } else if (found.empty() || options.tuning == Tuning::full) {
+  } else {
     const auto alone = std::make_shared<Problem>(ConvPool::of(problem).product);
     for (const Candidate& conv : product_candidates(*alone, options, team, winograd)) {
       found.push_back({conv.name + ", pool", [&problem, alone, conv, team] {

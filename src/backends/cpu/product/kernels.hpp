@@ -45,6 +45,10 @@ Kernel winograd_conv(const Product& product, int tile);
 /// For one filter a channel. It doesn't pool.
 Kernel depthwise_conv(const Product& product);
 
+/// The same for 3×3 windows on images, without dilation, at stride 1 or (but for the data
+/// gradient) 2.
+Kernel depthwise_3x3(const Product& product);
+
 /// For a linear layer at a batch too small to pay for packing the weights.
 Kernel thin_linear(const Product& product);
 

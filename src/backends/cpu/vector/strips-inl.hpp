@@ -115,9 +115,10 @@ class ChannelSums {
       }
     };
     std::fill_n(sums, N * pitch, 0);
-    for (int64_t first = share.begin; first < share.end; first += run_length) {
+    // From the end, which the tensor's writer left in the cache, to the start, which is read next.
+    for (int64_t end = share.end; end > share.begin; end -= run_length) {
       std::fill_n(run, N * pitch, 0);
-      strips_.sweep(first, std::min(first + run_length, share.end), add_terms);
+      strips_.sweep(std::max(end - run_length, share.begin), end, add_terms);
       add_to(sums, run, N * pitch);
     }
   }
