@@ -105,9 +105,12 @@ Cases blocking_cases() {
   const auto conv = [](int channels, const char* more = "") {
     return fmt::format("conv: {{channels: {}, kernel: 3, padding: 1, name: a}}{}", channels, more);
   };
+  const auto pooled = [](const char* name, const Shape& input, const std::string& layers) {
+    return Case{.name = name, .input = input, .layers = layers, .float32_only = true};
+  };
   return {
       {"conv_panels", {1, 70, 7, 6}, conv(131, ", elu")},
-      {"conv_many_tiles", {3, 17, 30, 26}, conv(19)},
+      {"conv_ragged_tiles", {3, 17, 30, 26}, conv(19)},
       {"conv_unpadded", {2, 20, 10, 13}, "conv: {channels: 16, kernel: 3}"},
       {"conv_3x3_overpadded",
        {2, 16, 2, 3},
@@ -130,11 +133,11 @@ Cases blocking_cases() {
       {"depthwise_3d",
        {2, 6, 4, 5, 6},
        "conv: {channels: 6, kernel: 2, stride: [1, 3, 2], groups: 6}"},
-      {"pooled_odd", {3, 18, 11, 13}, conv(70, ", relu, max_pool: {kernel: 2}")},
-      {"pooled_wide", {1, 16, 6, 60}, conv(16, ", max_pool: {kernel: 2}, tanh")},
-      {"pooled_narrow", {2, 3, 37, 21}, conv(6, ", tanh, max_pool: {kernel: 2}")},
-
-      {"pooled_overlapping", {2, 16, 9, 9}, conv(16, ", relu, max_pool: {kernel: 3, stride: 2}")},
+      pooled("pooled_panels", {3, 18, 11, 13}, conv(70, ", relu, max_pool: {kernel: 2}")),
+      pooled("pooled_wide", {1, 16, 6, 60}, conv(16, ", max_pool: {kernel: 2}, tanh")),
+      pooled("pooled_narrow", {2, 3, 37, 21}, conv(6, ", tanh, max_pool: {kernel: 2}")),
+      pooled("pooled_overlapping", {2, 16, 9, 9},
+             conv(16, ", relu, max_pool: {kernel: 3, stride: 2}")),
       {"linear_thin", {4, 70}, "linear: {features: 37}, relu"},
   };
 }

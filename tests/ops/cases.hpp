@@ -21,7 +21,8 @@ struct Case {
   Shape input;         ///< With the batch.
   std::string layers;  ///< As the inside of a model file's list.
   Values values = Values::smooth;
-  std::string train;  ///< If given, the keys of a recipe whose whole step is checked too.
+  std::string train;          ///< If given, the keys of a recipe whose whole step is checked too.
+  bool float32_only = false;  ///< Rounding to 16 bits would change the winners of its pool.
 };
 
 const std::vector<Case>& cases();

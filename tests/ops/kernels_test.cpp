@@ -116,22 +116,27 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     const TensorType pixels{DType::u8, with_batch(c.input[0] + 2, blueprint.input)};
     check_graph(executor, step_graph(blueprint, layout, pixels, c.input[0]), training, classes);
   }
+
+  void check_cpu() {
+    // Coarse values are there for exact ties, and Winograd's transforms round even those.
+    const bool winograd = the_case().values != Values::coarse;
+    Executor alone(Device("cpu", {.threads = 1, .winograd = winograd}).backend());
+    check_type(alone, DType::f32);
+#ifdef CONVOLT_CPU_BACKEND
+    // The cases are too small to be shared among threads of their own accord.
+    Executor shared(make_cpu_backend({.threads = 6, .winograd = winograd}, 0));
+    check_type(shared, DType::f32);
+#endif
+  }
 };
 
 TEST_P(KernelsTest, MatchTheReference) {
   const std::optional<Device> device = find_device(std::get<0>(GetParam()));
   if (!device) GTEST_SKIP() << "no GPU";
+  if (!device->is_gpu()) return check_cpu();
   Executor executor(device->backend());
   check_type(executor, DType::f32);
-
-#ifdef CONVOLT_CPU_BACKEND
-  if (!device->is_gpu()) {
-    // The cases are too small to be shared among threads of their own accord.
-    Executor shared(make_cpu_backend({.threads = 6}, 0));
-    check_type(shared, DType::f32);
-  }
-#endif
-  if (!device->is_gpu()) return;
+  if (the_case().float32_only) return;
   check_type(executor, DType::f16);
   check_type(executor, DType::bf16);
 }
