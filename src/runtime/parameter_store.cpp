@@ -117,4 +117,21 @@ void ParameterStore::set_gradient(const Entry& entry, const Tensor& values) {
                    values.to(entry.def.type.dtype, entry.def.type.layout));
 }
 
+std::vector<std::string> ParameterStore::optimizer_buffers(const Entry& entry) const {
+  if (!bindings_.contains(bank_of(entry).velocity())) return {};
+  return {"velocity"};
+}
+
+Tensor ParameterStore::optimizer_buffer(const Entry& entry, const std::string& name) {
+  const void* buffer = slice(bank_of(entry).buffer(name), entry, DType::f32);
+  return executor_.download(buffer, entry.def.type.with(DType::f32)).to(DType::f32);
+}
+
+void ParameterStore::set_optimizer_buffer(const Entry& entry, const std::string& name,
+                                          const Tensor& values) {
+  expect_shape(entry.def, values);
+  executor_.upload(slice(bank_of(entry).buffer(name), entry, DType::f32),
+                   values.to(DType::f32, entry.def.type.layout));
+}
+
 }  // namespace convolt

@@ -15,6 +15,7 @@ struct Bank {
   std::string working_copy() const { return name + ":working"; }  ///< Unless `dtype` is f32.
   std::string gradient() const { return gradient_binding(name); }
   std::string velocity() const { return name + ":velocity"; }
+  std::string buffer(const std::string& kind) const { return name + ":" + kind; }
   std::string pending() const { return pending_binding(name); }
 };
 
@@ -57,6 +58,12 @@ class ParameterStore {
   /// These two need `prepare_training`, and leave the loss scale in.
   Tensor gradient(const Entry& entry);
   void set_gradient(const Entry& entry, const Tensor& values);
+
+  /// The names of what the optimizer keeps for this parameter, each in the parameter's shape. There
+  /// are none before `prepare_training`.
+  std::vector<std::string> optimizer_buffers(const Entry& entry) const;
+  Tensor optimizer_buffer(const Entry& entry, const std::string& name);
+  void set_optimizer_buffer(const Entry& entry, const std::string& name, const Tensor& values);
 
  private:
   void add_buffer(const std::string& binding, const Bank& bank, DType dtype);
