@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 #include <vector>
 
 namespace convolt {
@@ -23,11 +24,75 @@ enum class Schedule {
   step,    ///< Multiplied by `gamma` at each of the `milestones`.
 };
 
-/// Random changes to each training image, made on the device.
+enum class Optimizer {
+  sgd,
+  adamw,
+  muon,  ///< For the weights of inner convolutions and linear layers. SGD takes the rest.
+};
+
+enum class Loss {
+  cross_entropy,
+  bce,  ///< Binary cross-entropy, on logits.
+  mse,
+};
+
+/// How the weights of convolutions and linear layers start. docs/training.md has the formulas.
+enum class Initialization {
+  pytorch,
+  he,
+  xavier,
+  normal,    ///< With a deviation of 1.
+  zeros,     ///< In a group, this one also sets biases and batch norm's parameters.
+  identity,  ///< The first filters pass their input on; the others start as PyTorch's do.
+  whiten,    ///< Decorrelates patches of the training data. Only for a first convolution.
+};
+
+/// The limits of a random crop's area, as shares of the original image's.
+struct CropArea {
+  double min = 0.08;
+  double max = 1;
+};
+
+/// Random changes to each training image.
 struct Augmentation {
   bool flip = false;  ///< Mirrors half of the images.
   int shift = 0;      ///< Moves by up to this many pixels on each axis, reflecting the borders.
   int cutout = 0;     ///< Blanks a square with this side.
+  bool alternate = false;  ///< With `flip`: each image is mirrored in every other epoch.
+  /// A random part of the original image, stretched to the input. It is cut on the host, before
+  /// the other changes.
+  std::optional<CropArea> resized_crop;
+};
+
+/// Further views of each image whose logits are averaged when a model is scored.
+struct TestAugmentation {
+  bool flip = false;  ///< Each view is also mirrored.
+  int shift = 0;      ///< Two views, moved this far either way along the diagonal, weigh half.
+};
+
+enum class ParameterKind {
+  conv,         ///< A convolution's weight.
+  linear,       ///< A linear layer's weight.
+  bias,         ///< The bias of either.
+  norm_weight,  ///< Batch norm's scale.
+  norm_bias,
+};
+
+/// Settings for some of the parameters. What is unset stays as the recipe or an earlier group has
+/// it.
+struct ParameterGroup {
+  std::vector<std::string> match;   ///< Names, in which `*` stands for any text. Empty: all.
+  std::vector<ParameterKind> kind;  ///< Narrows `match` down. Empty: all.
+
+  std::optional<bool> frozen;  ///< No gradient is computed, and the values stay.
+  std::optional<Initialization> init;
+  std::optional<Optimizer> optimizer;
+  std::optional<double> lr;
+  std::optional<double> momentum;
+  std::optional<bool> nesterov;
+  std::optional<double> weight_decay;
+  std::optional<Schedule> schedule;
+  std::optional<int> epochs;  ///< The schedule runs its course in so many, and then holds.
 };
 
 /// The loss is multiplied by a scale so that small gradients survive float16. A step whose
@@ -60,6 +125,21 @@ struct Recipe {
   Precision precision = Precision::automatic;
   std::optional<LossScaling> loss_scale;  ///< Unset: the defaults under `f16`, else no scaling.
   bool deterministic = false;  ///< The same bits on every run with one machine, build and threads.
+
+  Optimizer optimizer = Optimizer::sgd;
+  double beta1 = 0.9;  ///< This and the next two are AdamW's.
+  double beta2 = 0.999;
+  double eps = 1e-8;
+  std::optional<double> clip_norm;  ///< The most that the norm of all gradients together may be.
+  int accumulate = 1;               ///< The batches whose mean gradient makes one update.
+  Initialization init = Initialization::pytorch;
+  std::vector<ParameterGroup> groups;
+
+  Loss loss = Loss::cross_entropy;
+  std::vector<double> class_weights;  ///< For the cross-entropy: none, or one for each class.
+
+  TestAugmentation test_augment;
+  int evaluate_every = 1;  ///< Epochs between scoring and saving. 0: only after the last.
 
   static constexpr int max_milestones = 16;
 };

@@ -101,10 +101,27 @@ Field milestones(std::vector<int>& member) {
   return {"milestones", read, [&] { return yaml::Node::numbers(member); }};
 }
 
+Field resized_crop(std::optional<CropArea>& member) {
+  const auto read = [&](const yaml::Node& node) {
+    constexpr Range area{.min = 0, .max = 1, .above_min = true};
+    const std::vector<yaml::Node> items = yaml::as_list(node);
+    if (items.size() == 2) {
+      member = CropArea{yaml::as_number(items[0], area), yaml::as_number(items[1], area)};
+    }
+    if (!member || member->min > member->max) {
+      yaml::fail_expecting(node, "the least and the most of the area, such as [0.08, 1]");
+    }
+  };
+  const auto write = [&] {
+    return member ? yaml::Node::numbers(std::vector{member->min, member->max}) : yaml::Node();
+  };
+  return {"resized_crop", read, write};
+}
+
 Field augmentation(Augmentation& member) {
   constexpr Range pixels{0, 16384};
   const Fields fields{flag("flip", member.flip), integer("shift", member.shift, pixels),
-                      integer("cutout", member.cutout, pixels)};
+                      integer("cutout", member.cutout, pixels), resized_crop(member.resized_crop)};
   const auto read = [=](const yaml::Node& node) {
     if (node.text != "none") read_fields(node, "'augment'", fields);
   };

@@ -24,6 +24,22 @@ struct StepState {
   int32_t clean_run = 0;  ///< Steps in a row without an overflow, since the scale last grew.
   int32_t overflow_run = 0;
   int32_t overflow = 0;  ///< Set while the update of this step has to be skipped.
+
+  int64_t updates = 0;          ///< Steps that changed the weights.
+  int32_t accumulate = 1;       ///< The batches that make one update.
+  int32_t gathered = 0;         ///< Those whose gradients wait for the next one.
+  double gradient_squares = 0;  ///< Summed during an update that clips.
+  double clip_factor = 1;
+
+  /// Whether this step changes the weights. A run's last one doesn't wait for more batches.
+  CONVOLT_HOST_DEVICE bool updates_weights() const {
+    return overflow == 0 && (gathered + 1 >= accumulate || step + 1 == total_steps);
+  }
+
+  /// What turns a stored gradient into the one that the optimizer takes.
+  CONVOLT_HOST_DEVICE float gradient_factor() const {
+    return static_cast<float>(clip_factor) / loss_scale;
+  }
 };
 
 inline constexpr const char* state_binding = "state";
