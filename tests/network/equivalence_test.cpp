@@ -69,16 +69,19 @@ INSTANTIATE_TEST_SUITE_P(On, Equivalence, testing::Values("cpu", "cuda"), by_dev
 
 using EquivalenceIn16Bits = DeviceTest;
 
-// Rounding moves a few values across a kink, so the gradients agree less than the outputs do.
+// Rounding moves a few values across a kink, so the gradients agree less than the outputs do. How
+// much that costs a net shows on `ref`, which rounds its exact results to 16 bits.
 TEST_P(EquivalenceIn16Bits, FusedAndUnfusedStayCloseToFloat32) {
   for (int seed = 0; seed < 3 * seeds; ++seed) {
     const Model model = random_model(seed);
     SCOPED_TRACE(model.to_yaml());
     const Results expected = results_of(model, device(), Precision::f32, false);
+    const Results rounded = results_of(model, Device("ref"), Precision::f16, false);
+    const double unavoidable = relative_error(rounded.gradients, expected.gradients);
     for (const bool fuse : {false, true}) {
       const Results found = results_of(model, device(), Precision::f16, fuse);
       EXPECT_LT(relative_error(found.outputs, expected.outputs), 5e-3);
-      EXPECT_LT(relative_error(found.gradients, expected.gradients), 5e-2);
+      EXPECT_LT(relative_error(found.gradients, expected.gradients), unavoidable + 5e-2);
       EXPECT_LT(relative_error(found.predictions, expected.predictions), 2e-2);
     }
   }

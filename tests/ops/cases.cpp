@@ -33,6 +33,7 @@ Cases conv_cases() {
   };
   return {
       {"conv_3x3", {3, 16, 9, 11}, conv("channels: 24, kernel: 3, padding: 1", ", relu")},
+      {"conv_5x5", {4, 32, 12, 12}, conv("channels: 32, kernel: 5, padding: 2")},
       {"conv_wide", {2, 64, 6, 6}, conv("channels: 64, kernel: 3, padding: 1, bias: false")},
       {"conv_1x1", {4, 32, 7, 5}, conv("channels: 40, kernel: 1", ", relu6")},
       {"conv_1x1_strided", {2, 16, 9, 9}, conv("channels: 32, kernel: 1, stride: 2")},

@@ -2,12 +2,19 @@
 
 #include "backends/cuda/cudnn/conv_graph.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
-#include "ops/activation.hpp"
 #include "ops/conv.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {
 namespace {
+
+/// Engines that fail the kernel tests, with nothing in their notes to say so. Each pass numbers
+/// its engines by itself.
+Ints barred_engines(const Problem& problem) {
+  if (problem.op->name == conv_op.name) return {47};              // Reads an infinity as 0.
+  if (problem.op->name == conv_weight_grad_op.name) return {17};  // Three digits in float32.
+  return {};
+}
 
 Candidates plans(const Problem& problem, int count, const KernelOptions& options,
                  CudaStream& stream) {
@@ -17,9 +24,9 @@ Candidates plans(const Problem& problem, int count, const KernelOptions& options
   const PlanLimits limits{.count = count,
                           .workspace_bytes = std::max(operands, std::size_t{256} << 20),
                           .exact_f32 = problem.input().dtype == DType::f32 && !options.tf32,
-                          .keeps_nan = !Activation::of(problem.attrs).is_none(),
                           .deterministic = options.deterministic,
-                          .thorough = options.tuning == Tuning::full};
+                          .thorough = options.tuning == Tuning::full,
+                          .barred_engines = barred_engines(problem)};
   return plans_for(*graph, limits, "cudnn", stream);
 }
 

@@ -29,14 +29,19 @@ Descriptor engine_of(const Descriptor& config) {
   return config.parts(CUDNN_ATTR_ENGINECFG_ENGINE, CUDNN_BACKEND_ENGINE_DESCRIPTOR, 1).at(0);
 }
 
+int64_t index_of(const Descriptor& engine) {
+  return engine.values<int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64).at(0);
+}
+
 bool is_allowed(const Descriptor& engine, const PlanLimits& limits) {
+  if (std::ranges::count(limits.barred_engines, index_of(engine)) > 0) return false;
   const auto notes = engine.values<cudnnBackendNumericalNote_t>(
       CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
   return std::none_of(notes.begin(), notes.end(), [&](cudnnBackendNumericalNote_t note) {
     switch (note) {
+      // All of these lose digits.
       case CUDNN_NUMERICAL_NOTE_DOWN_CONVERT_INPUTS:
       case CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION:
-      // These transforms spread one infinity over a whole tile, and round more coarsely.
       case CUDNN_NUMERICAL_NOTE_FFT:
       case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
       case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13: return true;
@@ -59,8 +64,7 @@ std::string name_of(const Descriptor& config, const Descriptor& engine) {
         knob.values<int64_t>(CUDNN_ATTR_KNOB_CHOICE_KNOB_VALUE, CUDNN_TYPE_INT64).at(0));
   }
   std::sort(knobs.begin(), knobs.end());
-  std::string name = std::to_string(
-      engine.values<int64_t>(CUDNN_ATTR_ENGINE_GLOBAL_INDEX, CUDNN_TYPE_INT64).at(0));
+  std::string name = std::to_string(index_of(engine));
   for (const auto& [type, value] : knobs) name += fmt::format(" {}={}", type, value);
   return name;
 }

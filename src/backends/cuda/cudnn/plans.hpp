@@ -17,9 +17,9 @@ struct PlanLimits {
   int count = 1;  ///< Of plans, in the order of cuDNN's heuristics.
   std::size_t workspace_bytes = 0;
   bool exact_f32 = false;  ///< No engine that rounds float32 for the tensor cores.
-  bool keeps_nan = false;  ///< No engine whose relu turns a NaN into 0.
   bool deterministic = false;
   bool thorough = false;  ///< Also asks the slower heuristics.
+  std::vector<int64_t> barred_engines;
 };
 
 /// The engines that can run `graph`, likeliest first; none if cuDNN has none. Each is named after

@@ -8,17 +8,38 @@
 
 namespace convolt::cuda {
 
-/// None, relu or relu6. A limit that is missing is NaN, with which every comparison is false.
+/// The larger or the smaller of two values, or NaN if either is.
+__device__ inline float larger(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("max.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a > b || a != a ? a : b;
+#endif
+}
+
+__device__ inline float smaller(float a, float b) {
+#if __CUDA_ARCH__ >= 800
+  asm("min.NaN.f32 %0, %0, %1;" : "+f"(a) : "f"(b));
+  return a;
+#else
+  return a < b || a != a ? a : b;
+#endif
+}
+
+/// None, relu or relu6.
 struct Clamp {
-  float low;
-  float high;
+  float low, high;
+  float flat_below, flat_above;  ///< NaN for a side without a limit: no comparison with it holds.
 
   explicit Clamp(const Activation& activation)
-      : low(activation.is_none() ? NAN : 0),
-        high(activation.kind == Activation::Kind::relu6 ? 6 : NAN) {}
+      : low(activation.is_none() ? -INFINITY : 0),
+        high(activation.kind == Activation::Kind::relu6 ? 6 : INFINITY),
+        flat_below(std::isfinite(low) ? low : NAN),
+        flat_above(std::isfinite(high) ? high : NAN) {}
 
-  __device__ bool passes(float x) const { return !(x <= low || x >= high); }
-  __device__ float operator()(float x) const { return x < low ? low : x > high ? high : x; }
+  __device__ bool passes(float x) const { return !(x <= flat_below || x >= flat_above); }
+  __device__ float operator()(float x) const { return smaller(larger(x, low), high); }
   __device__ float gradient_from_input(float dy, float x) const { return passes(x) ? dy : 0; }
   __device__ float gradient(float dy, float saved) const { return gradient_from_input(dy, saved); }
 };

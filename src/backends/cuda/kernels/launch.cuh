@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <bit>
 
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/stream.hpp"
@@ -57,18 +58,28 @@ int resident_blocks(const Gpu& gpu, void (*kernel)(Parameters...), int threads =
 
 __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 
-/// Division by a multiplication, exact while dividend × divisor is below 2^64.
+/// Division by a multiplication and a shift (Granlund and Montgomery, 1994), for a divisor below
+/// 2^31 and a dividend whose highest bit is clear.
 class Divisor {
  public:
-  Divisor(int64_t divisor = 1) : divisor_(divisor), reciprocal_(~uint64_t{0} / divisor + 1) {}
+  Divisor(int64_t divisor = 1) : divisor_(divisor), shift_(std::bit_width<uint64_t>(divisor - 1)) {
+    // The excess of 2^shift over the divisor, as a fraction of the divisor, by long division.
+    const uint64_t excess = ((uint64_t{1} << shift_) - divisor_) << 32;
+    const uint64_t high = excess / divisor_;
+    short_factor_ = static_cast<uint32_t>(high + 1);
+    long_factor_ = (high << 32) + (excess % divisor_ << 32) / divisor_ + 1;
+  }
 
   CONVOLT_HOST_DEVICE int value() const { return static_cast<int>(divisor_); }
 
   template <class Index>
   __device__ Index quotient(Index index) const {
-    if (reciprocal_ == 0) return index;
-    return static_cast<Index>(
-        __umul64hi(static_cast<std::make_unsigned_t<Index>>(index), reciprocal_));
+    const auto n = static_cast<std::make_unsigned_t<Index>>(index);
+    if constexpr (sizeof(Index) == 4) {
+      return (__umulhi(n, short_factor_) + n) >> shift_;
+    } else {
+      return (__umul64hi(n, long_factor_) + n) >> shift_;
+    }
   }
 
   /// Takes the fastest axis off a flat index: returns the remainder and leaves the quotient.
@@ -81,7 +92,9 @@ class Divisor {
 
  private:
   uint32_t divisor_;
-  uint64_t reciprocal_;
+  uint32_t shift_;
+  uint32_t short_factor_ = 0;
+  uint64_t long_factor_ = 0;
 };
 
 /// Combines a value over each group of `width` neighbouring threads, a power of two up to a warp.

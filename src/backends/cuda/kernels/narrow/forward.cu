@@ -134,15 +134,20 @@ struct Products {
       each<8>([&](int i) { c[i / 4][group][i % 4] = i % 2 == 0 ? pair.x : pair.y; });
     });
     const int* offsets = reinterpret_cast<const int*>(shared + at.offsets) + lane / 16;
-    const Chunk* filters = shared + lane % 8 * at.filter_pitch + lane / 8 % 2;
+    const SharedAddress origin = SharedAddress::of(shared);
+    const SharedAddress windows[2] = {origin + at.patch + starts[0], origin + at.patch + starts[1]};
+    SharedAddress filters[ceil_div(Groups, 2)];
+    each<ceil_div(Groups, 2)>([&](int pair) {
+      const int group = min(2 * pair + lane / 16, Groups - 1);
+      filters[pair] = origin + (8 * group + lane % 8) * at.filter_pitch + lane / 8 % 2;
+    });
     const auto step = [&](int chunk, bool is_half) {
-      const Chunk* windows = shared + at.patch + offsets[chunk];
-      uint4 a[2] = {load_fragments(windows + starts[0]), load_fragments(windows + starts[1])};
+      const int offset = offsets[chunk];
+      uint4 a[2] = {load_fragments(windows[0] + offset), load_fragments(windows[1] + offset)};
       // Not left to the filters' zeros, since 0 × infinity is NaN.
       if (is_half) a[0].z = a[0].w = a[1].z = a[1].w = 0;
       each<ceil_div(Groups, 2)>([&](int pair) {
-        const int group = min(2 * pair + lane / 16, Groups - 1);
-        const uint4 b = load_fragments(filters + 8 * group * at.filter_pitch + chunk);
+        const uint4 b = load_fragments(filters[pair] + chunk);
         each<2>([&](int half) {
           multiply_add<T>(c[half][2 * pair], a[half], b.x, b.y);
           if (2 * pair + 1 < Groups) multiply_add<T>(c[half][2 * pair + 1], a[half], b.z, b.w);
@@ -155,14 +160,14 @@ struct Products {
   }
 };
 
-/// Calls `visit(first group, first filter)` for each run of this lane's filters that exists.
-template <int Groups, class Visitor>
-__device__ void for_each_run(int filters, const Visitor& visit) {
+/// Stores `make(first group)` for each run of this lane's filters, if `exists`. `row` is where the
+/// first run goes, and `room` how many filters there are from it on.
+template <int Groups, class T, class Maker>
+__device__ void store_runs(T* row, int room, bool exists, const Maker& make) {
   using Deal = Dealing<Groups>;
   each<Groups / Deal::together>([&](int i) {
-    const int filter =
-        blockIdx.y * Groups * 8 + Deal::filter(i * Deal::together, threadIdx.x % 4 * 2);
-    if (filter < filters) visit(i * Deal::together, filter);
+    const auto run = make(i * Deal::together);
+    if (exists && 4 * Deal::run * i < room) store(row, 4 * i, run);
   });
 }
 
@@ -170,30 +175,36 @@ __device__ void for_each_run(int filters, const Visitor& visit) {
 /// which would be every second pixel, fall on different banks.
 __device__ bool is_swapped(int fragment_row) { return fragment_row >= 4; }
 
-template <int Groups, class T>
-__device__ void store_maxima(const Settings& s, const Arguments<T>& a, const Products<Groups>& p,
-                             int64_t row) {
-  constexpr int run = Dealing<Groups>::run;
-  const bool swapped = is_swapped(threadIdx.x % warp_threads / 4);
-  for_each_run<Groups>(s.filters, [&](int group, int filter) {
-    Floats<run> best;
-    Pack<uint8_t, run> winners;
-    each<run>([&](int i) {
-      int winner = 0;
-      each<4>([&](int tap) {
-        const float value =
-            swapped ? p.at(tap ^ 1, group + i / 2, i % 2) : p.at(tap, group + i / 2, i % 2);
-        const bool wins = tap == 0 || beats(value, best[i], s.ignore_nan);
-        best[i] = wins ? value : best[i];
-        winner = wins ? tap : winner;
-      });
-      best[i] = s.clamp(best[i]);
-      winners[i] = static_cast<uint8_t>(winner);
+/// The maxima of this lane's window, and their taps.
+template <int Groups>
+struct Maxima {
+  float best[2 * Groups];
+  uint8_t winners[2 * Groups];
+
+  __device__ Maxima(const Products<Groups>& products, bool ignore_nan) {
+    const bool swapped = is_swapped(threadIdx.x % warp_threads / 4);
+    const auto at = [&](int tap, int i) {
+      return swapped ? products.at(tap ^ 1, i / 2, i % 2) : products.at(tap, i / 2, i % 2);
+    };
+    float any = 0;
+    each<2 * Groups>([&](int i) {
+      const float upper = larger(at(0, i), at(1, i));
+      best[i] = larger(upper, larger(at(2, i), at(3, i)));
+      const bool is_upper = upper == best[i];
+      winners[i] = (is_upper ? 0 : 2) + ((is_upper ? at(0, i) : at(2, i)) == best[i] ? 0 : 1);
+      any = larger(any, best[i]);
     });
-    store(a.y + row + filter, 0, best);
-    if (a.winners != nullptr) store(a.winners + row + filter, 0, packed(winners));
-  });
-}
+    if (any == any) return;
+    // The exact rule costs twice as much, and differs only for NaN.
+    each<8 * Groups>([&](int step) {
+      const int i = step / 4;
+      const int tap = step % 4;
+      const bool wins = tap == 0 || beats(at(tap, i), best[i], ignore_nan);
+      best[i] = wins ? at(tap, i) : best[i];
+      winners[i] = wins ? tap : winners[i];
+    });
+  }
+};
 
 /// Adds up a block's sums, by their slots, and writes them to its row of the partial sums.
 template <int Groups>
@@ -242,6 +253,10 @@ __global__ void __launch_bounds__(threads, End == Ending::sum && Groups == 8 ? 3
   [[maybe_unused]] float sums[2][Groups][2] = {};
   const int out_height = patch.out_height() / side;
   const int out_width = patch.out_width() / side;
+  const int first_filter = blockIdx.y * Groups * 8 + lane % 4 * run;
+  const int room = s.filters - first_filter;
+  // Read through a shuffle, the compiler knows that a warp's lanes loop together.
+  const int warp = __shfl_sync(whole_warp, threadIdx.x / warp_threads, 0);
   for (int64_t index = blockIdx.x; index < patch.tiles; index += gridDim.x) {
     const Tile tile = patch.tile(index);
     __syncthreads();
@@ -249,15 +264,21 @@ __global__ void __launch_bounds__(threads, End == Ending::sum && Groups == 8 ? 3
     finish_copies();
     const int units =
         min(patch.tile_height / side, out_height - tile.top / side) * s.units_across.value();
-    // The start of a unit's row in y, or -1 beyond the tile or the image.
-    const auto row_of = [&](int unit) -> int64_t {
+    const int room_across = out_width - tile.left / side;
+    const int64_t corner =
+        ((tile.n * out_height + tile.top / side) * out_width + tile.left / side) * s.filters +
+        first_filter;
+    struct Place {
+      int offset;  // From the corner.
+      bool exists;
+    };
+    const auto place_of = [&](int unit) {
       int y = unit;
-      const int x = tile.left / side + s.units_across.peel(y);
-      if (unit >= units || x >= out_width) return -1;
-      return ((tile.n * out_height + tile.top / side + y) * out_width + x) * s.filters;
+      const int x = s.units_across.peel(y);
+      return Place{(y * out_width + x) * s.filters, unit < units && x < room_across};
     };
     constexpr int pass = warp_threads / (side * side);
-    for (int first = threadIdx.x / warp_threads * pass; first < units; first += warps * pass) {
+    for (int first = warp * pass; first < units; first += warps * pass) {
       int starts[2];
       each<2>([&](int half) {
         int y = min(first + (End == Ending::pool ? lane % 8 : half * 16 + lane % 16), units - 1);
@@ -271,24 +292,34 @@ __global__ void __launch_bounds__(threads, End == Ending::sum && Groups == 8 ? 3
       products.template compute<T>(shared, at, patch.window_chunks(), starts);
 
       if constexpr (End == Ending::pool) {
-        const int64_t row = row_of(first + lane / 4);
-        if (row >= 0) store_maxima(s, a, products, row);
+        const Maxima<Groups> maxima(products, s.ignore_nan);
+        const Place place = place_of(first + lane / 4);
+        store_runs<Groups>(a.y + corner + place.offset, room, place.exists, [&](int group) {
+          Floats<run> values;
+          each<run>([&](int i) { values[i] = s.clamp(maxima.best[2 * group + i]); });
+          return rounded<T>(values);
+        });
+        if (a.winners == nullptr) continue;
+        store_runs<Groups>(a.winners + corner + place.offset, room, place.exists, [&](int group) {
+          Pack<uint8_t, run> winners;
+          each<run>([&](int i) { winners[i] = maxima.winners[2 * group + i]; });
+          return packed(winners);
+        });
       } else {
         each<4>([&](int pixel) {
-          const int64_t row = row_of(first + 8 * pixel + lane / 4);
-          if (row < 0) return;
-          for_each_run<Groups>(s.filters, [&](int group, int filter) {
+          const Place place = place_of(first + 8 * pixel + lane / 4);
+          store_runs<Groups>(a.y + corner + place.offset, room, place.exists, [&](int group) {
             Floats<run> values;
             each<run>([&](int i) {
               values[i] = products.at(pixel, group + i / 2, i % 2);
-              if constexpr (End == Ending::sum) {
+              if constexpr (End == Ending::store) {
+                values[i] = s.clamp(values[i]);
+              } else if (place.exists) {
                 sums[0][group + i / 2][i % 2] += values[i];
                 sums[1][group + i / 2][i % 2] += values[i] * values[i];
-              } else {
-                values[i] = s.clamp(values[i]);
               }
             });
-            store(a.y + row + filter, 0, values);
+            return rounded<T>(values);
           });
         });
       }

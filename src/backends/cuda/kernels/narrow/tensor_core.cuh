@@ -10,19 +10,29 @@ namespace convolt::cuda {
 /// 16 bytes: eight values, and one row of a fragment.
 using Chunk = uint4;
 
-/// Loads four fragments from shared memory. Lanes 8 i to 8 i + 7 give the rows of fragment i.
+/// A chunk's place in shared memory, in the 32 bits that these instructions take.
+struct SharedAddress {
+  uint32_t bytes;
+
+  __device__ static SharedAddress of(const Chunk* chunk) {
+    return {static_cast<uint32_t>(__cvta_generic_to_shared(chunk))};
+  }
+
+  __device__ SharedAddress operator+(int chunks) const { return {bytes + 16 * chunks}; }
+};
+
+/// Loads four fragments. Lanes 8 i to 8 i + 7 give the rows of fragment i.
 template <bool Transposed = false>
-__device__ inline uint4 load_fragments(const Chunk* row) {
-  const auto address = static_cast<uint32_t>(__cvta_generic_to_shared(row));
+__device__ inline uint4 load_fragments(SharedAddress row) {
   uint4 f;
   if constexpr (Transposed) {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.trans.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(f.x), "=r"(f.y), "=r"(f.z), "=r"(f.w)
-                 : "r"(address));
+                 : "r"(row.bytes));
   } else {
     asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0, %1, %2, %3}, [%4];"
                  : "=r"(f.x), "=r"(f.y), "=r"(f.z), "=r"(f.w)
-                 : "r"(address));
+                 : "r"(row.bytes));
   }
   return f;
 }
@@ -52,9 +62,9 @@ __device__ inline void start_copy([[maybe_unused]] Chunk* target,
                                   [[maybe_unused]] const Chunk* source,
                                   [[maybe_unused]] bool exists) {
 #if __CUDA_ARCH__ >= 800
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(
-                   static_cast<uint32_t>(__cvta_generic_to_shared(target))),
-               "l"(source), "r"(exists ? 16 : 0));
+  asm volatile(
+      "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress::of(target).bytes),
+      "l"(source), "r"(exists ? 16 : 0));
 #endif
 }
 

@@ -9,7 +9,7 @@
 namespace convolt::cuda {
 namespace {
 
-constexpr int most_warps = 8;
+constexpr int most_warps = 4;
 constexpr int step_pixels = 16;
 
 struct Settings {
@@ -53,15 +53,17 @@ __device__ void fill_dy(const Settings& s, Chunk* target, const Chunk* dy, const
 
 /// A warp sums `Blocks` × 16 filters by `Chunks` × 8 values of the window.
 template <class T, int Blocks, int Chunks>
-__global__ void __launch_bounds__(most_warps* warp_threads)
+__global__ void __launch_bounds__(most_warps* warp_threads, 3)
     correlate(Settings s, const T* dy, const T* x, float* partials) {
   extern __shared__ Chunk shared[];
   constexpr int pairs = ceil_div(Chunks, 2);
   const Patch& patch = s.patch;
   const Shared at(patch, Blocks);
   const int lane = threadIdx.x % warp_threads;
-  const int chunk_warp = threadIdx.x / warp_threads % s.chunk_warps;
-  const int pixel_warp = threadIdx.x / warp_threads / s.chunk_warps;
+  // Read through a shuffle, the compiler knows that a warp's lanes loop together.
+  const int warp = __shfl_sync(whole_warp, threadIdx.x / warp_threads, 0);
+  const int chunk_warp = warp % s.chunk_warps;
+  const int pixel_warp = warp / s.chunk_warps;
   auto* starts = reinterpret_cast<int*>(shared + at.starts);
   for (int pixel = threadIdx.x; pixel < at.pixels; pixel += blockDim.x) {
     int y = min(pixel, patch.tile_height * patch.tile_width - 1);
@@ -76,7 +78,8 @@ __global__ void __launch_bounds__(most_warps* warp_threads)
   await_inputs();
 
   float c[Blocks][Chunks][4] = {};
-  const Chunk* dy_rows = shared + (lane % 8 + lane / 16 * 8) * at.dy_pitch + lane / 8 % 2;
+  const SharedAddress origin = SharedAddress::of(shared);
+  const SharedAddress dy_rows = origin + (lane % 8 + lane / 16 * 8) * at.dy_pitch + lane / 8 % 2;
   for (int64_t index = blockIdx.x; index < patch.tiles; index += gridDim.x) {
     const Tile tile = patch.tile(index);
     const int pixels = min(patch.tile_height, patch.out_height() - tile.top) * patch.tile_width;
@@ -86,10 +89,10 @@ __global__ void __launch_bounds__(most_warps* warp_threads)
     finish_copies();
     for (int first = pixel_warp * step_pixels; first < pixels;
          first += s.pixel_warps * step_pixels) {
-      const Chunk* window = shared + starts[first + lane % 16];
+      const SharedAddress window = origin + starts[first + lane % 16];
       uint4 a[Blocks];
       each<Blocks>([&](int block) {
-        a[block] = load_fragments<true>(dy_rows + first * at.dy_pitch + 2 * block);
+        a[block] = load_fragments<true>(dy_rows + (first * at.dy_pitch + 2 * block));
       });
       each<pairs>([&](int pair) {
         const uint4 b = load_fragments<true>(window + offsets[pair]);
@@ -135,8 +138,7 @@ std::optional<Kernel> correlate_kernel(const Patch& patch, int filters, const Gp
   const auto kernel = correlate<T, Blocks, Chunks>;
   const int chunk_warps = ceil_div(patch.window_chunks(), Chunks);
   if (chunk_warps > most_warps) return {};
-  const Settings settings{patch, patch.tile_width, filters, chunk_warps,
-                          std::max(4 / chunk_warps, 1)};
+  const Settings settings{patch, patch.tile_width, filters, chunk_warps, most_warps / chunk_warps};
   const int threads = chunk_warps * settings.pixel_warps * warp_threads;
   const int mailbox = settings.pixel_warps > 1 ? chunk_warps * Blocks * Chunks * warp_threads : 0;
   const std::size_t shared_bytes = std::max(Shared(patch, Blocks).end, mailbox) * sizeof(Chunk);
