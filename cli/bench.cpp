@@ -11,7 +11,7 @@ namespace {
 void print_profile(const std::vector<KernelSummary>& kernels) {
   double total = 0;
   for (const KernelSummary& kernel : kernels) total += kernel.ms;
-  Table table("<<<>>>>", {"layer", "kernel", "by", "ms", "share", "FLOP/s", "bytes/s"});
+  Table table("<<<>>>>>", {"layer", "kernel", "by", "ms", "share", "FLOP/s", "bytes/s", "floor"});
   for (const KernelSummary& kernel : kernels) {
     const auto rate = [&](std::int64_t amount) {
       const bool known = amount > 0 && kernel.ms > 0;
@@ -19,7 +19,8 @@ void print_profile(const std::vector<KernelSummary>& kernels) {
     };
     table.add({kernel.layer, kernel.operation, kernel.implementation,
                fmt::format("{:.4f}", kernel.ms), fmt::format("{:.1f}%", 100 * kernel.ms / total),
-               rate(kernel.flops), rate(kernel.bytes)});
+               rate(kernel.flops), rate(kernel.bytes),
+               fmt::format("{:.0f}%", 100 * kernel.floor_ms / kernel.ms)});
   }
   table.add({"total", "", "", fmt::format("{:.4f}", total)});
   table.print();

@@ -27,6 +27,7 @@ Json list_kernels(const std::vector<KernelSummary>& kernels, bool timed) {
                     {"flops", kernel.flops},
                     {"bytes", kernel.bytes}});
     if (timed) list.back()["ms"] = kernel.ms;
+    if (timed) list.back()["floor_ms"] = kernel.floor_ms;
   }
   return list;
 }

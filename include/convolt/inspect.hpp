@@ -28,6 +28,9 @@ struct KernelSummary {
   std::int64_t flops = 0;
   std::int64_t bytes = 0;  ///< Each input and output counted once.
   double ms = 0;           ///< Run by itself; only in a benchmark's profile.
+  /// Likewise: the time that its `flops` or its `bytes` take, whichever is longer, at the rates
+  /// that the device reaches on a large matrix product and a large sum.
+  double floor_ms = 0;
 };
 
 struct Summary {

@@ -124,6 +124,7 @@ struct Recipe {
   Augmentation augment;
   Precision precision = Precision::automatic;
   std::optional<LossScaling> loss_scale;  ///< Unset: the defaults under `f16`, else no scaling.
+  bool recompute = false;  ///< Computes cheap layers again in the backward pass, to save memory.
   bool deterministic = false;  ///< The same bits on every run with one machine, build and threads.
 
   Optimizer optimizer = Optimizer::sgd;

@@ -178,6 +178,7 @@ Fields fields_of(Recipe& recipe) {
       augmentation(recipe.augment),
       choice("precision", recipe.precision, {"auto", "f32", "tf32", "f16", "bf16"}),
       loss_scaling(recipe.loss_scale),
+      flag("recompute", recipe.recompute),
       flag("deterministic", recipe.deterministic),
   };
 }

@@ -12,6 +12,7 @@
 #include "passes/autodiff.hpp"
 #include "passes/lower.hpp"
 #include "passes/prune.hpp"
+#include "passes/recompute.hpp"
 
 namespace convolt {
 namespace {
@@ -118,6 +119,11 @@ class Assembler {
     sort_by_segment(graph_);
   }
 
+  void finish_backward() {
+    fuse();
+    if (blueprint_.recipe.recompute) recompute(graph_);
+  }
+
   void update(const ParameterLayout& parameters) {
     const ValueId state = state_of(graph_);
     const std::optional<LossScaling> scaling = blueprint_.loss_scaling();
@@ -189,7 +195,7 @@ Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
   parts.loss(logits, dlogits);
   parts.fuse();
   parts.backward(logits, dlogits, false);
-  parts.fuse();
+  parts.finish_backward();
   parts.update(parameters);
   return parts.take();
 }
@@ -208,7 +214,7 @@ Graph manual_graph(const Blueprint& blueprint, const TensorType& examples) {
   parts.seed(output, logits, dlogits);
   parts.fuse();
   parts.backward(logits, dlogits, true);
-  parts.fuse();
+  parts.finish_backward();
   return parts.take();
 }
 

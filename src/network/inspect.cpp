@@ -6,6 +6,7 @@
 #include "core/sampling.hpp"
 #include "network/engine.hpp"
 #include "network/resident_training.hpp"
+#include "runtime/limits.hpp"
 
 namespace convolt {
 namespace {
@@ -86,9 +87,18 @@ double median_ms(Stream& stream, const std::function<void(int64_t)>& run, double
 }
 
 BenchmarkResult result_of(Engine& engine, Program& program, double ms, bool profile) {
-  return {.step_ms = ms,
-          .peak_bytes = static_cast<int64_t>(engine.parameters().bytes() + program.bytes()),
-          .kernels = describe_kernels(program.compiled(), profile ? &program : nullptr)};
+  BenchmarkResult result;
+  result.step_ms = ms;
+  result.peak_bytes = static_cast<int64_t>(engine.parameters().bytes() + program.bytes());
+  result.kernels = describe_kernels(program.compiled(), profile ? &program : nullptr);
+  if (!profile) return result;
+  const Blueprint& blueprint = engine.blueprint();
+  const DeviceLimits limits = DeviceLimits::measure(
+      engine.executor(), blueprint.dtype, {.tf32 = blueprint.recipe.precision == Precision::tf32});
+  for (KernelSummary& kernel : result.kernels) {
+    kernel.floor_ms = limits.floor(kernel.bytes, kernel.flops) * 1e3;
+  }
+  return result;
 }
 
 BenchmarkResult time_inference(Engine& engine, const Tensor& examples,

@@ -44,8 +44,16 @@ void mark_passed(Operands& operands) {
 }
 
 void infer(Operands& operands) {
-  normalize(operands, operands.input(BatchNorm::running_mean),
-            operands.input(BatchNorm::running_var));
+  const auto moments = operands.input(BatchNorm::earlier_moments);
+  if (moments.empty()) {
+    return normalize(operands, operands.input(BatchNorm::running_mean),
+                     operands.input(BatchNorm::running_var));
+  }
+  std::vector<double> variance;
+  for (const double inverse_std : moments.last(moments.size() / 2)) {
+    variance.push_back(1 / (inverse_std * inverse_std) - operands.attrs().number("eps"));
+  }
+  normalize(operands, moments, variance);
 }
 
 void forward(Operands& operands) {

@@ -16,7 +16,9 @@ struct BatchNorm {
     running_mean,
     running_var,
     residual,
-    sums,  ///< Optional, from fusion; 2 × channels: the sums of x, then of its squares.
+    sums,             ///< Optional, from fusion; 2 × channels: the sums of x, then of its squares.
+    earlier_moments,  ///< Only to repeat a pass of training: in the place of the running
+                      ///< statistics.
   };
   enum Output {
     y,

@@ -31,6 +31,9 @@ class Stream {
   /// `work` may be called now or at each replay, so it must own what it needs.
   virtual Work record(Work work) = 0;
 
+  /// Calls `work`, and shows a profiler what it enqueues under this name.
+  virtual void labelled(const std::string& /*name*/, const Work& work) { work(); }
+
   /// The seconds that the device takes for what `work` enqueues. Waits for it.
   virtual double time(const Work& work) = 0;
 };

@@ -14,13 +14,14 @@ Program::Program(Compiled compiled, Executor& executor, const Bindings& bindings
   }
   arena_ = arena.memory;
   for (int i = 0; i < std::ssize(graph().nodes); ++i) {
-    NodeMemory& memory = memory_.emplace_back();
+    LinkedNode& linked = linked_.emplace_back();
     if (compiled_.kernels[i] == nullptr) continue;
     const Node& node = graph().nodes[i];
-    for (const ValueId value : node.inputs) memory.inputs.push_back(address(value, bindings));
-    for (const ValueId value : node.outputs) memory.outputs.push_back(address(value, bindings));
-    memory.scratch = arena_.get() + compiled_.plan.scratch[i];
-    memory.constants = own(compiled_.kernels[i]->kernel.constant_bytes);
+    for (const ValueId value : node.inputs) linked.inputs.push_back(address(value, bindings));
+    for (const ValueId value : node.outputs) linked.outputs.push_back(address(value, bindings));
+    linked.scratch = arena_.get() + compiled_.plan.scratch[i];
+    linked.label = node.layer.empty() ? fused_name(node) : node.layer + ": " + fused_name(node);
+    linked.constants = own(compiled_.kernels[i]->kernel.constant_bytes);
   }
 }
 
@@ -61,8 +62,8 @@ Tensor Program::read(std::string_view binding) {
 }
 
 Launch Program::launch_of(int node) {
-  const NodeMemory& memory = memory_[node];
-  return {memory.inputs, memory.outputs, memory.scratch, memory.constants,
+  const LinkedNode& linked = linked_[node];
+  return {linked.inputs, linked.outputs, linked.scratch, linked.constants,
           &executor_.stream(graph().nodes[node].lane)};
 }
 
@@ -75,7 +76,8 @@ void Program::enqueue(Segment segment) {
     for (const int lane : compiled_.ordering.waits(i)) {
       launch.stream->wait_for(executor_.stream(lane));
     }
-    compiled_.kernels[i]->kernel.enqueue(launch);
+    const Kernel& kernel = compiled_.kernels[i]->kernel;
+    launch.stream->labelled(linked_[i].label, [&] { kernel.enqueue(launch); });
     used[node.lane] = true;
   }
   for (int lane = 1; lane < max_lanes; ++lane) {

@@ -52,11 +52,12 @@ class Program {
   std::size_t bytes() const { return compiled_.plan.bytes + own_bytes_; }
 
  private:
-  struct NodeMemory {
+  struct LinkedNode {
     std::vector<void*> inputs;
     std::vector<void*> outputs;
     void* scratch = nullptr;
     void* constants = nullptr;
+    std::string label;
   };
 
   void* own(std::size_t bytes);
@@ -72,7 +73,7 @@ class Program {
   std::size_t own_bytes_ = 0;
   std::vector<ValueId> storage_;
   std::vector<void*> addresses_;  ///< By value.
-  std::vector<NodeMemory> memory_;
+  std::vector<LinkedNode> linked_;
   std::optional<uint64_t> weights_version_;
   std::map<std::pair<unsigned, int>, Work> recordings_;
 };

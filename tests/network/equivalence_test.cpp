@@ -1,5 +1,6 @@
 // Seeded random networks, run in ways that must agree.
 
+#include "convolt/inspect.hpp"
 #include "network/values.hpp"
 #include "support/devices.hpp"
 #include "support/random_model.hpp"
@@ -63,6 +64,25 @@ TEST_P(Equivalence, AWholeStepIsItsThreeParts) {
     }
     EXPECT_TRUE(all_values(whole) == all_values(parts)) << model.to_yaml();
   }
+}
+
+TEST_P(Equivalence, RecomputingChangesNoWeightAndSavesMemory) {
+  int64_t saved = 0;
+  for (int seed = 0; seed < seeds; ++seed) {
+    Model model = random_model(seed);
+    model.recipe().deterministic = true;
+    model.recipe().loss_scale = LossScaling{.initial = 256};
+    Network keeping(model, device());
+    model.recipe().recompute = true;
+    Network recomputing(model, device());
+    for (Network* network : {&keeping, &recomputing}) {
+      network->train_step(random_batch(model, std::ssize(labels)), labels);
+    }
+    EXPECT_TRUE(all_values(keeping) == all_values(recomputing)) << model.to_yaml();
+    saved += summarize(keeping, {2000}).activation_bytes -
+             summarize(recomputing, {2000}).activation_bytes;
+  }
+  EXPECT_GT(saved, 0);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Equivalence, testing::Values("cpu", "cuda"), by_device);

@@ -225,7 +225,10 @@ Cases norm_cases() {
 Cases other_cases() {
   const std::string head = "flatten, linear: {features: 10}";
   // The gradient of a bias before batch norm is nothing but rounding noise.
-  const std::string net = "conv: {channels: 8, kernel: 3, bias: false}, batch_norm, relu, " + head;
+  const std::string net =
+      "conv: {channels: 8, kernel: 3, bias: false}, batch_norm, relu, conv: {channels: 4, kernel: "
+      "1}, " +
+      head;
   return {
       {"add", {2, 5, 3, 3}, "tanh: {name: a}, add: {from: [input, a]}, relu"},
       {"concat", {2, 8, 3, 5}, "tanh: {name: a}, concat: {from: [a, input, a]}"},
@@ -258,6 +261,7 @@ Cases other_cases() {
        net,
        Values::smooth,
        "momentum: 0.5, schedule: linear, loss_scale: {grow_every: 1}, augment: {flip: true}"},
+      {"step_recomputed", {6, 3, 8, 8}, net, Values::smooth, "recompute: true"},
       {"step_overflow",
        {4, 16},
        "linear: {features: 4, bias: false}, batch_norm",

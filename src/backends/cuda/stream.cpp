@@ -1,5 +1,7 @@
 #include "backends/cuda/stream.hpp"
 
+#include <nvtx3/nvToolsExt.h>
+
 #include "backends/cuda/cudnn/descriptor.hpp"
 #include "backends/cuda/matmul.hpp"
 
@@ -82,6 +84,15 @@ Work CudaStream::record(Work work) {
     const GpuScope replay_scope(gpu_.index);
     check(cudaGraphLaunch(replay->get(), get()), "cudaGraphLaunch");
   };
+}
+
+void CudaStream::labelled(const std::string& name, const Work& work) {
+  struct Range {
+    explicit Range(const char* text) { nvtxRangePushA(text); }
+    ~Range() { nvtxRangePop(); }
+  };
+  const Range range(name.c_str());
+  work();
 }
 
 double CudaStream::time(const Work& work) {

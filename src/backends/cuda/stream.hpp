@@ -29,6 +29,7 @@ class CudaStream final : public Stream {
   void synchronize() override;
   void wait_for(Stream& other) override;
   Work record(Work work) override;
+  void labelled(const std::string& name, const Work& work) override;
   double time(const Work& work) override;
 
  private:

@@ -134,6 +134,9 @@ Kernel batch_norm_inference(const Problem& problem, Team team) {
   const Slot<float> slot = plan.add(strips.width(), Affine::arrays);
   const auto run = [=](const Launch& launch) {
     const Affine affine(slot, launch.scratch);
+    if (const auto* moments = launch.input<float>(BatchNorm::earlier_moments)) {
+      return normalize(launch, strips, affine, activation, moments, moments + strips.channels());
+    }
     const auto* variance = launch.input<float>(BatchNorm::running_var);
     for_each_vector(0, strips.channels(), [&](int64_t c, auto io) CONVOLT_INLINE {
       io.store(splat(1) / hn::Sqrt(io.load(variance + c) + splat(eps)), affine.scale + c);

@@ -20,6 +20,7 @@ struct Arguments {
   const float* bias;
   const float* running_mean;
   const float* running_var;
+  const float* earlier_moments;
   float eps;
 
   // Only in training:
@@ -73,13 +74,22 @@ template <class T, int N, class Curve>
 __global__ void __launch_bounds__(block_threads, 3)
     normalize(Columns columns, Curve curve, Arguments<T> a) {
   await_inputs();
-  const Moments<N> m = moments_of<N>(columns, a);
-  if (a.sums != nullptr && columns.is_first()) keep_statistics(columns, a, m);
   Floats<N> scale = load<N>(a.weight, columns.column()).floats();
   Floats<N> shift = load<N>(a.bias, columns.column()).floats();
+  Floats<N> mean;
+  Floats<N> inverse_std;
+  if (a.earlier_moments != nullptr) {
+    mean = load<N>(a.earlier_moments, columns.column()).floats();
+    inverse_std = load<N>(a.earlier_moments, columns.packs() + columns.column()).floats();
+  } else {
+    const Moments<N> m = moments_of<N>(columns, a);
+    if (a.sums != nullptr && columns.is_first()) keep_statistics(columns, a, m);
+    mean = m.mean;
+    each<N>([&](int i) { inverse_std[i] = rsqrtf(m.variance[i] + a.eps); });
+  }
   each<N>([&](int i) {
-    scale[i] *= rsqrtf(m.variance[i] + a.eps);
-    shift[i] = fmaf(-m.mean[i], scale[i], shift[i]);
+    scale[i] *= inverse_std[i];
+    shift[i] = fmaf(-mean[i], scale[i], shift[i]);
   });
 
   struct Fetched {
@@ -119,6 +129,7 @@ Arguments<T> arguments_of(const Launch& launch, float eps, float momentum) {
           .bias = launch.input<float>(BatchNorm::bias),
           .running_mean = launch.input<float>(BatchNorm::running_mean),
           .running_var = launch.input<float>(BatchNorm::running_var),
+          .earlier_moments = launch.input<float>(BatchNorm::earlier_moments),
           .eps = eps,
           .sums = launch.input<float>(BatchNorm::sums),
           .pivot = nullptr,

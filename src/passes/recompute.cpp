@@ -1,0 +1,85 @@
+#include "passes/recompute.hpp"
+
+#include <algorithm>
+#include <optional>
+
+#include "ops/activation.hpp"
+#include "ops/batch_norm.hpp"
+#include "ops/dropout.hpp"
+#include "ops/join.hpp"
+
+namespace convolt {
+namespace {
+
+/// A node that gives the first output of `node` again, and changes nothing else.
+std::optional<Node> repetition_of(Node node) {
+  if (node.op == &batch_norm_op) {
+    node.op = &batch_norm_inference_op;
+    node.set_input(BatchNorm::earlier_moments, node.output(BatchNorm::moments));
+    for (const int slot : {BatchNorm::running_mean, BatchNorm::running_var, BatchNorm::sums}) {
+      node.set_input(slot, no_value);
+    }
+  } else if (node.op != &activation_op && node.op != &add_op && node.op != &dropout_op) {
+    return {};
+  }
+  node.outputs.resize(1);
+  node.segment = Segment::backward;
+  return node;
+}
+
+class Rewriter {
+ public:
+  explicit Rewriter(Graph& graph)
+      : graph_(graph), recipes_(graph.values.size()), copies_(graph.values.size(), no_value) {
+    std::vector<bool> at_hand(graph.values.size());
+    for (const Node& node : graph.nodes) {
+      for (const ValueId input : node.inputs) {
+        if (input != no_value && node.segment == Segment::backward) at_hand[input] = true;
+      }
+    }
+    const auto can_be_had = [&](ValueId value) {
+      return value == no_value || at_hand[value] || graph.values[value].is_bound();
+    };
+    for (const Node& node : graph.nodes) {
+      if (node.segment != Segment::forward) continue;
+      const std::optional<Node> again = repetition_of(node);
+      if (!again || !std::ranges::all_of(again->inputs, can_be_had)) continue;
+      recipes_[node.output()] = again;
+      at_hand[node.output()] = true;
+    }
+  }
+
+  void run() {
+    for (Node node : graph_.nodes) {
+      if (node.segment == Segment::backward) read_copies(node);
+      nodes_.push_back(std::move(node));
+    }
+    graph_.nodes = std::move(nodes_);
+  }
+
+ private:
+  /// Adds the nodes that make them, unless an earlier reader has.
+  void read_copies(Node& reader) {
+    for (ValueId& input : reader.inputs) {
+      if (input == no_value || !recipes_[input]) continue;
+      if (copies_[input] == no_value) {
+        Node again = *recipes_[input];
+        read_copies(again);
+        copies_[input] = again.outputs[0] = graph_.add_value(graph_.type(input));
+        nodes_.push_back(std::move(again));
+      }
+      input = copies_[input];
+    }
+  }
+
+  Graph& graph_;
+  std::vector<std::optional<Node>> recipes_;  ///< By the value that they make.
+  std::vector<ValueId> copies_;
+  std::vector<Node> nodes_;
+};
+
+}  // namespace
+
+void recompute(Graph& graph) { Rewriter(graph).run(); }
+
+}  // namespace convolt

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "graph/graph.hpp"
+
+namespace convolt {
+
+/// Trades time for memory. The results of batch norms, activations, sums and dropout are computed
+/// again when the backward segment needs them, each once, wherever that takes only values that it
+/// keeps anyway. The forward pass then frees them as soon as it has read them.
+void recompute(Graph& graph);
+
+}  // namespace convolt
