@@ -24,8 +24,13 @@ struct DropoutMask {
 
   /// The bits of the group that holds `channel`, in row (example × positions + position).
   CONVOLT_HOST_DEVICE RandomBits bits(const StepState& state, int64_t row, int64_t channel) const {
+    return bits_of_group(state, row, channel / group);
+  }
+
+  CONVOLT_HOST_DEVICE RandomBits bits_of_group(const StepState& state, int64_t row,
+                                               int64_t index) const {
     return Random(state.seed, RandomUse::dropout, site, state.draw)
-        .at(row * groups_per_row + channel / group);
+        .at(row * groups_per_row + index);
   }
 
   /// `index` is the channel's place in its group.
