@@ -33,3 +33,8 @@ foreach(isa AVX2 SSE4)
   add_test(NAME cpu_kernels_with_${isa} COMMAND test_ops --gtest_filter=*/cpu_* --gtest_brief=1)
   set_tests_properties(cpu_kernels_with_${isa} PROPERTIES ENVIRONMENT CONVOLT_MAX_ISA=${isa})
 endforeach()
+
+# The description names the code that the dispatch reaches, so this shows that the limit holds.
+add_test(NAME cpu_keeps_to_SSE4 COMMAND convolt_cli devices)
+set_tests_properties(cpu_keeps_to_SSE4 PROPERTIES
+  ENVIRONMENT CONVOLT_MAX_ISA=SSE4 FAIL_REGULAR_EXPRESSION "AVX")
