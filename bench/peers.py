@@ -135,7 +135,7 @@ class Peer:
         self.cuda = workload.device == "cuda"
         # The optimizer imports a good deal on first use, which is no memory of the net's.
         torch.optim.SGD([torch.zeros(1)])
-        after_import = process_bytes("VmRSS")
+        self.after_import = process_bytes("VmRSS")
 
         spec = NETS[workload.net]
         layout = torch.channels_last
@@ -154,11 +154,7 @@ class Peer:
         if self.cuda:
             torch.cuda.reset_peak_memory_stats()
         step()
-        self.peak_bytes = (
-            torch.cuda.max_memory_allocated()
-            if self.cuda
-            else process_bytes("VmHWM") - after_import
-        )
+        self.gpu_peak = torch.cuda.max_memory_allocated() if self.cuda else 0
         self.tensors_owner = step  # A CUDA graph doesn't keep alive what it works on.
         self.step = captured(step) if self.cuda and mode != "eager" else step
 
@@ -175,4 +171,5 @@ class Peer:
         self.seconds_per_step(3)
         steps = max(1, int(seconds / 7 / self.seconds_per_step(1)))
         samples = [self.seconds_per_step(steps) for _ in range(7)]
-        return Measurement(statistics.median(samples) * 1e3, self.peak_bytes)
+        peak = self.gpu_peak if self.cuda else process_bytes("VmHWM") - self.after_import
+        return Measurement(statistics.median(samples) * 1e3, peak)
