@@ -42,8 +42,8 @@ class Finisher {
 
   /// The block lies within that part, on even lines and columns if there is a pool.
   void write(const Launch& launch, const Block& block) const {
-    with_activation(activation_,
-                    [&](auto f) { pools_ ? pool(launch, block, f) : copy(launch, block, f); });
+    pools_ ? pool(launch, block) : copy(launch, block);
+    if (!activation_.is_clamp()) bend(launch.output<float>(), block);
   }
 
  private:
@@ -63,8 +63,8 @@ class Finisher {
     }
   }
 
-  template <class F>
-  void copy(const Launch& launch, const Block& block, F f) const {
+  void copy(const Launch& launch, const Block& block) const {
+    const Clamp f(activation_);
     const auto* bias = launch.input<float>(Weighted::bias);
     const auto* residual = launch.input<float>(Weighted::residual);
     auto* y = launch.output<float>();
@@ -77,8 +77,8 @@ class Finisher {
                        });
   }
 
-  template <class F>
-  void pool(const Launch& launch, const Block& block, F f) const {
+  void pool(const Launch& launch, const Block& block) const {
+    const Clamp f(activation_);
     const auto* bias = launch.input<float>(Weighted::bias);
     auto* y = launch.output<float>(0);
     auto* winners = launch.output<uint8_t>(1);
@@ -97,6 +97,19 @@ class Finisher {
           io.store(f(bias != nullptr ? best + io.load(bias + c) : best), y + at);
           if (winners != nullptr) io.store(winner, winners + at);
         });
+  }
+
+  /// A curve comes afterward, on whole lines if it can: few channels would leave most lanes idle.
+  void bend(float* y, const Block& b) const {
+    const int64_t side = pools_ ? 2 : 1;
+    const int64_t pixels = b.width / side;
+    const bool whole = b.channels == channels_;
+    for (int64_t line = b.top / side; line < (b.top + b.height) / side; ++line) {
+      const int64_t first = (b.example * height_ + line) * width_ + b.left / side;
+      Curve(activation_)
+          .apply(y + first * channels_ + b.first_channel, whole ? 1 : pixels,
+                 whole ? pixels * channels_ : b.channels, channels_);
+    }
   }
 
   Activation activation_;

@@ -113,18 +113,11 @@ bool hand_over(Region& region, Tile& tile) {
   return true;
 }
 
-void apply(const Curve& f, float* c, int64_t c_step, int64_t rows, int64_t columns) {
-  for (int64_t at = 0; at < rows * c_step; at += c_step) {
-    for_each_vector(at, at + columns,
-                    [&](int64_t i, auto io) CONVOLT_INLINE { io.store(f(io.load(c + i)), c + i); });
-  }
-}
-
 }  // namespace
 
 void multiply(const Gemm& gemm, Lookahead& ahead) {
   const Clamp clamp(gemm.activation);
-  const bool curved = !Clamp::covers(gemm.activation);
+  const bool curved = !gemm.activation.is_clamp();
   const bool clamped = !curved && !gemm.activation.is_none();
   const bool whole = gemm.depth <= most_depth || gemm.a.segment != 0;
   const int64_t run = whole ? gemm.depth : even_block(gemm.depth, most_depth);
@@ -164,7 +157,7 @@ void multiply(const Gemm& gemm, Lookahead& ahead) {
         tile_functions[(vectors - 1) * 8 + rows - 1](tile);
       }
     }
-    if (curved) apply(Curve(gemm.activation), gemm.c + column, gemm.c_step, gemm.rows, columns);
+    if (curved) Curve(gemm.activation).apply(gemm.c + column, gemm.rows, columns, gemm.c_step);
   }
 }
 

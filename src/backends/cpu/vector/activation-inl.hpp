@@ -23,12 +23,9 @@ HWY_INLINE Vec exponential(Vec x) { return hn::Exp(floats, hn::Min(x, splat(104)
 /// No activation, `relu` or `relu6`. A missing bound is NaN, with which no comparison holds.
 class Clamp {
  public:
-  static bool covers(const Activation& activation) {
-    return activation.kind <= Activation::Kind::relu6;
-  }
-
+  /// Any other activation counts as none.
   explicit Clamp(const Activation& activation)
-      : low_(activation.is_none() ? NAN : 0),
+      : low_(activation.is_clamp() && !activation.is_none() ? 0 : NAN),
         high_(activation.kind == Activation::Kind::relu6 ? 6 : NAN) {}
 
   HWY_INLINE Vec operator()(Vec x) const {
@@ -57,6 +54,9 @@ class Curve {
     return dy * (from_output ? slope_at_output : slope_at_input)(kind_, coefficient_, saved);
   }
 
+  /// In place, on `rows` rows of `width` floats.
+  void apply(float* values, int64_t rows, int64_t width, int64_t step) const;
+
  private:
   static Vec value(Activation::Kind kind, float coefficient, Vec x);
   static Vec slope_at_output(Activation::Kind kind, float coefficient, Vec y);
@@ -68,7 +68,7 @@ class Curve {
 
 template <class Body>
 HWY_INLINE auto with_activation(const Activation& activation, const Body& body) {
-  return Clamp::covers(activation) ? body(Clamp(activation)) : body(Curve(activation));
+  return activation.is_clamp() ? body(Clamp(activation)) : body(Curve(activation));
 }
 
 }  // namespace convolt::cpu::HWY_NAMESPACE

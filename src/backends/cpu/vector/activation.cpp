@@ -77,6 +77,14 @@ HWY_NOINLINE Vec Curve::slope_at_input(Kind kind, float coefficient, Vec x) {
   }
 }
 
+void Curve::apply(float* values, int64_t rows, int64_t width, int64_t step) const {
+  for (int64_t row = 0; row < rows; ++row, values += step) {
+    for_each_vector(0, width, [=, f = *this](int64_t i, auto io) CONVOLT_INLINE {
+      io.store(f(io.load(values + i)), values + i);
+    });
+  }
+}
+
 Kernel activation(const Problem& problem, Team team) {
   const int64_t size = problem.input().size();
   return with_activation(Activation::of(problem.attrs), [&](auto f) -> Kernel {

@@ -157,7 +157,7 @@ Kernel batch_norm_grad(const Problem& problem, Team team) {
   const Slot<float> forward_slot = plan.add(strips.width(), Affine::arrays);
   const Slot<float> backward_slot = plan.add(strips.width(), Affine::arrays);
   // A clamp is cheaper to apply twice than its result is to store, unless that takes more reading.
-  const bool repeats = Clamp::covers(activation) && !problem.input(Grad::y).present() &&
+  const bool repeats = activation.is_clamp() && !problem.input(Grad::y).present() &&
                        !problem.input(Grad::more_dy).present();
 
   return with_activation(activation, [&](auto f) -> Kernel {

@@ -12,14 +12,36 @@
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
+namespace {
+
+constexpr int64_t run = 256;
+
+/// The 16 bits of each of `count` channels from `first` on. The compiler spreads the draws over the
+/// lanes, so that the generator is written only once.
+HWY_FLATTEN void draw_bits(const DropoutMask mask, const StepState state, int64_t row,
+                           int64_t first, int64_t count, uint16_t* draws) {
+  constexpr int group = DropoutMask::group;
+  uint32_t words[run / group][4];
+  const int64_t groups = ceil_div(count, group);
+  const int64_t first_group = first / group;
+  for (int64_t batch = 0; batch < groups; batch += lanes) {
+    for (int i = 0; i < lanes; ++i) {
+      const RandomBits drawn = mask.bits_of_group(state, row, first_group + batch + i);
+      CONVOLT_UNROLL for (int word = 0; word < 4; ++word) words[batch + i][word] = drawn.word[word];
+    }
+  }
+  static_assert(std::endian::native == std::endian::little);
+  std::memcpy(draws, words, groups * sizeof(RandomBits));
+}
+
+}  // namespace
 
 Kernel dropout(const Problem& problem, Team team) {
   const DropoutMask mask = DropoutMask::of(problem);
   const Extents e = problem.input().extents();
   return {[=](const Launch& launch) {
     // Drawing an element's bits takes several times as long as moving it.
-    team.for_elements(16 * e.size()).share(e.rows(), [&](Share share) {
-      constexpr int64_t run = 256;
+    team.for_elements(8 * e.size()).share(e.rows(), [&](Share share) {
       const StepState state = *launch.input<StepState>(1);
       const Vec threshold = splat(static_cast<float>(mask.threshold));
       const Vec scale = splat(static_cast<float>(mask.scale));
@@ -27,10 +49,7 @@ Kernel dropout(const Problem& problem, Team team) {
         for (int64_t first = 0; first < e.channels; first += run) {
           const int64_t count = std::min(run, e.channels - first);
           uint16_t draws[run];
-          for (int64_t c = 0; c < count; c += DropoutMask::group) {
-            static_assert(std::endian::native == std::endian::little);
-            std::memcpy(draws + c, mask.bits(state, row, first + c).word, sizeof(RandomBits));
-          }
+          draw_bits(mask, state, row, first, count, draws);
           const float* x = launch.input<float>() + row * e.channels + first;
           float* y = launch.output<float>() + row * e.channels + first;
           for_each_vector(0, count, [&](int64_t c, auto io) CONVOLT_INLINE {
