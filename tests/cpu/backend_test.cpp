@@ -12,6 +12,8 @@
 #include "backends/cpu/product/grid.hpp"
 #include "convolt/inspect.hpp"
 #include "core/sampling.hpp"
+#include "cpu/allocations.hpp"
+#include "network/engine.hpp"
 #include "support/errors.hpp"
 
 namespace convolt {
@@ -63,6 +65,21 @@ TEST(CpuBackend, GivesTheSameBitsToNetworksThatRunAtOnce) {
   thread.join();
   EXPECT_TRUE(beside == alone);
   EXPECT_TRUE(other == alone);
+}
+
+TEST(CpuBackend, AllocatesNothingInAStep) {
+  Network network(Model::parse(net), Device("cpu", {.threads = 2}));
+  Engine& engine = network.engine();
+  const TensorType examples{DType::f32, {8, 3, 24, 24}};
+  const int64_t at_first = test::allocations();
+  const auto program = engine.cached("step", Engine::Use::training, [&] {
+    return step_graph(engine.blueprint(), engine.parameters().layout(), examples);
+  });
+  program->run(whole_step);
+  const int64_t before = test::allocations();
+  program->run(whole_step);
+  EXPECT_EQ(test::allocations(), before);
+  EXPECT_GT(before, at_first);
 }
 
 TEST(CpuBackend, TakesItsThreadsFromTheAffinity) {

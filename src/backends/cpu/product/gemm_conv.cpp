@@ -1,3 +1,5 @@
+#include <utility>
+
 #include "backends/cpu/product/grid.hpp"
 #include "backends/cpu/product/kernels.hpp"
 #include "backends/cpu/product/packed_weights.hpp"
@@ -144,27 +146,47 @@ Kernel pooled(const Product& product) {
   });
 }
 
-/// Computes the gradient of the patches and adds it up. Patches overlap, so a thread takes whole
-/// examples.
+/// The outputs along an axis, counted on through a batch, whose windows may hold some inputs.
+Share outputs_over(const WindowAxis& axis, Share inputs) {
+  const int64_t first = inputs.begin % axis.in + axis.before - (axis.span() - 1);
+  const int64_t last = (inputs.end - 1) % axis.in + axis.before;
+  return {inputs.begin / axis.in * axis.out +
+              std::min(ceil_div(std::max<int64_t>(first, 0), axis.stride), axis.out),
+          (inputs.end - 1) / axis.in * axis.out + std::min(last / axis.stride + 1, axis.out)};
+}
+
+/// Computes the gradient of the patches and adds it up. A thread owns slabs of dx: lines of an
+/// image, or planes of a volume. Patches that cross into its neighbour's are computed by both.
 Kernel scattered(const Product& product) {
-  const Patches patches(product.conv.window, product.channels());
+  const Window& window = product.conv.window;
+  const Patches patches(window, product.channels());
   const Packing packing{product.filters(), patches.length()};
   const Team team = product.team;
-  const int64_t batch = product.batch();
-  const int64_t pixels = product.conv.window.outputs();
-  const int64_t example_size = product.conv.x.size() / batch;
-  const int64_t block = block_rows(ceil_div(batch, team.size()) * pixels, patches.length());
+  const WindowAxis axis = window.rank == 3 ? window.depth : window.height;
+  const int64_t slabs = product.batch() * axis.in;
+  const int64_t slab_size = product.conv.x.size() / slabs;
+  const int64_t pixels = window.outputs();
+  const int64_t all_rows = product.batch() * pixels;
+  const int64_t block = block_rows(ceil_div(all_rows, team.size()), patches.length());
   ScratchPlan plan;
   const Slot<float> slot = plan.add(block * patches.pitch(), team.size());
   const auto run = [=](const Launch& launch, const float* packed) {
-    team.share(batch, [&](Share share) {
+    team.share(slabs, [&](Share share) {
+      if (share.size() == 0) return;
+      const Region dy(launch.input<float>(), all_rows * packing.depth);
       auto* dx = launch.output<float>();
       float* matrix = slot.in(launch.scratch, share.member);
-      int64_t cleared = share.begin;
-      for (int64_t row = share.begin * pixels; row < share.end * pixels; row += block) {
-        const int64_t rows = std::min(block, share.end * pixels - row);
-        const Region dy(launch.input<float>(), batch * pixels * packing.depth);
-        Lookahead ahead{patches.new_input({dx, dx + batch * example_size}, row, rows),
+      const Share owned{share.begin * slab_size, share.end * slab_size};
+      // An example is cleared only as it is reached, so that it is still in the cache.
+      auto clear_to = [&, cleared = owned.begin](int64_t end) mutable {
+        end = std::clamp(end, cleared, owned.end);
+        std::fill(dx + std::exchange(cleared, end), dx + end, 0);
+      };
+      const Share outputs = outputs_over(axis, share);
+      const int64_t end = outputs.end * (pixels / axis.out);
+      for (int64_t row = outputs.begin * (pixels / axis.out); row < end; row += block) {
+        const int64_t rows = std::min(block, end - row);
+        Lookahead ahead{patches.new_input({dx, dx + owned.end}, row, rows),
                         {part_of(dy, (row + rows) * packing.depth, rows * packing.depth)}};
         multiply({rows,
                   packing.columns,
@@ -174,11 +196,10 @@ Kernel scattered(const Product& product) {
                   matrix,
                   patches.pitch()},
                  ahead);
-        for (; cleared * pixels < row + rows; ++cleared) {
-          std::fill_n(dx + cleared * example_size, example_size, 0);
-        }
-        patches.scatter(matrix, row, rows, dx);
+        clear_to(ceil_div(row + rows, pixels) * axis.in * slab_size);
+        patches.scatter(matrix, row, rows, dx, owned);
       }
+      clear_to(owned.end);
     });
   };
   return with_packed_weights(

@@ -53,10 +53,12 @@ class Patches {
     });
   }
 
-  /// Adds each element to the place in `x` that `gather` takes it from.
-  void scatter(const float* matrix, int64_t first, int64_t count, float* x) const {
+  /// Adds each element to the place in `x` that `gather` takes it from, if that is among the
+  /// elements `owned`, which must be whole lines.
+  void scatter(const float* matrix, int64_t first, int64_t count, float* x, Share owned) const {
     for_each_run(first, count, [=](const Runs& runs) CONVOLT_INLINE {
-      for (int64_t row = 0; runs.in_image >= 0 && row < runs.count; ++row) {
+      if (runs.in_image < owned.begin || runs.in_image >= owned.end) return;
+      for (int64_t row = 0; row < runs.count; ++row) {
         const float* from = matrix + runs.in_matrix + row * runs.matrix_step;
         float* to = x + runs.in_image + row * runs.image_step;
         for_each_vector(0, runs.length, [=](int64_t i, auto io) CONVOLT_INLINE {
