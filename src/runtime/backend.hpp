@@ -60,6 +60,9 @@ class Backend {
   /// Of any contents. Throws `ErrorCode::out_of_memory`.
   virtual Buffer allocate(std::size_t bytes) = 0;
 
+  /// Host memory from which `Stream::copy` is at its quickest, and overlaps other streams' work.
+  virtual Buffer allocate_pinned(std::size_t bytes) { return allocate(bytes); }
+
   virtual std::unique_ptr<Stream> make_stream() = 0;
 
   /// The ways to solve `problem` on `stream`, the safest bet first: that one is taken without

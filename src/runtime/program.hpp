@@ -45,6 +45,9 @@ class Program {
   void write(std::string_view binding, const Tensor& source);
   Tensor read(std::string_view binding);
 
+  /// For copies that don't wait. The program must have this binding.
+  void* memory(std::string_view binding) const { return addresses_.at(find(binding)); }
+
   const Graph& graph() const { return compiled_.graph; }
   const Compiled& compiled() const { return compiled_; }
 

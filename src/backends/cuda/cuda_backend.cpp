@@ -126,6 +126,16 @@ class CudaBackend final : public Backend {
             }};
   }
 
+  Buffer allocate_pinned(std::size_t bytes) override {
+    const GpuScope scope(gpu_.index);
+    void* memory = nullptr;
+    check(cudaMallocHost(&memory, bytes), "cudaMallocHost");
+    return {static_cast<std::byte*>(memory), [index = gpu_.index](std::byte* owned) {
+              const GpuScope owner(index);
+              cudaFreeHost(owned);
+            }};
+  }
+
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<CudaStream>(gpu_); }
 
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,
