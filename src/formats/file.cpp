@@ -18,9 +18,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Mapping takes a lock that all threads share, so photographs are quicker read.
-constexpr std::size_t least_mapped_bytes = 16 << 20;
-
 [[noreturn]] void fail_to_read(const fs::path& file, int error) {
   const bool mistake = error == ENOENT || error == ENOTDIR || error == EISDIR || error == EACCES ||
                        error == ELOOP || error == ENAMETOOLONG;
@@ -117,10 +114,10 @@ std::string read_file(const fs::path& file, std::size_t most) {
   return read_all(source, file, size_to_read(source, file), most);
 }
 
-FileBytes::FileBytes(const fs::path& file) {
+FileBytes::FileBytes(const fs::path& file, std::size_t least_mapped) {
   const Descriptor source(file, O_RDONLY);
   const std::size_t size = size_to_read(source, file);
-  void* mapping = size < least_mapped_bytes
+  void* mapping = size < least_mapped
                       ? MAP_FAILED
                       : mmap(nullptr, size, PROT_READ, MAP_PRIVATE, source.get(), 0);
   if (mapping == MAP_FAILED) {
@@ -144,6 +141,16 @@ void replace_file(const fs::path& file, std::span<const std::string_view> parts)
   }
   const fs::path linked = fs::is_symlink(file, error) ? fs::canonical(file, error) : fs::path();
   replace_regular_file(linked.empty() ? file : linked, parts);
+}
+
+void remove_temporary_files(const fs::path& folder) {
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    const fs::path& file = entry.path();
+    if (file.filename().native().starts_with(".convolt-") && file.extension() == ".tmp") {
+      fs::remove(file, ignored);
+    }
+  }
 }
 
 }  // namespace convolt

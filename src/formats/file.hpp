@@ -18,7 +18,11 @@ std::string read_file(const std::filesystem::path& file, std::size_t most = std:
 /// array isn't in memory twice. Throws as `read_file` does.
 class FileBytes {
  public:
-  explicit FileBytes(const std::filesystem::path& file);
+  /// Mapping takes a lock that all threads share, so a photograph is quicker read, unless only a
+  /// little of it is needed.
+  static constexpr std::size_t usually_mapped = 16 << 20;
+
+  explicit FileBytes(const std::filesystem::path& file, std::size_t least_mapped = usually_mapped);
   FileBytes(const FileBytes&) = delete;
   FileBytes& operator=(const FileBytes&) = delete;
   ~FileBytes();
@@ -62,5 +66,9 @@ void replace_file(const std::filesystem::path& file, std::span<const std::string
 inline void replace_file(const std::filesystem::path& file, std::string_view contents) {
   replace_file(file, std::span(&contents, 1));
 }
+
+/// Deletes the temporary files that `replace_file` left in `folder` when its process was killed. No
+/// other process may be writing there.
+void remove_temporary_files(const std::filesystem::path& folder);
 
 }  // namespace convolt

@@ -54,4 +54,9 @@ std::size_t GzipReader::unpack(char* target, std::size_t count) {
   return count - stream.avail_out;
 }
 
+std::uint32_t checksum(std::string_view bytes, std::uint32_t so_far) {
+  // A null pointer would ask zlib for the initial value.
+  return bytes.empty() ? so_far : crc32_z(so_far, unsigned_data(bytes), bytes.size());
+}
+
 }  // namespace convolt

@@ -171,6 +171,11 @@ TensorArchive read_safetensors(const std::filesystem::path& file) {
 }
 
 void write_safetensors(const std::filesystem::path& file, const TensorArchive& archive) {
+  serialize_safetensors(archive, [&](auto parts) { replace_file(file, parts); });
+}
+
+void serialize_safetensors(const TensorArchive& archive,
+                           const std::function<void(std::span<const std::string_view>)>& take) {
   if (archive.tensors.contains(metadata_key)) {
     fail(ErrorCode::invalid_argument, "a tensor can't be called '{}'", metadata_key);
   }
@@ -194,7 +199,7 @@ void write_safetensors(const std::filesystem::path& file, const TensorArchive& a
   const std::string length = bytes_of(text.size(), 8);
   std::vector<std::string_view> parts{length, text};
   for (const Tensor& tensor : stored) parts.push_back(bytes_of(tensor));
-  replace_file(file, parts);
+  take(parts);
 }
 
 }  // namespace convolt

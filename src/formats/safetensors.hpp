@@ -1,7 +1,9 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -23,5 +25,9 @@ TensorArchive parse_safetensors(std::string_view bytes);
 
 /// Replaces `file` in one step: a failure leaves the old one whole.
 void write_safetensors(const std::filesystem::path& file, const TensorArchive& archive);
+
+/// Hands the bytes of that file to `take`, in parts that last for the call.
+void serialize_safetensors(const TensorArchive& archive,
+                           const std::function<void(std::span<const std::string_view>)>& take);
 
 }  // namespace convolt

@@ -1,5 +1,7 @@
+#include <algorithm>
 #include <cstdio>  // jpeglib.h uses FILE without declaring it.
 #include <cstdlib>
+#include <random>
 
 #include "formats/bytes.hpp"
 #include "formats/image/decode.hpp"
@@ -18,6 +20,8 @@ struct JpegFields {
   bool arithmetic = false;
   bool ycck = false;
   std::vector<std::string> app1;
+  std::pair<int, int> sampling{2, 2};  ///< Of the first channel against the others.
+  bool noisy = false;
 };
 
 /// Each of 3×2 `colours` fills a tile of this side, which JPEG keeps almost exactly.
@@ -40,6 +44,9 @@ std::string jpeg_file(const JpegFields& fields, const Pixels& colours) {
   jpeg_set_quality(&info, 100, TRUE);
   info.arith_code = fields.arithmetic;
   if (fields.ycck) jpeg_set_colorspace(&info, JCS_YCCK);
+  if (fields.space == JCS_RGB) {
+    std::tie(info.comp_info[0].h_samp_factor, info.comp_info[0].v_samp_factor) = fields.sampling;
+  }
   if (fields.progressive) jpeg_simple_progression(&info);
   jpeg_start_compress(&info, TRUE);
   for (const std::string& segment : fields.app1) {
@@ -49,6 +56,7 @@ std::string jpeg_file(const JpegFields& fields, const Pixels& colours) {
   for (int y = 0; y < 2 * tile; ++y) {
     for (int i = 0; i < std::ssize(row); ++i) {
       row[i] = colours[(y / tile * 3 + i / channels / tile) * channels + i % channels];
+      if (fields.noisy) row[i] ^= (i * i + y * y * y) % 251;
     }
     JSAMPROW start = row.data();
     jpeg_write_scanlines(&info, &start, 1);
@@ -85,6 +93,39 @@ TEST(Jpeg, DecodesGreyAndColourInEveryCoding) {
       expect_tiles(jpeg_file({JCS_GRAYSCALE, progressive, arithmetic}, greys()), 3, greys());
       expect_tiles(jpeg_file({JCS_RGB, progressive, arithmetic}, colours()), 3, colours());
     }
+  }
+}
+
+TEST(Jpeg, GivesItsSizeAndAnyRegionAsAWholeDecodingDoes) {
+  std::vector<JpegFields> forms{{JCS_GRAYSCALE},
+                                {JCS_CMYK},
+                                {JCS_RGB, true},
+                                {JCS_RGB, false, true},
+                                {.space = JCS_RGB, .app1 = {exif_segment(6, std::endian::big)}}};
+  for (const auto& sampling : {std::pair(1, 1), {2, 1}, {1, 2}, {2, 2}, {4, 1}}) {
+    forms.push_back({.space = JCS_RGB, .sampling = sampling});
+  }
+  std::mt19937 random(1);
+  const auto below = [&](int count) { return static_cast<int>(random() % count); };
+  for (JpegFields& form : forms) {
+    form.noisy = true;
+    const int channels = form.space == JCS_GRAYSCALE ? 1 : form.space == JCS_RGB ? 3 : 4;
+    const std::string file = jpeg_file(form, Pixels(6 * channels));
+    const Image whole = decode_image(file);
+    EXPECT_EQ(inspect_image(file), whole.size());
+    for (int round = 0; round < 300; ++round) {
+      Region region{below(whole.size().width), below(whole.size().height)};
+      region.width = 1 + below(whole.size().width - region.left);
+      region.height = 1 + below(whole.size().height - region.top);
+      Image part = decode_region(file, [&](ImageSize size) {
+        EXPECT_EQ(size, whole.size());
+        return region;
+      });
+      ASSERT_TRUE(std::ranges::equal(part.pixels(), cut(whole.view(), region).pixels()))
+          << "form " << &form - forms.data() << ", round " << round;
+    }
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"JPEG"},
+                           [&] { inspect_image(file.substr(0, file.size() - 200)); }));
   }
 }
 

@@ -55,6 +55,11 @@ const Format* format_of(std::string_view bytes) {
   return nullptr;
 }
 
+bool is_format(std::string_view bytes, std::string_view name) {
+  const Format* format = format_of(bytes);
+  return format != nullptr && format->name == name;
+}
+
 }  // namespace
 
 Image decode_image(std::string_view bytes) {
@@ -68,6 +73,18 @@ Image decode_image(std::string_view bytes) {
     reject("Convolt doesn't read {} images; convert it to PNG or JPEG", format->name);
   }
   return format->decode(bytes);
+}
+
+Image decode_region(std::string_view bytes, const PickRegion& pick) {
+  if (is_format(bytes, "JPEG")) return decode_jpeg_region(bytes, pick);
+  const Image whole = decode_image(bytes);
+  return cut(whole.view(), pick(whole.size()));
+}
+
+ImageSize inspect_image(std::string_view bytes) {
+  if (is_format(bytes, "JPEG") && bytes.ends_with("\xFF\xD9")) return jpeg_size(bytes);
+  if (is_format(bytes, "PNG") && bytes.ends_with("IEND\xAE\x42\x60\x82")) return png_size(bytes);
+  return decode_image(bytes).size();
 }
 
 bool has_image_signature(std::string_view start) { return format_of(start) != nullptr; }

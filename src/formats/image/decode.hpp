@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string_view>
 
 #include "formats/image/image.hpp"
@@ -13,11 +14,25 @@ namespace convolt {
 /// pixels than the rest could hold is refused before they are allocated.
 Image decode_image(std::string_view bytes);
 
+/// Picks a part of an image of the size given.
+using PickRegion = std::function<Region(ImageSize)>;
+
+/// The pixels that `decode_image` gives in a region. A JPEG is decoded no further than need be, so
+/// damage outside the region may pass.
+Image decode_region(std::string_view bytes, const PickRegion& pick);
+
+/// The size that `decode_image` would give. A JPEG or PNG that ends as it should is judged by its
+/// header; any other file is decoded.
+ImageSize inspect_image(std::string_view bytes);
+
 /// The same, for a file known to start with the format's signature.
 Image decode_bmp(std::string_view bytes);
 Image decode_jpeg(std::string_view bytes);
 Image decode_png(std::string_view bytes);
 Image decode_pnm(std::string_view bytes);
+Image decode_jpeg_region(std::string_view bytes, const PickRegion& pick);
+ImageSize jpeg_size(std::string_view bytes);
+ImageSize png_size(std::string_view bytes);
 
 /// How much of a file `has_image_signature` needs.
 constexpr std::size_t image_signature_bytes = 32;

@@ -1,5 +1,7 @@
 #include "formats/image/image.hpp"
 
+#include <cstring>
+
 #include "formats/bytes.hpp"
 #include "formats/limits.hpp"
 
@@ -13,6 +15,16 @@ ImageSize checked_size(std::int64_t width, std::int64_t height, int channels) {
            height, limits::image_pixels / 1'000'000, limits::image_side);
   }
   return {static_cast<int>(width), static_cast<int>(height), channels};
+}
+
+Image cut(ImageView image, Region region) {
+  Image part({region.width, region.height, image.size.channels});
+  const std::int64_t stride = image.size.row_bytes();
+  const std::uint8_t* row = image.pixels + region.top * stride + region.left * image.size.channels;
+  for (int y = 0; y < region.height; ++y, row += stride) {
+    std::memcpy(part.row(y), row, part.size().row_bytes());
+  }
+  return part;
 }
 
 }  // namespace convolt

@@ -23,6 +23,16 @@ struct ImageSize {
 /// Throws `ErrorCode::invalid_data` if the image is empty or past the limits.
 ImageSize checked_size(std::int64_t width, std::int64_t height, int channels);
 
+/// Whole pixels of an image.
+struct Region {
+  int left = 0;
+  int top = 0;
+  int width = 0;
+  int height = 0;
+
+  bool operator==(const Region&) const = default;
+};
+
 struct ImageView {
   const std::uint8_t* pixels = nullptr;
   ImageSize size;
@@ -43,6 +53,9 @@ class Image {
   ImageSize size_;
   std::unique_ptr<std::uint8_t[]> pixels_;
 };
+
+/// A copy of `region`, which must lie within `image`.
+Image cut(ImageView image, Region region);
 
 /// A sample from 0 to `most` on the scale of 0 to 255, rounded to the nearest.
 inline std::uint8_t scale_sample(std::uint64_t sample, std::uint64_t most) {

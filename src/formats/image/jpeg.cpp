@@ -41,15 +41,62 @@ class JpegDecoder {
   JpegDecoder& operator=(const JpegDecoder&) = delete;
   ~JpegDecoder() { jpeg_destroy_decompress(&info_); }
 
-  Image decode() {
+  Image decode() { return decode_whole(open()); }
+
+  Image decode(const PickRegion& pick) {
+    const ImageSize stored = open();
+#ifdef LIBJPEG_TURBO_VERSION_NUMBER
+    // Skipping rows was unreliable before this version.
+    if (LIBJPEG_TURBO_VERSION_NUMBER >= 2001000 && orientation() == 1 && stored.channels != 4 &&
+        end_is_optional_) {
+      return decode_part(stored, pick(stored));
+    }
+#endif
+    const Image whole = decode_whole(stored);
+    return cut(whole.view(), pick(whole.size()));
+  }
+
+  ImageSize upright_size() {
+    ImageSize size = open();
+    if (orientation() >= 5) std::swap(size.width, size.height);
+    size.channels = std::min(size.channels, 3);
+    return size;
+  }
+
+ private:
+  ImageSize open() {
     guarded([&] { read_header(); });
-    Image image(checked_header());
-    guarded([&] { read_pixels(image); });
+    return checked_header();
+  }
+
+  Image decode_whole(ImageSize stored) {
+    Image image(stored);
+    guarded([&] {
+      jpeg_start_decompress(&info_);
+      read_rows(image);
+    });
     if (image.size().channels == 4) image = cmyk_to_rgb(image.view());
     return upright(std::move(image), orientation());
   }
 
- private:
+#ifdef LIBJPEG_TURBO_VERSION_NUMBER
+  Image decode_part(ImageSize stored, Region region) {
+    // Colour is interpolated between neighbours, which the outermost columns decoded don't have.
+    constexpr int margin = 8;
+    JDIMENSION left = std::max(region.left - margin, 0);
+    JDIMENSION width = std::min(region.left + region.width + margin, stored.width) - left;
+    guarded([&] {
+      jpeg_start_decompress(&info_);
+      jpeg_crop_scanline(&info_, &left, &width);
+      jpeg_skip_scanlines(&info_, region.top);
+    });
+    Image strip({static_cast<int>(width), region.height, stored.channels});
+    guarded([&] { read_rows(strip); });
+    return cut(strip.view(),
+               {region.left - static_cast<int>(left), 0, region.width, region.height});
+  }
+#endif
+
   /// libjpeg reports errors by longjmp, so `calls` must hold nothing that has a destructor.
   template <class Calls>
   void guarded(const Calls& calls) {
@@ -111,14 +158,12 @@ class JpegDecoder {
     return size;
   }
 
-  void read_pixels(Image& image) {
-    jpeg_start_decompress(&info_);
-    while (info_.output_scanline < info_.output_height) {
+  void read_rows(Image& image) {
+    for (int first = 0; first < image.size().height;) {
       std::array<JSAMPROW, 4> rows{};
-      const int first = static_cast<int>(info_.output_scanline);
       const int count = std::min<int>(rows.size(), image.size().height - first);
       for (int i = 0; i < count; ++i) rows[i] = image.row(first + i);
-      jpeg_read_scanlines(&info_, rows.data(), count);
+      first += static_cast<int>(jpeg_read_scanlines(&info_, rows.data(), count));
     }
   }
 
@@ -142,5 +187,11 @@ class JpegDecoder {
 }  // namespace
 
 Image decode_jpeg(std::string_view bytes) { return JpegDecoder(bytes).decode(); }
+
+Image decode_jpeg_region(std::string_view bytes, const PickRegion& pick) {
+  return JpegDecoder(bytes).decode(pick);
+}
+
+ImageSize jpeg_size(std::string_view bytes) { return JpegDecoder(bytes).upright_size(); }
 
 }  // namespace convolt

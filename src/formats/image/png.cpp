@@ -22,10 +22,14 @@ class PngDecoder {
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Image decode() {
+  ImageSize open() {
     if (info_ == nullptr) throw std::bad_alloc();
     guarded([&] { read_header(); });
-    Image image(checked_header());
+    return checked_header();
+  }
+
+  Image decode() {
+    Image image(open());
     guarded([&] { read_pixels(image); });
     return image;
   }
@@ -96,5 +100,7 @@ class PngDecoder {
 }  // namespace
 
 Image decode_png(std::string_view bytes) { return PngDecoder(bytes).decode(); }
+
+ImageSize png_size(std::string_view bytes) { return PngDecoder(bytes).open(); }
 
 }  // namespace convolt

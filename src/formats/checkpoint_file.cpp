@@ -1,0 +1,58 @@
+#include "formats/checkpoint_file.hpp"
+
+#include "formats/bytes.hpp"
+#include "formats/file.hpp"
+#include "formats/gzip.hpp"
+
+namespace convolt {
+namespace {
+
+constexpr std::string_view signature = "CONVOLT\n";
+constexpr std::size_t header_bytes = 24;
+
+}  // namespace
+
+void write_checkpoint_file(const std::filesystem::path& file, const TensorArchive& archive) {
+  serialize_safetensors(archive, [&](std::span<const std::string_view> contents) {
+    std::size_t length = 0;
+    for (const std::string_view part : contents) length += part.size();
+    const std::string fields = bytes_of(checkpoint_version, 4) + bytes_of(length, 8);
+    std::uint32_t sum = checksum(fields);
+    for (const std::string_view part : contents) sum = checksum(part, sum);
+
+    const std::string header = std::string(signature) + bytes_of(sum, 4) + fields;
+    std::vector<std::string_view> parts{header};
+    parts.insert(parts.end(), contents.begin(), contents.end());
+    replace_file(file, parts);
+  });
+}
+
+TensorArchive read_checkpoint_file(const std::filesystem::path& file) {
+  return parse_file(file, parse_checkpoint);
+}
+
+TensorArchive parse_checkpoint(std::string_view bytes) {
+  if (bytes.size() < header_bytes) {
+    reject("the checkpoint is damaged: it is cut short after {} bytes", bytes.size());
+  }
+  ByteReader reader(bytes);
+  if (reader.take(signature.size()) != signature) {
+    reject("the checkpoint is damaged, or this isn't one: its signature is wrong");
+  }
+  const auto stated = reader.read<std::uint32_t>();
+  const bool intact = checksum(reader.rest()) == stated;
+  const auto version = reader.read<std::uint32_t>();
+  const auto length = reader.read<std::uint64_t>();
+  if (reader.rest().size() < length) {
+    reject("the checkpoint is damaged: it is cut short, with {} of {} bytes", reader.rest().size(),
+           length);
+  }
+  if (!intact) reject("the checkpoint is damaged: its checksum doesn't match its contents");
+  if (version != checkpoint_version) {
+    reject("the checkpoint has the format version {}, and this Convolt reads version {}", version,
+           checkpoint_version);
+  }
+  return parse_safetensors(reader.rest());
+}
+
+}  // namespace convolt
