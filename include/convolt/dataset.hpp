@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -10,19 +11,34 @@
 
 namespace convolt {
 
-/// Labelled examples in host memory.
-struct Examples {
-  /// N × the input shape: 8-bit pixels, channels last, or float32 values, channels first.
+struct Originals;
+
+/// Labelled examples: in host memory, or streamed from where they came from.
+struct CONVOLT_API Examples {
+  /// N × the input shape: 8-bit pixels, channels last, or float32 values, channels first. N is 0 if
+  /// the examples are streamed.
   Tensor inputs;
   /// For each example, its place in the list of classes.
   std::vector<int> labels;
 
+  /// The files or arrays that the images were made from. Streaming and `resized_crop` read these,
+  /// so reset it if you change `inputs`.
+  std::shared_ptr<const Originals> originals;
+  /// The most bytes of inputs to keep on a device or in buffers. 0 leaves it to the device's size.
+  std::int64_t memory_budget = 0;
+
   std::int64_t size() const { return static_cast<std::int64_t>(labels.size()); }
+  bool is_streamed() const { return originals != nullptr && inputs.empty(); }
+
+  /// The inputs of `count` examples from `first` on, streamed or not.
+  Tensor read(std::int64_t first, std::int64_t count) const;
 };
 
 struct DataOptions {
   /// The shape of one example, to which images are converted. If empty, all must have one shape.
   Shape input;
+  /// The model's `crop`.
+  double crop = 0;
   /// The classes of a trained model, to which labels then refer. If empty, the data's own.
   std::vector<std::string> classes;
   /// Picks the tenth that is held out when the data comes without a test split.
@@ -32,7 +48,10 @@ struct DataOptions {
   bool test_only = false;
   /// Passes over images that can't be read, with a note, instead of throwing.
   bool skip_unreadable = false;
-  /// Counts files as they are decoded.
+  /// Images that would take more bytes than this at the input's size are streamed. 0 stands for
+  /// half of the memory that the process may use.
+  std::int64_t memory_budget = 0;
+  /// Counts files as they are decoded or checked.
   ProgressCallback on_progress;
 };
 
@@ -52,5 +71,13 @@ struct CONVOLT_API Dataset {
 /// The mean and deviation of each channel of a batch of 8-bit images, on a scale of 0 to 1. A
 /// constant channel gets a deviation of 1.
 CONVOLT_API Normalization measure_normalization(const Tensor& images);
+
+/// The same for examples, streamed or not. Of more than 256 MiB, it measures an evenly spaced
+/// sample of that size, or of 4,096 images if that is more.
+CONVOLT_API Normalization measure_normalization(const Examples& examples);
+
+/// Reads a text file with a class's name on each line. A name that comes again gets its label
+/// added, as in "crane (517)". Throws `ErrorCode::invalid_data` if the file has none.
+CONVOLT_API std::vector<std::string> load_class_names(const std::filesystem::path& file);
 
 }  // namespace convolt

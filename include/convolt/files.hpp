@@ -20,6 +20,6 @@ CONVOLT_API void save_npy(const std::filesystem::path& file, const Tensor& tenso
 /// Floats, N × `input`, become float32. 8-bit images, N×H×W or N×H×W×C, become N × `input`,
 /// channels last, converted as image files are. If `input` is empty, examples keep their own shape.
 /// The batch may share the array's elements. Throws `ErrorCode::invalid_data` if they don't fit.
-CONVOLT_API Tensor to_batch(const Tensor& array, const Shape& input = {});
+CONVOLT_API Tensor to_batch(const Tensor& array, const Shape& input = {}, double crop = 0);
 
 }  // namespace convolt

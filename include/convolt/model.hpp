@@ -59,6 +59,11 @@ class CONVOLT_API Model {
   const Normalization& normalization() const { return normalization_; }
   Normalization& normalization() { return normalization_; }
 
+  /// 0 if images are stretched to the input. Otherwise they keep their proportions, and the input
+  /// shows their centre: this share of their shorter side. 0.875 is ImageNet's 224 of 256.
+  double crop() const { return crop_; }
+  Model& set_crop(double share);
+
   const Recipe& recipe() const { return recipe_; }
   Recipe& recipe() { return recipe_; }
 
@@ -78,6 +83,7 @@ class CONVOLT_API Model {
   Shape input_;
   std::vector<std::string> class_names_;
   Normalization normalization_;
+  double crop_ = 0;
   Recipe recipe_;
   std::shared_ptr<Architecture> architecture_;  ///< Shared by copies until one of them changes.
 };

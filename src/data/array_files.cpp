@@ -3,6 +3,7 @@
 
 #include "convolt/files.hpp"
 #include "data/array_set.hpp"
+#include "data/batch.hpp"
 #include "data/labels.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
@@ -76,7 +77,7 @@ void check_finite(const Tensor& batch) {
 Tensor read_inputs(const fs::path& file, const Shape& input) {
   const Tensor array = read_array_file(file);
   return in_file(file, [&] {
-    Tensor batch = to_batch(array, input);
+    Tensor batch = to_own_size_batch(array, input);
     check_finite(batch);
     return batch;
   });

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cstring>
 #include <map>
-#include <set>
 
 #include "core/tensor_type.hpp"
 #include "core/text.hpp"
+#include "data/batch.hpp"
+#include "data/originals.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
 
@@ -100,6 +101,23 @@ Examples select(const Examples& part, const std::vector<std::int64_t>& indices) 
   return selection;
 }
 
+/// Images that would outgrow the budget stay as they are, and are converted batch by batch.
+void fit_splits(Splits<Examples>& splits, const DataOptions& options) {
+  const std::int64_t count = splits.train.size() + splits.validation.size() + splits.test.size();
+  for (const Split split : all_splits) {
+    Examples& part = splits[split];
+    part.memory_budget = options.memory_budget;
+    const Tensor own = part.inputs;
+    if (!needs_fitting(own, options.input, options.crop)) continue;
+    part.originals = std::make_shared<Originals>(Originals{.images = own, .crop = options.crop});
+    // The first alone, which shows that they can be converted, and what they become.
+    const Tensor first = fit_batch(own.rows(0, 1), options.input, options.crop);
+    part.inputs = fits_budget(count * first.size(), options)
+                      ? fit_batch(own, options.input, options.crop)
+                      : first.rows(0, 0);
+  }
+}
+
 }  // namespace
 
 bool is_needed(Split split, const SplitPaths& found, const DataOptions& options) {
@@ -108,31 +126,15 @@ bool is_needed(Split split, const SplitPaths& found, const DataOptions& options)
   return found.test.empty() && (split == Split::validation || found.validation.empty());
 }
 
-Names read_class_names(const std::filesystem::path& file) {
-  std::error_code error;
-  if (!std::filesystem::is_regular_file(file, error)) return {};
-  const std::string text = parse_file(file, decode_text);
-  Names names;
-  std::set<std::string_view> seen;
-  for (std::string_view rest = trimmed(text); !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-    names.emplace_back(trimmed(line));
-    if (!seen.insert(trimmed(line)).second) {
-      reject_path(file, "the class '{}' is named twice", printable(names.back()));
-    }
-    rest = trimmed(rest.substr(line.size()));
-  }
-  return names;
-}
-
 Dataset finish_set(ArraySet set, const DataOptions& options) {
-  check_alike(set.splits);
   if (!set.names.empty()) check_range(set, std::ssize(set.names));
   Dataset data;
   data.classes = options.classes.empty() ? own_classes(set) : options.classes;
   if (!options.classes.empty()) adopt_classes(set, options.classes);
   check_range(set, std::ssize(data.classes));
   assign_roles(set.splits, options, select, data.notes);
+  fit_splits(set.splits, options);
+  check_alike(set.splits);
   data.train = std::move(set.splits.train);
   data.validation = std::move(set.splits.validation);
   data.test = std::move(set.splits.test);

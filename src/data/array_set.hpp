@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "data/class_names.hpp"
 #include "data/folder.hpp"
 #include "data/splits.hpp"
 
@@ -9,7 +10,7 @@ namespace convolt {
 
 /// A data set whose splits are whole arrays with numbers for labels: npy, IDX or CIFAR binary.
 struct ArraySet {
-  Splits<Examples> splits;  ///< Converted to the model's input. No label is negative.
+  Splits<Examples> splits;  ///< Images have their own size. No label is negative.
   SplitPaths label_files;
   std::vector<std::string> names;  ///< Of the classes, if the data has them.
   int class_count = 0;             ///< If the format tells.
@@ -22,10 +23,8 @@ std::optional<ArraySet> read_cifar(const Folder& root, const DataOptions& option
 /// Whether a split has to be read. Scoring a model whose classes are known needs only one.
 bool is_needed(Split split, const SplitPaths& found, const DataOptions& options);
 
-/// The lines of a text file of class names; none if there is no such file.
-std::vector<std::string> read_class_names(const std::filesystem::path& file);
-
-/// Settles the classes, checks the labels against them, and gives the splits their roles.
+/// Settles the classes, checks the labels against them, gives the splits their roles, and converts
+/// their images to the model's input.
 Dataset finish_set(ArraySet set, const DataOptions& options);
 
 }  // namespace convolt

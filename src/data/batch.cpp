@@ -1,3 +1,5 @@
+#include "data/batch.hpp"
+
 #include <algorithm>
 
 #include "convolt/files.hpp"
@@ -38,24 +40,15 @@ Tensor in_shape(const Tensor& array, const Shape& input) {
   return array.reshape(with_batch(array.shape()[0], input));
 }
 
-/// Converts images of the shape `example`, which lie channels last in `pixels`.
-Tensor fit_images(const Tensor& pixels, const Shape& example, const Shape& input) {
-  const ImageSize from = image_size_of(example);
-  const ImageSize to = input.empty() ? from : image_size_of(input);
+/// Converts images of the size `from`, which lie channels last in `pixels`.
+Tensor fit_images(const Tensor& pixels, ImageSize from, ImageSize to, double crop) {
   Tensor batch = make_image_batch(pixels.shape()[0], to);
   const std::uint8_t* source = pixels.values<std::uint8_t>().data();
   std::uint8_t* target = batch.values<std::uint8_t>().data();
   run_tasks(pixels.shape()[0], [&](std::int64_t i) {
-    fit_image({source + i * from.bytes(), from}, to, target + i * to.bytes());
+    fit_image({source + i * from.bytes(), from}, to, crop, target + i * to.bytes());
   });
   return batch;
-}
-
-/// `batch` is N×C×H×W in either layout.
-Tensor fit_batch(const Tensor& batch, const Shape& input) {
-  Tensor pixels = batch.to(DType::u8, Layout::channels_last);
-  const Shape example = without_batch(batch.shape());
-  return input.empty() || example == input ? pixels : fit_images(pixels, example, input);
 }
 
 /// Whether 8-bit images are N×C×H×W, as PyTorch users save them, and can't be N×H×W×C.
@@ -76,17 +69,18 @@ Tensor image_batch(const Tensor& array, const Shape& input) {
           "array[None] does",
           to_string(shape));
     }
-    return fit_batch(array.reshape({shape[0], 1, shape[1], shape[2]}), input);
+    return array.reshape({shape[0], 1, shape[1], shape[2]}).to(DType::u8, Layout::channels_last);
   }
   if (array.layout() == Layout::channels_last || has_channels_first(shape, input)) {
-    return fit_batch(array, input);
+    return array.to(DType::u8, Layout::channels_last);
   }
-  return fit_images(array, {shape[3], shape[1], shape[2]}, input);
+  const ImageSize size = image_size_of({shape[3], shape[1], shape[2]});
+  return fit_images(array, size, size, 0);
 }
 
 }  // namespace
 
-Tensor to_batch(const Tensor& array, const Shape& input) {
+Tensor to_own_size_batch(const Tensor& array, const Shape& input) {
   const std::size_t rank = array.shape().size();
   if (rank < 2 || array.empty()) {
     reject("the array has the shape {}; expected one or more examples, Nx{}",
@@ -102,6 +96,21 @@ Tensor to_batch(const Tensor& array, const Shape& input) {
     return image_batch(array, input);
   }
   return in_shape(array, input).to(DType::u8, Layout::channels_last);
+}
+
+bool needs_fitting(const Tensor& batch, const Shape& input, double crop) {
+  if (batch.dtype() != DType::u8 || batch.shape().size() != 4) return false;
+  return crop != 0 || (!input.empty() && without_batch(batch.shape()) != input);
+}
+
+Tensor fit_batch(const Tensor& batch, const Shape& input, double crop) {
+  if (!needs_fitting(batch, input, crop)) return batch;
+  const ImageSize own = image_size_of(without_batch(batch.shape()));
+  return fit_images(batch, own, input.empty() ? own : image_size_of(input), crop);
+}
+
+Tensor to_batch(const Tensor& array, const Shape& input, double crop) {
+  return fit_batch(to_own_size_batch(array, input), input, crop);
 }
 
 }  // namespace convolt

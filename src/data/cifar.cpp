@@ -1,7 +1,7 @@
 #include <deque>
 
-#include "convolt/files.hpp"
 #include "data/array_set.hpp"
+#include "data/batch.hpp"
 #include "data/fit.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
@@ -74,7 +74,7 @@ Examples read_split(const Folder::Paths& files, const Flavour& flavour, const Sh
   for (std::size_t i = 0; i < files.size(); ++i) {
     in_file(files[i], [&] { append_records(contents[i].view(), flavour, examples); });
   }
-  examples.inputs = to_batch(examples.inputs, input);
+  examples.inputs = to_own_size_batch(examples.inputs, input);
   return examples;
 }
 

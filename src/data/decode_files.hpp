@@ -7,6 +7,7 @@
 #include "convolt/error.hpp"
 #include "convolt/progress.hpp"
 #include "convolt/tensor.hpp"
+#include "formats/image/image.hpp"
 
 namespace convolt {
 
@@ -17,6 +18,14 @@ struct DecodedFiles {
 
 /// `load_images`, but a file that is missing, damaged or in another format is only recorded.
 DecodedFiles decode_files(std::span<const std::filesystem::path> files, const Shape& input,
-                          const ProgressCallback& on_progress);
+                          double crop, const ProgressCallback& on_progress);
+
+/// The same for files that will be streamed: `images` gets its shape, but no rows. Headers are
+/// checked, and only if `thoroughly` are the pixels too.
+DecodedFiles check_files(std::span<const std::filesystem::path> files, const Shape& input,
+                         bool thoroughly, const ProgressCallback& on_progress);
+
+/// The size that the images will have, as far as the first one tells.
+ImageSize expected_size(std::span<const std::filesystem::path> files, const Shape& input);
 
 }  // namespace convolt

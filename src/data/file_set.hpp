@@ -19,7 +19,8 @@ struct FileSet {
 /// Numbers the classes, and gives the splits their roles.
 FileSet label_files(Catalog catalog, const DataOptions& options);
 
-/// Decodes every image into one tensor, of which each split has some rows.
+/// Decodes every image into one tensor, of which each split has some rows. If that would pass
+/// the memory budget, it only checks the files, and the splits are streamed.
 Dataset decode_set(FileSet set, const DataOptions& options);
 
 }  // namespace convolt

@@ -7,11 +7,13 @@ namespace convolt {
 
 namespace fs = std::filesystem;
 
-Tensor load_image(const fs::path& file, const Shape& input) { return load_images({file}, input); }
+Tensor load_image(const fs::path& file, const Shape& input, double crop) {
+  return load_images({file}, input, crop);
+}
 
-Tensor load_images(const std::vector<fs::path>& files, const Shape& input,
+Tensor load_images(const std::vector<fs::path>& files, const Shape& input, double crop,
                    const ProgressCallback& on_progress) {
-  const DecodedFiles decoded = decode_files(files, input, on_progress);
+  const DecodedFiles decoded = decode_files(files, input, crop, on_progress);
   if (!decoded.unreadable.empty()) throw Error(decoded.unreadable.begin()->second);
   return decoded.images;
 }

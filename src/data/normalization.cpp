@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/parallel.hpp"
 #include "core/tensor_type.hpp"
+#include "data/example_reader.hpp"
 
 namespace convolt {
 namespace {
@@ -20,50 +21,73 @@ struct Sums {
   }
 };
 
-std::vector<Sums> sum_channels(const std::uint8_t* pixels, Extents e, std::int64_t first,
-                               std::int64_t last) {
+void add_image(const std::uint8_t* pixels, Extents e, std::vector<Sums>& sums) {
   const std::int64_t step = e.channels_last ? e.channels : 1;
-  std::vector<Sums> sums(e.channels);
-  for (std::int64_t n = first; n < last; ++n) {
-    for (std::int64_t c = 0; c < e.channels; ++c) {
-      const std::uint8_t* channel = pixels + e.offset(n, c, 0);
-      Sums image;
-      for (std::int64_t i = 0; i < e.positions; ++i) {
-        const std::uint64_t value = channel[i * step];
-        image += {value, value * value};
-      }
-      sums[c] += image;
+  for (std::int64_t c = 0; c < e.channels; ++c) {
+    const std::uint8_t* channel = pixels + e.offset(0, c, 0);
+    Sums image;
+    for (std::int64_t i = 0; i < e.positions; ++i) {
+      const std::uint64_t value = channel[i * step];
+      image += {value, value * value};
     }
+    sums[c] += image;
   }
-  return sums;
+}
+
+void expect_images(const Tensor& images, std::int64_t count) {
+  const Shape& shape = images.shape();
+  if (images.dtype() != DType::u8 || shape.size() < 2 || count == 0 ||
+      element_count(without_batch(shape)) == 0) {
+    fail(ErrorCode::invalid_argument, "expected a batch of 8-bit images to measure, but got {}[{}]",
+         name_of(images.dtype()), to_string(shape));
+  }
+}
+
+/// Of `count` evenly spaced examples.
+Normalization measure(const Examples& examples, std::int64_t count) {
+  const ExampleReader reader(examples);
+  const Tensor& images = examples.inputs;
+  const Extents e =
+      TensorType{DType::u8, with_batch(count, without_batch(images.shape())), images.layout()}
+          .extents();
+  const std::int64_t parts = std::min<std::int64_t>(count, usable_cores());
+  std::vector sums(parts, std::vector<Sums>(e.channels));
+  run_tasks(parts, [&](std::int64_t part) {
+    std::vector<std::uint8_t> pixels(reader.row_bytes());
+    for (std::int64_t i = part; i < count; i += parts) {
+      reader.read(i * examples.size() / count, pixels.data());
+      add_image(pixels.data(), e, sums[part]);
+    }
+  });
+
+  Normalization result;
+  const auto values = static_cast<double>(e.rows());
+  for (std::int64_t c = 0; c < e.channels; ++c) {
+    Sums total;
+    for (const std::vector<Sums>& part : sums) total += part[c];
+    const double mean = static_cast<double>(total.values) / values;
+    const double variance = static_cast<double>(total.squares) / values - mean * mean;
+    result.mean.push_back(mean / 255);
+    result.std.push_back(variance > 0 ? std::sqrt(variance) / 255 : 1);
+  }
+  return result;
 }
 
 }  // namespace
 
 Normalization measure_normalization(const Tensor& images) {
-  if (images.dtype() != DType::u8 || images.shape().size() < 2 || images.empty()) {
-    fail(ErrorCode::invalid_argument, "expected a batch of 8-bit images to measure, but got {}[{}]",
-         name_of(images.dtype()), to_string(images.shape()));
-  }
-  const Extents e = TensorType{DType::u8, images.shape(), images.layout()}.extents();
-  const std::int64_t parts = std::min<std::int64_t>(e.batch, usable_cores());
-  std::vector<std::vector<Sums>> sums(parts);
-  run_tasks(parts, [&](std::int64_t part) {
-    sums[part] = sum_channels(images.values<std::uint8_t>().data(), e, e.batch * part / parts,
-                              e.batch * (part + 1) / parts);
-  });
+  const std::int64_t count = images.shape().empty() ? 0 : images.shape()[0];
+  expect_images(images, count);
+  return measure({images, std::vector<int>(count)}, count);
+}
 
-  Normalization result;
-  const auto count = static_cast<double>(e.rows());
-  for (std::int64_t c = 0; c < e.channels; ++c) {
-    Sums total;
-    for (const std::vector<Sums>& part : sums) total += part[c];
-    const double mean = static_cast<double>(total.values) / count;
-    const double variance = static_cast<double>(total.squares) / count - mean * mean;
-    result.mean.push_back(mean / 255);
-    result.std.push_back(variance > 0 ? std::sqrt(variance) / 255 : 1);
-  }
-  return result;
+Normalization measure_normalization(const Examples& examples) {
+  constexpr std::int64_t sample_bytes = 256 << 20;
+  constexpr std::int64_t least_images = 4096;
+  expect_images(examples.inputs, examples.size());
+  const std::int64_t sample =
+      std::max(sample_bytes / ExampleReader(examples).row_bytes(), least_images);
+  return measure(examples, std::min(examples.size(), sample));
 }
 
 }  // namespace convolt

@@ -86,9 +86,13 @@ yaml::Node write_classes(const ClassList& classes) {
   return list;
 }
 
+double read_crop(const yaml::Node& node) {
+  return node.is_null() ? 0 : yaml::as_number(node, {0.01, 1});
+}
+
 Normalization read_normalization(const yaml::Node& section, const Shape& input) {
   constexpr double large = 1e9;
-  yaml::expect_keys(section, "'data'", {"mean", "std"});
+  yaml::expect_keys(section, "'data'", {"mean", "std", "crop"});
   return {read_channels(section.find("mean"), {-large, large}, input),
           read_channels(section.find("std"), {.min = 0, .max = large, .above_min = true}, input)};
 }

@@ -21,6 +21,8 @@ Shape read_input(const yaml::Node& node);
 ClassList read_classes(const yaml::Node& node);
 yaml::Node write_classes(const ClassList& classes);
 
+double read_crop(const yaml::Node& node);
+
 /// Checks the lists against the channels of `input`, unless that is empty.
 Normalization read_normalization(const yaml::Node& section, const Shape& input);
 yaml::Node write_normalization(const Normalization& normalization);

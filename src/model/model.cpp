@@ -72,6 +72,11 @@ Model& Model::set_input(const Shape& input) {
   return *this;
 }
 
+Model& Model::set_crop(double share) {
+  crop_ = share == 0 ? 0 : read_crop(as_key("crop", yaml::Node::number(share), *this));
+  return *this;
+}
+
 int Model::class_count() const { return architecture_->classes(); }
 
 Model& Model::set_class_count(int count) {

@@ -59,6 +59,7 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
   model.architecture_ = std::make_shared<Architecture>(section(root, "blocks"),
                                                        section(root, "layers"), classes.count);
   model.normalization_ = read_normalization(section(root, "data"), model.input_);
+  model.crop_ = read_crop(section(section(root, "data"), "crop"));
   model.recipe_ = read_recipe(section(root, "train"));
   return model;
 }
@@ -72,7 +73,9 @@ yaml::Node ModelFile::write(const Model& model) {
   put("classes", write_classes({model.class_count(), model.class_names()}));
   put("blocks", model.architecture().blocks_section());
   put("layers", model.architecture().layers_section());
-  put("data", write_normalization(model.normalization()));
+  yaml::Node data = write_normalization(model.normalization());
+  if (model.crop() > 0) data.set("crop", yaml::Node::number(model.crop()));
+  put("data", std::move(data));
   put("train", write_recipe(model.recipe()));
   return root.locate(yaml::Place::named(model.origin()));
 }

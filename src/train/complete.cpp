@@ -17,7 +17,7 @@ Model complete(Model model, const Dataset& data) {
 
   Normalization& normalization = model.normalization();
   if (inputs.dtype() == DType::u8 && (normalization.mean.empty() || normalization.std.empty())) {
-    Normalization measured = measure_normalization(inputs);
+    Normalization measured = measure_normalization(data.train);
     // A channel that never changes has nothing to scale.
     std::replace(measured.std.begin(), measured.std.end(), 0.0, 1.0);
     if (normalization.mean.empty()) normalization.mean = measured.mean;

@@ -1,0 +1,81 @@
+#include "data/example_reader.hpp"
+
+#include <cstring>
+
+#include "core/parallel.hpp"
+#include "core/tensor_type.hpp"
+#include "data/fit.hpp"
+#include "data/originals.hpp"
+#include "formats/file.hpp"
+#include "formats/image/decode.hpp"
+
+namespace convolt {
+namespace {
+
+ImageSize size_of_images(const Tensor& batch) {
+  return image_size_of(without_batch(batch.shape()));
+}
+
+ImageView image_at(const Tensor& batch, std::int64_t index) {
+  const ImageSize size = size_of_images(batch);
+  return {batch.values<std::uint8_t>().data() + index * size.bytes(), size};
+}
+
+}  // namespace
+
+ExampleReader::ExampleReader(const Examples& examples)
+    : examples_(examples), inputs_(examples.inputs) {
+  const Shape& shape = inputs_.shape();
+  if (shape.empty() || (!examples.is_streamed() && shape[0] != examples.size())) {
+    fail(ErrorCode::invalid_argument, "there are {} labels for inputs of shape {}", examples.size(),
+         to_string(shape));
+  }
+  if (examples.originals && examples.originals->size() != examples.size()) {
+    fail(ErrorCode::invalid_argument,
+         "there are {} labels for {} original images; reset 'originals' when you change examples",
+         examples.size(), examples.originals->size());
+  }
+  row_bytes_ = element_count(without_batch(shape)) * size_of(inputs_.dtype());
+}
+
+void ExampleReader::read(std::int64_t index, void* target) const {
+  if (!examples_.is_streamed()) {
+    std::memcpy(target, static_cast<const std::byte*>(inputs_.data()) + index * row_bytes_,
+                row_bytes_);
+    return;
+  }
+  const Originals& originals = *examples_.originals;
+  const auto fit = [&](ImageView image) {
+    fit_image(image, size_of_images(inputs_), originals.crop, static_cast<std::uint8_t*>(target));
+  };
+  if (originals.files.empty()) return fit(image_at(originals.images, index));
+  fit(parse_file(originals.files[index], decode_image).view());
+}
+
+void ExampleReader::read(std::int64_t index, const RandomCrop& crop, void* target) const {
+  const Originals* originals = examples_.originals.get();
+  const PickRegion pick = [&](ImageSize size) { return crop.pick(index, size); };
+  const auto take_part = [&] {
+    if (originals != nullptr && !originals->files.empty()) {
+      return parse_file(originals->files[index],
+                        [&](std::string_view bytes) { return decode_region(bytes, pick); });
+    }
+    const ImageView whole = image_at(originals != nullptr ? originals->images : inputs_, index);
+    return cut(whole, pick(whole.size));
+  };
+  fit_image(take_part().view(), size_of_images(inputs_), 0, static_cast<std::uint8_t*>(target));
+}
+
+Tensor Examples::read(std::int64_t first, std::int64_t count) const {
+  if (!is_streamed()) return inputs.rows(first, count);
+  if (first < 0 || count < 0 || count > size() - first) {
+    fail(ErrorCode::invalid_argument, "can't take {} of {} examples from number {} on", count,
+         size(), first);
+  }
+  const ExampleReader reader(*this);
+  Tensor batch = make_image_batch(count, size_of_images(inputs));
+  run_tasks(count, [&](std::int64_t i) { reader.read(first + i, batch.rows(i, 1).data()); });
+  return batch;
+}
+
+}  // namespace convolt

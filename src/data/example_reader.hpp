@@ -1,0 +1,30 @@
+#pragma once
+
+#include "convolt/dataset.hpp"
+#include "data/random_crop.hpp"
+
+namespace convolt {
+
+/// Gives single examples, streamed or not, to any number of threads. `examples` must outlive it.
+class ExampleReader {
+ public:
+  /// Throws `ErrorCode::invalid_argument` unless there is an input for each label.
+  explicit ExampleReader(const Examples& examples);
+
+  /// An empty batch with the shape, the type and the layout of what is read.
+  Tensor no_rows() const { return inputs_.rows(0, 0); }
+  std::int64_t row_bytes() const { return row_bytes_; }
+
+  /// These two throw `ErrorCode::invalid_data`, naming the file, if it can't be read.
+  void read(std::int64_t index, void* target) const;
+
+  /// A random part of the original image. The examples must be images, channels last.
+  void read(std::int64_t index, const RandomCrop& crop, void* target) const;
+
+ private:
+  const Examples& examples_;
+  const Tensor& inputs_;
+  std::int64_t row_bytes_ = 0;
+};
+
+}  // namespace convolt

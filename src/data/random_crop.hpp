@@ -1,0 +1,18 @@
+#pragma once
+
+#include "convolt/recipe.hpp"
+#include "formats/image/image.hpp"
+
+namespace convolt {
+
+/// One epoch's choices for `resized_crop`, distributed as torchvision's RandomResizedCrop has them.
+struct RandomCrop {
+  CropArea area;
+  std::uint64_t seed = 0;
+  std::uint64_t epoch = 0;
+
+  /// Depends on nothing else, so the order and the thread that an example is read in don't matter.
+  Region pick(std::int64_t example, ImageSize size) const;
+};
+
+}  // namespace convolt
