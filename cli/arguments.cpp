@@ -90,6 +90,14 @@ class Command {
            "Image folders, a CSV list, IDX, CIFAR binary or npy arrays")
         ->required();
     flag("--skip-unreadable", arguments_.skip_unreadable, "Pass over images that can't be read");
+    option("--memory", "SIZE", arguments_.memory,
+           "Stream images that would take more than this, such as 8G; by default half of all")
+        ->transform(CLI::AsSizeValue(false).description(""))
+        ->check(at_least<std::int64_t>(1, "a size such as 512M or 8G"));
+  }
+
+  void classes() {
+    option("--classes", "FILE", arguments_.classes, "The names of the model's classes, one a line");
   }
 
   void weights(const char* help) { option("--weights", "FILE", arguments_.weights, help); }
@@ -103,10 +111,24 @@ void add_train(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_train, "train", "Train a model and write a run folder", R"(
   convolt train models/small.yaml --data photos
   convolt train models/small.yaml --data photos --epochs 30 --set train.augment.shift=4
+  convolt train models/small.yaml --data photos --out runs/long --resume
+  convolt train models/resnet18.yaml --data photos --weights resnet18.safetensors --fresh-head
   convolt train runs/small-1 --data more-photos --lr 0.005 --out runs/tuned)");
   command.data();
   command.option("--out", "DIR", arguments.out, "The run folder; by default runs/MODEL-N");
   command.weights("The starting weights; by default a run folder's own");
+  command.flag("--fresh-head", arguments.fresh_head,
+               "Start afresh the layers that those weights don't fit");
+  command.flag("--resume", arguments.resume,
+               "Carry on from the checkpoint in --out, if there is one");
+  command
+      .option("--checkpoint-every", "S", arguments.checkpoint_seconds,
+              "Seconds between checkpoints within an epoch: 600 by default, 0 for none")
+      ->check(at_least(0.0, "a number of at least 0"));
+  command
+      .option("--patience", "N", arguments.patience,
+              "Stop after N epochs without a better held-out score")
+      ->check(at_least(1, "a whole number of at least 1"));
   command.option("--steps", "N", arguments.steps, "Stop after step N of the schedule, and save")
       ->check(at_least<std::int64_t>(0, "a whole number of at least 0"));
   command.short_form("epochs", "N", "Passes over the training set");
@@ -123,6 +145,7 @@ void add_eval(CLI::App& app, Arguments& arguments) {
   command.option("--show", "N", arguments.show, "Also classify N examples from across the split")
       ->check(at_least(0, "a whole number of at least 0"));
   command.weights("A safetensors file; by default a run folder's own");
+  command.classes();
   command.model();
 }
 
@@ -132,6 +155,7 @@ void add_predict(CLI::App& app, Arguments& arguments) {
   convolt predict runs/small-1 batch.npy --output logits.npy
   convolt predict runs/resnet18-1 photos/ --layer layer4 --output features.npy)");
   command.weights("A safetensors file; by default a run folder's own");
+  command.classes();
   command.option("--top", "N", arguments.top, "How many classes to print for each input")
       ->check(at_least(1, "a whole number of at least 1"))
       ->capture_default_str();

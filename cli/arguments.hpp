@@ -15,6 +15,7 @@ struct Arguments {
 
   std::string model;
   std::string weights;
+  std::string classes;
   std::vector<std::string> assignments;  ///< Of --set.
   std::vector<std::string> short_forms;  ///< --lr and its kin as assignments, which win over those.
   std::string device = "auto";
@@ -24,10 +25,15 @@ struct Arguments {
 
   std::string data;
   bool skip_unreadable = false;
+  std::int64_t memory = 0;
   int show = 0;
 
   std::string out;
   std::optional<std::int64_t> steps;
+  bool resume = false;
+  bool fresh_head = false;
+  int patience = 0;
+  std::optional<double> checkpoint_seconds;
 
   std::vector<std::string> inputs;
   std::string output;

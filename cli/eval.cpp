@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "class_table.hpp"
 #include "commands.hpp"
 #include "convolt/error.hpp"
 #include "json.hpp"
@@ -15,7 +16,7 @@ std::vector<Sample> classify_some(Network& network, const Dataset& data, std::in
   count = std::min(count, data.test.size());
   for (std::int64_t i = 0; i < count; ++i) {
     const std::int64_t index = i * data.test.size() / count;
-    const Tensor scores = network.predict(data.test.inputs.rows(index, 1));
+    const Tensor scores = network.predict(data.test.read(index, 1));
     samples.push_back({index, data.classes.at(data.test.labels[index]),
                        best_classes(network.model(), scores).front().front()});
   }
@@ -29,6 +30,7 @@ void print(const std::vector<Sample>& samples) {
                fmt::format("{:.1f}%", 100 * sample.guess.probability)});
   }
   table.print();
+  fmt::print("\n");
 }
 
 }  // namespace
@@ -53,12 +55,20 @@ void run_eval(const Arguments& arguments) {
 
   Network network = make_network(arguments, model, device, bar);
   load_trained_weights(arguments, network);
-  const Evaluation result = evaluate(network, data.test, batch_to_infer(arguments, model));
+  const ClassReport report =
+      evaluate_by_class(network, data.test, batch_to_infer(arguments, model));
+  std::vector<std::string> names = data.classes;
+  while (names.size() < report.classes.size()) names.push_back(std::to_string(names.size()));
   const std::vector<Sample> samples = classify_some(network, data, arguments.show);
-  if (arguments.json) return json::print(result, samples, device);
+  if (arguments.json) return json::print(report, names, samples, device);
+
+  print_classes(report.classes, names);
   if (!samples.empty()) print(samples);
-  fmt::print("test loss {:.4f}, accuracy {:.2f}% on {}\n", result.loss, 100 * result.accuracy,
-             counted(result.examples, "example", "examples"));
+  const Evaluation& result = report.overall;
+  fmt::print(
+      "test loss {:.4f}, accuracy {:.2f}%{} on {}\n", result.loss, 100 * result.accuracy,
+      report.classes.size() > 5 ? fmt::format(", top-5 {:.2f}%", 100 * result.top5_accuracy) : "",
+      counted(result.examples, "example", "examples"));
 }
 
 }  // namespace convolt::cli

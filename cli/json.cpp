@@ -2,7 +2,10 @@
 
 #include <fmt/core.h>
 
+#include <array>
 #include <nlohmann/json.hpp>
+
+#include "setup.hpp"
 
 namespace convolt::cli::json {
 namespace {
@@ -16,6 +19,29 @@ void print_object(const Json& object) {
 
 Json describe(const Guess& guess) {
   return {{"name", guess.name}, {"label", guess.label}, {"probability", guess.probability}};
+}
+
+constexpr std::array endings{"finished", "steps", "early_stopping", "interrupted"};
+
+Json describe_best(const TrainingResult& result, const char* split) {
+  if (!result.best) return nullptr;
+  return {{"epoch", result.best->epoch},
+          {"loss", result.best->held_out.loss},
+          {"accuracy", result.best->held_out.accuracy},
+          {"selected_on", split}};
+}
+
+/// Null where it would be many megabytes of zeros.
+Json confusion_matrix(const std::vector<ClassScore>& classes) {
+  constexpr std::size_t most_classes = 2000;
+  if (classes.size() > most_classes) return nullptr;
+  Json matrix = Json::array();
+  for (const ClassScore& score : classes) {
+    std::vector<std::int64_t> row(classes.size());
+    for (const auto& [label, count] : score.guesses) row[label] = count;
+    matrix.push_back(row);
+  }
+  return matrix;
 }
 
 Json list_kernels(const std::vector<KernelSummary>& kernels, bool timed) {
@@ -47,14 +73,28 @@ void print(const TrainingResult& result, const Dataset& data, const Device& devi
                 {"train_examples", data.train.size()},
                 {"test_examples", result.test.examples},
                 {"device", device.name()},
-                {"out", folder.string()}});
+                {"out", folder.string()},
+                {"ending", endings.at(static_cast<int>(result.ending))},
+                {"best", describe_best(result, held_out_split(data))},
+                {"loading_share", result.loading_share}});
 }
 
-void print(const Evaluation& result, const std::vector<Sample>& samples, const Device& device) {
+void print(const ClassReport& report, const std::vector<std::string>& names,
+           const std::vector<Sample>& samples, const Device& device) {
+  const Evaluation& result = report.overall;
   Json object = {{"test_loss", result.loss},
                  {"test_accuracy", result.accuracy},
+                 {"test_top5_accuracy", result.top5_accuracy},
                  {"test_examples", result.examples},
+                 {"classes", names},
+                 {"class_examples", Json::array()},
+                 {"class_accuracy", Json::array()},
+                 {"confusion", confusion_matrix(report.classes)},
                  {"device", device.name()}};
+  for (const ClassScore& score : report.classes) {
+    object["class_examples"].push_back(score.examples);
+    object["class_accuracy"].push_back(score.accuracy);
+  }
   for (const Sample& sample : samples) {
     object["samples"].push_back(
         {{"example", sample.index}, {"class", sample.name}, {"guess", describe(sample.guess)}});

@@ -9,7 +9,8 @@ namespace convolt::cli::json {
 
 void print(const TrainingResult& result, const Dataset& data, const Device& device,
            const std::filesystem::path& folder);
-void print(const Evaluation& result, const std::vector<Sample>& samples, const Device& device);
+void print(const ClassReport& report, const std::vector<std::string>& names,
+           const std::vector<Sample>& samples, const Device& device);
 void print(const Predictions& predictions, const Device& device);
 void print(const Summary& summary, const Workload& workload, const Network& network);
 void print(const BenchmarkResult& result, const Workload& workload, const Device& device,

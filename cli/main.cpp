@@ -1,8 +1,10 @@
+#include <csignal>
 #include <cstdio>
 #include <new>
 
 #include "arguments.hpp"
 #include "convolt/error.hpp"
+#include "signals.hpp"
 #include "text.hpp"
 
 namespace {
@@ -11,6 +13,7 @@ using convolt::ErrorCode;
 
 constexpr int failure = 1;
 constexpr int mistake = 2;
+constexpr int signalled = 128;  ///< Plus the signal's number, as shells report it.
 
 int exit_status(ErrorCode code) {
   switch (code) {
@@ -30,11 +33,14 @@ int complain(int status, std::string_view message) {
 }  // namespace
 
 int main(int argc, char** argv) {
+  std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes then gives an error, as a full disk does.
   try {
     const convolt::cli::Arguments arguments = convolt::cli::parse_arguments(argc, argv);
     if (arguments.command != nullptr) arguments.command(arguments);
     if (std::fflush(stdout) != 0) return complain(failure, "can't write to standard output");
     return 0;
+  } catch (const convolt::cli::Stopped& stopped) {
+    return signalled + stopped.signal;
   } catch (const convolt::Error& error) {
     return complain(exit_status(error.code()), error.what());
   } catch (const std::bad_alloc&) {

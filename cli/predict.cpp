@@ -66,7 +66,7 @@ void run_predict(const Arguments& arguments) {
   std::vector<float> values;
   const std::int64_t batch_size = batch_to_infer(arguments, model);
   while (inputs.files_done() < inputs.files()) {
-    PredictInputs::Batch batch = inputs.next(model.input(), batch_size);
+    PredictInputs::Batch batch = inputs.next(model, batch_size);
     const Tensor outputs = network.predict(batch.inputs, arguments.layer);
     if (saves) values.insert(values.end(), outputs.values().begin(), outputs.values().end());
     if (classifies) {

@@ -19,11 +19,11 @@ namespace fs = std::filesystem;
 
 bool is_array(const fs::path& file) { return strcasecmp(file.extension().c_str(), ".npy") == 0; }
 
-Tensor load_batch(const fs::path& file, const Shape& input) {
+Tensor load_batch(const fs::path& file, const Shape& input, double crop) {
   const Tensor array = load_npy(file);
   if (array.empty()) refuse(file, "the array holds no examples");
   try {
-    return to_batch(array, input);
+    return to_batch(array, input, crop);
   } catch (const Error& error) {
     throw Error(error.code(), file.string() + ": " + error.what());
   }
@@ -44,16 +44,16 @@ PredictInputs::PredictInputs(const std::vector<std::string>& paths) {
 
 Shape PredictInputs::first_shape() const {
   const fs::path& file = files_.front();
-  const Shape shape = (is_array(file) ? load_batch(file, {}) : load_image(file)).shape();
+  const Shape shape = (is_array(file) ? load_batch(file, {}, 0) : load_image(file)).shape();
   return {shape.begin() + 1, shape.end()};
 }
 
-PredictInputs::Batch PredictInputs::next(const Shape& input, std::int64_t most) {
-  return is_array(files_[file_]) ? next_rows(input, most) : next_images(input, most);
+PredictInputs::Batch PredictInputs::next(const Model& model, std::int64_t most) {
+  return is_array(files_[file_]) ? next_rows(model, most) : next_images(model, most);
 }
 
-PredictInputs::Batch PredictInputs::next_rows(const Shape& input, std::int64_t most) {
-  if (row_ == 0) array_ = load_batch(files_[file_], input);
+PredictInputs::Batch PredictInputs::next_rows(const Model& model, std::int64_t most) {
+  if (row_ == 0) array_ = load_batch(files_[file_], model.input(), model.crop());
   const std::int64_t end = std::min(row_ + most, array_.shape()[0]);
   Batch batch{array_.rows(row_, end - row_)};
   for (; row_ < end; ++row_) batch.rows.push_back({files_[file_], row_});
@@ -64,14 +64,14 @@ PredictInputs::Batch PredictInputs::next_rows(const Shape& input, std::int64_t m
   return batch;
 }
 
-PredictInputs::Batch PredictInputs::next_images(const Shape& input, std::int64_t most) {
+PredictInputs::Batch PredictInputs::next_images(const Model& model, std::int64_t most) {
   std::vector<fs::path> images;
   Batch batch;
   for (; file_ < files() && std::ssize(images) < most && !is_array(files_[file_]); ++file_) {
     images.push_back(files_[file_]);
     batch.rows.push_back({files_[file_]});
   }
-  batch.inputs = load_images(images, input);
+  batch.inputs = load_images(images, model.input(), model.crop());
   return batch;
 }
 

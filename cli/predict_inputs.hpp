@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "convolt/model.hpp"
 #include "convolt/tensor.hpp"
 #include "predictions.hpp"
 
@@ -24,15 +25,15 @@ class PredictInputs {
   /// The first example's own shape, for a model that doesn't state its input.
   Shape first_shape() const;
 
-  /// The next 1 to `most` examples, converted to `input`. Some file must be left to do.
-  Batch next(const Shape& input, std::int64_t most);
+  /// The next 1 to `most` examples, converted to the model's input. Some file must be left to do.
+  Batch next(const Model& model, std::int64_t most);
 
   std::int64_t files() const { return std::ssize(files_); }
   std::int64_t files_done() const { return file_; }
 
  private:
-  Batch next_rows(const Shape& input, std::int64_t most);
-  Batch next_images(const Shape& input, std::int64_t most);
+  Batch next_rows(const Model& model, std::int64_t most);
+  Batch next_images(const Model& model, std::int64_t most);
 
   std::vector<std::filesystem::path> files_;
   std::int64_t file_ = 0;

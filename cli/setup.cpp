@@ -18,12 +18,22 @@ std::vector<std::string> all_assignments(const Arguments& arguments) {
 }  // namespace
 
 Model load_model(const Arguments& arguments) {
-  return Model::load(arguments.model).set(all_assignments(arguments));
+  Model model = Model::load(arguments.model).set(all_assignments(arguments));
+  if (arguments.classes.empty()) return model;
+  const std::vector<std::string> names = load_class_names(arguments.classes);
+  if (model.class_count() != 0 && model.class_count() != std::ssize(names)) {
+    throw Error(ErrorCode::invalid_data,
+                arguments.classes + " has " + counted(std::ssize(names), "name", "names") +
+                    ", but the model has " + counted(model.class_count(), "class", "classes"));
+  }
+  return model.set_class_names(names);
 }
 
 Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
                   ProgressBar& bar) {
   options.input = model.input();
+  options.crop = model.crop();
+  options.memory_budget = arguments.memory;
   options.seed = model.recipe().seed;
   options.skip_unreadable = arguments.skip_unreadable;
   options.on_progress = bar.counter("reading");

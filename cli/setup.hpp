@@ -8,12 +8,17 @@
 /// From the options that the commands share to the library's objects.
 namespace convolt::cli {
 
-/// MODEL, changed by --set and its short forms.
+/// MODEL, changed by --set, its short forms and --classes.
 Model load_model(const Arguments& arguments);
 
 /// Reads --data as the model wants it, and tells the user of anything that was passed over.
 Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
                   ProgressBar& bar);
+
+/// The name of the split that is scored after each epoch.
+inline const char* held_out_split(const Dataset& data) {
+  return data.validation.size() > 0 ? "validation" : "test";
+}
 
 /// With fresh weights. `tuning` holds unless --tune is given. `bar` must outlive the network.
 Network make_network(const Arguments& arguments, Model model, const Device& device,

@@ -34,7 +34,7 @@ layers:
   - flatten
   - linear: {name: fc, features: classes}
 
-data: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225]}
+data: {mean: [0.485, 0.456, 0.406], std: [0.229, 0.224, 0.225], crop: 0.875}
 
 train:
   epochs: 90
@@ -44,4 +44,4 @@ train:
   weight_decay: 1e-4
   schedule: cosine
   warmup: 0.05
-  augment: {flip: true, shift: 16}
+  augment: {flip: true, resized_crop: [0.08, 1]}

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "convolt/dataset.hpp"
@@ -11,11 +12,30 @@ struct Evaluation {
   double loss = 0;      ///< The mean cross-entropy, without label smoothing.
   double accuracy = 0;  ///< From 0 to 1.
   std::int64_t examples = 0;
+  double top5_accuracy = 0;  ///< The share whose class is among the five likeliest.
 };
 
 /// Scores every example exactly once, in inference mode. A `batch` of 0 picks a size that suits the
-/// model. Without examples, the loss and the accuracy are NaN.
+/// model. Without examples, the loss and the accuracies are NaN.
 CONVOLT_API Evaluation evaluate(Network& network, const Examples& examples, std::int64_t batch = 0);
+
+/// How the examples of one class fared.
+struct ClassScore {
+  std::int64_t examples = 0;
+  double accuracy = 0;  ///< NaN without examples.
+  /// A row of the confusion matrix, without its zeros: how often each label was guessed. Scores of
+  /// NaN make no guess.
+  std::map<int, std::int64_t> guesses;
+};
+
+struct ClassReport {
+  Evaluation overall;
+  std::vector<ClassScore> classes;  ///< By label.
+};
+
+/// `evaluate`, with the score of each class too.
+CONVOLT_API ClassReport evaluate_by_class(Network& network, const Examples& examples,
+                                          std::int64_t batch = 0);
 
 /// The batch size at which to run many examples through the model in inference mode.
 CONVOLT_API std::int64_t inference_batch(const Model& model);

@@ -103,6 +103,11 @@ class CONVOLT_API Network {
   /// the error lists what is missing, unexpected or of another shape.
   void load_weights(const std::filesystem::path& file);
 
+  /// The same, but a layer that the file lacks or has in another shape keeps its values, as a new
+  /// head does, and tensors that the model lacks are passed over. Returns the names of such layers.
+  /// Still throws if no layer fits.
+  std::vector<std::string> load_matching_weights(const std::filesystem::path& file);
+
   /// Writes float32 safetensors that PyTorch loads, replacing `file` in one step.
   void save_weights(const std::filesystem::path& file);
 

@@ -23,27 +23,51 @@ struct EpochResult {
   int epoch = 0;  ///< From 1.
   TrainingStatus status;
   double train_loss = 0;  ///< The mean over this epoch.
-  Evaluation held_out;    ///< Of the validation split if there is one, else of the test split.
+  /// Of the validation split if there is one, else of the test split. It has no examples after an
+  /// epoch that the recipe's `evaluate_every` leaves out.
+  Evaluation held_out;
   double seconds = 0;
 };
 
 struct TrainingOptions {
-  /// Gets model.yaml, weights.safetensors and metrics.csv; the last two anew after each epoch. It
-  /// is made if need be, and must not hold a run already. If empty, nothing is written.
+  /// The run folder; docs/runs.md lists its files. It is made if need be, and must not hold a run
+  /// already, unless that is resumed. If empty, nothing is written.
   std::filesystem::path folder;
+  /// Carries on from the folder's checkpoint, which replaces the network's weights and state. If
+  /// there is none yet, the run starts afresh.
+  bool resume = false;
   /// Stops after this step of the unchanged schedule.
   std::optional<std::int64_t> max_steps;
+  /// Stops once the held-out score hasn't improved for this many epochs. 0: never.
+  int patience = 0;
+  /// Also saves within an epoch, this long after the last checkpoint. 0: never.
+  double checkpoint_seconds = 600;
+
+  /// Asked as often as `on_progress` is called. Once it says so, the run is saved and ends.
+  std::function<bool()> should_stop;
+  /// Told the step of the checkpoint that is resumed.
+  std::function<void(std::int64_t)> on_resume;
   /// Called about ten times a second, or after each step if steps take longer.
   std::function<void(const TrainingProgress&)> on_progress;
   std::function<void(const EpochResult&)> on_epoch;
 };
 
+/// Why a run ended.
+enum class Ending { finished, max_steps, early_stopping, interrupted };
+
+/// Counts, means and times cover the whole run, with the parts before it was resumed.
 struct TrainingResult {
   TrainingStatus status;
   double train_loss = 0;  ///< The mean over all steps; NaN if there were none.
-  Evaluation test;        ///< With the final weights.
+  Evaluation test;        ///< With the final weights. An interrupted run isn't scored.
   double seconds = 0;     ///< Without compiling, tuning, and copying the data to the device.
   std::vector<EpochResult> epochs;  ///< The finished ones.
+  /// The epoch with the highest held-out accuracy, and of those the lowest loss. It was selected on
+  /// that score, which therefore flatters it.
+  std::optional<EpochResult> best;
+  Ending ending = Ending::finished;
+  /// The share of this call's steps' time that went on waiting for streamed images.
+  double loading_share = 0;
 };
 
 /// `model` made ready for `data`: it gets the data's classes, and unless it has its own, the data's
@@ -53,8 +77,10 @@ CONVOLT_API Model complete(Model model, const Dataset& data);
 /// Trains by the recipe of the network's model. A network that has taken steps carries on from its
 /// place in the schedule.
 ///
-/// Throws `ErrorCode::diverged` once the loss or a weight isn't finite. The folder then keeps the
-/// last good epoch, and is left as it was found if there was none.
+/// Throws `ErrorCode::diverged` once the loss or a weight isn't finite. The folder then keeps its
+/// last checkpoint, and is left as it was found if there was none. Resuming throws
+/// `ErrorCode::invalid_argument` for another model or other data, naming the difference, and
+/// `ErrorCode::invalid_data` for a damaged checkpoint.
 CONVOLT_API TrainingResult train(Network& network, const Dataset& data,
                                  const TrainingOptions& options = {});
 
@@ -64,6 +90,9 @@ CONVOLT_API std::filesystem::path make_run_folder(const std::filesystem::path& s
 
 /// Throws `ErrorCode::invalid_argument` if `train` would refuse `folder`. Asking first saves a
 /// wasted load of the data.
-CONVOLT_API void check_run_folder(const std::filesystem::path& folder);
+CONVOLT_API void check_run_folder(const std::filesystem::path& folder, bool resume = false);
+
+/// Whether resuming would find something to carry on from.
+CONVOLT_API bool has_checkpoint(const std::filesystem::path& folder);
 
 }  // namespace convolt

@@ -1,7 +1,6 @@
 #include "network/resident_training.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -85,19 +84,27 @@ void ResidentTraining::take_steps(int64_t batch_size, int64_t count) {
   for (; count > 0; --count) step.run(whole_step);
 }
 
-LossTotal ResidentTraining::loss() {
-  const StepState state = state_->engine.state();
+Program& ResidentTraining::program(int64_t batch_size) { return *state_->programs.at(batch_size); }
+
+bool fits_on(const Device& device, const Examples& examples) {
+  if (examples.is_streamed()) return false;
+  if (device.backend()->shares_host_memory()) return true;
+  const auto bytes = static_cast<int64_t>(examples.inputs.bytes());
+  return bytes <= device.info().memory_bytes / 2 &&
+         (examples.memory_budget == 0 || bytes <= examples.memory_budget);
+}
+
+LossTotal loss_total(Network& network) {
+  const StepState state = network.engine().state();
   return {state.loss_sum, state.loss_examples};
 }
 
-void ResidentTraining::reset_loss() {
-  state_->engine.edit_state([](StepState& state) {
+void reset_loss_total(Network& network) {
+  network.engine().edit_state([](StepState& state) {
     state.loss_sum = 0;
     state.loss_examples = 0;
   });
 }
-
-Program& ResidentTraining::program(int64_t batch_size) { return *state_->programs.at(batch_size); }
 
 bool can_train_at(const Model& model, int64_t batch_size) {
   const Blueprint blueprint = Blueprint::of(model);
@@ -113,23 +120,6 @@ bool can_train_at(const Model& model, int64_t batch_size) {
 Shape output_shape(const Model& model) {
   const Blueprint::Traced traced = Blueprint::of(model).trace();
   return without_batch(traced.graph.type(traced.outputs.back()).shape);
-}
-
-Tensor predict_logits(Network& network, const Tensor& inputs, int64_t batch_size) {
-  Engine& engine = network.engine();
-  const Tensor examples = engine.checked_inputs(inputs);
-  const int64_t count = examples.shape()[0];
-  const int layer = engine.blueprint().logits_layer();
-  Tensor logits;
-  for (int64_t first = 0; first < count; first += batch_size) {
-    const int64_t size = std::min(batch_size, count - first);
-    // Tuning pays only for a batch size that is used again.
-    const Tensor part =
-        engine.predict(examples.rows(first, size), layer, 2 * size <= count && size == batch_size);
-    if (first == 0) logits = Tensor(with_batch(count, without_batch(part.shape())));
-    std::memcpy(logits.rows(first, size).data(), part.data(), part.bytes());
-  }
-  return logits;
 }
 
 }  // namespace convolt

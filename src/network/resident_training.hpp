@@ -15,6 +15,10 @@ class Program;
 struct LossTotal {
   double sum = 0;  ///< Over examples.
   std::int64_t examples = 0;
+
+  LossTotal operator+(const LossTotal& other) const {
+    return {sum + other.sum, examples + other.examples};
+  }
 };
 
 /// Training steps on examples that stay on the device: each step gathers and augments its own
@@ -35,10 +39,6 @@ class ResidentTraining {
   /// Takes `count` steps at one of the batch sizes. On a GPU it returns before they are done.
   void take_steps(std::int64_t batch_size, std::int64_t count = 1);
 
-  /// Waits for the steps taken so far.
-  LossTotal loss();
-  void reset_loss();
-
   Program& program(std::int64_t batch_size);
 
  private:
@@ -46,15 +46,18 @@ class ResidentTraining {
   std::unique_ptr<State> state_;
 };
 
+/// Whether the examples may stay on the device: within their budget, and half of its memory.
+bool fits_on(const Device& device, const Examples& examples);
+
+/// Both wait for the steps taken so far.
+LossTotal loss_total(Network& network);
+void reset_loss_total(Network& network);
+
 /// Whether a training step can run at this batch size: batch norm needs more than one value in
 /// each channel.
 bool can_train_at(const Model& model, std::int64_t batch_size);
 
 /// The shape of the last layer's values for one example. Throws if the layers don't fit together.
 Shape output_shape(const Model& model);
-
-/// The same as `Network::predict`, but stopping before a last `softmax` or `log_softmax`, as the
-/// loss does. Takes any number of examples, `batch_size` at a time.
-Tensor predict_logits(Network& network, const Tensor& inputs, std::int64_t batch_size);
 
 }  // namespace convolt

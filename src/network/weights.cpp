@@ -1,5 +1,7 @@
 // Network's files: weights as safetensors, and the folder that holds them with their model.
 
+#include <algorithm>
+
 #include "core/fail.hpp"
 #include "core/text.hpp"
 #include "formats/file.hpp"
@@ -14,6 +16,14 @@ namespace fs = std::filesystem;
 constexpr const char* model_file = "model.yaml";
 constexpr const char* weights_file = "weights.safetensors";
 
+bool fits(const Tensor& found, const ParameterInfo& parameter) {
+  return found.shape() == parameter.shape && is_floating(found.dtype());
+}
+
+std::string layer_of(const ParameterInfo& parameter) {
+  return parameter.name.substr(0, parameter.name.rfind('.'));
+}
+
 /// A line for each way in which the archive differs from the parameters; empty if it doesn't.
 std::string differences(const std::vector<ParameterInfo>& parameters, TensorArchive archive) {
   std::vector<std::string> missing;
@@ -23,8 +33,7 @@ std::string differences(const std::vector<ParameterInfo>& parameters, TensorArch
     const auto entry = archive.tensors.extract(parameter.name);
     if (entry.empty()) {
       missing.push_back(parameter.name);
-    } else if (const Tensor& found = entry.mapped();
-               found.shape() != parameter.shape || !is_floating(found.dtype())) {
+    } else if (const Tensor& found = entry.mapped(); !fits(found, parameter)) {
       misshapen.push_back(fmt::format("{} is {} {}, not floating-point {}", parameter.name,
                                       name_of(found.dtype()), to_string(found.shape()),
                                       to_string(parameter.shape)));
@@ -61,6 +70,28 @@ void Network::load_weights(const fs::path& file) {
   }
   for (const ParameterInfo& info : expected)
     set_parameter(info.name, archive.tensors.at(info.name));
+}
+
+std::vector<std::string> Network::load_matching_weights(const fs::path& file) {
+  const TensorArchive archive = read_safetensors(file);
+  const std::vector<ParameterInfo> expected = parameters();
+  std::vector<std::string> fresh;
+  const auto is_fresh = [&](const ParameterInfo& info) {
+    return std::find(fresh.begin(), fresh.end(), layer_of(info)) != fresh.end();
+  };
+  for (const ParameterInfo& info : expected) {
+    const auto found = archive.tensors.find(info.name);
+    const bool matches = found != archive.tensors.end() && fits(found->second, info);
+    if (!matches && !is_fresh(info)) fresh.push_back(layer_of(info));
+  }
+  if (!fresh.empty() && std::all_of(expected.begin(), expected.end(), is_fresh)) {
+    fail(ErrorCode::invalid_data, "{} fits no layer of the model{}", file.string(),
+         differences(expected, archive));
+  }
+  for (const ParameterInfo& info : expected) {
+    if (!is_fresh(info)) set_parameter(info.name, archive.tensors.at(info.name));
+  }
+  return fresh;
 }
 
 void Network::save_weights(const fs::path& file) {

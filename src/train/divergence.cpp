@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "core/fail.hpp"
+#include "network/snapshot.hpp"
 
 namespace convolt {
 namespace {
@@ -12,6 +14,9 @@ namespace {
 /// One odd batch can do that; this many in a row mean that the weights are to blame.
 constexpr std::int64_t most_steps_without_loss = 20;
 
+/// A run whose steps are all skipped would go on for ever with a finite loss, and learn nothing.
+constexpr std::int64_t most_steps_stuck = 100;
+
 bool is_finite(const Tensor& tensor) {
   const std::span<const float> values = tensor.values();
   return std::all_of(values.begin(), values.end(), [](float x) { return std::isfinite(x); });
@@ -19,21 +24,41 @@ bool is_finite(const Tensor& tensor) {
 
 }  // namespace
 
-void DivergenceWatch::check_steps(const LossTotal& added, std::int64_t steps) {
+DivergenceWatch::DivergenceWatch(Network& network) : network_(network), last_(network.status()) {}
+
+void DivergenceWatch::check_steps(const LossTotal& added) {
+  const TrainingStatus now = network_.status();
+  const TrainingStatus before = std::exchange(last_, now);
+  const std::int64_t steps = now.steps - before.steps;
   steps_without_loss_ = added.examples == 0 ? steps_without_loss_ + steps : 0;
   if (!std::isfinite(added.sum) || steps_without_loss_ >= most_steps_without_loss) {
     fail_because("the loss isn't finite");
   }
+
+  const bool stuck =
+      now.skipped_steps - before.skipped_steps == steps && now.loss_scale >= before.loss_scale;
+  steps_stuck_ = stuck ? steps_stuck_ + steps : 0;
+  const LossScaling scaling = network_.model().recipe().loss_scale.value_or(LossScaling{});
+  if (steps_stuck_ >= most_steps_stuck + scaling.shrink_after) {
+    fail(
+        ErrorCode::diverged,
+        "training diverged by step {}: the gradients of the last {} steps overflowed at a loss "
+        "scale of {}, which falls no further. The likely cause is a fixed scale or a learning rate "
+        "that is too high; 'precision: bf16' needs no scale",
+        now.steps, steps_stuck_, now.loss_scale);
+  }
 }
 
-void DivergenceWatch::check_weights(const Evaluation& held_out) const {
+void DivergenceWatch::check_score(const Evaluation& held_out) const {
   if (held_out.examples > 0 && !std::isfinite(held_out.loss)) {
     fail_because("the loss on the held-out examples isn't finite");
   }
-  for (const ParameterInfo& parameter : network_.parameters()) {
-    if (!is_finite(network_.parameter(parameter.name))) {
-      fail_because(parameter.name + " isn't finite");
-    }
+}
+
+void DivergenceWatch::check_weights(const TensorArchive& snapshot) const {
+  const TensorArchive weights = weights_in(snapshot);
+  for (const ParameterInfo& info : network_.parameters()) {
+    if (!is_finite(weights.tensors.at(info.name))) fail_because(info.name + " isn't finite");
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "convolt/evaluation.hpp"
+#include "formats/safetensors.hpp"
 #include "network/resident_training.hpp"
 
 namespace convolt {
@@ -8,20 +9,26 @@ namespace convolt {
 /// Throws `ErrorCode::diverged`, with the step and the likely cause, once a run is beyond saving.
 class DivergenceWatch {
  public:
-  explicit DivergenceWatch(Network& network) : network_(network) {}
+  explicit DivergenceWatch(Network& network);
 
-  /// Looks at what the last `steps` steps added to the loss.
-  void check_steps(const LossTotal& added, std::int64_t steps);
+  /// Looks at the steps since the last call, which added this to the loss.
+  void check_steps(const LossTotal& added);
+
+  /// Whether the last steps gave no cause for doubt, so that their weights are worth saving.
+  bool is_calm() const { return steps_without_loss_ == 0; }
 
   /// A step's loss is taken before its update, so the last update has to be checked by itself
   /// before its weights may replace good ones.
-  void check_weights(const Evaluation& held_out) const;
+  void check_score(const Evaluation& held_out) const;
+  void check_weights(const TensorArchive& snapshot) const;
 
  private:
   [[noreturn]] void fail_because(const std::string& symptom) const;
 
   Network& network_;
+  TrainingStatus last_;
   std::int64_t steps_without_loss_ = 0;
+  std::int64_t steps_stuck_ = 0;  ///< Skipped in a row, with a loss scale that no longer falls.
 };
 
 }  // namespace convolt

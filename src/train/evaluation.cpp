@@ -1,4 +1,4 @@
-#include "train/evaluation.hpp"
+#include "convolt/evaluation.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,35 +7,10 @@
 #include "core/fail.hpp"
 #include "model/layers.hpp"
 #include "network/resident_training.hpp"
+#include "train/scorer.hpp"
 
 namespace convolt {
 namespace {
-
-double log_sum_exp(std::span<const float> logits) {
-  const double largest = *std::max_element(logits.begin(), logits.end());
-  double sum = 0;
-  for (const float logit : logits) sum += std::exp(logit - largest);
-  return largest + std::log(sum);
-}
-
-std::int64_t count_outputs(const Model& model) {
-  check_classifier(model);
-  return output_shape(model)[0];
-}
-
-void check_labels(const Examples& examples, std::int64_t classes) {
-  const Shape& shape = examples.inputs.shape();
-  if (shape.empty() || shape[0] != examples.size()) {
-    fail(ErrorCode::invalid_argument, "there are {} labels for inputs of shape {}", examples.size(),
-         to_string(shape));
-  }
-  for (std::size_t i = 0; i < examples.labels.size(); ++i) {
-    if (examples.labels[i] < 0 || examples.labels[i] >= classes) {
-      fail(ErrorCode::invalid_data, "example {} has the label {}, but the model has {} classes", i,
-           examples.labels[i], classes);
-    }
-  }
-}
 
 /// The places of the `count` largest values, the first of equals first, and NaN last.
 std::vector<int> largest(std::span<const float> values, std::int64_t count) {
@@ -53,33 +28,11 @@ std::vector<int> largest(std::span<const float> values, std::int64_t count) {
 }  // namespace
 
 Evaluation evaluate(Network& network, const Examples& examples, std::int64_t batch) {
-  if (batch < 0) fail(ErrorCode::invalid_argument, "a batch can't have {} examples", batch);
-  const std::int64_t classes = count_outputs(network.model());
-  check_labels(examples, classes);
-  const std::int64_t count = examples.size();
-  if (count == 0) return {.loss = NAN, .accuracy = NAN};
-
-  const Tensor logits = predict_logits(network, examples.inputs,
-                                       batch > 0 ? batch : inference_batch(network.model()));
-  double loss = 0;
-  double correct = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    const std::span<const float> row = logits.values().subspan(i * classes, classes);
-    const int label = examples.labels[i];
-    const double surprise = log_sum_exp(row) - row[label];
-    loss += surprise;
-    const auto best = std::max_element(row.begin(), row.end()) - row.begin();
-    if (best == label && !std::isnan(surprise)) ++correct;
-  }
-  return {.loss = loss / count, .accuracy = correct / count, .examples = count};
+  return Scorer(network, examples, batch).score();
 }
 
-void prepare_to_score(Network& network, const Examples& examples) {
-  check_labels(examples, count_outputs(network.model()));
-  // The last batch has a program of its own, and the full one is only tuned if it comes up twice.
-  const std::int64_t batch = inference_batch(network.model());
-  const std::int64_t count = std::min(examples.size(), 2 * batch + examples.size() % batch);
-  if (count > 0) predict_logits(network, examples.inputs.rows(0, count), batch);
+ClassReport evaluate_by_class(Network& network, const Examples& examples, std::int64_t batch) {
+  return Scorer(network, examples, batch).score_by_class();
 }
 
 std::int64_t inference_batch(const Model& model) {

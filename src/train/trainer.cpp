@@ -1,180 +1,252 @@
-#include <algorithm>
-#include <chrono>
-#include <cmath>
 #include <utility>
 
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
-#include "network/resident_training.hpp"
+#include "network/snapshot.hpp"
+#include "network/training_steps.hpp"
 #include "train/divergence.hpp"
 #include "train/epoch_plan.hpp"
-#include "train/evaluation.hpp"
+#include "train/pace.hpp"
 #include "train/run_folder.hpp"
+#include "train/scorer.hpp"
 
 namespace convolt {
 namespace {
-
-using Clock = std::chrono::steady_clock;
-
-double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 double mean(const LossTotal& total) {
   return total.examples > 0 ? total.sum / static_cast<double>(total.examples) : NAN;
 }
 
-/// A look at the loss waits for the device and leaves it idle, so steps go in bursts.
-class Bursts {
- public:
-  std::int64_t size() const { return size_; }
-
-  void record(std::int64_t steps, double seconds) {
-    constexpr double wanted_seconds = 0.1;
-    constexpr double most_growth = 8;
-    if (steps < size_) return;
-    const double growth = std::min(wanted_seconds / seconds, most_growth);
-    size_ = std::max<std::int64_t>(1, std::llround(static_cast<double>(steps) * growth));
-  }
-
- private:
-  std::int64_t size_ = 1;
-};
+void check_options(const TrainingOptions& options, const Dataset& data) {
+  const auto expect = [](bool holds, const char* message) {
+    if (!holds) throw Error(ErrorCode::invalid_argument, message);
+  };
+  expect(options.max_steps.value_or(0) >= 0,
+         "training can't stop after a negative number of steps");
+  expect(options.patience >= 0, "the patience can't be negative");
+  expect(options.checkpoint_seconds >= 0, "the time between checkpoints can't be negative");
+  expect(!options.resume || !options.folder.empty(), "resuming needs a run folder");
+  expect(options.patience == 0 || data.validation.size() + data.test.size() > 0,
+         "early stopping needs a validation or a test split");
+}
 
 class Trainer {
  public:
-  /// Compiles all that the run needs, so that nothing fails an hour in.
-  Trainer(Network& network, const Dataset& data, const TrainingOptions& options)
+  /// `folder` may be null. Compiles all that the run needs, so that nothing fails an hour in.
+  Trainer(Network& network, const Dataset& data, const TrainingOptions& options, RunFolder* folder,
+          const std::optional<History>& resumed)
       : network_(network),
         data_(data),
         options_(options),
+        recipe_(network.model().recipe()),
+        folder_(folder),
         plan_(network.model(), data.train.size()),
-        first_step_(network.status().steps),
-        step_(first_step_),
-        last_step_(plan_run()),
-        resident_(network, data.train, plan_.batch_sizes()),
+        total_steps_(recipe_.epochs * plan_.steps()),
+        last_step_(std::min(total_steps_, options.max_steps.value_or(total_steps_))),
+        step_(network.status().steps),
+        history_(resumed.value_or(History())),
+        is_saved_(resumed.has_value()),
         watch_(network) {
-    prepare_to_score(network, data.validation);
-    prepare_to_score(network, data.test);
-    if (!options.folder.empty()) {
-      folder_.emplace(options.folder, network.model(), has_validation() ? "validation" : "test");
+    if (!resumed && step_ >= total_steps_) {
+      fail(ErrorCode::invalid_argument,
+           "the network has taken all {} steps of its recipe; load its weights into a new one to "
+           "train on",
+           total_steps_);
     }
+    if (is_done() && history_.test) return;
+    network.plan_training(recipe_.epochs, plan_.steps());
+    steps_.emplace(network, data.train, plan_.batch_sizes());
+    validation_.emplace(network, data.validation, 0, true);
+    test_.emplace(network, data.test, 0, true);
   }
 
   TrainingResult run() {
-    start_ = Clock::now();
-    while (step_ < last_step_) run_epoch();
-
-    const bool just_saved = !epochs_.empty() && epochs_.back().status.steps == step_;
-    const Evaluation test =
-        just_saved && !has_validation() ? epochs_.back().held_out : evaluate(network_, data_.test);
-    if (!just_saved) save_weights(test);
-    return {network_.status(), mean(run_loss_), test, seconds_since(start_), std::move(epochs_)};
+    earlier_seconds_ = history_.seconds;
+    clock_ = since_saving_ = {};
+    try {
+      while (!is_done() && !is_interrupted()) run_epoch();
+      if (!is_interrupted() && !history_.test) score_test();
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::invalid_data) save_and_fail(error);
+      throw;
+    }
+    if (!is_saved_) save();
+    if (folder_ != nullptr) folder_->finish_saving();
+    return result();
   }
 
  private:
   bool has_validation() const { return data_.validation.size() > 0; }
-
-  /// Sets the schedule's length, and returns the step after which to stop.
-  std::int64_t plan_run() {
-    const int epochs = network_.model().recipe().epochs;
-    const std::int64_t total = epochs * plan_.steps();
-    if (first_step_ >= total) {
-      fail(ErrorCode::invalid_argument,
-           "the network has taken all {} steps of its recipe; load its weights into a new one to "
-           "train on",
-           total);
-    }
-    network_.plan_training(epochs, plan_.steps());
-    return std::min(total, options_.max_steps.value_or(total));
+  double seconds() const { return earlier_seconds_ + clock_.seconds(); }
+  bool is_at_epoch_end() const {
+    return history_.open_epoch > 0 && step_ == history_.open_epoch * plan_.steps();
   }
 
+  bool is_out_of_patience() const {
+    const EpochResult* best = history_.best();
+    if (options_.patience == 0 || best == nullptr || history_.open_epoch > 0) return false;
+    const EpochResult& last = history_.epochs.back();
+    return last.held_out.examples > 0 && last.epoch - best->epoch >= options_.patience;
+  }
+
+  bool is_done() const {
+    return (step_ >= last_step_ && !is_at_epoch_end()) || is_out_of_patience();
+  }
+
+  bool is_interrupted() {
+    interrupted_ = interrupted_ || (options_.should_stop && options_.should_stop());
+    return interrupted_;
+  }
+
+  /// Or as much of it as is left, or wanted.
   void run_epoch() {
-    const Clock::time_point start = Clock::now();
-    const std::int64_t epoch = step_ / plan_.steps();
-    const std::int64_t end = (epoch + 1) * plan_.steps();
-    resident_.set_order(plan_.order(epoch), plan_.first_example(step_ % plan_.steps()));
-    resident_.reset_loss();
-    epoch_ = static_cast<int>(epoch + 1);
-    epoch_loss_ = {};
-    while (step_ < std::min(end, last_step_)) run_burst();
-    run_loss_ = {run_loss_.sum + epoch_loss_.sum, run_loss_.examples + epoch_loss_.examples};
-    if (step_ == end) finish_epoch(start);
+    if (history_.open_epoch == 0) {
+      history_.open_epoch = static_cast<int>(step_ / plan_.steps() + 1);
+      history_.opened_at = seconds();
+      reset_loss_total(network_);
+    }
+    epoch_loss_ = loss_total(network_);
+    const std::int64_t epoch = history_.open_epoch - 1;
+    const std::int64_t end = std::min((epoch + 1) * plan_.steps(), last_step_);
+    if (step_ < end)
+      steps_->begin_epoch(epoch, plan_.order(epoch), plan_.first_example(step_ % plan_.steps()));
+    while (step_ < end) {
+      run_burst();
+      if (is_interrupted()) return;
+      if (step_ < end && is_time_to_save()) save();
+    }
+    if (is_at_epoch_end()) finish_epoch();
   }
 
   void run_burst() {
-    const Clock::time_point start = Clock::now();
+    const Stopwatch burst;
     const std::int64_t place = step_ % plan_.steps();
     const std::int64_t steps =
-        std::min({bursts_.size(), plan_.steps_like(place), last_step_ - step_});
-    resident_.take_steps(plan_.batch_at(place), steps);
-    const LossTotal before = std::exchange(epoch_loss_, resident_.loss());
-    const double seconds = seconds_since(start);
-
+        std::min({pace_.burst(), plan_.steps_like(place), last_step_ - step_});
+    history_.test.reset();
+    is_saved_ = false;
+    steps_->take(plan_.batch_at(place), steps);
+    const LossTotal before = std::exchange(epoch_loss_, loss_total(network_));
     step_ += steps;
-    examples_ += steps * plan_.batch_at(place);
-    step_seconds_ += seconds;
-    bursts_.record(steps, seconds);
-    watch_.check_steps({epoch_loss_.sum - before.sum, epoch_loss_.examples - before.examples},
-                       steps);
+    pace_.record(steps, plan_.batch_at(place), burst.seconds());
+    watch_.check_steps({epoch_loss_.sum - before.sum, epoch_loss_.examples - before.examples});
     if (options_.on_progress) options_.on_progress(progress());
   }
 
   TrainingProgress progress() const {
-    const double seconds_per_step = seconds_since(start_) / (step_ - first_step_);
-    return {.epoch = epoch_,
+    return {.epoch = history_.open_epoch,
             .step = step_,
             .last_step = last_step_,
             .loss = mean(epoch_loss_),
-            .examples_per_second = examples_ / step_seconds_,
-            .seconds_left = seconds_per_step * (last_step_ - step_)};
+            .examples_per_second = pace_.examples_per_second(),
+            .seconds_left = clock_.seconds() / pace_.steps() * (last_step_ - step_)};
   }
 
-  void finish_epoch(Clock::time_point start) {
+  void finish_epoch() {
+    const int epoch = history_.open_epoch;
+    const bool scored = epoch == recipe_.epochs ||
+                        (recipe_.evaluate_every > 0 && epoch % recipe_.evaluate_every == 0);
     const Evaluation held_out =
-        evaluate(network_, has_validation() ? data_.validation : data_.test);
-    save_weights(held_out);
-    epochs_.push_back(
-        {epoch_, network_.status(), mean(epoch_loss_), held_out, seconds_since(start)});
-    if (folder_) folder_->record(epochs_.back());
-    if (options_.on_epoch) options_.on_epoch(epochs_.back());
+        scored ? (has_validation() ? validation_ : test_)->score() : no_score();
+    watch_.check_score(held_out);
+    if (scored && !has_validation()) history_.test = held_out;
+    history_.epochs.push_back(
+        {epoch, network_.status(), mean(epoch_loss_), held_out, seconds() - history_.opened_at});
+    history_.loss = history_.loss + epoch_loss_;
+    history_.open_epoch = 0;
+    is_saved_ = false;
+    if ((scored && folder_ != nullptr) || is_time_to_save()) save();
+    if (options_.on_epoch) options_.on_epoch(history_.epochs.back());
   }
 
-  void save_weights(const Evaluation& held_out) {
-    watch_.check_weights(held_out);
-    if (folder_) folder_->save_weights(network_);
+  void score_test() {
+    history_.test = test_->score();
+    watch_.check_score(*history_.test);
+    is_saved_ = false;
+  }
+
+  bool is_time_to_save() const {
+    return folder_ != nullptr && options_.checkpoint_seconds > 0 &&
+           since_saving_.seconds() >= options_.checkpoint_seconds && watch_.is_calm();
+  }
+
+  /// Without a folder, this still checks the weights.
+  void save() {
+    history_.seconds = seconds();
+    TensorArchive snapshot = take_snapshot(network_);
+    watch_.check_weights(snapshot);
+    if (folder_ != nullptr) folder_->save(std::move(snapshot), history_, step_);
+    is_saved_ = true;
+    since_saving_ = {};
+  }
+
+  /// A streamed file that can't be read shouldn't cost the steps before it.
+  void save_and_fail(const Error& error) {
+    step_ = network_.status().steps;
+    if (folder_ == nullptr || step_ == 0) return;
+    save();
+    folder_->finish_saving();
+    fail(error.code(), "{}. The run is saved after step {}; mend the file, and resume it",
+         error.what(), step_);
+  }
+
+  Ending ending() const {
+    if (!is_done() || !history_.test) return Ending::interrupted;
+    if (step_ == total_steps_) return Ending::finished;
+    return is_out_of_patience() ? Ending::early_stopping : Ending::max_steps;
+  }
+
+  TrainingResult result() const {
+    TrainingResult result;
+    result.status = network_.status();
+    result.train_loss =
+        mean(history_.open_epoch > 0 ? history_.loss + loss_total(network_) : history_.loss);
+    result.test = history_.test.value_or(no_score());
+    result.seconds = history_.seconds;
+    result.epochs = history_.epochs;
+    if (const EpochResult* best = history_.best()) result.best = *best;
+    result.ending = ending();
+    if (pace_.steps() > 0) result.loading_share = steps_->waiting_seconds() / pace_.seconds();
+    return result;
   }
 
   Network& network_;
   const Dataset& data_;
   const TrainingOptions& options_;
+  const Recipe& recipe_;
+  RunFolder* const folder_;
   const EpochPlan plan_;
-  const std::int64_t first_step_;
-  std::int64_t step_;
+  const std::int64_t total_steps_;
   const std::int64_t last_step_;
-  ResidentTraining resident_;
-  DivergenceWatch watch_;
-  std::optional<RunFolder> folder_;
 
-  int epoch_ = 0;
+  std::int64_t step_;
+  History history_;
   LossTotal epoch_loss_;
-  LossTotal run_loss_;
-  std::vector<EpochResult> epochs_;
+  bool is_saved_;
+  bool interrupted_ = false;
+  DivergenceWatch watch_;
 
-  Bursts bursts_;
-  Clock::time_point start_;
-  std::int64_t examples_ = 0;
-  double step_seconds_ = 0;
+  // Unset if a resumed run has nothing left to do.
+  std::optional<TrainingSteps> steps_;
+  std::optional<Scorer> validation_;
+  std::optional<Scorer> test_;
+
+  Pace pace_;
+  Stopwatch clock_;
+  Stopwatch since_saving_;
+  double earlier_seconds_ = 0;
 };
 
 }  // namespace
 
 TrainingResult train(Network& network, const Dataset& data, const TrainingOptions& options) {
-  if (options.max_steps.value_or(0) < 0) {
-    fail(ErrorCode::invalid_argument, "training can't stop after a negative number of steps");
-  }
-  if (!options.folder.empty()) check_run_folder(options.folder);
-  return Trainer(network, data, options).run();
+  check_options(options, data);
+  if (options.folder.empty()) return Trainer(network, data, options, nullptr, {}).run();
+
+  RunFolder folder(options.folder, network.model(), data, options.resume);
+  const std::optional<History> resumed = folder.resume(network);
+  if (resumed && options.on_resume) options.on_resume(network.status().steps);
+  return Trainer(network, data, options, &folder, resumed).run();
 }
 
 }  // namespace convolt

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <array>
+#include <future>
 #include <nlohmann/json.hpp>
 
 #include "formats/file.hpp"
@@ -78,7 +79,8 @@ train: {epochs: 2, batch: 5, lr: 0.1, precision: f32}
   write_images("data/test/red", 2, 190, 10);
 }
 
-Outcome Sandbox::run(const std::string& program, Words arguments, bool on_terminal) const {
+Outcome Sandbox::run(const std::string& program, Words arguments, bool on_terminal,
+                     const std::function<void(pid_t)>& meanwhile) const {
   arguments.insert(arguments.begin(), {"env", "TERM=xterm", binary_dir() / "bin" / program});
   std::vector<char*> argv;
   for (std::string& argument : arguments) argv.push_back(argument.data());
@@ -96,7 +98,9 @@ Outcome Sandbox::run(const std::string& program, Words arguments, bool on_termin
   const int error = posix_spawnp(&child, argv[0], &actions, nullptr, argv.data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   close(writer);
-  std::string err = drain(reader);
+  auto log = std::async(std::launch::async, drain, reader);
+  if (error == 0 && meanwhile) meanwhile(child);
+  std::string err = log.get();
   int status = 0;
   if (error != 0 || waitpid(child, &status, 0) < 0)
     throw std::runtime_error("can't run " + program);

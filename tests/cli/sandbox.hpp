@@ -2,6 +2,9 @@
 
 #include <gtest/gtest.h>
 
+#include <sys/types.h>
+
+#include <functional>
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <vector>
@@ -31,7 +34,9 @@ class Sandbox : public testing::Test {
   Sandbox();
 
   /// Runs a program of the build's bin/. With `on_terminal`, its standard error is a terminal.
-  Outcome run(const std::string& program, Words arguments, bool on_terminal = false) const;
+  /// `meanwhile` gets its process while it runs.
+  Outcome run(const std::string& program, Words arguments, bool on_terminal = false,
+              const std::function<void(pid_t)>& meanwhile = {}) const;
 
   Outcome convolt(const Words& arguments) const { return run("convolt", arguments); }
 

@@ -17,10 +17,10 @@ TEST_F(Train, PrintsItsResultAndNumbersItsRuns) {
   json result = train({"--device", "cpu"});
   EXPECT_LT(result.at("test_loss"), result.at("train_loss"));
   EXPECT_GT(result.at("train_seconds"), 0);
-  for (const char* key : {"test_loss", "train_loss", "train_seconds"}) result.erase(key);
+  for (const char* key : {"test_loss", "train_loss", "train_seconds", "best"}) result.erase(key);
   EXPECT_EQ(result, json::parse(R"({"steps": 6, "test_accuracy": 1, "skipped_steps": 0,
       "loss_scale": 1, "classes": ["blue", "red"], "train_examples": 12, "test_examples": 3,
-      "device": "cpu", "out": "runs/net-1"})"));
+      "device": "cpu", "out": "runs/net-1", "ending": "finished", "loading_share": 0})"));
   EXPECT_EQ(train().at("out"), "runs/net-2");
   EXPECT_EQ(Model::load(dir / "runs/net-1").normalization().mean.size(), 3);
 }
@@ -67,6 +67,46 @@ TEST_F(Train, StartsFromTheWeightsGivenOrARunFolders) {
   EXPECT_EQ(read_file(dir / "runs/a-1/weights.safetensors"), weights);
 }
 
+TEST_F(Train, GivesOtherClassesAFreshHeadOnlyIfAsked) {
+  train({"--out", "a"});
+  write_images("data/train/black", 6, 0, 0);
+  Words words{"train", "a", "--data", "data", "--out", "b"};
+  EXPECT_TRUE(failed(convolt(words), 2, "--fresh-head"));
+  words.emplace_back("--fresh-head");
+  EXPECT_NE(convolt(words).err.find("start afresh: 3\n"), std::string::npos);
+
+  dir.write("names.txt", "night\nsea\nfire\n");
+  const std::string text =
+      convolt({"predict", "b", "data/test/red/0.bmp", "--classes", "names.txt"}).out;
+  EXPECT_NE(text.find("bmp: fire"), std::string::npos) << text;
+  EXPECT_TRUE(
+      failed(convolt({"predict", "a", "data", "--classes", "names.txt"}), 2, "has 3 names"));
+}
+
+TEST_F(Train, StreamsPastItsMemoryBudget) {
+  const auto streams = [&](const char* budget) {
+    const Outcome outcome = convolt({"train", "net.yaml", "--data", "data", "--memory", budget});
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.err.find("streamed") != std::string::npos;
+  };
+  EXPECT_TRUE(streams("700"));
+  EXPECT_FALSE(streams("1K"));
+  for (const char* budget : {"0", "-1", "lots"}) {
+    EXPECT_TRUE(failed(convolt({"train", "net.yaml", "--data", "data", "--memory", budget}), 2,
+                       "--memory"));
+  }
+}
+
+TEST_F(Train, LabelsAScoreThatWasSelected) {
+  std::filesystem::rename(dir / "data/test/blue/0.bmp", dir / "data/test/red/wrong.bmp");
+  const Outcome outcome =
+      convolt({"train", "net.yaml", "--data", "data", "--epochs", "20", "--patience", "2"});
+  for (const char* part : {"stopped early on the test score", "(selected on that score)"}) {
+    EXPECT_NE(outcome.out.find(part), std::string::npos) << outcome.out;
+  }
+  EXPECT_EQ(train().at("best").at("selected_on"), "test");
+}
+
 TEST_F(Train, DrawsABarOnATerminalAndPlainLinesInALog) {
   const Words words{"train", "net.yaml", "--data", "data"};
   const Outcome logged = convolt(words);
@@ -100,6 +140,47 @@ TEST_F(Eval, AgreesWithTraining) {
   EXPECT_NEAR(scored.at("test_loss"), trained.at("test_loss"), 1e-6);
 }
 
+TEST_F(Eval, ScoresNineOfTenImagesAtBatchThree) {
+  train({"--out", "a"});
+  write_images("ten/test/blue", 4, 0, 200);
+  write_images("ten/test/red", 5, 200, 0);
+  write_images("ten/test/red/last", 1, 0, 200);
+  Words words{"eval", "a", "--data", "ten", "--batch", "3"};
+  const std::string text = convolt(words).out;
+  EXPECT_NE(text.find("\n1  red           6     83.3%     1     5\n"), std::string::npos) << text;
+  words.emplace_back("--json");
+  const json scored = convolt(words).json();
+  EXPECT_EQ(scored.at("test_accuracy"), 0.9);
+  EXPECT_EQ(scored.at("test_top5_accuracy"), 1);
+  EXPECT_EQ(scored.at("class_accuracy"), json({1, 5.0 / 6}));
+  EXPECT_EQ(scored.at("confusion"), json::parse("[[4, 0], [1, 5]]"));
+}
+
+TEST_F(Eval, ListsTheWeakestOfManyClasses) {
+  for (int i = 0; i < 19; ++i) write_images("data/train/grey" + std::to_string(i), 1, 100, 100);
+  train({"--out", "a", "--epochs", "10"});
+  write_images("data/test/grey0", 1, 0, 200);
+  const std::string text = convolt({"eval", "a", "--data", "data"}).out;
+  EXPECT_NE(text.find("0.0%  blue (1)\n"), std::string::npos) << text;
+  EXPECT_NE(text.find("top-5"), std::string::npos) << text;
+}
+
+TEST_F(Eval, CropsAsTheRunDidAndSoDoesPredict) {
+  // Red in the middle of a long blue strip.
+  std::string strip = "P3 21 1 255";
+  for (int x = 0; x < 21; ++x) strip += x >= 8 && x <= 12 ? " 200 110 0" : " 0 110 200";
+  dir.write("strip/test/red/strip.ppm", strip);
+  train({"--out", "cropped", "--set", "data.crop=0.875"});
+  train({"--out", "stretched"});
+  EXPECT_EQ(Model::load(dir / "cropped").crop(), 0.875);
+  for (const std::string run : {"cropped", "stretched"}) {
+    const json scored = convolt({"eval", run, "--data", "strip", "--json"}).json();
+    EXPECT_EQ(scored.at("test_accuracy"), run == "cropped" ? 1 : 0);
+    EXPECT_EQ(convolt({"predict", run, "strip"}).out.find("ppm: red") != std::string::npos,
+              run == "cropped");
+  }
+}
+
 TEST_F(Eval, ShowsSomeExamples) {
   train({"--out", "a"});
   const json samples =
@@ -123,8 +204,8 @@ TEST_F(Eval, KeepsTheModelsLabelsWhenAClassIsMissing) {
   train({"--out", "a"});
   fs::remove_all(dir / "data/train/blue");
   fs::remove_all(dir / "data/test/blue");
-  EXPECT_EQ(convolt({"eval", "a", "--data", "data"}).out.substr(16),
-            ", accuracy 100.00% on 2 examples\n");
+  EXPECT_TRUE(
+      convolt({"eval", "a", "--data", "data"}).out.ends_with(", accuracy 100.00% on 2 examples\n"));
 }
 
 TEST_F(Eval, ABareModelFileTakesItsShapeAndClassesFromTheData) {

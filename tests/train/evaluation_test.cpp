@@ -42,6 +42,39 @@ TEST_P(Scoring, AppliesALastSoftmaxOnce) {
   }
 }
 
+TEST_P(Scoring, GivesTopFiveAndTheConfusionMatrix) {
+  Network network = make(Model::parse("{input: [7], train: {precision: f32}, layers: [flatten]}"));
+  // Class 3 comes first, and of the tied 0 and 1, only 0 is among the best five.
+  const std::vector<float> scores{2, 2, 5, 9, 4, 3, 0};
+  Examples examples{Tensor({6, 7}), {3, 3, 0, 1, 6, 3}};
+  for (int i = 0; i < 42; ++i) examples.inputs.values()[i] = scores[i % 7];
+  examples.inputs.values()[5 * 7 + 6] = 10;
+
+  const ClassReport report = evaluate_by_class(network, examples, 4);
+  EXPECT_EQ(report.overall.accuracy, 2.0 / 6);
+  EXPECT_EQ(report.overall.top5_accuracy, 4.0 / 6);
+  using Row = std::map<int, std::int64_t>;
+  EXPECT_EQ(report.classes.at(3).guesses, (Row{{3, 2}, {6, 1}}));
+  EXPECT_EQ(report.classes.at(3).accuracy, 2.0 / 3);
+  EXPECT_EQ(report.classes.at(6).guesses, (Row{{3, 1}}));
+  EXPECT_EQ(report.classes.at(6).accuracy, 0);
+  EXPECT_EQ(report.classes.at(2).examples, 0);
+  EXPECT_TRUE(std::isnan(report.classes.at(2).accuracy));
+}
+
+TEST_P(Scoring, KeepsItsPlaceAcrossChunksOfResults) {
+  constexpr int classes = 40'000;  // So that a chunk is a few batches.
+  Network network =
+      make(Model::parse("{input: [40000], train: {precision: f32}, layers: [flatten]}"));
+  Examples examples{Tensor({61, classes})};
+  for (int i = 0; i < 61; ++i) {
+    examples.inputs.values()[i * classes + i] = 1;
+    examples.labels.push_back(i);
+  }
+  examples.labels.back() = 0;
+  EXPECT_EQ(evaluate(network, examples, 8).accuracy, 60.0 / 61);
+}
+
 TEST(Evaluation, ScoresOfNaNAreNeverRight) {
   Network network(pass_through(), Device("ref"));
   const Evaluation score = evaluate(network, {Tensor::from<float>({NAN, 0, 1, 0}, {2, 2}), {0, 0}});

@@ -33,12 +33,16 @@ TEST(RunFolder, HoldsTheModelTheWeightsAndARowForEachFinishedEpoch) {
 }
 
 TEST(RunFolder, NeverOverwritesAFile) {
-  for (const std::string name : {"model.yaml", "weights.safetensors", "metrics.csv"}) {
+  for (const std::string name :
+       {"model.yaml", "weights.safetensors", "best.safetensors", "metrics.csv"}) {
     const TempDir dir;
     dir.write(name, "precious");
     Network network(toy_model(), Device("ref"));
     EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"already holds a " + name},
                            [&] { train(network, toy_data(), {.folder = dir.path()}); }));
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {name, "but no checkpoint"}, [&] {
+      train(network, toy_data(), {.folder = dir.path(), .resume = true});
+    }));
     EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"is a file"},
                            [&] { train(network, toy_data(), {.folder = dir / name}); }));
     EXPECT_EQ(read_file(dir / name), "precious");
@@ -51,12 +55,17 @@ TEST(RunFolder, IsTakenFromTheFirstStepOn) {
   Network second(toy_model(), Device("ref"));
   const Dataset data = toy_data();
   testing::AssertionResult refused = testing::AssertionFailure();
+  testing::AssertionResult locked = testing::AssertionFailure();
   const auto intrude = [&](const TrainingProgress&) {
     refused = fails_with(ErrorCode::invalid_argument, {"already holds"},
                          [&] { train(second, data, {.folder = dir.path()}); });
+    locked = fails_with(ErrorCode::invalid_argument, {"in use by another run"},
+                        [&] { train(second, data, {.folder = dir.path(), .resume = true}); });
   };
   train(first, data, {.folder = dir.path(), .max_steps = 1, .on_progress = intrude});
   EXPECT_TRUE(refused);
+  EXPECT_TRUE(locked);
+  EXPECT_EQ(train(second, data, {.folder = dir.path(), .resume = true}).status.steps, 12);
 }
 
 TEST(RunFolder, RefusesAModelThatCouldNotBeReadBack) {
@@ -103,6 +112,19 @@ TEST_P(Divergence, KeepsTheLastGoodWeights) {
   }));
   Network saved = Network::load(dir.path(), Device("ref"));
   EXPECT_EQ(all_weights(saved), good);
+}
+
+TEST_P(Divergence, IsAlsoARunThatSkipsEveryStep) {
+  Network stuck = make(toy_model({"train.precision=f16", "train.loss_scale=1e30"}));
+  EXPECT_TRUE(fails_with(ErrorCode::diverged, {"by step", "overflowed at a loss scale"},
+                         [&] { train(stuck, toy_data(4000)); }));
+
+  // A scale that is still falling gets as long as it needs.
+  Network recovering =
+      make(toy_model({"train.precision=f16", "train.loss_scale={initial: 1e30, backoff: 0.8}"}));
+  const TrainingResult result = train(recovering, toy_data(2000));
+  EXPECT_GT(result.status.skipped_steps, 200);
+  EXPECT_EQ(result.test.accuracy, 1);
 }
 
 TEST_P(Divergence, InTheVeryLastUpdateIsNoticedWithoutTestData) {

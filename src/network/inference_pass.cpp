@@ -1,0 +1,139 @@
+#include "network/inference_pass.hpp"
+
+#include <algorithm>
+
+#include "convolt/error.hpp"
+#include "data/example_reader.hpp"
+#include "data/prefetcher.hpp"
+#include "network/engine.hpp"
+#include "network/resident_training.hpp"
+
+namespace convolt {
+namespace {
+
+/// Results come back in chunks of about this size, since each costs a wait for the device.
+constexpr int64_t chunk_bytes = 4 << 20;
+
+/// A set that is scored again and again may take this part of a device's memory.
+constexpr int64_t device_share = 8;
+
+Examples in_graph_type(const Engine& engine, Examples examples) {
+  if (examples.is_streamed()) {
+    engine.checked_inputs(examples.read(0, 1));
+  } else {
+    examples.inputs = engine.checked_inputs(examples.inputs);
+  }
+  return examples;
+}
+
+}  // namespace
+
+class InferencePass::State {
+ public:
+  State(Engine& engine, const Examples& examples, int64_t batch, bool repeated)
+      : engine_(engine),
+        examples_(in_graph_type(engine, examples)),
+        reader_(examples_),
+        plan_{examples_.size(), std::min(batch, examples_.size()), reader_.row_bytes()},
+        layer_(engine.blueprint().logits_layer()),
+        // Tuning pays only for a batch size that is used again.
+        tunes_(plan_.rows >= 2 * plan_.batch) {
+    if (plan_.rows % plan_.batch > 0)
+      program(plan_.rows % plan_.batch)->recorded({Segment::forward});
+    const auto usual = program(plan_.batch);
+    usual->recorded({Segment::forward});
+
+    Backend& backend = engine.executor().backend();
+    const TensorType output = usual->type(binding::output);
+    output_ = without_batch(output.shape);
+    output_bytes_ = output.bytes() / plan_.batch;
+    chunk_rows_ =
+        std::min(plan_.rows, std::max<int64_t>(chunk_bytes / output.bytes(), 1) * plan_.batch);
+    chunk_ = backend.allocate_pinned(chunk_rows_ * output_bytes_);
+    if (examples_.is_streamed()) {
+      ring_bytes_ = Prefetcher::ring_bytes(plan_, (examples_.memory_budget + 3) / 4);
+      ring_ = backend.allocate_pinned(ring_bytes_);
+    } else if (repeated) {
+      keep_on_device();
+    }
+  }
+
+  void run(const Take& take) {
+    Stream& stream = engine_.executor().stream();
+    std::optional<Prefetcher> prefetcher;
+    if (examples_.is_streamed()) {
+      prefetcher.emplace(std::span(ring_.get(), ring_bytes_), plan_,
+                         [this](int64_t row, std::byte* target) { reader_.read(row, target); });
+    }
+    for (int64_t chunk = 0; chunk < plan_.rows; chunk += chunk_rows_) {
+      const int64_t rows = std::min(chunk_rows_, plan_.rows - chunk);
+      for (int64_t done = 0; done < rows; done += plan_.batch) {
+        const int64_t size = std::min(plan_.batch, rows - done);
+        const auto forward = program(size);
+        stream.copy(forward->memory(binding::examples),
+                    prefetcher ? prefetcher->front().data() : inputs_from(chunk + done),
+                    size * plan_.row_bytes);
+        if (prefetcher) {
+          stream.synchronize();
+          prefetcher->pop();
+        }
+        forward->run({Segment::forward});
+        stream.copy(chunk_.get() + done * output_bytes_, forward->memory(binding::output),
+                    size * output_bytes_);
+      }
+      stream.synchronize();
+      take(chunk, Tensor::view(chunk_.get(), with_batch(rows, output_), DType::f32));
+    }
+  }
+
+ private:
+  std::shared_ptr<Program> program(int64_t size) {
+    TensorType type = type_of(examples_.inputs);
+    type.shape[0] = size;
+    return engine_.inference(type, layer_, tunes_ && size == plan_.batch);
+  }
+
+  void keep_on_device() {
+    const Device& device = engine_.device();
+    if (device.backend()->shares_host_memory() || !fits_on(device, examples_) ||
+        plan_.rows * plan_.row_bytes > device.info().memory_bytes / device_share) {
+      return;
+    }
+    try {
+      resident_ = engine_.executor().place(examples_.inputs);
+    } catch (const Error& error) {
+      // Copying each batch is only slower.
+      if (error.code() != ErrorCode::out_of_memory) throw;
+    }
+  }
+
+  const std::byte* inputs_from(int64_t row) const {
+    const void* all = resident_ ? resident_.get() : examples_.inputs.data();
+    return static_cast<const std::byte*>(all) + row * plan_.row_bytes;
+  }
+
+  Engine& engine_;
+  const Examples examples_;
+  const ExampleReader reader_;
+  const Prefetcher::Plan plan_;
+  const int layer_;
+  const bool tunes_;
+
+  Shape output_;  ///< Of one example.
+  int64_t output_bytes_ = 0;
+  int64_t chunk_rows_ = 0;
+  Buffer chunk_;
+  int64_t ring_bytes_ = 0;
+  Buffer ring_;
+  Buffer resident_;
+};
+
+InferencePass::InferencePass(Network& network, const Examples& examples, int64_t batch,
+                             bool repeated)
+    : state_(std::make_unique<State>(network.engine(), examples, batch, repeated)) {}
+
+InferencePass::~InferencePass() = default;
+
+void InferencePass::run(const Take& take) { state_->run(take); }
+
+}  // namespace convolt

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "convolt/dataset.hpp"
+#include "convolt/network.hpp"
+
+namespace convolt {
+
+/// Runs a set of any size through the network in inference mode, in bounded memory. It stops before
+/// a last `softmax` or `log_softmax`, as the loss does.
+class InferencePass {
+ public:
+  /// Gets the values of the examples from `first` on, which last for the call.
+  using Take = std::function<void(std::int64_t first, const Tensor& logits)>;
+
+  /// Compiles the programs. If the pass will be `repeated`, a set that is small beside the device's
+  /// memory is kept there. `network` must outlive this object, and there must be examples.
+  InferencePass(Network& network, const Examples& examples, std::int64_t batch, bool repeated);
+  ~InferencePass();
+
+  /// With the weights as they are now.
+  void run(const Take& take);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace convolt

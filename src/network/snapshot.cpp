@@ -1,0 +1,115 @@
+#include "network/snapshot.hpp"
+
+#include "formats/bytes.hpp"
+#include "network/engine.hpp"
+
+namespace convolt {
+namespace {
+
+const std::string weights_prefix = "weights/";
+const std::string state_prefix = "state/";
+const std::string scaling_key = "scales_loss";
+
+std::string optimizer_key(const ParameterStore::Entry& entry, const std::string& buffer) {
+  return fmt::format("optimizer/{}/{}", entry.def.name, buffer);
+}
+
+template <class Visit>
+void for_each_field(StepState& state, const Visit& visit) {
+  // This stops compiling when StepState gains a field, which then needs a line below.
+  auto& [seed, draw, step, skipped_steps, total_steps, steps_per_epoch, learning_rate, cursor,
+         loss_sum, loss_examples, loss_scale, clean_run, overflow_run, overflow, updates,
+         accumulate, gathered, gradient_squares, clip_factor] = state;
+  visit("seed", seed);
+  visit("draw", draw);
+  visit("step", step);
+  visit("skipped_steps", skipped_steps);
+  visit("total_steps", total_steps);
+  visit("steps_per_epoch", steps_per_epoch);
+  visit("learning_rate", learning_rate);
+  visit("cursor", cursor);
+  visit("loss_sum", loss_sum);
+  visit("loss_examples", loss_examples);
+  visit("loss_scale", loss_scale);
+  visit("clean_run", clean_run);
+  visit("overflow_run", overflow_run);
+  visit("overflow", overflow);
+  visit("updates", updates);
+  visit("accumulate", accumulate);
+  visit("gathered", gathered);
+  visit("gradient_squares", gradient_squares);
+  visit("clip_factor", clip_factor);
+}
+
+/// The type that holds a field of this one exactly.
+template <class Field>
+using Stored = std::conditional_t<std::is_floating_point_v<Field>, double, int64_t>;
+
+void restore_state(Engine& engine, const TensorArchive& snapshot) {
+  const StepState fresh = engine.state();
+  StepState restored = fresh;
+  for_each_field(restored, [&]<class Field>(const char* name, Field& field) {
+    const Tensor value = tensor_in(snapshot, state_prefix + name).reshape({1});
+    field = static_cast<Field>(value.values<Stored<Field>>()[0]);
+  });
+  // `precision: auto` scales the loss on a GPU and not on the CPU.
+  if (snapshot.metadata.contains(scaling_key) != engine.blueprint().loss_scaling().has_value()) {
+    restored.loss_scale = fresh.loss_scale;
+    restored.clean_run = restored.overflow_run = 0;
+  }
+  engine.edit_state([&](StepState& state) { state = restored; });
+}
+
+}  // namespace
+
+TensorArchive take_snapshot(Network& network) {
+  Engine& engine = network.engine();
+  engine.prepare_training();
+  ParameterStore& parameters = engine.parameters();
+  TensorArchive snapshot;
+  for (const ParameterStore::Entry& entry : parameters.layout().entries) {
+    snapshot.tensors[weights_prefix + entry.def.name] = parameters.value(entry);
+    for (const std::string& buffer : parameters.optimizer_buffers(entry)) {
+      snapshot.tensors[optimizer_key(entry, buffer)] = parameters.optimizer_buffer(entry, buffer);
+    }
+  }
+  StepState state = engine.state();
+  for_each_field(state, [&]<class Field>(const char* name, const Field& field) {
+    snapshot.tensors[state_prefix + name] =
+        Tensor::from(std::vector{static_cast<Stored<Field>>(field)}, {1});
+  });
+  if (engine.blueprint().loss_scaling()) snapshot.metadata[scaling_key] = "true";
+  return snapshot;
+}
+
+void restore_snapshot(Network& network, const TensorArchive& snapshot) {
+  Engine& engine = network.engine();
+  engine.prepare_training();
+  ParameterStore& parameters = engine.parameters();
+  for (const ParameterStore::Entry& entry : parameters.layout().entries) {
+    network.set_parameter(entry.def.name, tensor_in(snapshot, weights_prefix + entry.def.name));
+    for (const std::string& buffer : parameters.optimizer_buffers(entry)) {
+      parameters.set_optimizer_buffer(entry, buffer,
+                                      tensor_in(snapshot, optimizer_key(entry, buffer)));
+    }
+  }
+  restore_state(engine, snapshot);
+}
+
+TensorArchive weights_in(const TensorArchive& snapshot) {
+  TensorArchive weights;
+  weights.metadata["format"] = "pt";
+  for (const auto& [name, tensor] : snapshot.tensors) {
+    if (name.starts_with(weights_prefix))
+      weights.tensors[name.substr(weights_prefix.size())] = tensor;
+  }
+  return weights;
+}
+
+const Tensor& tensor_in(const TensorArchive& snapshot, const std::string& name) {
+  const auto found = snapshot.tensors.find(name);
+  if (found == snapshot.tensors.end()) reject("the checkpoint lacks '{}'", name);
+  return found->second;
+}
+
+}  // namespace convolt

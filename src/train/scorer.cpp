@@ -1,0 +1,92 @@
+#include "train/scorer.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/fail.hpp"
+#include "network/resident_training.hpp"
+
+namespace convolt {
+namespace {
+
+void check_labels(const Examples& examples, std::int64_t classes) {
+  for (std::size_t i = 0; i < examples.labels.size(); ++i) {
+    if (examples.labels[i] < 0 || examples.labels[i] >= classes) {
+      fail(ErrorCode::invalid_data, "example {} has the label {}, but the model has {} classes", i,
+           examples.labels[i], classes);
+    }
+  }
+}
+
+/// How many classes come before `label`, best first. Of equal scores, the first counts as better.
+std::int64_t rank_of(int label, std::span<const float> logits) {
+  const float own = logits[label];
+  const auto place = logits.begin() + label;
+  return std::count_if(logits.begin(), place, [own](float other) { return other >= own; }) +
+         std::count_if(place, logits.end(), [own](float other) { return other > own; });
+}
+
+}  // namespace
+
+Evaluation no_score() { return {.loss = NAN, .accuracy = NAN, .top5_accuracy = NAN}; }
+
+double log_sum_exp(std::span<const float> logits) {
+  const double largest = *std::max_element(logits.begin(), logits.end());
+  double sum = 0;
+  for (const float logit : logits) sum += std::exp(logit - largest);
+  return largest + std::log(sum);
+}
+
+std::int64_t count_outputs(const Model& model) {
+  check_classifier(model);
+  return output_shape(model)[0];
+}
+
+Scorer::Scorer(Network& network, const Examples& examples, std::int64_t batch, bool repeated)
+    : examples_(examples), classes_(count_outputs(network.model())) {
+  if (batch < 0) fail(ErrorCode::invalid_argument, "a batch can't have {} examples", batch);
+  check_labels(examples, classes_);
+  if (examples.size() == 0 && examples.inputs.empty()) return;
+  pass_.emplace(network, examples, batch > 0 ? batch : inference_batch(network.model()), repeated);
+}
+
+ClassReport Scorer::score_by_class() {
+  ClassReport report;
+  report.classes.resize(classes_);
+  report.overall = tally(&report.classes);
+  for (const int label : examples_.labels) ++report.classes[label].examples;
+  for (int label = 0; label < classes_; ++label) {
+    ClassScore& score = report.classes[label];
+    const auto right = score.guesses.find(label);
+    const double correct = right != score.guesses.end() ? right->second : 0;
+    score.accuracy = score.examples > 0 ? correct / score.examples : NAN;
+  }
+  return report;
+}
+
+Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
+  if (!pass_) return no_score();
+  double loss = 0;
+  double correct = 0;
+  double among_five = 0;
+  pass_->run([&](std::int64_t first, const Tensor& logits) {
+    const std::span<const float> values = logits.values();
+    for (std::int64_t i = 0; i < logits.shape()[0]; ++i) {
+      const std::span<const float> row = values.subspan(i * classes_, classes_);
+      const int label = examples_.labels[first + i];
+      const double surprise = log_sum_exp(row) - row[label];
+      loss += surprise;
+      if (std::isnan(surprise)) continue;
+      const std::int64_t rank = rank_of(label, row);
+      correct += rank == 0 ? 1 : 0;
+      among_five += rank < 5 ? 1 : 0;
+      if (by_class == nullptr) continue;
+      ++(*by_class)[label]
+            .guesses[static_cast<int>(std::max_element(row.begin(), row.end()) - row.begin())];
+    }
+  });
+  const std::int64_t count = examples_.size();
+  return {loss / count, correct / count, count, among_five / count};
+}
+
+}  // namespace convolt
