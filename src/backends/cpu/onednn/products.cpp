@@ -65,7 +65,7 @@ std::optional<Kernel> conv_kernel(const Problem& problem, bool constant_weights,
                   gaps, conv.window.each(&WindowAxis::before),
                   conv.window.each(&WindowAxis::after));
     };
-    const auto forward =
+    auto forward =
         with_geometry(describer<dnnl::convolution_forward>(engine, attributes),
                       data_grad || weight_grad ? dnnl::prop_kind::forward_training
                                                : dnnl::prop_kind::forward_inference);

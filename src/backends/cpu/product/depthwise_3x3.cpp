@@ -143,7 +143,7 @@ Kernel weight_grad(const Product& product) {
       float* totals = slot.in(launch.scratch, share.member);
       const auto body = [=](int64_t c, auto io, const auto& slide) CONVOLT_INLINE {
         Vec sums[9];
-        CONVOLT_UNROLL for (int i = 0; i < 9; ++i) sums[i] = zeros();
+        CONVOLT_UNROLL for (Vec& sum : sums) sum = zeros();
         slide([&](int64_t at, const Vec* window) CONVOLT_INLINE {
           const Vec slope = io.load(dy + at);
           CONVOLT_UNROLL for (int i = 0; i < 9; ++i) sums[i] =

@@ -29,12 +29,12 @@ HWY_INLINE void dot_products(const float* x, const float* weights, int64_t lengt
 /// The sum of `count` rows, each times its factor, in the columns of `share`.
 HWY_INLINE void combine_rows(int64_t count, const float* factors, int64_t factor_step,
                              const float* rows, int64_t length, Share share, float* sum) {
-  for_each_vector(share.begin, share.end, [=](int64_t i, auto io) CONVOLT_INLINE {
+  for_each_vector(share.begin, share.end, [&](int64_t i, auto io) CONVOLT_INLINE {
     io.store(splat(factors[0]) * io.load(rows + i), sum + i);
   });
   for (int64_t row = 1; row < count; ++row) {
     const Vec factor = splat(factors[row * factor_step]);
-    for_each_vector(share.begin, share.end, [=](int64_t i, auto io) CONVOLT_INLINE {
+    for_each_vector(share.begin, share.end, [&](int64_t i, auto io) CONVOLT_INLINE {
       io.store(hn::MulAdd(factor, io.load(rows + row * length + i), io.load(sum + i)), sum + i);
     });
   }

@@ -120,7 +120,7 @@ Kernel epilogue(const Problem& problem, Team team) {
         const auto* residual = launch.input<float>(Weighted::residual);
         auto* y = launch.output<float>();
         for (int64_t at = share.begin * e.channels; at < share.end * e.channels; at += e.channels) {
-          for_each_vector(0, e.channels, [=](int64_t c, auto io) CONVOLT_INLINE {
+          for_each_vector(0, e.channels, [&](int64_t c, auto io) CONVOLT_INLINE {
             Vec sum = io.load(y + at + c);
             if (bias != nullptr) sum += io.load(bias + c);
             if (residual != nullptr) sum += io.load(residual + at + c);

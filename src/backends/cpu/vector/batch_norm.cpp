@@ -231,7 +231,7 @@ Kernel fold_batch_norm(const Problem& problem, Team team) {
         const double factor = of(Fold::norm_weight) / std::sqrt(of(Fold::running_var) + eps);
         launch.output<float>(Fold::new_bias)[k] = static_cast<float>(
             (of(Fold::bias) - of(Fold::running_mean)) * factor + of(Fold::norm_bias));
-        for_each_vector(k * length, (k + 1) * length, [=](int64_t i, auto io) CONVOLT_INLINE {
+        for_each_vector(k * length, (k + 1) * length, [&](int64_t i, auto io) CONVOLT_INLINE {
           io.store(io.load(weight + i) * splat(static_cast<float>(factor)), new_weight + i);
         });
       }
