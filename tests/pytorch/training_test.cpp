@@ -6,6 +6,7 @@
 
 #include "convolt/network.hpp"
 #include "formats/safetensors.hpp"
+#include "support/devices.hpp"
 #include "support/files.hpp"
 
 namespace convolt {
@@ -23,8 +24,7 @@ using Step = float (*)(Network&, const Tensor&, const std::vector<int>&);
 class LikePyTorch : public testing::TestWithParam<std::tuple<std::string, std::string>> {
  protected:
   void SetUp() override {
-    const DeviceInfo gpu = Device::list().front();
-    if (std::get<1>(GetParam()) == "cuda" && !gpu.available) GTEST_SKIP() << gpu.description;
+    if (!test::find_device(std::get<1>(GetParam()))) GTEST_SKIP() << "no GPU";
   }
 
   static void check(const NetworkOptions& options, Step step) {
