@@ -25,11 +25,12 @@ struct ParameterInfo {
   std::string name;  ///< PyTorch's: "layer1.0.conv1.weight".
   Shape shape;
   bool trainable = true;  ///< False for batch norm's running statistics.
+  bool frozen = false;    ///< A group of the recipe holds it still, so it has no gradient.
 };
 
 struct TrainingStatus {
-  std::int64_t steps = 0;          ///< Updates so far, the skipped ones included.
-  std::int64_t skipped_steps = 0;  ///< Updates left out because a gradient overflowed.
+  std::int64_t steps = 0;          ///< One for each batch, skipped or not.
+  std::int64_t skipped_steps = 0;  ///< Batches left out because a gradient overflowed.
   double loss_scale = 1;
 };
 
@@ -43,7 +44,7 @@ struct TrainingStatus {
 /// use a network.
 class CONVOLT_API Network {
  public:
-  /// Starts from PyTorch's default initialisation, drawn with the recipe's seed.
+  /// Starts from the recipe's initialisation, drawn with its seed.
   explicit Network(Model model, const Device& device = Device(), NetworkOptions options = {});
 
   /// Opens a folder written by `save` or by training, with its weights.
@@ -63,19 +64,29 @@ class CONVOLT_API Network {
   /// One whole step of the model's recipe, augmentation included. Returns the mean loss.
   float train_step(const Tensor& inputs, const std::vector<int>& labels);
 
+  /// The same under `mse` or `bce`, with a floating-point target for each output. To these losses a
+  /// label stands for targets of 1 at its class and 0 at the others.
+  float train_step(const Tensor& inputs, const Tensor& targets);
+
+  /// Gives the weights with `init: whiten` their starting values, unless they have been given some.
+  /// Without this call they take them from the first batch that is trained on.
+  void initialize_from(const Tensor& inputs);
+
   /// The first of a step's three parts: the last layer's values in training mode, without
   /// augmentation.
   Tensor forward(const Tensor& inputs);
 
-  /// Sets every gradient to that of the mean cross-entropy of the last `forward`, and returns that
+  /// Sets every gradient to that of the recipe's mean loss of the last `forward`, and returns that
   /// loss. Each `forward` serves one backward pass.
   float backward(const std::vector<int>& labels);
+  float backward(const Tensor& targets);
 
   /// The same for a loss of the caller's own, given its gradient with respect to what `forward`
   /// returned.
   void backward_from(const Tensor& output_gradient);
 
-  /// Applies the gradients, and commits batch norm's running statistics.
+  /// Applies the gradients, and commits batch norm's running statistics. Under `accumulate` it
+  /// is still called for each batch, and gathers the gradients until it has enough.
   void update();
 
   /// Tells the schedule how long training lasts. Until then the learning rate is constant.

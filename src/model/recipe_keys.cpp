@@ -1,13 +1,12 @@
 #include "model/recipe_keys.hpp"
 
-#include <functional>
-
+#include "model/fields.hpp"
 #include "model/layers.hpp"
-#include "model/yaml/values.hpp"
 
 namespace convolt {
 namespace {
 
+using namespace fields;
 using yaml::Range;
 
 /// Values reach the device as float32.
@@ -15,73 +14,28 @@ constexpr double largest = std::numeric_limits<float>::max();
 
 constexpr Range share{0, 1};
 constexpr Range count{1};
+constexpr Range pixels{0, 16384};
 constexpr Range not_negative{0, largest};
 constexpr Range positive{.min = 0, .max = largest, .above_min = true};
+constexpr Range positive_share{.min = 0, .max = 1, .above_min = true};
 
-/// A key, tied to the member that it stands for.
-struct Field {
-  std::string name;
-  std::function<void(const yaml::Node&)> read;
-  std::function<yaml::Node()> write;  ///< Returns null to leave the key out.
-};
+Codec<Optimizer> optimizer() { return choice<Optimizer>({"sgd", "adamw", "muon"}); }
 
-using Fields = std::vector<Field>;
+Codec<Schedule> schedule() { return choice<Schedule>({"constant", "linear", "cosine", "step"}); }
 
-void read_fields(const yaml::Node& section, std::string_view owner, const Fields& fields) {
-  std::vector<std::string> names;
-  for (const Field& field : fields) names.push_back(field.name);
-  yaml::expect_keys(section, owner, names);
-  for (const Field& field : fields) {
-    if (const yaml::Node* value = section.find(field.name)) field.read(*value);
-  }
+Codec<Initialization> initialization() {
+  return choice<Initialization>(
+      {"pytorch", "he", "xavier", "normal", "zeros", "identity", "whiten"});
 }
 
-yaml::Node write_fields(const Fields& fields) {
-  yaml::Node section = yaml::Node::map();
-  for (const Field& field : fields) {
-    if (yaml::Node value = field.write(); !value.is_null())
-      section.set(field.name, std::move(value));
-  }
-  return section;
-}
-
-Field flag(const char* name, bool& member) {
-  return {name, [&](const yaml::Node& node) { member = yaml::as_flag(node); },
-          [&] { return yaml::Node::flag(member); }};
-}
-
-Field number(const char* name, double& member, Range range) {
-  return {name, [&, range](const yaml::Node& node) { member = yaml::as_number(node, range); },
-          [&] { return yaml::Node::number(member); }};
-}
-
-Field integer(const char* name, int& member, Range range) {
-  return {name,
-          [&, range](const yaml::Node& node) {
-            member = static_cast<int>(yaml::as_integer(node, range));
-          },
-          [&] { return yaml::Node::number(member); }};
-}
-
-/// `names` are in the order of the enumeration.
-template <class Enum>
-Field choice(const char* name, Enum& member, const std::vector<std::string>& names) {
-  const auto read = [&member, names](const yaml::Node& node) {
-    member = static_cast<Enum>(yaml::as_choice(node, names));
-  };
-  const auto write = [&member, names] {
-    const auto index = static_cast<std::size_t>(member);
-    return yaml::Node::plain(index < names.size() ? names[index] : std::to_string(index));
-  };
-  return {name, read, write};
-}
-
-/// A key with one possible value, so there is nothing to keep.
-Field fixed(const char* name, const char* value) {
-  const auto read = [=](const yaml::Node& node) {
-    if (node.text != value) yaml::fail_expecting(node, fmt::format("{} in this version", value));
-  };
-  return {name, read, [=] { return yaml::Node::plain(value); }};
+/// Two numbers in `range`, for which `fit` holds.
+std::pair<double, double> read_pair(const yaml::Node& node, Range range, std::string_view expected,
+                                    bool (*fit)(double, double)) {
+  const std::vector<yaml::Node> items = yaml::as_list(node);
+  if (items.size() != 2) yaml::fail_expecting(node, expected);
+  const std::pair pair{yaml::as_number(items[0], range), yaml::as_number(items[1], range)};
+  if (!fit(pair.first, pair.second)) yaml::fail_expecting(node, expected);
+  return pair;
 }
 
 Field seed(std::uint64_t& member) {
@@ -89,98 +43,160 @@ Field seed(std::uint64_t& member) {
           [&] { return yaml::Node::plain(std::to_string(member)); }};
 }
 
-Field milestones(std::vector<int>& member) {
+Field betas(Recipe& recipe) {
   const auto read = [&](const yaml::Node& node) {
-    if (node.items.size() > Recipe::max_milestones) {
-      yaml::fail_expecting(node, fmt::format("at most {} epochs", Recipe::max_milestones));
-    }
-    for (const yaml::Node& item : yaml::as_list(node)) {
-      member.push_back(static_cast<int>(yaml::as_integer(item, {})));
-    }
+    std::tie(recipe.beta1, recipe.beta2) =
+        read_pair(node, share, "two numbers below 1, such as [0.9, 0.999]",
+                  [](double first, double second) { return first < 1 && second < 1; });
   };
-  return {"milestones", read, [&] { return yaml::Node::numbers(member); }};
+  return {"betas", read, [&] {
+            return yaml::Node::numbers(std::vector{recipe.beta1, recipe.beta2});
+          }};
 }
 
-Field resized_crop(std::optional<CropArea>& member) {
+Codec<CropArea> crop_area() {
+  const auto read = [](const yaml::Node& node) {
+    const auto [min, max] =
+        read_pair(node, positive_share, "the least and the most of the area, such as [0.08, 1]",
+                  [](double first, double second) { return first <= second; });
+    return CropArea{min, max};
+  };
+  return {read, [](CropArea area) { return yaml::Node::numbers(std::vector{area.min, area.max}); }};
+}
+
+Field flip(Augmentation& member) {
   const auto read = [&](const yaml::Node& node) {
-    constexpr Range area{.min = 0, .max = 1, .above_min = true};
-    const std::vector<yaml::Node> items = yaml::as_list(node);
-    if (items.size() == 2) {
-      member = CropArea{yaml::as_number(items[0], area), yaml::as_number(items[1], area)};
-    }
-    if (!member || member->min > member->max) {
-      yaml::fail_expecting(node, "the least and the most of the area, such as [0.08, 1]");
-    }
+    member.alternate = node.text == "alternate";
+    const std::optional<bool> on = member.alternate ? true : yaml::parse_flag(node.text);
+    if (!on) yaml::fail_expecting(node, "true, false or alternate");
+    member.flip = *on;
   };
   const auto write = [&] {
-    return member ? yaml::Node::numbers(std::vector{member->min, member->max}) : yaml::Node();
+    return member.flip && member.alternate ? yaml::Node::plain("alternate")
+                                           : yaml::Node::flag(member.flip);
   };
-  return {"resized_crop", read, write};
+  return {"flip", read, write};
 }
 
-Field augmentation(Augmentation& member) {
-  constexpr Range pixels{0, 16384};
-  const Fields fields{flag("flip", member.flip), integer("shift", member.shift, pixels),
-                      integer("cutout", member.cutout, pixels), resized_crop(member.resized_crop)};
-  const auto read = [=](const yaml::Node& node) {
-    if (node.text != "none") read_fields(node, "'augment'", fields);
-  };
-  return {"augment", read, [=] { return write_fields(fields); }};
+Fields fields_of(Augmentation& augment) {
+  return {flip(augment), field("shift", augment.shift, integer(pixels)),
+          field("cutout", augment.cutout, integer(pixels)),
+          field("resized_crop", augment.resized_crop, crop_area())};
+}
+
+Fields fields_of(TestAugmentation& augment) {
+  return {field("flip", augment.flip, flag()), field("shift", augment.shift, integer(pixels))};
+}
+
+/// A section for which `none` stands for the defaults.
+template <class T>
+Codec<T> section_or_none(const char* owner) {
+  const Codec<T> codec = section<T>(owner, fields_of);
+  return {[codec](const yaml::Node& node) { return node.text == "none" ? T() : codec.read(node); },
+          codec.write};
 }
 
 Fields fields_of(LossScaling& scaling) {
   return {
-      number("initial", scaling.initial, positive),
-      integer("grow_every", scaling.grow_every, count),
-      integer("shrink_after", scaling.shrink_after, count),
-      number("growth", scaling.growth, {1, largest}),
-      number("backoff", scaling.backoff, {.min = 0, .max = 1, .above_min = true}),
-      number("min", scaling.min, positive),
+      field("initial", scaling.initial, number(positive)),
+      field("grow_every", scaling.grow_every, integer(count)),
+      field("shrink_after", scaling.shrink_after, integer(count)),
+      field("growth", scaling.growth, number({1, largest})),
+      field("backoff", scaling.backoff, number(positive_share)),
+      field("min", scaling.min, number(positive)),
   };
 }
 
-LossScaling read_loss_scaling(const yaml::Node& node) {
-  if (!node.is_map()) {
-    const double scale = yaml::as_number(node, positive);
-    return {.initial = scale, .growth = 1, .backoff = 1, .min = std::min(scale, 1.0)};
-  }
-  LossScaling scaling;
-  read_fields(node, "'loss_scale'", fields_of(scaling));
-  if (scaling.initial < scaling.min) {
-    yaml::fail_at(node.place, "the loss scale's 'initial' of {} is below its 'min' of {}",
-                  scaling.initial, scaling.min);
-  }
-  return scaling;
+Codec<LossScaling> loss_scaling() {
+  const Codec<LossScaling> codec = section<LossScaling>("'loss_scale'", fields_of);
+  const auto read = [codec](const yaml::Node& node) -> LossScaling {
+    if (!node.is_map()) {
+      const double scale = yaml::as_number(node, positive);
+      return {.initial = scale, .growth = 1, .backoff = 1, .min = std::min(scale, 1.0)};
+    }
+    const LossScaling scaling = codec.read(node);
+    if (scaling.initial < scaling.min) {
+      yaml::fail_at(node.place, "the loss scale's 'initial' of {} is below its 'min' of {}",
+                    scaling.initial, scaling.min);
+    }
+    return scaling;
+  };
+  return {read, codec.write};
 }
 
-Field loss_scaling(std::optional<LossScaling>& member) {
-  return {"loss_scale", [&](const yaml::Node& node) { member = read_loss_scaling(node); },
-          [&] { return member ? write_fields(fields_of(*member)) : yaml::Node(); }};
+Fields fields_of(ParameterGroup& group) {
+  return {
+      field("match", group.match, text()),
+      field("kind", group.kind,
+            choice<ParameterKind>({"conv", "linear", "bias", "norm_weight", "norm_bias"})),
+      field("frozen", group.frozen, flag()),
+      field("init", group.init, initialization()),
+      field("optimizer", group.optimizer, optimizer()),
+      field("lr", group.lr, number(not_negative)),
+      field("momentum", group.momentum, number(share)),
+      field("nesterov", group.nesterov, flag()),
+      field("weight_decay", group.weight_decay, number(not_negative)),
+      field("schedule", group.schedule, schedule()),
+      field("epochs", group.epochs, integer(count)),
+  };
 }
 
 Fields fields_of(Recipe& recipe) {
   return {
-      integer("epochs", recipe.epochs, count),
-      integer("batch", recipe.batch, count),
-      number("lr", recipe.lr, not_negative),
+      field("epochs", recipe.epochs, integer(count)),
+      field("batch", recipe.batch, integer(count)),
+      field("lr", recipe.lr, number(not_negative)),
       seed(recipe.seed),
-      fixed("optimizer", "sgd"),
-      number("momentum", recipe.momentum, share),
-      flag("nesterov", recipe.nesterov),
-      number("weight_decay", recipe.weight_decay, not_negative),
-      fixed("loss", "cross_entropy"),
-      number("label_smoothing", recipe.label_smoothing, share),
-      choice("schedule", recipe.schedule, {"constant", "linear", "cosine", "step"}),
-      number("warmup", recipe.warmup, share),
-      number("gamma", recipe.gamma, not_negative),
-      milestones(recipe.milestones),
-      flag("shuffle", recipe.shuffle),
-      augmentation(recipe.augment),
-      choice("precision", recipe.precision, {"auto", "f32", "tf32", "f16", "bf16"}),
-      loss_scaling(recipe.loss_scale),
-      flag("recompute", recipe.recompute),
-      flag("deterministic", recipe.deterministic),
+      field("init", recipe.init, initialization()),
+      field("optimizer", recipe.optimizer, optimizer()),
+      field("momentum", recipe.momentum, number(share)),
+      field("nesterov", recipe.nesterov, flag()),
+      betas(recipe),
+      field("eps", recipe.eps, number({1e-30, largest})),
+      field("weight_decay", recipe.weight_decay, number(not_negative)),
+      field("clip_norm", recipe.clip_norm, number(positive)),
+      field("accumulate", recipe.accumulate, integer(count)),
+      field("loss", recipe.loss, choice<Loss>({"cross_entropy", "bce", "mse"})),
+      field("label_smoothing", recipe.label_smoothing, number(share)),
+      field("class_weights", recipe.class_weights, number(not_negative)),
+      field("schedule", recipe.schedule, schedule()),
+      field("warmup", recipe.warmup, number(share)),
+      field("gamma", recipe.gamma, number(not_negative)),
+      field("milestones", recipe.milestones, integer({})),
+      field("groups", recipe.groups, section<ParameterGroup>("a group", fields_of)),
+      field("shuffle", recipe.shuffle, flag()),
+      field("augment", recipe.augment, section_or_none<Augmentation>("'augment'")),
+      field("test_augment", recipe.test_augment,
+            section_or_none<TestAugmentation>("'test_augment'")),
+      field("evaluate_every", recipe.evaluate_every, integer({})),
+      field("precision", recipe.precision,
+            choice<Precision>({"auto", "f32", "tf32", "f16", "bf16"})),
+      field("loss_scale", recipe.loss_scale, loss_scaling()),
+      field("recompute", recipe.recompute, flag()),
+      field("deterministic", recipe.deterministic, flag()),
   };
+}
+
+/// What no key's own limits rule out.
+void check_together(const Recipe& recipe, const yaml::Node& section) {
+  const auto refuse_if = [&](bool wrong, const char* key, std::string_view reason) {
+    if (wrong) yaml::fail_at(section.find(key)->place, "'{}' {}", key, reason);
+  };
+  refuse_if(recipe.nesterov && recipe.momentum == 0, "nesterov", "needs a 'momentum' above 0");
+  refuse_if(recipe.milestones.size() > Recipe::max_milestones, "milestones",
+            fmt::format("must be at most {} epochs", Recipe::max_milestones));
+  refuse_if(recipe.init == Initialization::whiten, "init",
+            "can be whiten only in a group that names the first convolution");
+  const bool has_targets = recipe.loss != Loss::cross_entropy;
+  refuse_if(has_targets && recipe.label_smoothing > 0, "label_smoothing",
+            "needs the loss cross_entropy");
+  refuse_if(has_targets && !recipe.class_weights.empty(), "class_weights",
+            "needs the loss cross_entropy");
+  for (const ParameterGroup& group : recipe.groups) {
+    refuse_if(recipe.lr == 0 && group.lr > 0.0, "lr",
+              "must be above 0, since a group's rate is kept as a multiple of it; a group with "
+              "'frozen: true' holds parameters still");
+  }
 }
 
 }  // namespace
@@ -188,9 +204,7 @@ Fields fields_of(Recipe& recipe) {
 Recipe read_recipe(const yaml::Node& section) {
   Recipe recipe;
   read_fields(section, "'train'", fields_of(recipe));
-  if (recipe.nesterov && recipe.momentum == 0) {
-    yaml::fail_at(section.find("nesterov")->place, "'nesterov' needs a 'momentum' above 0");
-  }
+  check_together(recipe, section);
   return recipe;
 }
 

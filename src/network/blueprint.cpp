@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "model/layers.hpp"
+#include "ops/activation.hpp"
 #include "ops/softmax.hpp"
 #include "passes/lower.hpp"
 
@@ -35,9 +36,17 @@ int Blueprint::logits_layer() const {
   const Traced traced = trace();
   const int last = static_cast<int>(layers.size()) - 1;
   const Node* node = traced.graph.nodes.empty() ? nullptr : &traced.graph.nodes.back();
-  const bool folds = node != nullptr && node->layer == layers[last].name &&
-                     node->op == &softmax_op && node->attrs.integer("axis") == 1;
+  if (node == nullptr || node->layer != layers[last].name) return last;
+  const bool softmax = node->op == &softmax_op && node->attrs.integer("axis") == 1;
+  const bool sigmoid = Activation::of(node->attrs).kind == Activation::Kind::sigmoid;
+  const bool folds =
+      (softmax && recipe.loss == Loss::cross_entropy) || (sigmoid && recipe.loss == Loss::bce);
   return folds ? layers[last].inputs[0] : last;
+}
+
+Shape Blueprint::output() const {
+  const Traced traced = trace();
+  return without_batch(traced.graph.type(traced.outputs.back()).shape);
 }
 
 int64_t Blueprint::classes() const {

@@ -28,9 +28,16 @@ struct Blueprint {
   };
   Traced trace(int64_t batch = 1, bool training = false) const;
 
-  /// The layer whose values the loss reads: the last, unless that is a softmax over the classes.
-  /// `Layer::model_input` if there is no other.
+  /// The layer whose values the loss reads: the last, unless the loss includes that one: a softmax
+  /// over the classes under the cross-entropy, a sigmoid under `bce`. `Layer::model_input` if there
+  /// is no other.
   int logits_layer() const;
+
+  /// The last layer's shape for one example.
+  Shape output() const;
+
+  /// Whether the loss takes a float32 target for each output, and not labels.
+  bool takes_targets() const { return recipe.loss != Loss::cross_entropy; }
 
   /// Throws unless the output is one score for each class. Returns their number.
   int64_t classes() const;

@@ -1,8 +1,10 @@
 #include "network/engine.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.hpp"
+#include "network/initialization.hpp"
 
 namespace convolt {
 namespace {
@@ -44,6 +46,21 @@ Tensor pixel_transform(const Normalization& normalization, int64_t channels) {
   return transform;
 }
 
+void normalize(Tensor& pixels, const Tensor& transform) {
+  const Extents e = type_of(pixels).extents();
+  const std::span<float> values = pixels.values();
+  for (int64_t plane = 0; plane < e.batch * e.channels; ++plane) {
+    const float factor = transform.values()[plane % e.channels];
+    const float offset = transform.values()[e.channels + plane % e.channels];
+    for (float& x : values.subspan(plane * e.positions, e.positions)) x = x * factor + offset;
+  }
+}
+
+Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 /// Adds what the user can do about a lack of memory.
 template <class Action>
 auto with_memory_advice(const Action& action) {
@@ -64,16 +81,21 @@ Engine::Engine(Model model, const Device& device, NetworkOptions options)
       blueprint_(blueprint_for(model_, *device.backend(), options_.fuse)),
       executor_(device.backend()),
       parameters_(with_memory_advice([&] {
-        return ParameterStore(executor_, ParameterLayout(blueprint_.trace().parameters),
-                              blueprint_.recipe.seed);
+        return ParameterStore(executor_, parameter_layout(blueprint_), blueprint_.recipe.seed);
       })),
       state_(executor_.zeros(sizeof(StepState))),
-      normalization_(executor_.place(pixel_transform(model_.normalization(), model_.input()[0]))) {
+      normalization_(executor_.place(pixel_transform(model_.normalization(), model_.input()[0]))),
+      output_(blueprint_.output()) {
+  initialize(parameters_, blueprint_);
+  if (const std::vector<double>& weights = blueprint_.recipe.class_weights; !weights.empty()) {
+    class_weights_ = executor_.place(Tensor::from(weights, {std::ssize(weights)}).to(DType::f32));
+  }
   const std::optional<LossScaling> scaling = blueprint_.loss_scaling();
   edit_state([&](StepState& state) {
     state = {.seed = blueprint_.recipe.seed,
              .learning_rate = blueprint_.recipe.lr,
-             .loss_scale = static_cast<float>(scaling ? scaling->initial : 1)};
+             .loss_scale = static_cast<float>(scaling ? scaling->initial : 1),
+             .accumulate = blueprint_.recipe.accumulate};
   });
 }
 
@@ -118,7 +140,47 @@ Tensor Engine::checked_labels(const std::vector<int>& labels, int64_t count) {
            labels[i], classes_ - 1, classes_);
     }
   }
-  return Tensor::from(labels, {count});
+  if (!blueprint_.takes_targets()) return Tensor::from(labels, {count});
+  Tensor targets(with_batch(count, output_));
+  for (int64_t i = 0; i < count; ++i) targets.values()[i * classes_ + labels[i]] = 1;
+  return targets;
+}
+
+Tensor Engine::checked_targets(const Tensor& targets, int64_t count) {
+  if (!blueprint_.takes_targets()) {
+    fail(ErrorCode::invalid_argument,
+         "the loss cross_entropy takes a label for each example; for floating-point targets, set "
+         "'train.loss' to mse or bce");
+  }
+  const Shape expected = with_batch(count, output_);
+  if (!is_floating(targets.dtype()) || targets.shape().empty() || targets.shape()[0] != count ||
+      squeezed(targets.shape()) != squeezed(expected)) {
+    fail(ErrorCode::invalid_argument,
+         "the targets are {} {}; expected floating-point values in the output's shape, {}",
+         name_of(targets.dtype()), to_string(targets.shape()), to_string(expected));
+  }
+  Tensor result = targets.to(DType::f32).reshape(expected);
+  const bool binary = blueprint_.recipe.loss == Loss::bce;
+  const std::span<const float> values = result.values();
+  const auto wrong = std::ranges::find_if_not(
+      values, [binary](float x) { return binary ? x >= 0 && x <= 1 : std::isfinite(x); });
+  if (wrong != values.end()) {
+    fail(ErrorCode::invalid_argument, "example {} has the target {}; expected {}",
+         (wrong - values.begin()) / element_count(output_), *wrong,
+         binary ? "0 to 1 for the loss bce" : "a finite number");
+  }
+  return result;
+}
+
+void Engine::initialize_from(const Tensor& inputs) {
+  if (parameters_.awaiting_data().empty()) return;
+  const Tensor examples = checked_inputs(inputs);
+  Tensor values = examples.to(DType::f32);
+  if (examples.dtype() == DType::u8) {
+    normalize(values, pixel_transform(model_.normalization(), model_.input()[0]));
+  }
+  convolt::initialize_from(parameters_, blueprint_, values);
+  weights_changed();
 }
 
 Compiled Engine::compile(Graph graph, Use use, bool tune) {
@@ -139,6 +201,7 @@ std::shared_ptr<Program> Engine::link(Compiled compiled, Use use, const Bindings
     bindings.insert(more.begin(), more.end());
     bindings[state_binding] = state_.get();
     bindings[binding::normalization] = normalization_.get();
+    bindings[binding::class_weights] = class_weights_.get();
     Arena separate;
     return std::make_shared<Program>(std::move(compiled), executor_, bindings,
                                      use == Use::parts ? separate : arena_);
@@ -158,10 +221,11 @@ std::shared_ptr<Program> Engine::cached(const std::string& key, Use use,
   return programs_.front().second;
 }
 
-std::shared_ptr<Program> Engine::inference(const TensorType& examples, int layer, bool tune) {
+std::shared_ptr<Program> Engine::inference(const TensorType& examples, int layer, bool tune,
+                                           const TestAugmentation& views) {
   auto program = cached(
-      fmt::format("predict {} {}", layer, to_string(examples)), Use::inference,
-      [&] { return inference_graph(blueprint_, examples, layer); }, tune);
+      fmt::format("predict {} {} {} {}", layer, views.flip, views.shift, to_string(examples)),
+      Use::inference, [&] { return inference_graph(blueprint_, examples, layer, views); }, tune);
   program->set_up(weights_version_);
   return program;
 }

@@ -33,7 +33,15 @@ class Engine {
   Tensor checked_inputs(const Tensor& inputs) const;
 
   /// Throws unless there is one for each of `count` examples, and each is a class of the model.
+  /// For a loss that takes targets, it returns those: 1 for the class and 0 for the others.
   Tensor checked_labels(const std::vector<int>& labels, int64_t count);
+
+  /// `targets` as a graph takes them. Throws unless the loss takes targets, and these are finite
+  /// and fit the outputs of `count` examples.
+  Tensor checked_targets(const Tensor& targets, int64_t count);
+
+  /// See `Network::initialize_from`.
+  void initialize_from(const Tensor& inputs);
 
   /// How a program will be used.
   enum class Use {
@@ -52,11 +60,12 @@ class Engine {
                                   const std::function<Graph()>& graph, bool tune = true);
 
   /// The program for `predict`, with its constants up to date.
-  std::shared_ptr<Program> inference(const TensorType& examples, int layer, bool tune = true);
+  std::shared_ptr<Program> inference(const TensorType& examples, int layer, bool tune = true,
+                                     const TestAugmentation& views = {});
 
   Tensor predict(const Tensor& inputs, int layer, bool tune = true);
 
-  void prepare_training() { parameters_.prepare_training(blueprint_.recipe.momentum != 0); }
+  void prepare_training() { parameters_.prepare_training(); }
 
   /// How far the caller's own forward, backward and update have come.
   struct ManualStep {
@@ -79,7 +88,9 @@ class Engine {
   ParameterStore parameters_;
   Buffer state_;
   Buffer normalization_;
+  Buffer class_weights_;
   Arena arena_;
+  Shape output_;  ///< Of one example.
   int64_t classes_ = 0;
   uint64_t weights_version_ = 0;
   std::list<std::pair<std::string, std::shared_ptr<Program>>> programs_;  ///< Last used first.

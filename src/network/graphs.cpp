@@ -3,12 +3,13 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "network/parameter_plan.hpp"
+#include "network/update_nodes.hpp"
+#include "ops/activation.hpp"
 #include "ops/load_batch.hpp"
 #include "ops/loss.hpp"
 #include "ops/rearrange.hpp"
-#include "ops/sgd.hpp"
 #include "ops/softmax.hpp"
-#include "ops/step.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/lower.hpp"
 #include "passes/prune.hpp"
@@ -17,15 +18,23 @@
 namespace convolt {
 namespace {
 
-void check_augmentation(const Augmentation& augment, const Shape& input) {
+void check_augmentation(std::string_view key, int shift, const Shape& input) {
   if (input.size() != 3) {
     fail(ErrorCode::invalid_model,
-         "'augment' needs images, channels x height x width, but the input is {}",
+         "'{}' needs images, channels x height x width, but the input is {}", key,
          to_string(input));
   }
-  if (augment.shift >= std::min(input[1], input[2])) {
+  if (shift >= std::min(input[1], input[2])) {
     fail(ErrorCode::invalid_model, "'shift' is {}; expected less than both sides of the input {}",
-         augment.shift, to_string(input));
+         shift, to_string(input));
+  }
+}
+
+void check_class_weights(const std::vector<double>& weights, int64_t classes) {
+  if (std::ssize(weights) != classes) {
+    fail(ErrorCode::invalid_model,
+         "'class_weights' has {} values; expected one for each of the {} classes", weights.size(),
+         classes);
   }
 }
 
@@ -39,28 +48,31 @@ class Assembler {
   Assembler(const Blueprint& blueprint, bool training)
       : blueprint_(blueprint), training_(training) {}
 
-  void load(const TensorType& examples, const Augmentation& augment,
-            std::optional<int64_t> gather = {}) {
-    const int64_t batch = gather.value_or(examples.shape[0]);
+  void load(const TensorType& examples, Augmentation augment, std::optional<int64_t> gather = {}) {
     const bool augments = augment.flip || augment.shift > 0 || augment.cutout > 0;
-    if (augments) check_augmentation(augment, blueprint_.input);
-    input_ = graph_.add_value({blueprint_.dtype, with_batch(batch, blueprint_.input)});
-    labels_ = graph_.add_value({DType::i32, {batch}}, gather ? "" : binding::labels);
-
-    Node node{
-        &load_batch_op, attrs_of(augment), {graph_.bound(binding::examples, examples)}, {input_}};
-    if (examples.dtype == DType::u8) {
-      node.set_input(LoadBatch::normalization,
-                     graph_.bound(binding::normalization, {DType::f32, {2, examples.shape[1]}}));
-    }
-    if (augments || gather) node.set_input(LoadBatch::state, state_of(graph_));
-    if (gather) {
-      const TensorType indices{DType::i32, {examples.shape[0]}};
-      node.set_input(LoadBatch::order, graph_.bound(binding::order, indices));
-      node.set_input(LoadBatch::labels, graph_.bound(binding::labels, indices));
-      node.set_output(LoadBatch::batch_labels, labels_);
+    if (augments) check_augmentation("augment", augment.shift, blueprint_.input);
+    // Only an order tells which example is which.
+    augment.alternate = augment.alternate && gather;
+    Node node = load_node(examples, attrs_of(augment), gather.value_or(examples.shape[0]));
+    if (augments) node.set_input(LoadBatch::state, state_of(graph_));
+    const TensorType indices{DType::i32, {examples.shape[0]}};
+    if (gather) order_ = graph_.bound(binding::order, indices);
+    follow_order(node);
+    if (!blueprint_.takes_targets()) {
+      labels_ = graph_.bound(binding::labels, indices);
+      if (gather) {
+        node.set_input(LoadBatch::labels, labels_);
+        labels_ = graph_.add_value({DType::i32, {*gather}});
+        node.set_output(LoadBatch::batch_labels, labels_);
+      }
     }
     graph_.nodes.push_back(node);
+  }
+
+  void load_views(const TensorType& examples, const TestAugmentation& augment) {
+    const int64_t views = std::ssize(view_weights(augment));
+    if (views > 1) check_augmentation("test_augment", augment.shift, blueprint_.input);
+    graph_.nodes.push_back(load_node(examples, attrs_of(augment), examples.shape[0] * views));
   }
 
   /// Adds what the layer with this index needs, and returns its value.
@@ -81,28 +93,41 @@ class Assembler {
   ValueId temporary_like(ValueId value) { return graph_.add_value(graph_.type(value)); }
 
   void loss(ValueId logits, ValueId dlogits) {
-    losses_ = graph_.bound(binding::losses, {DType::f32, graph_.type(labels_).shape});
-    add(cross_entropy_op, {{"label_smoothing", blueprint_.recipe.label_smoothing}},
-        {logits, labels_, state_of(graph_)}, {losses_, dlogits}, Segment::loss);
+    const Recipe& recipe = blueprint_.recipe;
+    const TensorType type = graph_.type(logits);
+    losses_ = graph_.bound(binding::losses, {DType::f32, {type.shape[0]}});
+    if (blueprint_.takes_targets()) {
+      return add(recipe.loss == Loss::bce ? bce_op : mse_op, {},
+                 {logits, load_targets(type), state_of(graph_)}, {losses_, dlogits}, Segment::loss);
+    }
+    ValueId weights = no_value;
+    if (!recipe.class_weights.empty()) {
+      check_class_weights(recipe.class_weights, type.shape[1]);
+      weights = graph_.bound(binding::class_weights, {DType::f32, {type.shape[1]}});
+    }
+    add(cross_entropy_op, {{"label_smoothing", recipe.label_smoothing}},
+        {logits, labels_, state_of(graph_), weights}, {losses_, dlogits}, Segment::loss);
   }
 
-  /// Takes the caller's gradient of `output` back to the logits, through a softmax between them.
+  /// Takes the caller's gradient of `output` back to the logits, through a softmax or a sigmoid
+  /// between them.
   void seed(ValueId output, ValueId logits, ValueId dlogits) {
     const ValueId given = graph_.bound(binding::output_gradient, for_host(graph_.type(output)));
     const ValueId doutput = output == logits ? dlogits : temporary_like(output);
     add(convert_op, {}, {given}, {doutput}, Segment::seed);
     if (output == logits) return;
-    const auto softmax = std::find_if(graph_.nodes.begin(), graph_.nodes.end(),
-                                      [&](const Node& node) { return node.output() == output; });
-    add(softmax_grad_op, softmax->attrs, {doutput, output}, {dlogits}, Segment::seed);
+    const auto last = std::find_if(graph_.nodes.begin(), graph_.nodes.end(),
+                                   [&](const Node& node) { return node.output() == output; });
+    add(last->op == &softmax_op ? softmax_grad_op : activation_grad_op, last->attrs,
+        {doutput, output}, {dlogits}, Segment::seed);
   }
 
   void fuse() { convolt::fuse(graph_, blueprint_.fusions, training_); }
 
   void backward(ValueId logits, ValueId dlogits, bool to_input) {
     std::vector<ValueId> sources;
-    for (const ParameterDef& def : lowered_.parameters) {
-      if (def.trainable) sources.push_back(graph_.bound(def.name, def.type));
+    for (const ParameterPlan& plan : plan_parameters(blueprint_)) {
+      if (plan.rule) sources.push_back(graph_.bound(plan.def.name, plan.def.type));
     }
     if (to_input) sources.push_back(input_);
     std::vector<ValueId> gradients = differentiate(graph_, logits, dlogits, sources);
@@ -125,17 +150,7 @@ class Assembler {
   }
 
   void update(const ParameterLayout& parameters) {
-    const ValueId state = state_of(graph_);
-    const std::optional<LossScaling> scaling = blueprint_.loss_scaling();
-    for (const Bank& bank : parameters.banks) {
-      if (!scaling) break;
-      const ValueId checked = flat(bank.trainable ? bank.gradient() : bank.pending(), bank, true);
-      add(find_overflow_op, {}, {checked, state}, {state}, Segment::update);
-    }
-    for (const Bank& bank : parameters.banks) update(bank, state);
-    const LossScaling fixed{.growth = 1, .backoff = 1};
-    add(finish_step_op, attrs_of(scaling.value_or(fixed)), {losses_, state}, {state},
-        Segment::update);
+    add_update(graph_, blueprint_, parameters, losses_);
   }
 
   Graph take() { return std::move(graph_); }
@@ -146,40 +161,51 @@ class Assembler {
     graph_.nodes.push_back({&op, std::move(attrs), std::move(inputs), std::move(outputs), segment});
   }
 
-  ValueId flat(const std::string& name, const Bank& bank, bool working_type = false) {
-    return graph_.bound(name, {working_type ? bank.dtype : DType::f32, {bank.size}});
+  Node load_node(const TensorType& examples, Attrs attrs, int64_t batch) {
+    input_ = graph_.add_value({blueprint_.dtype, with_batch(batch, blueprint_.input)});
+    count_ = examples.shape[0];
+    Node node{
+        &load_batch_op, std::move(attrs), {graph_.bound(binding::examples, examples)}, {input_}};
+    if (examples.dtype == DType::u8) {
+      node.set_input(LoadBatch::normalization,
+                     graph_.bound(binding::normalization, {DType::f32, {2, examples.shape[1]}}));
+    }
+    return node;
   }
 
-  void update(const Bank& bank, ValueId state) {
-    const ValueId weights = flat(bank.weights(), bank);
-    if (!bank.trainable) {
-      const ValueId pending = flat(bank.pending(), bank);
-      add(commit_statistics_op, {}, {state, weights, pending}, {weights, pending}, Segment::update);
-      return;
-    }
-    const Recipe& recipe = blueprint_.recipe;
-    const ValueId velocity = recipe.momentum != 0 ? flat(bank.velocity(), bank) : no_value;
-    const ValueId working =
-        bank.dtype != DType::f32 ? flat(bank.working_copy(), bank, true) : no_value;
-    add(sgd_op, Sgd::attrs_of(recipe),
-        {weights, velocity, flat(bank.gradient(), bank, true), state}, {weights, velocity, working},
-        Segment::update);
+  void follow_order(Node& load) {
+    if (order_ == no_value) return;
+    load.set_input(LoadBatch::state, state_of(graph_));
+    load.set_input(LoadBatch::order, order_);
+  }
+
+  /// The batch's targets, laid out as the outputs are.
+  ValueId load_targets(const TensorType& outputs) {
+    const TensorType all = for_host(outputs.with(with_batch(count_, without_batch(outputs.shape))));
+    const ValueId targets = graph_.add_value(outputs.with(DType::f32));
+    add(load_batch_op, attrs_of(Augmentation()), {graph_.bound(binding::labels, all)}, {targets},
+        Segment::loss);
+    follow_order(graph_.nodes.back());
+    return targets;
   }
 
   const Blueprint& blueprint_;
   bool training_;
   Graph graph_;
   Lowered lowered_;
+  int64_t count_ = 0;  ///< Of the examples that batches come from.
   ValueId input_ = no_value;
+  ValueId order_ = no_value;
   ValueId labels_ = no_value;
   ValueId losses_ = no_value;
 };
 
 }  // namespace
 
-Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, int layer) {
+Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, int layer,
+                      const TestAugmentation& views) {
   Assembler parts(blueprint, false);
-  parts.load(examples, {});
+  parts.load_views(examples, views);
   parts.expose(parts.forward(layer), binding::output, Segment::forward);
   parts.fuse();
   return parts.take();
@@ -187,7 +213,7 @@ Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, in
 
 Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
                  const TensorType& examples, std::optional<int64_t> gather) {
-  blueprint.classes();
+  if (!blueprint.takes_targets()) blueprint.classes();
   Assembler parts(blueprint, true);
   parts.load(examples, blueprint.recipe.augment, gather);
   const ValueId logits = parts.forward(blueprint.logits_layer());
@@ -208,7 +234,8 @@ Graph manual_graph(const Blueprint& blueprint, const TensorType& examples) {
   const ValueId logits = parts.value_of(blueprint.logits_layer());
   const ValueId dlogits = parts.temporary_like(logits);
   parts.expose(output, binding::output, Segment::forward);
-  if (traced.graph.type(traced.outputs.back()).extents().positions == 1) {
+  if (blueprint.takes_targets() ||
+      traced.graph.type(traced.outputs.back()).extents().positions == 1) {
     parts.loss(logits, dlogits);
   }
   parts.seed(output, logits, dlogits);

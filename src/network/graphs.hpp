@@ -8,7 +8,8 @@ namespace convolt {
 /// The names under which the graphs below meet the host.
 namespace binding {
 inline constexpr const char* examples = "examples";
-inline constexpr const char* labels = "labels";
+inline constexpr const char* labels = "labels";  ///< Or the targets: f32, channels first.
+inline constexpr const char* class_weights = "class_weights";
 inline constexpr const char* order = "order";
 inline constexpr const char* normalization = "normalization";
 inline constexpr const char* losses = "losses";
@@ -20,16 +21,18 @@ inline constexpr const char* input_gradient = "input_gradient";
 inline const std::vector<Segment> whole_step{Segment::forward, Segment::loss, Segment::backward,
                                              Segment::update};
 
-/// Segments: setup, forward. The output is that of the layer with this index.
-Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, int layer);
+/// Segments: setup, forward. The output is that of the layer with this index, with a row for
+/// each view of each example.
+Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, int layer,
+                      const TestAugmentation& views = {});
 
 /// Segments: `whole_step`. With `gather`, it takes `batch` of the examples at a
 /// time through an order; otherwise the examples are the batch.
 Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
                  const TensorType& examples, std::optional<int64_t> gather = {});
 
-/// A step's parts for a caller's own loop. Segments: forward, loss (if the output is scores for
-/// classes), seed, backward, input_gradient.
+/// A step's parts for a caller's own loop. Segments: forward, loss (if the recipe's fits the
+/// output), seed, backward, input_gradient.
 Graph manual_graph(const Blueprint& blueprint, const TensorType& examples);
 
 /// Segment: update.

@@ -43,10 +43,33 @@ Program& after_forward(Engine& engine) {
   return *engine.manual().program;
 }
 
+float take_step(Engine& engine, const Tensor& examples, const Tensor& targets) {
+  const TensorType type = type_of(examples);
+  const auto program = engine.cached("step " + to_string(type), Engine::Use::training, [&] {
+    return step_graph(engine.blueprint(), engine.parameters().layout(), type);
+  });
+  engine.initialize_from(examples);
+  engine.begin_forward();
+  program->write(binding::examples, examples);
+  program->write(binding::labels, targets);
+  program->run(whole_step);
+  engine.weights_changed();
+  return mean_loss(*program);
+}
+
+float backward_from_loss(Engine& engine, const Tensor& targets) {
+  Program& program = after_forward(engine);
+  program.write(binding::labels, targets);
+  program.run({Segment::loss, Segment::backward});
+  engine.manual().stage = Stage::backward;
+  return mean_loss(program);
+}
+
 const ParameterStore::Entry& trainable(Engine& engine, std::string_view name) {
   const ParameterStore::Entry& entry = engine.parameters().find(name);
-  if (!entry.def.trainable) {
-    fail(ErrorCode::invalid_argument, "'{}' is a running statistic, and has no gradient", name);
+  if (!engine.parameters().is_trained(entry)) {
+    fail(ErrorCode::invalid_argument, "'{}' is {}, and has no gradient", name,
+         entry.def.trainable ? "frozen" : "a running statistic");
   }
   engine.prepare_training();
   return entry;
@@ -70,20 +93,16 @@ Tensor Network::predict(const Tensor& inputs, std::string_view layer) {
 }
 
 float Network::train_step(const Tensor& inputs, const std::vector<int>& labels) {
-  Engine& engine = *engine_;
-  const Tensor examples = engine.checked_inputs(inputs);
-  const Tensor targets = engine.checked_labels(labels, examples.shape()[0]);
-  const TensorType type = type_of(examples);
-  const auto program = engine.cached("step " + to_string(type), Engine::Use::training, [&] {
-    return step_graph(engine.blueprint(), engine.parameters().layout(), type);
-  });
-  engine.begin_forward();
-  program->write(binding::examples, examples);
-  program->write(binding::labels, targets);
-  program->run(whole_step);
-  engine.weights_changed();
-  return mean_loss(*program);
+  const Tensor examples = engine_->checked_inputs(inputs);
+  return take_step(*engine_, examples, engine_->checked_labels(labels, examples.shape()[0]));
 }
+
+float Network::train_step(const Tensor& inputs, const Tensor& targets) {
+  const Tensor examples = engine_->checked_inputs(inputs);
+  return take_step(*engine_, examples, engine_->checked_targets(targets, examples.shape()[0]));
+}
+
+void Network::initialize_from(const Tensor& inputs) { engine_->initialize_from(inputs); }
 
 Tensor Network::forward(const Tensor& inputs) {
   Engine& engine = *engine_;
@@ -91,6 +110,7 @@ Tensor Network::forward(const Tensor& inputs) {
   const TensorType type = type_of(examples);
   const auto program = engine.cached("parts " + to_string(type), Engine::Use::parts,
                                      [&] { return manual_graph(engine.blueprint(), type); });
+  engine.initialize_from(examples);
   engine.begin_forward();
   program->write(binding::examples, examples);
   program->run({Segment::forward});
@@ -99,12 +119,13 @@ Tensor Network::forward(const Tensor& inputs) {
 }
 
 float Network::backward(const std::vector<int>& labels) {
-  Program& program = after_forward(*engine_);
-  const int64_t batch = program.type(binding::output).shape[0];
-  program.write(binding::labels, engine_->checked_labels(labels, batch));
-  program.run({Segment::loss, Segment::backward});
-  engine_->manual().stage = Stage::backward;
-  return mean_loss(program);
+  const int64_t batch = after_forward(*engine_).type(binding::output).shape[0];
+  return backward_from_loss(*engine_, engine_->checked_labels(labels, batch));
+}
+
+float Network::backward(const Tensor& targets) {
+  const int64_t batch = after_forward(*engine_).type(binding::output).shape[0];
+  return backward_from_loss(*engine_, engine_->checked_targets(targets, batch));
 }
 
 void Network::backward_from(const Tensor& output_gradient) {
@@ -156,7 +177,8 @@ TrainingStatus Network::status() {
 std::vector<ParameterInfo> Network::parameters() const {
   std::vector<ParameterInfo> result;
   for (const ParameterStore::Entry& entry : engine_->parameters().layout().entries) {
-    result.push_back({entry.def.name, entry.def.type.shape, entry.def.trainable});
+    result.push_back({entry.def.name, entry.def.type.shape, entry.def.trainable,
+                      entry.def.trainable && !engine_->parameters().is_trained(entry)});
   }
   return result;
 }

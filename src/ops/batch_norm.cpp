@@ -137,11 +137,16 @@ void gradient(Backprop& backprop) {
   const ValueId dsum = needs_y ? backprop.temporary_like(dy) : no_value;
   const ValueId passed = node.output(BatchNorm::passed);
   const ValueId y = needs_y && passed == no_value ? node.output() : no_value;
+  // The two sums lead to dx, so they are made even for a frozen weight or bias.
+  const auto sum_for = [&](int slot) {
+    return backprop.wants(slot) ? backprop.gradient_for(slot)
+                                : backprop.temporary_like(node.input(slot));
+  };
   backprop.add(batch_norm_grad_op, activation.attrs(),
                {dy, node.input(BatchNorm::x), node.input(BatchNorm::weight),
                 node.input(BatchNorm::bias), node.output(BatchNorm::moments), y, no_value, passed},
-               {backprop.gradient_for(BatchNorm::x), backprop.gradient_for(BatchNorm::weight),
-                backprop.gradient_for(BatchNorm::bias), dsum});
+               {backprop.gradient_for(BatchNorm::x), sum_for(BatchNorm::weight),
+                sum_for(BatchNorm::bias), dsum});
   backprop.pass_on(BatchNorm::residual, needs_y ? dsum : dy);
 }
 

@@ -8,6 +8,7 @@
 #include "ops/linear.hpp"
 #include "ops/pool.hpp"
 #include "ops/rearrange.hpp"
+#include "ops/scale.hpp"
 #include "ops/softmax.hpp"
 
 namespace convolt {
@@ -17,7 +18,7 @@ const std::vector<LayerDef>& layer_defs() {
     std::vector<LayerDef> all;
     for (const auto family :
          {conv_layers, linear_layers, pool_layers, batch_norm_layers, activation_layers,
-          softmax_layers, dropout_layers, rearrange_layers, join_layers}) {
+          softmax_layers, dropout_layers, rearrange_layers, join_layers, scale_layers}) {
       for (LayerDef& def : family()) all.push_back(std::move(def));
     }
     return all;

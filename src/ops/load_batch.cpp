@@ -24,7 +24,7 @@ void load(Operands& operands) {
   };
   for (int64_t n = 0; n < out.batch; ++n) {
     const int64_t example = sampler.example(state, order, n);
-    const ImageChange change = sampler.change(state, n);
+    const ImageChange change = sampler.change(state, n, example);
     if (!labels.empty()) labels[n] = operands.raw_input<int32_t>(LoadBatch::labels)[example];
     for (int p = 0; p < out.positions; ++p) {
       const int64_t source = sampler.source(change, p / sampler.width, p % sampler.width);
@@ -42,7 +42,20 @@ const OpDef load_batch_op{"load_batch", load};
 Attrs attrs_of(const Augmentation& augment) {
   return {{"flip", augment.flip},
           {"shift", int64_t{augment.shift}},
-          {"cutout", int64_t{augment.cutout}}};
+          {"cutout", int64_t{augment.cutout}},
+          {"alternate", augment.alternate}};
+}
+
+Attrs attrs_of(const TestAugmentation& augment) {
+  return attrs_of(Augmentation{.flip = augment.flip, .shift = augment.shift})
+      .set("views", int64_t{std::ssize(view_weights(augment))});
+}
+
+std::vector<double> view_weights(const TestAugmentation& augment) {
+  const std::size_t flips = augment.flip ? 2 : 1;
+  std::vector<double> weights(flips, (augment.shift > 0 ? 0.5 : 1) / flips);
+  if (augment.shift > 0) weights.resize(3 * flips, 0.25 / flips);
+  return weights;
 }
 
 BatchSampler BatchSampler::of(const Problem& problem) {
@@ -52,7 +65,9 @@ BatchSampler BatchSampler::of(const Problem& problem) {
   sampler.height = type.rank() == 4 ? static_cast<int>(type.shape[2]) : 1;
   sampler.width = static_cast<int>(sampler.examples.positions / sampler.height);
   sampler.augment = {problem.attrs.flag("flip"), static_cast<int>(problem.attrs.integer("shift")),
-                     static_cast<int>(problem.attrs.integer("cutout"))};
+                     static_cast<int>(problem.attrs.integer("cutout")),
+                     problem.attrs.flag("alternate")};
+  if (problem.attrs.has("views")) sampler.views = static_cast<int>(problem.attrs.integer("views"));
   return sampler;
 }
 

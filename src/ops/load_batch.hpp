@@ -22,6 +22,12 @@ extern const OpDef load_batch_op;
 
 Attrs attrs_of(const Augmentation& augment);
 
+/// With these, the batch holds all views of the first example, then all of the second, and so on.
+Attrs attrs_of(const TestAugmentation& augment);
+
+/// The share of each view in the mean.
+std::vector<double> view_weights(const TestAugmentation& augment);
+
 /// The random choices for one image of a batch.
 struct ImageChange {
   bool flip = false;
@@ -37,6 +43,7 @@ struct BatchSampler {
   int height = 1;
   int width = 1;
   Augmentation augment;
+  int views = 1;  ///< If more, the changes are those of a TestAugmentation, and not random.
 
   static BatchSampler of(const Problem& problem);
 
@@ -47,19 +54,23 @@ struct BatchSampler {
   /// The example at place `n` of the batch.
   CONVOLT_HOST_DEVICE int64_t example(const StepState* state, const int32_t* order,
                                       int64_t n) const {
+    if (views > 1) return n / views;
     return order == nullptr ? n : order[(state->cursor + n) % examples.batch];
   }
 
-  CONVOLT_HOST_DEVICE ImageChange change(const StepState* state, int64_t n) const {
+  /// For place `n` of the batch, which holds the example with this index.
+  CONVOLT_HOST_DEVICE ImageChange change(const StepState* state, int64_t n, int64_t index) const {
     if (!augments()) return {};
+    if (views > 1) return view(static_cast<int>(n % views));
     const RandomBits bits = Random(state->seed, RandomUse::augmentation, 0, state->draw).at(n);
     const auto pick = [&](int count, int i) {
       return static_cast<int>(below(count, bits.half_word(i) << 16));
     };
     const int shifts = 2 * augment.shift + 1;
-    return {augment.flip && pick(2, 0) == 1, pick(shifts, 1) - augment.shift,
-            pick(shifts, 2) - augment.shift, pick(height, 3) - augment.cutout / 2,
-            pick(width, 4) - augment.cutout / 2};
+    const bool alternates = augment.alternate && state->steps_per_epoch > 0;
+    const bool flip = alternates ? mirrored_in_turn(*state, index) : pick(2, 0) == 1;
+    return {augment.flip && flip, pick(shifts, 1) - augment.shift, pick(shifts, 2) - augment.shift,
+            pick(height, 3) - augment.cutout / 2, pick(width, 4) - augment.cutout / 2};
   }
 
   /// The position in the example that pixel (y, x) shows, or -1 inside the blank square.
@@ -71,6 +82,18 @@ struct BatchSampler {
   }
 
  private:
+  CONVOLT_HOST_DEVICE ImageChange view(int index) const {
+    const int place = augment.flip ? index / 2 : index;
+    const int shift = place == 0 ? 0 : place == 1 ? -augment.shift : augment.shift;
+    return {augment.flip && index % 2 == 1, shift, shift};
+  }
+
+  /// One draw for each example decides whether the even or the odd epochs mirror it.
+  CONVOLT_HOST_DEVICE static bool mirrored_in_turn(const StepState& state, int64_t index) {
+    const uint32_t draw = Random(state.seed, RandomUse::augmentation, 1).at(index).word[0];
+    return (draw + state.step / state.steps_per_epoch) % 2 == 1;
+  }
+
   CONVOLT_HOST_DEVICE static int reflect(int i, int size) {
     return i < 0 ? -i : i >= size ? 2 * (size - 1) - i : i;
   }

@@ -49,7 +49,12 @@ CONVOLT_HOST_DEVICE inline void finish_step(StepState& state, const LossScaling&
     state.loss_sum += loss;
     state.loss_examples += batch;
   }
-  update_loss_scale(state, scaling);
+  // The scale grows only between updates, so a mean of gathered gradients can't overflow.
+  const bool updated = state.updates_weights();
+  if (updated || state.overflow != 0) update_loss_scale(state, scaling);
+  state.updates += updated ? 1 : 0;
+  state.gathered = updated ? 0 : state.gathered + 1 - state.overflow;
+  state.gradient_squares = 0;
   state.skipped_steps += state.overflow;
   state.overflow = 0;
   state.cursor += batch;

@@ -37,10 +37,22 @@ std::vector<std::vector<int>> dependencies(const Graph& graph) {
   return result;
 }
 
+/// A side lane starts by waiting for all that lane 0 has been given, so lane 0 gets its turn last.
+void spread_updates(Graph& graph, int lanes) {
+  std::string_view layer;
+  int lane = 0;
+  for (Node& node : graph.nodes) {
+    if (node.segment != Segment::update || node.layer.empty()) continue;
+    if (std::exchange(layer, node.layer) != node.layer) lane = (lane + 1) % lanes;
+    node.lane = lane;
+  }
+}
+
 }  // namespace
 
 void assign_lanes(Graph& graph, int lanes) {
   const int side_lanes = std::min(lanes, max_lanes) - 1;
+  spread_updates(graph, side_lanes + 1);
   std::size_t total_bytes = 0;
   int moved = 0;
   for (Node& node : graph.nodes) {

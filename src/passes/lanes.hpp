@@ -10,7 +10,8 @@ namespace convolt {
 inline constexpr int max_lanes = 3;
 
 /// Moves small nodes that make nothing but parameters' gradients off lane 0. No later node of the
-/// backward pass waits for them, and a small kernel leaves most of a GPU idle.
+/// backward pass waits for them, and a small kernel leaves most of a GPU idle. Updates that
+/// belong to single layers take the lanes in turn.
 void assign_lanes(Graph& graph, int lanes);
 
 /// For each value, the one whose memory it is: itself, unless it is a view.

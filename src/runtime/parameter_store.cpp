@@ -18,19 +18,24 @@ void expect_shape(const ParameterDef& def, const Tensor& values) {
 
 }  // namespace
 
-ParameterLayout::ParameterLayout(const std::vector<ParameterDef>& parameters) {
-  for (const ParameterDef& def : parameters) {
-    auto bank = std::find_if(banks.begin(), banks.end(), [&](const Bank& other) {
-      return other.dtype == def.type.dtype && other.trainable == def.trainable;
-    });
-    if (bank == banks.end()) {
-      bank = banks.insert(bank,
-                          {def.type.dtype, def.trainable, 0, fmt::format("bank{}", banks.size())});
-    }
-    entries.push_back({def, static_cast<int>(bank - banks.begin()), bank->size});
-    // Aligned even in the narrowest type.
-    bank->size += round_up(def.type.size(), int64_t{memory_alignment / 2});
+void ParameterLayout::add(const ParameterDef& def, const std::optional<UpdateRule>& rule) {
+  auto bank = std::find_if(banks.begin(), banks.end(), [&](const Bank& other) {
+    return other.dtype == def.type.dtype && other.statistics != def.trainable && other.rule == rule;
+  });
+  if (bank == banks.end()) {
+    bank = banks.insert(
+        bank, {def.type.dtype, !def.trainable, rule, 0, fmt::format("bank{}", banks.size())});
   }
+  entries.push_back({def, static_cast<int>(bank - banks.begin()), bank->size});
+  // Aligned even in the narrowest type.
+  bank->size += round_up(def.type.size(), int64_t{memory_alignment / 2});
+}
+
+std::vector<std::string> ParameterLayout::buffers_of(const Bank& bank) const {
+  if (!bank.rule) return {};
+  std::vector<std::string> names = bank.rule->buffers();
+  if (accumulates) names.emplace_back(buffer::gathered);
+  return names;
 }
 
 ParameterStore::ParameterStore(Executor& executor, ParameterLayout layout, uint64_t seed)
@@ -38,7 +43,7 @@ ParameterStore::ParameterStore(Executor& executor, ParameterLayout layout, uint6
   for (const Bank& bank : layout_.banks) {
     add_buffer(bank.weights(), bank, DType::f32);
     if (bank.dtype != DType::f32) add_buffer(bank.working_copy(), bank, bank.dtype);
-    if (!bank.trainable) add_buffer(bank.pending(), bank, DType::f32);
+    if (bank.statistics) add_buffer(bank.pending(), bank, DType::f32);
   }
   uint32_t site = 0;
   for (const Entry& entry : layout_.entries) {
@@ -46,7 +51,7 @@ ParameterStore::ParameterStore(Executor& executor, ParameterLayout layout, uint6
     const ParameterDef& def = entry.def;
     bindings_[def.name] =
         slice(bank.dtype == DType::f32 ? bank.weights() : bank.working_copy(), entry, bank.dtype);
-    if (!bank.trainable) {
+    if (bank.statistics) {
       bindings_[pending_binding(def.name)] = slice(bank.pending(), entry, DType::f32);
     }
     set_value(entry, uniform(def.type.shape, def.low, def.high,
@@ -54,16 +59,21 @@ ParameterStore::ParameterStore(Executor& executor, ParameterLayout layout, uint6
   }
 }
 
-void ParameterStore::prepare_training(bool with_velocity) {
-  for (const Bank& bank : layout_.banks) {
-    if (bank.trainable) add_buffer(bank.gradient(), bank, bank.dtype);
-    if (bank.trainable && with_velocity) add_buffer(bank.velocity(), bank, DType::f32);
-  }
+void ParameterStore::prepare_training() {
+  if (training_) return;
   for (const Entry& entry : layout_.entries) {
     const Bank& bank = bank_of(entry);
-    if (!bank.trainable) continue;
-    bindings_[gradient_binding(entry.def.name)] = slice(bank.gradient(), entry, bank.dtype);
+    if (!bank.rule) continue;
+    const std::string& name = entry.def.name;
+    add_buffer(bank.gradient(), bank, bank.dtype);
+    bindings_[gradient_binding(name)] = slice(bank.gradient(), entry, bank.dtype);
+    bindings_[part_binding(name, "weights")] = slice(bank.weights(), entry, DType::f32);
+    for (const std::string& part : layout_.buffers_of(bank)) {
+      add_buffer(bank.buffer(part), bank, DType::f32);
+      bindings_[part_binding(name, part)] = slice(bank.buffer(part), entry, DType::f32);
+    }
   }
+  training_ = true;
 }
 
 void ParameterStore::add_buffer(const std::string& binding, const Bank& bank, DType dtype) {
@@ -96,10 +106,11 @@ Tensor ParameterStore::value(const Entry& entry) {
 
 void ParameterStore::set_value(const Entry& entry, const Tensor& values) {
   expect_shape(entry.def, values);
+  awaiting_data_.erase(entry.def.name);
   const Bank& bank = bank_of(entry);
   const Tensor master = values.to(DType::f32, entry.def.type.layout);
   executor_.upload(slice(bank.weights(), entry, DType::f32), master);
-  if (!bank.trainable) executor_.upload(slice(bank.pending(), entry, DType::f32), master);
+  if (bank.statistics) executor_.upload(slice(bank.pending(), entry, DType::f32), master);
   if (bank.dtype != DType::f32) {
     executor_.upload(slice(bank.working_copy(), entry, bank.dtype),
                      master.to(bank.dtype, master.layout()));
@@ -118,8 +129,7 @@ void ParameterStore::set_gradient(const Entry& entry, const Tensor& values) {
 }
 
 std::vector<std::string> ParameterStore::optimizer_buffers(const Entry& entry) const {
-  if (!bindings_.contains(bank_of(entry).velocity())) return {};
-  return {"velocity"};
+  return training_ ? layout_.buffers_of(bank_of(entry)) : std::vector<std::string>();
 }
 
 Tensor ParameterStore::optimizer_buffer(const Entry& entry, const std::string& name) {

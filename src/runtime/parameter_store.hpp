@@ -1,25 +1,34 @@
 #pragma once
 
+#include <set>
+
+#include "ops/optimizer.hpp"
 #include "runtime/program.hpp"
 
 namespace convolt {
 
+/// The binding of the float32 masters ("weights") or of one of the optimizer's buffers, for a
+/// whole bank or for one parameter.
+inline std::string part_binding(const std::string& owner, const std::string& part) {
+  return owner + ":" + part;
+}
+
 /// Parameters that lie side by side in flat buffers, so that one kernel updates them all.
 struct Bank {
-  DType dtype = DType::f32;  ///< Of the working copy and the gradients.
-  bool trainable = true;     ///< Else it holds running statistics.
-  int64_t size = 0;          ///< With zeros after each parameter that keep the next one aligned.
-  std::string name;          ///< What its buffers' bindings start with.
+  DType dtype = DType::f32;        ///< Of the working copy and the gradients.
+  bool statistics = false;         ///< It holds running statistics.
+  std::optional<UpdateRule> rule;  ///< Unset for those, and for frozen parameters.
+  int64_t size = 0;  ///< With zeros after each parameter that keep the next one aligned.
+  std::string name;  ///< What its buffers' bindings start with.
 
-  std::string weights() const { return name + ":weights"; }
+  std::string weights() const { return part_binding(name, "weights"); }
   std::string working_copy() const { return name + ":working"; }  ///< Unless `dtype` is f32.
   std::string gradient() const { return gradient_binding(name); }
-  std::string velocity() const { return name + ":velocity"; }
-  std::string buffer(const std::string& kind) const { return name + ":" + kind; }
+  std::string buffer(const std::string& kind) const { return part_binding(name, kind); }
   std::string pending() const { return pending_binding(name); }
 };
 
-/// Sorts parameters into banks by their type and by whether they are trainable.
+/// Sorts parameters into banks by their type and by how they are updated.
 struct ParameterLayout {
   struct Entry {
     ParameterDef def;
@@ -27,10 +36,14 @@ struct ParameterLayout {
     int64_t offset = 0;
   };
 
-  explicit ParameterLayout(const std::vector<ParameterDef>& parameters);
+  void add(const ParameterDef& def, const std::optional<UpdateRule>& rule);
+
+  /// The names of the float32 buffers that training keeps for each of the bank's parameters.
+  std::vector<std::string> buffers_of(const Bank& bank) const;
 
   std::vector<Entry> entries;
   std::vector<Bank> banks;
+  bool accumulates = false;  ///< Gradients are gathered over several batches.
 };
 
 /// A network's parameters on its device: float32 masters, and copies in the type that kernels read.
@@ -42,7 +55,7 @@ class ParameterStore {
   ParameterStore(Executor& executor, ParameterLayout layout, uint64_t seed);
 
   /// Adds gradients and the optimizer's state, which inference has no need of.
-  void prepare_training(bool with_velocity);
+  void prepare_training();
 
   const ParameterLayout& layout() const { return layout_; }
   const Bindings& bindings() const { return bindings_; }
@@ -54,6 +67,13 @@ class ParameterStore {
   /// Tensors go in in any type and layout, and come out as float32, channels first.
   Tensor value(const Entry& entry);
   void set_value(const Entry& entry, const Tensor& values);
+
+  /// Marks a parameter whose starting values come from data, until `set_value` gives it any.
+  void await_data(const Entry& entry) { awaiting_data_.insert(entry.def.name); }
+  const std::set<std::string>& awaiting_data() const { return awaiting_data_; }
+
+  /// Whether it has a gradient: it is neither frozen nor a running statistic.
+  bool is_trained(const Entry& entry) const { return bank_of(entry).rule.has_value(); }
 
   /// These two need `prepare_training`, and leave the loss scale in.
   Tensor gradient(const Entry& entry);
@@ -75,6 +95,8 @@ class ParameterStore {
   std::vector<Buffer> buffers_;
   Bindings bindings_;
   std::size_t bytes_ = 0;
+  bool training_ = false;
+  std::set<std::string> awaiting_data_;
 };
 
 }  // namespace convolt

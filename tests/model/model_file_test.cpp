@@ -76,6 +76,37 @@ TEST(ModelFile, WiresLayersByNameAndPosition) {
                                   "3: add(stem, 1, 2)"}));
 }
 
+TEST(ModelFile, ReadsOptimizersGroupsAndViews) {
+  const Model model = parse_net(R"(layers: [relu]
+train: {optimizer: adamw, betas: [0.8, 0.95], eps: 1e-6, clip_norm: 2, accumulate: 3, init: he,
+        class_weights: [1, 2], evaluate_every: 0, test_augment: {flip: true, shift: 4},
+        augment: {flip: alternate, resized_crop: [0.25, 0.5]},
+        groups: [{match: ['*.bias', '0'], kind: norm_bias, frozen: false, init: zeros, lr: 3,
+                  optimizer: muon, momentum: 0.7, nesterov: true, weight_decay: 0.125,
+                  schedule: cosine, epochs: 5}, {}]})");
+  for (const Model& read : {model, Model::parse(model.to_yaml())}) {
+    const Recipe& r = read.recipe();
+    ASSERT_EQ(r.groups.size(), 2);
+    const ParameterGroup& g = r.groups[0];
+    const CropArea area = r.augment.resized_crop.value_or(CropArea());
+    EXPECT_EQ(
+        (std::vector<std::optional<double>>{r.beta1, r.beta2, r.eps, r.clip_norm, area.min,
+                                            area.max, g.lr, g.momentum, g.weight_decay,
+                                            r.groups[1].lr}),
+        (std::vector<std::optional<double>>{0.8, 0.95, 1e-6, 2, 0.25, 0.5, 3, 0.7, 0.125, {}}));
+    EXPECT_EQ(
+        (std::vector{r.accumulate, r.evaluate_every, r.test_augment.shift, g.epochs.value_or(0)}),
+        (std::vector{3, 0, 4, 5}));
+    EXPECT_EQ(r.class_weights, (std::vector<double>{1, 2}));
+    EXPECT_EQ(g.match, (std::vector<std::string>{"*.bias", "0"}));
+    EXPECT_EQ(g.kind, std::vector{ParameterKind::norm_bias});
+    EXPECT_TRUE(r.optimizer == Optimizer::adamw && r.init == Initialization::he);
+    EXPECT_TRUE(r.augment.flip && r.augment.alternate && r.test_augment.flip);
+    EXPECT_TRUE(g.frozen == false && g.nesterov == true && g.init == Initialization::zeros);
+    EXPECT_TRUE(g.optimizer == Optimizer::muon && g.schedule == Schedule::cosine);
+  }
+}
+
 TEST(ModelFile, ReadsEveryKeyOfTheRecipe) {
   const Model model = parse_net(R"(layers: [relu]
 train: {epochs: 2, batch: 1, lr: .5, seed: 18446744073709551615, optimizer: sgd, momentum: 0.8,
@@ -200,7 +231,15 @@ TEST(ModelFile, NamesTheLineAndTheCauseOfAMistake) {
       {relu + "train: {epoch: 1}", "net.yaml:2", "did you mean 'epochs'?"},
       {relu + "train: {seed: -1}", "net.yaml:2", "from 0 to 2^64 - 1"},
       {relu + "train: {nesterov: true}", "net.yaml:2", "needs a 'momentum'"},
-      {relu + "train: {optimizer: adamw}", "net.yaml:2", "must be sgd in this version"},
+      {relu + "train: {optimizer: adam}", "net.yaml:2", "adamw"},
+      {relu + "train: {betas: [0.9, 1]}", "net.yaml:2", "two numbers below 1"},
+      {relu + "train: {loss: mse, class_weights: [1]}", "net.yaml:2",
+       "needs the loss cross_entropy"},
+      {relu + "train: {lr: 0, groups: {lr: 1}}", "net.yaml:2", "'frozen: true'"},
+      {relu + "train:\n  groups:\n    - {froze: true}", "net.yaml:4", "did you mean 'frozen'"},
+      {relu + "train: {init: whiten}", "net.yaml:2", "only in a group"},
+      {relu + "train: {augment: {flip: often}}", "net.yaml:2", "true, false or alternate"},
+      {relu + "train: {augment: {resized_crop: [1, 0.5]}}", "net.yaml:2", "the least and the most"},
       {relu + "train: {augment: {resized_crop: [0.08, 1]}}", "net.yaml:2", "has no key"},
       {std::string("\x89PNG\0\0\0\1\2", 9), "net.yaml", "is it a model file?"},
   });

@@ -16,7 +16,8 @@ bool has_line(const Model& model, const std::string& line) {
 }
 
 TEST(ShippedModels, WriteBackTheSame) {
-  for (const char* name : {"lenet", "small", "speed", "resnet18", "resnet50", "mobilenet"}) {
+  for (const char* name :
+       {"lenet", "small", "speed", "resnet18", "resnet50", "mobilenet", "cifar10-fast"}) {
     const Model model = shipped(name);
     EXPECT_EQ(dump(Model::parse(model.to_yaml())), dump(model)) << name;
   }

@@ -223,12 +223,6 @@ Cases norm_cases() {
 }
 
 Cases other_cases() {
-  const std::string head = "flatten, linear: {features: 10}";
-  // The gradient of a bias before batch norm is nothing but rounding noise.
-  const std::string net =
-      "conv: {channels: 8, kernel: 3, bias: false}, batch_norm, relu, conv: {channels: 4, kernel: "
-      "1}, " +
-      head;
   return {
       {"add", {2, 5, 3, 3}, "tanh: {name: a}, add: {from: [input, a]}, relu"},
       {"concat", {2, 8, 3, 5}, "tanh: {name: a}, concat: {from: [a, input, a]}"},
@@ -244,6 +238,46 @@ Cases other_cases() {
       {"softmax_channels", {2, 5, 4, 3}, "log_softmax"},
       {"softmax_width", {2, 5, 4, 9}, "softmax: {axis: -1}"},
       {"softmax_batch", {6, 5, 4}, "softmax: {axis: 0}"},
+      {"scale", {3, 8, 5}, "scale: {factor: -0.3}"},
+      {"scale_odd", {3, 7}, "scale: {factor: 1 / 256}", Values::special},
+  };
+}
+
+Cases step_cases() {
+  const std::string head = "flatten, linear: {features: 10}";
+  // The gradient of a bias before batch norm is nothing but rounding noise.
+  const std::string net =
+      "conv: {channels: 8, kernel: 3, bias: false}, batch_norm, relu, "
+      "conv: {channels: 4, kernel: 1}, " +
+      head;
+  const std::string dense = "linear: {features: 24, bias: false}, batch_norm, relu, " + head;
+  const auto step = [](const char* name, Shape input, std::string layers, const char* train) {
+    return Case{name, std::move(input), std::move(layers), Values::smooth, train};
+  };
+  return {
+      step("step_adamw", {6, 16}, dense,
+           "optimizer: adamw, betas: [0.8, 0.99], weight_decay: 0.1, schedule: linear"),
+      step("step_muon", {6, 16}, dense,
+           "momentum: 0.6, nesterov: true, weight_decay: 0.1, groups: {optimizer: muon}"),
+      step("step_muon_tall", {4, 7}, "linear: {features: 21}, tanh, linear: {features: 8}",
+           "momentum: 0.9, groups: {optimizer: muon}"),
+      step("step_muon_large", {2, 22000}, "linear: {features: 24}",
+           "clip_norm: 0.5, groups: {optimizer: muon}"),
+      step("step_clipped", {6, 16}, dense, "momentum: 0.9, clip_norm: 1, loss_scale: 4"),
+      step("step_unclipped", {4, 8}, head, "optimizer: adamw, clip_norm: 1000"),
+      step("step_gathering", {6, 16}, dense,
+           "accumulate: 3, clip_norm: 1, groups: [{kind: linear, optimizer: muon}, "
+           "{kind: bias, optimizer: adamw}]"),
+      step("step_gathered", {6, 16}, dense, "accumulate: 2, clip_norm: 1, momentum: 0.9"),
+      step("step_groups", {6, 16}, dense,
+           "lr: 0.1, groups: [{match: ['0', 1.weight], frozen: true}, "
+           "{kind: bias, lr: 0.3, schedule: linear, epochs: 2}]"),
+      step("step_class_weights", {300, 8}, head,
+           "label_smoothing: 0.1, class_weights: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10]"),
+      step("step_mse", {5, 3, 12, 11}, "conv: {channels: 5, kernel: 3}", "loss: mse"),
+      step("step_bce", {7, 8}, "linear: {features: 3}, scale: {factor: 20}, sigmoid", "loss: bce"),
+      step("step_views", {6, 3, 9, 7}, head,
+           "augment: {flip: alternate}, test_augment: {flip: true, shift: 1}"),
       {"step_plain", {5, 3, 6, 6}, head, Values::smooth, "lr: 0.1"},
       {"step_many_classes",
        {300, 8},
@@ -277,7 +311,7 @@ const std::vector<Case>& cases() {
     Cases joined;
     for (const Cases& family :
          {activation_cases(), conv_cases(), conv_pool_cases(), blocking_cases(), linear_cases(),
-          pool_cases(), norm_cases(), other_cases()}) {
+          pool_cases(), norm_cases(), other_cases(), step_cases()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

@@ -79,8 +79,11 @@ testing::AssertionResult same_state(const Tensor& found, const Tensor& expected)
   StepState b;
   std::memcpy(&a, found.data(), sizeof a);
   std::memcpy(&b, expected.data(), sizeof b);
-  const bool both_nan = std::isnan(a.loss_sum) && std::isnan(b.loss_sum);
-  if (both_nan || std::abs(a.loss_sum - b.loss_sum) <= 1e-6 * b.loss_sum) a.loss_sum = b.loss_sum;
+  for (const auto sum :
+       {&StepState::loss_sum, &StepState::gradient_squares, &StepState::clip_factor}) {
+    const bool both_nan = std::isnan(a.*sum) && std::isnan(b.*sum);
+    if (both_nan || std::abs(a.*sum - b.*sum) <= 1e-6 * std::abs(b.*sum)) a.*sum = b.*sum;
+  }
   return agree(Tensor::view(&a, expected.shape(), DType::u8), expected, 0);
 }
 

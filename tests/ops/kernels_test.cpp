@@ -9,6 +9,7 @@
 
 #include "core/sampling.hpp"
 #include "network/graphs.hpp"
+#include "network/parameter_plan.hpp"
 #include "ops/cases.hpp"
 #include "ops/kernel_check.hpp"
 #include "ops/step_state.hpp"
@@ -21,10 +22,17 @@
 namespace convolt::test {
 namespace {
 
+Model model_of(const Case& c) {
+  Model model = Model::parse(fmt::format("layers: [{}]\ntrain: {{{}}}", c.layers, c.train));
+  return model.set_input(without_batch(c.input));
+}
+
 Tensor floats_for(const Value& value, Values values, const Random& random) {
   const std::string& name = value.binding;
   const Shape& shape = value.type.shape;
   if (name.find("running_var") != std::string::npos) return uniform(shape, 0.5, 2, random);
+  if (name.ends_with(buffer::mean_square)) return uniform(shape, 0.01, 1, random);
+  if (name == binding::class_weights) return uniform(shape, 0.2, 3, random);
   if (name == binding::normalization) return uniform(shape, 0.004, 0.01, random);
   const bool is_input = name == binding::examples;
   if (values == Values::offset && is_input) return uniform(shape, 99, 101, random);
@@ -41,6 +49,7 @@ Tensor floats_for(const Value& value, Values values, const Random& random) {
 Tensor contents_of(const Value& value, const Case& c, int64_t classes, const Random& random) {
   const TensorType& type = value.type;
   if (value.binding == state_binding) {
+    const int accumulate = model_of(c).recipe().accumulate;
     const StepState state{.seed = 11,
                           .draw = 5,
                           .step = 30,
@@ -48,7 +57,10 @@ Tensor contents_of(const Value& value, const Case& c, int64_t classes, const Ran
                           .steps_per_epoch = 20,
                           .learning_rate = 0.25,
                           .cursor = 3,
-                          .loss_scale = 4};
+                          .loss_scale = 4,
+                          .updates = 6,
+                          .accumulate = accumulate,
+                          .gathered = accumulate > 1 ? 1 : 0};
     return Tensor::view(&state, type.shape, type.dtype, type.layout).clone();
   }
   if (is_floating(type.dtype))
@@ -95,8 +107,7 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
 
   void check_type(Executor& executor, DType dtype) {
     const Case& c = the_case();
-    Model model = Model::parse(fmt::format("layers: [{}]\ntrain: {{{}}}", c.layers, c.train));
-    Blueprint blueprint = Blueprint::of(model.set_input(without_batch(c.input)));
+    Blueprint blueprint = Blueprint::of(model_of(c));
     blueprint.dtype = dtype;
     blueprint.fusions = executor.backend().fusions();
     const Blueprint::Traced traced = blueprint.trace();
@@ -107,10 +118,11 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     const Tuning tuning = executor.backend().shares_host_memory() ? Tuning::full : Tuning::quick;
     const KernelOptions training{.tuning = tuning};
     const KernelOptions inference{.tuning = tuning, .constant_weights = true};
-    check_graph(executor, inference_graph(blueprint, floats, last), inference, classes);
+    check_graph(executor, inference_graph(blueprint, floats, last, blueprint.recipe.test_augment),
+                inference, classes);
     check_graph(executor, manual_graph(blueprint, floats), training, classes);
     if (c.train.empty()) return;
-    const ParameterLayout layout(traced.parameters);
+    const ParameterLayout layout = parameter_layout(blueprint);
     check_graph(executor, step_graph(blueprint, layout, floats), training, classes);
     if (c.input.size() != 4) return;
     const TensorType pixels{DType::u8, with_batch(c.input[0] + 2, blueprint.input)};

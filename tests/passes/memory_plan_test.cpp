@@ -6,6 +6,7 @@
 
 #include "core/random.hpp"
 #include "network/graphs.hpp"
+#include "network/parameter_plan.hpp"
 #include "support/random_model.hpp"
 
 namespace convolt::test {
@@ -14,7 +15,7 @@ namespace {
 Graph training_graph(int seed, int lanes) {
   Blueprint blueprint = Blueprint::of(random_model(seed));
   if (seed % 2 == 0) blueprint.fusions = {Fusion::activation, Fusion::conv_pool};
-  Graph graph = step_graph(blueprint, ParameterLayout(blueprint.trace().parameters),
+  Graph graph = step_graph(blueprint, parameter_layout(blueprint),
                            {DType::f32, with_batch(4, blueprint.input)});
   assign_lanes(graph, lanes);
   return graph;

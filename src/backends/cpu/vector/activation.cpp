@@ -156,6 +156,18 @@ Kernel activation_grad(const Problem& problem, Team team) {
   });
 }
 
+Kernel scale(const Problem& problem, Team team) {
+  const auto factor = static_cast<float>(problem.attrs.number("factor"));
+  const int64_t size = problem.input().size();
+  return {[=](const Launch& launch) {
+    const auto* x = launch.input<float>();
+    auto* y = launch.output<float>();
+    share_vectors(team.for_elements(size), size, [=](int64_t i, auto io) CONVOLT_INLINE {
+      io.store(io.load(x + i) * splat(factor), y + i);
+    });
+  }};
+}
+
 Kernel channel_sum(const Problem& problem, Team team) {
   const Strips strips(problem.input(), team);
   ScratchPlan plan;
@@ -177,6 +189,7 @@ namespace convolt::cpu {
 CONVOLT_DISPATCH(activation)
 CONVOLT_DISPATCH(activation_grad)
 CONVOLT_DISPATCH(add)
+CONVOLT_DISPATCH(scale)
 CONVOLT_DISPATCH(channel_sum)
 CONVOLT_DISPATCH(epilogue)
 }  // namespace convolt::cpu

@@ -57,9 +57,10 @@ Kernel load_batch_of(const Problem& problem, Team team) {
     team.for_elements(2 * out.size()).share(out.batch * sampler.height, [&](Share share) {
       for (int64_t line = share.begin; line < share.end;) {
         const int64_t n = line / sampler.height;
-        const T* example = launch.input<T>(LoadBatch::examples) +
-                           sampler.examples.offset(sampler.example(state, order, n), 0, 0);
-        const ImageChange change = sampler.change(state, n);
+        const int64_t index = sampler.example(state, order, n);
+        const T* example =
+            launch.input<T>(LoadBatch::examples) + sampler.examples.offset(index, 0, 0);
+        const ImageChange change = sampler.change(state, n, index);
         for (; line < std::min(share.end, (n + 1) * sampler.height); ++line) {
           const auto y = static_cast<int>(line - n * sampler.height);
           float* to = launch.output<float>(LoadBatch::x) + line * line_size;

@@ -11,6 +11,7 @@ namespace convolt::cpu {
 Kernel activation(const Problem& problem, Team team);
 Kernel activation_grad(const Problem& problem, Team team);
 Kernel add(const Problem& problem, Team team);
+Kernel scale(const Problem& problem, Team team);
 Kernel channel_sum(const Problem& problem, Team team);
 
 /// Applies the bias, the residual and the activation of a convolution or a linear layer to the
@@ -40,7 +41,17 @@ Kernel softmax(const Problem& problem, Team team);
 Kernel softmax_grad(const Problem& problem, Team team);
 Kernel cross_entropy(const Problem& problem, Team team);
 
+/// For `bce` and `mse`.
+Kernel target_loss(const Problem& problem, Team team);
+
 Kernel sgd(const Problem& problem, Team team);
+Kernel adamw(const Problem& problem, Team team);
+Kernel muon_direction(const Problem& problem, Team team);
+Kernel muon_polynomial(const Problem& problem, Team team);
+Kernel muon_apply(const Problem& problem, Team team);
+
+Kernel accumulate(const Problem& problem, Team team);
+Kernel clip(const Problem& problem, Team team);
 Kernel find_overflow(const Problem& problem, Team team);
 Kernel commit_statistics(const Problem& problem, Team team);
 Kernel end_step(const Problem& problem, Team team);

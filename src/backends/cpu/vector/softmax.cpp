@@ -1,5 +1,7 @@
 #include "ops/softmax.hpp"
+#include <numeric>
 #include "backends/cpu/scratch.hpp"
+
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
 #include "ops/loss.hpp"
@@ -108,22 +110,35 @@ Kernel cross_entropy(const Problem& problem, Team team) {
   return {[=](const Launch& launch) {
     const float scale =
         launch.input<StepState>(CrossEntropy::state)->loss_scale / static_cast<float>(e.batch);
+    const auto* labels = launch.input<int32_t>(CrossEntropy::labels);
+    const auto* weights = launch.input<float>(CrossEntropy::class_weights);
+    float factor = 1;
+    float spread_mass = smoothing;
+    if (weights != nullptr) {
+      double total = 0;
+      for (int64_t n = 0; n < e.batch; ++n) total += weights[labels[n]];
+      factor = static_cast<float>(inverse_mean_weight(total, e.batch));
+      spread_mass = spread * factor * std::accumulate(weights, weights + e.channels, 0.0);
+    }
     team.for_elements(8 * e.size()).share(e.batch, [&](Share share) {
       for (int64_t n = share.begin; n < share.end; ++n) {
         const float* logits = launch.input<float>(CrossEntropy::logits) + n * e.channels;
         float* dlogits = launch.output<float>(CrossEntropy::dlogits) + n * e.channels;
+        const int32_t label = labels[n];
+        const float own = (1 - smoothing) * factor * (weights != nullptr ? weights[label] : 1);
         const LogSum total(logits, e.channels);
+        // A term of weight 0 is left out, since its logarithm may be infinite.
         Vec sum = zeros();
         for_each_vector(0, e.channels, [&](int64_t c, auto io) CONVOLT_INLINE {
           const Vec log_p = total.log_probability(io.load(logits + c));
-          sum += io.fill(log_p, zeros());
-          io.store((exp_of(log_p) - splat(spread)) * splat(scale), dlogits + c);
+          Vec target = splat(spread * factor);
+          if (weights != nullptr) target *= io.load(weights + c);
+          sum += io.fill(hn::IfThenElseZero(target > zeros(), target * log_p), zeros());
+          io.store((exp_of(log_p) * splat(own + spread_mass) - target) * splat(scale), dlogits + c);
         });
-        const int32_t label = launch.input<int32_t>(CrossEntropy::labels)[n];
-        dlogits[label] -= (1 - smoothing) * scale;
-        // A term of weight 0 is left out, since its logarithm may be infinite.
-        float loss = smoothing > 0 ? -spread * sum_of_lanes(sum) : 0;
-        if (smoothing < 1) loss -= (1 - smoothing) * (logits[label] - total.largest - total.rest);
+        dlogits[label] -= own * scale;
+        float loss = -sum_of_lanes(sum);
+        if (own > 0) loss -= own * (logits[label] - total.largest - total.rest);
         launch.output<float>(CrossEntropy::losses)[n] = loss;
       }
     });

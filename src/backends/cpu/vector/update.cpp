@@ -3,7 +3,7 @@
 
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/sgd.hpp"
+#include "ops/gradients.hpp"
 #include "ops/step.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -11,36 +11,40 @@
 #include <hwy/foreach_target.h>
 
 #include "backends/cpu/vector/simd-inl.hpp"
+#include "backends/cpu/vector/squares-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
 
-Kernel sgd(const Problem& problem, Team team) {
-  const Sgd settings = Sgd::of(problem.attrs);
+Kernel accumulate(const Problem& problem, Team team) {
   const int64_t size = problem.input().size();
   return {[=](const Launch& launch) {
-    const StepState& state = *launch.input<StepState>(Sgd::state);
+    const StepState& state = *launch.input<StepState>(2);
     if (state.overflow != 0) return;
-    const auto rate = static_cast<float>(settings.schedule.rate(state));
-    const auto momentum = static_cast<float>(settings.momentum);
-    const auto decay = static_cast<float>(settings.weight_decay);
-    const bool nesterov = settings.nesterov;
+    const bool updates = state.updates_weights();
     const float unscale = 1 / state.loss_scale;
-    const auto* gradient = launch.input<float>(Sgd::gradient);
-    auto* weights = launch.output<float>(Sgd::new_weights);
-    auto* velocity = launch.output<float>(Sgd::new_velocity);
+    const float to_mean = state.loss_scale / static_cast<float>(state.gathered + 1);
+    auto* gradient = launch.output<float>(0);
+    auto* gathered = launch.output<float>(1);
     share_vectors(team.for_elements(size), size, [=](int64_t i, auto io) CONVOLT_INLINE {
-      const Vec weight = io.load(weights + i);
-      const Vec slope = hn::MulAdd(splat(decay), weight, io.load(gradient + i) * splat(unscale));
-      Vec speed = slope;
-      if (velocity != nullptr) {
-        speed = hn::MulAdd(splat(momentum), io.load(velocity + i), slope);
-        io.store(speed, velocity + i);
-      }
-      if (nesterov) speed = hn::MulAdd(splat(momentum), speed, slope);
-      io.store(hn::NegMulAdd(splat(rate), speed, weight), weights + i);
+      const Vec sum = hn::MulAdd(io.load(gradient + i), splat(unscale), io.load(gathered + i));
+      io.store(updates ? zeros() : sum, gathered + i);
+      if (updates) io.store(sum * splat(to_mean), gradient + i);
     });
   }};
+}
+
+Kernel clip(const Problem& problem, Team team) {
+  const double max_norm = problem.attrs.number("max_norm");
+  const int64_t size = problem.input().size();
+  team = team.for_elements(size);
+  const auto run = [=](const Launch& launch) {
+    StepState& state = *launch.output<StepState>();
+    const double squares =
+        sum_of_squares(team, launch.input<float>(), size, 1 / state.loss_scale, launch.scratch);
+    limit_norm(state, squares, max_norm);
+  };
+  return {run, team.size() * sizeof(double)};
 }
 
 Kernel find_overflow(const Problem& problem, Team team) {
@@ -64,7 +68,8 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
-CONVOLT_DISPATCH(sgd)
+CONVOLT_DISPATCH(accumulate)
+CONVOLT_DISPATCH(clip)
 CONVOLT_DISPATCH(find_overflow)
 
 Kernel commit_statistics(const Problem& problem, Team) {

@@ -14,6 +14,7 @@ const void* any_kernel();
 Kernel activation_kernel(const Problem& problem, const Gpu& gpu);
 Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu);
 Kernel add_kernel(const Problem& problem, const Gpu& gpu);
+Kernel scale_kernel(const Problem& problem, const Gpu& gpu);
 Kernel channel_sum_kernel(const Problem& problem, const Gpu& gpu);
 
 /// These two finish a convolution or a linear layer whose bare product lies in its first output:
@@ -36,6 +37,9 @@ Kernel softmax_kernel(const Problem& problem, const Gpu& gpu);
 Kernel softmax_grad_kernel(const Problem& problem, const Gpu& gpu);
 Kernel cross_entropy_kernel(const Problem& problem, const Gpu& gpu);
 
+/// For `bce` and `mse`.
+Kernel target_loss_kernel(const Problem& problem, const Gpu& gpu);
+
 Kernel convert_kernel(const Problem& problem, const Gpu& gpu);
 Kernel concat_kernel(const Problem& problem, const Gpu& gpu);
 Kernel slice_kernel(const Problem& problem, const Gpu& gpu);
@@ -43,6 +47,13 @@ Kernel dropout_kernel(const Problem& problem, const Gpu& gpu);
 Kernel load_batch_kernel(const Problem& problem, const Gpu& gpu);
 
 Kernel sgd_kernel(const Problem& problem, const Gpu& gpu);
+Kernel adamw_kernel(const Problem& problem, const Gpu& gpu);
+Kernel muon_direction_kernel(const Problem& problem, const Gpu& gpu);
+Kernel muon_polynomial_kernel(const Problem& problem, const Gpu& gpu);
+Kernel muon_apply_kernel(const Problem& problem, const Gpu& gpu);
+
+Kernel accumulate_kernel(const Problem& problem, const Gpu& gpu);
+Kernel clip_kernel(const Problem& problem, const Gpu& gpu);
 Kernel find_overflow_kernel(const Problem& problem, const Gpu& gpu);
 Kernel commit_statistics_kernel(const Problem& problem, const Gpu& gpu);
 Kernel finish_step_kernel(const Problem& problem, const Gpu& gpu);

@@ -1,36 +1,13 @@
-// The update: the overflow check, the optimizer over the flat buffers, and the step's bookkeeping.
+// The update around the optimizer: checking, gathering and clipping the gradients, and the step's
+// bookkeeping.
 
-#include "backends/cuda/kernels/launch.cuh"
+#include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "ops/sgd.hpp"
+#include "ops/gradients.hpp"
 #include "ops/step.hpp"
 
 namespace convolt::cuda {
 namespace {
-
-constexpr int width = 4;
-
-template <class T>
-__global__ void descend(Sgd sgd, int64_t count, const StepState* state, const T* gradient,
-                        float* weights, float* velocity, T* working_copy) {
-  __shared__ float rate;
-  await_inputs();
-  if (state->overflow != 0) return;
-  const float unscale = 1 / state->loss_scale;
-  // The schedule is in double precision, of which most GPUs have little.
-  if (threadIdx.x == 0) rate = static_cast<float>(sgd.schedule.rate(*state));
-  __syncthreads();
-  for (int64_t index = thread_index(); index < count; index += gridDim.x * block_threads) {
-    const Floats<width> slope = load<width>(gradient, index).floats();
-    Floats<width> weight = load<width>(weights, index).floats();
-    Floats<width> speed =
-        velocity == nullptr ? Floats<width>{} : load<width>(velocity, index).floats();
-    each<width>([&](int i) { sgd.apply(rate, slope[i] * unscale, weight[i], speed[i]); });
-    store(weights, index, weight);
-    if (velocity != nullptr) store(velocity, index, speed);
-    if (working_copy != nullptr) store(working_copy, index, weight);
-  }
-}
 
 template <class T>
 __global__ void find_overflow(int64_t count, const T* values, StepState* state) {
@@ -40,6 +17,41 @@ __global__ void find_overflow(int64_t count, const T* values, StepState* state) 
   bool finite = true;
   each<8>([&](int i) { finite = finite && isfinite(found[i]); });
   if (!finite) state->overflow = 1;
+}
+
+template <class T>
+__global__ void accumulate(int64_t count, const StepState* state, T* gradient, float* gathered) {
+  await_inputs();
+  const int64_t index = thread_index();
+  if (index >= count || state->overflow != 0) return;
+  Floats<4> slope = load<4>(gradient, index).floats();
+  Floats<4> sum = load<4>(gathered, index).floats();
+  each<4>([&](int i) { accumulate_gradient(*state, slope[i], sum[i]); });
+  store(gathered, index, sum);
+  if (state->updates_weights()) store(gradient, index, slope);
+}
+
+template <class T>
+__global__ void sum_squares(int64_t count, const StepState* state, const T* gradient,
+                            double* parts) {
+  await_inputs();
+  const float unscale = 1 / state->loss_scale;
+  double sum = 0;
+  stride_over(count, [&](int64_t index) {
+    const Floats<8> slope = load<8>(gradient, index).floats();
+    float squares = 0;
+    each<8>([&](int i) { squares += (slope[i] * unscale) * (slope[i] * unscale); });
+    sum += squares;
+  });
+  sum = sum_across_block(sum);
+  if (threadIdx.x == 0) parts[blockIdx.x] = sum;
+}
+
+/// A single block.
+__global__ void clip(double max_norm, unsigned count, const double* parts, StepState* state) {
+  await_inputs();
+  const double squares = sum_across_block(threadIdx.x < count ? parts[threadIdx.x] : 0);
+  if (threadIdx.x == 0) limit_norm(*state, squares, max_norm);
 }
 
 __global__ void commit_statistics(int64_t count, const StepState* state, float* running,
@@ -56,35 +68,17 @@ __global__ void commit_statistics(int64_t count, const StepState* state, float* 
 
 /// A single block.
 __global__ void finish(LossScaling scaling, int64_t batch, const float* losses, StepState* state) {
-  __shared__ double by_warp[block_threads / warp_threads];
   await_inputs();
   StepState next = *state;
   double sum = 0;
   for (int64_t i = threadIdx.x; i < batch; i += block_threads) sum += losses[i];
-  sum = sum_across(warp_threads, sum);
-  if (threadIdx.x % warp_threads == 0) by_warp[threadIdx.x / warp_threads] = sum;
-  __syncthreads();
+  sum = sum_across_block(sum);
   if (threadIdx.x != 0) return;
-  for (int warp = 1; warp < block_threads / warp_threads; ++warp) sum += by_warp[warp];
   finish_step(next, scaling, sum, batch);
   *state = next;
 }
 
 }  // namespace
-
-Kernel sgd_kernel(const Problem& problem, const Gpu& gpu) {
-  const Sgd sgd = Sgd::of(problem.attrs);
-  const int64_t count = problem.input().size() / width;
-  return with_type(problem.input(Sgd::gradient).dtype, [&]<class T>() {
-    const Grid grid =
-        Grid::over(std::min<int64_t>(count, resident_blocks(gpu, descend<T>) * block_threads));
-    return Kernel{[=](const Launch& launch) {
-      enqueue(launch, grid, descend<T>, sgd, count, launch.input<StepState>(Sgd::state),
-              launch.input<T>(Sgd::gradient), launch.output<float>(Sgd::new_weights),
-              launch.output<float>(Sgd::new_velocity), launch.output<T>(Sgd::working_copy));
-    }};
-  });
-}
 
 Kernel find_overflow_kernel(const Problem& problem, const Gpu&) {
   const int64_t count = problem.input().size() / 8;
@@ -93,6 +87,31 @@ Kernel find_overflow_kernel(const Problem& problem, const Gpu&) {
       enqueue(launch, Grid::over(count), find_overflow<T>, count, launch.input<T>(),
               launch.output<StepState>());
     }};
+  });
+}
+
+Kernel accumulate_kernel(const Problem& problem, const Gpu&) {
+  const int64_t count = problem.input().size() / 4;
+  return with_type(problem.input().dtype, [&]<class T>() {
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, Grid::over(count), accumulate<T>, count, launch.input<StepState>(2),
+              launch.output<T>(0), launch.output<float>(1));
+    }};
+  });
+}
+
+Kernel clip_kernel(const Problem& problem, const Gpu&) {
+  const double max_norm = problem.attrs.number("max_norm");
+  const int64_t count = problem.input().size() / 8;
+  const Grid grid = summing_grid(count);
+  return with_type(problem.input().dtype, [&]<class T>() {
+    const auto run = [=](const Launch& launch) {
+      auto* state = launch.output<StepState>();
+      auto* parts = static_cast<double*>(launch.scratch);
+      enqueue(launch, grid, sum_squares<T>, count, state, launch.input<T>(), parts);
+      enqueue(launch, {1}, clip, max_norm, grid.blocks.x, parts, state);
+    };
+    return Kernel{run, grid.blocks.x * sizeof(double)};
   });
 }
 
