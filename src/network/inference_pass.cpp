@@ -7,6 +7,7 @@
 #include "data/prefetcher.hpp"
 #include "network/engine.hpp"
 #include "network/resident_training.hpp"
+#include "ops/load_batch.hpp"
 
 namespace convolt {
 namespace {
@@ -26,6 +27,22 @@ Examples in_graph_type(const Engine& engine, Examples examples) {
   return examples;
 }
 
+/// `outputs` has a row for each view of each example.
+Tensor mean_over_views(const Tensor& outputs, const std::vector<double>& weights) {
+  const int64_t views = std::ssize(weights);
+  if (views == 1) return outputs;
+  const int64_t rows = outputs.shape()[0];
+  const int64_t size = outputs.size() / rows;
+  Tensor mean(with_batch(rows / views, without_batch(outputs.shape())));
+  const std::span<const float> from = outputs.values();
+  const std::span<float> to = mean.values();
+  for (int64_t row = 0; row < rows; ++row) {
+    const auto weight = static_cast<float>(weights[row % views]);
+    for (int64_t i = 0; i < size; ++i) to[row / views * size + i] += weight * from[row * size + i];
+  }
+  return mean;
+}
+
 }  // namespace
 
 class InferencePass::State {
@@ -34,7 +51,9 @@ class InferencePass::State {
       : engine_(engine),
         examples_(in_graph_type(engine, examples)),
         reader_(examples_),
-        plan_{examples_.size(), std::min(batch, examples_.size()), reader_.row_bytes()},
+        views_(view_weights(engine.blueprint().recipe.test_augment)),
+        plan_{examples_.size(), std::min(ceil_div(batch, std::ssize(views_)), examples_.size()),
+              reader_.row_bytes()},
         layer_(engine.blueprint().logits_layer()),
         // Tuning pays only for a batch size that is used again.
         tunes_(plan_.rows >= 2 * plan_.batch) {
@@ -82,7 +101,8 @@ class InferencePass::State {
                     size * output_bytes_);
       }
       stream.synchronize();
-      take(chunk, Tensor::view(chunk_.get(), with_batch(rows, output_), DType::f32));
+      const Shape shape = with_batch(rows * std::ssize(views_), output_);
+      take(chunk, mean_over_views(Tensor::view(chunk_.get(), shape, DType::f32), views_));
     }
   }
 
@@ -90,7 +110,8 @@ class InferencePass::State {
   std::shared_ptr<Program> program(int64_t size) {
     TensorType type = type_of(examples_.inputs);
     type.shape[0] = size;
-    return engine_.inference(type, layer_, tunes_ && size == plan_.batch);
+    return engine_.inference(type, layer_, tunes_ && size == plan_.batch,
+                             engine_.blueprint().recipe.test_augment);
   }
 
   void keep_on_device() {
@@ -115,11 +136,12 @@ class InferencePass::State {
   Engine& engine_;
   const Examples examples_;
   const ExampleReader reader_;
+  const std::vector<double> views_;  ///< Their weights. A batch counts views, not examples.
   const Prefetcher::Plan plan_;
   const int layer_;
   const bool tunes_;
 
-  Shape output_;  ///< Of one example.
+  Shape output_;  ///< Of one view.
   int64_t output_bytes_ = 0;
   int64_t chunk_rows_ = 0;
   Buffer chunk_;

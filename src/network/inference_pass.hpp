@@ -9,7 +9,8 @@
 namespace convolt {
 
 /// Runs a set of any size through the network in inference mode, in bounded memory. It stops before
-/// a last `softmax` or `log_softmax`, as the loss does.
+/// a last `softmax` or `log_softmax`, as the loss does, and averages the views of the recipe's
+/// `test_augment`.
 class InferencePass {
  public:
   /// Gets the values of the examples from `first` on, which last for the call.

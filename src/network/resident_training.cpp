@@ -1,6 +1,7 @@
 #include "network/resident_training.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -104,6 +105,21 @@ void reset_loss_total(Network& network) {
     state.loss_sum = 0;
     state.loss_examples = 0;
   });
+}
+
+void initialize_from_sample(Network& network, const Examples& examples) {
+  if (network.engine().parameters().awaiting_data().empty()) return;
+  constexpr int64_t enough_values = 3 << 19;
+  constexpr int64_t fewest_examples = 64;
+  const Tensor first = examples.read(0, 1);
+  const int64_t count =
+      std::min(examples.size(), std::max(fewest_examples, enough_values / first.size()));
+  Tensor sample(with_batch(count, without_batch(first.shape())), first.dtype(), first.layout());
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(sample.rows(i, 1).data(), examples.read(i * examples.size() / count, 1).data(),
+                first.bytes());
+  }
+  network.initialize_from(sample);
 }
 
 bool can_train_at(const Model& model, int64_t batch_size) {

@@ -53,6 +53,9 @@ bool fits_on(const Device& device, const Examples& examples);
 LossTotal loss_total(Network& network);
 void reset_loss_total(Network& network);
 
+/// `Network::initialize_from` on an evenly spaced sample, if any parameter waits for data.
+void initialize_from_sample(Network& network, const Examples& examples);
+
 /// Whether a training step can run at this batch size: batch norm needs more than one value in
 /// each channel.
 bool can_train_at(const Model& model, std::int64_t batch_size);

@@ -64,6 +64,7 @@ class Trainer {
     earlier_seconds_ = history_.seconds;
     clock_ = since_saving_ = {};
     try {
+      initialize_from_sample(network_, data_.train);
       while (!is_done() && !is_interrupted()) run_epoch();
       if (!is_interrupted() && !history_.test) score_test();
     } catch (const Error& error) {
