@@ -53,6 +53,12 @@ std::string to_string(const TensorType& type);
 
 inline bool is_floating(DType dtype) { return dtype <= DType::f64; }
 
+/// The type of a norm's weights and moments, where its input has this one.
+inline DType statistics_type(DType dtype) { return dtype == DType::f64 ? dtype : DType::f32; }
+
+/// How many elements apart neighbours lie along each axis.
+Shape strides_of(const TensorType& type);
+
 /// The shape of one example of a batch.
 inline Shape without_batch(const Shape& shape) { return {shape.begin() + 1, shape.end()}; }
 

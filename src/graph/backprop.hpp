@@ -22,6 +22,11 @@ class Backprop {
   /// wanted.
   ValueId gradient_for(int slot);
 
+  /// The same, but a temporary if that isn't wanted: for a node that can't leave it out.
+  ValueId room_for_gradient(int slot) {
+    return wants(slot) ? gradient_for(slot) : temporary_like(node_.input(slot));
+  }
+
   /// Makes an existing value the gradient of input `slot`.
   void pass_on(int slot, ValueId gradient);
 

@@ -18,8 +18,8 @@ ValueId LayerBuilder::parameter(std::string_view name, const TensorType& type, d
   return graph_.add_value(type, parameters_.back().name);
 }
 
-ValueId LayerBuilder::statistic(std::string_view name, int64_t size, double initial) {
-  const ValueId value = parameter(name, {DType::f32, {size}}, initial, initial);
+ValueId LayerBuilder::statistic(std::string_view name, const TensorType& type, double initial) {
+  const ValueId value = parameter(name, type, initial, initial);
   parameters_.back().trainable = false;
   if (training_) graph_.values[value].binding = pending_binding(parameters_.back().name);
   return value;

@@ -23,8 +23,8 @@ class LayerBuilder {
   /// A trainable parameter, LAYER.`name`, that starts uniform between `low` and `high`.
   ValueId parameter(std::string_view name, const TensorType& type, double low, double high);
 
-  /// A float32 running statistic. In training this is its pending copy, to be updated in place.
-  ValueId statistic(std::string_view name, int64_t size, double initial);
+  /// A running statistic. In training this is its pending copy, to be updated in place.
+  ValueId statistic(std::string_view name, const TensorType& type, double initial);
 
   /// Adds a node with a new temporary as its first output, and returns that.
   ValueId add(const OpDef& op, Attrs attrs, std::vector<ValueId> inputs, TensorType output,

@@ -138,25 +138,50 @@ void gradient(Backprop& backprop) {
   const ValueId passed = node.output(BatchNorm::passed);
   const ValueId y = needs_y && passed == no_value ? node.output() : no_value;
   // The two sums lead to dx, so they are made even for a frozen weight or bias.
-  const auto sum_for = [&](int slot) {
-    return backprop.wants(slot) ? backprop.gradient_for(slot)
-                                : backprop.temporary_like(node.input(slot));
-  };
   backprop.add(batch_norm_grad_op, activation.attrs(),
                {dy, node.input(BatchNorm::x), node.input(BatchNorm::weight),
                 node.input(BatchNorm::bias), node.output(BatchNorm::moments), y, no_value, passed},
-               {backprop.gradient_for(BatchNorm::x), sum_for(BatchNorm::weight),
-                sum_for(BatchNorm::bias), dsum});
+               {backprop.gradient_for(BatchNorm::x), backprop.room_for_gradient(BatchNorm::weight),
+                backprop.room_for_gradient(BatchNorm::bias), dsum});
   backprop.pass_on(BatchNorm::residual, needs_y ? dsum : dy);
+}
+
+void inference_backward(Operands& operands) {
+  const auto dy = operands.input(0);
+  const auto x = operands.input(1);
+  const auto weight = operands.input(2);
+  const auto mean = operands.input(3);
+  const auto variance = operands.input(4);
+  const auto dx = operands.output(BatchNormGrad::dx);
+  const auto dweight = operands.output(BatchNormGrad::dweight);
+  const auto dbias = operands.output(BatchNormGrad::dbias);
+  const double eps = operands.attrs().number("eps");
+  for_each_element(operands.problem().input(), [&](int64_t i, int64_t c) {
+    const double slope = dy[i] / std::sqrt(variance[c] + eps);
+    dx[i] = slope * weight[c];
+    dweight[c] += slope * (x[i] - mean[c]);
+    dbias[c] += dy[i];
+  });
+}
+
+void inference_gradient(Backprop& backprop) {
+  const Node& node = backprop.node();
+  backprop.add(
+      batch_norm_inference_grad_op, node.attrs,
+      {backprop.output_gradient(), node.input(BatchNorm::x), node.input(BatchNorm::weight),
+       node.input(BatchNorm::running_mean), node.input(BatchNorm::running_var)},
+      {backprop.room_for_gradient(BatchNorm::x), backprop.room_for_gradient(BatchNorm::weight),
+       backprop.room_for_gradient(BatchNorm::bias)});
 }
 
 ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t channels = x.shape[1];
-  const ValueId weight = builder.parameter("weight", {DType::f32, {channels}}, 1, 1);
-  const ValueId bias = builder.parameter("bias", {DType::f32, {channels}}, 0, 0);
-  const ValueId mean = builder.statistic("running_mean", channels, 0);
-  const ValueId variance = builder.statistic("running_var", channels, 1);
+  const TensorType by_channel{statistics_type(x.dtype), {channels}};
+  const ValueId weight = builder.parameter("weight", by_channel, 1, 1);
+  const ValueId bias = builder.parameter("bias", by_channel, 0, 0);
+  const ValueId mean = builder.statistic("running_mean", by_channel, 0);
+  const ValueId variance = builder.statistic("running_var", by_channel, 1);
   const std::vector<ValueId> operands{inputs[0], weight, bias, mean, variance};
   if (!builder.training()) {
     return builder.add(batch_norm_inference_op, {{"eps", keys.number("eps")}}, operands, x);
@@ -167,14 +192,15 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
          "expected a batch of 2 or more",
          to_string(x.shape));
   }
-  const ValueId moments = builder.graph().add_value({DType::f32, {2, channels}});
+  const ValueId moments = builder.graph().add_value({by_channel.dtype, {2, channels}});
   return builder.add(batch_norm_op, keys, operands, x, {moments, mean, variance});
 }
 
 }  // namespace
 
 const OpDef batch_norm_op{"batch_norm", forward, gradient};
-const OpDef batch_norm_inference_op{"batch_norm_inference", infer};
+const OpDef batch_norm_inference_op{"batch_norm_inference", infer, inference_gradient};
+const OpDef batch_norm_inference_grad_op{"batch_norm_inference_grad", inference_backward};
 const OpDef batch_norm_grad_op{"batch_norm_grad", backward};
 
 std::vector<LayerDef> batch_norm_layers() {

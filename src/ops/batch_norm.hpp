@@ -5,8 +5,8 @@
 namespace convolt {
 
 // y = activation((x - mean) / sqrt(variance + eps) * weight + bias + residual), by channel. Only
-// fusion adds the residual and the activation. All operands with a value for each channel are
-// float32. Attributes: "eps", an Activation, and in training "momentum".
+// fusion adds the residual and the activation. All operands with a value for each channel have
+// `statistics_type`. Attributes: "eps", an Activation, and in training "momentum".
 
 struct BatchNorm {
   enum Input {
@@ -55,6 +55,9 @@ struct BatchNormGrad {
 };
 
 extern const OpDef batch_norm_grad_op;
+
+/// (dy, x, weight, running_mean, running_var) -> dx, dweight, dbias. Never with an epilogue.
+extern const OpDef batch_norm_inference_grad_op;
 
 std::vector<LayerDef> batch_norm_layers();
 

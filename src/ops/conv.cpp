@@ -60,18 +60,21 @@ void gradient(Backprop& backprop) {
                    conv_weight_grad_op);
 }
 
+/// Where the data gradient is a layer: a transposed convolution.
+void transposed_gradient(Backprop& backprop) {
+  const Node& node = backprop.node();
+  const ValueId dy = backprop.output_gradient();
+  backprop.add(conv_weight_grad_op, node.attrs, {node.input(0), dy}, {backprop.gradient_for(1)});
+  backprop.add(conv_op, node.attrs, {dy, node.input(1)}, {backprop.gradient_for(0)});
+}
+
 int64_t flops(const Problem& problem) { return Convolution::of(problem).flops(); }
 
 ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const Window window = Window::from_keys(keys, x.shape);
   const int64_t channels = keys.integer("channels");
-  const int64_t groups = keys.integer("groups");
-  if (x.shape[1] % groups != 0 || channels % groups != 0) {
-    fail(ErrorCode::invalid_model,
-         "'groups' is {}; expected a divisor of both the input's {} channels and the output's {}",
-         groups, x.shape[1], channels);
-  }
+  const int64_t groups = checked_groups(keys, x.shape[1]);
   const Shape weight =
       with_batch(channels, with_batch(x.shape[1] / groups, window.each(&WindowAxis::kernel)));
   return builder.add(conv_op, window.attrs().set("groups", groups),
@@ -82,7 +85,7 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
 }  // namespace
 
 const OpDef conv_op{"conv", forward, gradient, flops};
-const OpDef conv_data_grad_op{"conv_data_grad", data_grad, nullptr, flops};
+const OpDef conv_data_grad_op{"conv_data_grad", data_grad, transposed_gradient, flops};
 const OpDef conv_weight_grad_op{"conv_weight_grad", weight_grad, nullptr, flops};
 
 Convolution Convolution::of(const Problem& problem) {
@@ -101,6 +104,17 @@ void Convolution::multiply(std::span<const double> input, std::span<const double
                            std::span<double> output) const {
   for_each_product(*this,
                    [&](int64_t i, int64_t w, int64_t o) { output[o] += input[i] * weights[w]; });
+}
+
+int64_t checked_groups(const Attrs& keys, int64_t in_channels) {
+  const int64_t channels = keys.integer("channels");
+  const int64_t groups = keys.integer("groups");
+  if (in_channels % groups != 0 || channels % groups != 0) {
+    fail(ErrorCode::invalid_model,
+         "'groups' is {}; expected a divisor of both the input's {} channels and the output's {}",
+         groups, in_channels, channels);
+  }
+  return groups;
 }
 
 std::vector<LayerDef> conv_layers() {

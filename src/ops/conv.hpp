@@ -44,6 +44,9 @@ struct Convolution {
                 std::span<double> output) const;
 };
 
+/// The key "groups". Throws unless it divides the key "channels" and the input's.
+int64_t checked_groups(const Attrs& keys, int64_t in_channels);
+
 std::vector<LayerDef> conv_layers();
 
 }  // namespace convolt

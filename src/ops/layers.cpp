@@ -3,13 +3,17 @@
 #include "ops/activation.hpp"
 #include "ops/batch_norm.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_transpose.hpp"
 #include "ops/dropout.hpp"
+#include "ops/group_norm.hpp"
 #include "ops/join.hpp"
 #include "ops/linear.hpp"
+#include "ops/multiply.hpp"
 #include "ops/pool.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/scale.hpp"
 #include "ops/softmax.hpp"
+#include "ops/upsample.hpp"
 
 namespace convolt {
 
@@ -18,7 +22,8 @@ const std::vector<LayerDef>& layer_defs() {
     std::vector<LayerDef> all;
     for (const auto family :
          {conv_layers, linear_layers, pool_layers, batch_norm_layers, activation_layers,
-          softmax_layers, dropout_layers, rearrange_layers, join_layers, scale_layers}) {
+          softmax_layers, dropout_layers, rearrange_layers, join_layers, scale_layers,
+          multiply_layers, conv_transpose_layers, upsample_layers, group_norm_layers}) {
       for (LayerDef& def : family()) all.push_back(std::move(def));
     }
     return all;

@@ -7,29 +7,6 @@
 namespace convolt {
 namespace {
 
-int spatial_rank(const Shape& input) {
-  const int rank = static_cast<int>(input.size()) - 2;
-  if (rank < 1 || rank > 3) {
-    fail(ErrorCode::invalid_model,
-         "its input is {}; expected channels and 1 to 3 spatial axes, such as 3x32x32",
-         to_string(without_batch(input)));
-  }
-  return rank;
-}
-
-/// A key's entries, `per_axis` for each axis.
-Ints spread(const Attrs& keys, std::string_view name, int rank, int per_axis = 1) {
-  Ints values = keys.integers(name);
-  if (values.size() == 1) values.resize(static_cast<std::size_t>(rank) * per_axis, values[0]);
-  if (std::ssize(values) != rank * per_axis) {
-    fail(ErrorCode::invalid_model,
-         "'{}' is given for {} axes, but the input has {} spatial axes; expected one number, or "
-         "one for each axis",
-         name, std::ssize(values) / per_axis, rank);
-  }
-  return values;
-}
-
 /// ONNX's SAME_UPPER: ceil(in / stride) outputs, and the odd cell of padding at the end.
 void pad_to_same(WindowAxis& axis) {
   const int64_t reach = (ceil_div(axis.in, axis.stride) - 1) * axis.stride + axis.span();
@@ -54,14 +31,37 @@ WindowAxis& axis_of(Window& window, int index) {
 
 }  // namespace
 
+int spatial_rank(const Shape& input) {
+  const int rank = static_cast<int>(input.size()) - 2;
+  if (rank < 1 || rank > 3) {
+    fail(ErrorCode::invalid_model,
+         "its input is {}; expected channels and 1 to 3 spatial axes, such as 3x32x32",
+         to_string(without_batch(input)));
+  }
+  return rank;
+}
+
+Ints for_each_axis(const Attrs& keys, std::string_view name, int rank, int per_axis) {
+  Ints values = keys.integers(name);
+  if (values.size() == 1) values.resize(static_cast<std::size_t>(rank) * per_axis, values[0]);
+  if (std::ssize(values) != rank * per_axis) {
+    fail(ErrorCode::invalid_model,
+         "'{}' is given for {} axes, but the input has {} spatial axes; expected one number, or "
+         "one for each axis",
+         name, std::ssize(values) / per_axis, rank);
+  }
+  return values;
+}
+
 Window Window::from_keys(const Attrs& keys, const Shape& input) {
   Window window{spatial_rank(input)};
   const int rank = window.rank;
   const bool same = std::holds_alternative<std::string>(*keys.find("padding"));
-  const Ints kernel = spread(keys, "kernel", rank);
-  const Ints stride = keys.has("stride") ? spread(keys, "stride", rank) : kernel;
-  const Ints dilation = keys.has("dilation") ? spread(keys, "dilation", rank) : Ints(rank, 1);
-  const Ints padding = same ? Ints(6, 0) : spread(keys, "padding", rank, 2);
+  const Ints kernel = for_each_axis(keys, "kernel", rank);
+  const Ints stride = keys.has("stride") ? for_each_axis(keys, "stride", rank) : kernel;
+  const Ints dilation =
+      keys.has("dilation") ? for_each_axis(keys, "dilation", rank) : Ints(rank, 1);
+  const Ints padding = same ? Ints(6, 0) : for_each_axis(keys, "padding", rank, 2);
   for (int i = 0; i < rank; ++i) {
     WindowAxis& axis = axis_of(window, i);
     axis = {input[2 + i], 0, kernel[i], stride[i], dilation[i], padding[2 * i], padding[2 * i + 1]};

@@ -6,6 +6,12 @@
 
 namespace convolt {
 
+/// How many spatial axes a layer's input has. Throws `ErrorCode::invalid_model` unless 1 to 3.
+int spatial_rank(const Shape& input);
+
+/// A key's entries, `per_axis` for each of `rank` axes. Throws if it has another number.
+Ints for_each_axis(const Attrs& keys, std::string_view name, int rank, int per_axis = 1);
+
 /// How a window slides along one spatial axis.
 struct WindowAxis {
   int64_t in = 1;

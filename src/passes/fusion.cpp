@@ -209,6 +209,11 @@ class Matcher {
       if (value == no_value || readers_[value] != 1 || graph_.values[value].is_bound()) continue;
       Node* anchor = maker_[value];
       if (anchor == nullptr || anchor->segment != reader.segment) continue;
+      // With running statistics, batch norm has a gradient only as it stands.
+      const auto is_fixed_norm = [](const Node& node) {
+        return node.op == &batch_norm_inference_op;
+      };
+      if (training_ && (is_fixed_norm(*anchor) || is_fixed_norm(reader))) continue;
       for (const Fusion fusion : rules_) {
         if (auto merged = rule_for(fusion)({graph_, *anchor, reader, slot, training_, setup_})) {
           reader = std::move(*merged);

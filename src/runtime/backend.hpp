@@ -31,6 +31,9 @@ class Stream {
   /// `work` may be called now or at each replay, so it must own what it needs.
   virtual Work record(Work work) = 0;
 
+  /// The vendor's own handle, if there is one.
+  virtual void* native() { return nullptr; }
+
   /// Calls `work`, and shows a profiler what it enqueues under this name.
   virtual void labelled(const std::string& /*name*/, const Work& work) { work(); }
 
@@ -54,6 +57,9 @@ class Backend {
 
   virtual std::vector<Fusion> fusions() const = 0;
 
+  /// Whether its kernels for `op` also take channels-first tensors.
+  virtual bool takes_channels_first(const OpDef& /*op*/) const { return false; }
+
   /// The type that `Precision::automatic` stands for.
   virtual DType preferred_dtype() const { return DType::f32; }
 
@@ -64,6 +70,9 @@ class Backend {
   virtual Buffer allocate_pinned(std::size_t bytes) { return allocate(bytes); }
 
   virtual std::unique_ptr<Stream> make_stream() = 0;
+
+  /// A stream that enqueues on the caller's own. Throws where there is no such thing.
+  virtual std::unique_ptr<Stream> adopt_stream(void* native) = 0;
 
   /// The ways to solve `problem` on `stream`, the safest bet first: that one is taken without
   /// tuning. They are built while `problem` and `stream` live. Throws `ErrorCode::unsupported`,

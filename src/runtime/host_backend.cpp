@@ -3,6 +3,7 @@
 #include <chrono>
 #include <cstring>
 
+#include "core/fail.hpp"
 #include "core/host_memory.hpp"
 #include "graph/operands.hpp"
 
@@ -35,6 +36,10 @@ HostBackend::HostBackend(std::string name, std::string description)
 Buffer HostBackend::allocate(std::size_t bytes) { return allocate_host(bytes); }
 
 std::unique_ptr<Stream> HostBackend::make_stream() { return std::make_unique<HostStream>(); }
+
+std::unique_ptr<Stream> HostBackend::adopt_stream(void*) {
+  fail(ErrorCode::invalid_argument, "the device '{}' has no streams to adopt", info_.name);
+}
 
 std::vector<Candidate> HostBackend::candidates(const Problem& problem, const KernelOptions&,
                                                Stream&) {

@@ -15,6 +15,7 @@ class HostBackend : public Backend {
   std::vector<Fusion> fusions() const override { return {}; }
   Buffer allocate(std::size_t bytes) override;
   std::unique_ptr<Stream> make_stream() override;
+  std::unique_ptr<Stream> adopt_stream(void* native) override;
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,
                                     Stream& stream) override;
 

@@ -14,8 +14,10 @@ namespace convolt {
 class Stream;
 
 /// What one run of a kernel works on. An output overlaps no input, unless its operator says that
-/// it is updated in place. All memory is aligned to 64 bytes or more.
+/// it is updated in place.
 struct Launch {
+  static constexpr std::size_t alignment = 64;  ///< Of all its memory, in bytes, at least.
+
   std::span<void* const> inputs;
   std::span<void* const> outputs;
   void* scratch = nullptr;    ///< `Kernel::scratch_bytes`, of any contents.
@@ -57,6 +59,8 @@ struct KernelOptions {
   bool tf32 = false;              ///< Float32 products may be rounded to 10 bits.
   bool deterministic = false;     ///< Only kernels that give the same bits on every run.
   bool constant_weights = false;  ///< The weights seldom change between runs: inference.
+  bool tensor_cores = true;
+  std::optional<std::size_t> workspace_limit;  ///< On the scratch memory of a product.
 };
 
 /// For a kernel that costs nothing to build.

@@ -10,9 +10,22 @@ namespace {
 
 std::string cache_key(const Backend& backend, const Problem& problem,
                       const KernelOptions& options) {
-  return fmt::format("{} {} | {}{}{} | {}", CONVOLT_VERSION, backend.info().description,
+  const std::string limit =
+      options.workspace_limit ? fmt::format(" within {}", *options.workspace_limit) : "";
+  return fmt::format("{} {} | {}{}{}{}{} | {}", CONVOLT_VERSION, backend.info().description,
                      options.tuning == Tuning::full ? "full" : "quick", options.tf32 ? " tf32" : "",
-                     options.constant_weights ? " constant" : "", to_string(problem));
+                     options.constant_weights ? " constant" : "",
+                     options.tensor_cores ? "" : " plain", limit, to_string(problem));
+}
+
+void limit_scratch(std::vector<Candidate>& candidates, std::size_t bytes) {
+  for (Candidate& candidate : candidates) {
+    candidate.build = [build = candidate.build, bytes] {
+      std::optional<Kernel> kernel = build();
+      if (kernel && kernel->scratch_bytes > bytes) kernel.reset();
+      return kernel;
+    };
+  }
 }
 
 std::optional<ChosenKernel> build(const Candidate& candidate) {
@@ -55,7 +68,9 @@ std::optional<ChosenKernel> fastest(const std::vector<Candidate>& candidates,
 ChosenKernel choose_kernel(Backend& backend, Stream& stream, const Problem& problem,
                            KernelOptions options, TuningCache& cache) {
   if (options.deterministic) options.tuning = Tuning::off;
-  const std::vector<Candidate> candidates = backend.candidates(problem, options, stream);
+  std::vector<Candidate> candidates = backend.candidates(problem, options, stream);
+  if (options.workspace_limit && problem.flops() > 0)
+    limit_scratch(candidates, *options.workspace_limit);
   std::optional<ChosenKernel> chosen;
   if (options.tuning != Tuning::off && candidates.size() > 1) {
     const std::string key = cache_key(backend, problem, options);
@@ -67,8 +82,8 @@ ChosenKernel choose_kernel(Backend& backend, Stream& stream, const Problem& prob
   }
   if (!chosen) chosen = first(candidates);
   if (!chosen) {
-    fail(ErrorCode::unsupported, "{} has no kernel for {}", backend.info().name,
-         to_string(problem));
+    fail(ErrorCode::unsupported, "{} has no kernel{} for {}", backend.info().name,
+         options.workspace_limit ? " within the workspace limit" : "", to_string(problem));
   }
   return std::move(*chosen);
 }

@@ -240,7 +240,6 @@ TEST(ModelFile, NamesTheLineAndTheCauseOfAMistake) {
       {relu + "train: {init: whiten}", "net.yaml:2", "only in a group"},
       {relu + "train: {augment: {flip: often}}", "net.yaml:2", "true, false or alternate"},
       {relu + "train: {augment: {resized_crop: [1, 0.5]}}", "net.yaml:2", "the least and the most"},
-      {relu + "train: {augment: {resized_crop: [0.08, 1]}}", "net.yaml:2", "has no key"},
       {std::string("\x89PNG\0\0\0\1\2", 9), "net.yaml", "is it a model file?"},
   });
 }

@@ -48,6 +48,7 @@ class Guarded {
 
 /// Room for a rounding of the result and of one value before it, or for a sum in float32.
 double tolerance_of(DType dtype) {
+  if (dtype == DType::f64) return 0x1p-36;
   return dtype == DType::bf16 ? 0x1p-6 : dtype == DType::f16 ? 0x1p-9 : 0x1p-15;
 }
 

@@ -63,12 +63,20 @@ Tensor contents_of(const Value& value, const Case& c, int64_t classes, const Ran
                           .gathered = accumulate > 1 ? 1 : 0};
     return Tensor::view(&state, type.shape, type.dtype, type.layout).clone();
   }
-  if (is_floating(type.dtype))
+  if (is_floating(type.dtype)) {
     return floats_for(value, c.values, random).to(type.dtype, type.layout);
+  }
   const int64_t limit = value.binding == binding::labels  ? classes
                         : value.binding == binding::order ? type.size()
                                                           : 256;
   return uniform(type.shape, 0, static_cast<float>(limit - 1), random).to(type.dtype, type.layout);
+}
+
+/// Float64 is for operators alone, so only the reference leads a network's values in and out of it.
+bool crosses_float64(const Node& node, const Problem& problem) {
+  const bool reads = problem.input().dtype == DType::f64;
+  const bool writes = problem.output().dtype == DType::f64;
+  return reads != writes || (reads && node.segment == Segment::loss);
 }
 
 class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> {
@@ -99,6 +107,9 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
       }
       if (node.op->is_view()) {
         std::memcpy(operands.outputs[0].data(), operands.inputs[0].data(), problem.input().bytes());
+      } else if (crosses_float64(node, problem)) {
+        Executor reference(Device("ref").backend());
+        check_kernels(reference, problem, options, operands);
       } else {
         check_kernels(executor, problem, options, operands);
       }
@@ -151,6 +162,7 @@ TEST_P(KernelsTest, MatchTheReference) {
   if (the_case().float32_only) return;
   check_type(executor, DType::f16);
   check_type(executor, DType::bf16);
+  if (the_case().train.empty()) check_type(executor, DType::f64);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, KernelsTest,

@@ -1,6 +1,8 @@
 #include <cudnn_graph.h>
 
 #include <map>
+#include <mutex>
+#include <set>
 
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/matmul.hpp"
@@ -18,18 +20,29 @@ std::vector<Candidate> own(const Problem& problem, const KernelOptions&, CudaStr
   return only("own", Make(problem, stream.gpu()));
 }
 
+template <Kernel (*General)(const Problem&, const Gpu&)>
+std::vector<Candidate> softmaxes(const Problem& problem, const KernelOptions& options,
+                                 CudaStream& stream) {
+  const std::vector<Candidate> fast = softmax_row_candidates(problem);
+  return fast.empty() ? own<General>(problem, options, stream) : fast;
+}
+
 const std::map<std::string_view, Offer> offers{
     {"accumulate", own<accumulate_kernel>},
     {"activation", own<activation_kernel>},
     {"activation_grad", own<activation_grad_kernel>},
     {"adamw", own<adamw_kernel>},
     {"add", own<add_kernel>},
+    {"add_bias", own<add_bias_kernel>},
+    {"advance_draw", own<advance_draw_kernel>},
     {"avg_pool", own<avg_pool_kernel>},
     {"avg_pool_grad", own<avg_pool_grad_kernel>},
     {"batch_norm", own<batch_norm_kernel>},
     {"batch_norm_grad", own<batch_norm_grad_kernel>},
     {"batch_norm_inference", own<batch_norm_kernel>},
+    {"batch_norm_inference_grad", own<batch_norm_inference_grad_kernel>},
     {"bce", own<target_loss_kernel>},
+    {"blend", own<blend_kernel>},
     {"channel_sum", own<channel_sum_kernel>},
     {"clip", own<clip_kernel>},
     {"commit_statistics", own<commit_statistics_kernel>},
@@ -44,6 +57,8 @@ const std::map<std::string_view, Offer> offers{
     {"find_overflow", own<find_overflow_kernel>},
     {"finish_step", own<finish_step_kernel>},
     {"fold_batch_norm", own<fold_batch_norm_kernel>},
+    {"group_norm", own<group_norm_kernel>},
+    {"group_norm_grad", own<group_norm_grad_kernel>},
     {"linear", product_candidates},
     {"linear_data_grad", product_candidates},
     {"linear_weight_grad", product_candidates},
@@ -51,15 +66,24 @@ const std::map<std::string_view, Offer> offers{
     {"max_pool", own<max_pool_kernel>},
     {"max_pool_grad", own<max_pool_grad_kernel>},
     {"mse", own<target_loss_kernel>},
+    {"multiply", own<multiply_kernel>},
     {"muon_apply", own<muon_apply_kernel>},
     {"muon_direction", own<muon_direction_kernel>},
     {"muon_polynomial", own<muon_polynomial_kernel>},
     {"scale", own<scale_kernel>},
     {"sgd", own<sgd_kernel>},
     {"slice", own<slice_kernel>},
-    {"softmax", own<softmax_kernel>},
-    {"softmax_grad", own<softmax_grad_kernel>},
+    {"softmax", softmaxes<softmax_kernel>},
+    {"softmax_grad", softmaxes<softmax_grad_kernel>},
+    {"unscale", own<unscale_kernel>},
+    {"update_scale", own<update_scale_kernel>},
+    {"upsample", own<upsample_kernel>},
+    {"upsample_grad", own<upsample_kernel>},
+    {"zero_on_overflow", own<zero_on_overflow_kernel>},
 };
+
+const std::set<std::string_view> in_any_layout{"activation", "add",      "avg_pool",
+                                               "dropout",    "max_pool", "softmax"};
 
 /// Offsets in a batch have 64 bits in our kernels, but those in one example have 32.
 void check_sizes(const Problem& problem) {
@@ -102,7 +126,10 @@ DeviceInfo describe(int index) {
 
 class CudaBackend final : public Backend {
  public:
-  explicit CudaBackend(int index) : info_(describe(index)), gpu_(Gpu::open(index)) {}
+  explicit CudaBackend(int index) : info_(describe(index)), gpu_(Gpu::open(index)) {
+    static std::once_flag opened;
+    std::call_once(opened, watch_for_exit);
+  }
 
   const DeviceInfo& info() const override { return info_; }
   bool shares_host_memory() const override { return false; }
@@ -130,6 +157,7 @@ class CudaBackend final : public Backend {
     check(status, "cudaMalloc");
     // Freeing waits for the device, so work that was enqueued earlier is safe.
     return {static_cast<std::byte*>(memory), [index = gpu_.index](std::byte* owned) {
+              if (is_exiting()) return;
               const GpuScope owner(index);
               cudaFree(owned);
             }};
@@ -140,6 +168,7 @@ class CudaBackend final : public Backend {
     void* memory = nullptr;
     check(cudaMallocHost(&memory, bytes), "cudaMallocHost");
     return {static_cast<std::byte*>(memory), [index = gpu_.index](std::byte* owned) {
+              if (is_exiting()) return;
               const GpuScope owner(index);
               cudaFreeHost(owned);
             }};
@@ -147,10 +176,18 @@ class CudaBackend final : public Backend {
 
   std::unique_ptr<Stream> make_stream() override { return std::make_unique<CudaStream>(gpu_); }
 
+  std::unique_ptr<Stream> adopt_stream(void* native) override {
+    return std::make_unique<CudaStream>(gpu_, static_cast<cudaStream_t>(native));
+  }
+
+  bool takes_channels_first(const OpDef& op) const override {
+    return in_any_layout.contains(op.name);
+  }
+
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,
                                     Stream& stream) override {
     const auto offer = offers.find(problem.op->name);
-    if (offer == offers.end() || problem.input().dtype == DType::f64) {
+    if (offer == offers.end()) {
       fail(ErrorCode::unsupported, "the GPU has no kernel for {}", to_string(problem));
     }
     check_sizes(problem);

@@ -42,9 +42,11 @@ GpuScope::GpuScope(int index) noexcept {
   int current = index;
   cudaGetDevice(&current);
   if (current != index && cudaSetDevice(index) == cudaSuccess) previous_ = current;
+  cudaThreadExchangeStreamCaptureMode(&capture_mode_);
 }
 
 GpuScope::~GpuScope() {
+  cudaThreadExchangeStreamCaptureMode(&capture_mode_);
   if (previous_ >= 0) cudaSetDevice(previous_);
 }
 

@@ -27,7 +27,8 @@ struct Gpu {
   bool overlaps_launches() const { return capability >= 90; }
 };
 
-/// Makes a GPU the thread's current one, and leaves the caller's choice as it found it.
+/// Makes a GPU the thread's current one, and permits calls such as cudaMalloc while the caller
+/// captures a graph. Leaves the caller's choices as it found them.
 class GpuScope {
  public:
   explicit GpuScope(int index) noexcept;
@@ -37,6 +38,7 @@ class GpuScope {
 
  private:
   int previous_ = -1;
+  cudaStreamCaptureMode capture_mode_ = cudaStreamCaptureModeRelaxed;
 };
 
 }  // namespace convolt::cuda

@@ -5,12 +5,19 @@
 
 namespace convolt::cuda {
 
+/// Whether the process is exiting. The vendors' libraries may then be gone already, so objects
+/// that outlived `main` are left to the system.
+bool is_exiting();
+
+/// Makes `is_exiting` true before any library that is loaded by now cleans up.
+void watch_for_exit();
+
 template <auto Destroy>
 struct Destroyer {
-  /// A failure is dropped: nothing can be done about it, and after `main` it is to be expected.
+  /// A failure is dropped: nothing can be done about it.
   template <class Object>
   void operator()(Object* object) const noexcept {
-    static_cast<void>(Destroy(object));
+    if (!is_exiting()) static_cast<void>(Destroy(object));
   }
 };
 

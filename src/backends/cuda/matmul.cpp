@@ -12,7 +12,17 @@ using Operation = Handle<cublasLtMatmulDesc_t, cublasLtMatmulDescDestroy>;
 constexpr uint64_t workspace_limit = uint64_t{32} << 20;
 
 cudaDataType_t cublas_type(DType dtype) {
-  return dtype == DType::f16 ? CUDA_R_16F : dtype == DType::bf16 ? CUDA_R_16BF : CUDA_R_32F;
+  return dtype == DType::f64    ? CUDA_R_64F
+         : dtype == DType::f16  ? CUDA_R_16F
+         : dtype == DType::bf16 ? CUDA_R_16BF
+                                : CUDA_R_32F;
+}
+
+cublasComputeType_t compute_type(DType dtype, const KernelOptions& options) {
+  if (dtype == DType::f64)
+    return options.tensor_cores ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_64F_PEDANTIC;
+  if (!options.tensor_cores) return CUBLAS_COMPUTE_32F_PEDANTIC;
+  return dtype == DType::f32 && options.tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F;
 }
 
 /// A row-major matrix, which cuBLAS sees as its column-major transpose.
@@ -27,9 +37,10 @@ MatrixLayout layout_of(DType dtype, int64_t rows, int64_t columns, bool transpos
 /// C = A B by rows is C' = B' A' by columns, so cuBLAS gets the two inputs the other way round.
 class Matmul {
  public:
-  Matmul(const Problem& problem, const MatrixProduct& product, bool tf32)
+  Matmul(const Problem& problem, const MatrixProduct& product, const KernelOptions& options)
       : product_(product),
-        tf32_(tf32 && problem.output().dtype == DType::f32),
+        scalar_type_(statistics_type(problem.output().dtype)),
+        compute_type_(compute_type(problem.output().dtype, options)),
         has_bias_(problem.input(Weighted::bias).present()),
         has_relu_(!Activation::of(problem.attrs).is_none()),
         a_(layout_of(problem.output().dtype, product.m, product.k, product.transposed_a)),
@@ -45,12 +56,17 @@ class Matmul {
             "cublasLtMatmulPreferenceSetAttribute");
     };
     prefer(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, workspace_limit);
+    for (const auto operand :
+         {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+          CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
+      prefer(operand, uint32_t{Launch::alignment});
+    }
     // The other ways to split a sum round its parts to the output's type.
     prefer(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
            uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
 
     // The heuristics only look at how the bias is aligned.
-    const Operation operation = operation_with(reinterpret_cast<const void*>(256));
+    const Operation operation = operation_with(reinterpret_cast<const void*>(Launch::alignment));
     std::vector<cublasLtMatmulHeuristicResult_t> results(count);
     const cublasStatus_t status =
         cublasLtMatmulAlgoGetHeuristic(handle, operation.get(), b_.get(), a_.get(), c_.get(),
@@ -64,23 +80,25 @@ class Matmul {
   void run(const cublasLtMatmulHeuristicResult_t& algorithm, const Launch& launch) const {
     CudaStream& stream = CudaStream::of(launch);
     const void* residual = launch.input(Weighted::residual);
-    const float alpha = 1;
-    const float beta = residual != nullptr ? 1 : 0;
-    check(cublasLtMatmul(stream.cublas(), operation_with(launch.input(Weighted::bias)).get(),
-                         &alpha, launch.input(1), b_.get(), launch.input(0), a_.get(), &beta,
-                         residual != nullptr ? residual : launch.output(), c_.get(),
-                         launch.output(), c_.get(), &algorithm.algo, launch.scratch,
-                         algorithm.workspaceSize, stream.get()),
+    const auto scalar = [this](bool is_one) -> const void* {
+      static constexpr float floats[] = {0, 1};
+      static constexpr double doubles[] = {0, 1};
+      if (scalar_type_ == DType::f64) return &doubles[is_one ? 1 : 0];
+      return &floats[is_one ? 1 : 0];
+    };
+    check(cublasLtMatmul(
+              stream.cublas(), operation_with(launch.input(Weighted::bias)).get(), scalar(true),
+              launch.input(1), b_.get(), launch.input(0), a_.get(), scalar(residual != nullptr),
+              residual != nullptr ? residual : launch.output(), c_.get(), launch.output(), c_.get(),
+              &algorithm.algo, launch.scratch, algorithm.workspaceSize, stream.get()),
           "cublasLtMatmul");
   }
 
  private:
   Operation operation_with(const void* bias) const {
     Operation operation;
-    check(
-        cublasLtMatmulDescCreate(
-            Into(operation), tf32_ ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUDA_R_32F),
-        "cublasLtMatmulDescCreate");
+    check(cublasLtMatmulDescCreate(Into(operation), compute_type_, cublas_type(scalar_type_)),
+          "cublasLtMatmulDescCreate");
     const auto set = [&](cublasLtMatmulDescAttributes_t name, auto value) {
       check(cublasLtMatmulDescSetAttribute(operation.get(), name, &value, sizeof value),
             "cublasLtMatmulDescSetAttribute");
@@ -98,7 +116,8 @@ class Matmul {
   }
 
   MatrixProduct product_;
-  bool tf32_;
+  DType scalar_type_;
+  cublasComputeType_t compute_type_;
   bool has_bias_;
   bool has_relu_;
   MatrixLayout a_;
@@ -122,7 +141,7 @@ std::vector<Candidate> matmul_candidates(const Problem& problem, const MatrixPro
   const Activation activation = Activation::of(problem.attrs);
   if (!activation.is_none() && activation.kind != Activation::Kind::relu) return {};
   if (problem.outputs.size() > 1) return {};
-  const auto matmul = std::make_shared<Matmul>(problem, product, options.tf32);
+  const auto matmul = std::make_shared<Matmul>(problem, product, options);
   std::vector<Candidate> candidates;
   for (const auto& algorithm : matmul->algorithms(stream.cublas(), count)) {
     const Kernel kernel{[=](const Launch& launch) { matmul->run(algorithm, launch); },

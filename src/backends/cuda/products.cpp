@@ -72,12 +72,13 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
 }
 
 /// Our kernels for the shapes that the libraries serve badly.
-Candidates specialists(const Problem& problem, const Gpu& gpu) {
-  if (!is_conv(problem)) return {};
+Candidates specialists(const Problem& problem, const KernelOptions& options, const Gpu& gpu) {
+  if (!is_conv(problem) || problem.output().dtype == DType::f64) return {};
   if (problem.op->name == conv_weight_grad_op.name) {
-    return narrow_weight_grad_candidates(problem, gpu);
+    return options.tensor_cores ? narrow_weight_grad_candidates(problem, gpu) : Candidates{};
   }
-  return joined({narrow_conv_candidates(problem, gpu), depthwise_candidates(problem, gpu)});
+  return joined({options.tensor_cores ? narrow_conv_candidates(problem, gpu) : Candidates{},
+                 depthwise_candidates(problem, gpu)});
 }
 
 /// Whether they are the better guess when nothing is timed.
@@ -98,7 +99,7 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
 
   // Without tuning a few are still needed, since a plan may turn out not to build.
   const int count = options.tuning == Tuning::full ? 32 : tunes ? 12 : 6;
-  Candidates own = specialists(problem, gpu);
+  Candidates own = specialists(problem, options, gpu);
   Candidates vendors;
   if (const std::optional<Parts> parts = parts_of(problem, gpu)) {
     const auto in_two = [&](const Candidates& products) {
@@ -106,7 +107,7 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
         return chained({{product, {input_at(0), input_at(1)}, {output_at(0)}}, {rest}});
       });
     };
-    if (own.empty()) own = in_two(specialists(parts->product, gpu));
+    if (own.empty()) own = in_two(specialists(parts->product, options, gpu));
     // A fused plan may also be twenty times slower than the pair, so it has to be timed.
     vendors = joined({in_two(from_vendors(parts->product, count, options, stream)),
                       tunes ? from_vendors(problem, count / 2, options, stream) : Candidates{}});
@@ -114,7 +115,8 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
     vendors = from_vendors(problem, count, options, stream);
   }
   Candidates all = favours_specialists(problem) ? joined({own, vendors}) : joined({vendors, own});
-  if (problem.flops() <= small_flops || all.empty() || !tunes) all.push_back(direct);
+  if (problem.flops() <= small_flops || all.empty() || !tunes || options.workspace_limit)
+    all.push_back(direct);
   return all;
 }
 
@@ -131,7 +133,8 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
              {pool, {temporary_at(0), input_at(Weighted::bias)}, {output_at(0), output_at(1)}}},
             {bytes});
       });
-  const Candidates in_one = narrow_conv_candidates(problem, stream.gpu());
+  const Candidates in_one =
+      options.tensor_cores ? narrow_conv_candidates(problem, stream.gpu()) : Candidates{};
   return favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
 }
 

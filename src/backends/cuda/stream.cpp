@@ -12,9 +12,15 @@ struct CudaStream::Libraries {
   Handle<cublasLtHandle_t, cublasLtDestroy> cublas;
 };
 
-CudaStream::CudaStream(const Gpu& gpu) : gpu_(gpu), libraries_(std::make_unique<Libraries>()) {
+CudaStream::CudaStream(const Gpu& gpu) : CudaStream(gpu, nullptr) {
   const GpuScope scope(gpu_.index);
-  check(cudaStreamCreateWithFlags(Into(stream_), cudaStreamNonBlocking), "cudaStreamCreate");
+  check(cudaStreamCreateWithFlags(Into(owned_), cudaStreamNonBlocking), "cudaStreamCreate");
+  stream_ = owned_.get();
+}
+
+CudaStream::CudaStream(const Gpu& gpu, cudaStream_t borrowed)
+    : gpu_(gpu), stream_(borrowed), libraries_(std::make_unique<Libraries>()) {
+  const GpuScope scope(gpu_.index);
   check(cudaEventCreateWithFlags(Into(reached_), cudaEventDisableTiming), "cudaEventCreate");
   check(cudaEventCreate(Into(start_)), "cudaEventCreate");
   check(cudaEventCreate(Into(stop_)), "cudaEventCreate");
@@ -22,8 +28,9 @@ CudaStream::CudaStream(const Gpu& gpu) : gpu_(gpu), libraries_(std::make_unique<
 
 // The libraries' handles go before their stream, once it has run dry, and on their own device.
 CudaStream::~CudaStream() {
+  if (is_exiting()) return;
   const GpuScope scope(gpu_.index);
-  cudaStreamSynchronize(get());
+  if (owned_ != nullptr) cudaStreamSynchronize(get());
   libraries_.reset();
 }
 
@@ -56,7 +63,10 @@ void CudaStream::zero(void* target, std::size_t bytes) {
   check(cudaMemsetAsync(target, 0, bytes, get()), "cudaMemsetAsync");
 }
 
-void CudaStream::synchronize() { check(cudaStreamSynchronize(get()), "work on the GPU"); }
+void CudaStream::synchronize() {
+  const GpuScope scope(gpu_.index);
+  check(cudaStreamSynchronize(get()), "work on the GPU");
+}
 
 void CudaStream::wait_for(Stream& other) {
   const GpuScope scope(gpu_.index);

@@ -13,12 +13,14 @@ namespace convolt::cuda {
 class CudaStream final : public Stream {
  public:
   explicit CudaStream(const Gpu& gpu);
+  /// On the caller's stream, which may be the default one.
+  CudaStream(const Gpu& gpu, cudaStream_t borrowed);
   ~CudaStream() override;
 
   static CudaStream& of(const Launch& launch) { return static_cast<CudaStream&>(*launch.stream); }
 
   const Gpu& gpu() const { return gpu_; }
-  cudaStream_t get() const { return stream_.get(); }
+  cudaStream_t get() const { return stream_; }
 
   /// Made when first asked for, which has to be while a kernel is prepared.
   cudnnContext* cudnn();
@@ -29,6 +31,7 @@ class CudaStream final : public Stream {
   void synchronize() override;
   void wait_for(Stream& other) override;
   Work record(Work work) override;
+  void* native() override { return stream_; }
   void labelled(const std::string& name, const Work& work) override;
   double time(const Work& work) override;
 
@@ -37,7 +40,8 @@ class CudaStream final : public Stream {
   struct Libraries;
 
   Gpu gpu_;
-  Handle<cudaStream_t, cudaStreamDestroy> stream_;
+  Handle<cudaStream_t, cudaStreamDestroy> owned_;
+  cudaStream_t stream_;
   Event reached_;
   Event start_;
   Event stop_;

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/cudnn/conv_graph.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
+#include "core/fail.hpp"
 #include "ops/conv.hpp"
 #include "runtime/compose.hpp"
 
@@ -18,15 +19,24 @@ Ints barred_engines(const Problem& problem) {
 
 Candidates plans(const Problem& problem, int count, const KernelOptions& options,
                  CudaStream& stream) {
+  // Not all of its engines count in 64 bits.
+  const Convolution conv = Convolution::of(problem);
+  if (std::max(conv.x.size(), conv.y.size()) >= int64_t{1} << 31) {
+    fail(ErrorCode::unsupported,
+         "cuDNN takes fewer than 2^31 values, but the convolution is from {} to {}; use a smaller "
+         "batch",
+         to_string(conv.x.shape), to_string(conv.y.shape));
+  }
   const std::optional<OperationGraph> graph = conv_graph(problem);
   if (!graph) return {};
   const std::size_t operands = problem.input().bytes() + problem.output().bytes();
-  const PlanLimits limits{.count = count,
-                          .workspace_bytes = std::max(operands, std::size_t{256} << 20),
-                          .exact_f32 = problem.input().dtype == DType::f32 && !options.tf32,
-                          .deterministic = options.deterministic,
-                          .thorough = options.tuning == Tuning::full,
-                          .barred_engines = barred_engines(problem)};
+  const PlanLimits limits{
+      .count = count,
+      .workspace_bytes = std::max(operands, std::size_t{256} << 20),
+      .tensor_cores = options.tensor_cores && (problem.input().dtype != DType::f32 || options.tf32),
+      .deterministic = options.deterministic,
+      .thorough = options.tuning == Tuning::full,
+      .barred_engines = barred_engines(problem)};
   return plans_for(*graph, limits, "cudnn", stream);
 }
 

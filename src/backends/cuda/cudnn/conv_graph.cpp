@@ -7,7 +7,8 @@ namespace convolt::cuda {
 namespace {
 
 cudnnDataType_t cudnn_type(DType dtype) {
-  return dtype == DType::f16    ? CUDNN_DATA_HALF
+  return dtype == DType::f64    ? CUDNN_DATA_DOUBLE
+         : dtype == DType::f16  ? CUDNN_DATA_HALF
          : dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16
                                 : CUDNN_DATA_FLOAT;
 }
@@ -16,17 +17,6 @@ cudnnDataType_t cudnn_type(DType dtype) {
 Ints in_two_axes_or_more(Ints values, std::size_t leading, int64_t filler) {
   if (values.size() == leading + 1) values.insert(values.end() - 1, filler);
   return values;
-}
-
-Ints channels_last_strides(const Shape& shape) {
-  Ints strides(shape.size(), 1);
-  int64_t stride = shape[1];
-  for (std::size_t axis = shape.size() - 1; axis >= 2; --axis) {
-    strides[axis] = stride;
-    stride *= shape[axis];
-  }
-  strides[0] = stride;
-  return strides;
 }
 
 /// Where a tensor lies in a launch.
@@ -83,7 +73,7 @@ class GraphBuilder {
     Descriptor tensor(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
     return tensor.set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, cudnn_type(type.dtype))
         .set(CUDNN_ATTR_TENSOR_DIMENSIONS, shape)
-        .set(CUDNN_ATTR_TENSOR_STRIDES, channels_last_strides(shape))
+        .set(CUDNN_ATTR_TENSOR_STRIDES, strides_of({type.dtype, shape}))
         .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
         .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, int64_t{32})
         .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual)
@@ -125,12 +115,14 @@ constexpr Pass weight_grad{CUDNN_BACKEND_OPERATION_CONVOLUTION_BACKWARD_FILTER_D
                            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_X,
                            CUDNN_ATTR_OPERATION_CONVOLUTION_BWD_FILTER_DW};
 
-Descriptor geometry_of(const Window& window) {
+Descriptor geometry_of(const Window& window, DType dtype) {
   const auto each = [&](int64_t WindowAxis::*field) {
     return in_two_axes_or_more(window.each(field), 0, WindowAxis{}.*field);
   };
   Descriptor geometry(CUDNN_BACKEND_CONVOLUTION_DESCRIPTOR);
-  return geometry.set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
+  return geometry
+      .set(CUDNN_ATTR_CONVOLUTION_COMP_TYPE, CUDNN_TYPE_DATA_TYPE,
+           cudnn_type(statistics_type(dtype)))
       .set(CUDNN_ATTR_CONVOLUTION_CONV_MODE, CUDNN_TYPE_CONVOLUTION_MODE, CUDNN_CROSS_CORRELATION)
       .set(CUDNN_ATTR_CONVOLUTION_SPATIAL_DIMS, CUDNN_TYPE_INT64, int64_t{std::max(window.rank, 2)})
       .set(CUDNN_ATTR_CONVOLUTION_PRE_PADDINGS, each(&WindowAxis::before))
@@ -145,9 +137,13 @@ void add_product(GraphBuilder& builder, const Problem& problem, const Descriptor
                      : problem.op->name == conv_weight_grad_op.name ? weight_grad
                                                                     : forward;
   Descriptor operation(pass.type);
-  builder.add(operation.set(pass.geometry, geometry_of(Convolution::of(problem).window))
-                  .set(pass.alpha, CUDNN_TYPE_FLOAT, 1.0F)
-                  .set(pass.beta, CUDNN_TYPE_FLOAT, 0.0F)
+  const DType dtype = problem.output().dtype;
+  if (dtype == DType::f64) {
+    operation.set(pass.alpha, CUDNN_TYPE_DOUBLE, 1.0).set(pass.beta, CUDNN_TYPE_DOUBLE, 0.0);
+  } else {
+    operation.set(pass.alpha, CUDNN_TYPE_FLOAT, 1.0F).set(pass.beta, CUDNN_TYPE_FLOAT, 0.0F);
+  }
+  builder.add(operation.set(pass.geometry, geometry_of(Convolution::of(problem).window, dtype))
                   .set(pass.first_input, builder.tensor(problem.input(0), {.slot = 0}))
                   .set(pass.second_input, builder.tensor(problem.input(1), {.slot = 1}))
                   .set(pass.output, output)
@@ -196,6 +192,7 @@ std::optional<OperationGraph> conv_graph(const Problem& problem) {
                        builder.tensor(by_channel(type), {.slot = Weighted::bias}));
   }
   if (!activation.is_none()) steps.emplace_back(CUDNN_POINTWISE_RELU_FWD, std::nullopt);
+  if (!steps.empty() && type.dtype == DType::f64) return {};
 
   const Descriptor y = builder.tensor(type, {.is_output = true});
   Descriptor value = steps.empty() ? y : builder.virtual_tensor(type);

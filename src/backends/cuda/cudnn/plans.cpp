@@ -1,6 +1,7 @@
 #include "backends/cuda/cudnn/plans.hpp"
 
 #include <algorithm>
+#include <mutex>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -45,7 +46,7 @@ bool is_allowed(const Descriptor& engine, const PlanLimits& limits) {
       case CUDNN_NUMERICAL_NOTE_FFT:
       case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_6x6:
       case CUDNN_NUMERICAL_NOTE_WINOGRAD_TILE_13x13: return true;
-      case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return limits.exact_f32;
+      case CUDNN_NUMERICAL_NOTE_TENSOR_CORE: return !limits.tensor_cores;
       case CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC: return limits.deterministic;
       default: return false;
     }
@@ -80,6 +81,8 @@ void execute(const Descriptor& plan, std::vector<void*> addresses, const Launch&
       .finalize();
   check(cudnnBackendExecute(CudaStream::of(launch).cudnn(), plan.get(), pack.get()),
         "cudnnBackendExecute");
+  static std::once_flag loaded;  // cuDNN loads its parts as it needs them.
+  std::call_once(loaded, watch_for_exit);
 }
 
 std::optional<Kernel> build(const Descriptor& config, const OperationGraph& graph,

@@ -16,7 +16,7 @@ struct OperationGraph {
 struct PlanLimits {
   int count = 1;  ///< Of plans, in the order of cuDNN's heuristics.
   std::size_t workspace_bytes = 0;
-  bool exact_f32 = false;  ///< No engine that rounds float32 for the tensor cores.
+  bool tensor_cores = true;  ///< On which float32 is rounded to 10 bits.
   bool deterministic = false;
   bool thorough = false;  ///< Also asks the slower heuristics.
   std::vector<int64_t> barred_engines;

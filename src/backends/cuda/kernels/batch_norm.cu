@@ -16,41 +16,41 @@ struct Arguments {
   const T* residual;
   T* y;
   uint8_t* passed;
-  const float* weight;
-  const float* bias;
-  const float* running_mean;
-  const float* running_var;
-  const float* earlier_moments;
-  float eps;
+  const Real<T>* weight;
+  const Real<T>* bias;
+  const Real<T>* running_mean;
+  const Real<T>* running_var;
+  const Real<T>* earlier_moments;
+  Real<T> eps;
 
   // Only in training:
-  const float* sums;  ///< Of x - pivot, and of its squares.
-  const T* pivot;     ///< A row of x, or null for zeros.
-  float* moments;
-  float* new_mean;
-  float* new_var;
-  float momentum;
+  const Real<T>* sums;  ///< Of x - pivot, and of its squares.
+  const T* pivot;       ///< A row of x, or null for zeros.
+  Real<T>* moments;
+  Real<T>* new_mean;
+  Real<T>* new_var;
+  Real<T> momentum;
 };
 
-template <int N>
+template <class T, int N>
 struct Moments {
-  Floats<N> mean;
-  Floats<N> variance;
+  Reals<T, N> mean;
+  Reals<T, N> variance;
 };
 
 template <int N, class T>
-__device__ Moments<N> moments_of(const Columns& columns, const Arguments<T>& a) {
+__device__ Moments<T, N> moments_of(const Columns& columns, const Arguments<T>& a) {
   const int column = columns.column();
   if (a.sums == nullptr) {
     return {load<N>(a.running_mean, column).floats(), load<N>(a.running_var, column).floats()};
   }
-  Moments<N> m{load<N>(a.sums, column).floats(),
-               load<N>(a.sums, columns.packs() + column).floats()};
-  const Floats<N> pivot = a.pivot == nullptr ? Floats<N>{} : load<N>(a.pivot, column).floats();
-  const float share = 1 / static_cast<float>(columns.rows());
+  Moments<T, N> m{load<N>(a.sums, column).floats(),
+                  load<N>(a.sums, columns.packs() + column).floats()};
+  const Reals<T, N> pivot = a.pivot == nullptr ? Reals<T, N>{} : load<N>(a.pivot, column).floats();
+  const Real<T> share = 1 / static_cast<Real<T>>(columns.rows());
   each<N>([&](int i) {
-    const float mean = m.mean[i] * share;
-    const float variance = m.variance[i] * share - mean * mean;
+    const Real<T> mean = m.mean[i] * share;
+    const Real<T> variance = m.variance[i] * share - mean * mean;
     m.mean[i] = mean + pivot[i];
     m.variance[i] = variance < 0 ? 0 : variance;
   });
@@ -59,14 +59,14 @@ __device__ Moments<N> moments_of(const Columns& columns, const Arguments<T>& a) 
 
 template <int N, class T>
 __device__ void keep_statistics(const Columns& columns, const Arguments<T>& a,
-                                const Moments<N>& m) {
-  const auto rows = static_cast<float>(columns.rows());
+                                const Moments<T, N>& m) {
+  const auto rows = static_cast<Real<T>>(columns.rows());
   each<N>([&](int i) {
     const int c = columns.column() * N + i;
     a.moments[c] = m.mean[i];
-    a.moments[columns.packs() * N + c] = rsqrtf(m.variance[i] + a.eps);
+    a.moments[columns.packs() * N + c] = rsqrt(m.variance[i] + a.eps);
     a.new_mean[c] += a.momentum * (m.mean[i] - a.new_mean[c]);
-    a.new_var[c] += a.momentum * (m.variance[i] * __fdividef(rows, rows - 1) - a.new_var[c]);
+    a.new_var[c] += a.momentum * (m.variance[i] * (rows / (rows - 1)) - a.new_var[c]);
   });
 }
 
@@ -74,22 +74,22 @@ template <class T, int N, class Curve>
 __global__ void __launch_bounds__(block_threads, 3)
     normalize(Columns columns, Curve curve, Arguments<T> a) {
   await_inputs();
-  Floats<N> scale = load<N>(a.weight, columns.column()).floats();
-  Floats<N> shift = load<N>(a.bias, columns.column()).floats();
-  Floats<N> mean;
-  Floats<N> inverse_std;
+  Reals<T, N> scale = load<N>(a.weight, columns.column()).floats();
+  Reals<T, N> shift = load<N>(a.bias, columns.column()).floats();
+  Reals<T, N> mean;
+  Reals<T, N> inverse_std;
   if (a.earlier_moments != nullptr) {
     mean = load<N>(a.earlier_moments, columns.column()).floats();
     inverse_std = load<N>(a.earlier_moments, columns.packs() + columns.column()).floats();
   } else {
-    const Moments<N> m = moments_of<N>(columns, a);
+    const Moments<T, N> m = moments_of<N>(columns, a);
     if (a.sums != nullptr && columns.is_first()) keep_statistics(columns, a, m);
     mean = m.mean;
-    each<N>([&](int i) { inverse_std[i] = rsqrtf(m.variance[i] + a.eps); });
+    each<N>([&](int i) { inverse_std[i] = rsqrt(m.variance[i] + a.eps); });
   }
   each<N>([&](int i) {
     scale[i] *= inverse_std[i];
-    shift[i] = fmaf(-mean[i], scale[i], shift[i]);
+    shift[i] = fma(-mean[i], scale[i], shift[i]);
   });
 
   struct Fetched {
@@ -101,10 +101,10 @@ __global__ void __launch_bounds__(block_threads, 3)
                        a.residual ? load<N>(a.residual, index) : Packed<T, N>{}};
       },
       [&](int64_t index, const Fetched& fetched) {
-        Floats<N> values = fetched.x.floats();
-        each<N>([&](int i) { values[i] = fmaf(values[i], scale[i], shift[i]); });
+        Reals<T, N> values = fetched.x.floats();
+        each<N>([&](int i) { values[i] = fma(values[i], scale[i], shift[i]); });
         if (a.residual != nullptr) {
-          const Floats<N> residual = fetched.residual.floats();
+          const Reals<T, N> residual = fetched.residual.floats();
           each<N>([&](int i) { values[i] += residual[i]; });
         }
         if constexpr (N == 8 && std::is_same_v<Curve, Clamp>) {
@@ -120,37 +120,37 @@ __global__ void __launch_bounds__(block_threads, 3)
 }
 
 template <class T>
-Arguments<T> arguments_of(const Launch& launch, float eps, float momentum) {
+Arguments<T> arguments_of(const Launch& launch, Real<T> eps, Real<T> momentum) {
   return {.x = launch.input<T>(BatchNorm::x),
           .residual = launch.input<T>(BatchNorm::residual),
           .y = launch.output<T>(BatchNorm::y),
           .passed = launch.output<uint8_t>(BatchNorm::passed),
-          .weight = launch.input<float>(BatchNorm::weight),
-          .bias = launch.input<float>(BatchNorm::bias),
-          .running_mean = launch.input<float>(BatchNorm::running_mean),
-          .running_var = launch.input<float>(BatchNorm::running_var),
-          .earlier_moments = launch.input<float>(BatchNorm::earlier_moments),
+          .weight = launch.input<Real<T>>(BatchNorm::weight),
+          .bias = launch.input<Real<T>>(BatchNorm::bias),
+          .running_mean = launch.input<Real<T>>(BatchNorm::running_mean),
+          .running_var = launch.input<Real<T>>(BatchNorm::running_var),
+          .earlier_moments = launch.input<Real<T>>(BatchNorm::earlier_moments),
           .eps = eps,
-          .sums = launch.input<float>(BatchNorm::sums),
+          .sums = launch.input<Real<T>>(BatchNorm::sums),
           .pivot = nullptr,
-          .moments = launch.output<float>(BatchNorm::moments),
-          .new_mean = launch.output<float>(BatchNorm::new_mean),
-          .new_var = launch.output<float>(BatchNorm::new_var),
+          .moments = launch.output<Real<T>>(BatchNorm::moments),
+          .new_mean = launch.output<Real<T>>(BatchNorm::new_mean),
+          .new_var = launch.output<Real<T>>(BatchNorm::new_var),
           .momentum = momentum};
 }
 
 /// A block for each output channel.
 template <class T>
-__global__ void fold(const T* weight, const T* bias, const float* norm_weight,
-                     const float* norm_bias, const float* mean, const float* variance, float eps,
-                     int64_t row, T* new_weight, T* new_bias) {
+__global__ void fold(const T* weight, const T* bias, const Real<T>* norm_weight,
+                     const Real<T>* norm_bias, const Real<T>* mean, const Real<T>* variance,
+                     Real<T> eps, int64_t row, T* new_weight, T* new_bias) {
   await_inputs();
   const int64_t k = blockIdx.x;
-  const float factor = norm_weight[k] * rsqrtf(variance[k] + eps);
+  const Real<T> factor = norm_weight[k] * rsqrt(variance[k] + eps);
   for (int64_t i = k * row + threadIdx.x; i < (k + 1) * row; i += blockDim.x) {
-    new_weight[i] = static_cast<float>(weight[i]) * factor;
+    new_weight[i] = static_cast<Real<T>>(weight[i]) * factor;
   }
-  const float centred = (bias == nullptr ? 0 : static_cast<float>(bias[k])) - mean[k];
+  const Real<T> centred = (bias == nullptr ? 0 : static_cast<Real<T>>(bias[k])) - mean[k];
   if (threadIdx.x == 0) new_bias[k] = centred * factor + norm_bias[k];
 }
 
@@ -160,10 +160,10 @@ Kernel batch_norm_kernel(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.input().extents();
   const bool training = problem.output(BatchNorm::moments).present();
   const bool needs_sums = training && !problem.input(BatchNorm::sums).present();
-  const auto eps = static_cast<float>(problem.attrs.number("eps"));
-  const auto momentum = static_cast<float>(training ? problem.attrs.number("momentum") : 0);
+  const auto eps = problem.attrs.number("eps");
+  const auto momentum = training ? problem.attrs.number("momentum") : 0;
   const auto make = [&]<class T, int N>(auto curve) {
-    const PowerSums<T, N, float, 2> sum(e, gpu);
+    const PowerSums<T, N, Real<T>, 2> sum(e, gpu);
     const auto kernel = normalize<T, N, decltype(curve)>;
     const Columns columns = Columns::to_stream(
         e.rows(), e.channels / N, resident_blocks(gpu, kernel),
@@ -173,14 +173,14 @@ Kernel batch_norm_kernel(const Problem& problem, const Gpu& gpu) {
                     Arguments<T> arguments = arguments_of<T>(launch, eps, momentum);
                     if (needs_sums) {
                       // Around a value of their own, the squares lose nothing to a large mean.
-                      auto* sums = static_cast<float*>(launch.scratch);
+                      auto* sums = static_cast<Real<T>*>(launch.scratch);
                       sum(launch, arguments.x, arguments.x, sums, sums + totals);
                       arguments.sums = sums;
                       arguments.pivot = arguments.x;
                     }
                     enqueue(launch, columns.grid(), kernel, columns, curve, arguments);
                   },
-                  needs_sums ? totals * sizeof(float) + sum.scratch_bytes() : 0};
+                  needs_sums ? totals * sizeof(Real<T>) + sum.scratch_bytes() : 0};
   };
   return with_curve(problem.input().dtype, e.channels, Activation::of(problem.attrs), make);
 }
@@ -189,14 +189,14 @@ Kernel fold_batch_norm_kernel(const Problem& problem, const Gpu&) {
   using Slot = FoldBatchNorm;
   const int64_t channels = problem.input().shape[0];
   const int64_t row = problem.input().size() / channels;
-  const auto eps = static_cast<float>(problem.attrs.number("eps"));
-  return with_type(problem.input().dtype, [&]<class T>() {
+  const auto eps = problem.attrs.number("eps");
+  return with_any_type(problem.input().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, {static_cast<unsigned>(channels)}, fold<T>, launch.input<T>(Slot::weight),
-              launch.input<T>(Slot::bias), launch.input<float>(Slot::norm_weight),
-              launch.input<float>(Slot::norm_bias), launch.input<float>(Slot::running_mean),
-              launch.input<float>(Slot::running_var), eps, row, launch.output<T>(Slot::new_weight),
-              launch.output<T>(Slot::new_bias));
+              launch.input<T>(Slot::bias), launch.input<Real<T>>(Slot::norm_weight),
+              launch.input<Real<T>>(Slot::norm_bias), launch.input<Real<T>>(Slot::running_mean),
+              launch.input<Real<T>>(Slot::running_var), eps, row,
+              launch.output<T>(Slot::new_weight), launch.output<T>(Slot::new_bias));
     }};
   });
 }

@@ -17,46 +17,44 @@ struct Arguments {
   const T* x;
   const T* y;
   const uint8_t* passed;
-  const float* weight;
-  const float* bias;
-  const float* moments;
+  const Real<T>* weight;
+  const Real<T>* bias;
+  const Real<T>* moments;
 };
 
 /// What the forward pass did to a thread's channels, to the bit.
-template <int N>
+template <class T, int N>
 struct Normalizer {
-  Floats<N> mean;
-  Floats<N> scale;
-  Floats<N> shift;
+  Reals<T, N> mean;
+  Reals<T, N> scale;
+  Reals<T, N> shift;
 
-  template <class T>
   __device__ Normalizer(const Columns& columns, const Arguments<T>& a)
       : mean(load<N>(a.moments, columns.column()).floats()),
         scale(load<N>(a.weight, columns.column()).floats()),
         shift(load<N>(a.bias, columns.column()).floats()) {
-    const Floats<N> factor = inverse_std(columns, a);
+    const Reals<T, N> factor = inverse_std(columns, a);
     each<N>([&](int i) {
       scale[i] *= factor[i];
-      shift[i] = fmaf(-mean[i], scale[i], shift[i]);
+      shift[i] = fma(-mean[i], scale[i], shift[i]);
     });
   }
 
-  template <class T>
-  __device__ static Floats<N> inverse_std(const Columns& columns, const Arguments<T>& a) {
+  __device__ static Reals<T, N> inverse_std(const Columns& columns, const Arguments<T>& a) {
     return load<N>(a.moments, columns.packs() + columns.column()).floats();
   }
 
-  __device__ float operator()(int i, float x) const { return fmaf(x, scale[i], shift[i]); }
+  __device__ Real<T> operator()(int i, Real<T> x) const { return fma(x, scale[i], shift[i]); }
 };
 
 /// `Staged` is for a g that takes more than dy and x to find. It is then written to `g`, so that
 /// the second pass needn't read all that again.
 template <class T, int N, class Curve, bool Staged>
 __global__ void __launch_bounds__(block_threads, 2)
-    sum_gradients(Columns columns, Curve curve, Arguments<T> a, T* g, Sums<float, 2> to) {
+    sum_gradients(Columns columns, Curve curve, Arguments<T> a, T* g, Sums<Real<T>, 2> to) {
   await_inputs();
-  const Normalizer<N> normalizer(columns, a);
-  Floats<N> sums[2] = {};
+  const Normalizer<T, N> normalizer(columns, a);
+  Reals<T, N> sums[2] = {};
   struct Fetched {
     Packed<T, N> dy, x, more_dy, y;
     unsigned passed;
@@ -69,16 +67,16 @@ __global__ void __launch_bounds__(block_threads, 2)
     return fetched;
   };
   columns.walk<Staged ? 2 : 4>(fetch, [&](int64_t index, const Fetched& fetched) {
-    Floats<N> values = fetched.dy.floats();
-    const Floats<N> x = fetched.x.floats();
+    Reals<T, N> values = fetched.dy.floats();
+    const Reals<T, N> x = fetched.x.floats();
     if (Staged) {
-      const Floats<N> more = fetched.more_dy.floats();
+      const Reals<T, N> more = fetched.more_dy.floats();
       each<N>([&](int i) { values[i] += more[i]; });
     }
     if (Staged && a.passed != nullptr) {
       each<N>([&](int i) { values[i] = (fetched.passed >> i & 1) != 0 ? values[i] : 0; });
     } else if (Staged && a.y != nullptr) {
-      const Floats<N> y = fetched.y.floats();
+      const Reals<T, N> y = fetched.y.floats();
       each<N>([&](int i) { values[i] = curve.gradient(values[i], y[i]); });
     } else {
       each<N>(
@@ -90,23 +88,22 @@ __global__ void __launch_bounds__(block_threads, 2)
     });
     if (Staged && g != nullptr) store(g, index, values);
   });
-  const Floats<N> inverse_std = Normalizer<N>::inverse_std(columns, a);
+  const Reals<T, N> inverse_std = Normalizer<T, N>::inverse_std(columns, a);
   each<N>([&](int i) { sums[1][i] *= inverse_std[i]; });
   hand_over(columns, sums, to);
 }
 
-/// `a.dy` may be `dx`.
+/// `a.dy` may be `dx`. `share` is -1 / rows, or 0 if the moments didn't come from x.
 template <class T, int N, class Curve>
 __global__ void __launch_bounds__(block_threads, 2)
-    spread_gradients(Columns columns, Curve curve, Arguments<T> a, const float* dbias,
-                     const float* dweight, T* dx) {
+    spread_gradients(Columns columns, Curve curve, Arguments<T> a, const Real<T>* dbias,
+                     const Real<T>* dweight, Real<T> share, T* dx) {
   await_inputs();
-  const Normalizer<N> normalizer(columns, a);
+  const Normalizer<T, N> normalizer(columns, a);
   // dx = scale × g + slope × x + offset
-  Floats<N> slope = load<N>(dweight, columns.column()).floats();
-  Floats<N> offset = load<N>(dbias, columns.column()).floats();
-  const Floats<N> inverse_std = Normalizer<N>::inverse_std(columns, a);
-  const float share = -1 / static_cast<float>(columns.rows());
+  Reals<T, N> slope = load<N>(dweight, columns.column()).floats();
+  Reals<T, N> offset = load<N>(dbias, columns.column()).floats();
+  const Reals<T, N> inverse_std = Normalizer<T, N>::inverse_std(columns, a);
   each<N>([&](int i) {
     slope[i] *= share * normalizer.scale[i] * inverse_std[i];
     offset[i] = share * normalizer.scale[i] * offset[i] - slope[i] * normalizer.mean[i];
@@ -119,11 +116,11 @@ __global__ void __launch_bounds__(block_threads, 2)
         return Fetched{load<N>(a.dy, index), load<N>(a.x, index)};
       },
       [&](int64_t index, const Fetched& fetched) {
-        Floats<N> values = fetched.dy.floats();
-        const Floats<N> x = fetched.x.floats();
+        Reals<T, N> values = fetched.dy.floats();
+        const Reals<T, N> x = fetched.x.floats();
         each<N>([&](int i) {
-          const float g = curve.gradient_from_input(values[i], normalizer(i, x[i]));
-          values[i] = fmaf(normalizer.scale[i], g, fmaf(slope[i], x[i], offset[i]));
+          const Real<T> g = curve.gradient_from_input(values[i], normalizer(i, x[i]));
+          values[i] = fma(normalizer.scale[i], g, fma(slope[i], x[i], offset[i]));
         });
         store(dx, index, values);
       });
@@ -138,9 +135,9 @@ Arguments<T> arguments_of(const Launch& launch) {
           launch.input<T>(Slot::x),
           launch.input<T>(Slot::y),
           launch.input<uint8_t>(Slot::passed),
-          launch.input<float>(Slot::weight),
-          launch.input<float>(Slot::bias),
-          launch.input<float>(Slot::moments)};
+          launch.input<Real<T>>(Slot::weight),
+          launch.input<Real<T>>(Slot::bias),
+          launch.input<Real<T>>(Slot::moments)};
 }
 
 bool is_staged(const Problem& problem) {
@@ -156,19 +153,19 @@ Kernel first_pass(const Problem& problem, const Gpu& gpu) {
     const Columns columns = Columns::to_sum(e.rows(), e.channels / N, resident_blocks(gpu, kernel));
     const int g_slot = problem.output(Slot::dsum).present() ? Slot::dsum : Slot::dx;
     return Kernel{[=](const Launch& launch) {
-                    const Sums<float, 2> to{
-                        {launch.output<float>(Slot::dbias), launch.output<float>(Slot::dweight)},
-                        static_cast<float*>(launch.scratch)};
+                    const Sums<Real<T>, 2> to{{launch.output<Real<T>>(Slot::dbias),
+                                               launch.output<Real<T>>(Slot::dweight)},
+                                              static_cast<Real<T>*>(launch.scratch)};
                     enqueue(launch, columns.grid(), kernel, columns, curve, arguments_of<T>(launch),
                             launch.output<T>(g_slot), to);
                     finish_sums(launch, to, columns.row_blocks(), e.channels);
                   },
-                  Sums<float, 2>::scratch_bytes(columns.row_blocks(), e.channels)};
+                  Sums<Real<T>, 2>::scratch_bytes(columns.row_blocks(), e.channels)};
   };
   return with_curve(problem.input().dtype, e.channels, Activation::of(problem.attrs), make);
 }
 
-Kernel second_pass(const Problem& problem, const Gpu& gpu) {
+Kernel second_pass(const Problem& problem, const Gpu& gpu, bool own_moments = true) {
   const Extents e = problem.input().extents();
   const bool staged = is_staged(problem);
   const int g_slot = problem.output(Slot::dsum).present() ? Slot::dsum : Slot::dx;
@@ -180,15 +177,43 @@ Kernel second_pass(const Problem& problem, const Gpu& gpu) {
       Arguments<T> arguments = arguments_of<T>(launch);
       if (staged) arguments.dy = launch.output<T>(g_slot);
       enqueue(launch, columns.grid(), kernel, columns, curve, arguments,
-              launch.output<float>(Slot::dbias), launch.output<float>(Slot::dweight),
-              launch.output<T>(Slot::dx));
+              launch.output<Real<T>>(Slot::dbias), launch.output<Real<T>>(Slot::dweight),
+              static_cast<Real<T>>(own_moments ? -1.0 / e.rows() : 0), launch.output<T>(Slot::dx));
     }};
   };
   return with_curve(problem.input().dtype, e.channels,
                     staged ? Activation{} : Activation::of(problem.attrs), make);
 }
 
+template <class R>
+__global__ void fix_moments(int64_t channels, R eps, const R* mean, const R* variance, R* moments) {
+  await_inputs();
+  const int64_t c = thread_index();
+  if (c >= channels) return;
+  moments[c] = mean[c];
+  moments[channels + c] = rsqrt(variance[c] + eps);
+}
+
 }  // namespace
+
+Kernel batch_norm_inference_grad_kernel(const Problem& problem, const Gpu& gpu) {
+  const int64_t channels = problem.input().shape[1];
+  const double eps = problem.attrs.number("eps");
+  const Kernel moments = with_any_type(problem.input().dtype, [&]<class T>() {
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, Grid::over(channels), fix_moments<Real<T>>, channels,
+              static_cast<Real<T>>(eps), launch.input<Real<T>>(0), launch.input<Real<T>>(1),
+              launch.output<Real<T>>());
+    }};
+  });
+  // Without an activation the bias makes no difference, so the weight stands in for it.
+  const Problem plain{&batch_norm_grad_op, {}, {problem.input()}, problem.outputs};
+  return chained({{moments, {input_at(3), input_at(4)}, {temporary_at(0)}},
+                  {in_turn(first_pass(plain, gpu), second_pass(plain, gpu, false)),
+                   {input_at(0), input_at(1), input_at(2), input_at(2), temporary_at(0)},
+                   {output_at(0), output_at(1), output_at(2)}}},
+                 {2 * problem.input(2).bytes()});
+}
 
 Kernel batch_norm_grad_kernel(const Problem& problem, const Gpu& gpu) {
   const Kernel sums = first_pass(problem, gpu);

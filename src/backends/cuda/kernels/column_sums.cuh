@@ -11,17 +11,17 @@ namespace convolt::cuda {
 template <class Out, int K>
 struct Sums {
   Out* totals[K];
-  float* partials;  ///< blocks × K × channels; scratch memory.
+  Real<Out>* partials;  ///< blocks × K × channels; scratch memory.
 
   static std::size_t scratch_bytes(int blocks, int64_t channels) {
-    return blocks == 1 ? 0 : sizeof(float) * blocks * K * channels;
+    return blocks == 1 ? 0 : sizeof(Real<Out>) * blocks * K * channels;
   }
 };
 
 /// Adds up `sums` over threadIdx.y, leaving the result where that is 0. The whole block calls it.
-template <int K, int N>
-__device__ void sum_over_lanes(Floats<N> (&sums)[K]) {
-  __shared__ float passed_down[K * N][block_threads / 2];
+template <class R, int K, int N>
+__device__ void sum_over_lanes(Pack<R, N> (&sums)[K]) {
+  __shared__ R passed_down[K * N][block_threads / 2];
   const unsigned thread = threadIdx.y * blockDim.x + threadIdx.x;
   for (unsigned lanes = blockDim.y; lanes > 1; lanes = (lanes + 1) / 2) {
     const unsigned kept = (lanes + 1) / 2;
@@ -38,7 +38,8 @@ __device__ void sum_over_lanes(Floats<N> (&sums)[K]) {
 
 /// The end of a summing kernel. The whole block calls it with each thread's own sums.
 template <class Out, int K, int N>
-__device__ void hand_over(const Columns& columns, Floats<N> (&sums)[K], const Sums<Out, K>& to) {
+__device__ void hand_over(const Columns& columns, Reals<Out, N> (&sums)[K],
+                          const Sums<Out, K>& to) {
   sum_over_lanes(sums);
   if (!columns.leads_block()) return;
   each<K>([&](int k) {
@@ -57,7 +58,7 @@ __global__ void add_partials(Sums<Out, K> sums, int blocks, int channels) {
   await_inputs();
   const int index = blockIdx.x * blockDim.x + threadIdx.x;
   const int width = K * channels;
-  Floats<1> total[1] = {};
+  Reals<Out, 1> total[1] = {};
 #pragma unroll 8
   for (int block = threadIdx.y; block < blocks && index < width; block += blockDim.y) {
     total[0][0] += sums.partials[int64_t{block} * width + index];
@@ -87,14 +88,14 @@ template <class T, int N, class Out, int K>
 __global__ void __launch_bounds__(block_threads)
     sum_powers(Columns columns, const T* x, const T* pivot, Sums<Out, K> to) {
   await_inputs();
-  const Floats<N> origin =
-      pivot == nullptr ? Floats<N>{} : load<N>(pivot, columns.column()).floats();
-  Floats<N> sums[K] = {};
+  const Reals<T, N> origin =
+      pivot == nullptr ? Reals<T, N>{} : load<N>(pivot, columns.column()).floats();
+  Reals<T, N> sums[K] = {};
   columns.walk<4>([&](int64_t index) { return load<N>(x, index); },
                   [&](int64_t, const Packed<T, N>& fetched) {
-                    const Floats<N> values = fetched.floats();
+                    const Reals<T, N> values = fetched.floats();
                     each<N>([&](int i) {
-                      const float value = values[i] - origin[i];
+                      const Real<T> value = values[i] - origin[i];
                       sums[0][i] += value;
                       if constexpr (K == 2) sums[1][i] += value * value;
                     });
@@ -117,7 +118,7 @@ class PowerSums {
   /// `totals` is K × channels.
   void operator()(const Launch& launch, const T* x, const T* pivot, Out* totals,
                   void* scratch) const {
-    Sums<Out, K> sums{{}, static_cast<float*>(scratch)};
+    Sums<Out, K> sums{{}, static_cast<Real<Out>*>(scratch)};
     for (int k = 0; k < K; ++k) sums.totals[k] = totals + k * channels_;
     enqueue(launch, columns_.grid(), sum_powers<T, N, Out, K>, columns_, x, pivot, sums);
     finish_sums(launch, sums, columns_.row_blocks(), channels_);

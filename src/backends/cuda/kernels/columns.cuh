@@ -15,19 +15,7 @@ class Columns {
   /// it next does best to start there.
   enum class Direction { forwards, backwards };
 
-  /// For a kernel with little to set up: a block for every few rows, which fills the memory bus
-  /// best.
-  static Columns to_map(int64_t rows, int64_t packs, int rows_per_thread, const Gpu& gpu) {
-    Columns columns(rows, packs, warp_threads, Direction::forwards);
-    // A small tensor is better spread over the whole GPU.
-    const int64_t most = ceil_div(rows, columns.lanes());
-    const int64_t enough = std::max<int64_t>(ceil_div(most, rows_per_thread),
-                                             4 * gpu.multiprocessors / columns.tiles());
-    columns.row_blocks_ = static_cast<int>(std::min({most, enough, int64_t{65535}}));
-    return columns;
-  }
-
-  /// For a kernel with much to set up for its channels: no more blocks than run at once.
+  /// No more blocks than run at once, since each has to set up for its channels.
   static Columns to_stream(int64_t rows, int64_t packs, int resident_blocks,
                            Direction direction = Direction::forwards, int least_rows = 1) {
     Columns columns(rows, packs, warp_threads, direction);

@@ -76,27 +76,50 @@ struct Gelu {
   }
 };
 
+/// For 16-bit results, the hardware's 11 bits are enough.
+template <class T>
+struct Tanh {
+  __device__ float operator()(float x) const {
+    if constexpr (sizeof(T) == 2) {
+      asm("tanh.approx.f32 %0, %0;" : "+f"(x));
+      return x;
+    } else {
+      return tanhf(x);
+    }
+  }
+
+  __device__ float gradient(float dy, float y) const { return (1 - y * y) * dy; }
+};
+
 /// Any activation, through calls that keep the kernels small.
 struct AnyCurve {
   Activation activation;
 
   explicit AnyCurve(const Activation& given) : activation(given) {}
 
-  __device__ float operator()(float x) const { return apply(activation, x); }
-  __device__ float gradient_from_input(float dy, float x) const {
+  template <class R>
+  __device__ R operator()(R x) const {
+    return apply(activation, x);
+  }
+
+  template <class R>
+  __device__ R gradient_from_input(R dy, R x) const {
     return back(activation, dy, x, false);
   }
-  __device__ float gradient(float dy, float saved) const {
+
+  template <class R>
+  __device__ R gradient(R dy, R saved) const {
     return back(activation, dy, saved, activation.is_monotonic());
   }
 
  private:
-  __device__ __noinline__ static float apply(Activation activation, float x) {
+  template <class R>
+  __device__ __noinline__ static R apply(Activation activation, R x) {
     return activation(x);
   }
 
-  __device__ __noinline__ static float back(Activation activation, float dy, float saved,
-                                            bool is_output) {
+  template <class R>
+  __device__ __noinline__ static R back(Activation activation, R dy, R saved, bool is_output) {
     return is_output ? activation.gradient_from_output(dy, saved)
                      : activation.gradient_from_input(dy, saved);
   }

@@ -1,5 +1,6 @@
-// Convolutions and matrix products as one dot product for each output. A tiny problem is bound by
-// latency, not by arithmetic, so each sum is split over as many threads as the GPU has to spare.
+// Convolutions, matrix products and broadcast products as one dot product for each output. A tiny
+// problem is bound by latency, not by arithmetic, so each sum is split over as many threads as the
+// GPU has to spare.
 //
 // A `Terms` type says what to sum: `output(index)` locates an output, and `term(output, i)` the
 // two factors of its term i.
@@ -10,6 +11,7 @@
 #include "backends/cuda/kernels/window.cuh"
 #include "ops/conv.hpp"
 #include "ops/linear.hpp"
+#include "ops/multiply.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -116,6 +118,38 @@ struct WeightGradTerms : ConvTerms {
   }
 };
 
+/// Up to five axes, in the order of a channels-last tensor from the fastest on.
+struct BroadcastTerms {
+  Divisor kept[5], summed[5];
+  int64_t a_strides[5] = {}, b_strides[5] = {};
+
+  explicit BroadcastTerms(const Problem& problem) {
+    const Shape shape = product_shape(problem);
+    const Ints a = broadcast_strides(problem.input(0), shape.size());
+    const Ints b = broadcast_strides(problem.input(1), shape.size());
+    const Ints y = broadcast_strides(problem.output(), shape.size());
+    for (std::size_t i = 0; i < shape.size(); ++i) {
+      const std::size_t axis = i == 0 ? 1 : i + 1 == shape.size() ? 0 : shape.size() - i;
+      (y[axis] == 0 ? summed : kept)[i] = shape[axis];
+      a_strides[i] = a[axis];
+      b_strides[i] = b[axis];
+    }
+  }
+
+  template <class Index>
+  __device__ Factors moved(Factors at, const Divisor (&sizes)[5], Index index) const {
+    each<5>([&](int i) {
+      const int steps = sizes[i].peel(index);
+      at.a += steps * a_strides[i];
+      at.b += steps * b_strides[i];
+    });
+    return at;
+  }
+
+  __device__ Factors output(int64_t index) const { return moved({0, 0}, kept, index); }
+  __device__ Factors term(const Factors& o, int i) const { return moved(o, summed, i); }
+};
+
 struct Split {
   int64_t outputs;
   int terms;
@@ -132,7 +166,7 @@ struct Arguments {
 template <class T, class Terms>
 __global__ void __launch_bounds__(block_threads)
     dot_products(Split split, Terms terms, AnyCurve curve, Arguments<T> a) {
-  __shared__ float by_warp[block_threads / warp_threads];
+  __shared__ Real<T> by_warp[block_threads / warp_threads];
   int64_t index = thread_index() >> (__ffs(split.threads) - 1);
   const int lane = threadIdx.x & (split.threads - 1);
   const bool writes = lane == 0 && index < split.outputs;
@@ -142,9 +176,9 @@ __global__ void __launch_bounds__(block_threads)
   const int channel = split.channels.peel(row);
   await_inputs();
 
-  float sum = 0;
+  Real<T> sum = 0;
   if (writes && a.bias != nullptr) sum = a.bias[channel];
-  if (writes && a.residual != nullptr) sum += static_cast<float>(a.residual[index]);
+  if (writes && a.residual != nullptr) sum += static_cast<Real<T>>(a.residual[index]);
   constexpr int depth = 4;
   for (int first = lane; first < split.terms; first += depth * split.threads) {
     T left[depth] = {};
@@ -156,7 +190,8 @@ __global__ void __launch_bounds__(block_threads)
       left[i] = a.a[at.a];
       right[i] = a.b[at.b];
     });
-    each<depth>([&](int i) { sum += static_cast<float>(left[i]) * static_cast<float>(right[i]); });
+    each<depth>(
+        [&](int i) { sum += static_cast<Real<T>>(left[i]) * static_cast<Real<T>>(right[i]); });
   }
 
   sum = sum_across(min(split.threads, warp_threads), sum);
@@ -171,6 +206,10 @@ __global__ void __launch_bounds__(block_threads)
 
 template <class Terms>
 Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms, int64_t term_count) {
+  if (term_count >= (int64_t{1} << 31) - 4 * block_threads) {
+    throw Error(ErrorCode::unsupported,
+                "a sum of 2^31 terms is too long for " + to_string(problem));
+  }
   const TensorType& type = problem.output();
   const int64_t spare = 1024 * gpu.multiprocessors / type.size();
   const auto threads = static_cast<int>(std::clamp<uint64_t>(
@@ -178,7 +217,7 @@ Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms, in
       1, block_threads));
   const Split split{type.size(), static_cast<int>(term_count), threads, type.shape[1]};
   const AnyCurve curve(Activation::of(problem.attrs));
-  return with_type(type.dtype, [&]<class T>() {
+  return with_any_type(type.dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       const Arguments<T> arguments{launch.input<T>(0), launch.input<T>(1),
                                    launch.input<T>(Weighted::bias),
@@ -206,6 +245,11 @@ Kernel direct_conv_kernel(const Problem& problem, const Gpu& gpu) {
 Kernel direct_linear_kernel(const Problem& problem, const Gpu& gpu) {
   const MatrixProduct product = MatrixProduct::of(problem);
   return dot_kernel(problem, gpu, MatrixTerms(product), product.k);
+}
+
+Kernel multiply_kernel(const Problem& problem, const Gpu& gpu) {
+  const int64_t terms = element_count(product_shape(problem)) / problem.output().size();
+  return dot_kernel(problem, gpu, BroadcastTerms(problem), terms);
 }
 
 }  // namespace convolt::cuda

@@ -8,27 +8,45 @@ namespace {
 
 constexpr int group = DropoutMask::group;
 
-/// A thread for each group of channels that shares a draw. `N` is a whole group, or 1.
-template <class T, int N>
-__global__ void drop(DropoutMask mask, int64_t count, Divisor groups, int64_t channels,
-                     const StepState* state, const T* x, T* y) {
+/// Channels last, in whole groups: a thread for each group, which is one draw and one pack.
+template <class T>
+__global__ void drop_packs(DropoutMask mask, int64_t count, const StepState* state, const T* x,
+                           T* y) {
   await_inputs();
-  int64_t row = thread_index();
-  if (row >= count) return;
-  const int first = groups.peel(row) * group;
-  const int64_t start = (row * channels + first) / N;
-  const auto is_inside = [&](int part) { return N == group || first + part < channels; };
-  Packed<T, N> fetched[group / N];
-  each<group / N>([&](int part) {
-    if (is_inside(part)) fetched[part] = load<N>(x, start + part);
+  const int64_t index = thread_index();
+  if (index >= count) return;
+  Reals<T, group> values = load<group>(x, index).floats();
+  const RandomBits bits = mask.bits(*state, 0, index * group);  // The rows follow each other.
+  const auto scale = static_cast<Real<T>>(mask.scale);
+  each<group>([&](int i) { values[i] = mask.keeps(bits, i) ? values[i] * scale : 0; });
+  store(y, index, values);
+}
+
+/// Any layout: a thread for one group of channels at `N` positions, which are neighbours if N > 1.
+template <class T, int N>
+__global__ void drop_planes(DropoutMask mask, Extents e, int64_t count, Divisor runs,
+                            Divisor groups, const StepState* state, const T* x, T* y) {
+  await_inputs();
+  int64_t n = thread_index();
+  if (n >= count) return;
+  // Neighbouring threads go along whichever axis is the fastest in memory.
+  int first = e.channels_last ? groups.peel(n) * group : 0;
+  const int position = runs.peel(n) * N;
+  if (!e.channels_last) first = groups.peel(n) * group;
+  const int64_t start = e.offset(n, first, position) / N;
+  const int64_t step = e.channels_last ? 1 : runs.value();
+  Packed<T, N> fetched[group];
+  each<group>([&](int c) {
+    if (first + c < e.channels) fetched[c] = load<N>(x, start + c * step);
   });
-  const RandomBits bits = mask.bits(*state, row, first);
-  const auto scale = static_cast<float>(mask.scale);
-  each<group / N>([&](int part) {
-    if (!is_inside(part)) return;
-    Floats<N> values = fetched[part].floats();
-    each<N>([&](int i) { values[i] = mask.keeps(bits, part + i) ? values[i] * scale : 0; });
-    store(y, start + part, values);
+  RandomBits bits[N];
+  each<N>([&](int i) { bits[i] = mask.bits(*state, n * e.positions + position + i, first); });
+  const auto scale = static_cast<Real<T>>(mask.scale);
+  each<group>([&](int c) {
+    if (first + c >= e.channels) return;
+    Reals<T, N> values = fetched[c].floats();
+    each<N>([&](int i) { values[i] = mask.keeps(bits[i], c) ? values[i] * scale : 0; });
+    store(y, start + c * step, values);
   });
 }
 
@@ -36,13 +54,23 @@ __global__ void drop(DropoutMask mask, int64_t count, Divisor groups, int64_t ch
 
 Kernel dropout_kernel(const Problem& problem, const Gpu&) {
   const DropoutMask mask = DropoutMask::of(problem);
-  const Extents e = problem.input().extents();
-  const int64_t count = e.rows() * mask.groups_per_row;
-  return with_type(problem.input().dtype, [&]<class T>() {
-    const auto kernel = e.channels % group == 0 ? drop<T, group> : drop<T, 1>;
+  const TensorType& type = problem.input();
+  Extents e = type.extents();
+  e.channels_last = type.lies_as(Layout::channels_last);
+  if (e.channels_last && e.channels % group == 0) {
+    return with_any_type(type.dtype, [&]<class T>() {
+      return Kernel{[=](const Launch& launch) {
+        enqueue(launch, Grid::over(e.size() / group), drop_packs<T>, mask, e.size() / group,
+                launch.input<StepState>(1), launch.input<T>(), launch.output<T>());
+      }};
+    });
+  }
+  return with_packs(type.dtype, e.channels_last ? 1 : e.positions, [&]<class T, int N>() {
+    const int64_t count = e.rows() / N * mask.groups_per_row;
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(count), kernel, mask, count, Divisor(mask.groups_per_row),
-              e.channels, launch.input<StepState>(1), launch.input<T>(), launch.output<T>());
+      enqueue(launch, Grid::over(count), drop_planes<T, N>, mask, e, count,
+              Divisor(e.positions / N), Divisor(mask.groups_per_row), launch.input<StepState>(1),
+              launch.input<T>(), launch.output<T>());
     }};
   });
 }

@@ -7,49 +7,71 @@
 namespace convolt::cuda {
 namespace {
 
-template <class T, int N>
-struct Two {
-  Packed<T, N> first;
-  Packed<T, N> second;
-};
-
 /// y = curve(x + bias + other), where bias and other may be null and y may be x.
 template <class T, int N, class Curve>
-__global__ void __launch_bounds__(block_threads)
-    activate(Columns columns, Curve curve, const T* x, const T* bias, const T* other, T* y) {
+__global__ void activate(int64_t count, Divisor columns, Curve curve, const T* x, const T* bias,
+                         const T* other, T* y) {
   await_inputs();
-  const Floats<N> offset = bias == nullptr ? Floats<N>{} : load<N>(bias, columns.column()).floats();
-  columns.walk<2>(
-      [&](int64_t index) {
-        return Two<T, N>{load<N>(x, index), other ? load<N>(other, index) : Packed<T, N>{}};
-      },
-      [&](int64_t index, const Two<T, N>& fetched) {
-        Floats<N> values = fetched.first.floats();
-        const Floats<N> others = fetched.second.floats();
-        each<N>([&](int i) { values[i] = curve(values[i] + offset[i] + others[i]); });
-        store(y, index, values);
-      });
+  const int64_t index = thread_index();
+  if (index >= count) return;
+  Reals<T, N> values = load<N>(x, index).floats();
+  const auto add = [&](const Reals<T, N>& more) { each<N>([&](int i) { values[i] += more[i]; }); };
+  if (other != nullptr) add(load<N>(other, index).floats());
+  if (int64_t row = index; bias != nullptr) add(load<N>(bias, columns.peel(row)).floats());
+  each<N>([&](int i) { values[i] = curve(values[i]); });
+  store(y, index, values);
+}
+
+template <class T, int N>
+struct Slopes {
+  Packed<T, N> dy, saved;
+
+  template <class Curve>
+  __device__ Reals<T, N> through(const Curve& curve) const {
+    Reals<T, N> values = dy.floats();
+    const Reals<T, N> kept = saved.floats();
+    each<N>([&](int i) { values[i] = curve.gradient(values[i], kept[i]); });
+    return values;
+  }
+};
+
+template <class T, int N, class Curve>
+__global__ void activate_back(int64_t count, Curve curve, const T* dy, const T* saved, T* dx) {
+  await_inputs();
+  const int64_t index = thread_index();
+  if (index >= count) return;
+  store(dx, index, Slopes<T, N>{load<N>(dy, index), load<N>(saved, index)}.through(curve));
 }
 
 template <class T, int N, class Curve>
 __global__ void __launch_bounds__(block_threads)
-    activate_back(Columns columns, Curve curve, const T* dy, const T* saved, T* dx, Sums<T, 1> to) {
+    activate_back_and_sum(Columns columns, Curve curve, const T* dy, const T* saved, T* dx,
+                          Sums<T, 1> to) {
   await_inputs();
-  Floats<N> sums[1] = {};
-  columns.walk<2>(
+  Reals<T, N> sums[1] = {};
+  columns.walk<4>(
       [&](int64_t index) {
-        return Two<T, N>{load<N>(dy, index), load<N>(saved, index)};
+        return Slopes<T, N>{load<N>(dy, index), load<N>(saved, index)};
       },
-      [&](int64_t index, const Two<T, N>& fetched) {
-        Floats<N> values = fetched.first.floats();
-        const Floats<N> kept = fetched.second.floats();
-        each<N>([&](int i) {
-          values[i] = curve.gradient(values[i], kept[i]);
-          sums[0][i] += values[i];
-        });
+      [&](int64_t index, const Slopes<T, N>& fetched) {
+        const Reals<T, N> values = fetched.through(curve);
+        each<N>([&](int i) { sums[0][i] += values[i]; });
         store(dx, index, values);
       });
-  if (to.totals[0] != nullptr) hand_over(columns, sums, to);
+  hand_over(columns, sums, to);
+}
+
+/// `with_curve`, with tanh among those that have code of their own.
+template <class Maker>
+Kernel with_more_curves(const Problem& problem, int64_t run, const Maker& make) {
+  const Activation activation = Activation::of(problem.attrs);
+  return with_curve(problem.output().dtype, run, activation, [&]<class T, int N>(auto curve) {
+    if constexpr (N > 1 && std::is_same_v<decltype(curve), AnyCurve>) {
+      if (activation.kind == Activation::Kind::tanh)
+        return make.template operator()<T, N>(Tanh<T>{});
+    }
+    return make.template operator()<T, N>(curve);
+  });
 }
 
 /// Which operands of a launch `activate` reads.
@@ -60,60 +82,68 @@ struct Sources {
   int other = none;
 };
 
-Kernel activate_kernel(const Problem& problem, const Gpu& gpu, Sources sources) {
+Kernel activate_kernel(const Problem& problem, Sources sources) {
   const TensorType& type = problem.output();
-  // Without a bias the channels don't matter, and the tensor is a single column of packs.
+  // Without a bias the channels don't matter, nor does the layout.
   const bool by_channel = problem.input(sources.bias).present();
   const int64_t run = by_channel ? type.shape[1] : type.size();
-  return with_curve(
-      type.dtype, run, Activation::of(problem.attrs), [&]<class T, int N>(auto curve) {
-        const int64_t packs = by_channel ? run / N : 1;
-        const Columns columns = Columns::to_map(type.size() / N / packs, packs, 2, gpu);
-        return Kernel{[=](const Launch& launch) {
-          enqueue(launch, columns.grid(), activate<T, N, decltype(curve)>, columns, curve,
-                  sources.in_place ? launch.output<T>() : launch.input<T>(),
-                  launch.input<T>(sources.bias), launch.input<T>(sources.other),
-                  launch.output<T>());
-        }};
-      });
+  return with_more_curves(problem, run, [&]<class T, int N>(auto curve) {
+    const int64_t count = type.size() / N;
+    const Divisor columns(by_channel ? run / N : 1);
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, Grid::over(count), activate<T, N, decltype(curve)>, count, columns, curve,
+              sources.in_place ? launch.output<T>() : launch.input<T>(),
+              launch.input<T>(sources.bias), launch.input<T>(sources.other), launch.output<T>());
+    }};
+  });
+}
+
+Kernel activation_grad_with_sums(const Problem& problem, const Gpu& gpu) {
+  const Extents e = problem.output().extents();
+  const auto make = [&]<class T, int N>(auto curve) {
+    const auto kernel = activate_back_and_sum<T, N, decltype(curve)>;
+    const Columns columns = Columns::to_sum(e.rows(), e.channels / N, resident_blocks(gpu, kernel));
+    return Kernel{
+        [=](const Launch& launch) {
+          const Sums<T, 1> to{{launch.output<T>(1)}, static_cast<Real<T>*>(launch.scratch)};
+          enqueue(launch, columns.grid(), kernel, columns, curve, launch.input<T>(0),
+                  launch.input<T>(1), launch.output<T>(), to);
+          finish_sums(launch, to, columns.row_blocks(), e.channels);
+        },
+        Sums<T, 1>::scratch_bytes(columns.row_blocks(), e.channels)};
+  };
+  return with_curve(problem.output().dtype, e.channels, Activation::of(problem.attrs), make);
 }
 
 }  // namespace
 
 const void* any_kernel() { return reinterpret_cast<const void*>(activate<float, 1, AnyCurve>); }
 
-Kernel activation_kernel(const Problem& problem, const Gpu& gpu) {
-  return activate_kernel(problem, gpu, {});
+Kernel activation_kernel(const Problem& problem, const Gpu&) {
+  return activate_kernel(problem, {});
 }
 
-Kernel add_kernel(const Problem& problem, const Gpu& gpu) {
-  return activate_kernel(problem, gpu, {.other = 1});
+Kernel add_kernel(const Problem& problem, const Gpu&) {
+  return activate_kernel(problem, {.other = 1});
 }
 
-Kernel epilogue_kernel(const Problem& problem, const Gpu& gpu) {
-  return activate_kernel(problem, gpu, {true, Weighted::bias, Weighted::residual});
+Kernel add_bias_kernel(const Problem& problem, const Gpu&) {
+  return activate_kernel(problem, {.bias = 1});
+}
+
+Kernel epilogue_kernel(const Problem& problem, const Gpu&) {
+  return activate_kernel(problem, {true, Weighted::bias, Weighted::residual});
 }
 
 Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu) {
-  const TensorType& type = problem.output();
-  const bool sums = problem.output(1).present();
-  const int64_t run = sums ? type.shape[1] : type.size();
-  return with_curve(
-      type.dtype, run, Activation::of(problem.attrs), [&]<class T, int N>(auto curve) {
-        const auto kernel = activate_back<T, N, decltype(curve)>;
-        const Columns columns =
-            sums ? Columns::to_sum(type.size() / run, run / N, resident_blocks(gpu, kernel))
-                 : Columns::to_map(run / N, 1, 2, gpu);
-        const int blocks = sums ? columns.row_blocks() : 1;
-        return Kernel{
-            [=](const Launch& launch) {
-              const Sums<T, 1> to{{launch.output<T>(1)}, static_cast<float*>(launch.scratch)};
-              enqueue(launch, columns.grid(), kernel, columns, curve, launch.input<T>(0),
-                      launch.input<T>(1), launch.output<T>(), to);
-              finish_sums(launch, to, blocks, run);
-            },
-            Sums<T, 1>::scratch_bytes(blocks, run)};
-      });
+  if (problem.output(1).present()) return activation_grad_with_sums(problem, gpu);
+  const int64_t size = problem.output().size();
+  return with_more_curves(problem, size, [&]<class T, int N>(auto curve) {
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, Grid::over(size / N), activate_back<T, N, decltype(curve)>, size / N, curve,
+              launch.input<T>(0), launch.input<T>(1), launch.output<T>());
+    }};
+  });
 }
 
 Kernel channel_sum_kernel(const Problem& problem, const Gpu& gpu) {
@@ -130,9 +160,9 @@ Kernel channel_sum_kernel(const Problem& problem, const Gpu& gpu) {
 Kernel conv_sums_kernel(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.output().extents();
   return with_packs(problem.output().dtype, e.channels, [&]<class T, int N>() {
-    const PowerSums<T, N, float, 2> sum(e, gpu);
+    const PowerSums<T, N, Real<T>, 2> sum(e, gpu);
     return Kernel{[=](const Launch& launch) {
-                    sum(launch, launch.output<T>(), nullptr, launch.output<float>(Conv::sums),
+                    sum(launch, launch.output<T>(), nullptr, launch.output<Real<T>>(Conv::sums),
                         launch.scratch);
                   },
                   sum.scratch_bytes()};

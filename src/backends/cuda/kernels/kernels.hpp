@@ -3,8 +3,9 @@
 #include "backends/cuda/gpu.hpp"
 #include "runtime/kernel.hpp"
 
-// Our own kernels, one function for each operator. Tensors are channels last, in f16, bf16 or f32,
-// and all arithmetic is in float32. None uses atomics on floats, so all are deterministic.
+// Our own kernels, one function for each operator. Tensors are channels last, unless the back end
+// lists the operator for both layouts. All arithmetic is in float32, or float64 for f64. None uses
+// atomics on floats, so all are deterministic.
 
 namespace convolt::cuda {
 
@@ -15,6 +16,8 @@ Kernel activation_kernel(const Problem& problem, const Gpu& gpu);
 Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu);
 Kernel add_kernel(const Problem& problem, const Gpu& gpu);
 Kernel scale_kernel(const Problem& problem, const Gpu& gpu);
+Kernel add_bias_kernel(const Problem& problem, const Gpu& gpu);
+Kernel multiply_kernel(const Problem& problem, const Gpu& gpu);
 Kernel channel_sum_kernel(const Problem& problem, const Gpu& gpu);
 
 /// These two finish a convolution or a linear layer whose bare product lies in its first output:
@@ -25,7 +28,10 @@ Kernel conv_sums_kernel(const Problem& problem, const Gpu& gpu);
 /// In training and in inference.
 Kernel batch_norm_kernel(const Problem& problem, const Gpu& gpu);
 Kernel batch_norm_grad_kernel(const Problem& problem, const Gpu& gpu);
+Kernel batch_norm_inference_grad_kernel(const Problem& problem, const Gpu& gpu);
 Kernel fold_batch_norm_kernel(const Problem& problem, const Gpu& gpu);
+Kernel group_norm_kernel(const Problem& problem, const Gpu& gpu);
+Kernel group_norm_grad_kernel(const Problem& problem, const Gpu& gpu);
 
 /// Also applies a bias in input 1, and an Activation, to the maxima.
 Kernel max_pool_kernel(const Problem& problem, const Gpu& gpu);
@@ -33,6 +39,11 @@ Kernel max_pool_grad_kernel(const Problem& problem, const Gpu& gpu);
 Kernel avg_pool_kernel(const Problem& problem, const Gpu& gpu);
 Kernel avg_pool_grad_kernel(const Problem& problem, const Gpu& gpu);
 
+/// For `upsample` and its gradient.
+Kernel upsample_kernel(const Problem& problem, const Gpu& gpu);
+
+/// For `softmax` and its gradient; none unless each line lies side by side in memory.
+std::vector<Candidate> softmax_row_candidates(const Problem& problem);
 Kernel softmax_kernel(const Problem& problem, const Gpu& gpu);
 Kernel softmax_grad_kernel(const Problem& problem, const Gpu& gpu);
 Kernel cross_entropy_kernel(const Problem& problem, const Gpu& gpu);
@@ -57,6 +68,12 @@ Kernel clip_kernel(const Problem& problem, const Gpu& gpu);
 Kernel find_overflow_kernel(const Problem& problem, const Gpu& gpu);
 Kernel commit_statistics_kernel(const Problem& problem, const Gpu& gpu);
 Kernel finish_step_kernel(const Problem& problem, const Gpu& gpu);
+
+Kernel blend_kernel(const Problem& problem, const Gpu& gpu);
+Kernel advance_draw_kernel(const Problem& problem, const Gpu& gpu);
+Kernel unscale_kernel(const Problem& problem, const Gpu& gpu);
+Kernel zero_on_overflow_kernel(const Problem& problem, const Gpu& gpu);
+Kernel update_scale_kernel(const Problem& problem, const Gpu& gpu);
 
 /// For `conv` and `conv_data_grad`; none unless the convolution is depthwise and 3 × 3.
 std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu);

@@ -112,4 +112,18 @@ __device__ T sum_across(int width, T value) {
   return across(width, value, [](T a, T b) { return a + b; });
 }
 
+/// The same for groups of up to 1024 threads. The whole block must call it.
+template <class T, class Combine>
+__device__ T across_warps(int width, T value, const Combine& combine) {
+  value = across(min(width, warp_threads), value, combine);
+  if (width <= warp_threads) return value;
+  __shared__ T by_warp[warp_threads];
+  const int warps = width / warp_threads;
+  const int warp = threadIdx.x / warp_threads;
+  __syncthreads();
+  if (threadIdx.x % warp_threads == 0) by_warp[warp] = value;
+  __syncthreads();
+  return across(warps, by_warp[(warp & -warps) + (threadIdx.x & (warps - 1))], combine);
+}
+
 }  // namespace convolt::cuda

@@ -92,13 +92,22 @@ __global__ void apply(UpdateRule rule, int64_t rows, int64_t count, const StepSt
   });
 }
 
+/// As `with_packs`, but without f64, which no network trains in.
+template <class Maker>
+Kernel with_matrix_packs(const TensorType& type, const Maker& make) {
+  return with_type(type.dtype, [&]<class T>() {
+    return type.size() % full_width<T> == 0 ? make.template operator()<T, full_width<T>>()
+                                            : make.template operator()<T, 1>();
+  });
+}
+
 }  // namespace
 
 Kernel muon_direction_kernel(const Problem& problem, const Gpu&) {
   using Slot = MuonDirection;
   const UpdateRule rule = UpdateRule::of(problem.attrs);
   const TensorType& type = problem.output(Slot::direction);
-  return with_packs(type.dtype, type.size(), [&]<class T, int N>() {
+  return with_matrix_packs(type, [&]<class T, int N>() {
     const int64_t count = type.size() / N;
     const Grid grid = summing_grid(count);
     const auto run = [=](const Launch& launch) {
@@ -130,7 +139,7 @@ Kernel muon_apply_kernel(const Problem& problem, const Gpu&) {
   const UpdateRule rule = UpdateRule::of(problem.attrs);
   const TensorType& type = problem.input(Slot::direction);
   const int64_t rows = type.shape[0];
-  return with_packs(type.dtype, type.size(), [&]<class T, int N>() {
+  return with_matrix_packs(type, [&]<class T, int N>() {
     const int64_t count = type.size() / N;
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(count), apply<T, N>, rule, rows, count,

@@ -5,6 +5,7 @@
 
 #include <type_traits>
 
+#include "convolt/error.hpp"
 #include "core/tensor_type.hpp"
 
 namespace convolt::cuda {
@@ -20,6 +21,13 @@ struct alignas(sizeof(T) * N < 16 ? sizeof(T) * N : 16) Pack {
 
 template <int N>
 using Floats = Pack<float, N>;
+
+/// The type in which elements of `T` are computed.
+template <class T>
+using Real = std::conditional_t<std::is_same_v<T, double>, double, float>;
+
+template <class T, int N>
+using Reals = Pack<Real<T>, N>;
 
 /// The elements in 16 bytes, the widest access and the only one that fills the memory bus.
 template <class T>
@@ -45,11 +53,11 @@ struct Packed {
     return pack;
   }
 
-  __device__ Floats<N> floats() const {
+  __device__ Reals<T, N> floats() const {
     const Pack<T, N> pack = unpacked();
-    Floats<N> result;
+    Reals<T, N> result;
 #pragma unroll
-    for (int i = 0; i < N; ++i) result[i] = static_cast<float>(pack[i]);
+    for (int i = 0; i < N; ++i) result[i] = static_cast<Real<T>>(pack[i]);
     return result;
   }
 };
@@ -82,7 +90,7 @@ __device__ uint32_t rounded_pair(float low, float high) {
 }
 
 template <class T, int N>
-__device__ Packed<T, N> rounded(const Floats<N>& values) {
+__device__ Packed<T, N> rounded(const Reals<T, N>& values) {
   Packed<T, N> result;
   if constexpr (sizeof(T) == 2 && N % 2 == 0) {
     uint32_t pairs[N / 2];
@@ -104,7 +112,7 @@ __device__ void store(T* data, int64_t index, const Packed<T, N>& pack) {
 }
 
 template <class T, int N>
-__device__ void store(T* data, int64_t index, const Floats<N>& values) {
+__device__ void store(T* data, int64_t index, const Reals<T, N>& values) {
   store(data, index, rounded<T>(values));
 }
 
@@ -115,17 +123,25 @@ __device__ void each(const Visitor& visit) {
   for (int i = 0; i < N; ++i) visit(i);
 }
 
-/// Returns `make.operator()<T>()` for the device type of a floating-point `dtype`.
+/// Returns `make.operator()<T>()` for the device type of f16, bf16 or f32.
 template <class Maker>
 auto with_type(DType dtype, const Maker& make) {
   if (dtype == DType::f16) return make.template operator()<__half>();
   if (dtype == DType::bf16) return make.template operator()<__nv_bfloat16>();
+  if (dtype != DType::f32) throw Error(ErrorCode::internal, "a kernel got a type that it lacks");
   return make.template operator()<float>();
+}
+
+/// The same, with f64 too.
+template <class Maker>
+auto with_any_type(DType dtype, const Maker& make) {
+  return dtype == DType::f64 ? make.template operator()<double>() : with_type(dtype, make);
 }
 
 /// Returns `make.operator()<T, N>()`, with full packs if they divide `run`, else single elements.
 template <class Maker>
 auto with_packs(DType dtype, int64_t run, const Maker& make) {
+  if (dtype == DType::f64) return make.template operator()<double, 1>();
   return with_type(dtype, [&]<class T>() {
     return run % full_width<T> == 0 ? make.template operator()<T, full_width<T>>()
                                     : make.template operator()<T, 1>();

@@ -13,7 +13,7 @@ template <class From, class To>
 __global__ void cast(int64_t count, const From* x, To* y) {
   await_inputs();
   const int64_t index = thread_index();
-  if (index < count) y[index] = static_cast<float>(x[index]);
+  if (index < count) y[index] = static_cast<Real<From>>(x[index]);
 }
 
 /// Transposes each example, a matrix of rows × columns. A tile passes through shared memory, so
@@ -21,7 +21,7 @@ __global__ void cast(int64_t count, const From* x, To* y) {
 template <class From, class To>
 __global__ void transpose(int rows, int columns, Divisor row_tiles, Divisor column_tiles,
                           const From* x, To* y) {
-  __shared__ float values[tile][tile + 1];
+  __shared__ Real<From> values[tile][tile + 1];
   await_inputs();
   unsigned example = blockIdx.x;
   const int left = column_tiles.peel(example) * tile;
@@ -114,6 +114,9 @@ Kernel convert(const TensorType& from, const TensorType& to) {
 }  // namespace
 
 Kernel convert_kernel(const Problem& problem, const Gpu&) {
+  if (problem.input().dtype == DType::f64 && problem.output().dtype == DType::f64) {
+    return convert<double, double>(problem.input(), problem.output());
+  }
   return with_type(problem.input().dtype, [&]<class From>() {
     return with_type(problem.output().dtype, [&]<class To>() {
       return convert<From, To>(problem.input(), problem.output());

@@ -5,10 +5,10 @@ namespace convolt::cuda {
 namespace {
 
 template <class T, int N>
-__global__ void scale(int64_t count, float factor, const T* x, T* y) {
+__global__ void scale(int64_t count, Real<T> factor, const T* x, T* y) {
   await_inputs();
   if (thread_index() >= count) return;
-  Floats<N> values = load<N>(x, thread_index()).floats();
+  Reals<T, N> values = load<N>(x, thread_index()).floats();
   each<N>([&](int i) { values[i] *= factor; });
   store(y, thread_index(), values);
 }
@@ -16,9 +16,9 @@ __global__ void scale(int64_t count, float factor, const T* x, T* y) {
 }  // namespace
 
 Kernel scale_kernel(const Problem& problem, const Gpu&) {
-  const auto factor = static_cast<float>(problem.attrs.number("factor"));
   const int64_t size = problem.input().size();
   return with_packs(problem.input().dtype, size, [&]<class T, int N>() {
+    const auto factor = static_cast<Real<T>>(problem.attrs.number("factor"));
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(size / N), scale<T, N>, size / N, factor, launch.input<T>(),
               launch.output<T>());

@@ -48,22 +48,26 @@ class Share {
     }
   }
 
-  __device__ float sum(float value) const { return sum_across(groups_.width, value); }
+  template <class R>
+  __device__ R sum(R value) const {
+    return sum_across(groups_.width, value);
+  }
 
   /// log(softmax(x)) = x - largest - log_sum. The two stay apart so that a large x loses no digits.
+  template <class R>
   struct Normalizer {
-    float largest, log_sum;
-    __device__ float operator()(float x) const { return x - largest - log_sum; }
+    R largest, log_sum;
+    __device__ R operator()(R x) const { return x - largest - log_sum; }
   };
 
   template <class T>
-  __device__ Normalizer normalizer(const T* x) const {
-    float largest = -INFINITY;
-    for_each([&](int64_t at, int64_t) { largest = fmaxf(largest, x[at]); });
-    largest = across(groups_.width, largest, [](float a, float b) { return fmaxf(a, b); });
-    float total = 0;
-    for_each([&](int64_t at, int64_t) { total += expf(static_cast<float>(x[at]) - largest); });
-    return {largest, logf(sum(total))};
+  __device__ Normalizer<Real<T>> normalizer(const T* x) const {
+    Real<T> largest = -INFINITY;
+    for_each([&](int64_t at, int64_t) { largest = fmax(largest, static_cast<Real<T>>(x[at])); });
+    largest = across(groups_.width, largest, [](Real<T> a, Real<T> b) { return fmax(a, b); });
+    Real<T> total = 0;
+    for_each([&](int64_t at, int64_t) { total += exp(static_cast<Real<T>>(x[at]) - largest); });
+    return {largest, ::log(sum(total))};
   }
 
  private:
@@ -79,22 +83,22 @@ __global__ void softmax(Groups groups, bool log, const T* x, T* y) {
   await_inputs();
   const Share share(groups);
   const auto log_p = share.normalizer(x);
-  share.for_each([&](int64_t at, int64_t) { y[at] = log ? log_p(x[at]) : expf(log_p(x[at])); });
+  share.for_each([&](int64_t at, int64_t) { y[at] = log ? log_p(x[at]) : exp(log_p(x[at])); });
 }
 
 template <class T>
 __global__ void softmax_back(Groups groups, bool log, const T* dy, const T* y, T* dx) {
   await_inputs();
   const Share share(groups);
-  float total = 0;
+  Real<T> total = 0;
   share.for_each([&](int64_t at, int64_t) {
-    total += static_cast<float>(dy[at]) * (log ? 1 : static_cast<float>(y[at]));
+    total += static_cast<Real<T>>(dy[at]) * (log ? 1 : static_cast<Real<T>>(y[at]));
   });
   total = share.sum(total);
   share.for_each([&](int64_t at, int64_t) {
-    const float slope = dy[at];
-    const float value = y[at];
-    dx[at] = log ? slope - expf(value) * total : value * (slope - total);
+    const Real<T> slope = dy[at];
+    const Real<T> value = y[at];
+    dx[at] = log ? slope - exp(value) * total : value * (slope - total);
   });
 }
 
@@ -144,7 +148,7 @@ __global__ void cross_entropy(Groups groups, float smoothing, const T* logits,
 Kernel softmax_kernel(const Problem& problem, const Gpu&) {
   const Groups groups(Lines::of(problem.input(), problem.attrs.integer("axis")));
   const bool log = problem.attrs.flag("log");
-  return with_type(problem.input().dtype, [&]<class T>() {
+  return with_any_type(problem.input().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, groups.grid(), softmax<T>, groups, log, launch.input<T>(),
               launch.output<T>());
@@ -155,7 +159,7 @@ Kernel softmax_kernel(const Problem& problem, const Gpu&) {
 Kernel softmax_grad_kernel(const Problem& problem, const Gpu&) {
   const Groups groups(Lines::of(problem.input(), problem.attrs.integer("axis")));
   const bool log = problem.attrs.flag("log");
-  return with_type(problem.input().dtype, [&]<class T>() {
+  return with_any_type(problem.input().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, groups.grid(), softmax_back<T>, groups, log, launch.input<T>(0),
               launch.input<T>(1), launch.output<T>());

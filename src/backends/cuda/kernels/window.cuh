@@ -29,10 +29,13 @@ struct Axis {
     return o >= 0 && by_stride.peel(o) == 0 && o < out ? o : -1;
   }
 
+  __device__ int nearest(int i) const { return min(max(i, 0), in - 1); }
+
   /// See `WindowAxis::count`.
   __device__ int count(int o, bool count_padding) const {
-    return static_cast<int>(
-        WindowAxis{in, out, kernel, stride, dilation, before, after}.count(o, count_padding));
+    const int first = source(o, 0);
+    return min(first + kernel, count_padding ? in + after : in) -
+           max(first, count_padding ? -before : 0);
   }
 };
 

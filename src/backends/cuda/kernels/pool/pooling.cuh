@@ -1,0 +1,134 @@
+#pragma once
+
+#include <optional>
+
+#include "backends/cuda/kernels/curves.cuh"
+#include "backends/cuda/kernels/window.cuh"
+#include "ops/pool.hpp"
+
+// What the pooling kernels share. A gradient gathers from the windows that hold its element, so
+// nothing is scattered and the order of the sum is fixed.
+
+namespace convolt::cuda {
+
+/// Any of the four pooling problems. A channels-first tensor counts as a batch of planes with one
+/// channel.
+struct Pooling {
+  DType dtype;
+  Window window;
+  int64_t batch;
+  int64_t channels;
+
+  Pooling(const Problem& problem, const TensorType& x)
+      : dtype(x.dtype),
+        window(Window::of(problem.attrs, x.shape)),
+        batch(x.lies_as(Layout::channels_last) ? x.shape[0] : x.shape[0] * x.shape[1]),
+        channels(x.lies_as(Layout::channels_last) ? x.shape[1] : 1) {}
+};
+
+/// The bias and the activation that may follow a maximum.
+template <class T>
+struct Epilogue {
+  const T* bias;
+  Clamp clamp;
+  AnyCurve curve;
+  bool is_clamp;
+
+  Epilogue(const T* given_bias, const Activation& activation)
+      : bias(given_bias),
+        clamp(activation),
+        curve(activation),
+        is_clamp(activation.is_clamp() && !std::is_same_v<T, double>) {}
+
+  template <int N>
+  __device__ Reals<T, N> operator()(Reals<T, N> values, int column) const {
+    if (bias != nullptr) {
+      const Reals<T, N> offsets = load<N>(bias, column).floats();
+      each<N>([&](int i) { values[i] += offsets[i]; });
+    }
+    if (curve.activation.is_none()) return values;
+    if (is_clamp) {
+      each<N>([&](int i) { values[i] = clamp(values[i]); });
+    } else {
+      each<N>([&](int i) { values[i] = curve(values[i]); });
+    }
+    return values;
+  }
+};
+
+/// The best values so far, and the taps that they came from.
+template <class T, int N>
+struct Best {
+  Reals<T, N> values;
+  int taps[N];
+
+  __device__ static Best of(const Reals<T, N>& values, int tap) {
+    Best best{values, {}};
+    each<N>([&](int i) { best.taps[i] = tap; });
+    return best;
+  }
+
+  /// `later` comes after this one in the window, `offset` taps further on than it says.
+  __device__ void challenge(const Best& later, bool ignore_nan, int offset = 0) {
+    each<N>([&](int i) {
+      const bool wins = beats(later.values[i], values[i], ignore_nan);
+      values[i] = wins ? later.values[i] : values[i];
+      taps[i] = wins ? later.taps[i] + offset : taps[i];
+    });
+  }
+
+  template <class Winner>
+  __device__ Packed<Winner, N> winners() const {
+    Pack<Winner, N> narrow;
+    each<N>([&](int i) { narrow[i] = static_cast<Winner>(taps[i]); });
+    return packed(narrow);
+  }
+};
+
+/// Kernels for the usual square windows; empty for any other problem.
+std::optional<Kernel> pool_in_strips(const Problem& problem);
+std::optional<Kernel> unpool_in_strips(const Problem& problem);
+
+/// Returns `make.operator()<T, N, Size, Stride>()` if the window is one of those.
+template <class Maker>
+std::optional<Kernel> with_square(const Pooling& pooling, const Maker& make) {
+  const auto is_square = [&w = pooling.window](int size, int stride) {
+    const auto fits = [&](const WindowAxis& a) {
+      return a.kernel == size && a.stride == stride && a.dilation == 1;
+    };
+    return w.rank == 2 && fits(w.height) && fits(w.width);
+  };
+  return with_packs(pooling.dtype, pooling.channels,
+                    [&]<class T, int N>() -> std::optional<Kernel> {
+                      if constexpr (!std::is_same_v<T, double>) {
+                        if (is_square(2, 2)) return make.template operator()<T, N, 2, 2>();
+                        if (is_square(3, 2)) return make.template operator()<T, N, 3, 2>();
+                        if (is_square(3, 1)) return make.template operator()<T, N, 3, 1>();
+                      }
+                      return {};
+                    });
+}
+
+/// Numbers the strips of a tensor: parts of its columns, `rows` pixels tall, a thread for each.
+struct Strips {
+  Divisor packs, across, down;
+  int64_t count;
+
+  Strips(int64_t batch, int64_t height, int64_t width, int64_t pack_count, int rows)
+      : packs(pack_count),
+        across(width),
+        down(ceil_div(height, rows)),
+        count(batch * down.value() * width * pack_count) {}
+
+  /// `y` counts strips.
+  __device__ Place at(int64_t index) const {
+    Place place{};
+    place.column = packs.peel(index);
+    place.x = across.peel(index);
+    place.y = down.peel(index);
+    place.n = index;
+    return place;
+  }
+};
+
+}  // namespace convolt::cuda

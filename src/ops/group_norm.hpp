@@ -1,0 +1,30 @@
+#pragma once
+
+#include "graph/layer.hpp"
+
+namespace convolt {
+
+// Normalises each group of neighbouring channels in each example by itself, then scales and shifts
+// by channel. The weight, the bias and the moments have `statistics_type`. Attributes: "groups",
+// "eps".
+
+struct GroupNorm {
+  enum Input { x, weight, bias };
+  enum Output {
+    y,
+    moments,  ///< (batch × groups) × 2: the mean, and 1 / sqrt(variance + eps).
+  };
+};
+
+extern const OpDef group_norm_op;
+
+struct GroupNormGrad {
+  enum Input { dy, x, weight, moments };
+  enum Output { dx, dweight, dbias };
+};
+
+extern const OpDef group_norm_grad_op;
+
+std::vector<LayerDef> group_norm_layers();
+
+}  // namespace convolt
