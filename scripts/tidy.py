@@ -20,6 +20,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+# Older ones also search the system's headers, which takes them several times as long.
+TIDY = "clang-tidy-22"
+
 Verdict = Literal["passed", "unchanged", "failed"]
 
 
@@ -56,7 +59,7 @@ def digest(file: Path) -> str:
 
 @functools.cache
 def tidy_version() -> str:
-    lines = output_of("clang-tidy", "--version").splitlines()
+    lines = output_of(TIDY, "--version").splitlines()
     return "".join(line for line in lines if "version" in line)  # Another line names the CPU.
 
 
@@ -77,7 +80,7 @@ def check(unit: Unit, root: Path, cache: Path) -> Verdict:
         return "failed"  # The compiler has said why.
     if stamp.exists():
         return "unchanged"
-    command = ["clang-tidy", "--quiet", "-p", str(unit.build), str(unit.file)]
+    command = [TIDY, "--quiet", "-p", str(unit.build), str(unit.file)]
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
