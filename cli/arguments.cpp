@@ -43,9 +43,12 @@ class Command {
 
   void flag(const char* name, bool& value, const char* help) { app_.add_flag(name, value, help); }
 
-  /// MODEL, where to run it, and changes to it.
-  void model() {
-    option("MODEL", "", arguments_.model, "A model file or a run folder")->required();
+  CLI::Option* choice(const char* name, std::string& value, const std::vector<std::string>& choices,
+                      const char* help) {
+    return option(name, "NAME", value, help)->check(CLI::IsMember(choices).description(""));
+  }
+
+  void device() {
     option("--device", "NAME", arguments_.device, "auto, cpu, cuda, cuda:N or ref")
         ->capture_default_str();
     option("--threads", "N", arguments_.cpu.threads, "On the CPU; by default, the usable cores")
@@ -53,16 +56,6 @@ class Command {
     app_.add_flag_callback(
         "--no-winograd", [&cpu = arguments_.cpu] { cpu.winograd = false; },
         "On the CPU, keep to direct convolutions, which round less");
-    option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
-        ->allow_extra_args(false)
-        ->take_all();
-    short_form("batch", "N", "Examples in a batch");
-    short_form("seed", "N", "The seed of all random numbers");
-    short_form("precision", "TYPE", "auto, f32, tf32, f16 or bf16");
-    app_.add_flag_callback(
-        "--deterministic",
-        [&all = arguments_.short_forms] { all.emplace_back("train.deterministic=true"); },
-        "Give the same bits on every run");
     app_.add_option_function<std::string>(
             "--tune",
             [&tuning = arguments_.tuning](const std::string& effort) {
@@ -73,6 +66,35 @@ class Command {
             "How hard to search for fast kernels: off, quick or full")
         ->type_name("EFFORT")
         ->check(CLI::IsMember({"off", "quick", "full"}).description(""));
+  }
+
+  /// MODEL, where to run it, and changes to it.
+  void model() {
+    option("MODEL", "", arguments_.model, "A model file or a run folder")->required();
+    device();
+    option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
+        ->allow_extra_args(false)
+        ->take_all();
+    short_form("batch", "N", "Examples in a batch");
+    short_form("seed", "N", "The seed of all random numbers");
+    short_form("precision", "TYPE", "auto, f32, tf32, f16 or bf16");
+    app_.add_flag_callback(
+        "--deterministic",
+        [&all = arguments_.short_forms] { all.emplace_back("train.deterministic=true"); },
+        "Give the same bits on every run");
+  }
+
+  /// LAYER, how to run it, and where its results go.
+  void layer() {
+    option("LAYER", "", arguments_.layer,
+           "A layer as a model file writes it; or several, with commas")
+        ->required();
+    option("--out", "DIR", arguments_.out, "The folder for the results")->required();
+    choice("--dtype", arguments_.dtype, {"f16", "bf16", "f32", "f64"}, "f16, bf16, f32 or f64");
+    flag("--train", arguments_.train,
+         "Let dropout drop, and batch norm use the batch's statistics");
+    option("--seed", "N", arguments_.seed, "The seed of all random numbers")
+        ->check(at_least<std::int64_t>(0, "a whole number of at least 0"));
   }
 
   /// --KEY VALUE stands for --set train.KEY=VALUE.
@@ -190,6 +212,36 @@ void add_bench(CLI::App& app, Arguments& arguments) {
   command.model();
 }
 
+void add_op(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_op, "op", "Run one layer on .npy files", R"(
+  convolt op 'max_pool: {kernel: 3, stride: 1}' x=x.npy dy=dy.npy --out results
+  convolt op 'conv: {channels: 8, kernel: 3}' x=x.npy weight=w.npy bias=b.npy --out results
+  convolt op concat x0=a.npy x1=b.npy --dtype f16 --out results)");
+  command.layer();
+  command.device();
+  command
+      .option("NAME=FILE", "", arguments.inputs, "x, the layer's parameters, and dy for gradients")
+      ->required()
+      ->take_all();
+}
+
+void add_vectors(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_vectors, "vectors",
+                  "Write a layer's test data: seeded inputs, with results from float64", R"(
+  convolt vectors 'conv: {channels: 8, kernel: 3}' --shape 4x3x24x24 --out golden
+  convolt vectors 'max_pool: {kernel: 3, stride: 1}' --shape 2x2x10x10 --format header --dy y --out .)");
+  command.option("--shape", "NxCxHxW", arguments.shapes, "Of x; one for each input of a join")
+      ->required()
+      ->allow_extra_args(false)
+      ->take_all();
+  command.choice("--format", arguments.format, {"npy", "header"}, "npy, or header for C")
+      ->capture_default_str();
+  command
+      .choice("--dy", arguments.dy, {"random", "y"}, "The output's gradient: random, or y itself")
+      ->capture_default_str();
+  command.layer();
+}
+
 void add_devices(CLI::App& app, Arguments& arguments) {
   Command(app, arguments, run_devices, "devices", "List the devices, or say why a GPU is missing",
           "\n  convolt devices");
@@ -216,7 +268,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
 Exit status: 0; 2 for a mistake in the call or its files; 1 for a failure while running.)");
 
   Arguments arguments;
-  for (const auto add : {add_train, add_eval, add_predict, add_summary, add_bench, add_devices}) {
+  for (const auto add : {add_train, add_eval, add_predict, add_summary, add_bench, add_op,
+                         add_vectors, add_devices}) {
     add(app, arguments);
   }
   try {

@@ -43,6 +43,13 @@ struct Arguments {
   bool infer = false;
   bool profile = false;
   double seconds = 1.5;
+
+  std::string dtype;
+  bool train = false;
+  std::uint64_t seed = 0;
+  std::vector<std::string> shapes;
+  std::string format = "npy";
+  std::string dy = "random";
 };
 
 /// Throws `ErrorCode::invalid_argument` for a mistake in the call.

@@ -10,6 +10,8 @@ void run_eval(const Arguments& arguments);
 void run_predict(const Arguments& arguments);
 void run_summary(const Arguments& arguments);
 void run_bench(const Arguments& arguments);
+void run_op(const Arguments& arguments);
+void run_vectors(const Arguments& arguments);
 void run_devices(const Arguments& arguments);
 
 }  // namespace convolt::cli

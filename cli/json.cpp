@@ -144,6 +144,11 @@ void print(const BenchmarkResult& result, const Workload& workload, const Device
   print_object(object);
 }
 
+void print(const std::vector<std::filesystem::path>& files, const Device& device) {
+  print_object(
+      {{"files", std::vector<std::string>(files.begin(), files.end())}, {"device", device.name()}});
+}
+
 void print(const std::vector<DeviceInfo>& devices) {
   Json list = Json::array();
   for (const DeviceInfo& device : devices) {

@@ -15,6 +15,7 @@ void print(const Predictions& predictions, const Device& device);
 void print(const Summary& summary, const Workload& workload, const Network& network);
 void print(const BenchmarkResult& result, const Workload& workload, const Device& device,
            bool profile);
+void print(const std::vector<std::filesystem::path>& files, const Device& device);
 void print(const std::vector<DeviceInfo>& devices);
 
 }  // namespace convolt::cli::json

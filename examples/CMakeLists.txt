@@ -1,2 +1,4 @@
-add_executable(one_at_a_time one_at_a_time.cpp)
-target_link_libraries(one_at_a_time PRIVATE Convolt::convolt)
+foreach(example dropout one_at_a_time pooling)
+  add_executable(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE Convolt::convolt)
+endforeach()

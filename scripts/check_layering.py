@@ -17,6 +17,7 @@ LAYERS = [
     "formats",
     "model",
     "data",
+    "operators",
     "network",
     "train",
 ]
@@ -24,10 +25,11 @@ LAYERS = [
 # Each public header counts as part of the lowest layer that may use it.
 PUBLIC_HEADERS = {
     "core": ["api", "error", "progress", "recipe", "tensor", "types"],
-    "runtime": ["device"],
+    "runtime": ["device", "device_stream", "device_tensor"],
     "formats": ["files"],
     "model": ["model", "setting"],
     "data": ["dataset", "image"],
+    "operators": ["dropout", "loss_scaler", "operator"],
     "network": ["inspect", "network"],
     "train": ["convolt", "evaluation", "training"],
 }

@@ -26,7 +26,7 @@ endforeach()
 # These tests start the built programs and read their JSON.
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
-add_dependencies(test_cli convolt_cli one_at_a_time)
+add_dependencies(test_cli convolt_cli dropout one_at_a_time pooling)
 
 # The CPU's kernels once more for each lesser instruction set.
 foreach(isa AVX2 SSE4)

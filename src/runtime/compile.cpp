@@ -7,7 +7,7 @@
 namespace convolt {
 
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
-  assign_lanes(graph, executor.backend().lanes());
+  assign_lanes(graph, executor.lanes());
 
   TuningCache cache;
   std::map<std::pair<int, std::string>, std::shared_ptr<const ChosenKernel>> known;

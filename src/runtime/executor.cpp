@@ -2,7 +2,13 @@
 
 namespace convolt {
 
-Executor::Executor(std::shared_ptr<Backend> backend) : backend_(std::move(backend)) {}
+Executor::Executor(std::shared_ptr<Backend> backend)
+    : backend_(std::move(backend)), lanes_(backend_->lanes()) {}
+
+Executor::Executor(std::shared_ptr<Backend> backend, std::unique_ptr<Stream> stream)
+    : backend_(std::move(backend)) {
+  streams_.push_back(std::move(stream));
+}
 
 Stream& Executor::stream(int lane) {
   while (std::ssize(streams_) <= lane) streams_.push_back(backend_->make_stream());

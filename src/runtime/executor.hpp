@@ -10,7 +10,11 @@ class Executor {
  public:
   explicit Executor(std::shared_ptr<Backend> backend);
 
+  /// Does all of its work on this one stream.
+  Executor(std::shared_ptr<Backend> backend, std::unique_ptr<Stream> stream);
+
   Backend& backend() { return *backend_; }
+  int lanes() const { return lanes_; }
 
   /// Lane 0 is the one that callers use and wait for; the others are made when first asked for.
   Stream& stream(int lane = 0);
@@ -27,6 +31,7 @@ class Executor {
 
  private:
   std::shared_ptr<Backend> backend_;
+  int lanes_ = 1;
   std::vector<std::unique_ptr<Stream>> streams_;
 };
 

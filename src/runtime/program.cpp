@@ -48,6 +48,21 @@ ValueId Program::find(std::string_view binding) const {
   return no_value;
 }
 
+void Program::rebind(std::string_view binding, void* memory) {
+  const ValueId value = find(binding);
+  if (value == no_value || addresses_[value] == memory) return;
+  addresses_[value] = memory;
+  const auto relink = [&](const std::vector<ValueId>& operands, std::vector<void*>& addresses) {
+    for (std::size_t slot = 0; slot < addresses.size(); ++slot) {
+      if (operands[slot] != no_value && storage_[operands[slot]] == value) addresses[slot] = memory;
+    }
+  };
+  for (std::size_t i = 0; i < linked_.size(); ++i) {
+    relink(graph().nodes[i].inputs, linked_[i].inputs);
+    relink(graph().nodes[i].outputs, linked_[i].outputs);
+  }
+}
+
 void Program::write(std::string_view binding, const Tensor& source) {
   if (!has(binding) || source.bytes() != type(binding).bytes()) {
     fail(ErrorCode::internal, "'{}' is {}, and can't take {} bytes", binding,
@@ -67,11 +82,12 @@ Launch Program::launch_of(int node) {
           &executor_.stream(graph().nodes[node].lane)};
 }
 
-void Program::enqueue(Segment segment) {
+void Program::enqueue(Segment segment, const std::vector<bool>& chosen) {
   std::array<bool, max_lanes> used{};
   for (int i = 0; i < std::ssize(graph().nodes); ++i) {
     const Node& node = graph().nodes[i];
     if (node.segment != segment || compiled_.kernels[i] == nullptr) continue;
+    if (!chosen.empty() && !chosen[i]) continue;
     const Launch launch = launch_of(i);
     for (const int lane : compiled_.ordering.waits(i)) {
       launch.stream->wait_for(executor_.stream(lane));

@@ -27,6 +27,13 @@ class Program {
   /// Enqueues the segments `repeats` times over. The first call of a kind records it.
   void run(const std::vector<Segment>& segments, int repeats = 1) { recorded(segments, repeats)(); }
 
+  /// Enqueues a segment's kernels one by one, without recording them. `chosen`, unless it is empty,
+  /// says for each node whether it runs.
+  void enqueue(Segment segment, const std::vector<bool>& chosen = {});
+
+  /// Moves a binding to other memory. What has been recorded stays with the old.
+  void rebind(std::string_view binding, void* memory);
+
   /// Records ahead of the first run.
   const Work& recorded(const std::vector<Segment>& segments, int repeats = 1);
 
@@ -67,7 +74,6 @@ class Program {
   void* address(ValueId value, const Bindings& bindings);
   ValueId find(std::string_view binding) const;
   Launch launch_of(int node);
-  void enqueue(Segment segment);
 
   Compiled compiled_;
   Executor& executor_;

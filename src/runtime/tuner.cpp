@@ -69,8 +69,9 @@ ChosenKernel choose_kernel(Backend& backend, Stream& stream, const Problem& prob
                            KernelOptions options, TuningCache& cache) {
   if (options.deterministic) options.tuning = Tuning::off;
   std::vector<Candidate> candidates = backend.candidates(problem, options, stream);
-  if (options.workspace_limit && problem.flops() > 0)
+  if (options.workspace_limit && problem.flops() > 0) {
     limit_scratch(candidates, *options.workspace_limit);
+  }
   std::optional<ChosenKernel> chosen;
   if (options.tuning != Tuning::off && candidates.size() > 1) {
     const std::string key = cache_key(backend, problem, options);

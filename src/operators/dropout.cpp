@@ -1,0 +1,80 @@
+#include "convolt/dropout.hpp"
+
+#include "core/fail.hpp"
+#include "operators/prepared_operator.hpp"
+
+namespace convolt {
+namespace {
+
+/// Operators take a batch, so a vector or a scalar becomes one of a single example.
+DeviceTensor as_batch(const DeviceTensor& tensor) {
+  if (tensor.shape().size() > 1) return tensor;
+  return DeviceTensor::view(tensor.device(), tensor.data(),
+                            {{1, tensor.spec().size()}, tensor.spec().dtype});
+}
+
+}  // namespace
+
+struct Dropout::Parts {
+  DeviceState state;
+  double rate;
+  std::uint64_t seed;
+  std::vector<Layer> layers;
+  std::vector<std::unique_ptr<PreparedOperator>> by_spec;
+
+  PreparedOperator& operator_for(const TensorSpec& spec) {
+    for (const auto& known : by_spec) {
+      if (known->operands()[0].spec.matches(spec)) return *known;
+    }
+    // Only on a GPU can a captured graph still need the others.
+    if (!state.stream().device().is_gpu()) by_spec.clear();
+    return *by_spec.emplace_back(std::make_unique<PreparedOperator>(
+        state, layers, std::vector{spec}, OperatorOptions{.training = true}));
+  }
+
+  void apply(const DeviceTensor& from, const DeviceTensor& to, Blend blend, bool redraw) {
+    if (!from.spec().matches(to.spec())) {
+      fail(ErrorCode::invalid_argument, "dropout reads {} and writes {}; expected the same",
+           to_string(from.spec()), to_string(to.spec()));
+    }
+    if (from.spec().size() > 0) {
+      const DeviceTensor x = as_batch(from);
+      operator_for(x.spec()).forward({{"x", x}, {"y", as_batch(to)}}, blend, redraw);
+    }
+    // A call counts even if it needs no mask.
+    if (redraw && (rate == 0 || from.spec().size() == 0)) state.advance_draw();
+  }
+};
+
+Dropout::Dropout(const DeviceStream& stream, double rate, std::uint64_t seed) {
+  if (!(rate >= 0 && rate <= 1)) {
+    fail(ErrorCode::invalid_argument, "dropout's rate is {}; expected 0 to 1", rate);
+  }
+  std::vector<Layer> layers = operator_layers(fmt::format("dropout: {{p: {}}}", rate), 1);
+  DeviceState state(stream, {.seed = seed});
+  parts_ = std::make_unique<Parts>(Parts{std::move(state), rate, seed, std::move(layers)});
+}
+
+Dropout::Dropout(Dropout&&) noexcept = default;
+Dropout& Dropout::operator=(Dropout&&) noexcept = default;
+Dropout::~Dropout() = default;
+
+double Dropout::rate() const { return parts_->rate; }
+
+std::uint64_t Dropout::seed() const { return parts_->seed; }
+
+std::uint64_t Dropout::position() const { return parts_->state.read().draw; }
+
+void Dropout::set_position(std::uint64_t position) {
+  parts_->state.write({.seed = parts_->seed, .draw = position});
+}
+
+void Dropout::forward(const DeviceTensor& x, const DeviceTensor& y, Blend blend) {
+  parts_->apply(x, y, blend, true);
+}
+
+void Dropout::backward(const DeviceTensor& dy, const DeviceTensor& dx, Blend blend) {
+  parts_->apply(dy, dx, blend, false);
+}
+
+}  // namespace convolt

@@ -1,0 +1,103 @@
+#include "runtime/device_tensors.hpp"
+
+#include <fmt/format.h>
+
+#include "core/fail.hpp"
+#include "runtime/executor.hpp"
+
+namespace convolt {
+namespace {
+
+std::uintptr_t address_of(const DeviceTensor& tensor) {
+  return reinterpret_cast<std::uintptr_t>(tensor.data());
+}
+
+}  // namespace
+
+TensorSpec TensorSpec::strided(const Shape& shape, const Shape& strides, DType dtype) {
+  if (strides.size() != shape.size()) {
+    fail(ErrorCode::invalid_argument, "a tensor of {} has {} strides; expected one for each axis",
+         to_string(shape), strides.size());
+  }
+  for (const Layout layout : {Layout::channels_first, Layout::channels_last}) {
+    TensorSpec spec{shape, dtype, layout};
+    if (spec.size() == 0) return spec;
+    Shape dense = spec.strides();
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] == 1) dense[axis] = strides[axis];  // No step is ever taken along it.
+    }
+    if (dense == strides) return spec;
+  }
+  fail(ErrorCode::unsupported,
+       "a tensor of {} has the strides [{}]; expected a dense one, channels first or channels last",
+       to_string(shape), fmt::join(strides, ", "));
+}
+
+Shape TensorSpec::strides() const { return strides_of(type_of(*this)); }
+
+bool TensorSpec::matches(const TensorSpec& other) const {
+  return dtype == other.dtype && shape == other.shape &&
+         (layout == other.layout || type_of(*this).lies_as(other.layout));
+}
+
+std::string to_string(const TensorSpec& spec) {
+  return fmt::format("{} {}{}", name_of(spec.dtype), to_string(spec.shape),
+                     spec.shape.size() < 3                  ? ""
+                     : spec.layout == Layout::channels_last ? ", channels last"
+                                                            : ", channels first");
+}
+
+DeviceTensor::DeviceTensor(Device device, TensorSpec spec, std::shared_ptr<void> data)
+    : device_(std::move(device)), spec_(std::move(spec)), data_(std::move(data)) {}
+
+DeviceTensor::DeviceTensor(const DeviceStream& stream, TensorSpec spec)
+    : device_(stream.device()), spec_(std::move(spec)) {
+  if (spec_.size() > 0) data_ = stream.executor().zeros(spec_.bytes());
+}
+
+DeviceTensor::DeviceTensor(const DeviceStream& stream, const Tensor& values)
+    : DeviceTensor(stream, TensorSpec{values.shape(), values.dtype(), values.layout()}) {
+  write(stream, values);
+}
+
+DeviceTensor DeviceTensor::view(const Device& device, void* data, TensorSpec spec,
+                                const std::shared_ptr<void>& owner) {
+  if (spec.size() > 0 && data == nullptr) {
+    fail(ErrorCode::invalid_argument, "a view of {} needs memory, but got a null pointer",
+         to_string(spec));
+  }
+  if (reinterpret_cast<std::uintptr_t>(data) % size_of(spec.dtype) != 0) {
+    fail(ErrorCode::invalid_argument, "a view of {} starts at {}; expected a multiple of {}",
+         to_string(spec), data, size_of(spec.dtype));
+  }
+  return {device, std::move(spec), std::shared_ptr<void>(owner, data)};
+}
+
+Tensor DeviceTensor::read(const DeviceStream& stream) const {
+  expect_within_reach(stream, *this, "the tensor");
+  return stream.executor().download(data(), type_of(spec_));
+}
+
+void DeviceTensor::write(const DeviceStream& stream, const Tensor& values) const {
+  expect_within_reach(stream, *this, "the tensor");
+  if (values.shape() != shape()) {
+    fail(ErrorCode::invalid_argument, "a tensor of {} can't take values of {}", to_string(shape()),
+         to_string(values.shape()));
+  }
+  stream.executor().upload(data(), values.to(spec_.dtype, spec_.layout));
+}
+
+void expect_within_reach(const DeviceStream& stream, const DeviceTensor& tensor,
+                         std::string_view name) {
+  const Device& own = tensor.device();
+  if (own.name() == stream.device().name() || (!own.is_gpu() && !stream.device().is_gpu())) return;
+  fail(ErrorCode::invalid_argument, "{} is on {}, but the stream is on {}", name, own.name(),
+       stream.device().name());
+}
+
+bool overlap(const DeviceTensor& a, const DeviceTensor& b) {
+  return address_of(a) < address_of(b) + b.spec().bytes() &&
+         address_of(b) < address_of(a) + a.spec().bytes();
+}
+
+}  // namespace convolt

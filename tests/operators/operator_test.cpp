@@ -1,0 +1,433 @@
+#include <fmt/core.h>
+
+#include <map>
+#include <thread>
+
+#include "formats/safetensors.hpp"
+#include "network/golden_pooling.hpp"
+#include "operators/fixture.hpp"
+#include "support/files.hpp"
+
+namespace convolt::test {
+namespace {
+
+constexpr OperatorOptions with_gradients{.gradients = true, .tuning = Tuning::off};
+constexpr const char* small_conv = "conv: {channels: 8, kernel: 3, padding: 1}";
+
+class Operators : public StreamTest {
+ protected:
+  using Tensors = std::map<std::string, DeviceTensor>;
+
+  Tensors random_operands(const Operator& op) const {
+    Tensors tensors;
+    for (const OperandInfo& info : op.operands()) {
+      tensors.emplace(info.name, random(info.spec, static_cast<int>(tensors.size())));
+    }
+    return tensors;
+  }
+
+  static void run_both_passes(Operator& op, const Tensors& tensors, Blend blend = {}) {
+    std::vector<Operand> forward;
+    std::vector<Operand> backward;
+    for (const OperandInfo& info : op.operands()) {
+      (info.role < Role::output_gradient ? forward : backward)
+          .push_back({info.name, tensors.at(info.name)});
+    }
+    op.forward(forward, blend);
+    op.backward(backward, blend);
+  }
+
+  void check_case(const TensorArchive& fixture, const std::string& name, DType dtype, Layout layout,
+                  int offset) const {
+    const auto stored = [&](const std::string& operand) {
+      return fixture.tensors.find(name + "/" + operand);
+    };
+    std::vector<TensorSpec> inputs;
+    for (const char* input : {"x", "x0", "x1", "x2"}) {
+      if (stored(input) != fixture.tensors.end())
+        inputs.push_back({stored(input)->second.shape(), dtype, layout});
+    }
+    OperatorOptions options = with_gradients;
+    options.training = name.starts_with("train");
+    Operator op(stream(), fixture.metadata.at(name), inputs, options);
+    Tensors tensors;
+    for (const auto& [operand, role, spec] : op.operands()) {
+      const DeviceTensor& made = tensors.emplace(operand, shifted(spec, offset)).first->second;
+      if (role != Role::output && role != Role::gradient)
+        made.write(stream(), stored(operand)->second);
+    }
+    run_both_passes(op, tensors);
+    const double tolerance = dtype == DType::f64   ? 1e-12
+                             : dtype == DType::f32 ? 1e-5
+                             : dtype == DType::f16 ? 2e-3
+                                                   : 1.6e-2;
+    for (const auto& [operand, role, spec] : op.operands()) {
+      const Tensor& expected = stored(role == Role::statistic ? "new_" + operand : operand)->second;
+      EXPECT_EQ(spec.shape, expected.shape()) << operand;
+      EXPECT_LT(relative_error(read(tensors.at(operand)), values_of(expected)), tolerance)
+          << operand;
+    }
+  }
+};
+
+TEST_P(Operators, MatchPyTorchInEveryTypeLayoutAndAlignment) {
+  const TensorArchive fixture =
+      read_safetensors(source_dir() / "tests/operators/pytorch.safetensors");
+  ASSERT_GE(fixture.metadata.size(), 20);
+  int offset = 0;
+  for (const auto& entry : fixture.metadata) {
+    for (const DType dtype : {DType::f16, DType::bf16, DType::f32, DType::f64}) {
+      for (const Layout layout : {Layout::channels_first, Layout::channels_last}) {
+        offset = (offset + 1) % 3;
+        SCOPED_TRACE(fmt::format("{} in {}, layout {}, offset {}", entry.first, name_of(dtype),
+                                 static_cast<int>(layout), offset));
+        EXPECT_NO_THROW(check_case(fixture, entry.first, dtype, layout, offset));
+      }
+    }
+  }
+}
+
+TEST_P(Operators, MaxPoolingGivesTheGoldenNumbers) {
+  for (const Layout layout : {Layout::channels_first, Layout::channels_last}) {
+    const DeviceTensor x(stream(),
+                         Tensor::from(golden::input, {2, 2, 10, 10}).to(DType::f32, layout));
+    Operator pool(stream(), "max_pool: {kernel: 3, stride: 1}", x.spec(), with_gradients);
+    const DeviceTensor y = filled(pool.spec("y"), NAN);
+    const DeviceTensor dx = filled(x.spec(), NAN);
+    pool.forward({{"x", x}, {"y", y}});
+    pool.backward({{"dy", y}, {"dx", dx}});
+    EXPECT_EQ(read(y), Values(golden::output.begin(), golden::output.end()));
+    const Values gradient = read(dx);
+    for (std::size_t i = 0; i < gradient.size(); ++i)
+      EXPECT_NEAR(gradient[i], golden::gradient[i], 5e-6) << i;
+  }
+}
+
+// Channels first, a GPU has other kernels than a network's. These shapes cross their strips.
+TEST_P(Operators, GiveTheSameInBothLayouts) {
+  for (const char* layer :
+       {"max_pool: {kernel: 2}", "max_pool: {kernel: 3, stride: 2, padding: 1}",
+        "max_pool: {kernel: 3, stride: 1, nan: ignore}", "avg_pool: {kernel: 2, ceil: true}",
+        "avg_pool: {kernel: 3, stride: 2, padding: 1, count_padding: false}",
+        "avg_pool: {kernel: 3, stride: 1}", "max_pool: {kernel: 3, stride: 1, padding: 1}",
+        "global_avg_pool", "softmax", "softmax: {axis: 3}", "elu"}) {
+    for (const Shape& shape : {Shape{2, 3, 37, 40}, Shape{1, 8, 18, 7}, Shape{2, 2, 5, 142}}) {
+      for (const DType dtype : {DType::f32, DType::f16}) {
+        Operator first(stream(), layer, {shape, dtype}, with_gradients);
+        Operator last(stream(), layer, {shape, dtype, Layout::channels_last}, with_gradients);
+        const Tensors a = random_operands(first);
+        const Tensors b = random_operands(last);
+        run_both_passes(first, a);
+        run_both_passes(last, b);
+        for (const char* result : {"y", "dx"}) {
+          EXPECT_LT(relative_error(read(a.at(result)), read(b.at(result))),
+                    dtype == DType::f32 ? 1e-6 : 1e-3)
+              << result << " of " << layer << " on " << to_string(first.spec("x"));
+        }
+      }
+    }
+  }
+}
+
+TEST_P(Operators, BlendTheirResultsIntoTheOutputs) {
+  const DeviceTensor x = tensor({0, 1}, {1, 2});
+  Operator op(stream(), "tanh", x.spec(), with_gradients);
+  const DeviceTensor y = filled(x.spec(), NAN);
+  op.forward({{"x", x}, {"y", y}}, {.alpha = 2});
+  EXPECT_LT(relative_error(read(y), {0, 2 * std::tanh(1)}), 1e-6);
+  op.forward({{"x", x}, {"y", y}}, {.alpha = -1, .beta = 3});
+  EXPECT_LT(relative_error(read(y), {0, 5 * std::tanh(1)}), 1e-6);
+
+  // The gradient follows from tanh's own result, not from the blend.
+  const DeviceTensor dx = tensor({10, 20}, {1, 2});
+  op.backward({{"dy", filled(x.spec(), 1)}, {"dx", dx}}, {.beta = 1});
+  EXPECT_LT(relative_error(read(dx), {11, 21 - std::pow(std::tanh(1), 2)}), 1e-6);
+}
+
+TEST_P(Operators, WorkInPlace) {
+  for (const char* layer : {"gelu", "avg_pool: {kernel: 3, stride: 1, padding: 1}", small_conv}) {
+    Operator op(stream(), layer, {{2, 8, 5, 5}, DType::f32, Layout::channels_last}, with_gradients);
+    const Tensors apart = random_operands(op);
+    run_both_passes(op, apart);
+    for (const auto& [output, input] : {std::pair{"y", "x"}, {"dx", "dy"}, {"dx", "x"}}) {
+      Tensors shared = random_operands(op);
+      shared.at(output) = shared.at(input);
+      run_both_passes(op, shared);
+      for (const auto& [name, role, spec] : op.operands()) {
+        if (role != Role::output && role != Role::gradient) continue;
+        EXPECT_LT(relative_error(read(shared.at(name)), read(apart.at(name))), 1e-6)
+            << name << " of " << layer << " with " << output << " in " << input;
+      }
+    }
+  }
+}
+
+TEST_P(Operators, ComputeAnyOfTheGradientsAsOftenAsAsked) {
+  const std::string layers =
+      std::string(small_conv) + ", group_norm: {groups: 2}, max_pool: {kernel: 2}";
+  Operator op(stream(), layers, {{2, 3, 6, 6}}, with_gradients);
+  const Tensors all = random_operands(op);
+  run_both_passes(op, all);
+  for (const char* name : {"0.dweight", "dx", "1.dbias", "dx"}) {
+    const DeviceTensor one = filled(op.spec(name), NAN);
+    op.backward({{"dy", all.at("dy")}, {name, one}});
+    EXPECT_LT(relative_error(read(one), read(all.at(name))), 1e-6) << name;
+  }
+}
+
+TEST_P(Operators, FuseAConvolutionWithItsActivationAndPooling) {
+  const std::string layers = std::string(small_conv) + ", relu, max_pool: {kernel: 2}";
+  const TensorSpec x{{2, 8, 6, 6}, DType::f32, Layout::channels_last};
+  EXPECT_EQ(Operator(stream(), layers, x, {.tuning = Tuning::off}).kernels().size(),
+            device().name() == "ref" ? 3 : 1);
+  EXPECT_EQ(Operator(stream(), layers, x, {.tuning = Tuning::off, .fuse = false}).kernels().size(),
+            3);
+}
+
+TEST_P(Operators, ConvolveWithoutTensorCoresOrWorkspace) {
+  const TensorSpec x{
+      {4, 16, 9, 9}, device().is_gpu() ? DType::f16 : DType::f32, Layout::channels_last};
+  Operator usual(stream(), small_conv, x, with_gradients);
+  const Tensors expected = random_operands(usual);
+  run_both_passes(usual, expected);
+  for (const bool tensor_cores : {true, false}) {
+    OperatorOptions options = with_gradients;
+    options.tensor_cores = tensor_cores;
+    options.workspace_limit = tensor_cores ? 0 : 1 << 20;
+    if (device().name() == "cpu" && tensor_cores) {  // It always repacks the weights.
+      EXPECT_TRUE(fails_with(ErrorCode::unsupported, {"workspace limit", "conv"},
+                             [&] { Operator(stream(), small_conv, x, options); }));
+      continue;
+    }
+    Operator limited(stream(), small_conv, x, options);
+    const Tensors found = random_operands(limited);
+    run_both_passes(limited, found);
+    for (const char* name : {"y", "dx", "dweight", "dbias"}) {
+      EXPECT_LT(relative_error(read(found.at(name)), read(expected.at(name))), 2e-3) << name;
+    }
+  }
+}
+
+TEST_P(Operators, CanBeCapturedOnTheCallersStream) {
+  if (!device().is_gpu()) {
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"no streams"},
+                           [&] { DeviceStream::adopt(device(), nullptr); }));
+    return;
+  }
+  Operator op(DeviceStream::adopt(device(), stream().native()), small_conv, {{2, 3, 6, 6}},
+              with_gradients);
+  const Tensors replayed = random_operands(op);
+  const Work replay = capture([&] { run_both_passes(op, replayed, {.beta = 1}); });
+  const Tensors direct = random_operands(op);
+  for (int i = 0; i < 3; ++i) {
+    replay();
+    run_both_passes(op, direct, {.beta = 1});
+  }
+  for (const char* name : {"y", "dx", "dweight"}) {
+    EXPECT_LT(relative_error(read(replayed.at(name)), read(direct.at(name))), 1e-6) << name;
+  }
+}
+
+TEST_P(Operators, RefuseMistakesByName) {
+  Operator op(stream(), small_conv, {{1, 2, 4, 4}}, with_gradients);
+  const Tensors t = random_operands(op);
+  const Operand x{"x", t.at("x")};
+  const Operand y{"y", t.at("y")};
+  const Operand weight{"weight", t.at("weight")};
+  const Operand bias{"bias", t.at("bias")};
+  const Operand dy{"dy", t.at("dy")};
+  const auto refused = [](std::string_view part, const Work& call) {
+    return fails_with(ErrorCode::invalid_argument, {part}, call);
+  };
+  const Values before = read(y.tensor);
+  EXPECT_TRUE(refused("needs 'bias', which is f32 8", [&] { op.forward({x, weight, y}); }));
+  EXPECT_TRUE(refused("no operand 'w'; it has x, weight", [&] { op.forward({{"w", x.tensor}}); }));
+  EXPECT_TRUE(refused("'x' is given twice", [&] { op.forward({x, x, weight, bias, y}); }));
+  EXPECT_TRUE(refused("'dy' is no operand of the forward", [&] { op.forward({x, dy}); }));
+  EXPECT_TRUE(refused("channels last; expected f32 1x2x4x4, channels first", [&] {
+    op.forward({{"x", random({{1, 2, 4, 4}, DType::f32, Layout::channels_last})}, weight, bias, y});
+  }));
+  EXPECT_TRUE(refused("forward pass first", [&] { op.backward({dy, {"dx", x.tensor}}); }));
+  EXPECT_EQ(read(y.tensor), before);
+
+  op.forward({x, weight, bias, y});
+  EXPECT_TRUE(refused("such as 'dx'", [&] { op.backward({dy}); }));
+  EXPECT_TRUE(refused("'dx' and 'dbias' overlap", [&] {
+    op.backward({dy,
+                 {"dx", t.at("dx")},
+                 {"dbias", DeviceTensor::view(device(), t.at("dx").data(), op.spec("dbias"))}});
+  }));
+  EXPECT_TRUE(refused("option 'gradients'", [&] {
+    Operator(stream(), "relu", {{1, 2}}).backward({});
+  }));
+  EXPECT_TRUE(refused("two inputs or more", [&] { Operator(stream(), "add", {{1, 2}}); }));
+  EXPECT_TRUE(refused("no axis of size 0", [&] { Operator(stream(), "relu", {{0, 2}}); }));
+  EXPECT_TRUE(refused("input is u8 1x2", [&] { Operator(stream(), "relu", {{1, 2}, DType::u8}); }));
+  EXPECT_TRUE(refused("a multiple of 4", [&] {
+    DeviceTensor::view(device(), static_cast<char*>(x.tensor.data()) + 1, {{2}});
+  }));
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"max_pool", "'padding' is 4"}, [&] {
+    Operator(stream(), "max_pool: {kernel: 3, padding: 4}", {{1, 1, 9, 9}});
+  }));
+}
+
+TEST(TensorSpec, KnowsALayoutByItsStrides) {
+  const Shape shape{2, 3, 4, 5};
+  EXPECT_EQ(TensorSpec::strided(shape, {60, 20, 5, 1}, DType::f32).layout, Layout::channels_first);
+  EXPECT_EQ(TensorSpec::strided(shape, {60, 1, 15, 3}, DType::f32).layout, Layout::channels_last);
+  EXPECT_EQ(TensorSpec::strided({1, 3, 4}, {999, 1, 3}, DType::f32).layout, Layout::channels_last);
+  EXPECT_TRUE(fails_with(ErrorCode::unsupported, {"[120, 40, 10, 2]"}, [&] {
+    TensorSpec::strided(shape, {120, 40, 10, 2}, DType::f32);
+  }));
+}
+
+struct Objects {
+  std::optional<Device> device;
+  std::optional<DeviceStream> stream;
+  std::optional<DeviceTensor> x;
+  std::optional<Operator> op;
+
+  /// Leaves work on the stream.
+  void start(const std::string& name) {
+    const DeviceStream& own = stream.emplace(device.emplace(name));
+    const DeviceTensor& input = x.emplace(own, TensorSpec{{2, 8, 6, 6}});
+    Operator& conv = op.emplace(own, "conv: {channels: 8, kernel: 1, bias: false}", input.spec(),
+                                with_gradients);
+    conv.forward({{"x", input}, {"weight", DeviceTensor(own, conv.spec("weight"))}, {"y", input}});
+  }
+};
+
+TEST_P(Operators, DieInAnyOrderOnAnyThread) {
+  std::array order{0, 1, 2, 3};
+  do {
+    Objects objects;
+    objects.start(GetParam());
+    const std::weak_ptr<Backend> backend = objects.device ? objects.device->backend() : nullptr;
+    EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"kernel"}, [&] {
+      Operator(objects.stream.value(), "conv: {channels: 2, kernel: 1}, max_pool: {kernel: 9}",
+               objects.x.value().spec());
+    }));
+    const std::array<Work, 4> ends{[&] { objects.device.reset(); }, [&] { objects.stream.reset(); },
+                                   [&] { objects.x.reset(); }, [&] { objects.op.reset(); }};
+    for (const int next : order) {
+      EXPECT_FALSE(backend.expired());
+      std::thread(ends[next]).join();
+    }
+    EXPECT_TRUE(backend.expired());
+  } while (std::ranges::next_permutation(order).found);
+}
+
+Objects survivors;
+
+TEST_P(Operators, MayOutliveMain) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  EXPECT_EXIT((survivors.start(GetParam()), std::exit(0)), testing::ExitedWithCode(0), "");
+}
+
+TEST_P(Operators, RunOnManyStreamsAtOnce) {
+  const TensorSpec x{{2, 8, 6, 6}};
+  Operator alone(stream(), small_conv, x, with_gradients);
+  const Tensors expected = random_operands(alone);
+  run_both_passes(alone, expected);
+  std::vector<Tensors> found(4);
+  for (Tensors& tensors : found) tensors = random_operands(alone);
+  std::vector<DeviceStream> streams;
+  {
+    std::vector<std::jthread> threads;
+    for (const Tensors& tensors : found) {
+      threads.emplace_back([&, own = streams.emplace_back(device())] {
+        Operator op(own, small_conv, x, with_gradients);
+        for (int i = 0; i < 10; ++i) run_both_passes(op, tensors);
+      });
+    }
+  }
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    stream().wait_for(streams[i]);
+    EXPECT_LT(relative_error(read(found[i].at("dx")), read(expected.at("dx"))), 1e-6);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, Operators, testing::Values("ref", "cpu", "cuda"), by_device);
+
+/// Every example is the same, so the last one must come out as it does alone.
+class HugeOperators : public Operators {
+ protected:
+  static constexpr int64_t batch = 3400;
+
+  DeviceTensor repeated(const DeviceTensor& one) const {
+    TensorSpec spec = one.spec();
+    spec.shape[0] = batch;
+    DeviceTensor all(stream(), spec);
+    auto* memory = static_cast<std::byte*>(all.data());
+    Stream& queue = stream().executor().stream();
+    queue.copy(memory, one.data(), one.spec().bytes());
+    for (std::size_t done = one.spec().bytes(); done < spec.bytes(); done *= 2) {
+      queue.copy(memory + done, memory, std::min(done, spec.bytes() - done));
+    }
+    return all;
+  }
+
+  Values last_of(const DeviceTensor& all) const {
+    TensorSpec spec = all.spec();
+    spec.shape[0] = 1;
+    return read(DeviceTensor::view(
+        device(), static_cast<std::byte*>(all.data()) + (batch - 1) * spec.bytes(), spec));
+  }
+
+  void check(const std::string& layer, Layout layout, std::size_t inputs = 1) const {
+    SCOPED_TRACE(layer);
+    const OperatorOptions options{.gradients = true, .training = true, .tuning = Tuning::off};
+    const TensorSpec one{{1, 64, 100, 100}, DType::bf16, layout};
+    const TensorSpec all{{batch, 64, 100, 100}, DType::bf16, layout};
+    Operator small(stream(), layer, std::vector(inputs, one), options);
+    Operator large(stream(), layer, std::vector(inputs, all), options);
+    const Tensors expected = random_operands(small);
+    Tensors found = random_operands(small);
+    for (auto& [name, tensor] : found) {
+      if (large.spec(name).shape != tensor.shape()) tensor = repeated(tensor);
+    }
+    run_both_passes(small, expected);
+    run_both_passes(large, found);
+    for (const auto& [name, role, spec] : small.operands()) {
+      if (role != Role::output && role != Role::gradient) continue;
+      const bool summed = large.spec(name).shape == spec.shape;
+      Values values = summed ? read(found.at(name)) : last_of(found.at(name));
+      for (double& value : values) value /= summed ? batch : 1;
+      if (layer == "dropout") {
+        EXPECT_NEAR(std::ranges::count(values, 0), spec.size() / 2.0, 3000) << name;
+      } else {
+        EXPECT_LT(relative_error(values, read(expected.at(name))), 1e-2) << name;
+      }
+    }
+  }
+};
+
+TEST_P(HugeOperators, AreRightBeyondTwoBillionElements) {
+  if (device().info().memory_bytes < int64_t{60} << 30) GTEST_SKIP() << "too little memory";
+  for (const char* layer : {"tanh", "dropout", "softmax", "softmax: {axis: 3}",
+                            "max_pool: {kernel: 3, stride: 1, padding: 1}", "avg_pool: {kernel: 2}",
+                            "max_pool: {kernel: 4, stride: 3}", "scale: {factor: 2}"}) {
+    check(layer, Layout::channels_first);
+    check(layer, Layout::channels_last);
+  }
+  for (const char* layer :
+       {"batch_norm", "group_norm: {groups: 4}", "upsample: {scale: [1, 2]}", "global_avg_pool"}) {
+    check(layer, Layout::channels_last);
+  }
+  for (const char* layer : {"add", "mul", "concat"}) check(layer, Layout::channels_last, 2);
+  for (const char* layer :
+       {"conv: {channels: 64, kernel: 1}", "conv: {channels: 64, kernel: 3, groups: 64}",
+        "conv: {channels: 128, kernel: 3, stride: 2}"}) {
+    try {
+      check(layer, Layout::channels_last);
+    } catch (const Error& error) {
+      EXPECT_EQ(error.code(), ErrorCode::unsupported) << error.what();
+      EXPECT_NE(std::string(error.what()).find("3400x64x100x100"), std::string::npos);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, HugeOperators, testing::Values("cuda"), by_device);
+
+}  // namespace
+}  // namespace convolt::test
