@@ -13,7 +13,7 @@ namespace {
 /// Evenly spaced, since a split is often sorted by class.
 std::vector<Sample> classify_some(Network& network, const Dataset& data, std::int64_t count) {
   std::vector<Sample> samples;
-  count = std::min(count, data.test.size());
+  count = std::min<std::int64_t>(count, std::ssize(data.test.labels));
   for (std::int64_t i = 0; i < count; ++i) {
     const std::int64_t index = i * data.test.size() / count;
     const Tensor scores = network.predict(data.test.read(index, 1));
@@ -46,8 +46,11 @@ void run_eval(const Arguments& arguments) {
   }
   const Shape& shape = data.test.inputs.shape();
   if (model.input().empty()) model.set_input({shape.begin() + 1, shape.end()});
-  if (model.class_count() == 0) model.set_class_names(data.classes);
-  if (model.class_count() > std::ssize(data.classes)) {
+  if (model.class_count() == 0 && !data.classes.empty()) model.set_class_names(data.classes);
+  if (model.class_count() == 0) {
+    model.set_class_count(static_cast<int>(data.test.targets.shape()[1]));
+  }
+  if (model.class_count() > std::ssize(data.classes) && !data.test.has_targets()) {
     tell(fmt::format(
         "note: the model has {} unnamed classes, and the data's {} are taken for the first of them",
         model.class_count(), data.classes.size()));
@@ -62,11 +65,11 @@ void run_eval(const Arguments& arguments) {
   const std::vector<Sample> samples = classify_some(network, data, arguments.show);
   if (arguments.json) return json::print(report, names, samples, device);
 
-  print_classes(report.classes, names);
-  if (!samples.empty()) print(samples);
   const Evaluation& result = report.overall;
+  if (!report.classes.empty()) print_classes(report.classes, names);
+  if (!samples.empty()) print(samples);
   fmt::print(
-      "test loss {:.4f}, accuracy {:.2f}%{} on {}\n", result.loss, 100 * result.accuracy,
+      "{}{} on {}\n", describe(result, "test"),
       report.classes.size() > 5 ? fmt::format(", top-5 {:.2f}%", 100 * result.top5_accuracy) : "",
       counted(result.examples, "example", "examples"));
 }

@@ -108,6 +108,7 @@ void print(const Predictions& predictions, const Device& device) {
     Json row = {{"input", prediction.file}};
     if (prediction.row) row["row"] = *prediction.row;
     for (const Guess& guess : prediction.guesses) row["classes"].push_back(describe(guess));
+    if (!prediction.values.empty()) row["values"] = prediction.values;
     rows.push_back(std::move(row));
   }
   print_object({{"predictions", rows}, {"shape", predictions.shape}, {"device", device.name()}});

@@ -29,6 +29,21 @@ void check_output(const Arguments& arguments) {
   }
 }
 
+/// With the best classes, or with the values themselves where those stand for no classes.
+void fill_in(std::vector<Prediction>& rows, const Model& model, const Tensor& outputs, int top) {
+  const Loss loss = model.recipe().loss;
+  if (loss == Loss::cross_entropy || (loss == Loss::bce && !model.class_names().empty())) {
+    auto guesses = best_classes(model, outputs, top);
+    for (std::size_t i = 0; i < rows.size(); ++i) rows[i].guesses = std::move(guesses[i]);
+    return;
+  }
+  const std::size_t size = outputs.size() / rows.size();
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    const std::span<const float> values = outputs.values().subspan(i * size, size);
+    rows[i].values.assign(values.begin(), values.end());
+  }
+}
+
 void print(const Predictions& predictions) {
   for (const Prediction& prediction : predictions.rows) {
     std::string line = prediction.file;
@@ -36,6 +51,10 @@ void print(const Predictions& predictions) {
     const char* separator = ": ";
     for (const Guess& guess : prediction.guesses) {
       line += fmt::format("{}{} ({:.1f}%)", separator, guess.name, 100 * guess.probability);
+      separator = ", ";
+    }
+    for (const float value : prediction.values) {
+      line += fmt::format("{}{:.6g}", separator, value);
       separator = ", ";
     }
     fmt::print("{}\n", printable(line));
@@ -50,8 +69,8 @@ void run_predict(const Arguments& arguments) {
   Model model = load_model(arguments);
   PredictInputs inputs(arguments.inputs);
   if (model.input().empty()) model.set_input(inputs.first_shape());
-  const bool classifies = arguments.layer.empty() && is_classifier(model);
-  if (!classifies && !saves) {
+  const bool prints = arguments.layer.empty() && is_classifier(model);
+  if (!prints && !saves) {
     throw Error(ErrorCode::invalid_argument,
                 arguments.model + " ends in a feature map, not in classes; add --output FILE.npy");
   }
@@ -69,11 +88,7 @@ void run_predict(const Arguments& arguments) {
     PredictInputs::Batch batch = inputs.next(model, batch_size);
     const Tensor outputs = network.predict(batch.inputs, arguments.layer);
     if (saves) values.insert(values.end(), outputs.values().begin(), outputs.values().end());
-    if (classifies) {
-      auto guesses = best_classes(model, outputs, arguments.top);
-      for (std::size_t i = 0; i < guesses.size(); ++i)
-        batch.rows[i].guesses = std::move(guesses[i]);
-    }
+    if (prints) fill_in(batch.rows, model, outputs, arguments.top);
     predictions.rows.insert(predictions.rows.end(), batch.rows.begin(), batch.rows.end());
     predictions.shape = outputs.shape();
     on_progress(inputs.files_done(), inputs.files());
@@ -86,7 +101,7 @@ void run_predict(const Arguments& arguments) {
                      printable(arguments.output)));
   }
   if (arguments.json) return json::print(predictions, network.device());
-  if (classifies) print(predictions);
+  if (prints) print(predictions);
 }
 
 }  // namespace convolt::cli

@@ -12,6 +12,7 @@ struct Prediction {
   std::string file;
   std::optional<std::int64_t> row;  ///< In a .npy batch.
   std::vector<Guess> guesses;       ///< Empty if the values aren't the scores of classes.
+  std::vector<float> values;        ///< What a model of targets gives instead.
 };
 
 struct Predictions {

@@ -1,7 +1,10 @@
 #include "setup.hpp"
 
+#include <fmt/core.h>
+
+#include <cmath>
+
 #include "convolt/error.hpp"
-#include "convolt/evaluation.hpp"
 #include "text.hpp"
 
 namespace convolt::cli {
@@ -35,6 +38,7 @@ Dataset load_data(const Arguments& arguments, const Model& model, DataOptions op
   options.crop = model.crop();
   options.memory_budget = arguments.memory;
   options.seed = model.recipe().seed;
+  options.targets = model.recipe().loss != Loss::cross_entropy;
   options.skip_unreadable = arguments.skip_unreadable;
   options.on_progress = bar.counter("reading");
   Dataset data = Dataset::load(arguments.data, options);
@@ -65,6 +69,12 @@ void load_trained_weights(const Arguments& arguments, Network& network) {
                 arguments.model + " holds no weights; give a run folder, or add --weights FILE");
   }
   network.load_weights(file);
+}
+
+std::string describe(const Evaluation& score, std::string_view split) {
+  if (score.examples == 0) return fmt::format("no {} examples", split);
+  if (std::isnan(score.accuracy)) return fmt::format("{} loss {:.4g}", split, score.loss);
+  return fmt::format("{} loss {:.4f}, accuracy {:.2f}%", split, score.loss, 100 * score.accuracy);
 }
 
 std::int64_t batch_to_infer(const Arguments& arguments, const Model& model) {

@@ -2,6 +2,7 @@
 
 #include "arguments.hpp"
 #include "convolt/dataset.hpp"
+#include "convolt/evaluation.hpp"
 #include "convolt/network.hpp"
 #include "progress_bar.hpp"
 
@@ -29,6 +30,9 @@ std::filesystem::path weights_file(const Arguments& arguments);
 
 /// Loads the weights that scoring and predicting can't do without, unless there are no parameters.
 void load_trained_weights(const Arguments& arguments, Network& network);
+
+/// "test loss 0.3125, accuracy 90.00%"
+std::string describe(const Evaluation& score, std::string_view split);
 
 /// The batch size for scoring and predicting: --batch, or else one that suits the model.
 std::int64_t batch_to_infer(const Arguments& arguments, const Model& model);

@@ -66,16 +66,13 @@ void load_starting_weights(const Arguments& arguments, Network& network) {
 
 void introduce(const Network& network, const Dataset& data) {
   const std::int64_t validation = data.validation.size();
-  tell(fmt::format("{} training, {}{} test examples of {} in {}", with_commas(data.train.size()),
+  tell(fmt::format("{} training, {}{} test examples of {} {}", with_commas(data.train.size()),
                    validation > 0 ? with_commas(validation) + " validation, " : "",
                    with_commas(data.test.size()), to_string(network.model().input()),
-                   counted(std::ssize(data.classes), "class", "classes")));
+                   data.train.has_targets()
+                       ? "with targets"
+                       : "in " + counted(std::ssize(data.classes), "class", "classes")));
   tell(fmt::format("{}: {}", network.device().name(), network.device().info().description));
-}
-
-std::string describe(const Evaluation& score, std::string_view split) {
-  if (score.examples == 0) return fmt::format("no {} examples", split);
-  return fmt::format("{} loss {:.4f}, accuracy {:.2f}%", split, score.loss, 100 * score.accuracy);
 }
 
 /// The bar while an epoch runs, and a line that stays when it is done.
@@ -137,7 +134,8 @@ void print(const TrainingResult& result, const Dataset& data, const fs::path& fo
 void run_train(const Arguments& arguments) {
   // Whatever can be refused without the data is refused before the data is read.
   const Model model = load_model(arguments);
-  if (!model.input().empty() && model.class_count() > 0) check_classifier(model);
+  const bool classifies = model.recipe().loss == Loss::cross_entropy;
+  if (classifies && !model.input().empty() && model.class_count() > 0) check_classifier(model);
   const fs::path named = named_folder(arguments);
   if (!named.empty()) check_run_folder(named, arguments.resume);
   if (arguments.fresh_head && weights_file(arguments).empty()) {

@@ -27,7 +27,11 @@ struct CONVOLT_API Examples {
   /// The most bytes of inputs to keep on a device or in buffers. 0 leaves it to the device's size.
   std::int64_t memory_budget = 0;
 
-  std::int64_t size() const { return static_cast<std::int64_t>(labels.size()); }
+  /// In the place of labels, for the losses `mse` and `bce`: N × the model's output, in floats.
+  Tensor targets;
+
+  bool has_targets() const { return !targets.shape().empty() && !targets.empty(); }
+  std::int64_t size() const { return has_targets() ? targets.shape()[0] : std::ssize(labels); }
   bool is_streamed() const { return originals != nullptr && inputs.empty(); }
 
   /// The inputs of `count` examples from `first` on, streamed or not.
@@ -53,6 +57,8 @@ struct DataOptions {
   std::int64_t memory_budget = 0;
   /// Counts files as they are decoded or checked.
   ProgressCallback on_progress;
+  /// Takes `train_y.npy` and its kin as `Examples::targets`. Other kinds of data keep their labels.
+  bool targets = false;
 };
 
 struct CONVOLT_API Dataset {

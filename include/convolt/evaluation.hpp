@@ -9,8 +9,10 @@
 namespace convolt {
 
 struct Evaluation {
-  double loss = 0;      ///< The mean cross-entropy, without label smoothing.
-  double accuracy = 0;  ///< From 0 to 1.
+  double loss = 0;  ///< The recipe's, without label smoothing or class weights.
+  /// From 0 to 1. Of targets under `bce`, the share of outputs whose probability is on their
+  /// target's side of a half; NaN under `mse`.
+  double accuracy = 0;
   std::int64_t examples = 0;
   double top5_accuracy = 0;  ///< The share whose class is among the five likeliest.
 };
@@ -30,7 +32,7 @@ struct ClassScore {
 
 struct ClassReport {
   Evaluation overall;
-  std::vector<ClassScore> classes;  ///< By label.
+  std::vector<ClassScore> classes;  ///< By label; none for targets.
 };
 
 /// `evaluate`, with the score of each class too.

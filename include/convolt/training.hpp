@@ -70,8 +70,9 @@ struct TrainingResult {
   double loading_share = 0;
 };
 
-/// `model` made ready for `data`: it gets the data's classes, and unless it has its own, the data's
-/// shape and the mean and deviation of its training images.
+/// `model` made ready for `data`: it gets the data's classes (with targets, one for each of their
+/// channels), and unless it has its own, the data's shape and the mean and deviation of its
+/// training images.
 CONVOLT_API Model complete(Model model, const Dataset& data);
 
 /// Trains by the recipe of the network's model. A network that has taken steps carries on from its

@@ -83,14 +83,31 @@ Tensor read_inputs(const fs::path& file, const Shape& input) {
   });
 }
 
-void add_split(ArraySet& set, Split split, const fs::path& inputs_file, const Shape& input) {
+/// A single value for each example becomes a column.
+Tensor to_targets(const Tensor& array) {
+  const Shape& shape = array.shape();
+  if (array.empty()) reject("the targets have the shape {}, which holds nothing", to_string(shape));
+  Tensor targets = array.to(DType::f32).reshape(shape.size() > 1 ? shape : Shape{shape[0], 1});
+  check_finite(targets);
+  return targets;
+}
+
+void add_split(ArraySet& set, Split split, const fs::path& inputs_file,
+               const DataOptions& options) {
   const fs::path& labels_file = set.label_files[split];
-  const Tensor inputs = read_inputs(inputs_file, input);
+  const Tensor inputs = read_inputs(inputs_file, options.input);
   const Tensor array = read_array_file(labels_file);
   if (array.shape().empty() || array.shape()[0] != inputs.shape()[0]) {
     reject_path(labels_file, "the labels have the shape {}, but {} has {} examples",
                 to_string(array.shape()), printable(inputs_file.filename().native()),
                 inputs.shape()[0]);
+  }
+  if (options.targets && is_npy(labels_file)) {
+    Examples& examples = set.splits[split];
+    examples.inputs = inputs;
+    examples.labels.resize(inputs.shape()[0]);
+    examples.targets = in_file(labels_file, [&] { return to_targets(array); });
+    return;
   }
   Labels labels = in_file(labels_file, [&] { return to_labels(array); });
   set.class_count = std::max(set.class_count, labels.class_count);
@@ -114,7 +131,7 @@ std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& 
                   "train_x.npy and train_y.npy",
                   inputs.empty() ? "examples" : "labels");
     }
-    if (is_needed(split, paths->inputs, options)) add_split(set, split, inputs, options.input);
+    if (is_needed(split, paths->inputs, options)) add_split(set, split, inputs, options);
   }
   return set;
 }

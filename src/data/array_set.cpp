@@ -89,16 +89,47 @@ void check_alike(const Splits<Examples>& splits) {
   }
 }
 
-Examples select(const Examples& part, const std::vector<std::int64_t>& indices) {
-  const Tensor& inputs = part.inputs;
-  const Shape shape = with_batch(std::ssize(indices), without_batch(inputs.shape()));
-  Examples selection{Tensor(shape, inputs.dtype(), inputs.layout())};
-  for (const std::int64_t index : indices) {
-    const Tensor row = inputs.rows(index, 1);
-    std::memcpy(selection.inputs.rows(selection.size(), 1).data(), row.data(), row.bytes());
-    selection.labels.push_back(part.labels[index]);
+Tensor select_rows(const Tensor& all, const std::vector<std::int64_t>& indices) {
+  Tensor rows(with_batch(std::ssize(indices), without_batch(all.shape())), all.dtype(),
+              all.layout());
+  for (std::int64_t i = 0; i < std::ssize(indices); ++i) {
+    const Tensor row = all.rows(indices[i], 1);
+    std::memcpy(rows.rows(i, 1).data(), row.data(), row.bytes());
   }
+  return rows;
+}
+
+Examples select(const Examples& part, const std::vector<std::int64_t>& indices) {
+  Examples selection{select_rows(part.inputs, indices)};
+  for (const std::int64_t index : indices) selection.labels.push_back(part.labels[index]);
+  if (part.has_targets()) selection.targets = select_rows(part.targets, indices);
   return selection;
+}
+
+/// Throws if only some splits do, or if their targets differ in shape.
+bool has_targets(const ArraySet& set) {
+  const auto describe = [](const Examples& part) {
+    if (!part.has_targets()) return std::string("labels");
+    return "targets of shape " + to_string(without_batch(part.targets.shape()));
+  };
+  const Examples* first = nullptr;
+  for (const Split split : all_splits) {
+    const Examples& part = set.splits[split];
+    if (part.size() == 0) continue;
+    if (first == nullptr) first = &part;
+    if (describe(part) == describe(*first)) continue;
+    reject_path(set.label_files[split], "it holds {}, but another split has {}; save them alike",
+                describe(part), describe(*first));
+  }
+  return first != nullptr && first->has_targets();
+}
+
+std::vector<std::string> settle_classes(ArraySet& set, const DataOptions& options) {
+  if (!set.names.empty()) check_range(set, std::ssize(set.names));
+  Names classes = options.classes.empty() ? own_classes(set) : options.classes;
+  if (!options.classes.empty()) adopt_classes(set, options.classes);
+  check_range(set, std::ssize(classes));
+  return classes;
 }
 
 /// Images that would outgrow the budget stay as they are, and are converted batch by batch.
@@ -127,12 +158,13 @@ bool is_needed(Split split, const SplitPaths& found, const DataOptions& options)
 }
 
 Dataset finish_set(ArraySet set, const DataOptions& options) {
-  if (!set.names.empty()) check_range(set, std::ssize(set.names));
+  const bool targets = has_targets(set);
   Dataset data;
-  data.classes = options.classes.empty() ? own_classes(set) : options.classes;
-  if (!options.classes.empty()) adopt_classes(set, options.classes);
-  check_range(set, std::ssize(data.classes));
+  data.classes = targets ? set.names : settle_classes(set, options);
   assign_roles(set.splits, options, select, data.notes);
+  for (const Split split : all_splits) {
+    if (targets) set.splits[split].labels.clear();
+  }
   fit_splits(set.splits, options);
   check_alike(set.splits);
   data.train = std::move(set.splits.train);

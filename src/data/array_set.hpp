@@ -10,7 +10,9 @@ namespace convolt {
 
 /// A data set whose splits are whole arrays with numbers for labels: npy, IDX or CIFAR binary.
 struct ArraySet {
-  Splits<Examples> splits;  ///< Images have their own size. No label is negative.
+  /// Images have their own size. No label is negative. Examples with targets all have the label 0,
+  /// so that they are split as one class would be.
+  Splits<Examples> splits;
   SplitPaths label_files;
   std::vector<std::string> names;  ///< Of the classes, if the data has them.
   int class_count = 0;             ///< If the format tells.

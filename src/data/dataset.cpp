@@ -137,7 +137,7 @@ Dataset Dataset::load(const fs::path& path, const DataOptions& options) {
   try {
     Dataset data =
         is_directory(status) ? load_folder(Folder(path), options) : load_file(path, options);
-    if (!options.test_only) note_thin_classes(data);
+    if (!options.test_only && !data.train.has_targets()) note_thin_classes(data);
     return data;
   } catch (const Error& failure) {
     // A failure in one file has named it, and so the data.

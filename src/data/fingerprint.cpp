@@ -46,7 +46,9 @@ std::uint32_t checksum_of_inputs(const Examples& examples) {
 }  // namespace
 
 Fingerprint Fingerprint::of(const Examples& examples) {
-  return {examples.size(), checksum_of(examples.labels), checksum_of_inputs(examples)};
+  return {examples.size(),
+          examples.has_targets() ? checksum_of(examples.targets) : checksum_of(examples.labels),
+          checksum_of_inputs(examples)};
 }
 
 }  // namespace convolt

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "convolt/dataset.hpp"
 #include "convolt/network.hpp"
 #include "core/convert.hpp"
 #include "network/graphs.hpp"
@@ -39,6 +40,12 @@ class Engine {
   /// `targets` as a graph takes them. Throws unless the loss takes targets, and these are finite
   /// and fit the outputs of `count` examples.
   Tensor checked_targets(const Tensor& targets, int64_t count);
+
+  /// Whichever of the two the examples have.
+  Tensor checked_answers(const Examples& examples, int64_t count) {
+    return examples.has_targets() ? checked_targets(examples.targets, count)
+                                  : checked_labels(examples.labels, count);
+  }
 
   /// See `Network::initialize_from`.
   void initialize_from(const Tensor& inputs);

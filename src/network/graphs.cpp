@@ -38,6 +38,22 @@ void check_class_weights(const std::vector<double>& weights, int64_t classes) {
   }
 }
 
+/// Targets that are maps have to move with their images, but stay whole under a cutout.
+Augmentation for_targets(Augmentation augment, const Shape& output, const Shape& input) {
+  if (element_count(output) == output[0]) return {};
+  if (augment.resized_crop) {
+    fail(ErrorCode::invalid_model, "'resized_crop' can't crop targets that are maps; leave it out");
+  }
+  if ((augment.flip || augment.shift > 0) && without_batch(output) != without_batch(input)) {
+    fail(ErrorCode::invalid_model,
+         "'flip' and 'shift' move targets that are maps with their images, so both need the same "
+         "height and width, but the input is {} and the output {}",
+         to_string(input), to_string(output));
+  }
+  augment.cutout = 0;
+  return augment;
+}
+
 TensorType for_host(const TensorType& type) {
   return {DType::f32, type.shape, Layout::channels_first};
 }
@@ -53,6 +69,7 @@ class Assembler {
     if (augments) check_augmentation("augment", augment.shift, blueprint_.input);
     // Only an order tells which example is which.
     augment.alternate = augment.alternate && gather;
+    augment_ = augment;
     Node node = load_node(examples, attrs_of(augment), gather.value_or(examples.shape[0]));
     if (augments) node.set_input(LoadBatch::state, state_of(graph_));
     const TensorType indices{DType::i32, {examples.shape[0]}};
@@ -181,11 +198,15 @@ class Assembler {
 
   /// The batch's targets, laid out as the outputs are.
   ValueId load_targets(const TensorType& outputs) {
-    const TensorType all = for_host(outputs.with(with_batch(count_, without_batch(outputs.shape))));
+    const Shape shape = without_batch(outputs.shape);
+    const Augmentation augment = for_targets(augment_, shape, blueprint_.input);
+    const TensorType all = for_host(outputs.with(with_batch(count_, shape)));
     const ValueId targets = graph_.add_value(outputs.with(DType::f32));
-    add(load_batch_op, attrs_of(Augmentation()), {graph_.bound(binding::labels, all)}, {targets},
+    add(load_batch_op, attrs_of(augment), {graph_.bound(binding::labels, all)}, {targets},
         Segment::loss);
-    follow_order(graph_.nodes.back());
+    Node& node = graph_.nodes.back();
+    if (augment.flip || augment.shift > 0) node.set_input(LoadBatch::state, state_of(graph_));
+    follow_order(node);
     return targets;
   }
 
@@ -193,6 +214,7 @@ class Assembler {
   bool training_;
   Graph graph_;
   Lowered lowered_;
+  Augmentation augment_;
   int64_t count_ = 0;  ///< Of the examples that batches come from.
   ValueId input_ = no_value;
   ValueId order_ = no_value;

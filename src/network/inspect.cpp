@@ -34,6 +34,21 @@ Tensor random_examples(const TensorType& type) {
   return pixels;
 }
 
+Examples with_random_answers(const Blueprint& blueprint, const Tensor& inputs) {
+  const Random random(0, RandomUse::filler, 1);
+  const int64_t batch = inputs.shape()[0];
+  Examples examples{inputs};
+  if (blueprint.takes_targets()) {
+    examples.targets = uniform(with_batch(batch, blueprint.output()), 0, 1, random);
+    return examples;
+  }
+  const auto classes = static_cast<uint32_t>(blueprint.classes());
+  for (int64_t i = 0; i < batch; ++i) {
+    examples.labels.push_back(static_cast<int>(below(classes, random.at(i).word[0])));
+  }
+  return examples;
+}
+
 int last_layer(const Blueprint& blueprint) { return static_cast<int>(blueprint.layers.size()) - 1; }
 
 std::vector<LayerSummary> describe_layers(const Blueprint& blueprint) {
@@ -118,12 +133,7 @@ BenchmarkResult time_training(Network& network, const Tensor& inputs,
                               const BenchmarkOptions& options) {
   Engine& engine = network.engine();
   const int64_t batch = inputs.shape()[0];
-  const auto classes = static_cast<uint32_t>(engine.blueprint().classes());
-  Examples examples{inputs};
-  for (int64_t i = 0; i < batch; ++i) {
-    const uint32_t word = Random(0, RandomUse::filler, 1).at(i).word[0];
-    examples.labels.push_back(static_cast<int>(below(classes, word)));
-  }
+  const Examples examples = with_random_answers(engine.blueprint(), inputs);
   ResidentTraining training(network, examples, {batch});
   const auto run = [&](int64_t steps) { training.take_steps(batch, steps); };
 

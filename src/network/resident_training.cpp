@@ -33,10 +33,11 @@ ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
   Executor& executor = engine.executor();
   const Tensor inputs = engine.checked_inputs(examples.inputs);
   const int64_t count = inputs.shape()[0];
-  const Tensor labels = engine.checked_labels(examples.labels, count);
+  const Tensor labels = engine.checked_answers(examples, count);
   try {
-    state_ = std::make_unique<State>(State{engine, count, executor.place(inputs),
-                                           executor.place(labels), executor.zeros(labels.bytes())});
+    state_ =
+        std::make_unique<State>(State{engine, count, executor.place(inputs), executor.place(labels),
+                                      executor.zeros(count * sizeof(int32_t))});
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
     fail(error.code(), "the training set doesn't fit: {}. Use fewer examples or a smaller input",

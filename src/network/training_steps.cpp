@@ -1,6 +1,7 @@
 #include "network/training_steps.hpp"
 
 #include <chrono>
+#include <cstring>
 #include <numeric>
 
 #include "core/fail.hpp"
@@ -20,7 +21,11 @@ Examples make_window(const Examples& examples, int64_t batch) {
   Examples window;
   window.inputs =
       Tensor(with_batch(rows, without_batch(inputs.shape())), inputs.dtype(), inputs.layout());
-  window.labels.resize(rows);
+  if (examples.has_targets()) {
+    window.targets = Tensor(with_batch(rows, without_batch(examples.targets.shape())));
+  } else {
+    window.labels.resize(rows);
+  }
   return window;
 }
 
@@ -45,7 +50,7 @@ class TrainingSteps::Feed {
       : engine_(engine),
         examples_(ready_to_stream(engine, examples)),
         reader_(examples_),
-        labels_(engine.checked_labels(examples_.labels, examples_.size())),
+        labels_(engine.checked_answers(examples_, examples_.size())),
         batch_(batch),
         // Scoring may have a ring too.
         ring_bytes_(Prefetcher::ring_bytes({0, batch, reader_.row_bytes()},
@@ -96,16 +101,21 @@ class TrainingSteps::Feed {
     const std::span<const std::byte> inputs = prefetcher_->front();
     waiting_ += std::chrono::steady_clock::now() - start;
 
-    std::vector<int32_t> labels(inputs.size() / reader_.row_bytes());
-    for (std::size_t i = 0; i < labels.size(); ++i)
-      labels[i] = labels_.values<int32_t>()[order_[next_ + i]];
+    const int64_t count = std::ssize(inputs) / reader_.row_bytes();
+    const auto label_bytes = static_cast<int64_t>(labels_.bytes()) / examples_.size();
+    std::vector<std::byte> labels(count * label_bytes);
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(&labels[i * label_bytes],
+                  static_cast<const std::byte*>(labels_.data()) + order_[next_ + i] * label_bytes,
+                  label_bytes);
+    }
     const int64_t place = next_ % (window_batches * batch_);
     const auto copy = [&](const char* binding, const void* source, int64_t row_bytes) {
       auto* target = static_cast<std::byte*>(program.memory(binding)) + place * row_bytes;
-      copier_->copy(target, source, labels.size() * row_bytes);
+      copier_->copy(target, source, count * row_bytes);
     };
     copy(binding::examples, inputs.data(), reader_.row_bytes());
-    copy(binding::labels, labels.data(), sizeof(int32_t));
+    copy(binding::labels, labels.data(), label_bytes);
     copier_->synchronize();
     prefetcher_->pop();
     next_ += batch_;
@@ -115,7 +125,7 @@ class TrainingSteps::Feed {
   Engine& engine_;
   const Examples examples_;
   const ExampleReader reader_;
-  const Tensor labels_;
+  const Tensor labels_;  ///< Or targets.
   const int64_t batch_;
   const int64_t ring_bytes_;
   const Buffer ring_;

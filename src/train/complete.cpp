@@ -13,7 +13,13 @@ Model complete(Model model, const Dataset& data) {
   }
   if (model.input().empty()) model.set_input(without_batch(inputs.shape()));
   if (!data.classes.empty()) model.set_class_names(data.classes);
-  check_classifier(model);
+  if (!data.train.has_targets()) {
+    check_classifier(model);
+  } else if (data.classes.empty()) {
+    const Shape& shape = data.train.targets.shape();
+    const int channels = shape.size() > 1 ? static_cast<int>(shape[1]) : 1;
+    if (model.class_count() != channels) model.set_class_count(channels);
+  }
 
   Normalization& normalization = model.normalization();
   if (inputs.dtype() == DType::u8 && (normalization.mean.empty() || normalization.std.empty())) {

@@ -64,7 +64,9 @@ std::vector<std::vector<Guess>> best_classes(const Model& model, const Tensor& o
          count, classes, to_string(shape));
   }
   // The softmax of a log_softmax is that of its input, so only a softmax needs a case of its own.
-  const bool are_probabilities = layers_of(model).back().def->name == "softmax";
+  const bool independent = model.recipe().loss == Loss::bce;
+  const std::string_view last = layers_of(model).back().def->name;
+  const bool are_probabilities = last == "softmax" || (independent && last == "sigmoid");
   const std::vector<std::string>& names = model.class_names();
 
   const Tensor scores = outputs.to(DType::f32);
@@ -73,8 +75,10 @@ std::vector<std::vector<Guess>> best_classes(const Model& model, const Tensor& o
     const std::span<const float> row = scores.values().subspan(i * classes, classes);
     const double total = log_sum_exp(row);
     for (const int label : largest(row, std::min<std::int64_t>(count, classes))) {
+      const double probability =
+          independent ? 1 / (1 + std::exp(-row[label])) : std::exp(row[label] - total);
       guesses[i].push_back({label, label < std::ssize(names) ? names[label] : std::to_string(label),
-                            are_probabilities ? row[label] : std::exp(row[label] - total)});
+                            are_probabilities ? row[label] : probability});
     }
   }
   return guesses;

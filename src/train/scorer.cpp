@@ -4,7 +4,9 @@
 #include <cmath>
 
 #include "core/fail.hpp"
+#include "network/engine.hpp"
 #include "network/resident_training.hpp"
+#include "ops/loss.hpp"
 
 namespace convolt {
 namespace {
@@ -26,6 +28,15 @@ std::int64_t rank_of(int label, std::span<const float> logits) {
          std::count_if(place, logits.end(), [own](float other) { return other > own; });
 }
 
+double loss_of(Loss loss, std::span<const float> logits, int label) {
+  if (loss == Loss::cross_entropy) return log_sum_exp(logits) - logits[label];
+  double sum = 0;
+  for (int c = 0; c < std::ssize(logits); ++c) {
+    sum += LossTerm<double>::of(loss == Loss::bce, logits[c], c == label ? 1 : 0).loss;
+  }
+  return sum / std::ssize(logits);
+}
+
 }  // namespace
 
 Evaluation no_score() { return {.loss = NAN, .accuracy = NAN, .top5_accuracy = NAN}; }
@@ -43,9 +54,19 @@ std::int64_t count_outputs(const Model& model) {
 }
 
 Scorer::Scorer(Network& network, const Examples& examples, std::int64_t batch, bool repeated)
-    : examples_(examples), classes_(count_outputs(network.model())) {
+    : examples_(examples), loss_(network.model().recipe().loss) {
   if (batch < 0) fail(ErrorCode::invalid_argument, "a batch can't have {} examples", batch);
-  check_labels(examples, classes_);
+  if (examples.has_targets()) {
+    targets_ = network.engine().checked_targets(examples.targets, examples.size());
+    const TestAugmentation& views = network.model().recipe().test_augment;
+    if ((views.flip || views.shift > 0) && !is_classifier(network.model())) {
+      fail(ErrorCode::invalid_model,
+           "'test_augment' can't average views whose outputs are feature maps; leave it out");
+    }
+  } else if (examples.size() > 0 || loss_ == Loss::cross_entropy) {
+    classes_ = count_outputs(network.model());
+    check_labels(examples, classes_);
+  }
   if (examples.size() == 0 && examples.inputs.empty()) return;
   pass_.emplace(network, examples, batch > 0 ? batch : inference_batch(network.model()), repeated);
 }
@@ -54,6 +75,7 @@ ClassReport Scorer::score_by_class() {
   ClassReport report;
   report.classes.resize(classes_);
   report.overall = tally(&report.classes);
+  if (examples_.has_targets()) return report;
   for (const int label : examples_.labels) ++report.classes[label].examples;
   for (int label = 0; label < classes_; ++label) {
     ClassScore& score = report.classes[label];
@@ -66,6 +88,7 @@ ClassReport Scorer::score_by_class() {
 
 Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
   if (!pass_) return no_score();
+  if (examples_.has_targets()) return compare_with_targets();
   double loss = 0;
   double correct = 0;
   double among_five = 0;
@@ -74,7 +97,7 @@ Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
     for (std::int64_t i = 0; i < logits.shape()[0]; ++i) {
       const std::span<const float> row = values.subspan(i * classes_, classes_);
       const int label = examples_.labels[first + i];
-      const double surprise = log_sum_exp(row) - row[label];
+      const double surprise = loss_of(loss_, row, label);
       loss += surprise;
       if (std::isnan(surprise)) continue;
       const std::int64_t rank = rank_of(label, row);
@@ -87,6 +110,23 @@ Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
   });
   const std::int64_t count = examples_.size();
   return {loss / count, correct / count, count, among_five / count};
+}
+
+Evaluation Scorer::compare_with_targets() {
+  const bool binary = loss_ == Loss::bce;
+  double sum = 0;
+  double correct = 0;
+  pass_->run([&](std::int64_t first, const Tensor& outputs) {
+    const Tensor rows = targets_.rows(first, outputs.shape()[0]);
+    const std::span<const float> found = outputs.values();
+    const std::span<const float> wanted = rows.values();
+    for (std::size_t i = 0; i < found.size(); ++i) {
+      sum += LossTerm<double>::of(binary, found[i], wanted[i]).loss;
+      correct += (wanted[i] > 0.5F ? found[i] > 0 : found[i] <= 0) ? 1 : 0;
+    }
+  });
+  const std::int64_t count = targets_.size();
+  return {sum / count, binary ? correct / count : NAN, examples_.size(), NAN};
 }
 
 }  // namespace convolt

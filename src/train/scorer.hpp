@@ -28,9 +28,12 @@ class Scorer {
 
  private:
   Evaluation tally(std::vector<ClassScore>* by_class);
+  Evaluation compare_with_targets();
 
   const Examples& examples_;
-  std::int64_t classes_;
+  Loss loss_;
+  std::int64_t classes_ = 0;
+  Tensor targets_;
   std::optional<InferencePass> pass_;
 };
 

@@ -1,6 +1,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/sandbox.hpp"
+#include "convolt/files.hpp"
 #include "convolt/model.hpp"
 #include "formats/file.hpp"
 
@@ -23,6 +24,41 @@ TEST_F(Train, PrintsItsResultAndNumbersItsRuns) {
       "device": "cpu", "out": "runs/net-1", "ending": "finished", "loading_share": 0})"));
   EXPECT_EQ(train().at("out"), "runs/net-2");
   EXPECT_EQ(Model::load(dir / "runs/net-1").normalization().mean.size(), 3);
+}
+
+TEST_F(Train, FitsTargetsFromArrays) {
+  dir.write("line.yaml", "layers: [linear: {features: classes}]\ntrain: {epochs: 40, lr: 0.4}");
+  fs::create_directory(dir / "arrays");
+  const auto fit = [&](const std::string& loss, const Tensor& targets) {
+    for (const std::string split : {"arrays/train", "arrays/test"}) {
+      save_npy(dir / (split + "_x.npy"), Tensor::from<float>({-1, 0, 0, 1}, {4, 1}));
+      save_npy(dir / (split + "_y.npy"), targets);
+    }
+    const json trained = convolt({"train", "line.yaml", "--data", "arrays", "--out", loss, "--set",
+                                  "train.loss=" + loss, "--precision=f32", "--json"})
+                             .json();
+    const json scored = convolt({"eval", loss, "--data", "arrays", "--json"}).json();
+    EXPECT_EQ(scored.at("test_loss"), trained.at("test_loss"));
+    return scored;
+  };
+  // No line can tell the two examples in the middle apart.
+  const json squared = fit("mse", Tensor::from<int>({-3, 0, 2, 5}, {4}));
+  EXPECT_NEAR(squared.at("test_loss"), 0.5, 1e-5);
+  EXPECT_TRUE(squared.at("test_accuracy").is_null());
+  EXPECT_EQ(convolt({"eval", "mse", "--data", "arrays"}).out, "test loss 0.5 on 4 examples\n");
+  const std::string text = convolt({"predict", "mse", "arrays/test_x.npy"}).out;
+  EXPECT_NE(text.find("test_x.npy[3]: 5\n"), std::string::npos) << text;
+
+  const Tensor two_labels = Tensor::from<float>({0, 1, 0, 1, 1, 1, 1, 1}, {4, 2});
+  EXPECT_EQ(fit("bce", two_labels).at("test_accuracy"), 7.0 / 8);
+  dir.write("names.txt", "right\nalways\n");
+  const json guesses =
+      convolt({"predict", "bce", "arrays/test_x.npy", "--classes", "names.txt", "--json"})
+          .json()
+          .at("predictions")
+          .at(3)
+          .at("classes");
+  EXPECT_GT(guesses.at(1).at("probability"), 0.6);
 }
 
 TEST_F(Train, ShortFormsWinOverSet) {

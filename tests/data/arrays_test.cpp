@@ -70,6 +70,26 @@ TEST_F(Arrays, SplitsMustBeWholeAndAlike) {
   EXPECT_TRUE(dir.refuses({"test_x.npy", "labels that goes with it is missing"}));
 }
 
+TEST_F(Arrays, TargetsAreAnyNumbersAndStayWithTheirExamples) {
+  const DataOptions options{.targets = true};
+  save_npy(dir / "train_y.npy", labels({0, -2, -4}, {3}));
+  EXPECT_EQ(dir.load(options).train.targets.shape(), (Shape{3, 1}));
+  save_npy(dir / "test_y.npy", labels({1, 2}, {1, 2}));
+  EXPECT_TRUE(dir.refuses({"test_y.npy", "shape 2", "shape 1"}, options));
+  save_npy(dir / "test_y.npy", labels({NAN}, {1}, DType::f32));
+  EXPECT_TRUE(dir.refuses({"test_y.npy", "index 0 holds NaN"}, options));
+
+  for (const char* name : {"test_x.npy", "test_y.npy"}) std::filesystem::remove(dir / name);
+  const Dataset data = dir.load(options);
+  EXPECT_EQ(data.test.size(), 1);
+  for (const Examples* part : {&data.train, &data.test}) {
+    Ints expected = marks_of(*part);
+    for (int& mark : expected) mark = -mark;
+    EXPECT_EQ(values_of(part->targets), expected);
+    EXPECT_TRUE(part->labels.empty());
+  }
+}
+
 TEST_F(Arrays, ClassesMayHaveNames) {
   dir.write("classes.txt", "ant\r\nbee\r\ncow\r\n\r\n");
   EXPECT_EQ(dir.load().classes, (Names{"ant", "bee", "cow"}));

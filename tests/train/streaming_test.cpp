@@ -35,6 +35,17 @@ TEST_P(Streaming, GivesTheBitsOfAResidentSet) {
   }
 }
 
+TEST_P(Streaming, CarriesTargetsAsItDoesLabels) {
+  const Model model = picture_model({"train.loss=bce"});
+  Dataset streamed = load_pictures(dir, model, 1);
+  Examples& train = streamed.train;
+  Tensor targets({train.size(), 3});
+  for (int i = 0; i < train.size(); ++i) targets.values()[3 * i + train.labels[i]] = 1;
+  train.targets = targets;
+  train.labels.clear();
+  EXPECT_EQ(outcome(model, streamed), outcome(model, load_pictures(dir, model)));
+}
+
 TEST_P(Streaming, ResumesAResidentRunAndTheOtherWayRound) {
   const Model model = picture_model();
   const Dataset resident = load_pictures(dir, model);

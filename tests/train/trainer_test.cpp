@@ -74,6 +74,40 @@ TEST_P(Training, LeavesOutALastBatchOfOneOnlyForBatchNorm) {
   EXPECT_EQ(train(normalised, toy_data(17)).status.steps, 3 * 2);
 }
 
+/// Images of noise that are their own targets.
+Dataset self_portraits() {
+  Examples examples{toy_examples(29 * 8, 1).inputs.reshape({29, 2, 4, 4})};
+  examples.targets = examples.inputs;
+  return {.train = examples, .test = examples};
+}
+
+Model copier(const std::string& train) {
+  return Model::parse("{input: [2, 4, 4], layers: [conv: {channels: 2, kernel: 1}], train: {" +
+                      train + ", loss: mse, epochs: 2, batch: 8, precision: f32}}");
+}
+
+TEST_P(Training, MovesTargetsWithTheirImages) {
+  Network network = make(copier("init: identity, lr: 0, augment: {flip: alternate, shift: 2}"));
+  network.set_parameter("0.bias", Tensor::from<float>({0.5, -0.5}, {2}));
+  const TrainingResult result = train(network, self_portraits());
+  EXPECT_NEAR(result.train_loss, 0.25, 1e-6);
+  EXPECT_NEAR(result.test.loss, 0.25, 1e-6);
+  EXPECT_TRUE(std::isnan(result.test.accuracy));
+}
+
+TEST(Trainer, RefusesChangesThatTargetsCannotFollow) {
+  const auto refuses = [](const Model& model, const Dataset& data, std::string_view part) {
+    Network network(model, Device("ref"));
+    return fails_with(ErrorCode::invalid_model, {part}, [&] { train(network, data); });
+  };
+  Dataset data = self_portraits();
+  EXPECT_TRUE(refuses(copier("test_augment: {flip: true}"), data, "test_augment"));
+  data.train.inputs = data.train.inputs.to(DType::u8);
+  EXPECT_TRUE(refuses(copier("augment: {resized_crop: [0.5, 1]}"), data, "can't crop targets"));
+  data.train.targets = Tensor({29, 2, 2, 2});
+  EXPECT_TRUE(refuses(copier("augment: {shift: 1}").set({"layers.0.kernel=3"}), data, "2x2x2"));
+}
+
 TEST(Trainer, ScoresTheValidationSplitEachEpochAndTheTestSplitAtTheEnd) {
   Dataset data = toy_data();
   data.validation = toy_examples(7, 3);
