@@ -64,12 +64,12 @@ class Assembler {
   Assembler(const Blueprint& blueprint, bool training)
       : blueprint_(blueprint), training_(training) {}
 
-  void load(const TensorType& examples, Augmentation augment, std::optional<int64_t> gather = {}) {
+  void load(const TensorType& examples, Augmentation augment, std::optional<int64_t> gather = {},
+            bool window = false) {
     const bool augments = augment.flip || augment.shift > 0 || augment.cutout > 0;
     if (augments) check_augmentation("augment", augment.shift, blueprint_.input);
-    // Only an order tells which example is which.
-    augment.alternate = augment.alternate && gather;
     augment_ = augment;
+    window_ = window;
     Node node = load_node(examples, attrs_of(augment), gather.value_or(examples.shape[0]));
     if (augments) node.set_input(LoadBatch::state, state_of(graph_));
     const TensorType indices{DType::i32, {examples.shape[0]}};
@@ -194,6 +194,7 @@ class Assembler {
     if (order_ == no_value) return;
     load.set_input(LoadBatch::state, state_of(graph_));
     load.set_input(LoadBatch::order, order_);
+    if (window_) load.attrs.set("window", true);
   }
 
   /// The batch's targets, laid out as the outputs are.
@@ -215,6 +216,7 @@ class Assembler {
   Graph graph_;
   Lowered lowered_;
   Augmentation augment_;
+  bool window_ = false;
   int64_t count_ = 0;  ///< Of the examples that batches come from.
   ValueId input_ = no_value;
   ValueId order_ = no_value;
@@ -234,10 +236,10 @@ Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, in
 }
 
 Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
-                 const TensorType& examples, std::optional<int64_t> gather) {
+                 const TensorType& examples, std::optional<int64_t> gather, bool window) {
   if (!blueprint.takes_targets()) blueprint.classes();
   Assembler parts(blueprint, true);
-  parts.load(examples, blueprint.recipe.augment, gather);
+  parts.load(examples, blueprint.recipe.augment, gather, window);
   const ValueId logits = parts.forward(blueprint.logits_layer());
   const ValueId dlogits = parts.temporary_like(logits);
   parts.loss(logits, dlogits);

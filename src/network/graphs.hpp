@@ -26,10 +26,11 @@ inline const std::vector<Segment> whole_step{Segment::forward, Segment::loss, Se
 Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, int layer,
                       const TestAugmentation& views = {});
 
-/// Segments: `whole_step`. With `gather`, it takes `batch` of the examples at a
-/// time through an order; otherwise the examples are the batch.
+/// Segments: `whole_step`. With `gather`, it takes so many of the examples at a time through an
+/// order; otherwise the examples are the batch. For `window`, see `load_batch_op`.
 Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
-                 const TensorType& examples, std::optional<int64_t> gather = {});
+                 const TensorType& examples, std::optional<int64_t> gather = {},
+                 bool window = false);
 
 /// A step's parts for a caller's own loop. Segments: forward, loss (if the recipe's fits the
 /// output), seed, backward, input_gradient.

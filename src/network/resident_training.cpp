@@ -28,7 +28,7 @@ struct ResidentTraining::State {
 };
 
 ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
-                                   const std::vector<int64_t>& batch_sizes) {
+                                   const std::vector<int64_t>& batch_sizes, bool window) {
   Engine& engine = network.engine();
   Executor& executor = engine.executor();
   const Tensor inputs = engine.checked_inputs(examples.inputs);
@@ -53,8 +53,8 @@ ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
   for (const int64_t batch : batch_sizes) {
     if (state_->programs.contains(batch)) continue;
     const bool usual = state_->programs.empty();
-    Graph graph =
-        step_graph(engine.blueprint(), engine.parameters().layout(), type_of(inputs), batch);
+    Graph graph = step_graph(engine.blueprint(), engine.parameters().layout(), type_of(inputs),
+                             batch, window);
     const auto program = engine.link(engine.compile(std::move(graph), Engine::Use::training, usual),
                                      Engine::Use::training, data);
     program->recorded(whole_step);

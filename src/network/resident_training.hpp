@@ -28,8 +28,11 @@ class ResidentTraining {
   /// Checks the examples against the model and copies them to the device; the CPU uses them where
   /// they are. Compiles the step for each of `batch_sizes`, and tunes it for the first. `network`
   /// must outlive this object.
+  ///
+  /// A `window` onto a larger set is taken in turn. The caller keeps filling it, and the order with
+  /// each example's index in that set.
   ResidentTraining(Network& network, const Examples& examples,
-                   const std::vector<std::int64_t>& batch_sizes);
+                   const std::vector<std::int64_t>& batch_sizes, bool window = false);
   ~ResidentTraining();
 
   /// Sets the order in which the steps take the examples, from `order[first]` on, and starts again

@@ -116,6 +116,7 @@ class TrainingSteps::Feed {
     };
     copy(binding::examples, inputs.data(), reader_.row_bytes());
     copy(binding::labels, labels.data(), label_bytes);
+    copy(binding::order, &order_[next_], sizeof(int32_t));
     copier_->synchronize();
     prefetcher_->pop();
     next_ += batch_;
@@ -152,7 +153,7 @@ TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
   const int64_t batch = batch_sizes.front();
   feed_ = std::make_unique<Feed>(network.engine(), examples, batch);
   resident_ = std::make_unique<ResidentTraining>(network, make_window(feed_->examples(), batch),
-                                                 batch_sizes);
+                                                 batch_sizes, true);
 }
 
 TrainingSteps::~TrainingSteps() = default;

@@ -24,7 +24,7 @@ void load(Operands& operands) {
   };
   for (int64_t n = 0; n < out.batch; ++n) {
     const int64_t example = sampler.example(state, order, n);
-    const ImageChange change = sampler.change(state, n, example);
+    const ImageChange change = sampler.change(state, order, n);
     if (!labels.empty()) labels[n] = operands.raw_input<int32_t>(LoadBatch::labels)[example];
     for (int p = 0; p < out.positions; ++p) {
       const int64_t source = sampler.source(change, p / sampler.width, p % sampler.width);
@@ -68,6 +68,7 @@ BatchSampler BatchSampler::of(const Problem& problem) {
                      static_cast<int>(problem.attrs.integer("cutout")),
                      problem.attrs.flag("alternate")};
   if (problem.attrs.has("views")) sampler.views = static_cast<int>(problem.attrs.integer("views"));
+  sampler.window = problem.attrs.has("window");
   return sampler;
 }
 

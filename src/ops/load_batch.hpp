@@ -17,7 +17,9 @@ struct LoadBatch {
   enum Output { x, batch_labels };
 };
 
-/// Gathers, augments and normalises a batch. Attributes: see `attrs_of`.
+/// Gathers, augments and normalises a batch. Attributes: see `attrs_of`. With "window",
+/// the examples stand in their turn already, and the order only tells which of a larger set each
+/// is.
 extern const OpDef load_batch_op;
 
 Attrs attrs_of(const Augmentation& augment);
@@ -44,6 +46,7 @@ struct BatchSampler {
   int width = 1;
   Augmentation augment;
   int views = 1;  ///< If more, the changes are those of a TestAugmentation, and not random.
+  bool window = false;
 
   static BatchSampler of(const Problem& problem);
 
@@ -55,11 +58,13 @@ struct BatchSampler {
   CONVOLT_HOST_DEVICE int64_t example(const StepState* state, const int32_t* order,
                                       int64_t n) const {
     if (views > 1) return n / views;
-    return order == nullptr ? n : order[(state->cursor + n) % examples.batch];
+    if (order == nullptr) return n;
+    return window ? turn(*state, n) : order[turn(*state, n)];
   }
 
-  /// For place `n` of the batch, which holds the example with this index.
-  CONVOLT_HOST_DEVICE ImageChange change(const StepState* state, int64_t n, int64_t index) const {
+  /// For place `n` of the batch.
+  CONVOLT_HOST_DEVICE ImageChange change(const StepState* state, const int32_t* order,
+                                         int64_t n) const {
     if (!augments()) return {};
     if (views > 1) return view(static_cast<int>(n % views));
     const RandomBits bits = Random(state->seed, RandomUse::augmentation, 0, state->draw).at(n);
@@ -67,8 +72,9 @@ struct BatchSampler {
       return static_cast<int>(below(count, bits.half_word(i) << 16));
     };
     const int shifts = 2 * augment.shift + 1;
-    const bool alternates = augment.alternate && state->steps_per_epoch > 0;
-    const bool flip = alternates ? mirrored_in_turn(*state, index) : pick(2, 0) == 1;
+    const bool alternates = augment.alternate && order != nullptr && state->steps_per_epoch > 0;
+    const bool flip =
+        alternates ? mirrored_in_turn(*state, order[turn(*state, n)]) : pick(2, 0) == 1;
     return {augment.flip && flip, pick(shifts, 1) - augment.shift, pick(shifts, 2) - augment.shift,
             pick(height, 3) - augment.cutout / 2, pick(width, 4) - augment.cutout / 2};
   }
@@ -82,6 +88,10 @@ struct BatchSampler {
   }
 
  private:
+  CONVOLT_HOST_DEVICE int64_t turn(const StepState& state, int64_t n) const {
+    return (state.cursor + n) % examples.batch;
+  }
+
   CONVOLT_HOST_DEVICE ImageChange view(int index) const {
     const int place = augment.flip ? index / 2 : index;
     const int shift = place == 0 ? 0 : place == 1 ? -augment.shift : augment.shift;

@@ -25,8 +25,9 @@ class Streaming : public DeviceTest {
 INSTANTIATE_TEST_SUITE_P(On, Streaming, testing::Values("ref", "cpu", "cuda"), by_device);
 
 TEST_P(Streaming, GivesTheBitsOfAResidentSet) {
-  for (const Changes& changes : {Changes{}, Changes{"train.batch=1", "data.crop=0.8"},
-                                 Changes{"train.augment.resized_crop=[0.3,1]"}}) {
+  for (const Changes& changes :
+       {Changes{}, Changes{"train.batch=1", "data.crop=0.8"},
+        Changes{"train.augment.flip=alternate"}, Changes{"train.augment.resized_crop=[0.3,1]"}}) {
     const Model model = picture_model(changes);
     const Dataset streamed = load_pictures(dir, model, 1);
     ASSERT_TRUE(streamed.train.is_streamed());

@@ -60,7 +60,7 @@ Kernel load_batch_of(const Problem& problem, Team team) {
         const int64_t index = sampler.example(state, order, n);
         const T* example =
             launch.input<T>(LoadBatch::examples) + sampler.examples.offset(index, 0, 0);
-        const ImageChange change = sampler.change(state, n, index);
+        const ImageChange change = sampler.change(state, order, n);
         for (; line < std::min(share.end, (n + 1) * sampler.height); ++line) {
           const auto y = static_cast<int>(line - n * sampler.height);
           float* to = launch.output<float>(LoadBatch::x) + line * line_size;

@@ -26,7 +26,7 @@ __global__ void gather(BatchSampler sampler, Divisor blocks_per_example, Divisor
   unsigned n = blockIdx.x;
   const unsigned first = blocks_per_example.peel(n) * block_threads + threadIdx.x;
   const int64_t example = sampler.example(a.state, a.order, n);
-  const ImageChange change = sampler.change(a.state, n, example);
+  const ImageChange change = sampler.change(a.state, a.order, n);
   if (first == 0 && a.batch_labels != nullptr) a.batch_labels[n] = a.labels[example];
 
   const Extents& e = sampler.examples;
