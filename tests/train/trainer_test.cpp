@@ -74,6 +74,34 @@ TEST_P(Training, LeavesOutALastBatchOfOneOnlyForBatchNorm) {
   EXPECT_EQ(train(normalised, toy_data(17)).status.steps, 3 * 2);
 }
 
+TEST_P(Training, MirrorsEachImageInEveryOtherEpoch) {
+  // The loss of an image of (1, 0) is 1 if it is mirrored, and else 0.
+  const int count = 50;
+  Examples examples{Tensor({count, 1, 1, 2})};
+  examples.targets = Tensor({count, 1});
+  for (int i = 0; i < count; ++i) examples.inputs.values()[2 * i] = 1;
+  Network network = make(Model::parse(R"(
+input: [1, 1, 2]
+layers: [flatten, linear: {features: 1, bias: false}]
+train: {epochs: 4, batch: 8, lr: 0, loss: mse, precision: f32, augment: {flip: alternate}})"));
+  network.set_parameter("1.weight", Tensor::from<float>({0, 1}, {1, 2}));
+  const std::vector<EpochResult> epochs = train(network, {.train = examples}).epochs;
+  EXPECT_NEAR(epochs[0].train_loss, 0.5, 0.25);
+  for (int i = 1; i < 4; ++i) EXPECT_NEAR(epochs[i].train_loss, 1 - epochs[i - 1].train_loss, 1e-6);
+}
+
+TEST_P(Training, ScoresTheWeightedMeanOfSixViews) {
+  Network network = make(Model::parse(R"(
+input: [1, 3, 3]
+layers: [flatten]
+train: {loss: mse, precision: f32, test_augment: {flip: true, shift: 1}})"));
+  // A 16 in the centre gives 8 there from the image and its mirror. Each of the four shifted views
+  // adds 2 to a corner, and by reflection to the three others.
+  Examples examples{Tensor::from<float>({0, 0, 0, 0, 16, 0, 0, 0, 0}, {1, 1, 3, 3})};
+  examples.targets = Tensor::from<float>({8, 0, 8, 0, 8, 0, 8, 0, 8}, {1, 9});
+  EXPECT_EQ(evaluate(network, examples).loss, 0);
+}
+
 /// Images of noise that are their own targets.
 Dataset self_portraits() {
   Examples examples{toy_examples(29 * 8, 1).inputs.reshape({29, 2, 4, 4})};
