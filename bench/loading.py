@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times Convolt's streaming beside PyTorch's DataLoader, and prints a Markdown table.
+"""Times Convolt's streaming beside PyTorch's DataLoader, and prints Markdown tables.
 
 Each side reads 500x375 JPEG files, cuts a random resized crop of 224x224 from each, and delivers
 batches of bytes to the device, with one worker for each usable core. Convolt also trains a trivial
@@ -7,8 +7,11 @@ model on them, and its time includes starting each epoch and scoring a few test 
 do no more than load: they leave flipping and normalising to the device, their workers persist, and
 their first epoch isn't timed. Figures are medians over alternating rounds.
 
-The files are tiled from the small images under SOURCE, such as CIFAR-10's.
-Needs torch, torchvision and Pillow.
+A second table shows how time and resident memory grow with the number of files. Its first row, one
+batch with no budget, is what the process needs anyway.
+
+The files are tiled from SOURCE, a set of small images in folders such as CIFAR-10, whose loading is
+timed last. Needs torch, torchvision and Pillow.
 """
 
 import argparse
@@ -21,6 +24,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
@@ -41,6 +45,7 @@ layers: [global_avg_pool, flatten, linear: {{features: classes}}]
 data: {{mean: 0.5, std: 0.25}}
 train: {{augment: {{flip: true, resized_crop: [0.08, 1]}}, evaluate_every: 0}}
 """
+BARE_MODEL = "layers: [global_avg_pool, flatten, linear: {features: classes}]"
 
 
 def write_photos(source: Path, folder: Path) -> list[Path]:
@@ -68,22 +73,46 @@ def link_set(photos: list[Path], folder: Path, count: int) -> Path:
     return folder
 
 
-def measure_convolt(options: argparse.Namespace, data: Path) -> float:
-    with tempfile.TemporaryDirectory() as scratch:
-        model = Path(scratch, "model.yaml")
-        model.write_text(MODEL)
-        finished = subprocess.run(
-            [options.convolt, "train", model, "--data", data, "--out", Path(scratch, "run")]
-            + [f"--device={options.device}", f"--batch={options.batch}", "--epochs=1"]
-            + [f"--memory={options.memory}", "--json"],
-            capture_output=True,
-            text=True,
-            check=False,
+@dataclass
+class Run:
+    examples: int
+    train_seconds: float
+    process_seconds: float
+    peak_bytes: int
+
+
+def resident_bytes(pid: int) -> int:
+    """The kernel's own peak for a child would count this process's memory too."""
+    return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
+
+def run_convolt(options: argparse.Namespace, model: str, data: Path, *more: str) -> Run:
+    with tempfile.TemporaryDirectory() as scratch, Path(scratch, "log").open("w+") as log:
+        Path(scratch, "model.yaml").write_text(model)
+        command = [options.convolt, "train", f"{scratch}/model.yaml", "--data", data, "--json"]
+        start = time.perf_counter()
+        process = subprocess.Popen(
+            [*command, f"--out={scratch}/run", *more], stdout=subprocess.PIPE, stderr=log
         )
-    if finished.returncode != 0:
-        sys.exit(f"convolt failed:\n{finished.stderr}")
-    result = json.loads(finished.stdout)
-    return float(result["train_examples"] / result["train_seconds"])
+        peak = 0
+        while process.poll() is None:
+            time.sleep(0.01)
+            peak = max(peak, resident_bytes(process.pid))
+        seconds = time.perf_counter() - start
+        if process.returncode != 0:
+            sys.exit(f"convolt failed:\n{Path(log.name).read_text()}")
+    result = json.loads(process.communicate()[0])
+    return Run(result["train_examples"], result["train_seconds"], seconds, peak)
+
+
+def stream(options: argparse.Namespace, data: Path, memory: str) -> Run:
+    flags = f"--device={options.device}", f"--batch={options.batch}", f"--memory={memory}"
+    return run_convolt(options, MODEL, data, "--epochs=1", *flags)
+
+
+def measure_convolt(options: argparse.Namespace, data: Path) -> float:
+    run = stream(options, data, options.memory)
+    return run.examples / run.train_seconds
 
 
 def read_tensor(file: str) -> Tensor:
@@ -146,20 +175,47 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
+def print_comparison(options: argparse.Namespace, data: Path) -> None:
+    rates = compare(options, data)
+    print("| Loader | Images a second | Convolt's speed-up |\n| --- | --: | --: |")
+    for name, rate in rates.items():
+        print(f"| {name} | {rate:.0f} | {rates['Convolt'] / rate:.2f} |")
+
+
+def print_scaling(options: argparse.Namespace, photos: list[Path], folder: Path) -> None:
+    print("\n| Files | Decoded, MB | Budget | Epoch, s | Whole process, s | Peak memory, MB |")
+    print("| --: | --: | --: | --: | --: | --: |")
+    sizes = options.images // 10, options.images
+    for count, memory in [(options.batch, "1"), *((size, options.memory) for size in sizes)]:
+        run = stream(options, link_set(photos, Path(tempfile.mkdtemp(dir=folder)), count), memory)
+        print(
+            f"| {count} | {count * 3 * SIDE**2 / 1e6:.0f} | {memory} | {run.train_seconds:.2f} "
+            f"| {run.process_seconds:.2f} | {run.peak_bytes / 1e6:.0f} |"
+        )
+
+
+def print_whole_load(options: argparse.Namespace) -> None:
+    runs = [
+        run_convolt(options, BARE_MODEL, options.source, "--device=cpu", "--steps=0")
+        for _ in range(options.rounds)
+    ]
+    seconds = statistics.median(run.process_seconds for run in runs)
+    print(f"\nA process that loads all of {options.source} and takes no step: {seconds:.2f} s.")
+
+
 def main() -> None:
     options = parse_options()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.workers])
     with tempfile.TemporaryDirectory() as scratch:
         photos = write_photos(options.source, Path(scratch))
         kilobytes = statistics.mean(file.stat().st_size for file in photos) / 1000
-        rates = compare(options, link_set(photos, Path(scratch, "data"), options.images))
-    print(
-        f"{options.images} files of {kilobytes:.0f} kB, batch {options.batch}, {options.workers} "
-        f"cores, PyTorch {torch.__version__}, {options.rounds} rounds.\n"
-    )
-    print("| Loader | Images a second | Convolt's speed-up |\n| --- | --: | --: |")
-    for name, rate in rates.items():
-        print(f"| {name} | {rate:.0f} | {rates['Convolt'] / rate:.2f} |")
+        print(
+            f"{options.images} files of {kilobytes:.0f} kB, batch {options.batch}, "
+            f"{options.workers} cores, PyTorch {torch.__version__}, {options.rounds} rounds.\n"
+        )
+        print_comparison(options, link_set(photos, Path(scratch, "data"), options.images))
+        print_scaling(options, photos, Path(scratch))
+    print_whole_load(options)
 
 
 if __name__ == "__main__":
