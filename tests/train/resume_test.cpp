@@ -85,19 +85,23 @@ TEST_P(Resuming, DoesSoWithCropsFromTheHost) {
 }
 
 TEST_P(Resuming, MovesToTheCpuAndBack) {
-  const Model model = picture_model({"train.precision=auto", "train.loss_scale="});
-  const Dataset data = load_pictures(dir, model);
   const Device cpu("cpu");
-  const TrainingResult whole = run(model, data, {}, cpu);
-  run(model, data, {.folder = dir / "run", .max_steps = 3}, cpu);
-  const TrainingResult there =
-      run(model, data, {.folder = dir / "run", .resume = true, .max_steps = 5}, device());
-  EXPECT_EQ(there.status.loss_scale > 1, device().is_gpu());
-  const TrainingResult back = run(model, data, {.folder = dir / "run", .resume = true}, cpu);
-  EXPECT_EQ(back.status.loss_scale, 1);
-  EXPECT_EQ(back.status.steps, 32);
-  // A step that f16 skipped is missing from the weights.
-  EXPECT_NEAR(back.train_loss, whole.train_loss, back.status.skipped_steps > 0 ? 0.15 : 0.01);
+  for (const std::string precision : {"f32", "auto"}) {
+    const Model model = picture_model({"train.precision=" + precision, "train.loss_scale="});
+    const Dataset data = load_pictures(dir, model);
+    const fs::path folder = dir / precision;
+    run(model, data, {.folder = folder, .max_steps = 3}, cpu);
+    const TrainingResult there =
+        run(model, data, {.folder = folder, .resume = true, .max_steps = 13}, device());
+    EXPECT_EQ(there.status.loss_scale > 1, precision == "auto" && device().is_gpu());
+    const TrainingResult back = run(model, data, {.folder = folder, .resume = true}, cpu);
+    EXPECT_EQ(back.status.loss_scale, 1);
+    EXPECT_EQ(back.status.steps, 32);
+    // Under auto, a GPU skips steps while its loss scale falls, and so takes another course.
+    if (precision == "f32") {
+      EXPECT_NEAR(back.train_loss, run(model, data, {}, cpu).train_loss, 1e-4);
+    }
+  }
 }
 
 TEST(Resume, AfterAnInterruptionAtAnyMomentChangesNothing) {
