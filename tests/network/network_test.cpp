@@ -152,9 +152,10 @@ TEST_P(Networks, RefuseWhatDoesNotFitAndGoOnWorking) {
 }
 
 TEST_P(Networks, SayWhatToDoAboutTooLittleMemory) {
-  Network network = make(Model::parse(
-      "input: [1, 1000, 1000]\nlayers: [conv: {channels: 2000, kernel: 1}, global_max_pool, "
-      "conv: {channels: 2000, kernel: 1, padding: 500}]\ntrain: {precision: f32}"));
+  Network network =
+      make(Model::parse("input: [1, 1000, 1000]\nlayers: [upsample: {scale: 30}, max_pool: "
+                        "{kernel: 2}, avg_pool: {kernel: 500}]\n"
+                        "train: {precision: f32}"));
   EXPECT_TRUE(fails_with(ErrorCode::out_of_memory, {"smaller batch"}, [&] {
     network.predict(Tensor({200, 1, 1000, 1000}, DType::u8));
   }));

@@ -262,6 +262,7 @@ Cases other_cases() {
       {"dropout_all", {2, 8}, "dropout: {p: 1}"},
       {"softmax_short", {70, 10}, "softmax"},
       {"softmax_long", {3, 5000}, "log_softmax"},
+      {"softmax_longer", {2, 9000}, "softmax"},
       {"softmax_offset", {3, 1000}, "softmax", Values::offset},
       {"softmax_channels", {2, 5, 4, 3}, "log_softmax"},
       {"softmax_width", {2, 5, 4, 9}, "softmax: {axis: -1}"},

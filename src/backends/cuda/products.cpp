@@ -74,10 +74,9 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
 /// Our kernels for the shapes that the libraries serve badly.
 Candidates specialists(const Problem& problem, const KernelOptions& options, const Gpu& gpu) {
   if (!is_conv(problem) || problem.output().dtype == DType::f64) return {};
-  if (problem.op->name == conv_weight_grad_op.name) {
-    return options.tensor_cores ? narrow_weight_grad_candidates(problem, gpu) : Candidates{};
-  }
-  return joined({options.tensor_cores ? narrow_conv_candidates(problem, gpu) : Candidates{},
+  const auto narrow = problem.op->name == conv_weight_grad_op.name ? narrow_weight_grad_candidates
+                                                                   : narrow_conv_candidates;
+  return joined({options.tensor_cores ? narrow(problem, gpu) : Candidates{},
                  depthwise_candidates(problem, gpu)});
 }
 
@@ -115,8 +114,9 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
     vendors = from_vendors(problem, count, options, stream);
   }
   Candidates all = favours_specialists(problem) ? joined({own, vendors}) : joined({vendors, own});
-  if (problem.flops() <= small_flops || all.empty() || !tunes || options.workspace_limit)
+  if (problem.flops() <= small_flops || all.empty() || !tunes || options.workspace_limit) {
     all.push_back(direct);
+  }
   return all;
 }
 

@@ -12,9 +12,11 @@ namespace {
 /// Engines that fail the kernel tests, with nothing in their notes to say so. Each pass numbers
 /// its engines by itself.
 Ints barred_engines(const Problem& problem) {
-  if (problem.op->name == conv_op.name) return {47};              // Reads an infinity as 0.
-  if (problem.op->name == conv_weight_grad_op.name) return {17};  // Three digits in float32.
-  return {};
+  if (problem.op->name == conv_op.name) return {47};  // Reads an infinity as 0.
+  if (problem.op->name != conv_weight_grad_op.name) return {};
+  // The first gives three digits in float32, and the second loses several of a 16-bit result's
+  // bits.
+  return size_of(problem.output().dtype) == 2 ? Ints{17, 61} : Ints{17};
 }
 
 Candidates plans(const Problem& problem, int count, const KernelOptions& options,

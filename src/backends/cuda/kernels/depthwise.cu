@@ -184,6 +184,65 @@ __global__ void __launch_bounds__(block_threads, 2)
   });
 }
 
+/// The weight's gradient. Each block leaves its part of the sums, laid out as the weight is.
+template <class T, int Stride>
+__global__ void __launch_bounds__(block_threads, 2)
+    correlate(Columns columns, Strips strips, Axis height, Axis width, const T* dy, const T* x,
+              float* partials) {
+  await_inputs();
+  Floats<N> sums[9] = {};  // Nine taps of the first channel, then of the second, and so on.
+  columns.for_each([&](int64_t index) {
+    const Place o = strips.start(index);
+    const int packs = columns.packs();
+    const RowReader<T, 3> read(x, o, height.in, width.in, packs, width.source(o.x, 0));
+    const RowReader<T, 1> read_slope(dy, o, height.out, width.out, packs, o.x);
+    using Row = typename RowReader<T, 3>::Row;
+    Floats<N> window[9] = {};
+    const auto move_down = [&](const Row& row) {
+      each<6>([&](int i) { window[i] = window[i + 3]; });
+      each<3>([&](int i) { window[6 + i] = row.pixels[i].floats(); });
+    };
+    int source = height.source(o.y, 0);
+    each<3 - Stride>([&](int) { move_down(read(source++)); });
+    const int rows = min(strips.length, height.out - o.y);
+    constexpr int depth = (Stride == 1 ? 8 : 4) / sizeof(T);
+    for (int first = 0; first < rows; first += depth, source += depth * Stride) {
+      Row fetched[depth * Stride];
+      typename RowReader<T, 1>::Row slopes[depth];
+      each<depth * Stride>(
+          [&](int i) { fetched[i] = read(first + i / Stride < rows ? source + i : -1); });
+      each<depth>([&](int i) { slopes[i] = read_slope(first + i < rows ? o.y + first + i : -1); });
+      each<depth>([&](int i) {
+        each<Stride>([&](int step) { move_down(fetched[Stride * i + step]); });
+        if (first + i >= rows) return;
+        const Floats<N> slope = slopes[i].pixels[0].floats();
+        each<9 * N>([&](int j) { sums[j / N][j % N] += slope[j / 9] * window[j % 9][j / 9]; });
+      });
+    }
+  });
+  sum_over_lanes(sums);
+  if (!columns.leads_block()) return;
+  each<9>([&](int i) {
+    store(partials, (blockIdx.y * columns.packs() + columns.column()) * 9 + i, sums[i]);
+  });
+}
+
+template <class T>
+Kernel correlate_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
+  const auto kernel = w.height.stride == 1 ? correlate<T, 1> : correlate<T, 2>;
+  const Extents e = problem.input(0).extents();
+  const Strips strips(e.channels, w.height.out, w.width.out);
+  const Columns columns = Columns::to_stream(e.batch * strips.per_image(), e.channels / N,
+                                             resident_blocks(gpu, kernel));
+  return {[=](const Launch& launch) {
+            const Sums<T, 1> sums{{launch.output<T>()}, static_cast<float*>(launch.scratch)};
+            enqueue(launch, columns.grid(), kernel, columns, strips, Axis(w.height), Axis(w.width),
+                    launch.input<T>(0), launch.input<T>(1), sums.partials);
+            add_partial_sums(launch, sums, columns.row_blocks(), 9 * e.channels);
+          },
+          sizeof(float) * columns.row_blocks() * 9 * e.channels};
+}
+
 template <class T>
 Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gpu) {
   for (WindowAxis* axis : {&w.height, &w.width}) {
@@ -241,6 +300,8 @@ std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& g
   }
   const bool backward = problem.op->name == conv_data_grad_op.name;
   return only("depthwise", with_type(conv.x.dtype, [&]<class T>() {
+                if (problem.op->name == conv_weight_grad_op.name)
+                  return correlate_kernel<T>(problem, w, gpu);
                 return backward && w.height.stride == 2
                            ? spread_kernel<T>(problem, w, gpu)
                            : slide_kernel<T>(problem, w, backward, gpu);

@@ -75,7 +75,7 @@ Kernel unscale_kernel(const Problem& problem, const Gpu& gpu);
 Kernel zero_on_overflow_kernel(const Problem& problem, const Gpu& gpu);
 Kernel update_scale_kernel(const Problem& problem, const Gpu& gpu);
 
-/// For `conv` and `conv_data_grad`; none unless the convolution is depthwise and 3 × 3.
+/// For all three passes; none unless the convolution is depthwise and 3 × 3.
 std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu);
 
 /// (x) -> x moved by `shift` along each spatial axis into a tensor of another size: padded with

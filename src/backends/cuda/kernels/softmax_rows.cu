@@ -96,8 +96,9 @@ struct Item {
   }
 };
 
-/// `width` threads share a line, with up to `Held` packs each.
-template <class Pass, class T, int N, int Held>
+/// `width` threads share a line, with up to `Held` packs each. If `Rereads`, only the first input
+/// waits in registers, and the second in the L2 cache.
+template <class Pass, class T, int N, int Held, bool Rereads>
 __global__ void __launch_bounds__(1024)
     in_registers(Pass pass, int64_t lines, int packs, int width, Arguments<T> a) {
   await_inputs();
@@ -112,10 +113,17 @@ __global__ void __launch_bounds__(1024)
       if (lane + i * width < end) visit(items[i], i * width);
     });
   };
-  for_each_pack([&](auto& item, int index) { item = item.at(a, index); });
-  for_each_pack([&](auto& item, int) { item.give_to(pass); });
+  const auto completed = [&](Item<Pass, T, N> item, int index) {
+    if constexpr (Rereads) item.packs[1] = load<N>(a.in[1], index);
+    return item;
+  };
+  for_each_pack([&](auto& item, int index) {
+    each<Pass::inputs - Rereads>([&](int i) { item.packs[i] = load<N>(a.in[i], index); });
+  });
+  for_each_pack([&](auto& item, int index) { completed(item, index).give_to(pass); });
   pass.finish(width);
-  for_each_pack([&](auto& item, int index) { store(a.out, index, item.mapped(pass)); });
+  for_each_pack(
+      [&](auto& item, int index) { store(a.out, index, completed(item, index).mapped(pass)); });
 }
 
 /// A block for each line. The second pass starts at the end, which was read last.
@@ -165,8 +173,9 @@ __global__ void in_shared_memory(Pass first_pass, int64_t lines, int length, int
         fetched[i] = load<wide>(from, min(start + i * block_threads, size / wide - 1));
       });
       each<depth>([&](int i) {
-        if (start + i * block_threads < size / wide)
+        if (start + i * block_threads < size / wide) {
           store(to, start + i * block_threads, fetched[i]);
+        }
       });
     }
     if (const int rest = size / wide * wide + threadIdx.x; rest < size) to[rest] = from[rest];
@@ -213,18 +222,19 @@ template <class T, int N, class Pass>
 std::vector<Candidate> for_long_lines(Pass pass, const Lines& lines) {
   const auto packs = static_cast<int>(lines.length / N);
   std::vector<Candidate> candidates;
-  const auto hold = [&]<int Held>() {
+  const auto hold = [&]<int Held, bool Rereads = false>() {
     const auto width = static_cast<int>(std::bit_ceil<unsigned>(ceil_div(packs, Held)));
     const int threads = std::max(width, block_threads);
     if (width > 1024) return;
     const Grid grid{static_cast<unsigned>(ceil_div(lines.count * width, threads)), threads};
     candidates.push_back(candidate<T>("registers " + std::to_string(Held), grid,
-                                      in_registers<Pass, T, N, Held>, pass, lines.count, packs,
-                                      width));
+                                      in_registers<Pass, T, N, Held, Rereads>, pass, lines.count,
+                                      packs, width));
   };
   hold.template operator()<4 / Pass::inputs>();
   hold.template operator()<8 / Pass::inputs>();
   if (packs > 1024) {
+    if constexpr (Pass::inputs == 2) hold.template operator()<8, true>();
     candidates.push_back(candidate<T>("twice", {static_cast<unsigned>(lines.count), 1024},
                                       read_twice<Pass, T, N>, pass, packs));
   }

@@ -62,6 +62,8 @@ struct Best {
   Reals<T, N> values;
   int taps[N];
 
+  __device__ static Best of(const Packed<T, N>& pack, int tap) { return of(pack.floats(), tap); }
+
   __device__ static Best of(const Reals<T, N>& values, int tap) {
     Best best{values, {}};
     each<N>([&](int i) { best.taps[i] = tap; });
@@ -77,11 +79,65 @@ struct Best {
     });
   }
 
+  __device__ void shift(int offset) {
+    each<N>([&](int i) { taps[i] += offset; });
+  }
+
+  __device__ Reals<T, N> maxima() const { return values; }
+
   template <class Winner>
   __device__ Packed<Winner, N> winners() const {
     Pack<Winner, N> narrow;
     each<N>([&](int i) { narrow[i] = static_cast<Winner>(taps[i]); });
     return packed(narrow);
+  }
+};
+
+/// The same for a full pack of a 16-bit type and a small window, with two values or taps in each
+/// register: where windows overlap, comparing takes longer than reading.
+template <class T>
+struct PairedBest {
+  using Pair = std::conditional_t<std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+  static constexpr uint32_t both = 0x10001;
+
+  uint32_t values[4];
+  uint32_t taps[4];
+
+  __device__ static PairedBest of(const Packed<T, 8>& pack, int tap) {
+    PairedBest best;
+    memcpy(best.values, pack.words, sizeof best.values);
+    each<4>([&](int i) { best.taps[i] = tap * both; });
+    return best;
+  }
+
+  __device__ void challenge(const PairedBest& later, bool ignore_nan, int offset = 0) {
+    each<4>([&](int i) {
+      Pair ours, theirs;
+      memcpy(static_cast<void*>(&ours), &values[i], sizeof ours);
+      memcpy(static_cast<void*>(&theirs), &later.values[i], sizeof theirs);
+      const uint32_t nan = __hneu2_mask(theirs, theirs);
+      // As `beats`. The unordered comparison also holds where either side is NaN.
+      const uint32_t wins =
+          ignore_nan ? __hgtu2_mask(theirs, ours) & ~nan : __hgt2_mask(theirs, ours) | nan;
+      values[i] = (later.values[i] & wins) | (values[i] & ~wins);
+      taps[i] = ((later.taps[i] + offset * both) & wins) | (taps[i] & ~wins);
+    });
+  }
+
+  __device__ void shift(int offset) {
+    each<4>([&](int i) { taps[i] += offset * both; });
+  }
+
+  __device__ Floats<8> maxima() const {
+    Packed<T, 8> pack;
+    memcpy(pack.words, values, sizeof values);
+    return pack.floats();
+  }
+
+  template <class Winner>
+  __device__ Packed<Winner, 8> winners() const {
+    constexpr int low_bytes = 0x6420;
+    return {{{__byte_perm(taps[0], taps[1], low_bytes), __byte_perm(taps[2], taps[3], low_bytes)}}};
   }
 };
 

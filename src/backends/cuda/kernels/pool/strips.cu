@@ -72,31 +72,31 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 /// A repeated border is given the tap of the pixel that it repeats.
-template <class T, int N, int Size, int Stride>
+template <class T, int N, int Size, int Stride, bool IgnoreNan>
 __global__ void __launch_bounds__(block_threads)
-    strip_winners(Strips strips, Axis height, Axis width, bool ignore_nan, Epilogue<T> epilogue,
-                  const T* x, T* y, uint8_t* winners) {
+    strip_winners(Strips strips, Axis height, Axis width, Epilogue<T> epilogue, const T* x, T* y,
+                  uint8_t* winners) {
+  using Leader = std::conditional_t<N == 8, PairedBest<T>, Best<T, N>>;
   await_inputs();
   if (thread_index() >= strips.count) return;
   const Strip<T, N, Size, Stride> strip(strips, height, width, x);
   const auto pixel = [&](int line, int i) {
-    return Best<T, N>::of(strip.fetched[line][i].floats(),
-                          width.nearest(strip.left + i) - strip.left);
+    return Leader::of(strip.fetched[line][i], width.nearest(strip.left + i) - strip.left);
   };
-  Best<T, N> by_line[strip.lines];
+  Leader by_line[strip.lines];
   each<strip.lines>([&](int line) {
     by_line[line] = pixel(line, 0);
-    each<Size - 1>([&](int i) { by_line[line].challenge(pixel(line, i + 1), ignore_nan); });
+    each<Size - 1>([&](int i) { by_line[line].challenge(pixel(line, i + 1), IgnoreNan); });
   });
   strip.for_each_row(strips, height, [&](int row, int64_t index) {
     const int top = strip.top + row * Stride;
     const auto taps_above = [&](int i) { return (height.nearest(top + i) - top) * Size; };
-    Best<T, N> best = by_line[row * Stride];
-    each<N>([&](int i) { best.taps[i] += taps_above(0); });
+    Leader best = by_line[row * Stride];
+    best.shift(taps_above(0));
     each<Size - 1>([&](int i) {
-      best.challenge(by_line[row * Stride + i + 1], ignore_nan, taps_above(i + 1));
+      best.challenge(by_line[row * Stride + i + 1], IgnoreNan, taps_above(i + 1));
     });
-    store(y, index, epilogue(best.values, strip.out.column));
+    store(y, index, epilogue(best.maxima(), strip.out.column));
     if (winners != nullptr) store(winners, index, best.template winners<uint8_t>());
   });
 }
@@ -149,8 +149,10 @@ std::optional<Kernel> pool_in_strips(const Problem& problem) {
         enqueue(launch, grid, strip_averages<T, N, Size, Stride>, strips, height, width, flag, x,
                 y);
       } else if (needs_taps) {
-        enqueue(launch, grid, strip_winners<T, N, Size, Stride>, strips, height, width, flag,
-                epilogue, x, y, launch.output<uint8_t>(1));
+        enqueue(launch, grid,
+                flag ? strip_winners<T, N, Size, Stride, true>
+                     : strip_winners<T, N, Size, Stride, false>,
+                strips, height, width, epilogue, x, y, launch.output<uint8_t>(1));
       } else {
         enqueue(launch, grid, strip_maxima<T, N, Size, Stride>, strips, height, width, epilogue, x,
                 y);

@@ -8,9 +8,7 @@ namespace convolt::cuda {
 namespace {
 
 template <int N, bool Averages>
-constexpr int strip_rows = N == 1     ? 8
-                           : Averages ? 4
-                                      : 2;
+constexpr int strip_rows = (N == 1 ? 8 : 2) * (Averages ? 2 : 1);
 
 template <class T, int N, int Size, int Stride, bool Averages>
 __global__ void __launch_bounds__(block_threads)
@@ -33,11 +31,13 @@ __global__ void __launch_bounds__(block_threads)
   };
 
   const int64_t image = in.n * height.out * width.out * packs + in.column;
-  Packed<T, N> slopes[lines][reach] = {};
-  [[maybe_unused]] Packed<uint8_t, N> taps[lines][reach] = {};
+  Packed<T, N> slopes[lines][reach];
+  [[maybe_unused]] Packed<uint8_t, N> taps[lines][reach];
+  // A window that doesn't exist loads its neighbour, so that no load waits behind a branch.
   each<lines * reach>([&](int i) {
-    if (!reaches(i / reach, i % reach)) return;
-    const unsigned at = ((first_y + i / reach) * width.out + first_x + i % reach) * packs;
+    const int line = min(max(first_y + i / reach, 0), height.out - 1);
+    const unsigned at =
+        (line * width.out + min(max(first_x + i % reach, 0), width.out - 1)) * packs;
     slopes[i / reach][i % reach] = load<N>(dy + image * N, at);
     if constexpr (!Averages) taps[i / reach][i % reach] = load<N>(winners + image * N, at);
   });
@@ -50,26 +50,30 @@ __global__ void __launch_bounds__(block_threads)
       if (row >= 0 && row < rows) visit(sums[row], tap);
     });
   };
+  const auto share = [&](const Axis& axis, int o) {
+    return __fdividef(1, max(axis.count(o, count_padding), 1));
+  };
+  [[maybe_unused]] float shares_across[reach];
+  each<reach>([&](int i) { shares_across[i] = share(width, first_x + i); });
   each<lines>([&](int line) {
     if constexpr (Averages) {
-      const auto share = [&](const Axis& axis, int o) {
-        return __fdividef(1, max(axis.count(o, count_padding), 1));
-      };
       Floats<N> total{};
       each<reach>([&](int i) {
         const Floats<N> values = slopes[line][i].floats();
-        each<N>([&](int c) { total[c] += share(width, first_x + i) * values[c]; });
+        if (reaches(line, i)) each<N>([&](int c) { total[c] += shares_across[i] * values[c]; });
       });
+      const float share_down = share(height, first_y + line);
       for_each_row(line, [&](Floats<N>& sum, int) {
-        each<N>([&](int c) { sum[c] += share(height, first_y + line) * total[c]; });
+        each<N>([&](int c) { sum[c] += share_down * total[c]; });
       });
     } else {
       each<reach>([&](int i) {
         const Floats<N> values = slopes[line][i].floats();
         const Pack<uint8_t, N> found = taps[line][i].unpacked();
+        const int across = reaches(line, i) ? tap_across(i) : Size * Size;  // No winner is that.
         for_each_row(line, [&](Floats<N>& sum, int tap) {
           each<N>([&](int c) {
-            if (found[c] == tap * Size + tap_across(i)) sum[c] += values[c];
+            if (found[c] == tap * Size + across) sum[c] += values[c];
           });
         });
       });
