@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from chart import bar_chart
 from nets import NETS
 from peers import MODES, Measurement, Peer, Workload, trains
 
@@ -50,7 +51,7 @@ def measure_convolt(options: argparse.Namespace, workload: Workload) -> Measurem
         *([] if workload.training else ["--infer"]),
     )
     if result["skipped_steps"] > 0:
-        print(f"{workload.net}: overflows skipped some updates of Convolt's", file=sys.stderr)
+        sys.exit(f"{workload.net}: overflows skipped updates of Convolt's, so its time is too low")
     return Measurement(result["step_ms"], result["peak_bytes"])
 
 
@@ -87,17 +88,22 @@ def print_row(*cells: object) -> None:
     print("|", " | ".join(map(str, cells)), "|", flush=True)
 
 
-def print_table(options: argparse.Namespace) -> None:
+def print_table(options: argparse.Namespace) -> dict[str, float]:
+    """Returns the speed-ups over the strongest peer of each net, by their names in a chart."""
+    speed_ups: dict[str, float] = {}
     print_row(
         "Net", "Batch", "Peer", "Peer ms", "Convolt ms", "Speed-up", "Peer MiB", "Convolt MiB"
     )
     print_row("---", "--:", "---", *["--:"] * 5)
     for training in (True, False):
         modes = [mode for mode in options.modes if trains(mode) == training]
-        for net in options.nets if modes else []:
+        nets = options.nets if training else options.infer_nets or options.nets
+        for net in nets if modes else []:
             workload = Workload(net, options.device, training)
             results = compare(options, workload, modes)
             ours = results.pop("convolt")
+            name = f"{net}, {'training' if training else 'inference'}, batch {workload.batch}"
+            speed_ups[name] = min(peer.ms for peer in results.values()) / ours.ms
             for mode, peer in results.items():
                 # Exporting takes memory that ONNX Runtime has no part in.
                 peer_memory = "" if mode == "onnx" else f"{peer.peak_bytes / 2**20:.0f}"
@@ -105,6 +111,7 @@ def print_table(options: argparse.Namespace) -> None:
                     *(f"`{net}`", workload.batch, mode, f"{peer.ms:.4g}", f"{ours.ms:.4g}"),
                     *(f"{peer.ms / ours.ms:.2f}", peer_memory, f"{ours.peak_bytes / 2**20:.0f}"),
                 )
+    return speed_ups
 
 
 def print_setting(options: argparse.Namespace) -> None:
@@ -125,6 +132,8 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("device", choices=["cpu", "cuda"])
     parser.add_argument("--convolt", type=Path, default=ROOT / "build/release/bin/convolt")
     parser.add_argument("--nets", nargs="+", choices=NETS, default=list(NETS))
+    parser.add_argument("--infer-nets", nargs="+", choices=NETS, help="if not those of --nets")
+    parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the speed-ups")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=["eager"])
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1.5, help="of each side in a round")
@@ -148,7 +157,10 @@ def main() -> None:
     options = parse_options()
     os.environ["OMP_NUM_THREADS"] = str(options.threads)
     print_setting(options)
-    print_table(options)
+    speed_ups = print_table(options)
+    if options.chart:
+        title = f"Convolt's speed-up over its fastest peer, on {options.device}"
+        options.chart.write_text(bar_chart(title, speed_ups))
 
 
 if __name__ == "__main__":
