@@ -15,6 +15,7 @@ LAYERS = [
     "runtime",
     "backends",
     "formats",
+    "dist",
     "model",
     "data",
     "operators",
@@ -25,7 +26,7 @@ LAYERS = [
 # Each public header counts as part of the lowest layer that may use it.
 PUBLIC_HEADERS = {
     "core": ["api", "error", "progress", "recipe", "tensor", "types"],
-    "runtime": ["device", "device_stream", "device_tensor"],
+    "runtime": ["device", "device_stream", "device_tensor", "sharded_tensor"],
     "formats": ["files"],
     "model": ["model", "setting"],
     "data": ["dataset", "image"],

@@ -19,6 +19,7 @@
 #include "convolt/progress.hpp"
 #include "convolt/recipe.hpp"
 #include "convolt/setting.hpp"
+#include "convolt/sharded_tensor.hpp"
 #include "convolt/tensor.hpp"
 #include "convolt/training.hpp"
 #include "convolt/types.hpp"

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/cuda/kernels/kernels.hpp"
+#include "backends/cuda/kernels/tables.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "backends/cuda/products.hpp"
 #include "core/fail.hpp"
@@ -54,6 +55,7 @@ const std::map<std::string_view, Offer> offers{
     {"convert", own<convert_kernel>},
     {"cross_entropy", own<cross_entropy_kernel>},
     {"dropout", own<dropout_kernel>},
+    {"fill_uniform", own<fill_uniform_kernel>},
     {"find_overflow", own<find_overflow_kernel>},
     {"finish_step", own<finish_step_kernel>},
     {"fold_batch_norm", own<fold_batch_norm_kernel>},
@@ -65,6 +67,8 @@ const std::map<std::string_view, Offer> offers{
     {"load_batch", own<load_batch_kernel>},
     {"max_pool", own<max_pool_kernel>},
     {"max_pool_grad", own<max_pool_grad_kernel>},
+    {"mix", own<mix_kernel>},
+    {"mix_rows", own<mix_rows_kernel>},
     {"mse", own<target_loss_kernel>},
     {"multiply", own<multiply_kernel>},
     {"muon_apply", own<muon_apply_kernel>},
@@ -75,6 +79,7 @@ const std::map<std::string_view, Offer> offers{
     {"slice", own<slice_kernel>},
     {"softmax", softmaxes<softmax_kernel>},
     {"softmax_grad", softmaxes<softmax_grad_kernel>},
+    {"square_sum", own<square_sum_kernel>},
     {"unscale", own<unscale_kernel>},
     {"update_scale", own<update_scale_kernel>},
     {"upsample", own<upsample_kernel>},
@@ -124,11 +129,30 @@ DeviceInfo describe(int index) {
           static_cast<int64_t>(properties.totalGlobalMem), recent};
 }
 
+/// Lets the GPUs that this process has opened reach each other's memory, where they can. Copies
+/// between the others pass through the host.
+void connect_to_peers(int index) {
+  static std::mutex mutex;
+  static std::set<int> opened;
+  const auto connect = [](int from, int to) {
+    const GpuScope scope(from);
+    if (cudaDeviceEnablePeerAccess(to, 0) != cudaSuccess) cudaGetLastError();
+  };
+  const std::scoped_lock lock(mutex);
+  if (opened.contains(index)) return;
+  for (const int peer : opened) {
+    connect(index, peer);
+    connect(peer, index);
+  }
+  opened.insert(index);
+}
+
 class CudaBackend final : public Backend {
  public:
   explicit CudaBackend(int index) : info_(describe(index)), gpu_(Gpu::open(index)) {
     static std::once_flag opened;
     std::call_once(opened, watch_for_exit);
+    connect_to_peers(index);
   }
 
   const DeviceInfo& info() const override { return info_; }
