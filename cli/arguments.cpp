@@ -72,6 +72,8 @@ class Command {
   void model() {
     option("MODEL", "", arguments_.model, "A model file or a run folder")->required();
     device();
+    option("--tables", "LIST", arguments_.tables,
+           "Devices that share the rows of embedding and nce: cuda:0,cuda:1,cpu=4");
     option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
         ->allow_extra_args(false)
         ->take_all();

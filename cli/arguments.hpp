@@ -20,6 +20,7 @@ struct Arguments {
   std::vector<std::string> short_forms;  ///< --lr and its kin as assignments, which win over those.
   std::string device = "auto";
   CpuOptions cpu;
+  std::string tables;
   std::optional<Tuning> tuning;
   bool json = false;
 

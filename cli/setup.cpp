@@ -4,6 +4,9 @@
 
 #include <cmath>
 
+#include <charconv>
+#include <sstream>
+
 #include "convolt/error.hpp"
 #include "text.hpp"
 
@@ -16,6 +19,23 @@ std::vector<std::string> all_assignments(const Arguments& arguments) {
   std::vector<std::string> all = arguments.assignments;
   all.insert(all.end(), arguments.short_forms.begin(), arguments.short_forms.end());
   return all;
+}
+
+/// From "cuda:0,cpu=3".
+std::vector<TableShard> table_shards(const Arguments& arguments) {
+  std::vector<TableShard> shards;
+  std::istringstream list(arguments.tables);
+  for (std::string item; std::getline(list, item, ',');) {
+    const std::size_t sign = item.find('=');
+    shards.push_back({Device(item.substr(0, sign))});
+    const char* end = item.data() + item.size();
+    if (sign != std::string::npos &&
+        std::from_chars(&item[sign + 1], end, shards.back().share).ptr != end) {
+      throw Error(ErrorCode::invalid_argument,
+                  "--tables has '" + item + "'; expected DEVICE or DEVICE=SHARE");
+    }
+  }
+  return shards;
 }
 
 }  // namespace
@@ -49,9 +69,10 @@ Dataset load_data(const Arguments& arguments, const Model& model, DataOptions op
 
 Network make_network(const Arguments& arguments, Model model, const Device& device,
                      ProgressBar& bar, Tuning tuning) {
-  return Network(
-      std::move(model), device,
-      {.tuning = arguments.tuning.value_or(tuning), .on_tuning = bar.counter("compiling")});
+  return Network(std::move(model), device,
+                 {.tuning = arguments.tuning.value_or(tuning),
+                  .on_tuning = bar.counter("compiling"),
+                  .tables = table_shards(arguments)});
 }
 
 fs::path weights_file(const Arguments& arguments) {

@@ -15,16 +15,23 @@ namespace convolt {
 
 class Engine;
 
+/// Where a share of the rows of each table lies: of the parameters of `embedding` and `nce`.
+struct TableShard {
+  Device device;
+  double share = 1;  ///< Relative to the other shards'.
+};
+
 struct NetworkOptions {
   Tuning tuning = Tuning::quick;
-  bool fuse = true;            ///< Off, every layer runs as a kernel of its own.
-  ProgressCallback on_tuning;  ///< Counts kernels while a program is compiled.
+  bool fuse = true;                ///< Off, every layer runs as a kernel of its own.
+  ProgressCallback on_tuning;      ///< Counts kernels while a program is compiled.
+  std::vector<TableShard> tables;  ///< From the first rows on. Empty: on the network's device.
 };
 
 struct ParameterInfo {
   std::string name;  ///< PyTorch's: "layer1.0.conv1.weight".
   Shape shape;
-  bool trainable = true;  ///< False for batch norm's running statistics.
+  bool trainable = true;  ///< False for batch norm's running statistics, and the noise of `nce`.
   bool frozen = false;    ///< A group of the recipe holds it still, so it has no gradient.
 };
 
@@ -37,7 +44,8 @@ struct TrainingStatus {
 /// A model with its weights on a device.
 ///
 /// `inputs` is always a batch: N × the model's input, in either layout. 8-bit pixels are scaled
-/// and normalised as the model says; floating-point values are taken as they are. The first call
+/// and normalised as the model says; floating-point values are taken as they are. A model
+/// with an `embedding` takes indices, in any type. The first call
 /// with a new batch size compiles a program, and later calls replay it.
 ///
 /// Every tensor returned is float32, channels first and the caller's own. One thread at a time may

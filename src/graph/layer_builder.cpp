@@ -3,12 +3,13 @@
 namespace convolt {
 
 LayerBuilder::LayerBuilder(Graph& graph, std::vector<ParameterDef>& parameters, std::string name,
-                           int index, bool training)
+                           int index, bool training, DType dtype)
     : graph_(graph),
       parameters_(parameters),
       name_(std::move(name)),
       index_(index),
-      training_(training) {}
+      training_(training),
+      dtype_(dtype) {}
 
 ValueId LayerBuilder::parameter(std::string_view name, const TensorType& type, double low,
                                 double high) {

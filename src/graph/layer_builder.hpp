@@ -10,9 +10,12 @@ namespace convolt {
 class LayerBuilder {
  public:
   LayerBuilder(Graph& graph, std::vector<ParameterDef>& parameters, std::string name, int index,
-               bool training);
+               bool training, DType dtype);
 
   bool training() const { return training_; }
+
+  /// The type that the network computes in.
+  DType dtype() const { return dtype_; }
 
   /// The layer's place in the model, which keeps its random numbers apart from other layers'.
   int index() const { return index_; }
@@ -36,6 +39,7 @@ class LayerBuilder {
   std::string name_;
   int index_;
   bool training_;
+  DType dtype_;
 };
 
 }  // namespace convolt

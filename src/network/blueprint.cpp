@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "model/layers.hpp"
+#include "network/tables.hpp"
 #include "ops/activation.hpp"
 #include "ops/softmax.hpp"
 #include "passes/lower.hpp"
@@ -17,6 +18,7 @@ Blueprint Blueprint::of(const Model& model) {
   validate(model.recipe());
   Blueprint blueprint{layers_of(model), model.input(), DType::f32, model.recipe()};
   if (blueprint.layers.empty()) fail(ErrorCode::invalid_model, "the model has no layers");
+  check_tables(blueprint);
   return blueprint;
 }
 
@@ -25,10 +27,25 @@ std::optional<LossScaling> Blueprint::loss_scaling() const {
   return recipe.loss_scale;
 }
 
+std::optional<int64_t> Blueprint::index_count() const {
+  std::optional<int64_t> fewest;
+  for (const Layer& layer : layers) {
+    if (layer.def->name != "embedding") continue;
+    fewest = std::min(fewest.value_or(INT64_MAX), layer.keys.integer("count"));
+  }
+  return fewest;
+}
+
+TensorType Blueprint::input_type(int64_t batch) const {
+  const Shape shape = with_batch(batch, input);
+  return index_count() ? TensorType{DType::i32, shape, Layout::channels_first}
+                       : TensorType{dtype, shape};
+}
+
 Blueprint::Traced Blueprint::trace(int64_t batch, bool training) const {
   Graph graph;
-  const ValueId x = graph.add_value({dtype, with_batch(batch, input)});
-  Lowered lowered = lower(graph, layers, x, training);
+  const ValueId x = graph.add_value(input_type(batch));
+  Lowered lowered = lower(graph, layers, x, training, dtype);
   return {std::move(graph), std::move(lowered.outputs), std::move(lowered.parameters)};
 }
 

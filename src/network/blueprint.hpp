@@ -39,6 +39,15 @@ struct Blueprint {
   /// Whether the loss takes a float32 target for each output, and not labels.
   bool takes_targets() const { return recipe.loss != Loss::cross_entropy; }
 
+  /// How many rows the smallest embedding has. If there is any, the input is indices.
+  std::optional<int64_t> index_count() const;
+
+  /// As the first layers read it.
+  TensorType input_type(int64_t batch) const;
+
+  /// The last layer if that is `nce`, which then stands in for the loss. Otherwise null.
+  const Layer* nce() const { return layers.back().def->name == "nce" ? &layers.back() : nullptr; }
+
   /// Throws unless the output is one score for each class. Returns their number.
   int64_t classes() const;
 };

@@ -5,6 +5,7 @@
 
 #include "core/fail.hpp"
 #include "network/initialization.hpp"
+#include "ops/nce.hpp"
 
 namespace convolt {
 namespace {
@@ -81,12 +82,17 @@ Engine::Engine(Model model, const Device& device, NetworkOptions options)
       blueprint_(blueprint_for(model_, *device.backend(), options_.fuse)),
       executor_(device.backend()),
       parameters_(with_memory_advice([&] {
-        return ParameterStore(executor_, parameter_layout(blueprint_), blueprint_.recipe.seed);
+        return ParameterStore(executor_, parameter_layout(blueprint_), blueprint_.recipe.seed,
+                              table_splitter(options_.tables, device));
       })),
       state_(executor_.zeros(sizeof(StepState))),
       normalization_(executor_.place(pixel_transform(model_.normalization(), model_.input()[0]))),
       output_(blueprint_.output()) {
   initialize(parameters_, blueprint_);
+  if (const Layer* head = blueprint_.nce()) {
+    const std::string name = noise_parameter(*head);
+    noise_.set(executor_, name, parameters_.value(parameters_.find(name)));
+  }
   if (const std::vector<double>& weights = blueprint_.recipe.class_weights; !weights.empty()) {
     class_weights_ = executor_.place(Tensor::from(weights, {std::ssize(weights)}).to(DType::f32));
   }
@@ -112,6 +118,17 @@ void Engine::edit_state(const std::function<void(StepState&)>& edit) {
   executor_.upload(state_.get(), Tensor::view(&edited, state_type().shape, DType::u8));
 }
 
+void Engine::set_parameter(std::string_view name, const Tensor& values) {
+  const ParameterStore::Entry& entry = parameters_.find(name);
+  const Layer* head = blueprint_.nce();
+  // Neither may change unless both accept the values.
+  if (head != nullptr && name == noise_parameter(*head) && values.shape() == entry.def.type.shape) {
+    noise_.set(executor_, entry.def.name, values);
+  }
+  parameters_.set_value(entry, values);
+  weights_changed();
+}
+
 Tensor Engine::checked_inputs(const Tensor& inputs) const {
   const Shape& shape = inputs.shape();
   if (shape.empty() || without_batch(shape) != blueprint_.input || shape[0] == 0) {
@@ -119,6 +136,7 @@ Tensor Engine::checked_inputs(const Tensor& inputs) const {
          "the inputs have the shape {}; expected Nx{}, a batch of one or more examples",
          to_string(shape), to_string(blueprint_.input));
   }
+  if (const auto count = blueprint_.index_count()) return checked_indices(inputs, *count);
   if (inputs.dtype() == DType::u8) return inputs;
   if (!is_floating(inputs.dtype())) {
     fail(ErrorCode::invalid_argument,
@@ -188,6 +206,7 @@ Compiled Engine::compile(Graph graph, Use use, bool tune) {
                               .tf32 = blueprint_.recipe.precision == Precision::tf32,
                               .deterministic = blueprint_.recipe.deterministic,
                               .constant_weights = use == Use::inference};
+  if (parameters_.has_tables()) split_tables(graph, parameters_);
   return with_memory_advice([&] {
     return convolt::compile(std::move(graph), executor_,
                             {.kernels = kernels, .on_progress = options_.on_tuning});
@@ -199,6 +218,7 @@ std::shared_ptr<Program> Engine::link(Compiled compiled, Use use, const Bindings
     if (use != Use::inference) prepare_training();
     Bindings bindings = parameters_.bindings();
     bindings.insert(more.begin(), more.end());
+    bindings.insert(noise_.bindings().begin(), noise_.bindings().end());
     bindings[state_binding] = state_.get();
     bindings[binding::normalization] = normalization_.get();
     bindings[binding::class_weights] = class_weights_.get();
@@ -226,6 +246,14 @@ std::shared_ptr<Program> Engine::inference(const TensorType& examples, int layer
   auto program = cached(
       fmt::format("predict {} {} {} {}", layer, views.flip, views.shift, to_string(examples)),
       Use::inference, [&] { return inference_graph(blueprint_, examples, layer, views); }, tune);
+  program->set_up(weights_version_);
+  return program;
+}
+
+std::shared_ptr<Program> Engine::tallying(const TensorType& examples, bool tune) {
+  auto program = cached(
+      "tally " + to_string(examples), Use::inference,
+      [&] { return tally_graph(blueprint_, examples); }, tune);
   program->set_up(weights_version_);
   return program;
 }

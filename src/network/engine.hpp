@@ -6,6 +6,7 @@
 #include "convolt/network.hpp"
 #include "core/convert.hpp"
 #include "network/graphs.hpp"
+#include "network/tables.hpp"
 #include "ops/step_state.hpp"
 
 namespace convolt {
@@ -30,7 +31,9 @@ class Engine {
   /// To be called whenever a parameter changes, so that inference derives its constants again.
   void weights_changed() { ++weights_version_; }
 
-  /// `inputs` as a graph takes them: u8 or f32. Throws unless they are a batch for this model.
+  void set_parameter(std::string_view name, const Tensor& values);
+
+  /// `inputs` as a graph takes them: u8, f32 or i32. Throws unless they are a batch for this model.
   Tensor checked_inputs(const Tensor& inputs) const;
 
   /// Throws unless there is one for each of `count` examples, and each is a class of the model.
@@ -70,6 +73,9 @@ class Engine {
   std::shared_ptr<Program> inference(const TensorType& examples, int layer, bool tune = true,
                                      const TestAugmentation& views = {});
 
+  /// The same for `tally_graph`.
+  std::shared_ptr<Program> tallying(const TensorType& examples, bool tune);
+
   Tensor predict(const Tensor& inputs, int layer, bool tune = true);
 
   void prepare_training() { parameters_.prepare_training(); }
@@ -96,6 +102,7 @@ class Engine {
   Buffer state_;
   Buffer normalization_;
   Buffer class_weights_;
+  Noise noise_;
   Arena arena_;
   Shape output_;  ///< Of one example.
   int64_t classes_ = 0;

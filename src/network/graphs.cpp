@@ -8,8 +8,10 @@
 #include "ops/activation.hpp"
 #include "ops/load_batch.hpp"
 #include "ops/loss.hpp"
+#include "ops/nce.hpp"
 #include "ops/rearrange.hpp"
 #include "ops/softmax.hpp"
+#include "ops/tally.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/lower.hpp"
 #include "passes/prune.hpp"
@@ -94,7 +96,7 @@ class Assembler {
 
   /// Adds what the layer with this index needs, and returns its value.
   ValueId forward(int layer) {
-    lowered_ = lower(graph_, blueprint_.layers, input_, training_);
+    lowered_ = lower(graph_, blueprint_.layers, input_, training_, blueprint_.dtype);
     prune(graph_, {value_of(layer)});
     return value_of(layer);
   }
@@ -107,12 +109,28 @@ class Assembler {
     add(convert_op, {}, {value}, {graph_.bound(name, for_host(graph_.type(value)))}, segment);
   }
 
+  void tally(ValueId logits) {
+    const int64_t batch = graph_.type(logits).shape[0];
+    add(tally_op, {}, {logits, graph_.bound(binding::labels, {DType::i32, {batch}})},
+        {graph_.bound(binding::output, {DType::f32, {batch, Tally::columns}})}, Segment::forward);
+  }
+
   ValueId temporary_like(ValueId value) { return graph_.add_value(graph_.type(value)); }
 
   void loss(ValueId logits, ValueId dlogits) {
     const Recipe& recipe = blueprint_.recipe;
     const TensorType type = graph_.type(logits);
     losses_ = graph_.bound(binding::losses, {DType::f32, {type.shape[0]}});
+    if (const Layer* head = blueprint_.nce()) {
+      const int index = static_cast<int>(blueprint_.layers.size()) - 1;
+      std::vector<std::string> trained;
+      for (const ParameterPlan& plan : plan_parameters(blueprint_)) {
+        if (plan.rule) trained.push_back(plan.def.name);
+      }
+      head_gradients_ =
+          add_nce_loss(graph_, *head, index, logits, labels_, losses_, dlogits, trained);
+      return;
+    }
     if (blueprint_.takes_targets()) {
       return add(recipe.loss == Loss::bce ? bce_op : mse_op, {},
                  {logits, load_targets(type), state_of(graph_)}, {losses_, dlogits}, Segment::loss);
@@ -152,12 +170,13 @@ class Assembler {
 
     const ValueId dinput = gradients.back();
     gradients.pop_back();
+    gradients.insert(gradients.end(), head_gradients_.begin(), head_gradients_.end());
     const std::vector<bool> needed = needed_for(graph_, gradients);
     for (std::size_t i = 0; i < needed.size(); ++i) {
       Segment& segment = graph_.nodes[i].segment;
       if (segment == Segment::backward && !needed[i]) segment = Segment::input_gradient;
     }
-    expose(dinput, binding::input_gradient, Segment::input_gradient);
+    if (dinput != no_value) expose(dinput, binding::input_gradient, Segment::input_gradient);
     sort_by_segment(graph_);
   }
 
@@ -166,8 +185,8 @@ class Assembler {
     if (blueprint_.recipe.recompute) recompute(graph_);
   }
 
-  void update(const ParameterLayout& parameters) {
-    add_update(graph_, blueprint_, parameters, losses_);
+  void update(const ParameterLayout& parameters, bool counts_losses = true) {
+    add_update(graph_, blueprint_, parameters, counts_losses ? losses_ : no_value);
   }
 
   Graph take() { return std::move(graph_); }
@@ -179,10 +198,12 @@ class Assembler {
   }
 
   Node load_node(const TensorType& examples, Attrs attrs, int64_t batch) {
-    input_ = graph_.add_value({blueprint_.dtype, with_batch(batch, blueprint_.input)});
+    input_ = graph_.add_value(blueprint_.input_type(batch));
     count_ = examples.shape[0];
-    Node node{
-        &load_batch_op, std::move(attrs), {graph_.bound(binding::examples, examples)}, {input_}};
+    Node node{blueprint_.index_count() ? &load_indices_op : &load_batch_op,
+              std::move(attrs),
+              {graph_.bound(binding::examples, examples)},
+              {input_}};
     if (examples.dtype == DType::u8) {
       node.set_input(LoadBatch::normalization,
                      graph_.bound(binding::normalization, {DType::f32, {2, examples.shape[1]}}));
@@ -222,7 +243,13 @@ class Assembler {
   ValueId order_ = no_value;
   ValueId labels_ = no_value;
   ValueId losses_ = no_value;
+  std::vector<ValueId> head_gradients_;  ///< Those that come from the loss of `nce`.
 };
+
+/// The layer whose values the loss of training reads.
+int loss_layer(const Blueprint& blueprint) {
+  return blueprint.nce() != nullptr ? blueprint.nce()->inputs[0] : blueprint.logits_layer();
+}
 
 }  // namespace
 
@@ -235,12 +262,20 @@ Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, in
   return parts.take();
 }
 
+Graph tally_graph(const Blueprint& blueprint, const TensorType& examples) {
+  Assembler parts(blueprint, false);
+  parts.load_views(examples, {});
+  parts.tally(parts.forward(blueprint.logits_layer()));
+  parts.fuse();
+  return parts.take();
+}
+
 Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
                  const TensorType& examples, std::optional<int64_t> gather, bool window) {
   if (!blueprint.takes_targets()) blueprint.classes();
   Assembler parts(blueprint, true);
   parts.load(examples, blueprint.recipe.augment, gather, window);
-  const ValueId logits = parts.forward(blueprint.logits_layer());
+  const ValueId logits = parts.forward(loss_layer(blueprint));
   const ValueId dlogits = parts.temporary_like(logits);
   parts.loss(logits, dlogits);
   parts.fuse();
@@ -255,17 +290,20 @@ Graph manual_graph(const Blueprint& blueprint, const TensorType& examples) {
   Assembler parts(blueprint, true);
   parts.load(examples, {});
   const ValueId output = parts.forward(static_cast<int>(blueprint.layers.size()) - 1);
-  const ValueId logits = parts.value_of(blueprint.logits_layer());
+  const ValueId logits = parts.value_of(loss_layer(blueprint));
   const ValueId dlogits = parts.temporary_like(logits);
   parts.expose(output, binding::output, Segment::forward);
   if (blueprint.takes_targets() ||
       traced.graph.type(traced.outputs.back()).extents().positions == 1) {
     parts.loss(logits, dlogits);
   }
-  parts.seed(output, logits, dlogits);
+  if (blueprint.nce() == nullptr) parts.seed(output, logits, dlogits);
   parts.fuse();
   parts.backward(logits, dlogits, true);
   parts.finish_backward();
+  if (std::ranges::any_of(blueprint.layers, has_tables)) {
+    parts.update(parameter_layout(blueprint), false);
+  }
   return parts.take();
 }
 

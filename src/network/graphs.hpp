@@ -26,6 +26,9 @@ inline const std::vector<Segment> whole_step{Segment::forward, Segment::loss, Se
 Graph inference_graph(const Blueprint& blueprint, const TensorType& examples, int layer,
                       const TestAugmentation& views = {});
 
+/// Segments: setup, forward. It also takes labels, and the output is their `Tally`.
+Graph tally_graph(const Blueprint& blueprint, const TensorType& examples);
+
 /// Segments: `whole_step`. With `gather`, it takes so many of the examples at a time through an
 /// order; otherwise the examples are the batch. For `window`, see `load_batch_op`.
 Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
@@ -33,10 +36,11 @@ Graph step_graph(const Blueprint& blueprint, const ParameterLayout& parameters,
                  bool window = false);
 
 /// A step's parts for a caller's own loop. Segments: forward, loss (if the recipe's fits the
-/// output), seed, backward, input_gradient.
+/// output), seed (unless the head is `nce`), backward, input_gradient (unless the input is
+/// indices). With tables also update, since their gradients are this graph's own.
 Graph manual_graph(const Blueprint& blueprint, const TensorType& examples);
 
-/// Segment: update.
+/// Segment: update. It leaves tables alone.
 Graph update_graph(const Blueprint& blueprint, const ParameterLayout& parameters);
 
 }  // namespace convolt

@@ -47,7 +47,7 @@ Tensor mean_over_views(const Tensor& outputs, const std::vector<double>& weights
 
 class InferencePass::State {
  public:
-  State(Engine& engine, const Examples& examples, int64_t batch, bool repeated)
+  State(Engine& engine, const Examples& examples, int64_t batch, bool repeated, bool tallies)
       : engine_(engine),
         examples_(in_graph_type(engine, examples)),
         reader_(examples_),
@@ -56,7 +56,8 @@ class InferencePass::State {
               reader_.row_bytes()},
         layer_(engine.blueprint().logits_layer()),
         // Tuning pays only for a batch size that is used again.
-        tunes_(plan_.rows >= 2 * plan_.batch) {
+        tunes_(plan_.rows >= 2 * plan_.batch),
+        tallies_(tallies) {
     if (plan_.rows % plan_.batch > 0)
       program(plan_.rows % plan_.batch)->recorded({Segment::forward});
     const auto usual = program(plan_.batch);
@@ -92,6 +93,10 @@ class InferencePass::State {
         stream.copy(forward->memory(binding::examples),
                     prefetcher ? prefetcher->front().data() : inputs_from(chunk + done),
                     size * plan_.row_bytes);
+        if (tallies_) {
+          stream.copy(forward->memory(binding::labels), &examples_.labels[chunk + done],
+                      size * sizeof(int));
+        }
         if (prefetcher) {
           stream.synchronize();
           prefetcher->pop();
@@ -110,6 +115,7 @@ class InferencePass::State {
   std::shared_ptr<Program> program(int64_t size) {
     TensorType type = type_of(examples_.inputs);
     type.shape[0] = size;
+    if (tallies_) return engine_.tallying(type, tunes_ && size == plan_.batch);
     return engine_.inference(type, layer_, tunes_ && size == plan_.batch,
                              engine_.blueprint().recipe.test_augment);
   }
@@ -140,6 +146,7 @@ class InferencePass::State {
   const Prefetcher::Plan plan_;
   const int layer_;
   const bool tunes_;
+  const bool tallies_;
 
   Shape output_;  ///< Of one view.
   int64_t output_bytes_ = 0;
@@ -151,8 +158,8 @@ class InferencePass::State {
 };
 
 InferencePass::InferencePass(Network& network, const Examples& examples, int64_t batch,
-                             bool repeated)
-    : state_(std::make_unique<State>(network.engine(), examples, batch, repeated)) {}
+                             bool repeated, bool tallies)
+    : state_(std::make_unique<State>(network.engine(), examples, batch, repeated, tallies)) {}
 
 InferencePass::~InferencePass() = default;
 

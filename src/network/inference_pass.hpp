@@ -18,7 +18,11 @@ class InferencePass {
 
   /// Compiles the programs. If the pass will be `repeated`, a set that is small beside the device's
   /// memory is kept there. `network` must outlive this object, and there must be examples.
-  InferencePass(Network& network, const Examples& examples, std::int64_t batch, bool repeated);
+  ///
+  /// With `tallies`, which needs labels in range and a single view, each example's values are its
+  /// `Tally`.
+  InferencePass(Network& network, const Examples& examples, std::int64_t batch, bool repeated,
+                bool tallies = false);
   ~InferencePass();
 
   /// With the weights as they are now.

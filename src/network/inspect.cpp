@@ -17,12 +17,23 @@ TensorType examples_type(const Blueprint& blueprint, const Workload& workload) {
     fail(ErrorCode::invalid_argument, "the batch is {}; expected 1 or more", workload.batch);
   }
   const Shape shape = with_batch(workload.batch, blueprint.input);
+  if (blueprint.index_count()) return blueprint.input_type(workload.batch);
   return blueprint.input.size() == 3 ? TensorType{DType::u8, shape, Layout::channels_last}
                                      : TensorType{DType::f32, shape, Layout::channels_first};
 }
 
-Tensor random_examples(const TensorType& type) {
+Tensor random_examples(const Blueprint& blueprint, const Workload& workload) {
+  const TensorType type = examples_type(blueprint, workload);
   const Random random(0, RandomUse::filler);
+  if (const auto count = blueprint.index_count()) {
+    Tensor indices(type.shape, type.dtype);
+    uint64_t place = 0;
+    for (int32_t& index : indices.values<int32_t>()) {
+      index =
+          static_cast<int32_t>(below(static_cast<uint32_t>(*count), random.at(place++).word[0]));
+    }
+    return indices;
+  }
   if (type.dtype == DType::f32) return uniform(type.shape, -1, 1, random);
   Tensor pixels(type.shape, type.dtype, type.layout);
   RandomBits bits{};
@@ -70,6 +81,24 @@ std::vector<LayerSummary> describe_layers(const Blueprint& blueprint) {
   return layers;
 }
 
+/// Of a table, a node touches about as much as its largest other operand holds.
+int64_t bytes_with_rows(const Graph& graph, const Node& node) {
+  std::size_t dense = 0;
+  std::size_t largest = 0;
+  std::size_t shards = 0;
+  for (const auto* operands : {&node.inputs, &node.outputs}) {
+    for (const ValueId value : *operands) {
+      const bool is_shard =
+          value != no_value && graph.values[value].binding.find('#') != std::string::npos;
+      shards += is_shard ? 1 : 0;
+      if (is_shard) continue;
+      dense += graph.type(value).bytes();
+      largest = std::max(largest, graph.type(value).bytes());
+    }
+  }
+  return static_cast<int64_t>(dense + largest * shards / node.attrs.integer("shards"));
+}
+
 /// The kernels of one run. With `timed`, runs each of them.
 std::vector<KernelSummary> describe_kernels(const Compiled& compiled, Program* timed = nullptr) {
   std::vector<KernelSummary> kernels;
@@ -81,6 +110,7 @@ std::vector<KernelSummary> describe_kernels(const Compiled& compiled, Program* t
     for (const auto* types : {&problem.inputs, &problem.outputs}) {
       for (const TensorType& type : *types) bytes += static_cast<int64_t>(type.bytes());
     }
+    if (problem.attrs.has("shards")) bytes = bytes_with_rows(compiled.graph, node);
     kernels.push_back({node.layer, fused_name(node), compiled.kernels[i]->name, problem.flops(),
                        bytes, timed == nullptr ? 0 : timed->time_node(i) * 1e3});
   }
@@ -177,7 +207,7 @@ Summary summarize(Network& network, const Workload& workload) {
 
 BenchmarkResult benchmark(Network& network, const Workload& workload,
                           const BenchmarkOptions& options) {
-  const Tensor examples = random_examples(examples_type(network.engine().blueprint(), workload));
+  const Tensor examples = random_examples(network.engine().blueprint(), workload);
   return workload.training ? time_training(network, examples, options)
                            : time_inference(network.engine(), examples, options);
 }

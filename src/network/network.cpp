@@ -69,10 +69,21 @@ const ParameterStore::Entry& trainable(Engine& engine, std::string_view name) {
   const ParameterStore::Entry& entry = engine.parameters().find(name);
   if (!engine.parameters().is_trained(entry)) {
     fail(ErrorCode::invalid_argument, "'{}' is {}, and has no gradient", name,
-         entry.def.trainable ? "frozen" : "a running statistic");
+         entry.def.trainable                   ? "frozen"
+         : engine.parameters().is_table(entry) ? "a list of counts"
+                                               : "a running statistic");
   }
   engine.prepare_training();
   return entry;
+}
+
+/// The gradients of tables are those of one program.
+std::shared_ptr<Program> with_table_gradients(Engine& engine) {
+  if (engine.manual().stage < Stage::backward) {
+    fail(ErrorCode::invalid_argument,
+         "'embedding' and 'nce' have gradients only between a backward pass and the update");
+  }
+  return engine.manual().program;
 }
 
 }  // namespace
@@ -130,6 +141,10 @@ float Network::backward(const Tensor& targets) {
 
 void Network::backward_from(const Tensor& output_gradient) {
   Program& program = after_forward(*engine_);
+  if (engine_->blueprint().nce() != nullptr) {
+    fail(ErrorCode::invalid_argument,
+         "the layer 'nce' learns by its own loss alone; give it labels");
+  }
   const Shape expected = program.type(binding::output).shape;
   if (output_gradient.shape() != expected) {
     fail(ErrorCode::invalid_argument, "the gradient has the shape {}; expected the output's, {}",
@@ -142,9 +157,10 @@ void Network::backward_from(const Tensor& output_gradient) {
 
 void Network::update() {
   Engine& engine = *engine_;
-  const auto program = engine.cached("update", Engine::Use::training, [&] {
-    return update_graph(engine.blueprint(), engine.parameters().layout());
-  });
+  const auto graph = [&] { return update_graph(engine.blueprint(), engine.parameters().layout()); };
+  const auto program = engine.parameters().has_tables()
+                           ? with_table_gradients(engine)
+                           : engine.cached("update", Engine::Use::training, graph);
   program->run({Segment::update});
   engine.weights_changed();
   engine.manual() = {};
@@ -188,18 +204,23 @@ Tensor Network::parameter(std::string_view name) {
 }
 
 void Network::set_parameter(std::string_view name, const Tensor& values) {
-  engine_->parameters().set_value(engine_->parameters().find(name), values);
-  engine_->weights_changed();
+  engine_->set_parameter(name, values);
 }
 
 Tensor Network::gradient(std::string_view name) {
-  return scaled(engine_->parameters().gradient(trainable(*engine_, name)),
+  ParameterStore& store = engine_->parameters();
+  const ParameterStore::Entry& entry = trainable(*engine_, name);
+  return scaled(store.is_table(entry) ? table_gradient(*with_table_gradients(*engine_), entry.def)
+                                      : store.gradient(entry),
                 1.0 / engine_->state().loss_scale);
 }
 
 void Network::set_gradient(std::string_view name, const Tensor& values) {
-  engine_->parameters().set_gradient(trainable(*engine_, name),
-                                     scaled(values, engine_->state().loss_scale));
+  const ParameterStore::Entry& entry = trainable(*engine_, name);
+  if (engine_->parameters().is_table(entry)) {
+    fail(ErrorCode::invalid_argument, "the gradient of '{}' is a few rows, and can't be set", name);
+  }
+  engine_->parameters().set_gradient(entry, scaled(values, engine_->state().loss_scale));
 }
 
 Tensor Network::input_gradient() {
@@ -207,6 +228,9 @@ Tensor Network::input_gradient() {
   if (step.stage < Stage::backward) {
     fail(ErrorCode::invalid_argument,
          "the input has a gradient only between a backward pass and the update");
+  }
+  if (engine_->blueprint().index_count()) {
+    fail(ErrorCode::invalid_argument, "the input is indices, which have no gradient");
   }
   // It runs once, since it reuses the memory of what it reads.
   if (step.stage == Stage::backward) step.program->run({Segment::input_gradient});

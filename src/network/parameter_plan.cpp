@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "ops/table.hpp"
 
 namespace convolt {
 namespace {
@@ -91,7 +92,9 @@ void follow(const Recipe& recipe, bool inner, ParameterPlan& plan) {
       plan.init = *group.init;
     }
   }
-  if (rule.optimizer == Optimizer::muon && !is_matrix(plan)) rule.optimizer = Optimizer::sgd;
+  if (rule.optimizer == Optimizer::muon && (!is_matrix(plan) || has_tables(*plan.layer))) {
+    rule.optimizer = Optimizer::sgd;
+  }
   if (!frozen) plan.rule = rule;
 }
 
@@ -117,7 +120,10 @@ std::vector<ParameterPlan> plan_parameters(const Blueprint& blueprint) {
 
 ParameterLayout parameter_layout(const Blueprint& blueprint) {
   ParameterLayout layout;
-  for (const ParameterPlan& plan : plan_parameters(blueprint)) layout.add(plan.def, plan.rule);
+  for (const ParameterPlan& plan : plan_parameters(blueprint)) {
+    has_tables(*plan.layer) ? layout.add_table(plan.def, plan.rule)
+                            : layout.add(plan.def, plan.rule);
+  }
   layout.accumulates = blueprint.recipe.accumulate > 1;
   return layout;
 }

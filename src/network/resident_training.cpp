@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "network/engine.hpp"
+#include "ops/nce.hpp"
 
 namespace convolt {
 namespace {
@@ -15,6 +16,16 @@ constexpr int steps_per_replay = 8;
 constexpr std::size_t few_nodes = 100;
 
 bool is_short(const Program& program) { return program.graph().nodes.size() <= few_nodes; }
+
+/// Leaves alone counts that have been given. One more for each class keeps all of them possible.
+void count_noise(Network& network, const std::string& name, const std::vector<int>& labels) {
+  Tensor counts = network.parameter(name);
+  const std::span<float> values = counts.values();
+  if (std::ranges::count(values, 1) != counts.size()) return;
+  std::vector<int64_t> exact(values.size(), 1);
+  for (const int label : labels) ++exact.at(label);
+  network.set_parameter(name, Tensor::view(exact.data(), counts.shape()));
+}
 
 }  // namespace
 
@@ -109,6 +120,9 @@ void reset_loss_total(Network& network) {
 }
 
 void initialize_from_sample(Network& network, const Examples& examples) {
+  if (const Layer* head = network.engine().blueprint().nce()) {
+    count_noise(network, noise_parameter(*head), examples.labels);
+  }
   if (network.engine().parameters().awaiting_data().empty()) return;
   constexpr int64_t enough_values = 3 << 19;
   constexpr int64_t fewest_examples = 64;

@@ -56,7 +56,8 @@ bool fits_on(const Device& device, const Examples& examples);
 LossTotal loss_total(Network& network);
 void reset_loss_total(Network& network);
 
-/// `Network::initialize_from` on an evenly spaced sample, if any parameter waits for data.
+/// `Network::initialize_from` on an evenly spaced sample, if any parameter waits for data. Also
+/// counts the labels for the noise of `nce`.
 void initialize_from_sample(Network& network, const Examples& examples);
 
 /// Whether a training step can run at this batch size: batch norm needs more than one value in

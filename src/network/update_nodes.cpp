@@ -1,11 +1,14 @@
 #include "network/update_nodes.hpp"
 
+#include <algorithm>
+
 #include "ops/adamw.hpp"
 #include "ops/gradients.hpp"
 #include "ops/linear.hpp"
 #include "ops/muon.hpp"
 #include "ops/sgd.hpp"
 #include "ops/step.hpp"
+#include "ops/table.hpp"
 
 namespace convolt {
 namespace {
@@ -14,8 +17,14 @@ class Update {
  public:
   explicit Update(Graph& graph) : graph_(graph), state_(state_of(graph)) {}
 
+  /// A table has one only if this graph's backward pass makes it.
+  bool has_gradient(const Bank& bank) const {
+    return bank.rule &&
+           (!bank.table || std::ranges::count(graph_.values, bank.gradient(), &Value::binding) > 0);
+  }
+
   void find_overflow(const Bank& bank) {
-    if (!bank.rule && !bank.statistics) return;
+    if (!has_gradient(bank) && !bank.statistics) return;
     const ValueId checked = bank.statistics ? flat(bank.pending(), bank) : gradient(bank);
     add(find_overflow_op, {}, {checked, state_}, {state_});
   }
@@ -63,6 +72,17 @@ class Update {
     for (std::size_t i = first_node; i < graph_.nodes.size(); ++i) {
       graph_.nodes[i].layer = def.name.substr(0, def.name.rfind('.'));
     }
+  }
+
+  void rows(const ParameterDef& def, const Bank& bank, const UpdateRule& rule) {
+    std::vector<ValueId> tables{graph_.bound(def.name, def.type)};
+    for (const std::string& part : rule.buffers()) {
+      tables.push_back(graph_.bound(bank.buffer(part), def.type));
+    }
+    const std::string layer = def.name.substr(0, def.name.rfind('.'));
+    std::vector<ValueId> inputs{state_, graph_.bound(rows_binding(layer), {}), gradient(bank)};
+    inputs.insert(inputs.end(), tables.begin(), tables.end());
+    add(update_rows_op, rule.attrs(), std::move(inputs), std::move(tables));
   }
 
   void commit_statistics(const Bank& bank) {
@@ -128,15 +148,18 @@ void add_update(Graph& graph, const Blueprint& blueprint, const ParameterLayout&
     if (bank.rule && parameters.accumulates) update.accumulate(bank);
   }
   for (const Bank& bank : parameters.banks) {
-    if (bank.rule && max_norm) update.clip(bank, *max_norm);
+    if (update.has_gradient(bank) && max_norm) update.clip(bank, *max_norm);
   }
   // Muon's nodes see single parameters and not their bank, so only their place orders them after
   // the stages above.
   for (const ParameterLayout::Entry& entry : parameters.entries) {
-    const std::optional<UpdateRule>& rule = parameters.banks[entry.bank].rule;
+    const Bank& bank = parameters.banks[entry.bank];
+    const std::optional<UpdateRule>& rule = bank.rule;
+    if (rule && bank.table && update.has_gradient(bank)) update.rows(entry.def, bank, *rule);
     if (rule && rule->optimizer == Optimizer::muon) update.muon(entry.def, *rule);
   }
   for (const Bank& bank : parameters.banks) {
+    if (bank.table) continue;
     if (bank.statistics) update.commit_statistics(bank);
     if (bank.rule && bank.rule->optimizer == Optimizer::sgd) update.sgd(bank, *bank.rule);
     if (bank.rule && bank.rule->optimizer == Optimizer::adamw) update.adamw(bank, *bank.rule);

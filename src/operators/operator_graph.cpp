@@ -9,6 +9,7 @@
 #include "ops/layers.hpp"
 #include "ops/pool.hpp"
 #include "ops/rearrange.hpp"
+#include "ops/table.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/lower.hpp"
 #include "passes/prune.hpp"
@@ -63,6 +64,10 @@ class Assembler {
   }
 
   void forward(std::span<const Layer> layers, bool training) {
+    if (const auto layer = std::ranges::find_if(layers, has_tables); layer != layers.end()) {
+      fail(ErrorCode::invalid_model, "'{}' keeps its weights in tables, which only a network has",
+           layer->def->name);
+    }
     const std::size_t first = graph_.nodes.size();
     const Lowered lowered =
         inputs_.size() == 1 ? lower(graph_, layers, inputs_[0], training) : join(layers[0]);
@@ -124,7 +129,8 @@ class Assembler {
  private:
   Lowered join(const Layer& layer) {
     Lowered lowered;
-    LayerBuilder builder(graph_, lowered.parameters, layer.name, 0, false);
+    LayerBuilder builder(graph_, lowered.parameters, layer.name, 0, false,
+                         graph_.type(inputs_[0]).dtype);
     try {
       lowered.outputs.push_back(layer.def->build(builder, {}, inputs_));
     } catch (const Error& error) {

@@ -10,7 +10,9 @@ struct Lowered {
 };
 
 /// Adds the layers' forward nodes to `graph`. They compute in the type of `input`, and so do the
-/// weights that multiply it. An error names the layer and its origin.
-Lowered lower(Graph& graph, std::span<const Layer> layers, ValueId input, bool training);
+/// weights that multiply it; if the input is indices, in `dtype`. An error names the layer and its
+/// origin.
+Lowered lower(Graph& graph, std::span<const Layer> layers, ValueId input, bool training,
+              DType dtype = DType::f32);
 
 }  // namespace convolt

@@ -1,23 +1,39 @@
 #include "runtime/compile.hpp"
 
+#include <algorithm>
 #include <map>
 
 #include "core/fail.hpp"
+#include "ops/weighted.hpp"
 
 namespace convolt {
+namespace {
+
+/// A kernel can't derive constants from a weight that each run makes anew.
+bool has_passing_weight(const Graph& graph, const Node& node) {
+  const ValueId weight = node.input(Weighted::weight);
+  if (node.op->flops == nullptr || graph.values[weight].is_bound()) return false;
+  return std::ranges::any_of(graph.nodes, [&](const Node& maker) {
+    return maker.segment != Segment::setup && maker.output() == weight;
+  });
+}
+
+}  // namespace
 
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
   assign_lanes(graph, executor.lanes());
 
   TuningCache cache;
-  std::map<std::pair<int, std::string>, std::shared_ptr<const ChosenKernel>> known;
+  std::map<std::tuple<int, bool, std::string>, std::shared_ptr<const ChosenKernel>> known;
   const auto kernel_for = [&](const Node& node) {
     const Problem problem = graph.problem(node);
-    auto& kernel = known[{node.lane, to_string(problem)}];
+    KernelOptions wishes = options.kernels;
+    wishes.constant_weights = wishes.constant_weights && !has_passing_weight(graph, node);
+    auto& kernel = known[{node.lane, wishes.constant_weights, to_string(problem)}];
     try {
       if (kernel == nullptr) {
-        kernel = std::make_shared<ChosenKernel>(choose_kernel(
-            executor.backend(), executor.stream(node.lane), problem, options.kernels, cache));
+        kernel = std::make_shared<ChosenKernel>(
+            choose_kernel(executor.backend(), executor.stream(node.lane), problem, wishes, cache));
       }
     } catch (const Error& error) {
       if (node.layer.empty()) throw;

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "convolt/sharded_tensor.hpp"
 #include "ops/optimizer.hpp"
 #include "runtime/program.hpp"
 
@@ -13,13 +14,22 @@ inline std::string part_binding(const std::string& owner, const std::string& par
   return owner + ":" + part;
 }
 
+/// The binding of a shard of a table, or of one of the optimizer's buffers for it.
+inline std::string shard_binding(const std::string& whole, int shard) {
+  return whole + "#" + std::to_string(shard);
+}
+
+/// Splits a table of so many rows along them.
+using TableSplitter = std::function<Split(int64_t rows)>;
+
 /// Parameters that lie side by side in flat buffers, so that one kernel updates them all.
 struct Bank {
   DType dtype = DType::f32;        ///< Of the working copy and the gradients.
   bool statistics = false;         ///< It holds running statistics.
   std::optional<UpdateRule> rule;  ///< Unset for those, and for frozen parameters.
-  int64_t size = 0;  ///< With zeros after each parameter that keep the next one aligned.
-  std::string name;  ///< What its buffers' bindings start with.
+  int64_t size = 0;    ///< With zeros after each parameter that keep the next one aligned.
+  std::string name;    ///< What its buffers' bindings start with.
+  bool table = false;  ///< It is a single table, which has no flat buffers; see ops/table.hpp.
 
   std::string weights() const { return part_binding(name, "weights"); }
   std::string working_copy() const { return name + ":working"; }  ///< Unless `dtype` is f32.
@@ -37,6 +47,7 @@ struct ParameterLayout {
   };
 
   void add(const ParameterDef& def, const std::optional<UpdateRule>& rule);
+  void add_table(const ParameterDef& def, const std::optional<UpdateRule>& rule);
 
   /// The names of the float32 buffers that training keeps for each of the bank's parameters.
   std::vector<std::string> buffers_of(const Bank& bank) const;
@@ -52,7 +63,8 @@ class ParameterStore {
   using Entry = ParameterLayout::Entry;
 
   /// Draws each parameter's starting values, the same on every device.
-  ParameterStore(Executor& executor, ParameterLayout layout, uint64_t seed);
+  ParameterStore(Executor& executor, ParameterLayout layout, uint64_t seed,
+                 TableSplitter splitter = {});
 
   /// Adds gradients and the optimizer's state, which inference has no need of.
   void prepare_training();
@@ -75,7 +87,13 @@ class ParameterStore {
   /// Whether it has a gradient: it is neither frozen nor a running statistic.
   bool is_trained(const Entry& entry) const { return bank_of(entry).rule.has_value(); }
 
-  /// These two need `prepare_training`, and leave the loss scale in.
+  bool is_table(const Entry& entry) const { return bank_of(entry).table; }
+  bool has_tables() const { return !tables_.empty(); }
+
+  /// The rows of each shard that has any, if this is the binding of a table or of its buffer.
+  std::vector<int64_t> shard_rows(const std::string& binding) const;
+
+  /// These two need `prepare_training`, leave the loss scale in, and take no table.
   Tensor gradient(const Entry& entry);
   void set_gradient(const Entry& entry, const Tensor& values);
 
@@ -87,12 +105,19 @@ class ParameterStore {
 
  private:
   void add_buffer(const std::string& binding, const Bank& bank, DType dtype);
+  ShardedTensor& add_table(const std::string& binding, const Entry& entry);
+
+  /// Once the steps taken so far are done with it.
+  ShardedTensor& table(const std::string& binding);
+
   void* slice(const std::string& binding, const Entry& entry, DType dtype) const;
   const Bank& bank_of(const Entry& entry) const { return layout_.banks[entry.bank]; }
 
   Executor& executor_;
   ParameterLayout layout_;
   std::vector<Buffer> buffers_;
+  TableSplitter splitter_;
+  std::map<std::string, ShardedTensor> tables_;  ///< By binding.
   Bindings bindings_;
   std::size_t bytes_ = 0;
   bool training_ = false;

@@ -40,7 +40,13 @@ std::int64_t inference_batch(const Model& model) {
   // much larger batches than that.
   constexpr std::int64_t values = 1 << 20;
   const std::int64_t roomy = std::min<std::int64_t>(256, values / element_count(model.input()));
-  return std::max<std::int64_t>({1, roomy, model.recipe().batch});
+  // Except under `nce`, whose training never makes all of the logits.
+  constexpr std::int64_t logits = 1 << 27;
+  const std::vector<Layer> layers = layers_of(model);
+  const bool samples = !layers.empty() && layers.back().def->name == "nce";
+  const std::int64_t most = samples ? logits / layers.back().keys.integer("features") : INT64_MAX;
+  return std::max<std::int64_t>(
+      1, std::min(most, std::max<std::int64_t>(roomy, model.recipe().batch)));
 }
 
 bool is_classifier(const Model& model) {

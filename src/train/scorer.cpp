@@ -7,9 +7,13 @@
 #include "network/engine.hpp"
 #include "network/resident_training.hpp"
 #include "ops/loss.hpp"
+#include "ops/tally.hpp"
 
 namespace convolt {
 namespace {
+
+/// From so many classes on, the logits stay on the device, and only their tally comes back.
+constexpr std::int64_t many_classes = 4096;
 
 void check_labels(const Examples& examples, std::int64_t classes) {
   for (std::size_t i = 0; i < examples.labels.size(); ++i) {
@@ -68,7 +72,11 @@ Scorer::Scorer(Network& network, const Examples& examples, std::int64_t batch, b
     check_labels(examples, classes_);
   }
   if (examples.size() == 0 && examples.inputs.empty()) return;
-  pass_.emplace(network, examples, batch > 0 ? batch : inference_batch(network.model()), repeated);
+  const TestAugmentation& views = network.model().recipe().test_augment;
+  tallies_ = classes_ >= many_classes && classes_ <= Tally::max_classes &&
+             loss_ == Loss::cross_entropy && !views.flip && views.shift == 0;
+  pass_.emplace(network, examples, batch > 0 ? batch : inference_batch(network.model()), repeated,
+                tallies_);
 }
 
 ClassReport Scorer::score_by_class() {
@@ -95,17 +103,19 @@ Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
   pass_->run([&](std::int64_t first, const Tensor& logits) {
     const std::span<const float> values = logits.values();
     for (std::int64_t i = 0; i < logits.shape()[0]; ++i) {
-      const std::span<const float> row = values.subspan(i * classes_, classes_);
+      const std::int64_t width = tallies_ ? std::int64_t{Tally::columns} : classes_;
+      const std::span<const float> row = values.subspan(i * width, width);
       const int label = examples_.labels[first + i];
-      const double surprise = loss_of(loss_, row, label);
+      const double surprise = tallies_ ? row[Tally::loss] : loss_of(loss_, row, label);
       loss += surprise;
       if (std::isnan(surprise)) continue;
-      const std::int64_t rank = rank_of(label, row);
+      const std::int64_t rank = tallies_ ? std::llround(row[Tally::rank]) : rank_of(label, row);
       correct += rank == 0 ? 1 : 0;
       among_five += rank < 5 ? 1 : 0;
       if (by_class == nullptr) continue;
-      ++(*by_class)[label]
-            .guesses[static_cast<int>(std::max_element(row.begin(), row.end()) - row.begin())];
+      const auto guess = tallies_ ? std::lround(row[Tally::guess])
+                                  : std::max_element(row.begin(), row.end()) - row.begin();
+      ++(*by_class)[label].guesses[static_cast<int>(guess)];
     }
   });
   const std::int64_t count = examples_.size();

@@ -33,6 +33,7 @@ class Scorer {
   const Examples& examples_;
   Loss loss_;
   std::int64_t classes_ = 0;
+  bool tallies_ = false;
   Tensor targets_;
   std::optional<InferencePass> pass_;
 };

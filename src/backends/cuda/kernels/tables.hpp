@@ -12,4 +12,15 @@ Kernel mix_rows_kernel(const Problem& problem, const Gpu& gpu);
 Kernel fill_uniform_kernel(const Problem& problem, const Gpu& gpu);
 Kernel square_sum_kernel(const Problem& problem, const Gpu& gpu);
 
+Kernel load_indices_kernel(const Problem& problem, const Gpu& gpu);
+Kernel take_rows_kernel(const Problem& problem, const Gpu& gpu);
+Kernel sort_indices_kernel(const Problem& problem, const Gpu& gpu);
+Kernel sum_rows_kernel(const Problem& problem, const Gpu& gpu);
+Kernel update_rows_kernel(const Problem& problem, const Gpu& gpu);
+
+Kernel draw_noise_kernel(const Problem& problem, const Gpu& gpu);
+Kernel contrast_shared_kernel(const Problem& problem, const Gpu& gpu);
+Kernel contrast_own_kernel(const Problem& problem, const Gpu& gpu);
+Kernel tally_kernel(const Problem& problem, const Gpu& gpu);
+
 }  // namespace convolt::cuda

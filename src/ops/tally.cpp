@@ -1,0 +1,32 @@
+#include "ops/tally.hpp"
+
+#include "ops/definition.hpp"
+#include "ops/softmax.hpp"
+
+namespace convolt {
+namespace {
+
+void tally(Operands& operands) {
+  const Lines rows = Lines::of(operands.problem().input(), 1);
+  const auto logits = operands.input();
+  for (int64_t n = 0; n < rows.count; ++n) {
+    const double* row = &logits[rows.offset(n, 0)];
+    const int32_t label = operands.raw_input<int32_t>(1)[n];
+    int64_t rank = 0;
+    int64_t guess = 0;
+    for (int64_t c = 0; c < rows.length; ++c) {
+      rank += Tally::comes_before(row[c], c, row[label], label) ? 1 : 0;
+      if (row[c] > row[guess]) guess = c;
+    }
+    const auto result = operands.output().subspan(n * Tally::columns);
+    result[Tally::loss] = log_sum_exp(logits, rows, n) - row[label];
+    result[Tally::rank] = static_cast<double>(rank);
+    result[Tally::guess] = static_cast<double>(guess);
+  }
+}
+
+}  // namespace
+
+const OpDef tally_op{"tally", tally};
+
+}  // namespace convolt
