@@ -28,6 +28,13 @@ find_package(nlohmann_json REQUIRED)
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 add_dependencies(test_cli convolt_cli dropout one_at_a_time pooling)
 
+# As a caller with CUDA code of its own.
+if(TARGET convolt_cuda)
+  find_package(CUDAToolkit REQUIRED)
+  target_link_libraries(test_operators PRIVATE CUDA::cudart_static)
+  set_source_files_properties(operators/operator_test.cpp PROPERTIES COMPILE_DEFINITIONS WITH_CUDA)
+endif()
+
 # The CPU's kernels once more for each lesser instruction set.
 foreach(isa AVX2 SSE4)
   add_test(NAME cpu_kernels_with_${isa} COMMAND test_ops --gtest_filter=*/cpu_* --gtest_brief=1)

@@ -24,8 +24,9 @@ void forward(Operands& operands) {
     double mean = 0;
     double variance = 0;
     for (const double value : x.subspan(group * size, size)) mean += value / size;
-    for (const double value : x.subspan(group * size, size))
+    for (const double value : x.subspan(group * size, size)) {
       variance += (value - mean) * (value - mean) / size;
+    }
     moments[2 * group] = mean;
     moments[2 * group + 1] = 1 / std::sqrt(variance + operands.attrs().number("eps"));
   }

@@ -8,6 +8,10 @@
 #include "operators/fixture.hpp"
 #include "support/files.hpp"
 
+#ifdef WITH_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
 namespace convolt::test {
 namespace {
 
@@ -214,18 +218,34 @@ TEST_P(Operators, CanBeCapturedOnTheCallersStream) {
                            [&] { DeviceStream::adopt(device(), nullptr); }));
     return;
   }
-  Operator op(DeviceStream::adopt(device(), stream().native()), small_conv, {{2, 3, 6, 6}},
-              with_gradients);
+#ifdef WITH_CUDA
+  cudaStream_t native = nullptr;
+  ASSERT_EQ(cudaStreamCreate(&native), cudaSuccess);
+  Operator op(DeviceStream::adopt(device(), native),
+              "conv: {channels: 64, kernel: 3}, relu, flatten, linear: {features: 64}",
+              {{8, 64, 16, 16}}, with_gradients);
   const Tensors replayed = random_operands(op);
-  const Work replay = capture([&] { run_both_passes(op, replayed, {.beta = 1}); });
   const Tensors direct = random_operands(op);
+
+  // The very first call, in the strictest mode, and with a blend, for which it has to allocate.
+  cudaGraph_t graph = nullptr;
+  cudaGraphExec_t replay = nullptr;
+  ASSERT_EQ(cudaStreamBeginCapture(native, cudaStreamCaptureModeGlobal), cudaSuccess);
+  EXPECT_NO_THROW(run_both_passes(op, replayed, {.beta = 1}));
+  ASSERT_EQ(cudaStreamEndCapture(native, &graph), cudaSuccess);
+  ASSERT_EQ(cudaGraphInstantiate(&replay, graph, 0), cudaSuccess);
   for (int i = 0; i < 3; ++i) {
-    replay();
+    ASSERT_EQ(cudaGraphLaunch(replay, native), cudaSuccess);
     run_both_passes(op, direct, {.beta = 1});
   }
-  for (const char* name : {"y", "dx", "dweight"}) {
+  ASSERT_EQ(cudaStreamSynchronize(native), cudaSuccess);
+  for (const char* name : {"y", "dx", "0.dweight"}) {
     EXPECT_LT(relative_error(read(replayed.at(name)), read(direct.at(name))), 1e-6) << name;
   }
+  cudaGraphExecDestroy(replay);
+  cudaGraphDestroy(graph);
+  cudaStreamDestroy(native);  // Before the operator, which must not mind.
+#endif
 }
 
 TEST_P(Operators, RefuseMistakesByName) {

@@ -11,6 +11,8 @@ namespace convolt::cpu {
 Kernel activation(const Problem& problem, Team team);
 Kernel activation_grad(const Problem& problem, Team team);
 Kernel add(const Problem& problem, Team team);
+Kernel add_bias(const Problem& problem, Team team);
+Kernel multiply(const Problem& problem, Team team);
 Kernel scale(const Problem& problem, Team team);
 Kernel channel_sum(const Problem& problem, Team team);
 
@@ -22,11 +24,16 @@ Kernel batch_norm(const Problem& problem, Team team);
 Kernel batch_norm_inference(const Problem& problem, Team team);
 Kernel batch_norm_grad(const Problem& problem, Team team);
 Kernel fold_batch_norm(const Problem& problem, Team team);
+Kernel group_norm(const Problem& problem, Team team);
+Kernel group_norm_grad(const Problem& problem, Team team);
 
 Kernel max_pool(const Problem& problem, Team team);
 Kernel max_pool_grad(const Problem& problem, Team team);
 Kernel avg_pool(const Problem& problem, Team team);
 Kernel avg_pool_grad(const Problem& problem, Team team);
+
+/// For its gradient too.
+Kernel upsample(const Problem& problem, Team team);
 
 Kernel concat(const Problem& problem, Team team);
 Kernel slice(const Problem& problem, Team team);

@@ -1,0 +1,48 @@
+#include "ops/upsample.hpp"
+#include "backends/cpu/vector/kernels.hpp"
+#include "backends/cpu/vector/targets.hpp"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "backends/cpu/vector/upsample.cpp"
+#include <hwy/foreach_target.h>
+
+#include "backends/cpu/vector/simd-inl.hpp"
+
+HWY_BEFORE_NAMESPACE();
+namespace convolt::cpu::HWY_NAMESPACE {
+
+Kernel upsample(const Problem& problem, Team team) {
+  const std::vector<Resampling> axes = Resampling::of(problem);
+  const Extents from = problem.input().extents();
+  const Extents to = problem.output().extents();
+  return {[=](const Launch& launch) {
+    team.for_elements(from.size() + to.size()).share(to.rows(), [&](Share rows) {
+      const int width = axes[2].written();
+      const int height = axes[1].written();
+      for (int64_t row = rows.begin; row < rows.end; ++row) {
+        const float* image =
+            launch.input<float>() + row / to.positions * from.positions * from.channels;
+        float* sum = launch.output<float>() + row * to.channels;
+        const auto position = static_cast<int>(row % to.positions);
+        std::fill_n(sum, to.channels, 0.0F);
+        gather<float>(
+            axes[0], axes[1], axes[2], position / width / height, position / width % height,
+            position % width, [&](int64_t source, float weight) {
+              const float* pixel = image + source * from.channels;
+              for_each_vector(0, to.channels, [=](int64_t c, auto io) CONVOLT_INLINE {
+                io.store(hn::MulAdd(splat(weight), io.load(pixel + c), io.load(sum + c)), sum + c);
+              });
+            });
+      }
+    });
+  }};
+}
+
+}  // namespace convolt::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace convolt::cpu {
+CONVOLT_DISPATCH(upsample)
+}  // namespace convolt::cpu
+#endif
