@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "network/engine.hpp"
+#include "network/phases.hpp"
 #include "ops/nce.hpp"
 
 namespace convolt {
@@ -35,7 +36,9 @@ struct ResidentTraining::State {
   Buffer examples;
   Buffer labels;
   Buffer order;
-  std::map<int64_t, std::shared_ptr<Program>> programs;
+  /// By their phase's first epoch, and by batch size.
+  std::map<int64_t, std::map<int64_t, std::shared_ptr<Program>>> programs;
+  int64_t epoch = 0;
 };
 
 ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
@@ -61,16 +64,19 @@ ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
   const Bindings data{{binding::examples, state_->examples.get()},
                       {binding::labels, state_->labels.get()},
                       {binding::order, state_->order.get()}};
-  for (const int64_t batch : batch_sizes) {
-    if (state_->programs.contains(batch)) continue;
-    const bool usual = state_->programs.empty();
-    Graph graph = step_graph(engine.blueprint(), engine.parameters().layout(), type_of(inputs),
-                             batch, window);
-    const auto program = engine.link(engine.compile(std::move(graph), Engine::Use::training, usual),
-                                     Engine::Use::training, data);
-    program->recorded(whole_step);
-    if (usual && is_short(*program)) program->recorded(whole_step, steps_per_replay);
-    state_->programs[batch] = program;
+  for (const Phase& phase : phases_of(engine.blueprint(), engine.parameters().layout())) {
+    auto& programs = state_->programs[phase.first_epoch];
+    for (const int64_t batch : batch_sizes) {
+      if (programs.contains(batch)) continue;
+      const bool usual = programs.empty();
+      Graph graph = step_graph(phase.blueprint, phase.layout, type_of(inputs), batch, window);
+      const auto program =
+          engine.link(engine.compile(std::move(graph), Engine::Use::training, usual),
+                      Engine::Use::training, data);
+      program->recorded(whole_step);
+      if (usual && is_short(*program)) program->recorded(whole_step, steps_per_replay);
+      programs[batch] = program;
+    }
   }
 }
 
@@ -87,6 +93,8 @@ void ResidentTraining::set_order(std::span<const int32_t> order, int64_t first) 
   state_->engine.edit_state([first](StepState& state) { state.cursor = first; });
 }
 
+void ResidentTraining::set_epoch(int64_t epoch) { state_->epoch = epoch; }
+
 void ResidentTraining::take_steps(int64_t batch_size, int64_t count) {
   Program& step = program(batch_size);
   state_->engine.begin_forward();
@@ -97,7 +105,9 @@ void ResidentTraining::take_steps(int64_t batch_size, int64_t count) {
   for (; count > 0; --count) step.run(whole_step);
 }
 
-Program& ResidentTraining::program(int64_t batch_size) { return *state_->programs.at(batch_size); }
+Program& ResidentTraining::program(int64_t batch_size) {
+  return *std::prev(state_->programs.upper_bound(state_->epoch))->second.at(batch_size);
+}
 
 bool fits_on(const Device& device, const Examples& examples) {
   if (examples.is_streamed()) return false;

@@ -39,6 +39,9 @@ class ResidentTraining {
   /// at its end. `order` has an entry for each example.
   void set_order(std::span<const std::int32_t> order, std::int64_t first = 0);
 
+  /// Tells how many epochs of the planned training are over, which picks the step's `Phase`.
+  void set_epoch(std::int64_t epoch);
+
   /// Takes `count` steps at one of the batch sizes. On a GPU it returns before they are done.
   void take_steps(std::int64_t batch_size, std::int64_t count = 1);
 

@@ -159,6 +159,7 @@ TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
 TrainingSteps::~TrainingSteps() = default;
 
 void TrainingSteps::begin_epoch(int64_t epoch, std::vector<int32_t> order, int64_t first) {
+  resident_->set_epoch(epoch);
   if (!feed_) return resident_->set_order(order, first);
   feed_->begin_epoch(*resident_, epoch, std::move(order), first);
 }

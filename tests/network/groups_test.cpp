@@ -4,6 +4,7 @@
 
 #include "convolt/inspect.hpp"
 #include "network/parameter_plan.hpp"
+#include "network/phases.hpp"
 #include "network/values.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
@@ -62,6 +63,26 @@ TEST(Groups, GiveMuonInnerMatricesUnlessTheyNameOthers) {
   const auto is_muon = [](const auto& rule) { return rule->optimizer == Optimizer::muon; };
   EXPECT_EQ(those_that("optimizer: muon", is_muon), Names{"body.10.weight"});
   EXPECT_EQ(those_that("groups: {match: head, optimizer: muon}", is_muon), Names{"head.weight"});
+}
+
+TEST(Groups, FreezeOnceTheirRateIsZeroForGood) {
+  const auto frozen_later = [](const std::string& train) {
+    const Blueprint blueprint = Blueprint::of(model_with("epochs: 5, " + train));
+    Names names;
+    for (const Phase& phase : phases_of(blueprint, parameter_layout(blueprint))) {
+      for (const ParameterPlan& plan : plan_parameters(phase.blueprint)) {
+        if (!plan.def.trainable || plan.rule) continue;
+        names.push_back(plan.def.name + " in " + std::to_string(phase.first_epoch));
+      }
+    }
+    return names;
+  };
+  const std::string groups = "groups: [{match: body.10, epochs: 2}, {kind: linear, epochs: 5}]";
+  EXPECT_EQ(frozen_later("schedule: cosine, " + groups), Names{"body.10.weight in 2"});
+  for (const std::string keys :
+       {"", "schedule: linear, clip_norm: 1, ", "schedule: linear, optimizer: muon, "}) {
+    EXPECT_EQ(frozen_later(keys + groups), Names{}) << keys;
+  }
 }
 
 TEST(Groups, ThatMatchNothingAreRefused) {

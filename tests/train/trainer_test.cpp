@@ -10,7 +10,10 @@ INSTANTIATE_TEST_SUITE_P(On, Training, testing::Values("ref", "cpu", "cuda"), by
 
 TEST_P(Training, TakesTheStepsOfAHandWrittenLoop) {
   const Dataset data = toy_data();
-  const Model model = toy_model({"train.shuffle=false"});
+  // The trainer drops these two gradients in turn, once their rates are 0.
+  const Model model =
+      toy_model({"train.shuffle=false",
+                 "train.groups=[{match: 0.weight, epochs: 1}, {match: 2.bias, epochs: 2}]"});
   Network trained = make(model);
   const TrainingResult result = train(trained, data);
 
