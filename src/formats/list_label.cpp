@@ -30,7 +30,13 @@ std::string read_label(std::string_view cell) {
                 number.find("e+") != std::string::npos)) {
     return std::to_string(static_cast<int>(value));
   }
-  return composed(cell);
+  std::string label = composed(cell);
+  // It looks like a space, so it must not make another class.
+  constexpr std::string_view no_break_space = "\xC2\xA0";
+  for (std::size_t at = 0; (at = label.find(no_break_space, at)) != std::string::npos;) {
+    label.replace(at, no_break_space.size(), 1, ' ');
+  }
+  return label;
 }
 
 bool is_whole_number(std::string_view label) {

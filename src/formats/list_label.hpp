@@ -5,9 +5,9 @@
 
 namespace convolt {
 
-/// The class that a cell of an image list names. Accents are composed, and a whole number that has
-/// been through floats ("3.0", "3,00", "3.00E+00") is "3" again. Other text, such as "007" or
-/// "1e3", stays as it is.
+/// The class that a cell of an image list names. Accents are composed, no-break spaces become
+/// spaces, and a whole number that has been through floats ("3.0", "3,00", "3.00E+00") is "3"
+/// again. Other text, such as "007" or "1e3", stays as it is.
 std::string read_label(std::string_view cell);
 
 /// Up to nine digits, perhaps after a minus: it fits an int.

@@ -35,6 +35,11 @@ TEST(ImageList, KeepsSeparatorsInNames) {
             (Names{"a,1.png=tench, Tinca", "b,2.png=shark, great, white"}));
 }
 
+TEST(ImageList, TakesANoBreakSpaceInALabelForASpace) {
+  EXPECT_EQ(rows_of("a.png,red\u00A0fox\nb.png,red fox\n"),
+            (Names{"a.png=red fox", "b.png=red fox"}));
+}
+
 TEST(ImageList, NotesWhatItPassesOver) {
   EXPECT_EQ(parse("Pets\npath,label,age\na.png,cat,3\n").notes,
             (Names{"passed over lines without an example: 1", "passed over columns: age"}));

@@ -29,6 +29,11 @@ void check_line_starts(const std::string& text, Place place, bool is_json) {
     if (rest.starts_with("\xC2\xA0")) {
       fail_at(place, "this line is indented with a no-break space; indent with plain spaces");
     }
+    const std::string_view plain = rest.substr(0, rest.find_first_of("\"'#"));
+    for (const char* beside_a_mark : {":\xC2\xA0", "\xC2\xA0:", "-\xC2\xA0"}) {
+      if (plain.find(beside_a_mark) == std::string_view::npos) continue;
+      fail_at(place, "this line has a no-break space beside a ':' or a '-'; use a plain space");
+    }
     if (!is_json && line.find('\t') < indent) {
       fail_at(place, "this line is indented with a tab, which YAML forbids; indent with spaces");
     }
