@@ -76,12 +76,13 @@ class TrainingSteps::Feed {
     if (const auto& area = recipe.augment.resized_crop) {
       crop = {*area, recipe.seed, static_cast<uint64_t>(epoch)};
     }
-    prefetcher_.emplace(std::span(ring_.get(), ring_bytes_),
-                        Prefetcher::Plan{std::ssize(order_) - first, batch_, reader_.row_bytes()},
-                        [this, first, crop](int64_t row, std::byte* target) {
-                          const int64_t index = order_[first + row];
-                          crop ? reader_.read(index, *crop, target) : reader_.read(index, target);
-                        });
+    prefetcher_ = std::make_unique<Prefetcher>(
+        std::span(ring_.get(), ring_bytes_),
+        Prefetcher::Plan{std::ssize(order_) - first, batch_, reader_.row_bytes()},
+        [this, first, crop](int64_t row, std::byte* target) {
+          const int64_t index = order_[first + row];
+          crop ? reader_.read(index, *crop, target) : reader_.read(index, target);
+        });
   }
 
   void take_step(ResidentTraining& window, int64_t batch_size) {
@@ -136,7 +137,7 @@ class TrainingSteps::Feed {
   int64_t next_ = 0;  ///< The place in the order of the next batch to copy.
   bool staged_ = false;
   std::chrono::duration<double> waiting_{};
-  std::optional<Prefetcher> prefetcher_;
+  std::unique_ptr<Prefetcher> prefetcher_;
 };
 
 TrainingSteps::TrainingSteps(Network& network, const Examples& examples,

@@ -96,7 +96,7 @@ ClassReport Scorer::score_by_class() {
 
 Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
   if (!pass_) return no_score();
-  if (examples_.has_targets()) return compare_with_targets();
+  if (examples_.has_targets()) return compare_with_targets(*pass_);
   double loss = 0;
   double correct = 0;
   double among_five = 0;
@@ -122,11 +122,11 @@ Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
   return {loss / count, correct / count, count, among_five / count};
 }
 
-Evaluation Scorer::compare_with_targets() {
+Evaluation Scorer::compare_with_targets(InferencePass& pass) const {
   const bool binary = loss_ == Loss::bce;
   double sum = 0;
   double correct = 0;
-  pass_->run([&](std::int64_t first, const Tensor& outputs) {
+  pass.run([&](std::int64_t first, const Tensor& outputs) {
     const Tensor rows = targets_.rows(first, outputs.shape()[0]);
     const std::span<const float> found = outputs.values();
     const std::span<const float> wanted = rows.values();

@@ -28,7 +28,7 @@ class Scorer {
 
  private:
   Evaluation tally(std::vector<ClassScore>* by_class);
-  Evaluation compare_with_targets();
+  Evaluation compare_with_targets(InferencePass& pass) const;
 
   const Examples& examples_;
   Loss loss_;

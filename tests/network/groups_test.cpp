@@ -1,5 +1,7 @@
 // Parameter groups, and what a recipe makes of the step.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "convolt/inspect.hpp"
@@ -149,7 +151,7 @@ TEST_P(Recipes, KeepToFloat32sCourseIn16Bits) {
   for (const std::string keys : {"optimizer: adamw, eps: 1e-2, clip_norm: 1, accumulate: 2",
                                  "optimizer: muon, momentum: 0.6, groups: {kind: conv, lr: 0.1}"}) {
     const auto change = [&](const std::string& precision) {
-      Network network = make(keys + ", loss_scale: 256, precision: " + precision);
+      Network network = make(fmt::format("{}, loss_scale: 256, precision: {}", keys, precision));
       const Values start = all_values(network);
       for (int step = 0; step < 4; ++step) network.train_step(inputs, labels);
       Values end = all_values(network);
