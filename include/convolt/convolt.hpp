@@ -16,6 +16,7 @@
 #include "convolt/model.hpp"
 #include "convolt/network.hpp"
 #include "convolt/operator.hpp"
+#include "convolt/predictor.hpp"
 #include "convolt/progress.hpp"
 #include "convolt/recipe.hpp"
 #include "convolt/setting.hpp"

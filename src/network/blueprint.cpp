@@ -1,6 +1,7 @@
 #include "network/blueprint.hpp"
 
 #include "core/fail.hpp"
+#include "core/text.hpp"
 #include "model/layers.hpp"
 #include "network/tables.hpp"
 #include "ops/activation.hpp"
@@ -47,6 +48,17 @@ Blueprint::Traced Blueprint::trace(int64_t batch, bool training) const {
   const ValueId x = graph.add_value(input_type(batch));
   Lowered lowered = lower(graph, layers, x, training, dtype);
   return {std::move(graph), std::move(lowered.outputs), std::move(lowered.parameters)};
+}
+
+int Blueprint::find_layer(std::string_view name) const {
+  if (name.empty()) return static_cast<int>(layers.size()) - 1;
+  if (name == "input") return Layer::model_input;
+  std::vector<std::string> names;
+  for (const Layer& layer : layers) {
+    if (layer.name == name) return static_cast<int>(names.size());
+    names.push_back(layer.name);
+  }
+  fail(ErrorCode::invalid_argument, "the model has no layer '{}'; {}", name, suggest(name, names));
 }
 
 int Blueprint::logits_layer() const {

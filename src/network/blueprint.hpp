@@ -28,6 +28,10 @@ struct Blueprint {
   };
   Traced trace(int64_t batch = 1, bool training = false) const;
 
+  /// The place of the layer with this name: the last if it is empty, `Layer::model_input` for
+  /// "input". Throws `ErrorCode::invalid_argument`, suggesting the nearest name.
+  int find_layer(std::string_view name) const;
+
   /// The layer whose values the loss reads: the last, unless the loss includes that one: a softmax
   /// over the classes under the cross-entropy, a sigmoid under `bce`. `Layer::model_input` if there
   /// is no other.

@@ -201,11 +201,15 @@ void Engine::initialize_from(const Tensor& inputs) {
   weights_changed();
 }
 
+KernelOptions Engine::kernel_options(Use use, Tuning tuning) const {
+  return {.tuning = tuning,
+          .tf32 = blueprint_.recipe.precision == Precision::tf32,
+          .deterministic = blueprint_.recipe.deterministic,
+          .constant_weights = use == Use::inference};
+}
+
 Compiled Engine::compile(Graph graph, Use use, bool tune) {
-  const KernelOptions kernels{.tuning = tune ? options_.tuning : Tuning::off,
-                              .tf32 = blueprint_.recipe.precision == Precision::tf32,
-                              .deterministic = blueprint_.recipe.deterministic,
-                              .constant_weights = use == Use::inference};
+  const KernelOptions kernels = kernel_options(use, tune ? options_.tuning : Tuning::off);
   if (parameters_.has_tables()) split_tables(graph, parameters_);
   return with_memory_advice([&] {
     return convolt::compile(std::move(graph), executor_,
@@ -213,15 +217,20 @@ Compiled Engine::compile(Graph graph, Use use, bool tune) {
   });
 }
 
+Bindings Engine::bindings() const {
+  Bindings bindings = parameters_.bindings();
+  bindings.insert(noise_.bindings().begin(), noise_.bindings().end());
+  bindings[state_binding] = state_.get();
+  bindings[binding::normalization] = normalization_.get();
+  bindings[binding::class_weights] = class_weights_.get();
+  return bindings;
+}
+
 std::shared_ptr<Program> Engine::link(Compiled compiled, Use use, const Bindings& more) {
   return with_memory_advice([&] {
     if (use != Use::inference) prepare_training();
-    Bindings bindings = parameters_.bindings();
+    Bindings bindings = this->bindings();
     bindings.insert(more.begin(), more.end());
-    bindings.insert(noise_.bindings().begin(), noise_.bindings().end());
-    bindings[state_binding] = state_.get();
-    bindings[binding::normalization] = normalization_.get();
-    bindings[binding::class_weights] = class_weights_.get();
     Arena separate;
     return std::make_shared<Program>(std::move(compiled), executor_, bindings,
                                      use == Use::parts ? separate : arena_);

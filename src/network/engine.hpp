@@ -60,7 +60,11 @@ class Engine {
     parts,  ///< Training, with temporaries that have to last from one call to the next.
   };
 
+  KernelOptions kernel_options(Use use, Tuning tuning) const;
   Compiled compile(Graph graph, Use use, bool tune = true);
+
+  /// The network's own memory.
+  Bindings bindings() const;
 
   /// Gives it memory: the network's own, `more`, and an arena that it shares where `use` allows.
   std::shared_ptr<Program> link(Compiled compiled, Use use, const Bindings& more = {});

@@ -4,24 +4,12 @@
 #include <numeric>
 
 #include "core/fail.hpp"
-#include "core/text.hpp"
 #include "network/engine.hpp"
 
 namespace convolt {
 namespace {
 
 using Stage = Engine::ManualStep::Stage;
-
-int find_layer(const std::vector<Layer>& layers, std::string_view name) {
-  if (name.empty()) return static_cast<int>(layers.size()) - 1;
-  if (name == "input") return Layer::model_input;
-  std::vector<std::string> names;
-  for (const Layer& layer : layers) {
-    if (layer.name == name) return static_cast<int>(names.size());
-    names.push_back(layer.name);
-  }
-  fail(ErrorCode::invalid_argument, "the model has no layer '{}'; {}", name, suggest(name, names));
-}
 
 float mean_loss(Program& program) {
   const Tensor tensor = program.read(binding::losses);
@@ -100,7 +88,7 @@ const Model& Network::model() const { return engine_->model(); }
 const Device& Network::device() const { return engine_->device(); }
 
 Tensor Network::predict(const Tensor& inputs, std::string_view layer) {
-  return engine_->predict(inputs, find_layer(engine_->blueprint().layers, layer));
+  return engine_->predict(inputs, engine_->blueprint().find_layer(layer));
 }
 
 float Network::train_step(const Tensor& inputs, const std::vector<int>& labels) {

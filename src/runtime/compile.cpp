@@ -23,7 +23,8 @@ bool has_passing_weight(const Graph& graph, const Node& node) {
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
   assign_lanes(graph, executor.lanes());
 
-  TuningCache cache;
+  TuningCache on_disk;
+  TuningCache& cache = options.choices != nullptr ? *options.choices : on_disk;
   std::map<std::tuple<int, bool, std::string>, std::shared_ptr<const ChosenKernel>> known;
   const auto kernel_for = [&](const Node& node) {
     const Problem problem = graph.problem(node);

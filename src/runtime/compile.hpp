@@ -18,7 +18,8 @@ struct Compiled {
 struct CompileOptions {
   KernelOptions kernels;
   bool reuse_memory = true;
-  ProgressCallback on_progress;  ///< Counts nodes.
+  ProgressCallback on_progress;    ///< Counts nodes.
+  TuningCache* choices = nullptr;  ///< If null, those on disk are read afresh.
 };
 
 /// Kernels come before the memory plan, because the one chosen decides the scratch memory.

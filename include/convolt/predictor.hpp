@@ -1,0 +1,59 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+#include "convolt/network.hpp"
+
+namespace convolt {
+
+struct PredictorOptions {
+  /// How many calls run at once; further ones wait. Each has streams, programs and activations of
+  /// its own, made when that many first come together.
+  int concurrency = 8;
+  /// The largest batch that runs in one piece.
+  int max_batch = 64;
+  /// The programs that each of those calls keeps. The one used longest ago makes way.
+  int max_programs = 8;
+  Tuning tuning = Tuning::off;
+};
+
+struct PredictorUsage {
+  std::int64_t programs = 0;
+  /// The weights and what is derived from them, such as folded and packed copies.
+  std::int64_t weight_bytes = 0;
+};
+
+/// A trained network that any number of threads may predict with at once, sharing its weights.
+///
+/// Programs exist for powers of two up to `max_batch`: a GPU pads a batch to the next one, and the
+/// CPU splits it. A batch gives the same bits whichever thread asks, and whatever else is running.
+class CONVOLT_API Predictor {
+ public:
+  /// Takes over the network, whose weights then stay as they are.
+  explicit Predictor(Network network, const PredictorOptions& options = {});
+
+  /// Opens a folder written by `Network::save` or by training.
+  static Predictor load(const std::filesystem::path& folder, const Device& device = Device(),
+                        const PredictorOptions& options = {});
+
+  /// No call may be under way.
+  Predictor(Predictor&&) noexcept;
+  Predictor& operator=(Predictor&&) noexcept;
+  ~Predictor();
+
+  const Model& model() const;
+  const Device& device() const;
+
+  /// As `Network::predict`.
+  Tensor predict(const Tensor& inputs, std::string_view layer = {}) const;
+
+  PredictorUsage usage() const;
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace convolt

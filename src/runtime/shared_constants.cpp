@@ -1,0 +1,98 @@
+#include "runtime/shared_constants.hpp"
+
+#include <fmt/core.h>
+
+#include <cstring>
+
+namespace convolt {
+
+std::unique_ptr<Program> SharedConstants::make_program(Graph graph, Executor& executor,
+                                                       const CompileOptions& options,
+                                                       Bindings bindings, Arena& arena) {
+  Blocks fresh = bind_setup(graph, executor.backend());
+  for (const Blocks* blocks : {&derived_, &fresh}) {
+    for (const auto& [binding, block] : *blocks) bindings[binding] = block.memory.get();
+  }
+
+  Compiled compiled = compile(std::move(graph), executor, options);
+  for (std::size_t i = 0; i < compiled.kernels.size(); ++i) {
+    auto& chosen = compiled.kernels[i];
+    if (chosen == nullptr || !chosen->kernel.setup || !executor.backend().shares_host_memory()) {
+      continue;
+    }
+    chosen =
+        std::make_shared<ChosenKernel>(sharing(chosen, compiled.graph.nodes[i].layer, executor));
+  }
+
+  auto program = std::make_unique<Program>(std::move(compiled), executor, bindings, arena);
+  program->set_up(0);
+  executor.stream().synchronize();  // Other streams will read the results.
+  derived_.merge(fresh);
+  return program;
+}
+
+/// Names what the setup segment makes, drops the nodes whose results are there already, and returns
+/// memory for the others'.
+SharedConstants::Blocks SharedConstants::bind_setup(Graph& graph, Backend& backend) const {
+  Blocks fresh;
+  std::vector<Node> kept;
+  for (Node& node : graph.nodes) {
+    bool is_needed = node.segment != Segment::setup;
+    for (int slot = 0; node.segment == Segment::setup && slot < std::ssize(node.outputs); ++slot) {
+      Value& value = graph.values[node.outputs[slot]];
+      value.binding = fmt::format("{}:{}:{}", node.layer, node.op->name, slot);
+      if (derived_.contains(value.binding)) continue;
+      fresh[value.binding] = {backend.allocate(value.type.bytes()), value.type.bytes()};
+      is_needed = true;
+    }
+    if (is_needed) kept.push_back(std::move(node));
+  }
+  graph.nodes = std::move(kept);
+  return fresh;
+}
+
+/// The same kernel, with constants that it brings along.
+ChosenKernel SharedConstants::sharing(const std::shared_ptr<const ChosenKernel>& chosen,
+                                      const std::string& layer, Executor& executor) {
+  const auto constants = std::make_shared<std::shared_ptr<const Block>>();
+  const auto enqueue = [chosen, constants](Launch launch) {
+    launch.constants = (*constants)->memory.get();
+    chosen->kernel.enqueue(launch);
+  };
+  const auto setup = [this, chosen, constants, layer, &executor](Launch launch) {
+    const std::size_t bytes = chosen->kernel.constant_bytes;
+    Block block{executor.zeros(bytes), bytes};
+    launch.constants = block.memory.get();
+    chosen->kernel.setup(launch);
+    *constants = intern(layer, std::move(block));
+  };
+  return {chosen->name, {enqueue, chosen->kernel.scratch_bytes, setup}};
+}
+
+/// How a kernel packs its weights may depend on anything in its problem, so only the bytes can tell
+/// whether two agree.
+std::shared_ptr<const SharedConstants::Block> SharedConstants::intern(const std::string& layer,
+                                                                      Block block) {
+  for (auto [entry, end] = packed_.equal_range(layer); entry != end;) {
+    std::shared_ptr<const Block> known = entry->second.lock();
+    if (known != nullptr && known->bytes == block.bytes &&
+        std::memcmp(known->memory.get(), block.memory.get(), block.bytes) == 0) {
+      return known;
+    }
+    entry = known == nullptr ? packed_.erase(entry) : std::next(entry);
+  }
+  auto kept = std::make_shared<const Block>(std::move(block));
+  packed_.emplace(layer, kept);
+  return kept;
+}
+
+std::size_t SharedConstants::bytes() const {
+  std::size_t sum = 0;
+  for (const auto& [binding, block] : derived_) sum += block.bytes;
+  for (const auto& [layer, entry] : packed_) {
+    if (const auto block = entry.lock()) sum += block->bytes;
+  }
+  return sum;
+}
+
+}  // namespace convolt
