@@ -71,6 +71,10 @@ class Command {
   /// MODEL, where to run it, and changes to it.
   void model() {
     option("MODEL", "", arguments_.model, "A model file or a run folder")->required();
+    settings();
+  }
+
+  void settings() {
     device();
     option("--tables", "LIST", arguments_.tables,
            "Devices that share the rows of embedding and nce: cuda:0,cuda:1,cpu=4");
@@ -135,6 +139,7 @@ void add_train(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_train, "train", "Train a model and write a run folder", R"(
   convolt train models/small.yaml --data photos
   convolt train models/small.yaml --data photos --epochs 30 --set train.augment.shift=4
+  convolt train models/lenet.yaml models/small.yaml --data photos
   convolt train models/small.yaml --data photos --out runs/long --resume
   convolt train models/resnet18.yaml --data photos --weights resnet18.safetensors --fresh-head
   convolt train runs/small-1 --data more-photos --lr 0.005 --out runs/tuned)");
@@ -157,7 +162,11 @@ void add_train(CLI::App& app, Arguments& arguments) {
       ->check(at_least<std::int64_t>(0, "a whole number of at least 0"));
   command.short_form("epochs", "N", "Passes over the training set");
   command.short_form("lr", "RATE", "The learning rate");
-  command.model();
+  command
+      .option("MODEL", "", arguments.models, "A model file or a run folder; several are compared")
+      ->required()
+      ->take_all();
+  command.settings();
 }
 
 void add_eval(CLI::App& app, Arguments& arguments) {
@@ -244,6 +253,15 @@ void add_vectors(CLI::App& app, Arguments& arguments) {
   command.layer();
 }
 
+void add_compare(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_compare, "compare",
+                  "Show the accuracy, parameters and time of runs", R"(
+  convolt compare runs/*
+  convolt compare runs/lenet-1 runs/small-1 --html curves.html)");
+  command.option("--html", "FILE", arguments.html, "Also write a page that overlays their curves");
+  command.option("RUN", "", arguments.runs, "Run folders")->required()->take_all();
+}
+
 void add_devices(CLI::App& app, Arguments& arguments) {
   Command(app, arguments, run_devices, "devices", "List the devices, or say why a GPU is missing",
           "\n  convolt devices");
@@ -271,7 +289,7 @@ Exit status: 0; 2 for a mistake in the call or its files; 1 for a failure while 
 
   Arguments arguments;
   for (const auto add : {add_train, add_eval, add_predict, add_summary, add_bench, add_op,
-                         add_vectors, add_devices}) {
+                         add_vectors, add_compare, add_devices}) {
     add(app, arguments);
   }
   try {

@@ -29,6 +29,7 @@ struct Arguments {
   std::int64_t memory = 0;
   int show = 0;
 
+  std::vector<std::string> models;  ///< Of `train`, which takes each as `model` in turn.
   std::string out;
   std::optional<std::int64_t> steps;
   bool resume = false;
@@ -40,6 +41,9 @@ struct Arguments {
   std::string output;
   std::string layer;
   int top = 3;
+
+  std::vector<std::string> runs;
+  std::string html;
 
   bool infer = false;
   bool profile = false;

@@ -12,6 +12,7 @@ void run_summary(const Arguments& arguments);
 void run_bench(const Arguments& arguments);
 void run_op(const Arguments& arguments);
 void run_vectors(const Arguments& arguments);
+void run_compare(const Arguments& arguments);
 void run_devices(const Arguments& arguments);
 
 }  // namespace convolt::cli

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <array>
 #include <nlohmann/json.hpp>
 
 #include "setup.hpp"
@@ -20,8 +19,6 @@ void print_object(const Json& object) {
 Json describe(const Guess& guess) {
   return {{"name", guess.name}, {"label", guess.label}, {"probability", guess.probability}};
 }
-
-constexpr std::array endings{"finished", "steps", "early_stopping", "interrupted"};
 
 Json describe_best(const TrainingResult& result, const char* split) {
   if (!result.best) return nullptr;
@@ -74,9 +71,25 @@ void print(const TrainingResult& result, const Dataset& data, const Device& devi
                 {"test_examples", result.test.examples},
                 {"device", device.name()},
                 {"out", folder.string()},
-                {"ending", endings.at(static_cast<int>(result.ending))},
+                {"ending", name_of(result.ending)},
                 {"best", describe_best(result, held_out_split(data))},
                 {"loading_share", result.loading_share}});
+}
+
+void print(const std::vector<RunSummary>& runs) {
+  Json list = Json::array();
+  for (const RunSummary& run : runs) {
+    list.push_back({{"out", run.folder.string()},
+                    {"test_accuracy", run.test_accuracy},
+                    {"test_loss", run.test_loss},
+                    {"parameters", run.parameters},
+                    {"flops", run.flops},
+                    {"train_seconds", run.seconds},
+                    {"steps", run.steps},
+                    {"device", run.ending ? Json(run.device) : Json()},
+                    {"ending", run.ending ? Json(name_of(*run.ending)) : Json()}});
+  }
+  print_object({{"runs", list}});
 }
 
 void print(const ClassReport& report, const std::vector<std::string>& names,

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "convolt/inspect.hpp"
-#include "convolt/training.hpp"
+#include "convolt/runs.hpp"
 #include "predictions.hpp"
 
 /// What --json prints. Scripts rely on these keys, so they may be added to but never changed.
@@ -9,6 +9,7 @@ namespace convolt::cli::json {
 
 void print(const TrainingResult& result, const Dataset& data, const Device& device,
            const std::filesystem::path& folder);
+void print(const std::vector<RunSummary>& runs);
 void print(const ClassReport& report, const std::vector<std::string>& names,
            const std::vector<Sample>& samples, const Device& device);
 void print(const Predictions& predictions, const Device& device);

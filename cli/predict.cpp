@@ -11,24 +11,6 @@
 namespace convolt::cli {
 namespace {
 
-namespace fs = std::filesystem;
-
-void check_output(const Arguments& arguments) {
-  const fs::path file = arguments.output;
-  const auto refuse = [&](const char* reason) {
-    throw Error(ErrorCode::invalid_argument,
-                fmt::format("can't write {}: {}", arguments.output, reason));
-  };
-  std::error_code ignored;
-  if (fs::is_directory(file, ignored)) refuse("it is a folder");
-  if (file.has_parent_path() && !fs::is_directory(file.parent_path(), ignored)) {
-    refuse("its folder doesn't exist");
-  }
-  for (const std::string& input : arguments.inputs) {
-    if (fs::equivalent(file, input, ignored)) refuse("it is one of the inputs");
-  }
-}
-
 /// With the best classes, or with the values themselves where those stand for no classes.
 void fill_in(std::vector<Prediction>& rows, const Model& model, const Tensor& outputs, int top) {
   const Loss loss = model.recipe().loss;
@@ -65,7 +47,7 @@ void print(const Predictions& predictions) {
 
 void run_predict(const Arguments& arguments) {
   const bool saves = !arguments.output.empty();
-  if (saves) check_output(arguments);
+  if (saves) check_output(arguments.output, arguments.inputs);
   Model model = load_model(arguments);
   PredictInputs inputs(arguments.inputs);
   if (model.input().empty()) model.set_input(inputs.first_shape());

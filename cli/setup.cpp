@@ -52,16 +52,20 @@ Model load_model(const Arguments& arguments) {
   return model.set_class_names(names);
 }
 
-Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
-                  ProgressBar& bar) {
+DataOptions data_options(const Model& model, DataOptions options) {
   options.input = model.input();
   options.crop = model.crop();
-  options.memory_budget = arguments.memory;
   options.seed = model.recipe().seed;
   options.targets = model.recipe().loss != Loss::cross_entropy;
+  return options;
+}
+
+Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
+                  ProgressBar& bar) {
+  options.memory_budget = arguments.memory;
   options.skip_unreadable = arguments.skip_unreadable;
   options.on_progress = bar.counter("reading");
-  Dataset data = Dataset::load(arguments.data, options);
+  Dataset data = Dataset::load(arguments.data, data_options(model, options));
   bar.clear();
   for (const std::string& note : data.notes) tell("note: " + printable_lines(note));
   return data;
@@ -96,6 +100,20 @@ std::string describe(const Evaluation& score, std::string_view split) {
   if (score.examples == 0) return fmt::format("no {} examples", split);
   if (std::isnan(score.accuracy)) return fmt::format("{} loss {:.4g}", split, score.loss);
   return fmt::format("{} loss {:.4f}, accuracy {:.2f}%", split, score.loss, 100 * score.accuracy);
+}
+
+void check_output(const fs::path& file, const std::vector<std::string>& inputs) {
+  const auto refuse = [&](const char* reason) {
+    throw Error(ErrorCode::invalid_argument, "can't write " + file.string() + ": " + reason);
+  };
+  std::error_code ignored;
+  if (fs::is_directory(file, ignored)) refuse("it is a folder");
+  if (file.has_parent_path() && !fs::is_directory(file.parent_path(), ignored)) {
+    refuse("its folder doesn't exist");
+  }
+  for (const std::string& input : inputs) {
+    if (fs::equivalent(file, input, ignored)) refuse("it is one of the inputs");
+  }
 }
 
 std::int64_t batch_to_infer(const Arguments& arguments, const Model& model) {

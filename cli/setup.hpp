@@ -12,6 +12,9 @@ namespace convolt::cli {
 /// MODEL, changed by --set, its short forms and --classes.
 Model load_model(const Arguments& arguments);
 
+/// `options`, with all that depends on the model.
+DataOptions data_options(const Model& model, DataOptions options = {});
+
 /// Reads --data as the model wants it, and tells the user of anything that was passed over.
 Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
                   ProgressBar& bar);
@@ -33,6 +36,9 @@ void load_trained_weights(const Arguments& arguments, Network& network);
 
 /// "test loss 0.3125, accuracy 90.00%"
 std::string describe(const Evaluation& score, std::string_view split);
+
+/// Refuses a file that can't be written or is one of `inputs`, before any work goes into it.
+void check_output(const std::filesystem::path& file, const std::vector<std::string>& inputs = {});
 
 /// The batch size for scoring and predicting: --batch, or else one that suits the model.
 std::int64_t batch_to_infer(const Arguments& arguments, const Model& model);

@@ -3,29 +3,24 @@
 #include "commands.hpp"
 #include "convolt/error.hpp"
 #include "json.hpp"
+#include "run_table.hpp"
 #include "setup.hpp"
 #include "signals.hpp"
 #include "text.hpp"
+#include "training_jobs.hpp"
 
 namespace convolt::cli {
 namespace {
 
 namespace fs = std::filesystem;
 
-/// --out; or MODEL, to resume a run folder without one. Otherwise empty.
-fs::path named_folder(const Arguments& arguments) {
-  if (!arguments.out.empty() || !arguments.resume) return arguments.out;
-  if (fs::is_directory(arguments.model)) return arguments.model;
-  throw Error(ErrorCode::invalid_argument, "--resume needs the run's folder; add --out DIR");
-}
-
 /// The folder named, or else a new runs/MODEL-N, which goes away again if nothing was written to
 /// it.
 class Destination {
  public:
-  Destination(const fs::path& named, const fs::path& model)
-      : is_ours_(named.empty()),
-        path_(is_ours_ ? make_run_folder("runs" / name_of(model)) : named) {}
+  explicit Destination(const TrainingJob& job)
+      : is_ours_(job.folder.empty()),
+        path_(is_ours_ ? make_run_folder(fs::path("runs") / job.name) : job.folder) {}
   Destination(const Destination&) = delete;
   Destination& operator=(const Destination&) = delete;
 
@@ -37,11 +32,6 @@ class Destination {
   const fs::path& path() const { return path_; }
 
  private:
-  static fs::path name_of(const fs::path& model) {
-    if (fs::is_directory(model)) return fs::canonical(model).filename();
-    return model.stem();
-  }
-
   bool is_ours_;
   fs::path path_;
 };
@@ -126,32 +116,24 @@ void print(const TrainingResult& result, const Dataset& data, const fs::path& fo
     fmt::print("{} skipped for an overflow; the loss scale ended at {}\n",
                counted(status.skipped_steps, "step", "steps"), status.loss_scale);
   }
-  fmt::print("saved in {}\n", printable(folder.string()));
+  fmt::print("saved in {}; open its report.html for curves and mistakes\n",
+             printable(folder.string()));
 }
 
-}  // namespace
+struct Trained {
+  TrainingResult result;
+  fs::path folder;
+};
 
-void run_train(const Arguments& arguments) {
-  // Whatever can be refused without the data is refused before the data is read.
-  const Model model = load_model(arguments);
-  const bool classifies = model.recipe().loss == Loss::cross_entropy;
-  if (classifies && !model.input().empty() && model.class_count() > 0) check_classifier(model);
-  const fs::path named = named_folder(arguments);
-  if (!named.empty()) check_run_folder(named, arguments.resume);
-  if (arguments.fresh_head && weights_file(arguments).empty()) {
-    throw Error(ErrorCode::invalid_argument,
-                "--fresh-head needs weights for the other layers; add --weights FILE");
-  }
-  const Device device(arguments.device);
-
-  ProgressBar bar;
-  const Dataset data = load_data(arguments, model, {}, bar);
-  Network network = make_network(arguments, complete(model, data), device, bar);
-  if (!arguments.resume || !has_checkpoint(named)) load_starting_weights(arguments, network);
+Trained run_job(const TrainingJob& job, const Dataset& data, const Device& device,
+                ProgressBar& bar) {
+  const Arguments& arguments = job.arguments;
+  Network network = make_network(arguments, complete(job.model, data), device, bar);
+  if (!arguments.resume || !has_checkpoint(job.folder)) load_starting_weights(arguments, network);
   introduce(network, data);
 
-  const Destination folder(named, arguments.model);
-  TrainingOptions options = reporting_to(bar, model.recipe().epochs, data);
+  const Destination folder(job);
+  TrainingOptions options = reporting_to(bar, job.model.recipe().epochs, data);
   options.folder = folder.path();
   options.resume = arguments.resume;
   options.max_steps = arguments.steps;
@@ -162,18 +144,67 @@ void run_train(const Arguments& arguments) {
   const TrainingResult result = train(network, data, options);
   bar.clear();
   note_slow_loading(result);
+  return {result, folder.path()};
+}
 
-  const bool interrupted = result.ending == Ending::interrupted;
-  if (arguments.json) {
-    json::print(result, data, device, folder.path());
-  } else if (!interrupted) {
-    print(result, data, folder.path());
-  }
-  if (!interrupted) return;
-  tell(fmt::format(
-      "stopped and saved after step {}; to carry on, repeat the command with --out {} --resume",
-      with_commas(result.status.steps), printable(folder.path().string())));
+[[noreturn]] void stop(const Trained& run, const std::string& advice) {
+  tell(fmt::format("stopped and saved after step {}; to carry on, {}",
+                   with_commas(run.result.status.steps), printable(advice)));
   throw Stopped{stop_signal()};
+}
+
+void train_one(const TrainingJob& job, const Device& device) {
+  ProgressBar bar;
+  const Dataset data = load_data(job.arguments, job.model, {}, bar);
+  const Trained run = run_job(job, data, device, bar);
+  const bool interrupted = run.result.ending == Ending::interrupted;
+  if (job.arguments.json) {
+    json::print(run.result, data, device, run.folder);
+  } else if (!interrupted) {
+    print(run.result, data, run.folder);
+  }
+  if (interrupted) stop(run, "repeat the command with --out " + run.folder.string() + " --resume");
+}
+
+/// One model's failure doesn't cost the others their turn.
+void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
+  ProgressBar bar;
+  Dataset data;
+  std::vector<RunSummary> runs;
+  std::vector<Error> failures;
+  for (std::size_t i = 0; i < jobs.size(); ++i) {
+    const Arguments& arguments = jobs[i].arguments;
+    tell(fmt::format("model {}/{}: {}", i + 1, jobs.size(), printable(arguments.model)));
+    if (i == 0 || !jobs[i].shares_data_with(jobs[i - 1])) {
+      if (i > 0) tell("note: its input, crop, seed or loss differs, so the data is read again");
+      data = {};
+      data = load_data(arguments, jobs[i].model, {}, bar);
+    }
+    try {
+      const Trained run = run_job(jobs[i], data, device, bar);
+      runs.push_back(read_run(run.folder));
+      if (stop_signal() == 0) continue;
+      print_runs(runs, arguments.json);
+      stop(run, arguments.out.empty() ? "train " + run.folder.string() +
+                                            " with --resume, and then any models after it"
+                                      : "repeat the command with --resume");
+    } catch (const Error& error) {
+      bar.clear();
+      tell("failed: " + printable_lines(error.what()));
+      failures.emplace_back(error.code(), arguments.model + " failed: " + error.what());
+    }
+  }
+  if (!runs.empty()) print_runs(runs, jobs[0].arguments.json);
+  if (!failures.empty()) throw Error(failures[0]);
+}
+
+}  // namespace
+
+void run_train(const Arguments& arguments) {
+  const std::vector<TrainingJob> jobs = plan_jobs(arguments);
+  const Device device(arguments.device, arguments.cpu);
+  if (jobs.size() == 1) return train_one(jobs[0], device);
+  train_several(jobs, device);
 }
 
 }  // namespace convolt::cli

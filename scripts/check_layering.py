@@ -32,7 +32,7 @@ PUBLIC_HEADERS = {
     "data": ["dataset", "image"],
     "operators": ["dropout", "loss_scaler", "operator"],
     "network": ["inspect", "network", "predictor"],
-    "train": ["convolt", "evaluation", "training"],
+    "train": ["convolt", "evaluation", "runs", "training"],
 }
 
 VENDOR_HEADERS = {

@@ -19,6 +19,7 @@
 #include "convolt/predictor.hpp"
 #include "convolt/progress.hpp"
 #include "convolt/recipe.hpp"
+#include "convolt/runs.hpp"
 #include "convolt/setting.hpp"
 #include "convolt/sharded_tensor.hpp"
 #include "convolt/tensor.hpp"

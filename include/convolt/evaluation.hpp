@@ -30,9 +30,18 @@ struct ClassScore {
   std::map<int, std::int64_t> guesses;
 };
 
+struct Mistake {
+  std::int64_t example = 0;  ///< Its place among the examples.
+  int guess = 0;
+  double probability = 0;  ///< That the model gives its guess.
+};
+
 struct ClassReport {
   Evaluation overall;
   std::vector<ClassScore> classes;  ///< By label; none for targets.
+  std::vector<Mistake> mistakes;    ///< The most confident, from the surest on.
+
+  static constexpr std::size_t most_mistakes = 24;
 };
 
 /// `evaluate`, with the score of each class too.

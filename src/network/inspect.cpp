@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
 #include "network/engine.hpp"
+#include "network/layer_summaries.hpp"
 #include "network/resident_training.hpp"
 #include "runtime/limits.hpp"
 
@@ -61,25 +62,6 @@ Examples with_random_answers(const Blueprint& blueprint, const Tensor& inputs) {
 }
 
 int last_layer(const Blueprint& blueprint) { return static_cast<int>(blueprint.layers.size()) - 1; }
-
-std::vector<LayerSummary> describe_layers(const Blueprint& blueprint) {
-  const Blueprint::Traced traced = blueprint.trace();
-  std::map<std::string, LayerSummary> totals;
-  for (const ParameterDef& def : traced.parameters) {
-    if (def.trainable)
-      totals[def.name.substr(0, def.name.rfind('.'))].parameters += def.type.size();
-  }
-  for (const Node& node : traced.graph.nodes) {
-    totals[node.layer].flops += traced.graph.problem(node).flops();
-  }
-  std::vector<LayerSummary> layers;
-  for (const Layer& layer : blueprint.layers) {
-    const Shape shape = traced.graph.type(traced.outputs[layers.size()]).shape;
-    layers.push_back({layer.name, std::string(layer.def->name), without_batch(shape),
-                      totals[layer.name].parameters, totals[layer.name].flops});
-  }
-  return layers;
-}
 
 /// Of a table, a node touches about as much as its largest other operand holds.
 int64_t bytes_with_rows(const Graph& graph, const Node& node) {

@@ -1,5 +1,7 @@
 #include "ops/tally.hpp"
 
+#include <cmath>
+
 #include "ops/definition.hpp"
 #include "ops/softmax.hpp"
 
@@ -19,7 +21,9 @@ void tally(Operands& operands) {
       if (row[c] > row[guess]) guess = c;
     }
     const auto result = operands.output().subspan(n * Tally::columns);
-    result[Tally::loss] = log_sum_exp(logits, rows, n) - row[label];
+    const double total = log_sum_exp(logits, rows, n);
+    result[Tally::loss] = total - row[label];
+    result[Tally::probability] = std::exp(row[guess] - total);
     result[Tally::rank] = static_cast<double>(rank);
     result[Tally::guess] = static_cast<double>(guess);
   }

@@ -10,10 +10,11 @@ struct Tally {
     loss,   ///< The cross-entropy.
     rank,   ///< How many classes come before the label.
     guess,  ///< The class that comes first.
+    probability,  ///< Of that class.
     columns,
   };
 
-  /// A float holds the last two exactly up to here.
+  /// A float holds a rank and a class exactly up to here.
   static constexpr int64_t max_classes = 1 << 24;
 
   /// Best first. Of equal scores, the first counts as better.

@@ -3,17 +3,12 @@
 #include "formats/checkpoint_file.hpp"
 #include "formats/file.hpp"
 #include "network/snapshot.hpp"
+#include "train/run_summary.hpp"
 
 namespace convolt {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr const char* model_file = "model.yaml";
-constexpr const char* checkpoint_file = "checkpoint.bin";
-constexpr const char* weights_file = "weights.safetensors";
-constexpr const char* best_file = "best.safetensors";
-constexpr const char* metrics_file = "metrics.csv";
 
 bool holds(const fs::path& folder, const char* name) {
   std::error_code ignored;
@@ -30,19 +25,20 @@ bool make_folders(const fs::path& folder) {
 
 /// Whether a run was killed here before its first checkpoint. Its first file is a bare heading.
 bool holds_false_start(const fs::path& folder) {
-  if (!holds(folder, metrics_file) || holds(folder, weights_file) || holds(folder, best_file))
+  if (!holds(folder, run_file::metrics) || holds(folder, run_file::weights) ||
+      holds(folder, run_file::best))
     return false;
-  const std::string metrics = read_file(folder / metrics_file, 1024);
+  const std::string metrics = read_file(folder / run_file::metrics, 1024);
   return metrics == History().to_csv("test") || metrics == History().to_csv("validation");
 }
 
 TensorArchive read_checkpoint(const fs::path& folder) {
   try {
-    return read_checkpoint_file(folder / checkpoint_file);
+    return read_checkpoint_file(folder / run_file::checkpoint);
   } catch (const Error& error) {
-    if (!holds(folder, weights_file)) throw;
+    if (!holds(folder, run_file::weights)) throw;
     fail(error.code(), "{}. A new run can still start from {}", error.what(),
-         (folder / weights_file).string());
+         (folder / run_file::weights).string());
   }
 }
 
@@ -62,7 +58,7 @@ void refuse_changes(const fs::path& folder, const std::vector<std::string>& chan
 
 }  // namespace
 
-bool has_checkpoint(const fs::path& folder) { return holds(folder, checkpoint_file); }
+bool has_checkpoint(const fs::path& folder) { return holds(folder, run_file::checkpoint); }
 
 void check_run_folder(const fs::path& folder, bool resume) {
   std::error_code error;
@@ -71,7 +67,8 @@ void check_run_folder(const fs::path& folder, bool resume) {
   }
   const bool resumable = has_checkpoint(folder) || holds_false_start(folder);
   if (resume && resumable) return;
-  for (const char* name : {model_file, weights_file, best_file, checkpoint_file, metrics_file}) {
+  for (const char* name : {run_file::model, run_file::weights, run_file::best, run_file::checkpoint,
+                           run_file::metrics, run_file::result, run_file::report}) {
     if (!holds(folder, name)) continue;
     fail(ErrorCode::invalid_argument,
          "{} already holds a {}{}, which a new run would overwrite; {}choose another folder",
@@ -96,7 +93,7 @@ RunFolder::RunFolder(fs::path path, const Model& model, const Dataset& data, boo
       held_out_(data.validation.size() > 0 ? "validation" : "test"),
       identity_(model, data) {
   // Very many class names can pass the limits of a model file, and make the run unreadable.
-  Model::parse(model_text_, path_ / model_file);
+  Model::parse(model_text_, path_ / run_file::model);
 
   check_run_folder(path_, resume);
   is_new_ = make_folders(path_);
@@ -105,8 +102,8 @@ RunFolder::RunFolder(fs::path path, const Model& model, const Dataset& data, boo
   if (resume) remove_temporary_files(path_);
   if (has_checkpoint(path_)) return;
   try {
-    replace_file(path_ / metrics_file, History().to_csv(held_out_));
-    replace_file(path_ / model_file, model_text_);
+    replace_file(path_ / run_file::metrics, History().to_csv(held_out_));
+    replace_file(path_ / run_file::model, model_text_);
   } catch (...) {
     give_up();
     throw;
@@ -120,12 +117,12 @@ RunFolder::~RunFolder() {
 
 std::optional<History> RunFolder::resume(Network& network) {
   if (!has_checkpoint(path_)) return std::nullopt;
-  const fs::path file = path_ / checkpoint_file;
+  const fs::path file = path_ / run_file::checkpoint;
   const TensorArchive checkpoint = read_checkpoint(path_);
   refuse_changes(path_, in_file(file, [&] { return identity_.changes_from(checkpoint); }));
   History history = in_file(file, [&] { return History::from(checkpoint); });
   in_file(file, [&] { restore_snapshot(network, checkpoint); });
-  if (!holds(path_, model_file)) replace_file(path_ / model_file, model_text_);
+  if (!holds(path_, run_file::model)) replace_file(path_ / run_file::model, model_text_);
   write_from(checkpoint, history, network.status().steps);
   return history;
 }
@@ -135,7 +132,7 @@ void RunFolder::save(TensorArchive snapshot, const History& history, std::int64_
   identity_.add_to(snapshot);
   history.add_to(snapshot);
   saving_ = std::async(std::launch::async, [this, checkpoint = std::move(snapshot), history, step] {
-    write_checkpoint_file(path_ / checkpoint_file, checkpoint);
+    write_checkpoint_file(path_ / run_file::checkpoint, checkpoint);
     write_from(checkpoint, history, step);
   });
 }
@@ -153,16 +150,16 @@ void RunFolder::finish_saving() {
 void RunFolder::write_from(const TensorArchive& checkpoint, const History& history,
                            std::int64_t step) const {
   const TensorArchive weights = weights_in(checkpoint);
-  write_safetensors(path_ / weights_file, weights);
+  write_safetensors(path_ / run_file::weights, weights);
   if (const EpochResult* best = history.best(); best != nullptr && best->status.steps == step) {
-    write_safetensors(path_ / best_file, weights);
+    write_safetensors(path_ / run_file::best, weights);
   }
-  replace_file(path_ / metrics_file, history.to_csv(held_out_));
+  replace_file(path_ / run_file::metrics, history.to_csv(held_out_));
 }
 
 void RunFolder::give_up() noexcept {
   std::error_code ignored;
-  for (const char* name : {model_file, metrics_file}) fs::remove(path_ / name, ignored);
+  for (const char* name : {run_file::model, run_file::metrics}) fs::remove(path_ / name, ignored);
   lock_.reset();
   if (is_new_) fs::remove(path_, ignored);
 }

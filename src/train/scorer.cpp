@@ -41,6 +41,18 @@ double loss_of(Loss loss, std::span<const float> logits, int label) {
   return sum / std::ssize(logits);
 }
 
+double probability_of(Loss loss, std::span<const float> logits, int label) {
+  if (loss == Loss::bce) return 1 / (1 + std::exp(-double{logits[label]}));
+  return std::exp(logits[label] - log_sum_exp(logits));
+}
+
+void keep_surest(std::vector<Mistake>& mistakes, const Mistake& mistake) {
+  const auto place = std::ranges::find_if(
+      mistakes, [&](const Mistake& other) { return other.probability < mistake.probability; });
+  mistakes.insert(place, mistake);
+  if (mistakes.size() > ClassReport::most_mistakes) mistakes.pop_back();
+}
+
 }  // namespace
 
 Evaluation no_score() { return {.loss = NAN, .accuracy = NAN, .top5_accuracy = NAN}; }
@@ -82,7 +94,7 @@ Scorer::Scorer(Network& network, const Examples& examples, std::int64_t batch, b
 ClassReport Scorer::score_by_class() {
   ClassReport report;
   report.classes.resize(classes_);
-  report.overall = tally(&report.classes);
+  report.overall = tally(&report);
   if (examples_.has_targets()) return report;
   for (const int label : examples_.labels) ++report.classes[label].examples;
   for (int label = 0; label < classes_; ++label) {
@@ -94,7 +106,7 @@ ClassReport Scorer::score_by_class() {
   return report;
 }
 
-Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
+Evaluation Scorer::tally(ClassReport* report) {
   if (!pass_) return no_score();
   if (examples_.has_targets()) return compare_with_targets(*pass_);
   double loss = 0;
@@ -112,10 +124,13 @@ Evaluation Scorer::tally(std::vector<ClassScore>* by_class) {
       const std::int64_t rank = tallies_ ? std::llround(row[Tally::rank]) : rank_of(label, row);
       correct += rank == 0 ? 1 : 0;
       among_five += rank < 5 ? 1 : 0;
-      if (by_class == nullptr) continue;
-      const auto guess = tallies_ ? std::lround(row[Tally::guess])
-                                  : std::max_element(row.begin(), row.end()) - row.begin();
-      ++(*by_class)[label].guesses[static_cast<int>(guess)];
+      if (report == nullptr) continue;
+      const auto guess = static_cast<int>(tallies_ ? std::lround(row[Tally::guess])
+                                  : std::max_element(row.begin(), row.end()) - row.begin());
+      ++report->classes[label].guesses[guess];
+      if (guess == label) continue;
+      const double probability = tallies_ ? row[Tally::probability] : probability_of(loss_, row, guess);
+      keep_surest(report->mistakes, {first + i, guess, probability});
     }
   });
   const std::int64_t count = examples_.size();

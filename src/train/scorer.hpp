@@ -27,7 +27,7 @@ class Scorer {
   ClassReport score_by_class();
 
  private:
-  Evaluation tally(std::vector<ClassScore>* by_class);
+  Evaluation tally(ClassReport* report);
   Evaluation compare_with_targets(InferencePass& pass) const;
 
   const Examples& examples_;

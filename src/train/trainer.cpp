@@ -7,6 +7,7 @@
 #include "train/divergence.hpp"
 #include "train/epoch_plan.hpp"
 #include "train/pace.hpp"
+#include "train/report/report.hpp"
 #include "train/run_folder.hpp"
 #include "train/scorer.hpp"
 
@@ -247,7 +248,9 @@ TrainingResult train(Network& network, const Dataset& data, const TrainingOption
   RunFolder folder(options.folder, network.model(), data, options.resume);
   const std::optional<History> resumed = folder.resume(network);
   if (resumed && options.on_resume) options.on_resume(network.status().steps);
-  return Trainer(network, data, options, &folder, resumed).run();
+  TrainingResult result = Trainer(network, data, options, &folder, resumed).run();
+  write_report(options.folder, network, data, result);
+  return result;
 }
 
 }  // namespace convolt

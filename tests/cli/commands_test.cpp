@@ -56,7 +56,8 @@ TEST_F(Command, DevicesListsTheGpuOrWhyThereIsNone) {
 }
 
 TEST_F(Command, HelpShowsExamples) {
-  for (const std::string name : {"train", "eval", "predict", "summary", "bench", "devices"}) {
+  for (const std::string name :
+       {"train", "eval", "predict", "summary", "bench", "compare", "devices"}) {
     const Outcome outcome = convolt({name, "--help"});
     EXPECT_EQ(outcome.status, 0);
     EXPECT_NE(outcome.out.find("Examples:\n  convolt " + name), std::string::npos) << outcome.out;

@@ -33,6 +33,7 @@ __global__ void tally(int classes, const T* logits, const int32_t* labels, float
   result[Tally::loss] = logf(sum) + (largest - own);
   result[Tally::rank] = static_cast<float>(rank);
   result[Tally::guess] = static_cast<float>(guess);
+  result[Tally::probability] = 1 / sum;
 }
 
 }  // namespace

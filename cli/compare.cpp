@@ -1,0 +1,20 @@
+#include "commands.hpp"
+#include "run_table.hpp"
+#include "setup.hpp"
+#include "text.hpp"
+
+namespace convolt::cli {
+
+void run_compare(const Arguments& arguments) {
+  if (!arguments.html.empty()) check_output(arguments.html);
+  std::vector<RunSummary> runs;
+  runs.reserve(arguments.runs.size());
+  for (const std::string& folder : arguments.runs) runs.push_back(read_run(folder));
+  if (!arguments.html.empty()) {
+    write_comparison(runs, arguments.html);
+    tell("saved " + printable(arguments.html));
+  }
+  print_runs(runs, arguments.json);
+}
+
+}  // namespace convolt::cli
