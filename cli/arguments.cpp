@@ -78,9 +78,7 @@ class Command {
     device();
     option("--tables", "LIST", arguments_.tables,
            "Devices that share the rows of embedding and nce: cuda:0,cuda:1,cpu=4");
-    option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
-        ->allow_extra_args(false)
-        ->take_all();
+    assignments();
     short_form("batch", "N", "Examples in a batch");
     short_form("seed", "N", "The seed of all random numbers");
     short_form("precision", "TYPE", "auto, f32, tf32, f16 or bf16");
@@ -88,6 +86,12 @@ class Command {
         "--deterministic",
         [&all = arguments_.short_forms] { all.emplace_back("train.deterministic=true"); },
         "Give the same bits on every run");
+  }
+
+  void assignments() {
+    option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
+        ->allow_extra_args(false)
+        ->take_all();
   }
 
   /// LAYER, how to run it, and where its results go.
@@ -262,6 +266,17 @@ void add_compare(CLI::App& app, Arguments& arguments) {
   command.option("RUN", "", arguments.runs, "Run folders")->required()->take_all();
 }
 
+void add_export(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_export, "export", "Write a trained model as ONNX", R"(
+  convolt export runs/small-1 --onnx small.onnx
+  convolt export models/resnet18.yaml --weights resnet18.safetensors --onnx resnet18.onnx)");
+  command.option("MODEL", "", arguments.model, "A model file or a run folder")->required();
+  command.option("--onnx", "FILE", arguments.output, "The file to write")->required();
+  command.weights("A safetensors file; by default a run folder's own");
+  command.classes();
+  command.assignments();
+}
+
 void add_devices(CLI::App& app, Arguments& arguments) {
   Command(app, arguments, run_devices, "devices", "List the devices, or say why a GPU is missing",
           "\n  convolt devices");
@@ -289,7 +304,7 @@ Exit status: 0; 2 for a mistake in the call or its files; 1 for a failure while 
 
   Arguments arguments;
   for (const auto add : {add_train, add_eval, add_predict, add_summary, add_bench, add_op,
-                         add_vectors, add_compare, add_devices}) {
+                         add_vectors, add_compare, add_export, add_devices}) {
     add(app, arguments);
   }
   try {

@@ -13,6 +13,7 @@ void run_bench(const Arguments& arguments);
 void run_op(const Arguments& arguments);
 void run_vectors(const Arguments& arguments);
 void run_compare(const Arguments& arguments);
+void run_export(const Arguments& arguments);
 void run_devices(const Arguments& arguments);
 
 }  // namespace convolt::cli

@@ -174,4 +174,8 @@ void print(const std::vector<DeviceInfo>& devices) {
   print_object({{"devices", list}});
 }
 
+void print_export(const std::string& file, const Shape& input, bool normalizes) {
+  print_object({{"onnx", file}, {"input", input}, {"normalizes", normalizes}});
+}
+
 }  // namespace convolt::cli::json

@@ -18,5 +18,6 @@ void print(const BenchmarkResult& result, const Workload& workload, const Device
            bool profile);
 void print(const std::vector<std::filesystem::path>& files, const Device& device);
 void print(const std::vector<DeviceInfo>& devices);
+void print_export(const std::string& file, const Shape& input, bool normalizes);
 
 }  // namespace convolt::cli::json

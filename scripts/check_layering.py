@@ -31,7 +31,7 @@ PUBLIC_HEADERS = {
     "model": ["model", "setting"],
     "data": ["dataset", "image"],
     "operators": ["dropout", "loss_scaler", "operator"],
-    "network": ["inspect", "network", "predictor"],
+    "network": ["inspect", "network", "onnx", "predictor"],
     "train": ["convolt", "evaluation", "runs", "training"],
 }
 

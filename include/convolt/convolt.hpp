@@ -15,6 +15,7 @@
 #include "convolt/loss_scaler.hpp"
 #include "convolt/model.hpp"
 #include "convolt/network.hpp"
+#include "convolt/onnx.hpp"
 #include "convolt/operator.hpp"
 #include "convolt/predictor.hpp"
 #include "convolt/progress.hpp"

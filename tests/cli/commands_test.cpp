@@ -57,7 +57,7 @@ TEST_F(Command, DevicesListsTheGpuOrWhyThereIsNone) {
 
 TEST_F(Command, HelpShowsExamples) {
   for (const std::string name :
-       {"train", "eval", "predict", "summary", "bench", "compare", "devices"}) {
+       {"train", "eval", "predict", "summary", "bench", "compare", "export", "devices"}) {
     const Outcome outcome = convolt({name, "--help"});
     EXPECT_EQ(outcome.status, 0);
     EXPECT_NE(outcome.out.find("Examples:\n  convolt " + name), std::string::npos) << outcome.out;

@@ -1,0 +1,27 @@
+#include <fmt/core.h>
+
+#include "commands.hpp"
+#include "convolt/onnx.hpp"
+#include "json.hpp"
+#include "setup.hpp"
+#include "text.hpp"
+
+namespace convolt::cli {
+
+void run_export(const Arguments& arguments) {
+  check_output(arguments.output, {arguments.model, weights_file(arguments)});
+  // Nothing runs, so no GPU need be opened.
+  Network network(load_model(arguments), Device("ref"));
+  load_trained_weights(arguments, network);
+  export_onnx(network, arguments.output);
+
+  const Model& model = network.model();
+  const bool normalizes = !model.normalization().mean.empty() || !model.normalization().std.empty();
+  if (arguments.json) return json::print_export(arguments.output, model.input(), normalizes);
+  fmt::print("saved {} ({}); it takes float32 Nx{}, {}\n", printable(arguments.output),
+             as_bytes(static_cast<std::int64_t>(std::filesystem::file_size(arguments.output))),
+             to_string(model.input()),
+             normalizes ? "pixels from 0 to 1, and normalises them" : "and normalises nothing");
+}
+
+}  // namespace convolt::cli

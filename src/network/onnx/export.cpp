@@ -1,0 +1,74 @@
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "convolt/onnx.hpp"
+#include "formats/file.hpp"
+#include "network/blueprint.hpp"
+#include "network/onnx/operators.hpp"
+#include "passes/prune.hpp"
+
+namespace convolt {
+namespace {
+
+using Name = OnnxWriter::Name;
+
+Name normalized_input(OnnxWriter& onnx, const Model& model) {
+  onnx.set_scope("normalization");
+  Name x = OnnxWriter::input;
+  const Normalization& normalization = model.normalization();
+  for (const auto& [op, values] :
+       {std::pair{"Sub", normalization.mean}, {"Div", normalization.std}}) {
+    if (values.empty()) continue;
+    Shape shape(model.input().size(), 1);
+    shape[0] = std::ssize(values);
+    x = onnx.add(op, {x, onnx.constant(Tensor::from(values, shape).to(DType::f32))});
+  }
+  return x;
+}
+
+std::map<std::string, std::string> metadata_of(const Model& model) {
+  std::map<std::string, std::string> metadata;
+  nlohmann::json names;
+  for (const std::string& name : model.class_names()) names.push_back(as_utf8(name));
+  if (!names.empty()) metadata["classes"] = names.dump();
+  if (model.crop() > 0) metadata["crop"] = fmt::format("{}", model.crop());
+  return metadata;
+}
+
+[[noreturn]] void refuse(const Blueprint& blueprint, const Node& node) {
+  const Layer& layer = blueprint.layers[blueprint.find_layer(node.layer)];
+  fail(ErrorCode::invalid_model, "{}: layer '{}' ({}) can't be exported: ONNX has no form of '{}'",
+       layer.origin, layer.name, layer.def->name, node.op->name);
+}
+
+}  // namespace
+
+void export_onnx(Network& network, const std::filesystem::path& file) {
+  const Model& model = network.model();
+  const Blueprint blueprint = Blueprint::of(model);
+  auto [graph, outputs, parameters] = blueprint.trace();
+  prune(graph, {outputs.back()});
+
+  OnnxWriter onnx;
+  std::vector<Name> names(graph.values.size());
+  names.front() = normalized_input(onnx, model);
+  for (const Node& node : graph.nodes) {
+    onnx.set_scope(node.layer);
+    std::vector<Name> inputs;
+    for (const ValueId input : node.inputs) {
+      if (input == no_value) continue;
+      const std::string& parameter = graph.values[input].binding;
+      if (names[input].empty()) {
+        names[input] = onnx.constant(network.parameter(parameter), as_utf8(parameter));
+      }
+      inputs.push_back(names[input]);
+    }
+    const std::optional<Name> result = add_to_onnx(onnx, graph.problem(node), inputs);
+    if (!result) refuse(blueprint, node);
+    names[node.output()] = *result;
+  }
+  replace_file(file, onnx.finish(model.input(), names[outputs.back()], blueprint.output(),
+                                 metadata_of(model)));
+}
+
+}  // namespace convolt
