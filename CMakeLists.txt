@@ -3,6 +3,8 @@ project(Convolt VERSION 0.0.1 LANGUAGES CXX
         DESCRIPTION "Trains and runs convolutional networks on NVIDIA GPUs and CPUs")
 
 option(CONVOLT_CUDA "Build the CUDA back end if CUDA and cuDNN are found" ON)
+option(CONVOLT_CLI "Build the command" ${PROJECT_IS_TOP_LEVEL})
+option(CONVOLT_INSTALL "Offer installation and packages" ${PROJECT_IS_TOP_LEVEL})
 option(CONVOLT_TESTS "Build the tests" OFF)
 option(CONVOLT_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(CONVOLT_WERROR "Treat warnings as errors" OFF)
@@ -31,8 +33,18 @@ endif()
 add_compile_options(
   "$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wshadow;-Wno-missing-field-initializers>")
 
+# A project that names no build type still gets kernels worth running.
+add_compile_options("$<$<CONFIG:>:-O2;-DNDEBUG>")
+
+# The build tree is laid out as an installation is, so the shipped models are found in both.
+include(GNUInstallDirs)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/convolt)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/models ${PROJECT_BINARY_DIR}/share/convolt/models SYMBOLIC)
+
 add_subdirectory(src)
-add_subdirectory(cli)
+if(CONVOLT_CLI OR CONVOLT_TESTS)
+  add_subdirectory(cli)
+endif()
 if(CONVOLT_EXAMPLES OR CONVOLT_TESTS)
   add_subdirectory(examples)
 endif()
@@ -40,4 +52,10 @@ if(CONVOLT_TESTS)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)
+endif()
+if(CONVOLT_INSTALL)
+  include(cmake/Install.cmake)
+  if(PROJECT_IS_TOP_LEVEL)
+    include(cmake/Package.cmake)
+  endif()
 endif()

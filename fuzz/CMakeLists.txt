@@ -36,6 +36,8 @@ add_link_options(${sanitizers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/model/*.cpp)
+set_source_files_properties(${root}/src/core/installation.cpp PROPERTIES
+  COMPILE_DEFINITIONS CONVOLT_LIBRARY_TO_MODELS="models")
 add_library(parsers STATIC entry.cpp ${sources} $<TARGET_OBJECTS:tables>)
 
 # Each targets/NAME.cpp becomes fuzz_NAME.

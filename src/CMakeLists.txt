@@ -18,12 +18,22 @@ target_link_libraries(convolt_objects
   PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG Threads::Threads ZLIB::ZLIB
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> ${CMAKE_DL_LIBS})
 
+file(RELATIVE_PATH to_models
+  ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/convolt/models)
+set_source_files_properties(core/installation.cpp PROPERTIES
+  COMPILE_DEFINITIONS CONVOLT_LIBRARY_TO_MODELS="${to_models}")
+
 # What users link: only the names marked CONVOLT_API are exported.
 add_library(convolt SHARED)
 add_library(Convolt::convolt ALIAS convolt)
 target_link_libraries(convolt PRIVATE convolt_objects)
-target_include_directories(convolt PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(convolt PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_compile_features(convolt PUBLIC cxx_std_20)
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(convolt PRIVATE LINKER:--version-script=${exports} LINKER:--as-needed)
+# Before 1.0, each minor version may change the binary interface.
+set_target_properties(convolt PROPERTIES LINK_DEPENDS ${exports}
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 
 # The same code with its internal names in reach, for the tests and the modules.
 add_library(convolt_internal STATIC)

@@ -1,5 +1,8 @@
 #include "model/model_file.hpp"
 
+#include <algorithm>
+
+#include "core/installation.hpp"
 #include "core/text.hpp"
 #include "formats/file.hpp"
 #include "formats/text_encoding.hpp"
@@ -45,6 +48,22 @@ const yaml::Node& section(const yaml::Node& root, std::string_view name) {
   return found != nullptr ? *found : absent;
 }
 
+/// `name` is no file's. Empty-handed if there are no shipped models.
+std::optional<fs::path> find_shipped(const fs::path& name) {
+  std::error_code ignored;
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(shipped_models(), ignored)) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".yaml") continue;
+    if (file.stem() == name) return file;
+    names.push_back(file.stem());
+  }
+  if (names.empty()) return {};
+  std::ranges::sort(names);
+  fail(ErrorCode::invalid_data, "{} is no file, folder or shipped model; {}",
+       printable(name.native()), suggest(name.native(), names));
+}
+
 }  // namespace
 
 Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
@@ -82,6 +101,9 @@ yaml::Node ModelFile::write(const Model& model) {
 
 Model Model::load(const fs::path& path) {
   std::error_code error;
+  if (path == path.stem() && !fs::exists(path, error)) {
+    if (const std::optional<fs::path> shipped = find_shipped(path)) return load(*shipped);
+  }
   const fs::path file = fs::is_directory(path, error) ? path / "model.yaml" : path;
   if (file != path && !fs::exists(file, error)) {
     fail(ErrorCode::invalid_model, "{}: expected a model file, or a run folder with a model.yaml",

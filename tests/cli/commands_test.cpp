@@ -78,6 +78,7 @@ TEST_F(Command, AMistakeIsNamedAndEndsWithStatus2) {
   EXPECT_TRUE(failed(convolt({"train", "net.yaml"}), 2, "--data is required"));
   EXPECT_TRUE(failed(convolt({"summary", "typo.yaml"}), 2, "typo.yaml:2: unknown layer 'rleu'"));
   EXPECT_TRUE(failed(convolt({"summary", "missing.yaml"}), 2, "missing.yaml"));
+  EXPECT_TRUE(failed(convolt({"summary", "resnet19"}), 2, "did you mean 'resnet18'"));
   EXPECT_TRUE(failed(convolt({"bench", "net.yaml", "--seconds", "inf"}), 2, "--seconds"));
   EXPECT_TRUE(refuses({"--data", "nowhere"}, "nowhere"));
   EXPECT_TRUE(refuses({"--epoch", "1"}, "--epoch"));
