@@ -21,6 +21,7 @@ LAYERS = [
     "operators",
     "network",
     "train",
+    "capi",
 ]
 
 # Each public header counts as part of the lowest layer that may use it.

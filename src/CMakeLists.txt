@@ -6,7 +6,7 @@ find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
-set(folders core graph ops passes runtime formats dist model data operators network train)
+set(folders core graph ops passes runtime formats dist model data operators network train capi)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 

@@ -45,3 +45,5 @@ endforeach()
 add_test(NAME cpu_keeps_to_SSE4 COMMAND convolt_cli devices)
 set_tests_properties(cpu_keeps_to_SSE4 PROPERTIES
   ENVIRONMENT CONVOLT_MAX_ISA=SSE4 FAIL_REGULAR_EXPRESSION "AVX")
+
+include(Languages.cmake)

@@ -1,0 +1,38 @@
+# The C interface, from other languages. A test whose language or modules are missing is skipped.
+
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+
+add_test(NAME c_example COMMAND from_c)
+set_tests_properties(c_example PROPERTIES
+  PASS_REGULAR_EXPRESSION "^maxima: 5 8 4\nexclusive or: 0 1 1 0\n$")
+
+# An interpreter can't load a library that was built with sanitizers.
+string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
+if("${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_${build_type}}" MATCHES "-fsanitize")
+  return()
+endif()
+
+# Looked up again when the tests run, so that a virtual environment can be put on the PATH.
+find_program(CONVOLT_PYTHON python3)
+function(add_python_test name script)
+  add_test(NAME ${name}
+    COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/python/launch.py ${script} ${ARGN})
+  set(variables PYTHONPATH=${examples}/python XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
+    CONVOLT_LIBRARY=$<TARGET_FILE:convolt> CONVOLT_COMMAND=$<TARGET_FILE:convolt_cli>)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT "${variables}")
+endfunction()
+
+if(CONVOLT_PYTHON)
+  add_python_test(c_arguments ${CMAKE_CURRENT_SOURCE_DIR}/python/test_arguments.py)
+  add_python_test(onnx_export ${CMAKE_CURRENT_SOURCE_DIR}/python/test_onnx.py numpy onnx onnxruntime)
+  add_python_test(numpy_example ${examples}/python/with_numpy.py numpy)
+  add_python_test(pytorch_example ${examples}/python/with_pytorch.py torch)
+  set_tests_properties(numpy_example PROPERTIES PASS_REGULAR_EXPRESSION "^100 of 100 are right\n$")
+endif()
+
+find_program(CONVOLT_JULIA julia)
+if(CONVOLT_JULIA)
+  add_test(NAME julia_example COMMAND ${CONVOLT_JULIA} ${examples}/dropout.jl $<TARGET_FILE:convolt>)
+  set_tests_properties(julia_example PROPERTIES PASS_REGULAR_EXPRESSION
+    "doubled: true.*mask: true.*new: true.*rate = 0.5, seed = 42, position = 2.*error: convolt_")
+endif()
