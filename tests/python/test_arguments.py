@@ -97,19 +97,21 @@ class Arguments(unittest.TestCase):
                         self.assertIn(f"expected a {kind[:-1]}", str(e.exception))
 
     def test_wild_numbers(self) -> None:
-        """What fails says which function did. A count that is too large can't be found out."""
-        refusals = 0
+        """None crashes, and a negative one is refused unless it is a flag or a real number."""
         for function, kinds in declarations():
             for name in (name for name, kind in kinds.items() if kind in NUMBERS):
-                is_count = name.endswith(("count", "capacity"))
-                for number in (-(2**31), -1, 0) if is_count else (-(2**31), -1, 0, 2**31 - 1):
+                numbers = [-(2**31), -1, 0]
+                if not name.endswith(("count", "capacity")):  # These say how much memory there is.
+                    numbers.append(2**31 - 1)
+                is_size = kinds[name].startswith("int") and function != "scaler_update"
+                for number in numbers:
                     values = [self.plausible(k, number if n == name else 1) for n, k in kinds.items()]
                     try:
                         call(function, *values)
                     except ConvoltError as error:
                         self.assertTrue(str(error).startswith(f"convolt_{function}: "), error)
-                        refusals += 1
-        self.assertGreater(refusals, 100)
+                    else:
+                        self.assertFalse(is_size and number < 0, f"{function} took {name} {number}")
 
 
 if __name__ == "__main__":

@@ -72,7 +72,8 @@ class Export(unittest.TestCase):
         shape = session.get_inputs()[0].shape[1:]
         for batch in (1, 7):
             if pixels:
-                ours = random.integers(256, size=[batch, *shape], dtype=np.uint8)
+                brightest = random.integers(1, 256, [batch, shape[0], 1, 1])
+                ours = random.integers(brightest, size=[batch, *shape]).astype(np.uint8)
                 theirs = ours.astype(np.float32) / 255
             else:
                 ours = theirs = random.standard_normal([batch, *shape], np.float32)

@@ -48,7 +48,7 @@ std::string color_of(std::size_t place) {
 }
 
 std::string key(std::string_view color, bool dashed) {
-  return fmt::format(R"(<i class=key style="border-top: 3px {} {}"></i>)",
+  return fmt::format(R"(<i class=key style="border-top: 2px {} {}"></i>)",
                      dashed ? "dashed" : "solid", color);
 }
 

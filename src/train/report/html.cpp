@@ -44,20 +44,21 @@ th, td { padding: .2rem 1rem .2rem 0; border-bottom: 1px solid var(--rule); text
 .chart polyline { fill: none; stroke-width: 2; stroke-linejoin: round;
   vector-effect: non-scaling-stroke }
 .legend { display: flex; flex-wrap: wrap; gap: 0 1.2rem; font-size: .9rem; overflow-wrap: anywhere }
-.key { display: inline-block; width: 1.2rem; margin-right: .4rem; vertical-align: middle }
+.key { display: inline-block; width: 1.5rem; margin-right: .4rem; vertical-align: middle }
 .shapes { display: flex; flex-wrap: wrap; align-items: end; gap: .8rem 1.1rem; margin: .8rem 0;
   font-size: .8rem }
 .shapes span { display: grid; justify-items: center }
 .shapes i { border: 1px solid #2f6fde; border-radius: 2px; background: #2f6fde40 }
 .shapes small { color: var(--dim) }
-.matrix th, .matrix td { padding: .2rem .3rem; border: 0; max-width: 8rem }
-.matrix td { min-width: 1.9rem; border: 1px solid var(--paper); text-align: center }
+.matrix { font-size: .8rem }
+.matrix th, .matrix td { padding: .35rem .2rem; border: 0; max-width: 8rem }
+.matrix td { min-width: 1.5rem; border: 1px solid var(--paper); text-align: center }
 .matrix th { text-align: right }
 .matrix tr:first-child th { vertical-align: bottom; text-align: center }
 .matrix th span { display: inline-block; max-height: 8rem; overflow: hidden;
   text-overflow: ellipsis; writing-mode: vertical-rl; transform: rotate(180deg) }
 .map img { max-width: 28rem; outline: 1px solid var(--rule) }
-.gallery { display: grid; gap: .8rem; grid-template-columns: repeat(auto-fill, minmax(6.4rem, 1fr)) }
+.gallery { display: grid; gap: .7rem; grid-template-columns: repeat(auto-fill, minmax(6rem, 1fr)) }
 figure { margin: 0; font-size: .8rem }
 figcaption * { display: block; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
 figcaption small { color: var(--dim); font-size: inherit }

@@ -41,8 +41,11 @@ std::string test_results(Network& network, const Examples& test) {
   const ClassReport report = evaluate_by_class(network, test);
   std::vector<std::string> names = network.model().class_names();
   while (names.size() < report.classes.size()) names.push_back(std::to_string(names.size()));
-  return html::section("Confusion on the test split", html::confusion(report.classes, names)) +
-         html::section("The most confident mistakes", html::gallery(report.mistakes, test, names));
+  const std::string sections =
+      html::section("Confusion on the test split", html::confusion(report.classes, names)) +
+      html::section("The most confident mistakes", html::gallery(report.mistakes, test, names));
+  const bool fit_side_by_side = report.classes.size() <= 10;
+  return fit_side_by_side ? "<div class=pair>\n" + sections + "</div>\n" : sections;
 }
 
 }  // namespace
