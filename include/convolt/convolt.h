@@ -218,6 +218,48 @@ convolt_status convolt_scaler_set_state(convolt_scaler* scaler, const convolt_sc
 
 /* From here on, every convolt_tensor, given or returned, lies in host memory. */
 
+/* Sharded tensors: sharded_tensor.hpp */
+
+typedef struct convolt_split {
+  int axis;
+  int shards;
+  convolt_device* const* devices; /* One for each shard. */
+  const int64_t* sizes;           /* Likewise; or null, for as even as can be. */
+} convolt_split;
+
+/* Zeros. */
+convolt_status convolt_sharded_create(const int64_t* shape, int rank, const convolt_split* split,
+                                      convolt_sharded** sharded);
+convolt_status convolt_sharded_load(const char* file, const char* name, const convolt_split* split,
+                                    convolt_sharded** sharded);
+convolt_status convolt_sharded_save(convolt_sharded* sharded, const char* file, const char* name);
+convolt_status convolt_sharded_describe(convolt_sharded* sharded, convolt_spec* spec, int* axis,
+                                        int* shards);
+
+/* A shard's size along the split axis, and its memory on its device. */
+convolt_status convolt_sharded_shard(convolt_sharded* sharded, int shard, int64_t* size,
+                                     float** data);
+convolt_status convolt_sharded_synchronize(convolt_sharded* sharded);
+convolt_status convolt_sharded_write(convolt_sharded* sharded, convolt_tensor* values);
+convolt_status convolt_sharded_read(convolt_sharded* sharded, convolt_tensor** values);
+convolt_status convolt_sharded_clone(convolt_sharded* sharded, convolt_sharded** copy);
+convolt_status convolt_sharded_transpose(convolt_sharded* sharded, int first, int second,
+                                         convolt_sharded** view);
+convolt_status convolt_sharded_resize_as(convolt_sharded* sharded, convolt_sharded* other);
+convolt_status convolt_sharded_copy(convolt_sharded* sharded, convolt_sharded* source);
+convolt_status convolt_sharded_zero(convolt_sharded* sharded);
+convolt_status convolt_sharded_uniform(convolt_sharded* sharded, float low, float high,
+                                       uint64_t seed, uint32_t sequence);
+convolt_status convolt_sharded_add(convolt_sharded* sharded, convolt_sharded* other, float alpha);
+convolt_status convolt_sharded_multiply(convolt_sharded* sharded, float factor);
+convolt_status convolt_sharded_addmm(convolt_sharded* sharded, convolt_sharded* a,
+                                     convolt_sharded* b, float alpha, float beta);
+convolt_status convolt_sharded_norm(convolt_sharded* sharded, double* norm);
+convolt_status convolt_sharded_gather(convolt_sharded* sharded, const int64_t* indices,
+                                      int64_t count, convolt_sharded* rows);
+convolt_status convolt_sharded_scatter_add(convolt_sharded* sharded, const int64_t* indices,
+                                           int64_t count, convolt_sharded* rows, float alpha);
+
 /* Models: model.hpp, image.hpp */
 
 /* A model file, a run folder, or a shipped model's name. */

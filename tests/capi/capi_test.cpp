@@ -186,6 +186,26 @@ TEST_P(CInterface, DropoutAndTheLossScaleKeepTheirState) {
   EXPECT_EQ(read(scale, 1), Values{2});
 }
 
+TEST_P(CInterface, ShardedTensorsMultiplyAndGather) {
+  const std::array devices{place, place};
+  const std::array<int64_t, 2> shape{2, 3};
+  const std::array<int64_t, 2> sizes{1, 2};
+  const convolt_split columns{1, 2, devices.data(), sizes.data()};
+  const convolt_split rows{0, 2, devices.data(), nullptr};
+  convolt_sharded *a = nullptr, *turned = nullptr, *product = nullptr, *picked = nullptr;
+  Values values{1, 2, 3, 4, 5, 6};
+  ASSERT_OK(convolt_sharded_create(shape.data(), 2, &columns, own(a)));
+  ASSERT_OK(convolt_sharded_write(a, on_host(values.data(), {CONVOLT_F32, 0, 2, {2, 3}})));
+  ASSERT_OK(convolt_sharded_transpose(a, 0, 1, own(turned)));
+  ASSERT_OK(convolt_sharded_create(std::array<int64_t, 2>{2, 2}.data(), 2, &rows, own(product)));
+  ASSERT_OK(convolt_sharded_addmm(product, a, turned, 2, 0));
+  ASSERT_OK(convolt_sharded_clone(product, own(picked)));
+  ASSERT_OK(convolt_sharded_gather(product, std::array<int64_t, 2>{1, 0}.data(), 2, picked));
+  convolt_tensor* result = nullptr;
+  ASSERT_OK(convolt_sharded_read(picked, own(result)));
+  EXPECT_EQ(from_host(result), (Values{64, 154, 28, 64}));
+}
+
 TEST_P(CInterface, AStepInPartsIsServedFromItsFolder) {
   convolt_model* model = nullptr;
   convolt_network* network = nullptr;

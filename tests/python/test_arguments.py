@@ -46,6 +46,15 @@ def declarations() -> Iterator[tuple[str, dict[str, str]]]:
         yield name, {argument: kind for kind, argument in pairs}
 
 
+class Split(ctypes.Structure):
+    _fields_ = [
+        ("axis", ctypes.c_int),
+        ("shards", ctypes.c_int),
+        ("devices", ctypes.c_void_p),
+        ("sizes", ctypes.c_void_p),
+    ]
+
+
 class Arguments(unittest.TestCase):
     def setUp(self) -> None:
         self.enterContext(contextlib.chdir(self.enterContext(tempfile.TemporaryDirectory())))
@@ -55,6 +64,7 @@ class Arguments(unittest.TestCase):
         model = Handle("model_parse", MODEL)
         network = Handle("network_create", model, device, 0)
         call("network_save", network, "run")
+        split = ctypes.pointer(Split(0, 1, ctypes.addressof(device._as_parameter_), None))
         self.handles = {
             "convolt_device*": device,
             "convolt_stream*": stream,
@@ -62,11 +72,12 @@ class Arguments(unittest.TestCase):
             "convolt_operator*": Handle("operator_create", stream, "relu", spec, 1, None),
             "convolt_dropout*": Handle("dropout_create", stream, 0.5, ctypes.c_uint64(0)),
             "convolt_scaler*": Handle("scaler_create", stream, None),
+            "convolt_sharded*": Handle("sharded_create", spec.contents.shape, 2, split),
             "convolt_model*": model,
             "convolt_network*": network,
             "convolt_predictor*": Handle("predictor_load", "run", device, None),
         }
-        self.structures = {"const convolt_spec*": spec}
+        self.structures = {"const convolt_spec*": spec, "const convolt_split*": split}
 
     def plausible(self, kind: str, number: int = 1) -> Any:
         """Of the right kind, though the call may still fail for its value."""
