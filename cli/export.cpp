@@ -18,7 +18,7 @@ void run_export(const Arguments& arguments) {
   const Model& model = network.model();
   const bool normalizes = !model.normalization().mean.empty() || !model.normalization().std.empty();
   if (arguments.json) return json::print_export(arguments.output, model.input(), normalizes);
-  fmt::print("saved {} ({}); it takes float32 Nx{}, {}\n", printable(arguments.output),
+  fmt::print("saved {} ({}); it takes Nx{}, {}\n", printable(arguments.output),
              as_bytes(static_cast<std::int64_t>(std::filesystem::file_size(arguments.output))),
              to_string(model.input()),
              normalizes ? "pixels from 0 to 1, and normalises them" : "and normalises nothing");

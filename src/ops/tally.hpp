@@ -7,9 +7,9 @@ namespace convolt {
 /// All that scoring needs to know of one example's logits.
 struct Tally {
   enum Column {
-    loss,   ///< The cross-entropy.
-    rank,   ///< How many classes come before the label.
-    guess,  ///< The class that comes first.
+    loss,         ///< The cross-entropy.
+    rank,         ///< How many classes come before the label.
+    guess,        ///< The class that comes first.
     probability,  ///< Of that class.
     columns,
   };

@@ -125,11 +125,13 @@ Evaluation Scorer::tally(ClassReport* report) {
       correct += rank == 0 ? 1 : 0;
       among_five += rank < 5 ? 1 : 0;
       if (report == nullptr) continue;
-      const auto guess = static_cast<int>(tallies_ ? std::lround(row[Tally::guess])
-                                  : std::max_element(row.begin(), row.end()) - row.begin());
+      const auto guess =
+          static_cast<int>(tallies_ ? std::lround(row[Tally::guess])
+                                    : std::max_element(row.begin(), row.end()) - row.begin());
       ++report->classes[label].guesses[guess];
       if (guess == label) continue;
-      const double probability = tallies_ ? row[Tally::probability] : probability_of(loss_, row, guess);
+      const double probability =
+          tallies_ ? row[Tally::probability] : probability_of(loss_, row, guess);
       keep_surest(report->mistakes, {first + i, guess, probability});
     }
   });

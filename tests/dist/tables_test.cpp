@@ -205,6 +205,9 @@ TEST_P(Tables, InferenceIsALinearLayerAndItsExactSoftmax) {
   EXPECT_DOUBLE_EQ(report.overall.accuracy, 1.0 / 3);
   EXPECT_DOUBLE_EQ(report.overall.top5_accuracy, 2.0 / 3);
   EXPECT_EQ(report.classes[examples.labels[2]].guesses.count(best[2][0].label), 1U);
+  ASSERT_EQ(report.mistakes.size(), 2U);
+  const double surest = std::max(best[1][0].probability, best[2][0].probability);
+  EXPECT_NEAR(report.mistakes[0].probability / surest, 1, 1e-4);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Tables, testing::Values("cpu", "cuda"), by_device);

@@ -40,6 +40,9 @@ LAYERS = [
     ([40], "scale: {factor: -5}, leaky_relu: {slope: 0.2}, elu: {alpha: 2}, silu, gelu, relu6"),
     ([3, 4, 5], "softmax: {axis: -1}, log_softmax, softmax: {axis: 0}"),
     ([3], "dropout"),
+    ([2, 3], "embedding: {count: 256, features: 4}"),
+    ([3], "embedding: {count: 256, features: 4}, flatten, nce: {features: 9}"),
+    ([1024], "nce: {features: 4203}"),
 ]
 
 random = np.random.default_rng(0)
@@ -55,7 +58,7 @@ def random_network(model: Handle) -> Handle:
         values = random.random(shape, np.float32) - 0.5
         if len(shape) > 1:
             values *= np.sqrt(12 / values[0].size)
-        elif info.name.endswith((b"weight", b"running_var")):
+        elif info.name.endswith((b"weight", b"running_var", b"noise")):
             values += 1
         call("network_set_parameter", network, info.name, Tensor.of(values))
     return network
@@ -75,6 +78,8 @@ class Export(unittest.TestCase):
                 brightest = random.integers(1, 256, [batch, shape[0], 1, 1])
                 ours = random.integers(brightest, size=[batch, *shape]).astype(np.uint8)
                 theirs = ours.astype(np.float32) / 255
+            elif session.get_inputs()[0].type == "tensor(int64)":
+                ours = theirs = random.integers(256, size=[batch, *shape])
             else:
                 ours = theirs = random.standard_normal([batch, *shape], np.float32)
             expected = np.from_dlpack(Tensor("network_predict", network, Tensor.of(ours), None))

@@ -51,7 +51,8 @@ void export_onnx(Network& network, const std::filesystem::path& file) {
 
   OnnxWriter onnx;
   std::vector<Name> names(graph.values.size());
-  names.front() = normalized_input(onnx, model);
+  const DType input_type = graph.values.front().type.dtype;
+  names.front() = is_floating(input_type) ? normalized_input(onnx, model) : OnnxWriter::input;
   for (const Node& node : graph.nodes) {
     onnx.set_scope(node.layer);
     std::vector<Name> inputs;
@@ -67,8 +68,8 @@ void export_onnx(Network& network, const std::filesystem::path& file) {
     if (!result) refuse(blueprint, node);
     names[node.output()] = *result;
   }
-  replace_file(file, onnx.finish(model.input(), names[outputs.back()], blueprint.output(),
-                                 metadata_of(model)));
+  replace_file(file, onnx.finish(input_type, model.input(), names[outputs.back()],
+                                 blueprint.output(), metadata_of(model)));
 }
 
 }  // namespace convolt

@@ -223,6 +223,19 @@ Name softmax(OnnxWriter& onnx, const Problem& problem, const Names& in) {
                   {{"axis", problem.attrs.integer("axis")}});
 }
 
+/// An embedding, whose features become axis 1; or without indices, a run of a table's rows.
+Name take_rows(OnnxWriter& onnx, const Problem& problem, const Names& in) {
+  const int rank = problem.input().rank();
+  if (problem.input().present()) {
+    return onnx.add("Transpose", {onnx.add("Gather", {in[1], in[0]})},
+                    {{"perm", joined({0, rank}, axes_between(1, rank))}});
+  }
+  const int64_t first = problem.attrs.integer("first");
+  const int64_t count = problem.output().shape[0];
+  if (count == problem.input(1).shape[0]) return in[0];
+  return onnx.add("Slice", {in[0], onnx.integers({first}), onnx.integers({first + count})});
+}
+
 constexpr std::pair<std::string_view, Rule> rules[] = {
     {"activation", activation},
     {"add", add},
@@ -240,6 +253,7 @@ constexpr std::pair<std::string_view, Rule> rules[] = {
     {"reshape", reshape},
     {"scale", scale},
     {"softmax", softmax},
+    {"take_rows", take_rows},
     {"upsample", upsample},
 };
 

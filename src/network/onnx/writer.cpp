@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "core/fail.hpp"
+#include "core/tensor_type.hpp"
 #include "core/text.hpp"
 #include "formats/text_encoding.hpp"
 
@@ -47,7 +48,10 @@ class Message {
   std::string bytes_;
 };
 
-enum ElementType { float32 = 1, int64 = 7 };
+int element_type(DType dtype) {
+  constexpr int float32 = 1, int64 = 7;
+  return is_floating(dtype) ? float32 : int64;
+}
 
 Message attribute_proto(const std::string& key, const Attr& value) {
   enum Field { name = 1, f = 2, i = 3, s = 4, ints = 8, type = 20 };
@@ -85,18 +89,18 @@ Message tensor_proto(const std::string& key, const Tensor& tensor) {
   enum Field { dims = 1, data_type = 2, name = 8, raw_data = 9 };
   Message proto;
   for (const std::int64_t size : tensor.shape()) proto.integer(dims, size);
-  proto.integer(data_type, tensor.dtype() == DType::i64 ? int64 : float32).text(name, key);
+  proto.integer(data_type, element_type(tensor.dtype())).text(name, key);
   proto.text(raw_data, {static_cast<const char*>(tensor.data()), tensor.bytes()});
   return proto;
 }
 
-Message value_info_proto(std::string_view key, const Shape& example) {
+Message value_info_proto(std::string_view key, DType dtype, const Shape& example) {
   constexpr int name = 1, type = 2, tensor_type = 1, elem_type = 1, shape = 2;
   constexpr int dim = 1, dim_value = 1, dim_param = 2;
   Message dims;
   dims.message(dim, Message().text(dim_param, "batch"));
   for (const std::int64_t size : example) dims.message(dim, Message().integer(dim_value, size));
-  const Message tensor = Message().integer(elem_type, float32).message(shape, dims);
+  const Message tensor = Message().integer(elem_type, element_type(dtype)).message(shape, dims);
   return Message().text(name, key).message(type, Message().message(tensor_type, tensor));
 }
 
@@ -132,7 +136,7 @@ OnnxWriter::Name OnnxWriter::constant(const Tensor& tensor, Name name) {
   return name;
 }
 
-std::string OnnxWriter::finish(const Shape& input_shape, const Name& result,
+std::string OnnxWriter::finish(DType input_type, const Shape& input_shape, const Name& result,
                                const Shape& output_shape,
                                const std::map<std::string, std::string>& metadata) {
   enum Field { node = 1, name = 2, initializer = 5, graph_input = 11, graph_output = 12 };
@@ -146,8 +150,8 @@ std::string OnnxWriter::finish(const Shape& input_shape, const Name& result,
   graph.text(name, "network");
   for (const auto& [key, tensor] : constants_)
     graph.message(initializer, tensor_proto(key, tensor));
-  graph.message(graph_input, value_info_proto(input, input_shape));
-  graph.message(graph_output, value_info_proto("output", output_shape));
+  graph.message(graph_input, value_info_proto(input, input_type, input_shape));
+  graph.message(graph_output, value_info_proto("output", DType::f32, output_shape));
   std::string bytes = model_proto(graph, metadata);
   if (std::ssize(bytes) > std::numeric_limits<std::int32_t>::max()) {
     fail(ErrorCode::invalid_model, "the model takes {}, but an ONNX file holds less than 2 GiB",

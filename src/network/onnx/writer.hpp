@@ -7,7 +7,7 @@
 
 namespace convolt {
 
-/// Puts together an ONNX model with one float32 input and one output, each with a free batch axis.
+/// Puts together an ONNX model with one input and one float32 output, each with a free batch axis.
 ///
 /// It writes protobuf's wire format itself: that takes three kinds of field, where ONNX's own
 /// classes would bring in protobuf and its generated code.
@@ -32,8 +32,8 @@ class OnnxWriter {
   Name integers(const Ints& values) { return constant(Tensor::from(values, {std::ssize(values)})); }
 
   /// The file's bytes, in which `result` is called "output". The shapes are those of one example.
-  std::string finish(const Shape& input_shape, const Name& result, const Shape& output_shape,
-                     const std::map<std::string, std::string>& metadata);
+  std::string finish(DType input_type, const Shape& input_shape, const Name& result,
+                     const Shape& output_shape, const std::map<std::string, std::string>& metadata);
 
  private:
   struct Operation {

@@ -48,6 +48,10 @@ std::string sources(const std::vector<Layer>& layers, int place) {
   return text;
 }
 
+std::string folded(std::string_view title, const std::string& content) {
+  return fmt::format("<details><summary>{}</summary>\n{}</details>\n", title, content);
+}
+
 }  // namespace
 
 std::string layers(const Model& model) {
@@ -61,12 +65,14 @@ std::string layers(const Model& model) {
                     with_times(layer.output), layer.parameters > 0 ? count(layer.parameters) : "",
                     layer.flops > 0 ? rounded(static_cast<double>(layer.flops)) : ""});
   }
-  return fmt::format(
-      "{}<details><summary>All layers ({})</summary>\n{}</details>\n"
-      "<details><summary>model.yaml</summary><pre>{}</pre></details>\n",
-      drawing(model.input(), summaries), rows.size(),
-      table("<<<>>", {"layer", "type", "output", "parameters", "FLOPs"}, rows),
-      escape_lines(model.to_yaml()));
+  constexpr std::size_t longest_file = 64 << 10;  // Very many class names pass it.
+  const std::string file = model.to_yaml();
+  return drawing(model.input(), summaries) +
+         folded(fmt::format("All layers ({})", rows.size()),
+                table("<<<>>", {"layer", "type", "output", "parameters", "FLOPs"}, rows)) +
+         (file.size() > longest_file
+              ? ""
+              : folded("model.yaml", "<pre>" + escape_lines(file) + "</pre>"));
 }
 
 }  // namespace convolt::html
