@@ -5,13 +5,14 @@ The variable CONVOLT_LIBRARY names libconvolt.so, if the system doesn't find it.
 
 import ctypes
 import os
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Protocol
 
 library = ctypes.CDLL(os.environ.get("CONVOLT_LIBRARY", "libconvolt.so"))
 library.convolt_error_message.restype = ctypes.c_char_p
 
 
-def _python_function(name: str, result: Any, *arguments: Any) -> Any:
+def _python_function(name: str, result: type, *arguments: type) -> Callable[..., Any]:
     return ctypes.PYFUNCTYPE(result, *arguments)((name, ctypes.pythonapi))
 
 
@@ -21,6 +22,10 @@ _open_capsule = _python_function("PyCapsule_GetPointer", _address, _object, _tex
 _rename_capsule = _python_function("PyCapsule_SetName", ctypes.c_int, _object, _text)
 # A capsule keeps the address of its name, so these must last.
 _FRESH, _USED = b"dltensor", b"used_dltensor"
+
+
+class Array(Protocol):
+    def __dlpack__(self) -> object: ...
 
 
 class ConvoltError(RuntimeError):
@@ -44,10 +49,10 @@ class OperandInfo(ctypes.Structure):
     _fields_ = [("name", ctypes.c_char_p), ("role", ctypes.c_int), ("spec", Spec)]
 
 
-def call(function: str, *arguments: Any) -> None:
+def call(function: str, *arguments: object) -> None:
     """Calls convolt_FUNCTION. An int passes as C's int and a float as a double; wrap any others."""
 
-    def to_c(value: Any) -> Any:
+    def to_c(value: object) -> object:
         if isinstance(value, str | os.PathLike):
             return os.fsencode(value)
         return ctypes.c_double(value) if isinstance(value, float) else value
@@ -61,7 +66,7 @@ class Handle:
 
     _destroy = library.convolt_destroy  # Still there while Python shuts down.
 
-    def __init__(self, function: str, *arguments: Any) -> None:
+    def __init__(self, function: str, *arguments: object) -> None:
         self._as_parameter_ = ctypes.c_void_p()
         call(function, *arguments, ctypes.byref(self._as_parameter_))
 
@@ -73,7 +78,7 @@ class Tensor(Handle):
     """In host memory. numpy.from_dlpack and torch.from_dlpack take it without a copy."""
 
     @classmethod
-    def of(cls, array: Any) -> "Tensor":
+    def of(cls, array: Array) -> "Tensor":
         """Shares the memory of a NumPy array, a PyTorch tensor, or whatever else speaks DLPack."""
         capsule = array.__dlpack__()
         tensor = cls("tensor_from_dlpack", None, ctypes.c_void_p(_open_capsule(capsule, _FRESH)))
@@ -85,7 +90,7 @@ class Tensor(Handle):
         call("tensor_describe", self, ctypes.byref(spec), None)
         return spec
 
-    def __dlpack__(self, stream: None = None) -> Any:
+    def __dlpack__(self, stream: None = None) -> object:
         """The capsule has no destructor, so it must be consumed."""
         managed = ctypes.c_void_p()
         call("tensor_to_dlpack", self, ctypes.byref(managed))
@@ -95,7 +100,7 @@ class Tensor(Handle):
         return 1, 0
 
 
-def run_layers(stream: Handle, layers: str, **arrays: Any) -> None:
+def run_layers(stream: Handle, layers: str, **arrays: Array) -> None:
     """Runs layers forward on arrays that are named as their operands: x, y, weight and so on."""
     tensors = {name: Tensor.of(array) for name, array in arrays.items()}
     op = Handle("operator_create", stream, layers, ctypes.byref(tensors["x"].spec()), 1, None)

@@ -27,7 +27,9 @@ def stripes(count: int) -> tuple[np.ndarray, np.ndarray]:
     return images, labels
 
 
-network = Handle("network_create", Handle("model_parse", MODEL), Handle("device_open", "auto", 0), 0)
+network = Handle(
+    "network_create", Handle("model_parse", MODEL), Handle("device_open", "auto", 0), 0
+)
 loss = ctypes.c_float()
 for _ in range(100):
     images, labels = stripes(32)

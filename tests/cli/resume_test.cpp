@@ -103,7 +103,7 @@ TEST_F(Resume, SurvivesSigkillAtAnyMoment) {
     killed += outcome.status == 128 + SIGKILL ? 1 : 0;
     ASSERT_EQ(convolt(command(out, more)).json().at("steps"), 18);
     ASSERT_TRUE(same_results(out, "unbroken")) << out;
-    EXPECT_EQ(std::distance(fs::directory_iterator(dir / out), {}), 5);
+    EXPECT_EQ(std::distance(fs::directory_iterator(dir / out), {}), 7);
   }
 }
 

@@ -7,7 +7,6 @@ import tempfile
 import unittest
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from convolt import ConvoltError, Handle, Spec, call
 
@@ -79,7 +78,7 @@ class Arguments(unittest.TestCase):
         }
         self.structures = {"const convolt_spec*": spec, "const convolt_split*": split}
 
-    def plausible(self, kind: str, number: int = 1) -> Any:
+    def plausible(self, kind: str, number: int = 1) -> object:
         """Of the right kind, though the call may still fail for its value."""
         if kind in NUMBERS:
             return NUMBERS[kind](number)
@@ -94,7 +93,7 @@ class Arguments(unittest.TestCase):
         self.assertEqual(len(functions), HEADER.read_text().count("\nconvolt_status "))
         for function, kinds in functions.items():
             for name, kind in kinds.items():
-                wrong: list[Any] = []
+                wrong: list[object] = []
                 if kind.endswith("*") and f"{function} {name}" not in MAY_BE_NULL:
                     wrong.append(None)
                 if kind in self.handles:
@@ -116,7 +115,9 @@ class Arguments(unittest.TestCase):
                     numbers.append(2**31 - 1)
                 is_size = kinds[name].startswith("int") and function != "scaler_update"
                 for number in numbers:
-                    values = [self.plausible(k, number if n == name else 1) for n, k in kinds.items()]
+                    values = [
+                        self.plausible(k, number if n == name else 1) for n, k in kinds.items()
+                    ]
                     try:
                         call(function, *values)
                     except ConvoltError as error:

@@ -48,7 +48,7 @@ LAYERS = [
 random = np.random.default_rng(0)
 
 
-def random_network(model: Handle) -> Handle:
+def random_network(model: Handle, gain: float = 1) -> Handle:
     """With weights that keep a signal's size, and norms that are far from the identity."""
     network = Handle("network_create", model, Handle("device_open", "cpu", 0), 0)
     infos, count = (OperandInfo * 1000)(), ctypes.c_int()
@@ -57,7 +57,7 @@ def random_network(model: Handle) -> Handle:
         shape = info.spec.shape[: info.spec.rank]
         values = random.random(shape, np.float32) - 0.5
         if len(shape) > 1:
-            values *= np.sqrt(12 / values[0].size)
+            values *= gain * np.sqrt(12 / values[0].size)
         elif info.name.endswith((b"weight", b"running_var", b"noise")):
             values += 1
         call("network_set_parameter", network, info.name, Tensor.of(values))
@@ -93,14 +93,17 @@ class Export(unittest.TestCase):
         self.assertGreaterEqual(len(files), 7)
         for file in files:
             with self.subTest(file.stem):
-                network = random_network(Handle("model_load", file))
+                gain = 2 if file.stem == "cifar10-fast" else 1  # Or its output hardly varies.
+                network = random_network(Handle("model_load", file), gain)
                 call("network_export_onnx", network, self.file)
                 self.check_file(network, pixels=True)
 
     def test_every_layer(self) -> None:
         for shape, layers in LAYERS:
             with self.subTest(layers):
-                network = random_network(Handle("model_parse", f"input: {shape}\nlayers: [{layers}]"))
+                network = random_network(
+                    Handle("model_parse", f"input: {shape}\nlayers: [{layers}]")
+                )
                 call("network_export_onnx", network, self.file)
                 self.check_file(network, pixels=False)
 
