@@ -4,10 +4,20 @@
 file(GET_RUNTIME_DEPENDENCIES LIBRARIES ${library} RESOLVED_DEPENDENCIES_VAR needed
   PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so")
 
+find_program(patchelf patchelf)
+if(NOT patchelf)
+  message(WARNING "Without patchelf, linking against the archive may need -Wl,-rpath-link")
+endif()
+
 foreach(file ${needed})
   cmake_path(GET file FILENAME soname)
   file(REAL_PATH ${file} real)
   file(INSTALL ${real} DESTINATION ${CMAKE_INSTALL_PREFIX}/${library_dir} RENAME ${soname})
+  # A linker looks for what each of them needs along that one's own path.
+  if(patchelf)
+    set(copy $ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${library_dir}/${soname})
+    execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN ${copy} COMMAND_ERROR_IS_FATAL ANY)
+  endif()
 
   execute_process(COMMAND dpkg-query --search ${real} OUTPUT_VARIABLE owner ERROR_QUIET)
   string(REGEX REPLACE ":.*" "" package "${owner}")
