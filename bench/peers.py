@@ -104,8 +104,11 @@ def onnx_prediction(net: nn.Module, x: Tensor) -> Step:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
     session = onnxruntime.InferenceSession(exported.getvalue(), options, ["CPUExecutionProvider"])
-    feed = {"x": x.numpy()}
-    return lambda: session.run(None, feed)
+    # Bound once, as Convolt's are, so that a call converts and allocates nothing.
+    binding = session.io_binding()
+    binding.bind_cpu_input("x", x.numpy())
+    binding.bind_output(session.get_outputs()[0].name)
+    return lambda: (x, session.run_with_iobinding(binding))
 
 
 def captured(step: Step) -> Step:
@@ -132,6 +135,7 @@ class Peer:
 
     def __init__(self, workload: Workload, mode: str) -> None:
         torch.backends.cudnn.benchmark = True
+        torch.backends.cuda.matmul.allow_tf32 = True
         self.cuda = workload.device == "cuda"
         # The optimizer imports a good deal on first use, which is no memory of the net's.
         torch.optim.SGD([torch.zeros(1)])

@@ -5,27 +5,15 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <fstream>
 #include <mutex>
 #include <system_error>
 #include <thread>
 #include <vector>
 
+#include "core/core_quota.hpp"
+
 namespace convolt {
 namespace {
-
-/// The cores' worth of time that the control group grants, rounded up; 0 if there is no limit.
-std::int64_t core_quota() {
-  std::int64_t quota = 0;
-  std::int64_t period = 0;
-  if (std::ifstream unified("/sys/fs/cgroup/cpu.max"); unified) {
-    unified >> quota >> period;
-  } else {
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_quota_us") >> quota;
-    std::ifstream("/sys/fs/cgroup/cpu/cpu.cfs_period_us") >> period;
-  }
-  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
-}
 
 /// Hands out indices in rising order, so every task below a failed one has been started.
 class TaskQueue {

@@ -2,15 +2,18 @@
 
 #include "core/fail.hpp"
 #include "operators/prepared_operator.hpp"
+#include "runtime/device_tensors.hpp"
 
 namespace convolt {
 namespace {
 
-/// Operators take a batch, so a vector or a scalar becomes one of a single example.
+/// Operators take 2 to 5 axes. A mask knows only a batch, channels and positions.
 DeviceTensor as_batch(const DeviceTensor& tensor) {
-  if (tensor.shape().size() > 1) return tensor;
-  return DeviceTensor::view(tensor.device(), tensor.data(),
-                            {{1, tensor.spec().size()}, tensor.spec().dtype});
+  TensorSpec spec = tensor.spec();
+  const Extents e = type_of(spec).extents();
+  if (spec.shape.size() < 2) spec.shape = {1, spec.size()};
+  if (spec.shape.size() > 3) spec.shape = {e.batch, e.channels, e.positions};
+  return DeviceTensor::view(tensor.device(), tensor.data(), std::move(spec));
 }
 
 }  // namespace

@@ -24,10 +24,11 @@ constexpr const char* origin = "operator";
 
 void check_inputs(const std::vector<TensorSpec>& inputs) {
   for (const TensorSpec& input : inputs) {
-    if (!is_floating(input.dtype) || input.shape.size() < 2 || input.size() == 0) {
+    if (!is_floating(input.dtype) || input.shape.size() < 2 || input.shape.size() > 5 ||
+        input.size() == 0) {
       fail(ErrorCode::invalid_argument,
-           "the operator's input is {}; expected f16, bf16, f32 or f64, a batch axis and at least "
-           "one more, and no axis of size 0",
+           "the operator's input is {}; expected f16, bf16, f32 or f64, a batch axis and 1 to 4 "
+           "more, and no axis of size 0",
            to_string(input));
     }
     if (input.dtype != inputs[0].dtype || input.shape[0] != inputs[0].shape[0]) {
@@ -182,7 +183,12 @@ class Assembler {
 std::vector<Layer> operator_layers(std::string_view text, std::size_t inputs) {
   const LayerDef* def = find_layer_def(text);
   const bool joins = def != nullptr && def->joins;
-  if (joins ? inputs < 2 : inputs != 1) {
+  if (!joins && inputs > 1) {
+    fail(ErrorCode::invalid_argument,
+         "the operator '{}' got {} inputs; expected one, or just the name 'add', 'mul' or 'concat'",
+         text, inputs);
+  }
+  if (inputs < (joins ? 2 : 1)) {
     fail(ErrorCode::invalid_argument, "the operator '{}' takes {}, but got {}", text,
          joins ? "two inputs or more" : "one input", inputs);
   }

@@ -4,6 +4,8 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "ops/activation.hpp"
+#include "ops/dropout.hpp"
 #include "ops/utility.hpp"
 #include "passes/prune.hpp"
 #include "runtime/device_tensors.hpp"
@@ -31,7 +33,7 @@ bool is_aligned(const DeviceTensor& tensor) {
 PreparedOperator::PreparedOperator(DeviceState state, std::span<const Layer> layers,
                                    const std::vector<TensorSpec>& inputs,
                                    const OperatorOptions& options)
-    : state_(std::move(state)), training_(options.training) {
+    : state_(std::move(state)), training_(options.training), gradients_(options.gradients) {
   Executor& executor = stream().executor();
   OperatorGraph made = operator_graph(executor.backend(), layers, inputs, options);
   operands_ = std::move(made.operands);
@@ -50,6 +52,8 @@ PreparedOperator::PreparedOperator(DeviceState state, std::span<const Layer> lay
   compiling.reuse_memory = !options.gradients;  // One forward pass may serve several backward.
   Arena arena;
   program_.emplace(compile(std::move(made.graph), executor, compiling), executor, bindings, arena);
+  const OpDef* first = graph().nodes[0].op;
+  in_place_ = graph().nodes.size() == 1 && (first == &activation_op || first == &dropout_op);
 }
 
 std::size_t PreparedOperator::index_of(std::string_view operand) const {
@@ -106,10 +110,12 @@ void PreparedOperator::forward(const std::vector<Operand>& operands, Blend blend
   has_run_ = false;
   run(Segment::forward, given, blend, {});
   has_run_ = true;
+  if (gradients_) return;
+  for (Slot& slot : slots_) slot.in_use.reset();
 }
 
 void PreparedOperator::backward(const std::vector<Operand>& operands, Blend blend) {
-  if (operands_.back().role != Role::gradient) {
+  if (!gradients_) {
     fail(ErrorCode::invalid_argument, "a backward pass needs the operator's option 'gradients'");
   }
   const Given given = check(operands, Segment::backward);
@@ -136,7 +142,8 @@ void PreparedOperator::run(Segment segment, const Given& given, Blend blend,
   };
   const auto is_overwritten = [&](const DeviceTensor& tensor) {
     for (std::size_t i = 0; i < given.size(); ++i) {
-      if (given[i] != nullptr && is_written(i) && overlap(*given[i], tensor)) return true;
+      if (given[i] == nullptr || !is_written(i) || !overlap(*given[i], tensor)) continue;
+      if (!in_place_ || given[i]->data() != tensor.data()) return true;
     }
     return false;
   };
@@ -146,8 +153,10 @@ void PreparedOperator::run(Segment segment, const Given& given, Blend blend,
     const bool result = is_result(operands_[i].role);
     if (tensor == nullptr) {
       // The forward pass's tensors, and gradients that a kernel makes along with those wanted.
-      const std::optional<DeviceTensor> kept = slots_[i].in_use;
-      if (kept && is_overwritten(*kept)) stage(i, &*kept);
+      if (const std::optional<DeviceTensor>& kept = slots_[i].in_use) {
+        program_->rebind(operands_[i].name, kept->data());
+        if (is_overwritten(*kept)) stage(i, &*kept);
+      }
       if (operands_[i].role == Role::gradient && is_made(slots_[i].value)) stage(i, nullptr);
     } else if (!is_aligned(*tensor) || (result && !is_plain(blend)) ||
                (!is_written(i) && is_overwritten(*tensor))) {
@@ -170,7 +179,6 @@ void PreparedOperator::stage(std::size_t operand, const DeviceTensor* contents) 
   const std::size_t bytes = operands_[operand].spec.bytes();
   if (slot.staging == nullptr) slot.staging = executor.backend().allocate(bytes);
   if (contents != nullptr) executor.stream().copy(slot.staging.get(), contents->data(), bytes);
-  slot.in_use.reset();
   program_->rebind(operands_[operand].name, slot.staging.get());
 }
 

@@ -27,7 +27,7 @@ class PreparedOperator {
 
   struct Slot {
     ValueId value = no_value;
-    std::optional<DeviceTensor> in_use;  ///< The caller's tensor, while kernels use it directly.
+    std::optional<DeviceTensor> in_use;  ///< The caller's tensor, unless it was given to be staged.
     Buffer staging;                      ///< Allocated when first needed.
   };
 
@@ -40,6 +40,8 @@ class PreparedOperator {
 
   DeviceState state_;
   bool training_;
+  bool gradients_;
+  bool in_place_ = false;  ///< Its one kernel can write each element where it read it.
   bool has_run_ = false;
   std::vector<OperandInfo> operands_;
   std::vector<Slot> slots_;

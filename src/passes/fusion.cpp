@@ -125,6 +125,11 @@ std::optional<Node> conv_pool(const Match& match) {
   if (conv.op != &conv_op || pool.op != &max_pool_op || has_residual(conv)) return {};
   // The activation moves behind the maximum.
   if (!Activation::of(conv.attrs).is_monotonic()) return {};
+  // A dilated window may hold nothing but padding, and its -inf must stay as it is.
+  for (const WindowAxis& axis :
+       Window::of(pool.attrs, match.graph.type(pool.input()).shape).axes()) {
+    if (axis.dilation > axis.in) return {};
+  }
   Node node = conv;
   node.op = &conv_pool_op;
   node.attrs.merge(ConvPool::attrs_of(match.graph.problem(pool)));

@@ -6,8 +6,28 @@
 #include "core/fail.hpp"
 #include "support/errors.hpp"
 
+#include "core/core_quota.hpp"
+#include "support/files.hpp"
+
 namespace convolt::test {
 namespace {
+
+TEST(CoreQuota, IsTheLeastOfTheProcesssGroups) {
+  const test::TempDir root;
+  EXPECT_EQ(core_quota(root.path()), 0);
+  root.write("proc/self/cgroup", "0::/jobs/7\n");
+  root.write("sys/fs/cgroup/jobs/7/cpu.max", "max 100000\n");
+  EXPECT_EQ(core_quota(root.path()), 0);
+  root.write("sys/fs/cgroup/cpu.max", "800000 100000\n");
+  EXPECT_EQ(core_quota(root.path()), 8);
+  root.write("sys/fs/cgroup/jobs/cpu.max", "250000 100000\n");
+  EXPECT_EQ(core_quota(root.path()), 3);
+
+  root.write("proc/self/cgroup", "3:cpuset:/\n2:cpu,cpuacct:/docker/1f\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
+  root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(core_quota(root.path()), 2);
+}
 
 TEST(Tasks, EachRunsOnceAndTheCallerHearsOfProgress) {
   for (const int count : {0, 1, 1000}) {

@@ -38,7 +38,8 @@ class StreamTest : public DeviceTest {
     if (!IsSkipped()) stream_.emplace(device());
   }
 
-  const DeviceStream& stream() const { return stream_.value(); }  // NOLINT: SetUp made it.
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): SetUp saw to it.
+  const DeviceStream& stream() const { return *stream_; }
 
   DeviceTensor tensor(const Values& values, Shape shape, DType dtype = DType::f32) const {
     return {stream(), Tensor::from(values, std::move(shape)).to(dtype)};

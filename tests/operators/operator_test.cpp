@@ -166,6 +166,56 @@ TEST_P(Operators, WorkInPlace) {
   }
 }
 
+TEST_P(Operators, FollowAReplayedForwardPassWithAGradientInPlace) {
+  const DeviceTensor x = filled({{1, 2}}, 0);
+  const DeviceTensor y = filled(x.spec(), 0);
+  const DeviceTensor dy = filled(x.spec(), 1);
+  Operator op(stream(), "gelu", x.spec(), with_gradients);
+  const Work replay = capture([&] { op.forward({{"x", x}, {"y", y}}); });
+  for (const double far : {-20, 20, -20}) {
+    x.write(stream(), Tensor::from(Values{far, far}, {1, 2}));
+    replay();
+    op.backward({{"dy", dy}, {"dx", x}});
+    EXPECT_NEAR(read(x)[0], far > 0 ? 1 : 0, 1e-6);
+  }
+}
+
+TEST_P(Operators, KeepNoTensorWithoutGradients) {
+  auto memory = std::make_shared<DeviceTensor>(tensor({-1, 2}, {1, 2}));
+  Operator op(stream(), "relu", memory->spec());
+  {
+    const DeviceTensor x = DeviceTensor::view(device(), memory->data(), memory->spec(), memory);
+    op.forward({{"x", x}, {"y", x}});
+  }
+  EXPECT_EQ(memory.use_count(), 1);
+  EXPECT_EQ(read(*memory), (Values{0, 2}));
+}
+
+TEST_P(Operators, LeaveMinusInfinityInAWindowOfPaddingAlone) {
+  Operator op(stream(),
+              "conv: {channels: 1, kernel: 1, bias: false}, relu, max_pool: {kernel: 2, dilation: "
+              "3, padding: 1}",
+              {{1, 1, 2}});
+  const DeviceTensor y = filled(op.spec("y"), 7);
+  op.forward({{"x", filled(op.spec("x"), 1)}, {"weight", filled(op.spec("weight"), 1)}, {"y", y}});
+  EXPECT_EQ(read(y), Values{-INFINITY});
+}
+
+TEST_P(Operators, CanBeTunedOnCudasDefaultStream) {
+  if (!device().is_gpu()) GTEST_SKIP() << "only a GPU has one";
+  const TempDir empty_cache;
+  const char* usual = std::getenv("XDG_CACHE_HOME");
+  const std::string restored = usual == nullptr ? "" : usual;
+  setenv("XDG_CACHE_HOME", empty_cache.path().c_str(), 1);
+  const DeviceStream legacy = DeviceStream::adopt(device(), nullptr);
+  Operator op(legacy, "linear: {features: 1, bias: false}", {{1, 64}});
+  setenv("XDG_CACHE_HOME", restored.c_str(), 1);
+  const DeviceTensor ones = filled({{1, 64}}, 1);
+  const DeviceTensor y = filled(op.spec("y"), NAN);
+  op.forward({{"x", ones}, {"weight", ones}, {"y", y}});
+  EXPECT_EQ(values_of(y.read(legacy)), Values{64});
+}
+
 TEST_P(Operators, ComputeAnyOfTheGradientsAsOftenAsAsked) {
   const std::string layers =
       std::string(small_conv) + ", group_norm: {groups: 2}, max_pool: {kernel: 2}";
@@ -281,6 +331,9 @@ TEST_P(Operators, RefuseMistakesByName) {
     Operator(stream(), "relu", {{1, 2}}).backward({});
   }));
   EXPECT_TRUE(refused("two inputs or more", [&] { Operator(stream(), "add", {{1, 2}}); }));
+  EXPECT_TRUE(refused("just the name 'add'",
+                      [&] { Operator(stream(), "add: {}", std::vector(2, x.tensor.spec())); }));
+  EXPECT_TRUE(refused("1 to 4 more", [&] { Operator(stream(), "relu", {Shape(6, 2)}); }));
   EXPECT_TRUE(refused("no axis of size 0", [&] { Operator(stream(), "relu", {{0, 2}}); }));
   EXPECT_TRUE(refused("input is u8 1x2", [&] { Operator(stream(), "relu", {{1, 2}, DType::u8}); }));
   EXPECT_TRUE(refused("a multiple of 4", [&] {

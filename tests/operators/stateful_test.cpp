@@ -42,7 +42,8 @@ TEST_P(Dropouts, DrawAFreshMaskForEachCallAndEachReplay) {
 
 TEST_P(Dropouts, GiveOneMaskOnEveryDeviceAndInEveryTypeAndLayout) {
   const DeviceStream reference(Device("ref"));
-  for (const Shape& shape : {Shape{2, 16, 4, 4}, Shape{3, 11, 5}, Shape{2, 9, 8}, Shape{77}}) {
+  for (const Shape& shape :
+       {Shape{2, 16, 4, 4}, Shape{3, 11, 5}, Shape{2, 9, 8}, Shape{77}, Shape(6, 2)}) {
     const DeviceTensor expected(reference, filled({shape}, 1).read(stream()));
     Dropout(reference, 0.5, 7).forward(expected, expected);
     for (const DType dtype : all_types) {

@@ -21,6 +21,7 @@ class DeviceTest : public testing::TestWithParam<std::string> {
     if (!device_) GTEST_SKIP() << "no GPU";
   }
 
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): SetUp saw to it.
   const Device& device() const { return *device_; }
 
  private:

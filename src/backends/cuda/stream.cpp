@@ -76,6 +76,7 @@ void CudaStream::wait_for(Stream& other) {
 }
 
 Work CudaStream::record(Work work) {
+  if (get() == nullptr || get() == cudaStreamLegacy) return work;  // CUDA can't capture it.
   const GpuScope scope(gpu_.index);
   Handle<cudaGraph_t, cudaGraphDestroy> graph;
   // Relaxed, since a library may load code on its first call, and other threads may allocate.

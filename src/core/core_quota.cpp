@@ -1,0 +1,44 @@
+#include "core/core_quota.hpp"
+
+#include <fstream>
+
+namespace convolt {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::int64_t quota_of(const fs::path& group) {
+  std::int64_t quota = 0;
+  std::int64_t period = 0;
+  if (std::ifstream unified(group / "cpu.max"); unified) {
+    unified >> quota >> period;
+  } else {
+    std::ifstream(group / "cpu.cfs_quota_us") >> quota;
+    std::ifstream(group / "cpu.cfs_period_us") >> period;
+  }
+  return quota > 0 && period > 0 ? (quota + period - 1) / period : 0;
+}
+
+}  // namespace
+
+std::int64_t core_quota(const fs::path& root) {
+  std::int64_t least = 0;
+  std::ifstream groups(root / "proc/self/cgroup");
+  // "0::/PATH" in version 2, and "N:cpu,cpuacct:/PATH" in version 1.
+  for (std::string line; std::getline(groups, line);) {
+    const bool unified = line.starts_with("0::");
+    const bool limits =
+        line.find(":cpu,") != std::string::npos || line.find(":cpu:") != std::string::npos;
+    if (!unified && !limits) continue;
+    // A container sees its own group at the top, whatever the path says.
+    fs::path group = root / (unified ? "sys/fs/cgroup" : "sys/fs/cgroup/cpu");
+    for (const fs::path& part : fs::path(line.substr(line.find(':', line.find(':') + 1) + 1))) {
+      group /= part.relative_path();
+      const std::int64_t quota = quota_of(group);
+      if (quota > 0 && (least == 0 || quota < least)) least = quota;
+    }
+  }
+  return least;
+}
+
+}  // namespace convolt
