@@ -15,6 +15,18 @@ std::string refuse_empty(const std::string& value) {
   return value.empty() ? "the value is empty" : "";
 }
 
+/// "1.5G", "512 MiB". Anything else is left for the next check to refuse.
+std::string in_bytes(const std::string& size) {
+  char* end = nullptr;
+  const double number = std::strtod(size.c_str(), &end);
+  const std::string unit = CLI::detail::to_lower(CLI::detail::trim_copy(end));
+  const std::size_t power = unit.empty() ? 0 : std::string_view("bkmgt").find(unit[0]);
+  const bool known = power != std::string_view::npos &&
+                     (unit.size() < 2 || unit.substr(1) == "b" || unit.substr(1) == "ib");
+  const double bytes = known ? std::ldexp(number, 10 * static_cast<int>(power)) : 0;
+  return bytes >= 1 && bytes < 1e18 ? std::to_string(static_cast<std::int64_t>(bytes)) : size;
+}
+
 template <class Number>
 CLI::Validator at_least(Number least, const std::string& expected) {
   const auto check = [=](const std::string& text) {
@@ -117,14 +129,18 @@ class Command {
         ->check(refuse_empty);
   }
 
+  void skip_unreadable() {
+    flag("--skip-unreadable", arguments_.skip_unreadable, "Pass over images that can't be read");
+  }
+
   void data() {
     option("--data", "PATH", arguments_.data,
            "Image folders, a CSV list, IDX, CIFAR binary or npy arrays")
         ->required();
-    flag("--skip-unreadable", arguments_.skip_unreadable, "Pass over images that can't be read");
+    skip_unreadable();
     option("--memory", "SIZE", arguments_.memory,
            "Stream images that would take more than this, such as 8G; by default half of all")
-        ->transform(CLI::AsSizeValue(false).description(""))
+        ->transform(in_bytes)
         ->check(at_least<std::int64_t>(1, "a size such as 512M or 8G"));
   }
 
@@ -193,6 +209,7 @@ void add_predict(CLI::App& app, Arguments& arguments) {
   convolt predict runs/resnet18-1 photos/ --layer layer4 --output features.npy)");
   command.weights("A safetensors file; by default a run folder's own");
   command.classes();
+  command.skip_unreadable();
   command.option("--top", "N", arguments.top, "How many classes to print for each input")
       ->check(at_least(1, "a whole number of at least 1"))
       ->capture_default_str();

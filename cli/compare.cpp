@@ -6,7 +6,7 @@
 namespace convolt::cli {
 
 void run_compare(const Arguments& arguments) {
-  if (!arguments.html.empty()) check_output(arguments.html);
+  if (!arguments.html.empty()) check_output(arguments.html, ".html");
   std::vector<RunSummary> runs;
   runs.reserve(arguments.runs.size());
   for (const std::string& folder : arguments.runs) runs.push_back(read_run(folder));

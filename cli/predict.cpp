@@ -47,9 +47,10 @@ void print(const Predictions& predictions) {
 
 void run_predict(const Arguments& arguments) {
   const bool saves = !arguments.output.empty();
-  if (saves) check_output(arguments.output, arguments.inputs);
+  if (saves) check_output(arguments.output, ".npy", arguments.inputs);
   Model model = load_model(arguments);
   PredictInputs inputs(arguments.inputs);
+  if (arguments.skip_unreadable) inputs.drop_unreadable();
   if (model.input().empty()) model.set_input(inputs.first_shape());
   const bool prints = arguments.layer.empty() && is_classifier(model);
   if (!prints && !saves) {

@@ -7,6 +7,7 @@
 #include "convolt/error.hpp"
 #include "convolt/files.hpp"
 #include "convolt/image.hpp"
+#include "text.hpp"
 
 namespace convolt::cli {
 namespace {
@@ -42,6 +43,19 @@ PredictInputs::PredictInputs(const std::vector<std::string>& paths) {
   }
 }
 
+void PredictInputs::drop_unreadable() {
+  std::erase_if(files_, [](const fs::path& file) {
+    try {
+      if (!is_array(file)) load_image(file, {1, 1, 1});
+      return false;
+    } catch (const Error& error) {
+      tell("note: passed over " + printable(error.what()));
+      return true;
+    }
+  });
+  if (files_.empty()) throw Error(ErrorCode::invalid_data, "no image could be read");
+}
+
 Shape PredictInputs::first_shape() const {
   const fs::path& file = files_.front();
   const Shape shape = (is_array(file) ? load_batch(file, {}, 0) : load_image(file)).shape();
@@ -53,7 +67,14 @@ PredictInputs::Batch PredictInputs::next(const Model& model, std::int64_t most) 
 }
 
 PredictInputs::Batch PredictInputs::next_rows(const Model& model, std::int64_t most) {
-  if (row_ == 0) array_ = load_batch(files_[file_], model.input(), model.crop());
+  if (row_ == 0) {
+    array_ = load_batch(files_[file_], model.input(), model.crop());
+    if (array_.dtype() != DType::u8 && !model.normalization().mean.empty()) {
+      tell(printable(
+          "note: " + files_[file_].string() +
+          " holds floats, which are taken as they are; only uint8 pixels are normalised"));
+    }
+  }
   const std::int64_t end = std::min(row_ + most, array_.shape()[0]);
   Batch batch{array_.rows(row_, end - row_)};
   for (; row_ < end; ++row_) batch.rows.push_back({files_[file_], row_});

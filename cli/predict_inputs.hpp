@@ -22,6 +22,9 @@ class PredictInputs {
   /// Lists the folders. Throws if a path is missing, or a folder holds no image.
   explicit PredictInputs(const std::vector<std::string>& paths);
 
+  /// Tries every image, and tells the user of those that it drops. Throws if none is left.
+  void drop_unreadable();
+
   /// The first example's own shape, for a model that doesn't state its input.
   Shape first_shape() const;
 

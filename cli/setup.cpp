@@ -80,10 +80,10 @@ Network make_network(const Arguments& arguments, Model model, const Device& devi
 }
 
 fs::path weights_file(const Arguments& arguments) {
-  if (!arguments.weights.empty()) return arguments.weights;
+  const fs::path source = arguments.weights.empty() ? arguments.model : arguments.weights;
   std::error_code ignored;
-  if (!fs::is_directory(arguments.model, ignored)) return {};
-  return fs::path(arguments.model) / "weights.safetensors";
+  return fs::is_directory(source, ignored) ? source / "weights.safetensors"
+                                           : fs::path(arguments.weights);
 }
 
 void load_trained_weights(const Arguments& arguments, Network& network) {
@@ -102,7 +102,8 @@ std::string describe(const Evaluation& score, std::string_view split) {
   return fmt::format("{} loss {:.4f}, accuracy {:.2f}%", split, score.loss, 100 * score.accuracy);
 }
 
-void check_output(const fs::path& file, const std::vector<std::string>& inputs) {
+void check_output(const fs::path& file, const char* extension,
+                  const std::vector<std::string>& inputs) {
   const auto refuse = [&](const char* reason) {
     throw Error(ErrorCode::invalid_argument, "can't write " + file.string() + ": " + reason);
   };
@@ -110,6 +111,9 @@ void check_output(const fs::path& file, const std::vector<std::string>& inputs) 
   if (fs::is_directory(file, ignored)) refuse("it is a folder");
   if (file.has_parent_path() && !fs::is_directory(file.parent_path(), ignored)) {
     refuse("its folder doesn't exist");
+  }
+  if (file.extension() != extension && fs::is_regular_file(file, ignored)) {
+    refuse("it exists, and its name shows it to be another kind of file");
   }
   for (const std::string& input : inputs) {
     if (fs::equivalent(file, input, ignored)) refuse("it is one of the inputs");

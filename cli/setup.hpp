@@ -37,8 +37,10 @@ void load_trained_weights(const Arguments& arguments, Network& network);
 /// "test loss 0.3125, accuracy 90.00%"
 std::string describe(const Evaluation& score, std::string_view split);
 
-/// Refuses a file that can't be written or is one of `inputs`, before any work goes into it.
-void check_output(const std::filesystem::path& file, const std::vector<std::string>& inputs = {});
+/// Refuses a file that can't be written, is one of `inputs`, or exists without this extension,
+/// before any work goes into it.
+void check_output(const std::filesystem::path& file, const char* extension,
+                  const std::vector<std::string>& inputs = {});
 
 /// The batch size for scoring and predicting: --batch, or else one that suits the model.
 std::int64_t batch_to_infer(const Arguments& arguments, const Model& model);

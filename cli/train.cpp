@@ -36,13 +36,22 @@ class Destination {
   fs::path path_;
 };
 
-void load_starting_weights(const Arguments& arguments, Network& network) {
+void note_names(const std::string& heading, const std::vector<std::string>& names) {
+  constexpr std::size_t most = 12;
+  std::string list;
+  for (std::size_t i = 0; i < std::min(names.size(), most); ++i) list += " " + names[i];
+  if (names.size() > most) list += fmt::format(" and {} more", names.size() - most);
+  if (!names.empty()) tell("note: " + heading + printable(list));
+}
+
+/// `earlier` is the model before it took the data's classes.
+void load_starting_weights(const Arguments& arguments, const Model& earlier, Network& network) {
   const fs::path file = weights_file(arguments);
   if (file.empty()) return;
   if (arguments.fresh_head) {
-    std::string names;
-    for (const std::string& layer : network.load_matching_weights(file)) names += " " + layer;
-    if (!names.empty()) tell("note: these layers start afresh:" + printable(names));
+    const WeightsMatch match = network.load_matching_weights(file);
+    note_names("these layers start afresh:", match.fresh_layers);
+    note_names("the model has no place for:", match.unused_tensors);
     return;
   }
   try {
@@ -51,6 +60,11 @@ void load_starting_weights(const Arguments& arguments, Network& network) {
     const std::string message = error.what();
     if (message.find("doesn't fit the model") == std::string::npos) throw;
     throw Error(error.code(), message + "\n--fresh-head starts the layers that don't fit afresh");
+  }
+  if (earlier.class_names() != network.model().class_names()) {
+    note_names(
+        "the last layer keeps what it learnt for other classes, unless you add --fresh-head:",
+        earlier.class_names());
   }
 }
 
@@ -129,7 +143,9 @@ Trained run_job(const TrainingJob& job, const Dataset& data, const Device& devic
                 ProgressBar& bar) {
   const Arguments& arguments = job.arguments;
   Network network = make_network(arguments, complete(job.model, data), device, bar);
-  if (!arguments.resume || !has_checkpoint(job.folder)) load_starting_weights(arguments, network);
+  if (!arguments.resume || !has_checkpoint(job.folder)) {
+    load_starting_weights(arguments, job.model, network);
+  }
   introduce(network, data);
 
   const Destination folder(job);

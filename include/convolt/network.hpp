@@ -41,6 +41,11 @@ struct TrainingStatus {
   double loss_scale = 1;
 };
 
+struct WeightsMatch {
+  std::vector<std::string> fresh_layers;    ///< The model's, which kept their values.
+  std::vector<std::string> unused_tensors;  ///< The file's, for which the model has no place.
+};
+
 /// A model with its weights on a device.
 ///
 /// `inputs` is always a batch: N × the model's input, in either layout. 8-bit pixels are scaled
@@ -119,13 +124,14 @@ class CONVOLT_API Network {
   Tensor input_gradient();
 
   /// Reads a safetensors file with PyTorch's names and layouts. A mismatch changes nothing, and
-  /// the error lists what is missing, unexpected or of another shape.
+  /// the error lists what is missing, unexpected or of another shape. So does a value that isn't
+  /// finite.
   void load_weights(const std::filesystem::path& file);
 
-  /// The same, but a layer that the file lacks or has in another shape keeps its values, as a new
-  /// head does, and tensors that the model lacks are passed over. Returns the names of such layers.
-  /// Still throws if no layer fits.
-  std::vector<std::string> load_matching_weights(const std::filesystem::path& file);
+  /// The same for fine-tuning. The head, which is the last layer with parameters, keeps its values,
+  /// and so does a layer that the file lacks or has in another shape. Tensors that the model lacks
+  /// are passed over. Still throws if no layer fits.
+  WeightsMatch load_matching_weights(const std::filesystem::path& file);
 
   /// Writes float32 safetensors that PyTorch loads, replacing `file` in one step.
   void save_weights(const std::filesystem::path& file);

@@ -1,7 +1,7 @@
 #include <algorithm>
-#include <cmath>
 
 #include "convolt/files.hpp"
+#include "core/text.hpp"
 #include "data/array_set.hpp"
 #include "data/batch.hpp"
 #include "data/labels.hpp"
@@ -62,25 +62,9 @@ Tensor read_array_file(const fs::path& file) {
   return is_npy(file) ? load_npy(file) : parse_file(file, parse_idx);
 }
 
-void check_finite(const Tensor& batch) {
-  if (batch.dtype() != DType::f32) return;
-  const std::span<const float> values = batch.values();
-  const auto bad = std::find_if_not(values.begin(), values.end(),
-                                    [](float value) { return std::isfinite(value); });
-  if (bad == values.end()) return;
-  const std::int64_t offset = bad - values.begin();
-  const std::int64_t example_size = batch.size() / batch.shape()[0];
-  reject("the example at index {} holds {}, as its value {}; mend or remove it",
-         offset / example_size, std::isnan(*bad) ? "NaN" : "an infinity", offset % example_size);
-}
-
 Tensor read_inputs(const fs::path& file, const Shape& input) {
   const Tensor array = read_array_file(file);
-  return in_file(file, [&] {
-    Tensor batch = to_own_size_batch(array, input);
-    check_finite(batch);
-    return batch;
-  });
+  return in_file(file, [&] { return to_own_size_batch(array, input); });
 }
 
 /// A single value for each example becomes a column.
@@ -121,6 +105,13 @@ std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& 
   if (!paths) return std::nullopt;
   ArraySet set;
   set.label_files = paths->labels;
+  std::vector<std::string> unused;
+  for (const fs::path& file : root.files) {
+    if (is_npy(file) && !role_of(file)) unused.push_back(printable(file.filename().native()));
+  }
+  if (!unused.empty())
+    set.notes.push_back("passed over arrays that aren't named like test_x.npy: " +
+                        list_names(unused, 8));
   set.names = read_class_names(root.path / "classes.txt");
   for (const Split split : all_splits) {
     const fs::path& inputs = paths->inputs[split];

@@ -22,12 +22,26 @@ Names numerals(std::int64_t count) {
   return names;
 }
 
+/// One 255 among the labels 0 to 9 is a mistake, not 246 more classes.
+void refuse_stray_label(const ArraySet& set, Split split) {
+  const std::vector<int>& labels = set.splits[split].labels;
+  const auto highest = std::ranges::max_element(labels);
+  int next = set.class_count;
+  for (const int label : labels) next = label < *highest ? std::max(next, label) : next;
+  if (*highest <= 2 * next + 20) return;
+  reject_path(set.label_files[split],
+              "the label {} at index {} is far above all others, which end at {}; mend it, or name "
+              "all classes in classes.txt",
+              *highest, highest - labels.begin(), next);
+}
+
 /// Without names, there are as many as the first split's labels or the format call for.
 Names own_classes(const ArraySet& set) {
   if (!set.names.empty()) return set.names;
   for (const Split split : all_splits) {
     const std::vector<int>& labels = set.splits[split].labels;
     if (labels.empty()) continue;
+    refuse_stray_label(set, split);
     return numerals(std::max(set.class_count, *std::max_element(labels.begin(), labels.end()) + 1));
   }
   return {};
@@ -160,6 +174,7 @@ bool is_needed(Split split, const SplitPaths& found, const DataOptions& options)
 Dataset finish_set(ArraySet set, const DataOptions& options) {
   const bool targets = has_targets(set);
   Dataset data;
+  data.notes = std::move(set.notes);
   data.classes = targets ? set.names : settle_classes(set, options);
   assign_roles(set.splits, options, select, data.notes);
   for (const Split split : all_splits) {

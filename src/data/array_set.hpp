@@ -16,6 +16,7 @@ struct ArraySet {
   SplitPaths label_files;
   std::vector<std::string> names;  ///< Of the classes, if the data has them.
   int class_count = 0;             ///< If the format tells.
+  std::vector<std::string> notes;
 };
 
 /// Each gives nothing if `root` has no files of its kind.

@@ -1,6 +1,7 @@
 #include "data/batch.hpp"
 
 #include <algorithm>
+#include <cmath>
 
 #include "convolt/files.hpp"
 #include "core/parallel.hpp"
@@ -80,13 +81,29 @@ Tensor image_batch(const Tensor& array, const Shape& input) {
 
 }  // namespace
 
+void check_finite(const Tensor& batch) {
+  if (batch.dtype() != DType::f32) return;
+  const std::span<const float> values = batch.values();
+  const auto bad = std::find_if_not(values.begin(), values.end(),
+                                    [](float value) { return std::isfinite(value); });
+  if (bad == values.end()) return;
+  const std::int64_t offset = bad - values.begin();
+  const std::int64_t example_size = batch.size() / batch.shape()[0];
+  reject("the example at index {} holds {}, as its value {}; mend or remove it",
+         offset / example_size, std::isnan(*bad) ? "NaN" : "an infinity", offset % example_size);
+}
+
 Tensor to_own_size_batch(const Tensor& array, const Shape& input) {
   const std::size_t rank = array.shape().size();
   if (rank < 2 || array.empty()) {
     reject("the array has the shape {}; expected one or more examples, Nx{}",
            to_string(array.shape()), input.empty() ? "..." : to_string(input));
   }
-  if (is_floating(array.dtype())) return in_shape(array, input).to(DType::f32);
+  if (is_floating(array.dtype())) {
+    Tensor batch = in_shape(array, input).to(DType::f32);
+    check_finite(batch);
+    return batch;
+  }
   if (array.dtype() != DType::u8) {
     reject(
         "the array holds integers other than uint8; save pixels as uint8, and other values as "

@@ -5,6 +5,9 @@
 /// The two halves of `to_batch`.
 namespace convolt {
 
+/// Throws, naming the example, if a float32 batch holds NaN or an infinity.
+void check_finite(const Tensor& batch);
+
 /// `array` as a batch whose images, if it has any, still have their own size and channels.
 Tensor to_own_size_batch(const Tensor& array, const Shape& input);
 

@@ -7,6 +7,7 @@
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/limits.hpp"
+#include "formats/list_label.hpp"
 #include "formats/text_encoding.hpp"
 
 namespace convolt {
@@ -54,6 +55,22 @@ void note_near_twins(const std::vector<std::string>& classes, std::vector<std::s
   }
 }
 
+/// Under a loss that takes targets, labels that are all numbers were most likely meant as those.
+void check_meant_as_classes(const std::vector<std::string>& classes,
+                            std::vector<std::string>& notes) {
+  const auto is_number = [](const std::string& name) {
+    return name.find_first_not_of("+-0123456789.,eE") == std::string::npos &&
+           name.find_first_of("0123456789") != std::string::npos;
+  };
+  if (!std::ranges::all_of(classes, is_number)) return;
+  const char* advice = "targets for 'mse' and 'bce' come from arrays, such as train_y.npy";
+  if (const auto odd = std::ranges::find_if_not(classes, is_whole_number); odd != classes.end()) {
+    reject("the label {} names no class; {}", *odd, advice);
+  }
+  notes.push_back(fmt::format("the labels count as {} classes, with an output each; {}",
+                              classes.size(), advice));
+}
+
 /// Takes the paths out of `entries`.
 LabelledFiles label(Entries& entries, const std::vector<std::string>& classes,
                     std::string_view whose) {
@@ -97,10 +114,17 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
     catalog.splits.train.clear();
   }
   const char* whose = options.classes.empty() ? "the training split's" : "the model's";
+  std::vector<std::string> names;
+  if (catalog.splits.test.empty() && catalog.splits.validation.empty()) {
+    for (const Catalog::Entry& entry : catalog.splits.train) {
+      names.push_back(entry.class_name + '/' + composed(entry.file.filename().native()));
+    }
+  }
+  if (options.targets) check_meant_as_classes(set.classes, set.notes);
   for (const Split split : all_splits) {
     set.splits[split] = label(catalog.splits[split], set.classes, whose);
   }
-  assign_roles(set.splits, options, select, set.notes);
+  assign_roles(set.splits, options, select, set.notes, names);
   return set;
 }
 

@@ -1,12 +1,29 @@
 #include "data/splits.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/sampling.hpp"
 #include "formats/bytes.hpp"
+#include "formats/gzip.hpp"
 #include "formats/text_encoding.hpp"
 
 namespace convolt {
+namespace {
+
+std::vector<std::int32_t> order_by_lot(const std::vector<std::string>& names,
+                                       const Random& random) {
+  std::vector<std::uint32_t> lots(names.size());
+  std::ranges::transform(names, lots.begin(), [&](const std::string& name) {
+    return random.at(checksum(name)).word[0];
+  });
+  std::vector<std::int32_t> order(names.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](std::int32_t i) { return lots[i]; });
+  return order;
+}
+
+}  // namespace
 
 std::optional<Split> split_named(std::string_view name) {
   const std::string word = lower_case(name);
@@ -36,14 +53,17 @@ void claim(std::filesystem::path& slot, const std::filesystem::path& path) {
   slot = path;
 }
 
-HoldOut hold_out(const std::vector<int>& labels, std::uint64_t seed) {
+HoldOut hold_out(const std::vector<int>& labels, const std::vector<std::string>& names,
+                 std::uint64_t seed) {
   const std::int64_t count = std::ssize(labels);
   std::vector<std::int64_t> left(count > 0 ? *std::max_element(labels.begin(), labels.end()) + 1
                                            : 0);
   for (const int label : labels) ++left[label];
   const std::int64_t wanted = std::max<std::int64_t>((count + 5) / 10, 1);
+  const Random random(seed, RandomUse::hold_out);
   HoldOut parts;
-  for (const std::int32_t index : permutation(count, Random(seed, RandomUse::hold_out))) {
+  for (const std::int32_t index :
+       names.empty() ? permutation(count, random) : order_by_lot(names, random)) {
     const bool held = std::ssize(parts.held) < wanted && --left[labels[index]] > 0;
     (held ? parts.held : parts.kept).push_back(index);
   }

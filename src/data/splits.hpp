@@ -48,19 +48,24 @@ struct HoldOut {
 };
 
 /// Holds out a seeded tenth, but never a class's last example. Throws if that leaves none.
-HoldOut hold_out(const std::vector<int>& labels, std::uint64_t seed);
+///
+/// An example's chance follows from its entry in `names`, or without any from its index. So when
+/// named examples come or go, the others stay where they were, but for those at the tenth's edge.
+HoldOut hold_out(const std::vector<int>& labels, const std::vector<std::string>& names,
+                 std::uint64_t seed);
 
 /// What the user should know about a hold-out.
 std::string describe(const HoldOut& parts, const DataOptions& options);
 
 /// Gives the splits that were found the roles that `Dataset` promises: there is a test split, and
 /// nothing else if `options` want no more. A Part has `labels`, and `select` picks from one.
+/// `names` are for `hold_out`, of the training split.
 template <class Part, class Select>
 void assign_roles(Splits<Part>& splits, const DataOptions& options, const Select& select,
-                  std::vector<std::string>& notes) {
+                  std::vector<std::string>& notes, const std::vector<std::string>& names = {}) {
   if (splits.test.labels.empty()) std::swap(splits.test, splits.validation);
   if (splits.test.labels.empty()) {
-    const HoldOut parts = hold_out(splits.train.labels, options.seed);
+    const HoldOut parts = hold_out(splits.train.labels, names, options.seed);
     splits.test = select(splits.train, parts.held);
     splits.train = select(splits.train, parts.kept);
     notes.push_back(describe(parts, options));

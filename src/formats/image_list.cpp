@@ -69,7 +69,9 @@ Table read_table(std::string_view text, const ImageFinder& exists) {
   Table table;
   CsvReader reader(text, find_separator(text, exists));
   while (std::optional<CsvRow> row = reader.next()) {
-    const bool comment = row->cell(0).starts_with('#') && !exists(row->cell(table.path_column));
+    const bool comment =
+        row->cell(0).starts_with('#') &&
+        (table.examples.empty() ? !find_path(*row, exists) : !exists(row->cell(table.path_column)));
     if (!table.examples.empty()) {
       if (row->cells == table.header.cells) continue;  // Lists that were joined.
       (comment ? table.captions : table.examples).push_back(std::move(*row));

@@ -1,5 +1,6 @@
 #include "model/data_keys.hpp"
 
+#include <algorithm>
 #include <set>
 
 #include "formats/text_encoding.hpp"
@@ -34,6 +35,11 @@ std::vector<double> read_channels(const yaml::Node* node, const yaml::Range& ran
   if (!input.empty() && values.size() > 1 && std::ssize(values) != input[0]) {
     yaml::fail_expecting(*node, fmt::format("one number, or one for each channel of the input {}",
                                             to_string(input)));
+  }
+  if (node->key == "mean" && std::ranges::any_of(values, [](double mean) { return mean > 2; })) {
+    yaml::fail_at(
+        node->place,
+        "'mean' is above 2, but pixels are first scaled to 0..1; divide it and 'std' by 255");
   }
   return values;
 }

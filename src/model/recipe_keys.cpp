@@ -183,6 +183,8 @@ void check_together(const Recipe& recipe, const yaml::Node& section) {
     if (wrong) yaml::fail_at(section.find(key)->place, "'{}' {}", key, reason);
   };
   refuse_if(recipe.nesterov && recipe.momentum == 0, "nesterov", "needs a 'momentum' above 0");
+  refuse_if(recipe.schedule == Schedule::step && recipe.milestones.empty(), "schedule",
+            "can be step only with 'milestones'");
   refuse_if(recipe.milestones.size() > Recipe::max_milestones, "milestones",
             fmt::format("must be at most {} epochs", Recipe::max_milestones));
   refuse_if(recipe.init == Initialization::whiten, "init",

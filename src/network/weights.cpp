@@ -1,6 +1,7 @@
 // Network's files: weights as safetensors, and the folder that holds them with their model.
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
@@ -24,11 +25,34 @@ std::string layer_of(const ParameterInfo& parameter) {
   return parameter.name.substr(0, parameter.name.rfind('.'));
 }
 
+std::vector<std::string> unexpected_in(const TensorArchive& archive,
+                                       const std::vector<ParameterInfo>& parameters) {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : archive.tensors) {
+    const bool known = std::ranges::count(parameters, name, &ParameterInfo::name) > 0;
+    if (!known && !name.ends_with("num_batches_tracked")) names.push_back(name);
+  }
+  return names;
+}
+
+/// Sets all of the parameters or none.
+void set_parameters(Network& network, const std::vector<ParameterInfo>& parameters,
+                    const TensorArchive& archive, const fs::path& file) {
+  for (const ParameterInfo& info : parameters) {
+    const Tensor values = archive.tensors.at(info.name).to(DType::f32);
+    if (!std::ranges::all_of(values.values(), [](float x) { return std::isfinite(x); })) {
+      fail(ErrorCode::invalid_data, "{}: {} holds NaN or an infinity", file.string(), info.name);
+    }
+  }
+  for (const ParameterInfo& info : parameters)
+    network.set_parameter(info.name, archive.tensors.at(info.name));
+}
+
 /// A line for each way in which the archive differs from the parameters; empty if it doesn't.
 std::string differences(const std::vector<ParameterInfo>& parameters, TensorArchive archive) {
   std::vector<std::string> missing;
   std::vector<std::string> misshapen;
-  std::vector<std::string> unexpected;
+  const std::vector<std::string> unexpected = unexpected_in(archive, parameters);
   for (const ParameterInfo& parameter : parameters) {
     const auto entry = archive.tensors.extract(parameter.name);
     if (entry.empty()) {
@@ -38,9 +62,6 @@ std::string differences(const std::vector<ParameterInfo>& parameters, TensorArch
                                       name_of(found.dtype()), to_string(found.shape()),
                                       to_string(parameter.shape)));
     }
-  }
-  for (const auto& [name, tensor] : archive.tensors) {
-    if (!name.ends_with("num_batches_tracked")) unexpected.push_back(name);
   }
   const auto line = [](const char* title, const std::vector<std::string>& names) {
     return names.empty() ? "" : fmt::format("\n  {}: {}", title, list_names(names, 8));
@@ -68,11 +89,10 @@ void Network::load_weights(const fs::path& file) {
   if (const std::string text = differences(expected, archive); !text.empty()) {
     fail(ErrorCode::invalid_data, "{} doesn't fit the model{}", file.string(), text);
   }
-  for (const ParameterInfo& info : expected)
-    set_parameter(info.name, archive.tensors.at(info.name));
+  set_parameters(*this, expected, archive, file);
 }
 
-std::vector<std::string> Network::load_matching_weights(const fs::path& file) {
+WeightsMatch Network::load_matching_weights(const fs::path& file) {
   const TensorArchive archive = read_safetensors(file);
   const std::vector<ParameterInfo> expected = parameters();
   std::vector<std::string> fresh;
@@ -88,10 +108,11 @@ std::vector<std::string> Network::load_matching_weights(const fs::path& file) {
     fail(ErrorCode::invalid_data, "{} fits no layer of the model{}", file.string(),
          differences(expected, archive));
   }
-  for (const ParameterInfo& info : expected) {
-    if (!is_fresh(info)) set_parameter(info.name, archive.tensors.at(info.name));
-  }
-  return fresh;
+  if (!expected.empty() && !is_fresh(expected.back())) fresh.push_back(layer_of(expected.back()));
+  std::vector<ParameterInfo> loaded = expected;
+  std::erase_if(loaded, is_fresh);
+  set_parameters(*this, loaded, archive, file);
+  return {std::move(fresh), unexpected_in(archive, expected)};
 }
 
 void Network::save_weights(const fs::path& file) {

@@ -3,8 +3,46 @@
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
 #include "core/tensor_type.hpp"
+#include "model/layers.hpp"
+#include "network/blueprint.hpp"
 
 namespace convolt {
+namespace {
+
+/// Class weights go by the model's own names, where it has them.
+void adopt_classes(Model& model, const std::vector<std::string>& classes) {
+  std::vector<double>& weights = model.recipe().class_weights;
+  const std::vector<std::string>& own = model.class_names();
+  if (!weights.empty() && weights.size() != classes.size()) {
+    fail(ErrorCode::invalid_model,
+         "{}: 'class_weights' has {} values; expected one for each of the {} classes",
+         model.origin(), weights.size(), classes.size());
+  }
+  if (!weights.empty() && weights.size() == own.size()) {
+    const std::vector<double> given = weights;
+    for (std::size_t i = 0; i < classes.size(); ++i) {
+      const auto found = std::ranges::find(own, classes[i]);
+      if (found == own.end()) {
+        fail(ErrorCode::invalid_model,
+             "{}: 'class_weights' go by the model's classes, which lack the data's '{}'",
+             model.origin(), classes[i]);
+      }
+      weights[i] = given[found - own.begin()];
+    }
+  }
+  model.set_class_names(classes);
+}
+
+void check_outputs(const Model& model, const std::vector<int>& labels) {
+  const std::int64_t outputs = Blueprint::of(model).output()[0];
+  const int needed = *std::ranges::max_element(labels) + 1;
+  if (outputs >= needed) return;
+  fail(ErrorCode::invalid_model,
+       "{}: the last layer has {} outputs, but the data has {} classes; write 'features: classes'",
+       layers_of(model).back().origin, outputs, needed);
+}
+
+}  // namespace
 
 Model complete(Model model, const Dataset& data) {
   const Tensor& inputs = data.train.inputs;
@@ -12,9 +50,10 @@ Model complete(Model model, const Dataset& data) {
     fail(ErrorCode::invalid_data, "the data has no training examples");
   }
   if (model.input().empty()) model.set_input(without_batch(inputs.shape()));
-  if (!data.classes.empty()) model.set_class_names(data.classes);
+  if (!data.classes.empty()) adopt_classes(model, data.classes);
   if (!data.train.has_targets()) {
     check_classifier(model);
+    check_outputs(model, data.train.labels);
   } else if (data.classes.empty()) {
     const Shape& shape = data.train.targets.shape();
     const int channels = shape.size() > 1 ? static_cast<int>(shape[1]) : 1;

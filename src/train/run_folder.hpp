@@ -32,6 +32,9 @@ class RunFolder {
   /// First does `finish_saving`.
   void save(TensorArchive snapshot, const History& history, std::int64_t step);
 
+  /// Lets the next checkpoint be resumed after the user has replaced a damaged file.
+  void expect_mended_files() { identity_.expect_mended_files(); }
+
   /// Waits for the last save, and throws if that failed.
   void finish_saving();
 

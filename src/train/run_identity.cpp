@@ -10,6 +10,9 @@ namespace {
 
 constexpr std::array split_names{"training", "validation", "test"};
 
+/// No checksum has this value.
+constexpr std::int64_t any_inputs = -1;
+
 std::string key_of(std::size_t split) { return fmt::format("data/{}", split_names[split]); }
 
 }  // namespace
@@ -25,8 +28,9 @@ void RunIdentity::add_to(TensorArchive& checkpoint) const {
       Tensor::view(model_text_.data(), {std::ssize(model_text_)}, DType::u8).clone();
   for (std::size_t i = 0; i < splits_.size(); ++i) {
     const Fingerprint& split = splits_[i];
-    checkpoint.tensors[key_of(i)] =
-        Tensor::from<std::int64_t>({split.count, split.labels, split.inputs}, {3});
+    checkpoint.tensors[key_of(i)] = Tensor::from<std::int64_t>(
+        {split.count, split.labels, compares_inputs_ ? std::int64_t{split.inputs} : any_inputs},
+        {3});
   }
 }
 
@@ -41,7 +45,7 @@ std::vector<std::string> RunIdentity::changes_from(const TensorArchive& checkpoi
                                     before[0], now.count));
     } else if (before[1] != now.labels) {
       changes.push_back(fmt::format("the {} data has other labels", split_names[i]));
-    } else if (before[2] != now.inputs) {
+    } else if (before[2] != now.inputs && before[2] != any_inputs) {
       changes.push_back(fmt::format("the {} data has other files or values", split_names[i]));
     }
   }

@@ -19,7 +19,11 @@ class RunIdentity {
   /// A line for each way in which the checkpoint's run was different.
   std::vector<std::string> changes_from(const TensorArchive& checkpoint) const;
 
+  /// From now on, checkpoints fit data whose files have other contents.
+  void expect_mended_files() { compares_inputs_ = false; }
+
  private:
+  bool compares_inputs_ = true;
   const Model& model_;
   std::string model_text_;
   std::array<Fingerprint, 3> splits_;

@@ -186,9 +186,11 @@ class Trainer {
   void save_and_fail(const Error& error) {
     step_ = network_.status().steps;
     if (folder_ == nullptr || step_ == 0) return;
+    folder_->expect_mended_files();
     save();
     folder_->finish_saving();
-    fail(error.code(), "{}. The run is saved after step {}; mend the file, and resume it",
+    fail(error.code(),
+         "{}. The run is saved after step {}; put a good image under that name, and resume it",
          error.what(), step_);
   }
 

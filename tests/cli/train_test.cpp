@@ -103,6 +103,55 @@ TEST_F(Train, StartsFromTheWeightsGivenOrARunFolders) {
   EXPECT_EQ(read_file(dir / "runs/a-1/weights.safetensors"), weights);
 }
 
+TEST_F(Train, TellsOfAHeadForOtherClassesAndOfUnusedWeights) {
+  train({"--out", "a"});
+  for (const char* split : {"data/train", "data/test"})
+    std::filesystem::rename(dir / split / "blue", dir / split / "sky");
+  EXPECT_NE(convolt({"train", "a", "--data", "data"}).err.find("--fresh-head: blue red\n"),
+            std::string::npos);
+  EXPECT_NE(convolt({"train", "a", "--data", "data", "--fresh-head"}).err.find("afresh: 3\n"),
+            std::string::npos);
+  const Outcome other = convolt({"train", "net.yaml", "--data", "data", "--weights", "a",
+                                 "--fresh-head", "--set", "layers.3.name=head"});
+  EXPECT_NE(other.err.find("no place for: 3.bias 3.weight\n"), std::string::npos) << other.err;
+}
+
+TEST_F(Train, KeepsToItsThreadsAndTakesAFractionOfAGigabyte) {
+  const Outcome outcome = convolt({"train", "net.yaml", "--data", "data", "--device", "cpu",
+                                   "--threads", "1", "--memory", "1.5G"});
+  EXPECT_EQ(outcome.status, 0) << outcome.err;
+  EXPECT_EQ(outcome.err.find("threads"), std::string::npos) << outcome.err;
+}
+
+TEST_F(Train, FitsClassWeightsAndOutputsToTheDatasClasses) {
+  train({"--out", "a", "--set", "classes=[red,blue]", "--set", "train.class_weights=[5,1]"});
+  EXPECT_NE(read_file(dir / "a/model.yaml").find("class_weights: [1, 5]"), std::string::npos);
+  EXPECT_TRUE(
+      failed(convolt({"train", "net.yaml", "--data", "data", "--set", "layers.3.features=1"}), 2,
+             "has 1 outputs, but the data has 2"));
+  dir.write("ages.csv", "data/train/red/0.bmp,1.5\ndata/train/red/1.bmp,20\n");
+  EXPECT_TRUE(
+      failed(convolt({"train", "net.yaml", "--data", "ages.csv", "--set", "train.loss=mse"}), 2,
+             "1.5 names no class"));
+}
+
+TEST_F(Train, LeavesPredictNoWayToHarmOrHide) {
+  train({"--out", "a"});
+  EXPECT_TRUE(failed(convolt({"predict", "a", "data", "--output", "a/weights.safetensors"}), 2,
+                     "another kind of file"));
+  save_npy(dir / "nan.npy", Tensor::from(std::vector<float>(48, NAN), {1, 3, 4, 4}));
+  EXPECT_TRUE(failed(convolt({"predict", "a", "nan.npy"}), 2, "index 0 holds NaN"));
+  save_npy(dir / "floats.npy", Tensor({1, 3, 4, 4}));
+  EXPECT_NE(convolt({"predict", "a", "floats.npy"}).err.find("taken as they are"),
+            std::string::npos);
+  dir.write("data/test/red/empty.png", "");
+  EXPECT_EQ(convolt({"predict", "a", "data/test", "--skip-unreadable", "--json"})
+                .json()
+                .at("predictions")
+                .size(),
+            3);
+}
+
 TEST_F(Train, GivesOtherClassesAFreshHeadOnlyIfAsked) {
   train({"--out", "a"});
   write_images("data/train/black", 6, 0, 0);

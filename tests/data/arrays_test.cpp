@@ -42,6 +42,13 @@ TEST_F(Arrays, LabelsComeInManyForms) {
   }
 }
 
+TEST_F(Arrays, AStrayFileGetsANoteAndAStrayLabelIsRefused) {
+  save_npy(dir / "val_data.npy", counting({1, 2}, DType::f32));
+  EXPECT_TRUE(has_note(dir.load(), "val_data.npy"));
+  save_npy(dir / "train_y.npy", labels({0, 255, 1}, {3}));
+  EXPECT_TRUE(dir.refuses({"train_y.npy", "255 at index 1"}));
+}
+
 TEST_F(Arrays, ABadLabelIsReportedWithItsIndex) {
   const auto refuses = [&](const Tensor& array, std::string_view cause) {
     save_npy(dir / "train_y.npy", array);

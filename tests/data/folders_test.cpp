@@ -145,6 +145,12 @@ TEST(Folders, ASeededTenthIsHeldOut) {
   EXPECT_TRUE(std::is_permutation(marks.begin(), marks.end(), all.begin(), all.end()));
   EXPECT_EQ(marks_of(dir.load({.test_only = true}).test), marks_of(data.test));
   EXPECT_NE(marks_of(dir.load({.seed = 1}).test), marks_of(data.test));
+
+  // Scoring a run must not start to count its training images once a file has gone.
+  const int gone = marks_of(data.train)[0];
+  ASSERT_TRUE(std::filesystem::remove(dir / ("ship/" + std::to_string(gone) + ".png")));
+  dir.write("ship/notes.txt", "P1 is the first ship");
+  EXPECT_EQ(marks_of(dir.load({.test_only = true}).test), marks_of(data.test));
 }
 
 TEST(Folders, ScoringUsesTheModelsClassesAndReadsOneSplit) {

@@ -40,6 +40,10 @@ TEST(ImageList, TakesANoBreakSpaceInALabelForASpace) {
             (Names{"a.png=red fox", "b.png=red fox"}));
 }
 
+TEST(ImageList, TakesAFirstLabelThatLooksLikeAComment) {
+  EXPECT_EQ(rows_of("label,path\n#1,a.png\n#2,b.png\n"), (Names{"a.png=#1", "b.png=#2"}));
+}
+
 TEST(ImageList, NotesWhatItPassesOver) {
   EXPECT_EQ(parse("Pets\npath,label,age\na.png,cat,3\n").notes,
             (Names{"passed over lines without an example: 1", "passed over columns: age"}));

@@ -1,3 +1,4 @@
+#include <cmath>
 #include <cstdlib>
 
 #include "formats/safetensors.hpp"
@@ -19,18 +20,31 @@ TEST(FineTuning, StartsAfreshOnlyTheLayersThatDoNotFit) {
 
   Network target(toy_model({"classes=5"}), Device("ref"));
   const std::vector<float> head = values_of(target, "2.weight");
-  EXPECT_EQ(target.load_matching_weights(dir / "weights"), std::vector<std::string>{"2"});
+  EXPECT_EQ(target.load_matching_weights(dir / "weights").fresh_layers,
+            std::vector<std::string>{"2"});
   EXPECT_EQ(values_of(target, "0.weight"), values_of(source, "0.weight"));
   EXPECT_EQ(values_of(target, "2.weight"), head);
 
   // The first layer's bias would fit, but goes with its weight.
   Network wider(toy_model({"input=[6]"}), Device("ref"));
-  EXPECT_EQ(wider.load_matching_weights(dir / "weights"), std::vector<std::string>{"0"});
+  EXPECT_EQ(wider.load_matching_weights(dir / "weights").fresh_layers,
+            (std::vector<std::string>{"0", "2"}));
   EXPECT_NE(values_of(wider, "0.bias"), values_of(source, "0.bias"));
 
   Network unrelated(toy_model({"layers.0.features=9"}), Device("ref"));
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"fits no layer", "0.weight is f32 8x4"},
                          [&] { unrelated.load_matching_weights(dir / "weights"); }));
+}
+
+TEST(FineTuning, RefusesWeightsThatAreNotFinite) {
+  const TempDir dir;
+  Network network(toy_model(), Device("ref"));
+  Tensor bias = network.parameter("2.bias");
+  bias.values()[1] = NAN;
+  network.set_parameter("2.bias", bias);
+  network.save_weights(dir / "weights");
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"2.bias holds NaN"},
+                         [&] { network.load_weights(dir / "weights"); }));
 }
 
 TEST(FineTuning, TakesWeightsInEachTypeOfFloat) {

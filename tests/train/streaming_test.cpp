@@ -87,6 +87,14 @@ TEST_P(Streaming, SavesTheRunWhenAFileGoesBad) {
     dir.write(file, bytes);
     EXPECT_EQ(outcome(model, data, {.folder = run.path(), .resume = true}), unbroken);
   }
+
+  // The user has no good copy, and puts another image in its place.
+  const TempDir run;
+  const auto damage = [&](const EpochResult&) { dir.write("data/train/g/7.ppm", "P6"); };
+  EXPECT_THROW(outcome(model, data, {.folder = run.path(), .on_epoch = damage}), Error);
+  dir.write("data/train/g/7.ppm", read_file(dir / "data/test/r/30.ppm"));
+  EXPECT_NE(outcome(Model::load(run.path()), data, {.folder = run.path(), .resume = true}),
+            unbroken);
 }
 
 }  // namespace

@@ -13,7 +13,8 @@ using namespace std::string_view_literals;
 
 struct Format {
   std::string_view name;
-  std::string_view signature;                   ///< '?' stands for any byte, '_' for white space.
+  std::string_view
+      signature;  ///< '?' stands for any byte, '_' for white space, '9' for that or a number.
   Image (*decode)(std::string_view) = nullptr;  ///< None for a format that we only recognise.
 };
 
@@ -21,12 +22,12 @@ constexpr std::array formats{
     Format{"JPEG", "\xFF\xD8\xFF", decode_jpeg},
     Format{"PNG", "\x89PNG", decode_png},
     Format{"BMP", "BM?????????????\0\0\0"sv, decode_bmp},
-    Format{"PNM", "P1_", decode_pnm},
-    Format{"PNM", "P2_", decode_pnm},
-    Format{"PNM", "P3_", decode_pnm},
-    Format{"PNM", "P4_", decode_pnm},
-    Format{"PNM", "P5_", decode_pnm},
-    Format{"PNM", "P6_", decode_pnm},
+    Format{"PNM", "P1_9", decode_pnm},
+    Format{"PNM", "P2_9", decode_pnm},
+    Format{"PNM", "P3_9", decode_pnm},
+    Format{"PNM", "P4_9", decode_pnm},
+    Format{"PNM", "P5_9", decode_pnm},
+    Format{"PNM", "P6_9", decode_pnm},
     Format{"PAM", "P7\n"},
     Format{"WebP", "RIFF????WEBP"},
     Format{"HEIC", "????ftyphei"},
@@ -41,6 +42,7 @@ constexpr std::array formats{
 };
 
 bool matches(char pattern, char byte) {
+  if (pattern == '9') return "0123456789+- \t\r\n#"sv.find(byte) != std::string_view::npos;
   if (pattern == '_') return " \t\r\n#"sv.find(byte) != std::string_view::npos;
   return pattern == '?' || pattern == byte;
 }
@@ -93,7 +95,8 @@ bool has_image_extension(std::string_view name) {
   static constexpr std::array extensions{"jpg"sv,  "jpeg"sv, "png"sv,  "bmp"sv,  "jpe"sv, "jfif"sv,
                                          "dib"sv,  "pbm"sv,  "pgm"sv,  "ppm"sv,  "pnm"sv, "pam"sv,
                                          "webp"sv, "heic"sv, "heif"sv, "avif"sv, "gif"sv, "tif"sv,
-                                         "tiff"sv, "jp2"sv,  "jxl"sv};
+                                         "tiff"sv, "jp2"sv,  "jxl"sv,  "tga"sv,  "psd"sv, "exr"sv,
+                                         "dng"sv,  "cr2"sv,  "nef"sv,  "arw"sv};
   const std::size_t dot = name.rfind('.');
   if (dot == std::string_view::npos) return false;
   const std::string extension = lower_case(name.substr(dot + 1));
