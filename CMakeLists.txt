@@ -3,6 +3,7 @@ project(Convolt VERSION 0.0.1 LANGUAGES CXX
         DESCRIPTION "Trains and runs convolutional networks on NVIDIA GPUs and CPUs")
 
 option(CONVOLT_CUDA "Build the CUDA back end if CUDA and cuDNN are found" ON)
+option(CONVOLT_MPI "Build the modules for several processes if MPI and NCCL are found" ON)
 option(CONVOLT_CLI "Build the command" ${PROJECT_IS_TOP_LEVEL})
 option(CONVOLT_INSTALL "Offer installation and packages" ${PROJECT_IS_TOP_LEVEL})
 option(CONVOLT_TESTS "Build the tests" OFF)

@@ -175,6 +175,10 @@ void add_train(CLI::App& app, Arguments& arguments) {
               "Seconds between checkpoints within an epoch: 600 by default, 0 for none")
       ->check(at_least(0.0, "a number of at least 0"));
   command
+      .option("--rank-timeout", "S", arguments.rank_timeout,
+              "Under mpirun, seconds to wait for the other ranks: 600 by default")
+      ->check(at_least(1.0, "a number of at least 1"));
+  command
       .option("--patience", "N", arguments.patience,
               "Stop after N epochs without a better held-out score")
       ->check(at_least(1, "a whole number of at least 1"));

@@ -36,6 +36,7 @@ struct Arguments {
   bool fresh_head = false;
   int patience = 0;
   std::optional<double> checkpoint_seconds;
+  std::optional<double> rank_timeout;
 
   std::vector<std::string> inputs;
   std::string output;

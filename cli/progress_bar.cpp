@@ -28,7 +28,7 @@ int usable_columns() {
 
 }  // namespace
 
-ProgressBar::ProgressBar() : on_terminal_(is_terminal()) {}
+ProgressBar::ProgressBar(bool speaks) : speaks_(speaks), on_terminal_(speaks && is_terminal()) {}
 
 void ProgressBar::show(const std::string& task, double share, const std::string& details) {
   const auto now = std::chrono::steady_clock::now();

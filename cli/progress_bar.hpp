@@ -11,13 +11,16 @@ namespace convolt::cli {
 /// nothing.
 class ProgressBar {
  public:
-  ProgressBar();
+  /// Without `speaks`, it shows nothing on a terminal either.
+  explicit ProgressBar(bool speaks = true);
   ProgressBar(const ProgressBar&) = delete;
   ProgressBar& operator=(const ProgressBar&) = delete;
   ~ProgressBar() { clear(); }
 
   /// `share` is from 0 to 1. A visible bar is drawn anew twenty times a second at most.
   void show(const std::string& task, double share, const std::string& details);
+
+  bool speaks() const { return speaks_; }
 
   /// Frees the line for other text.
   void clear() noexcept;
@@ -26,6 +29,7 @@ class ProgressBar {
   ProgressCallback counter(std::string task);
 
  private:
+  bool speaks_;
   bool on_terminal_;
   bool visible_ = false;
   std::chrono::steady_clock::time_point drawn_;

@@ -67,6 +67,7 @@ Dataset load_data(const Arguments& arguments, const Model& model, DataOptions op
   options.on_progress = bar.counter("reading");
   Dataset data = Dataset::load(arguments.data, data_options(model, options));
   bar.clear();
+  if (!bar.speaks()) return data;
   for (const std::string& note : data.notes) tell("note: " + printable_lines(note));
   return data;
 }

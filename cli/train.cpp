@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "commands.hpp"
 #include "convolt/error.hpp"
 #include "json.hpp"
@@ -139,25 +141,33 @@ struct Trained {
   fs::path folder;
 };
 
+/// Adds what all ranks have in common.
+TrainingResult run_with(TrainingOptions options, const Arguments& arguments,
+                        const Communicator& ranks, Network& network, const Dataset& data) {
+  options.max_steps = arguments.steps;
+  options.patience = arguments.patience;
+  options.should_stop = [] { return stop_signal() != 0; };
+  options.ranks = ranks;
+  catch_stop_signals();
+  return train(network, data, options);
+}
+
 Trained run_job(const TrainingJob& job, const Dataset& data, const Device& device,
-                ProgressBar& bar) {
+                const Communicator& ranks, ProgressBar& bar) {
   const Arguments& arguments = job.arguments;
   Network network = make_network(arguments, complete(job.model, data), device, bar);
   if (!arguments.resume || !has_checkpoint(job.folder)) {
     load_starting_weights(arguments, job.model, network);
   }
   introduce(network, data);
+  if (ranks.size() > 1) tell(fmt::format("{} ranks share each batch", ranks.size()));
 
   const Destination folder(job);
   TrainingOptions options = reporting_to(bar, job.model.recipe().epochs, data);
   options.folder = folder.path();
   options.resume = arguments.resume;
-  options.max_steps = arguments.steps;
-  options.patience = arguments.patience;
   options.checkpoint_seconds = arguments.checkpoint_seconds.value_or(options.checkpoint_seconds);
-  options.should_stop = [] { return stop_signal() != 0; };
-  catch_stop_signals();
-  const TrainingResult result = train(network, data, options);
+  const TrainingResult result = run_with(options, arguments, ranks, network, data);
   bar.clear();
   note_slow_loading(result);
   return {result, folder.path()};
@@ -166,13 +176,13 @@ Trained run_job(const TrainingJob& job, const Dataset& data, const Device& devic
 [[noreturn]] void stop(const Trained& run, const std::string& advice) {
   tell(fmt::format("stopped and saved after step {}; to carry on, {}",
                    with_commas(run.result.status.steps), printable(advice)));
-  throw Stopped{stop_signal()};
+  throw Stopped{stop_signal() != 0 ? stop_signal() : SIGTERM};  // Another rank may have got it.
 }
 
-void train_one(const TrainingJob& job, const Device& device) {
+void train_one(const TrainingJob& job, const Device& device, const Communicator& ranks) {
   ProgressBar bar;
   const Dataset data = load_data(job.arguments, job.model, {}, bar);
-  const Trained run = run_job(job, data, device, bar);
+  const Trained run = run_job(job, data, device, ranks, bar);
   const bool interrupted = run.result.ending == Ending::interrupted;
   if (job.arguments.json) {
     json::print(run.result, data, device, run.folder);
@@ -197,7 +207,7 @@ void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
       data = load_data(arguments, jobs[i].model, {}, bar);
     }
     try {
-      const Trained run = run_job(jobs[i], data, device, bar);
+      const Trained run = run_job(jobs[i], data, device, {}, bar);
       runs.push_back(read_run(run.folder));
       if (stop_signal() == 0) continue;
       print_runs(runs, arguments.json);
@@ -214,12 +224,31 @@ void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
   if (!failures.empty()) throw Error(failures[0]);
 }
 
+/// The part of every rank but the first, which gives it its weights. It prints and writes nothing.
+void train_along(Arguments arguments, const Communicator& ranks) try {
+  arguments.model = arguments.models[0];
+  const Model model = load_model(arguments);
+  const Device device = ranks.device(arguments.device, arguments.cpu);
+  ProgressBar bar(false);
+  const Dataset data = load_data(arguments, model, {}, bar);
+  Network network = make_network(arguments, complete(model, data), device, bar);
+  run_with({}, arguments, ranks, network, data);
+} catch (const Error& error) {
+  throw Error(error.code(), fmt::format("rank {}: {}", ranks.rank(), error.what()));
+}
+
 }  // namespace
 
 void run_train(const Arguments& arguments) {
+  const Communicator ranks =
+      Communicator::world(arguments.rank_timeout.value_or(Communicator::usual_timeout));
+  if (ranks.size() > 1 && arguments.models.size() > 1) {
+    throw Error(ErrorCode::invalid_argument, "several ranks train one model at a time");
+  }
+  if (ranks.rank() > 0) return train_along(arguments, ranks);
   const std::vector<TrainingJob> jobs = plan_jobs(arguments);
-  const Device device(arguments.device, arguments.cpu);
-  if (jobs.size() == 1) return train_one(jobs[0], device);
+  const Device device = ranks.device(arguments.device, arguments.cpu);
+  if (jobs.size() == 1) return train_one(jobs[0], device, ranks);
   train_several(jobs, device);
 }
 

@@ -23,7 +23,7 @@ layers:
   - dropout: {p: 0.1}
   - linear: {name: summary, features: 256}
 train:
-  epochs: 3
+  epochs: 2
   batch: 2048
   optimizer: adamw
   lr: 0.002

@@ -29,6 +29,7 @@ PUBLIC_HEADERS = {
     "core": ["api", "error", "progress", "recipe", "tensor", "types"],
     "runtime": ["device", "device_stream", "device_tensor", "sharded_tensor"],
     "formats": ["files"],
+    "dist": ["communicator"],
     "model": ["model", "setting"],
     "data": ["dataset", "image"],
     "operators": ["dropout", "loss_scaler", "operator"],
@@ -39,6 +40,8 @@ PUBLIC_HEADERS = {
 VENDOR_HEADERS = {
     "cuda": re.compile(r"cuda|cudnn|cublas|curand|nvrtc|nvtx|cooperative_groups|cub/|thrust/"),
     "cpu": re.compile(r"dnnl|oneapi/|hwy/|omp\.h"),
+    "mpi": re.compile(r"mpi\.h"),
+    "nccl": re.compile(r"nccl"),
 }
 
 # Folders whose code must do with what a user of the library has.

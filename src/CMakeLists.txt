@@ -39,7 +39,7 @@ set_target_properties(convolt PROPERTIES LINK_DEPENDS ${exports}
 add_library(convolt_internal STATIC)
 target_link_libraries(convolt_internal PUBLIC convolt_objects)
 
-foreach(backend cpu cuda)
+foreach(backend cpu cuda mpi nccl)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/backends/${backend}/CMakeLists.txt)
     add_subdirectory(backends/${backend})
   endif()

@@ -26,7 +26,7 @@ endforeach()
 # These tests start the built programs and read their JSON.
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
-add_dependencies(test_cli convolt_cli dropout one_at_a_time pooling)
+add_dependencies(test_cli convolt_cli dropout one_at_a_time pooling word_model)
 
 # As a caller with CUDA code of its own.
 if(TARGET convolt_cuda)

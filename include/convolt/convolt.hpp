@@ -2,6 +2,7 @@
 
 // All of Convolt's C++ interface. docs/library.md is the guide to it.
 
+#include "convolt/communicator.hpp"
 #include "convolt/dataset.hpp"
 #include "convolt/device.hpp"
 #include "convolt/device_stream.hpp"

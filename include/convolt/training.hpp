@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "convolt/communicator.hpp"
 #include "convolt/dataset.hpp"
 #include "convolt/evaluation.hpp"
 #include "convolt/network.hpp"
@@ -50,6 +51,11 @@ struct TrainingOptions {
   /// Called about ten times a second, or after each step if steps take longer.
   std::function<void(const TrainingProgress&)> on_progress;
   std::function<void(const EpochResult&)> on_epoch;
+
+  /// Ranks that share each batch. All call `train` with the same model, data and limits, start from
+  /// the network of rank 0, and end with the same weights. Only rank 0 uses `folder` and `resume`,
+  /// and any rank's `should_stop` stops them all.
+  Communicator ranks;
 };
 
 /// Why a run ended.

@@ -5,26 +5,12 @@
 #include <filesystem>
 
 #include "core/fail.hpp"
+#include "core/modules.hpp"
 
 namespace convolt {
 namespace {
 
 namespace fs = std::filesystem;
-
-/// Looks beside the file that holds this code, and in the lib folder next to a program's bin.
-fs::path find_module(const std::string& name) {
-  Dl_info info{};
-  dladdr(reinterpret_cast<void*>(&find_module), &info);
-  std::error_code ignored;
-  for (const char* file : {info.dli_fname == nullptr ? "" : info.dli_fname, "/proc/self/exe"}) {
-    const fs::path folder = fs::canonical(file, ignored).parent_path();
-    if (folder.empty()) continue;
-    for (const fs::path& module : {folder / name, folder.parent_path() / "lib" / name}) {
-      if (fs::exists(module, ignored)) return module;
-    }
-  }
-  return {};
-}
 
 const BackendModule* load() {
   // Asked first, since the module's libraries take long to load only to find no driver.

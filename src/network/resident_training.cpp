@@ -7,6 +7,8 @@
 #include "core/fail.hpp"
 #include "network/engine.hpp"
 #include "network/phases.hpp"
+#include "network/replica.hpp"
+#include "ops/collective.hpp"
 #include "ops/nce.hpp"
 
 namespace convolt {
@@ -42,7 +44,8 @@ struct ResidentTraining::State {
 };
 
 ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
-                                   const std::vector<int64_t>& batch_sizes, bool window) {
+                                   const std::vector<int64_t>& batch_sizes, bool window,
+                                   const Replica* replica) {
   Engine& engine = network.engine();
   Executor& executor = engine.executor();
   const Tensor inputs = engine.checked_inputs(examples.inputs);
@@ -63,13 +66,16 @@ ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
 
   const Bindings data{{binding::examples, state_->examples.get()},
                       {binding::labels, state_->labels.get()},
-                      {binding::order, state_->order.get()}};
+                      {binding::order, state_->order.get()},
+                      {channel_binding, replica != nullptr ? &replica->channel() : nullptr}};
   for (const Phase& phase : phases_of(engine.blueprint(), engine.parameters().layout())) {
     auto& programs = state_->programs[phase.first_epoch];
     for (const int64_t batch : batch_sizes) {
       if (programs.contains(batch)) continue;
       const bool usual = programs.empty();
-      Graph graph = step_graph(phase.blueprint, phase.layout, type_of(inputs), batch, window);
+      const Slice slice = replica != nullptr ? replica->slice(batch) : Slice::of(batch, 0, 1);
+      Graph graph = step_graph(phase.blueprint, phase.layout, type_of(inputs), slice.count, window);
+      if (replica != nullptr) distribute(graph, phase.layout, slice);
       const auto program =
           engine.link(engine.compile(std::move(graph), Engine::Use::training, usual),
                       Engine::Use::training, data);

@@ -9,6 +9,7 @@
 namespace convolt {
 
 class Program;
+class Replica;
 
 /// The training loss since it was last reset. Steps skipped for an overflow are left out unless
 /// their loss is finite.
@@ -31,8 +32,10 @@ class ResidentTraining {
   ///
   /// A `window` onto a larger set is taken in turn. The caller keeps filling it, and the order with
   /// each example's index in that set.
+  /// With a `replica`, the batches are those of all ranks together.
   ResidentTraining(Network& network, const Examples& examples,
-                   const std::vector<std::int64_t>& batch_sizes, bool window = false);
+                   const std::vector<std::int64_t>& batch_sizes, bool window = false,
+                   const Replica* replica = nullptr);
   ~ResidentTraining();
 
   /// Sets the order in which the steps take the examples, from `order[first]` on, and starts again

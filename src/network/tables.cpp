@@ -63,7 +63,8 @@ TableSplitter table_splitter(std::vector<TableShard> shards, const Device& devic
   }
   double total = 0;
   for (const TableShard& shard : shards) {
-    if (!(shard.share > 0) || !std::isfinite(total += shard.share)) {
+    total += shard.share;
+    if (!(shard.share > 0) || !std::isfinite(total)) {
       fail(ErrorCode::invalid_argument, "a shard's share is {}; expected more than 0", shard.share);
     }
     if (shard.device.is_gpu() && !device.is_gpu()) {

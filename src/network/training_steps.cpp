@@ -8,6 +8,7 @@
 #include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
 #include "network/engine.hpp"
+#include "network/replica.hpp"
 
 namespace convolt {
 namespace {
@@ -46,8 +47,9 @@ Examples ready_to_stream(Engine& engine, Examples examples) {
 /// Decoder threads fill pinned memory, from which a stream of its own copies into the window.
 class TrainingSteps::Feed {
  public:
-  Feed(Engine& engine, const Examples& examples, int64_t batch)
+  Feed(Engine& engine, const Examples& examples, int64_t batch, const Replica* replica)
       : engine_(engine),
+        replica_(replica),
         examples_(ready_to_stream(engine, examples)),
         reader_(examples_),
         labels_(engine.checked_answers(examples_, examples_.size())),
@@ -80,6 +82,9 @@ class TrainingSteps::Feed {
         std::span(ring_.get(), ring_bytes_),
         Prefetcher::Plan{std::ssize(order_) - first, batch_, reader_.row_bytes()},
         [this, first, crop](int64_t row, std::byte* target) {
+          const Slice own = slice_at(first + row);
+          const int64_t place = row % batch_ - own.first;
+          if (place < 0 || place >= own.count) return;
           const int64_t index = order_[first + row];
           crop ? reader_.read(index, *crop, target) : reader_.read(index, target);
         });
@@ -96,6 +101,12 @@ class TrainingSteps::Feed {
   }
 
  private:
+  /// What this rank reads of the batch that holds this place of the order.
+  Slice slice_at(int64_t place) const {
+    const int64_t size = std::min(batch_, std::ssize(order_) - place / batch_ * batch_);
+    return replica_ != nullptr ? replica_->slice(size) : Slice::of(size, 0, 1);
+  }
+
   /// Returns once the next batch is in the window.
   void stage(const Program& program) {
     const auto start = std::chrono::steady_clock::now();
@@ -110,10 +121,12 @@ class TrainingSteps::Feed {
                   static_cast<const std::byte*>(labels_.data()) + order_[next_ + i] * label_bytes,
                   label_bytes);
     }
-    const int64_t place = next_ % (window_batches * batch_);
+    const Slice own = slice_at(next_);
+    const int64_t place = next_ % (window_batches * batch_) + own.first;
     const auto copy = [&](const char* binding, const void* source, int64_t row_bytes) {
       auto* target = static_cast<std::byte*>(program.memory(binding)) + place * row_bytes;
-      copier_->copy(target, source, count * row_bytes);
+      copier_->copy(target, static_cast<const std::byte*>(source) + own.first * row_bytes,
+                    own.count * row_bytes);
     };
     copy(binding::examples, inputs.data(), reader_.row_bytes());
     copy(binding::labels, labels.data(), label_bytes);
@@ -125,6 +138,7 @@ class TrainingSteps::Feed {
   }
 
   Engine& engine_;
+  const Replica* const replica_;
   const Examples examples_;
   const ExampleReader reader_;
   const Tensor labels_;  ///< Or targets.
@@ -141,10 +155,11 @@ class TrainingSteps::Feed {
 };
 
 TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
-                             const std::vector<int64_t>& batch_sizes) {
+                             const std::vector<int64_t>& batch_sizes, const Replica* replica) {
   if (!network.model().recipe().augment.resized_crop && fits_on(network.device(), examples)) {
     try {
-      resident_ = std::make_unique<ResidentTraining>(network, examples, batch_sizes);
+      resident_ =
+          std::make_unique<ResidentTraining>(network, examples, batch_sizes, false, replica);
       return;
     } catch (const Error& error) {
       // Without the examples beside it, the step may still fit.
@@ -152,9 +167,9 @@ TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
     }
   }
   const int64_t batch = batch_sizes.front();
-  feed_ = std::make_unique<Feed>(network.engine(), examples, batch);
+  feed_ = std::make_unique<Feed>(network.engine(), examples, batch, replica);
   resident_ = std::make_unique<ResidentTraining>(network, make_window(feed_->examples(), batch),
-                                                 batch_sizes, true);
+                                                 batch_sizes, true, replica);
 }
 
 TrainingSteps::~TrainingSteps() = default;

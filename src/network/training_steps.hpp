@@ -10,9 +10,9 @@ namespace convolt {
 class TrainingSteps {
  public:
   /// Compiles the step for each of `batch_sizes`: the usual one, then perhaps a smaller last one.
-  /// `network` and `examples` must outlive this object.
+  /// `network`, `examples` and `replica`, which may be null, must outlive this object.
   TrainingSteps(Network& network, const Examples& examples,
-                const std::vector<std::int64_t>& batch_sizes);
+                const std::vector<std::int64_t>& batch_sizes, const Replica* replica = nullptr);
   ~TrainingSteps();
 
   /// The steps will take the examples from `order[first]` on, where a batch has to start.

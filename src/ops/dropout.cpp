@@ -37,10 +37,13 @@ const OpDef dropout_op{"dropout", forward, gradient};
 
 DropoutMask DropoutMask::of(const Problem& problem) {
   const double p = problem.attrs.number("p");
+  const int64_t first =
+      problem.attrs.has("first_example") ? problem.attrs.integer("first_example") : 0;
   return {.site = static_cast<uint32_t>(problem.attrs.integer("site")),
           .threshold = static_cast<uint32_t>(std::lround(p * 65536)),
           .scale = p < 1 ? 1 / (1 - p) : 0,
-          .groups_per_row = ceil_div(problem.input().extents().channels, group)};
+          .groups_per_row = ceil_div(problem.input().extents().channels, group),
+          .first_row = first * problem.input().extents().positions};
 }
 
 std::vector<LayerDef> dropout_layers() {

@@ -6,8 +6,8 @@
 
 namespace convolt {
 
-/// (x, state) -> y. Attributes: "p", "site". No mask is stored: the gradient is the same operator
-/// on dy, which draws the same mask again.
+/// (x, state) -> y. Attributes: "p", "site", optionally "first_example". No mask is stored: the
+/// gradient is the same operator on dy, which draws the same mask again.
 extern const OpDef dropout_op;
 
 /// Which elements survive, by their logical position, so alike on every device and layout. One
@@ -19,6 +19,7 @@ struct DropoutMask {
   uint32_t threshold = 0;
   double scale = 1;  ///< For the survivors.
   int64_t groups_per_row = 1;
+  int64_t first_row = 0;  ///< In a batch that several ranks share.
 
   static DropoutMask of(const Problem& problem);
 
@@ -30,7 +31,7 @@ struct DropoutMask {
   CONVOLT_HOST_DEVICE RandomBits bits_of_group(const StepState& state, int64_t row,
                                                int64_t index) const {
     return Random(state.seed, RandomUse::dropout, site, state.draw)
-        .at(row * groups_per_row + index);
+        .at((first_row + row) * groups_per_row + index);
   }
 
   /// `index` is the channel's place in its group.

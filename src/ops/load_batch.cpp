@@ -69,6 +69,8 @@ BatchSampler BatchSampler::of(const Problem& problem) {
                      problem.attrs.flag("alternate")};
   if (problem.attrs.has("views")) sampler.views = static_cast<int>(problem.attrs.integer("views"));
   sampler.window = problem.attrs.has("window");
+  if (problem.attrs.has("first_example"))
+    sampler.first_example = problem.attrs.integer("first_example");
   return sampler;
 }
 

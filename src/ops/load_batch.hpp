@@ -47,6 +47,7 @@ struct BatchSampler {
   Augmentation augment;
   int views = 1;  ///< If more, the changes are those of a TestAugmentation, and not random.
   bool window = false;
+  int64_t first_example = 0;  ///< Where this batch starts in one that several ranks share.
 
   static BatchSampler of(const Problem& problem);
 
@@ -67,7 +68,8 @@ struct BatchSampler {
                                          int64_t n) const {
     if (!augments()) return {};
     if (views > 1) return view(static_cast<int>(n % views));
-    const RandomBits bits = Random(state->seed, RandomUse::augmentation, 0, state->draw).at(n);
+    const RandomBits bits =
+        Random(state->seed, RandomUse::augmentation, 0, state->draw).at(first_example + n);
     const auto pick = [&](int count, int i) {
       return static_cast<int>(below(count, bits.half_word(i) << 16));
     };
@@ -89,7 +91,7 @@ struct BatchSampler {
 
  private:
   CONVOLT_HOST_DEVICE int64_t turn(const StepState& state, int64_t n) const {
-    return (state.cursor + n) % examples.batch;
+    return (state.cursor + first_example + n) % examples.batch;
   }
 
   CONVOLT_HOST_DEVICE ImageChange view(int index) const {

@@ -142,7 +142,8 @@ NoiseDraw NoiseDraw::of(const Problem& problem) {
           .classes = static_cast<uint32_t>(problem.input(keep).size()),
           .batch = problem.input(labels).size(),
           .per_row = problem.attrs.integer("per_row"),
-          .log_factor = static_cast<float>(problem.attrs.number("log_factor"))};
+          .log_factor = static_cast<float>(problem.attrs.number("log_factor")),
+          .first_draw = problem.attrs.has("first_draw") ? problem.attrs.integer("first_draw") : 0};
 }
 
 std::vector<ValueId> add_nce_loss(Graph& graph, const Layer& layer, int index, ValueId x,

@@ -44,6 +44,7 @@ struct NoiseDraw {
   int64_t batch = 0;
   int64_t per_row = 1;  ///< The samples that are an example's own, with its label.
   float log_factor = 0;
+  int64_t first_draw = 0;  ///< Makes a rank's draws those of the whole batch.
 
   static NoiseDraw of(const Problem& problem);
 
@@ -51,13 +52,14 @@ struct NoiseDraw {
                                      const float* keeps, const int32_t* aliases) const {
     if (place < batch * per_row && place % per_row == 0) return given[place / per_row];
     // A layer has either dropout or noise, so the site keeps the two apart.
-    const RandomBits bits = Random(step.seed, RandomUse::dropout, site, step.draw).at(place);
+    const RandomBits bits =
+        Random(step.seed, RandomUse::dropout, site, step.draw).at(first_draw + place);
     const auto pick = static_cast<int32_t>(below(classes, bits.word[0]));
     return unit_interval(bits.word[1]) < keeps[pick] ? pick : aliases[pick];
   }
 };
 
-/// Attributes: "site", "per_row", "log_factor".
+/// Attributes: "site", "per_row", "log_factor", optionally "first_draw".
 extern const OpDef draw_noise_op;
 
 /// Gradients are those of the mean loss, times the loss scale.

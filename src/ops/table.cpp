@@ -84,15 +84,16 @@ void update_rows(Operands& operands) {
     tables.push_back(Table::in(operands, UpdateRows::tables, which));
   }
   const int64_t width = tables[0].width;
+  std::vector<float*> rows;
   for (int64_t i = 0; i < operands.problem().input(UpdateRows::sorted).size(); ++i) {
     if (i > 0 && sorted[i] == sorted[i - 1]) continue;
-    float* rows[3] = {};
-    for (std::size_t t = 0; t < tables.size(); ++t) rows[t] = tables[t].row(sorted[i]);
+    rows.clear();
+    for (const Table& table : tables) rows.push_back(table.row(sorted[i]));
     for (int64_t c = 0; c < width; ++c) {
       double values[3] = {};
-      for (std::size_t t = 0; t < tables.size(); ++t) values[t] = rows[t][c];
+      for (std::size_t t = 0; t < rows.size(); ++t) values[t] = rows[t][c];
       step.apply(rule, sums[i * width + c], values[0], values[1], values[2]);
-      for (std::size_t t = 0; t < tables.size(); ++t) rows[t][c] = static_cast<float>(values[t]);
+      for (std::size_t t = 0; t < rows.size(); ++t) rows[t][c] = static_cast<float>(values[t]);
     }
   }
 }

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <utility>
 
+#include "ops/collective.hpp"
+
 namespace convolt {
 namespace {
 
@@ -51,11 +53,18 @@ void spread_updates(Graph& graph, int lanes) {
 }  // namespace
 
 void assign_lanes(Graph& graph, int lanes) {
-  const int side_lanes = std::min(lanes, max_lanes) - 1;
-  spread_updates(graph, side_lanes + 1);
+  const int last_lane = std::min(lanes, max_lanes) - 1;
+  spread_updates(graph, last_lane + 1);
+  // Collectives have the last lane to themselves: they keep their order, and hold up nothing else.
+  const bool shares = std::ranges::any_of(graph.nodes, is_collective);
+  const int side_lanes = shares ? std::max(0, last_lane - 1) : last_lane;
   std::size_t total_bytes = 0;
   int moved = 0;
   for (Node& node : graph.nodes) {
+    if (is_collective(node)) {
+      node.lane = last_lane;
+      continue;
+    }
     const bool leaf = std::all_of(node.outputs.begin(), node.outputs.end(), [&](ValueId value) {
       return value == no_value || graph.values[value].is_bound();
     });

@@ -4,7 +4,9 @@
 #include <map>
 
 #include "core/fail.hpp"
+#include "ops/collective.hpp"
 #include "ops/weighted.hpp"
+#include "runtime/ranks.hpp"
 
 namespace convolt {
 namespace {
@@ -23,14 +25,20 @@ bool has_passing_weight(const Graph& graph, const Node& node) {
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
   assign_lanes(graph, executor.lanes());
 
+  const bool has_ranks = std::ranges::any_of(graph.nodes, is_collective);
   TuningCache on_disk;
   TuningCache& cache = options.choices != nullptr ? *options.choices : on_disk;
-  std::map<std::tuple<int, bool, std::string>, std::shared_ptr<const ChosenKernel>> known;
+  std::map<std::tuple<int, bool, bool, std::string>, std::shared_ptr<const ChosenKernel>> known;
   const auto kernel_for = [&](const Node& node) {
     const Problem problem = graph.problem(node);
     KernelOptions wishes = options.kernels;
     wishes.constant_weights = wishes.constant_weights && !has_passing_weight(graph, node);
-    auto& kernel = known[{node.lane, wishes.constant_weights, to_string(problem)}];
+    // Ranks that tuned their updates might choose kernels that round differently.
+    wishes.deterministic = wishes.deterministic || (has_ranks && node.segment == Segment::update);
+    auto& kernel =
+        known[{node.lane, wishes.constant_weights, wishes.deterministic, to_string(problem)}];
+    if (is_collective(node))
+      kernel = std::make_shared<ChosenKernel>(ChosenKernel{"ranks", collective_kernel(problem)});
     try {
       if (kernel == nullptr) {
         kernel = std::make_shared<ChosenKernel>(

@@ -2,8 +2,10 @@
 
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
+#include "network/replica.hpp"
 #include "network/snapshot.hpp"
 #include "network/training_steps.hpp"
+#include "train/agreement.hpp"
 #include "train/divergence.hpp"
 #include "train/epoch_plan.hpp"
 #include "train/pace.hpp"
@@ -26,7 +28,8 @@ void check_options(const TrainingOptions& options, const Dataset& data) {
          "training can't stop after a negative number of steps");
   expect(options.patience >= 0, "the patience can't be negative");
   expect(options.checkpoint_seconds >= 0, "the time between checkpoints can't be negative");
-  expect(!options.resume || !options.folder.empty(), "resuming needs a run folder");
+  expect(!options.resume || !options.folder.empty() || options.ranks.rank() > 0,
+         "resuming needs a run folder");
   expect(options.patience == 0 || data.validation.size() + data.test.size() > 0,
          "early stopping needs a validation or a test split");
 }
@@ -39,6 +42,7 @@ class Trainer {
       : network_(network),
         data_(data),
         options_(options),
+        ranks_(options.ranks),
         recipe_(network.model().recipe()),
         folder_(folder),
         plan_(network.model(), data.train.size()),
@@ -56,9 +60,11 @@ class Trainer {
     }
     if (is_done() && history_.test) return;
     network.plan_training(recipe_.epochs, plan_.steps());
-    steps_.emplace(network, data.train, plan_.batch_sizes());
-    validation_.emplace(network, data.validation, 0, true);
-    test_.emplace(network, data.test, 0, true);
+    if (ranks_.size() > 1) replica_ = std::make_unique<Replica>(network, ranks_);
+    steps_ =
+        std::make_unique<TrainingSteps>(network, data.train, plan_.batch_sizes(), replica_.get());
+    validation_ = std::make_unique<Scorer>(network, data.validation, 0, true);
+    test_ = std::make_unique<Scorer>(network, data.test, 0, true);
   }
 
   TrainingResult run() {
@@ -74,6 +80,7 @@ class Trainer {
     }
     if (!is_saved_) save();
     if (folder_ != nullptr) folder_->finish_saving();
+    check_same_weights(ranks_, network_);  // So none leaves before the run is saved, either.
     return result();
   }
 
@@ -96,7 +103,8 @@ class Trainer {
   }
 
   bool is_interrupted() {
-    interrupted_ = interrupted_ || (options_.should_stop && options_.should_stop());
+    interrupted_ =
+        interrupted_ || on_any_rank(ranks_, options_.should_stop && options_.should_stop());
     return interrupted_;
   }
 
@@ -123,12 +131,16 @@ class Trainer {
   void run_burst() {
     const Stopwatch burst;
     const std::int64_t place = step_ % plan_.steps();
-    const std::int64_t steps =
-        std::min({pace_.burst(), plan_.steps_like(place), last_step_ - step_});
+    const std::int64_t steps = std::min(
+        {as_on_first_rank(ranks_, pace_.burst()), plan_.steps_like(place), last_step_ - step_});
     history_.test.reset();
     is_saved_ = false;
-    steps_->take(plan_.batch_at(place), steps);
-    const LossTotal before = std::exchange(epoch_loss_, loss_total(network_));
+    const LossTotal before = epoch_loss_;
+    const Work take = [&] {
+      steps_->take(plan_.batch_at(place), steps);
+      epoch_loss_ = loss_total(network_);
+    };
+    replica_ ? replica_->channel().watch(take) : take();
     step_ += steps;
     pace_.record(steps, plan_.batch_at(place), burst.seconds());
     watch_.check_steps({epoch_loss_.sum - before.sum, epoch_loss_.examples - before.examples});
@@ -149,7 +161,7 @@ class Trainer {
     const bool scored = epoch == recipe_.epochs ||
                         (recipe_.evaluate_every > 0 && epoch % recipe_.evaluate_every == 0);
     const Evaluation held_out =
-        scored ? (has_validation() ? validation_ : test_)->score() : no_score();
+        scored ? score(has_validation() ? *validation_ : *test_) : no_score();
     watch_.check_score(held_out);
     if (scored && !has_validation()) history_.test = held_out;
     history_.epochs.push_back(
@@ -158,11 +170,15 @@ class Trainer {
     history_.open_epoch = 0;
     is_saved_ = false;
     if ((scored && folder_ != nullptr) || is_time_to_save()) save();
+    if (scored) check_same_weights(ranks_, network_);
     if (options_.on_epoch) options_.on_epoch(history_.epochs.back());
   }
 
+  /// Ranks may have tuned their way to other roundings, and must not stop early at different times.
+  Evaluation score(Scorer& scorer) { return as_on_first_rank(ranks_, scorer.score()); }
+
   void score_test() {
-    history_.test = test_->score();
+    history_.test = score(*test_);
     watch_.check_score(*history_.test);
     is_saved_ = false;
   }
@@ -217,6 +233,7 @@ class Trainer {
   Network& network_;
   const Dataset& data_;
   const TrainingOptions& options_;
+  const Communicator& ranks_;
   const Recipe& recipe_;
   RunFolder* const folder_;
   const EpochPlan plan_;
@@ -230,10 +247,11 @@ class Trainer {
   bool interrupted_ = false;
   DivergenceWatch watch_;
 
-  // Unset if a resumed run has nothing left to do.
-  std::optional<TrainingSteps> steps_;
-  std::optional<Scorer> validation_;
-  std::optional<Scorer> test_;
+  // Null if a resumed run has nothing left to do.
+  std::unique_ptr<Replica> replica_;
+  std::unique_ptr<TrainingSteps> steps_;
+  std::unique_ptr<Scorer> validation_;
+  std::unique_ptr<Scorer> test_;
 
   Pace pace_;
   Stopwatch clock_;
@@ -245,13 +263,17 @@ class Trainer {
 
 TrainingResult train(Network& network, const Dataset& data, const TrainingOptions& options) {
   check_options(options, data);
-  if (options.folder.empty()) return Trainer(network, data, options, nullptr, {}).run();
-
-  RunFolder folder(options.folder, network.model(), data, options.resume);
-  const std::optional<History> resumed = folder.resume(network);
+  std::optional<RunFolder> folder;
+  std::optional<History> resumed;
+  if (!options.folder.empty() && options.ranks.rank() == 0) {
+    folder.emplace(options.folder, network.model(), data, options.resume);
+    resumed = folder->resume(network);
+  }
+  resumed = start_together(options.ranks, network, data, std::move(resumed));
   if (resumed && options.on_resume) options.on_resume(network.status().steps);
-  TrainingResult result = Trainer(network, data, options, &folder, resumed).run();
-  write_report(options.folder, network, data, result);
+  TrainingResult result =
+      Trainer(network, data, options, folder ? &*folder : nullptr, resumed).run();
+  if (folder) write_report(options.folder, network, data, result);
   return result;
 }
 

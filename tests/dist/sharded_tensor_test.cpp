@@ -107,7 +107,7 @@ TEST_P(ShardedTest, CopiesAddsAndScalesBetweenAnySplits) {
 
 TEST_P(ShardedTest, ATransposeIsAViewThatMayBeItsOwnOperand) {
   const Tensor a = numbers({13, 13}, 0);
-  for (ShardedTensor x : forms(a)) {
+  for (const ShardedTensor& x : forms(a)) {
     EXPECT_EQ(x.transpose().split().axis, 1 - x.split().axis);
     x.transpose().add(x, 2);
     EXPECT_EQ(floats(x), mixed(1, a, 2, transposed(a)));
@@ -195,7 +195,7 @@ INSTANTIATE_TEST_SUITE_P(
       return devices.first + "_" + devices.second + "_" + std::to_string(std::get<1>(test.param));
     });
 
-Split on_cpu(int count, int axis = 0) { return {axis, std::vector(count, *find_device("cpu"))}; }
+Split on_cpu(int count, int axis = 0) { return {axis, std::vector(count, Device("cpu"))}; }
 
 TEST(ShardedTensor, HasAShapeWithoutShardsAndAfterResizing) {
   ShardedTensor x;

@@ -1,0 +1,16 @@
+if(NOT TARGET convolt_cuda OR NOT TARGET convolt_mpi)
+  return()
+endif()
+
+find_package(CUDAToolkit REQUIRED)
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} PATH_SUFFIXES include)
+find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES lib)
+if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)
+  message(STATUS "Building without NCCL, which training on several GPUs needs")
+  return()
+endif()
+
+add_library(convolt_nccl MODULE nccl_channel.cpp)
+target_include_directories(convolt_nccl SYSTEM PRIVATE ${NCCL_INCLUDE_DIR})
+target_link_libraries(convolt_nccl PRIVATE convolt_internal ${NCCL_LIBRARY} CUDA::cudart_static)
+target_link_options(convolt_nccl PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:-z,defs)

@@ -1,0 +1,18 @@
+#include "network/replica.hpp"
+
+#include "core/fail.hpp"
+#include "dist/channels.hpp"
+#include "network/resident_training.hpp"
+
+namespace convolt {
+
+Replica::Replica(Network& network, const Communicator& ranks)
+    : ranks_(ranks), fewest_(can_train_at(network.model(), 1) ? 1 : 2) {
+  if (!network.model().recipe().class_weights.empty()) {
+    fail(ErrorCode::invalid_model,
+         "'class_weights' weighs each example by the whole batch, so it needs a single process");
+  }
+  channel_ = open_channel(ranks, network.device());
+}
+
+}  // namespace convolt
