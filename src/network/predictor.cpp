@@ -28,7 +28,7 @@ struct Worker {
   std::list<Entry> programs;  ///< Last used first.
 };
 
-const PredictorOptions& checked(const PredictorOptions& options) {
+PredictorOptions checked(const PredictorOptions& options) {
   for (const auto& [name, value] : {std::pair{"concurrency", options.concurrency},
                                     {"max_batch", options.max_batch},
                                     {"max_programs", options.max_programs}}) {

@@ -115,7 +115,7 @@ Name avg_pool(OnnxWriter& onnx, const Problem& problem, const Names& in) {
   const Pool pool(problem);
   if (pool.is_global) return onnx.add("GlobalAveragePool", in);
   const bool counts = problem.attrs.flag("count_padding");
-  const Name mean =
+  Name mean =
       onnx.add("AveragePool", in,
                window_attrs(pool.window, pool.before, pool.after).set("count_include_pad", counts));
   if (!counts || pool.extra == pool.none) return mean;
