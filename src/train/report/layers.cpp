@@ -42,7 +42,7 @@ std::string sources(const std::vector<Layer>& layers, int place) {
   if (layers[place].inputs == std::vector{place - 1}) return "";
   std::string text;
   for (const int source : layers[place].inputs) {
-    text += text.empty() ? " of " : ", ";
+    text += text.empty() ? "" : ", ";
     text += source == Layer::model_input ? "input" : escape(layers[source].name);
   }
   return text;
@@ -61,15 +61,16 @@ std::string layers(const Model& model) {
   rows.reserve(summaries.size());
   for (const LayerSummary& layer : summaries) {
     const int place = static_cast<int>(rows.size());
-    rows.push_back({escape(layer.name), layer.type + sources(blueprint.layers, place),
-                    with_times(layer.output), layer.parameters > 0 ? count(layer.parameters) : "",
-                    layer.flops > 0 ? rounded(static_cast<double>(layer.flops)) : ""});
+    rows.push_back({escape(layer.name), layer.type, with_times(layer.output),
+                    layer.parameters > 0 ? count(layer.parameters) : "",
+                    layer.flops > 0 ? rounded(static_cast<double>(layer.flops)) : "",
+                    sources(blueprint.layers, place)});
   }
   constexpr std::size_t longest_file = 64 << 10;  // Very many class names pass it.
   const std::string file = model.to_yaml();
   return drawing(model.input(), summaries) +
          folded(fmt::format("All layers ({})", rows.size()),
-                table("<<<>>", {"layer", "type", "output", "parameters", "FLOPs"}, rows)) +
+                table("<<<>><", {"layer", "type", "output", "parameters", "FLOPs", "from"}, rows)) +
          (file.size() > longest_file
               ? ""
               : folded("model.yaml", "<pre>" + escape_lines(file) + "</pre>"));

@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 
 std::string_view in_words(const std::optional<Ending>& ending) {
   if (!ending) return "unfinished";
-  if (ending == Ending::max_steps) return "stopped at a step";
+  if (ending == Ending::max_steps) return "stopped as asked";
   return ending == Ending::early_stopping ? "stopped early" : name_of(*ending);
 }
 
