@@ -27,10 +27,10 @@ std::byte* TrialOperands::allocated(std::size_t bytes) {
 void* TrialOperands::filled(const TensorType& type) {
   std::byte* memory = allocated(type.bytes());
   if (memory == nullptr) return nullptr;
-  const Shape sample{std::min<int64_t>(type.size(), 1 << 14)};
+  const int64_t count = std::min<int64_t>(type.size(), 1 << 14);
   const Tensor pattern = is_floating(type.dtype)
-                             ? uniform(sample, -1, 1, Random(0, RandomUse::filler)).to(type.dtype)
-                             : Tensor(sample, type.dtype);
+                             ? uniform({count}, -1, 1, Random(0, RandomUse::filler)).to(type.dtype)
+                             : Tensor({count}, type.dtype);
   stream_.copy(memory, pattern.data(), pattern.bytes());
   for (std::size_t done = pattern.bytes(); done < type.bytes(); done *= 2) {
     stream_.copy(memory + done, memory, std::min(done, type.bytes() - done));

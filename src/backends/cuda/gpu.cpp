@@ -31,7 +31,7 @@ Gpu Gpu::open(int index) {
   }
   int capability = compiled.ptxVersion;
   if (const char* limit = std::getenv("CONVOLT_CUDA_CAPABILITY")) {
-    capability = std::min(capability, std::atoi(limit));
+    capability = std::min(capability, static_cast<int>(std::strtol(limit, nullptr, 10)));
   }
   return {index, attribute(cudaDevAttrMultiProcessorCount),
           static_cast<std::size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)), capability};

@@ -48,7 +48,7 @@ Candidates from_vendors(const Problem& problem, int count, const KernelOptions& 
 }
 
 Kernel direct_kernel(const Problem& problem, const Gpu& gpu) {
-  const Kernel kernel =
+  Kernel kernel =
       is_conv(problem) ? direct_conv_kernel(problem, gpu) : direct_linear_kernel(problem, gpu);
   if (!problem.output(Conv::sums).present()) return kernel;
   return in_turn(kernel, conv_sums_kernel(problem, gpu));
