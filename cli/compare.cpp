@@ -6,7 +6,9 @@
 namespace convolt::cli {
 
 void run_compare(const Arguments& arguments) {
-  if (!arguments.html.empty()) check_output(arguments.html, ".html");
+  std::vector<std::string> reports = arguments.runs;
+  for (std::string& report : reports) report += "/report.html";
+  if (!arguments.html.empty()) check_output(arguments.html, ".html", reports);
   std::vector<RunSummary> runs;
   runs.reserve(arguments.runs.size());
   for (const std::string& folder : arguments.runs) runs.push_back(read_run(folder));

@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <utility>
+
 #include <csignal>
 
 #include "commands.hpp"
@@ -196,17 +198,21 @@ void train_one(const TrainingJob& job, const Device& device, const Communicator&
 void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
   ProgressBar bar;
   Dataset data;
+  const TrainingJob* loaded_for = nullptr;
   std::vector<RunSummary> runs;
   std::vector<Error> failures;
   for (std::size_t i = 0; i < jobs.size(); ++i) {
     const Arguments& arguments = jobs[i].arguments;
     tell(fmt::format("model {}/{}: {}", i + 1, jobs.size(), printable(arguments.model)));
-    if (i == 0 || !jobs[i].shares_data_with(jobs[i - 1])) {
-      if (i > 0) tell("note: its input, crop, seed or loss differs, so the data is read again");
-      data = {};
-      data = load_data(arguments, jobs[i].model, {}, bar);
-    }
     try {
+      if (loaded_for == nullptr || !jobs[i].shares_data_with(*loaded_for)) {
+        if (std::exchange(loaded_for, nullptr) != nullptr) {
+          tell("note: its input, crop, seed or loss differs, so the data is read again");
+        }
+        data = {};
+        data = load_data(arguments, jobs[i].model, {}, bar);
+        loaded_for = &jobs[i];
+      }
       const Trained run = run_job(jobs[i], data, device, {}, bar);
       runs.push_back(read_run(run.folder));
       if (stop_signal() == 0) continue;

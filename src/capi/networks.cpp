@@ -14,6 +14,10 @@ namespace {
 std::string_view or_empty(const char* text) { return text == nullptr ? "" : text; }
 
 std::vector<int> labels_of(const Tensor& targets) {
+  if (!targets.shape().empty() && targets.shape()[0] != targets.size()) {
+    fail(ErrorCode::invalid_argument, "the labels are {}; expected one for each example, N or Nx1",
+         to_string(targets.shape()));
+  }
   const Tensor wide = targets.to(DType::i64);
   std::vector<int> labels;
   for (const std::int64_t label : wide.values<std::int64_t>()) {

@@ -123,6 +123,11 @@ void Network::save_weights(const fs::path& file) {
 
 void Network::save(const fs::path& folder) {
   std::error_code error;
+  if (fs::exists(folder / "metrics.csv", error)) {
+    fail(ErrorCode::invalid_argument,
+         "{} holds a training run, whose weights this would overwrite; choose another folder",
+         folder.string());
+  }
   fs::create_directories(folder, error);
   if (error) fail(ErrorCode::io, "can't make the folder {}: {}", folder.string(), error.message());
   save_weights(folder / weights_file);

@@ -61,6 +61,8 @@ Model complete(Model model, const Dataset& data) {
   }
 
   Normalization& normalization = model.normalization();
+  // Floats go in as they are, and what is made from the run, such as an export, must know that.
+  if (inputs.dtype() != DType::u8) normalization = {};
   if (inputs.dtype() == DType::u8 && (normalization.mean.empty() || normalization.std.empty())) {
     Normalization measured = measure_normalization(data.train);
     // A channel that never changes has nothing to scale.

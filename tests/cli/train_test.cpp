@@ -1,8 +1,10 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/sandbox.hpp"
+#include "convolt/error.hpp"
 #include "convolt/files.hpp"
 #include "convolt/model.hpp"
+#include "convolt/network.hpp"
 #include "formats/file.hpp"
 
 namespace convolt::test {
@@ -114,6 +116,23 @@ TEST_F(Train, TellsOfAHeadForOtherClassesAndOfUnusedWeights) {
   const Outcome other = convolt({"train", "net.yaml", "--data", "data", "--weights", "a",
                                  "--fresh-head", "--set", "layers.3.name=head"});
   EXPECT_NE(other.err.find("no place for: 3.bias 3.weight\n"), std::string::npos) << other.err;
+}
+
+TEST_F(Train, OnFloatsDropsTheNormalisationAndGoesOnPastAModelThatDoesNotFit) {
+  std::filesystem::create_directory(dir / "floats");
+  save_npy(dir / "floats/train_x.npy", Tensor({4, 3, 4, 4}));
+  save_npy(dir / "floats/train_y.npy", Tensor::from<int>({0, 1, 0, 1}, {4}));
+  dir.write("odd.yaml", "{input: [7], layers: [linear: {features: classes}]}");
+  const Outcome outcome = convolt({"train", "odd.yaml", "net.yaml", "--data", "floats", "--out",
+                                   "both", "--set", "data.mean=0.5"});
+  EXPECT_EQ(outcome.status, 2);
+  EXPECT_EQ(read_file(dir / "both/net/model.yaml").find("mean"), std::string::npos) << outcome.err;
+}
+
+TEST_F(Train, LeavesARunThatNothingElseOverwrites) {
+  train({"--out", "a"});
+  EXPECT_TRUE(failed(convolt({"compare", "a", "--html", "a/report.html"}), 2, "one of the inputs"));
+  EXPECT_THROW(Network::load(dir / "a", Device("ref")).save(dir / "a"), Error);
 }
 
 TEST_F(Train, KeepsToItsThreadsAndTakesAFractionOfAGigabyte) {
