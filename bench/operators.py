@@ -92,7 +92,8 @@ def main() -> None:
             table.add_layer(f"{tag} softmax {width}", partial(torch.softmax, dim=1), rows)
 
     print(f"{torch.cuda.get_device_name()}; a copy moves {table.copy_rate / 1e9:.2f} TB/s\n")
-    print("| Operator |", " | ".join(f"{library} {tag}" for tag in kinds for library in LIBRARIES), "|")
+    columns = [f"{library} {tag}" for tag in kinds for library in LIBRARIES]
+    print("| Operator |", " | ".join(columns), "|")
     print("|---" * 7 + "|")
     for name in [*layers(), *(f"softmax {width}" for width in widths)]:
         cells = [

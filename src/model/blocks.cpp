@@ -95,6 +95,7 @@ LayerEntry LayerBlocks::read_entry(const yaml::Node& item) const {
   entry.def = find_layer_def(entry.type);
   if (entry.def == nullptr && !blocks_.contains(entry.type)) {
     std::vector<std::string> known;
+    known.reserve(blocks_.size() + layer_defs().size());
     for (const auto& block : blocks_) known.push_back(block.first);
     for (const LayerDef& def : layer_defs()) known.emplace_back(def.name);
     fail_at(entry.keys.place, "unknown layer {}; {}", quote(entry.type),

@@ -53,7 +53,11 @@ Codec<T> section(const char* owner, Fields (*fields_of)(T&)) {
     read_fields(node, owner, fields_of(value));
     return value;
   };
-  return {read, [=](T value) { return write_fields(fields_of(value)); }};
+  const auto write = [=](const T& value) {
+    T copy = value;
+    return write_fields(fields_of(copy));
+  };
+  return {read, write};
 }
 
 template <class T>

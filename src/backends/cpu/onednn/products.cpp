@@ -65,10 +65,9 @@ std::optional<Kernel> conv_kernel(const Problem& problem, bool constant_weights,
                   gaps, conv.window.each(&WindowAxis::before),
                   conv.window.each(&WindowAxis::after));
     };
-    auto forward =
-        with_geometry(describer<dnnl::convolution_forward>(engine, attributes),
-                      data_grad || weight_grad ? dnnl::prop_kind::forward_training
-                                               : dnnl::prop_kind::forward_inference);
+    auto forward = with_geometry(describer<dnnl::convolution_forward>(engine, attributes),
+                                 data_grad || weight_grad ? dnnl::prop_kind::forward_training
+                                                          : dnnl::prop_kind::forward_inference);
     if (data_grad) {
       return with_geometry(describer<dnnl::convolution_backward_data>(engine, attributes, forward));
     }

@@ -103,7 +103,9 @@ def run_case(name: str) -> dict[str, Tensor]:
     given = {operand: coarse(shape, steps) for operand, shape in shapes.items()}
     if "running_var" in given:
         given["running_var"] = given["running_var"].abs() + 0.5
-    live = {key: value.clone().requires_grad_(key not in STATISTICS) for key, value in given.items()}
+    live = {
+        key: value.clone().requires_grad_(key not in STATISTICS) for key, value in given.items()
+    }
     y = function(*live.values())
     dy = coarse(y.shape, 16)
     y.backward(dy)
