@@ -51,7 +51,8 @@ PreparedOperator::PreparedOperator(DeviceState state, std::span<const Layer> lay
                        .workspace_limit = options.workspace_limit};
   compiling.reuse_memory = !options.gradients;  // One forward pass may serve several backward.
   Arena arena;
-  program_.emplace(compile(std::move(made.graph), executor, compiling), executor, bindings, arena);
+  program_ = std::make_unique<Program>(compile(std::move(made.graph), executor, compiling),
+                                       executor, bindings, arena);
   const OpDef* first = graph().nodes[0].op;
   in_place_ = graph().nodes.size() == 1 && (first == &activation_op || first == &dropout_op);
 }

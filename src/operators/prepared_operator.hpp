@@ -45,7 +45,7 @@ class PreparedOperator {
   bool has_run_ = false;
   std::vector<OperandInfo> operands_;
   std::vector<Slot> slots_;
-  std::optional<Program> program_;
+  std::unique_ptr<Program> program_;
 };
 
 }  // namespace convolt

@@ -61,9 +61,11 @@ class Rewriter {
   /// Adds the nodes that make them, unless an earlier reader has.
   void read_copies(Node& reader) {
     for (ValueId& input : reader.inputs) {
-      if (input == no_value || !recipes_[input]) continue;
+      if (input == no_value) continue;
+      const std::optional<Node>& recipe = recipes_[input];
+      if (!recipe) continue;
       if (copies_[input] == no_value) {
-        Node again = *recipes_[input];
+        Node again = *recipe;
         read_copies(again);
         copies_[input] = again.outputs[0] = graph_.add_value(graph_.type(input));
         nodes_.push_back(std::move(again));

@@ -35,7 +35,9 @@ total                        1,544  4.29 k
 }
 
 TEST_F(Command, BenchTimesAStepOrAPrediction) {
-  Words words{"bench", "net.yaml", "--set", "classes=2", "--seconds", "0", "--profile"};
+  // Untuned, since the memory would depend on which kernels win.
+  Words words{"bench",     "net.yaml", "--set", "classes=2", "--seconds", "0",
+              "--profile", "--tune",   "off",   "--batch",   "64"};
   EXPECT_NE(convolt(words).out.find("FLOP/s"), std::string::npos);
   words.emplace_back("--json");
   const json step = convolt(words).json();

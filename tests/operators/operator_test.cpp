@@ -407,6 +407,7 @@ TEST_P(Operators, RunOnManyStreamsAtOnce) {
   std::vector<DeviceStream> streams;
   {
     std::vector<std::jthread> threads;
+    threads.reserve(found.size());
     for (const Tensors& tensors : found) {
       threads.emplace_back([&, own = streams.emplace_back(device())] {
         Operator op(own, small_conv, x, with_gradients);
