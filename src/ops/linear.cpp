@@ -33,11 +33,7 @@ int64_t flops(const Problem& problem) {
 
 ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
-  if (x.rank() != 2) {
-    fail(ErrorCode::invalid_model,
-         "its input is {}; expected a single axis of features, so put 'flatten' before it",
-         to_string(without_batch(x.shape)));
-  }
+  expect_features(x);
   const int64_t features = keys.integer("features");
   return builder.add(linear_op, {},
                      weighted_inputs(builder, inputs[0], {features, x.shape[1]}, keys.flag("bias")),
@@ -49,6 +45,14 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
 const OpDef linear_op{"linear", multiply, gradient, flops};
 const OpDef linear_data_grad_op{"linear_data_grad", multiply, nullptr, flops};
 const OpDef linear_weight_grad_op{"linear_weight_grad", multiply, nullptr, flops};
+
+void expect_features(const TensorType& x) {
+  if (x.rank() != 2) {
+    fail(ErrorCode::invalid_model,
+         "its input is {}; expected a single axis of features, so put 'flatten' before it",
+         to_string(without_batch(x.shape)));
+  }
+}
 
 MatrixProduct MatrixProduct::of(const Problem& problem) {
   const bool transposed_a = problem.op->name == linear_weight_grad_op.name;

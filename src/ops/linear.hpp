@@ -25,6 +25,9 @@ struct MatrixProduct {
   static MatrixProduct of(const Problem& problem);
 };
 
+/// Throws `ErrorCode::invalid_model` unless a layer's input is batch × features.
+void expect_features(const TensorType& x);
+
 std::vector<LayerDef> linear_layers();
 
 }  // namespace convolt

@@ -72,11 +72,7 @@ void contrast_own(Operands& operands) {
 
 ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
-  if (x.rank() != 2) {
-    fail(ErrorCode::invalid_model,
-         "its input is {}; expected a single axis of features, so put 'flatten' before it",
-         to_string(without_batch(x.shape)));
-  }
+  expect_features(x);
   const int64_t classes = keys.integer("features");
   const int64_t width = x.shape[1];
   const double bound = 1 / std::sqrt(static_cast<double>(width));
