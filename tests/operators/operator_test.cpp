@@ -1,11 +1,8 @@
 #include <fmt/core.h>
 
-#include <map>
-#include <thread>
-
 #include "formats/safetensors.hpp"
 #include "network/golden_pooling.hpp"
-#include "operators/fixture.hpp"
+#include "operators/operator_fixture.hpp"
 #include "support/files.hpp"
 
 #ifdef WITH_CUDA
@@ -15,32 +12,8 @@
 namespace convolt::test {
 namespace {
 
-constexpr OperatorOptions with_gradients{.gradients = true, .tuning = Tuning::off};
-constexpr const char* small_conv = "conv: {channels: 8, kernel: 3, padding: 1}";
-
-class Operators : public StreamTest {
+class Operators : public OperatorTest {
  protected:
-  using Tensors = std::map<std::string, DeviceTensor>;
-
-  Tensors random_operands(const Operator& op) const {
-    Tensors tensors;
-    for (const OperandInfo& info : op.operands()) {
-      tensors.emplace(info.name, random(info.spec, static_cast<int>(tensors.size())));
-    }
-    return tensors;
-  }
-
-  static void run_both_passes(Operator& op, const Tensors& tensors, Blend blend = {}) {
-    std::vector<Operand> forward;
-    std::vector<Operand> backward;
-    for (const OperandInfo& info : op.operands()) {
-      (info.role < Role::output_gradient ? forward : backward)
-          .push_back({info.name, tensors.at(info.name)});
-    }
-    op.forward(forward, blend);
-    op.backward(backward, blend);
-  }
-
   void check_case(const TensorArchive& fixture, const std::string& name, DType dtype, Layout layout,
                   int offset) const {
     const auto stored = [&](const std::string& operand) {
@@ -354,154 +327,7 @@ TEST(TensorSpec, KnowsALayoutByItsStrides) {
   }));
 }
 
-struct Objects {
-  std::optional<Device> device;
-  std::optional<DeviceStream> stream;
-  std::optional<DeviceTensor> x;
-  std::optional<Operator> op;
-
-  /// Leaves work on the stream.
-  void start(const std::string& name) {
-    const DeviceStream& own = stream.emplace(device.emplace(name));
-    const DeviceTensor& input = x.emplace(own, TensorSpec{{2, 8, 6, 6}});
-    Operator& conv = op.emplace(own, "conv: {channels: 8, kernel: 1, bias: false}", input.spec(),
-                                with_gradients);
-    conv.forward({{"x", input}, {"weight", DeviceTensor(own, conv.spec("weight"))}, {"y", input}});
-  }
-};
-
-TEST_P(Operators, DieInAnyOrderOnAnyThread) {
-  std::array order{0, 1, 2, 3};
-  do {
-    Objects objects;
-    objects.start(GetParam());
-    const std::weak_ptr<Backend> backend = objects.device ? objects.device->backend() : nullptr;
-    EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"kernel"}, [&] {
-      Operator(objects.stream.value(), "conv: {channels: 2, kernel: 1}, max_pool: {kernel: 9}",
-               objects.x.value().spec());
-    }));
-    const std::array<Work, 4> ends{[&] { objects.device.reset(); }, [&] { objects.stream.reset(); },
-                                   [&] { objects.x.reset(); }, [&] { objects.op.reset(); }};
-    for (const int next : order) {
-      EXPECT_FALSE(backend.expired());
-      std::thread(ends[next]).join();
-    }
-    EXPECT_TRUE(backend.expired());
-  } while (std::ranges::next_permutation(order).found);
-}
-
-Objects survivors;
-
-TEST_P(Operators, MayOutliveMain) {
-  GTEST_FLAG_SET(death_test_style, "threadsafe");
-  EXPECT_EXIT((survivors.start(GetParam()), std::exit(0)), testing::ExitedWithCode(0), "");
-}
-
-TEST_P(Operators, RunOnManyStreamsAtOnce) {
-  const TensorSpec x{{2, 8, 6, 6}};
-  Operator alone(stream(), small_conv, x, with_gradients);
-  const Tensors expected = random_operands(alone);
-  run_both_passes(alone, expected);
-  std::vector<Tensors> found(4);
-  for (Tensors& tensors : found) tensors = random_operands(alone);
-  std::vector<DeviceStream> streams;
-  {
-    std::vector<std::jthread> threads;
-    threads.reserve(found.size());
-    for (const Tensors& tensors : found) {
-      threads.emplace_back([&, own = streams.emplace_back(device())] {
-        Operator op(own, small_conv, x, with_gradients);
-        for (int i = 0; i < 10; ++i) run_both_passes(op, tensors);
-      });
-    }
-  }
-  for (std::size_t i = 0; i < found.size(); ++i) {
-    stream().wait_for(streams[i]);
-    EXPECT_LT(relative_error(read(found[i].at("dx")), read(expected.at("dx"))), 1e-6);
-  }
-}
-
 INSTANTIATE_TEST_SUITE_P(On, Operators, testing::Values("ref", "cpu", "cuda"), by_device);
-
-/// Every example is the same, so the last one must come out as it does alone.
-class HugeOperators : public Operators {
- protected:
-  static constexpr int64_t batch = 3400;
-
-  DeviceTensor repeated(const DeviceTensor& one) const {
-    TensorSpec spec = one.spec();
-    spec.shape[0] = batch;
-    DeviceTensor all(stream(), spec);
-    auto* memory = static_cast<std::byte*>(all.data());
-    Stream& queue = stream().executor().stream();
-    queue.copy(memory, one.data(), one.spec().bytes());
-    for (std::size_t done = one.spec().bytes(); done < spec.bytes(); done *= 2) {
-      queue.copy(memory + done, memory, std::min(done, spec.bytes() - done));
-    }
-    return all;
-  }
-
-  Values last_of(const DeviceTensor& all) const {
-    TensorSpec spec = all.spec();
-    spec.shape[0] = 1;
-    return read(DeviceTensor::view(
-        device(), static_cast<std::byte*>(all.data()) + (batch - 1) * spec.bytes(), spec));
-  }
-
-  void check(const std::string& layer, Layout layout, std::size_t inputs = 1) const {
-    SCOPED_TRACE(layer);
-    const OperatorOptions options{.gradients = true, .training = true, .tuning = Tuning::off};
-    const TensorSpec one{{1, 64, 100, 100}, DType::bf16, layout};
-    const TensorSpec all{{batch, 64, 100, 100}, DType::bf16, layout};
-    Operator small(stream(), layer, std::vector(inputs, one), options);
-    Operator large(stream(), layer, std::vector(inputs, all), options);
-    const Tensors expected = random_operands(small);
-    Tensors found = random_operands(small);
-    for (auto& [name, tensor] : found) {
-      if (large.spec(name).shape != tensor.shape()) tensor = repeated(tensor);
-    }
-    run_both_passes(small, expected);
-    run_both_passes(large, found);
-    for (const auto& [name, role, spec] : small.operands()) {
-      if (role != Role::output && role != Role::gradient) continue;
-      const bool summed = large.spec(name).shape == spec.shape;
-      Values values = summed ? read(found.at(name)) : last_of(found.at(name));
-      for (double& value : values) value /= summed ? batch : 1;
-      if (layer == "dropout") {
-        EXPECT_NEAR(std::ranges::count(values, 0), spec.size() / 2.0, 3000) << name;
-      } else {
-        EXPECT_LT(relative_error(values, read(expected.at(name))), 1e-2) << name;
-      }
-    }
-  }
-};
-
-TEST_P(HugeOperators, AreRightBeyondTwoBillionElements) {
-  if (device().info().memory_bytes < int64_t{60} << 30) GTEST_SKIP() << "too little memory";
-  for (const char* layer : {"tanh", "dropout", "softmax", "softmax: {axis: 3}",
-                            "max_pool: {kernel: 3, stride: 1, padding: 1}", "avg_pool: {kernel: 2}",
-                            "max_pool: {kernel: 4, stride: 3}", "scale: {factor: 2}"}) {
-    check(layer, Layout::channels_first);
-    check(layer, Layout::channels_last);
-  }
-  for (const char* layer :
-       {"batch_norm", "group_norm: {groups: 4}", "upsample: {scale: [1, 2]}", "global_avg_pool"}) {
-    check(layer, Layout::channels_last);
-  }
-  for (const char* layer : {"add", "mul", "concat"}) check(layer, Layout::channels_last, 2);
-  for (const char* layer :
-       {"conv: {channels: 64, kernel: 1}", "conv: {channels: 64, kernel: 3, groups: 64}",
-        "conv: {channels: 128, kernel: 3, stride: 2}"}) {
-    try {
-      check(layer, Layout::channels_last);
-    } catch (const Error& error) {
-      EXPECT_EQ(error.code(), ErrorCode::unsupported) << error.what();
-      EXPECT_NE(std::string(error.what()).find("3400x64x100x100"), std::string::npos);
-    }
-  }
-}
-
-INSTANTIATE_TEST_SUITE_P(On, HugeOperators, testing::Values("cuda"), by_device);
 
 }  // namespace
 }  // namespace convolt::test
