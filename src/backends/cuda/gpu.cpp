@@ -31,7 +31,8 @@ Gpu Gpu::open(int index) {
   }
   int capability = compiled.ptxVersion;
   if (const char* limit = std::getenv("CONVOLT_CUDA_CAPABILITY")) {
-    capability = std::min(capability, static_cast<int>(std::strtol(limit, nullptr, 10)));
+    // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion): 0 asks for every fallback.
+    capability = std::min(capability, std::atoi(limit));
   }
   return {index, attribute(cudaDevAttrMultiProcessorCount),
           static_cast<std::size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)), capability};
