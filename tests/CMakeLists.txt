@@ -11,6 +11,11 @@ target_compile_definitions(test_support PRIVATE
 # Optimising GoogleTest's macros takes longer than it saves.
 add_compile_options(-O0)
 
+set(discovery DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
+  PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+# This one reads the free memory of the whole GPU, so no other test may run beside it.
+set(alone *AThousandCycles*/cuda)
+
 # Each folder that holds a *_test.cpp becomes one program, test_FOLDER.
 file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test.cpp)
 list(TRANSFORM suites REPLACE "/.*" "")
@@ -19,9 +24,9 @@ foreach(suite ${suites})
   file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(test_${suite} ${sources})
   target_link_libraries(test_${suite} PRIVATE test_support)
-  gtest_discover_tests(test_${suite} DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES
-    PROPERTIES ENVIRONMENT XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache)
+  gtest_discover_tests(test_${suite} TEST_FILTER -${alone} ${discovery})
 endforeach()
+gtest_discover_tests(test_network TEST_FILTER ${alone} ${discovery} RUN_SERIAL ON)
 
 # These tests start the built programs and read their JSON.
 find_package(nlohmann_json REQUIRED)
