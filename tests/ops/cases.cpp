@@ -157,6 +157,38 @@ Cases blocking_cases() {
   };
 }
 
+/// The libraries have other kernels for each shape of product, and for each thing fused with it.
+Cases overflow_cases() {
+  struct Product {
+    const char* name;
+    Shape input;
+    const char* layer;
+    bool keeps_shape;
+  };
+  const std::vector<Product> products{
+      {"narrow", {3, 3, 9, 12}, "conv: {channels: 3, kernel: 3, padding: 1", true},
+      {"wide", {3, 64, 8, 8}, "conv: {channels: 64, kernel: 3, padding: 1", true},
+      {"1x1", {3, 32, 8, 8}, "conv: {channels: 32, kernel: 1", true},
+      {"grouped", {3, 16, 8, 8}, "conv: {channels: 16, kernel: 3, padding: 1, groups: 4", true},
+      {"depthwise", {3, 32, 8, 8}, "conv: {channels: 32, kernel: 3, padding: 1, groups: 32", true},
+      {"stem", {3, 3, 20, 20}, "conv: {channels: 32, kernel: 7, stride: 2, padding: 3", false},
+      {"strided", {3, 16, 12, 12}, "conv: {channels: 32, kernel: 3, stride: 2, padding: 1", false},
+      {"linear", {24, 64}, "linear: {features: 64", true},
+  };
+  Cases cases;
+  for (const Product& product : products) {
+    const auto add = [&](const char* name, const char* rest) {
+      cases.push_back({fmt::format("overflow_{}_{}", product.name, name), product.input,
+                       fmt::format("{}{}", product.layer, rest), Values::overflowed});
+    };
+    add("bias", "}");
+    add("relu", "}, relu");
+    add("sums", ", bias: false}, batch_norm");
+    if (product.keeps_shape) add("residual", ", name: a}, add: {from: [a, input]}");
+  }
+  return cases;
+}
+
 Cases linear_cases() {
   return {
       {"linear_single", {1, 400}, "linear: {features: 120}, tanh"},
@@ -359,8 +391,8 @@ const std::vector<Case>& cases() {
   static const Cases all = [] {
     Cases joined;
     for (const Cases& family :
-         {activation_cases(), conv_cases(), conv_pool_cases(), blocking_cases(), linear_cases(),
-          pool_cases(), norm_cases(), other_cases(), step_cases()}) {
+         {activation_cases(), conv_cases(), conv_pool_cases(), blocking_cases(), overflow_cases(),
+          linear_cases(), pool_cases(), norm_cases(), other_cases(), step_cases()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

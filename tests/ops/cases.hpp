@@ -9,10 +9,11 @@ namespace convolt::test {
 
 /// What a case's inputs and parameters hold.
 enum class Values {
-  smooth,   ///< Uniform in [-1, 1).
-  coarse,   ///< A few multiples of 1/2: many ties, and products that every type holds exactly.
-  special,  ///< Coarse, with NaN and both infinities among the inputs.
-  offset,   ///< Smooth, with the inputs around 100: a variance by squares alone would be lost.
+  smooth,      ///< Uniform in [-1, 1).
+  coarse,      ///< A few multiples of 1/2: many ties, and products that every type holds exactly.
+  special,     ///< Coarse, with NaN and both infinities among the inputs.
+  offset,      ///< Smooth, with the inputs around 100: a variance by squares alone would be lost.
+  overflowed,  ///< Smooth, with a NaN and one of each infinity in the inputs and in dy.
 };
 
 /// A small network. Each of its nodes, in inference and in training, is a test of every kernel.

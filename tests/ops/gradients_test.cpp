@@ -124,7 +124,8 @@ TEST(Cases, CoverEveryLayer) {
 std::vector<int> small_cases() {
   std::vector<int> indices;
   for (int i = 0; i < std::ssize(cases()); ++i) {
-    if (element_count(cases()[i].input) <= 12000) indices.push_back(i);
+    const Case& c = cases()[i];
+    if (element_count(c.input) <= 12000 && c.values != Values::overflowed) indices.push_back(i);
   }
   return indices;
 }

@@ -54,7 +54,8 @@ double tolerance_of(DType dtype) {
 
 /// The error allowed is relative to the value and to the tensor's typical size, since a sum may
 /// cancel.
-testing::AssertionResult agree(const Tensor& found, const Tensor& expected, double tolerance) {
+testing::AssertionResult agree(const Tensor& found, const Tensor& expected, double tolerance,
+                               NonFinite non_finite = NonFinite::same) {
   const Tensor wide_found = found.to(DType::f64);
   const Tensor wide_expected = expected.to(DType::f64);
   const auto a = wide_found.values<double>();
@@ -64,6 +65,7 @@ testing::AssertionResult agree(const Tensor& found, const Tensor& expected, doub
   const double typical = std::sqrt(squares / static_cast<double>(b.size()));
   const double smallest = expected.dtype() == DType::f16 ? 0x1p-24 : 0;
   for (std::size_t i = 0; i < b.size(); ++i) {
+    if (non_finite == NonFinite::kept && !std::isfinite(a[i])) continue;
     const double allowed = tolerance * (std::abs(b[i]) + typical) + smallest;
     const bool same = std::isfinite(b[i]) ? std::abs(a[i] - b[i]) <= allowed
                                           : a[i] == b[i] || (std::isnan(a[i]) && std::isnan(b[i]));
@@ -89,12 +91,13 @@ testing::AssertionResult same_state(const Tensor& found, const Tensor& expected)
 }
 
 testing::AssertionResult matches(const Problem& problem, const Tensor& found,
-                                 const Tensor& expected) {
+                                 const Tensor& expected, NonFinite non_finite) {
   if (type_of(expected) == state_type()) return same_state(found, expected);
   if (!is_floating(expected.dtype())) return agree(found, expected, 0);
   // A float32 by-product of a product in 16 bits, such as its sums, may be taken after rounding.
   const bool rounded = problem.flops() > 0;
-  return agree(found, expected, tolerance_of(rounded ? problem.input().dtype : expected.dtype()));
+  return agree(found, expected, tolerance_of(rounded ? problem.input().dtype : expected.dtype()),
+               non_finite);
 }
 
 std::vector<void*> addresses(std::vector<Tensor>& tensors) {
@@ -107,8 +110,11 @@ std::vector<void*> addresses(std::vector<Tensor>& tensors) {
 /// One problem's operands on the device, and what they have to hold after a run.
 class Trial {
  public:
-  Trial(Executor& executor, const Problem& problem, HostOperands& operands)
-      : executor_(executor), problem_(problem), expected_(operands.outputs) {
+  Trial(Executor& executor, const Problem& problem, HostOperands& operands, NonFinite non_finite)
+      : executor_(executor),
+        problem_(problem),
+        non_finite_(non_finite),
+        expected_(operands.outputs) {
     const std::vector<void*> host_inputs = addresses(operands.inputs);
     const std::vector<void*> host_outputs = addresses(operands.outputs);
     for (const Tensor& input : operands.inputs) {
@@ -160,7 +166,7 @@ class Trial {
     for (std::size_t slot = 0; slot < outputs_.size(); ++slot) {
       if (outputs_[slot] == nullptr) continue;
       const Tensor found = executor_.download(outputs_[slot], type_of(expected_[slot]));
-      EXPECT_TRUE(matches(problem_, found, expected_[slot])) << "in output " << slot;
+      EXPECT_TRUE(matches(problem_, found, expected_[slot], non_finite_)) << "in output " << slot;
     }
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
       if (inputs_[slot] == nullptr || std::ranges::count(outputs_, inputs_[slot]) > 0) continue;
@@ -173,6 +179,7 @@ class Trial {
 
   Executor& executor_;
   const Problem& problem_;
+  NonFinite non_finite_;
   std::vector<Tensor> before_;
   std::vector<Tensor> expected_;
   std::vector<Guarded> memory_;
@@ -183,9 +190,9 @@ class Trial {
 }  // namespace
 
 void check_kernels(Executor& executor, const Problem& problem, const KernelOptions& options,
-                   HostOperands& operands) {
+                   HostOperands& operands, NonFinite non_finite) {
   SCOPED_TRACE(to_string(problem));
-  Trial trial(executor, problem, operands);
+  Trial trial(executor, problem, operands, non_finite);
   int built = 0;
   for (const Candidate& candidate :
        executor.backend().candidates(problem, options, executor.stream())) {

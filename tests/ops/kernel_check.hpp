@@ -11,10 +11,18 @@ struct HostOperands {
   std::vector<Tensor> outputs;
 };
 
+/// What a kernel has to make of NaN and the infinities.
+enum class NonFinite {
+  same,  ///< What the reference does.
+  /// It may swap them or spread them, as Winograd's transforms and zero padding do, but not make
+  /// one finite: that would hide an overflow from loss scaling.
+  kept,
+};
+
 /// Runs the reference loop, which leaves its results in `operands`, and then every candidate of
 /// the back end on the same inputs. Each must give the reference's outputs over memory filled with
 /// NaN, twice in a row, and leave its inputs and the bytes around every buffer alone.
 void check_kernels(Executor& executor, const Problem& problem, const KernelOptions& options,
-                   HostOperands& operands);
+                   HostOperands& operands, NonFinite non_finite);
 
 }  // namespace convolt::test

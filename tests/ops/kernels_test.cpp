@@ -38,6 +38,12 @@ Tensor floats_for(const Value& value, Values values, const Random& random) {
   const bool is_input = name == binding::examples;
   if (values == Values::offset && is_input) return uniform(shape, 99, 101, random);
   Tensor tensor = uniform(shape, -1, 1, random);
+  if (values == Values::overflowed && (is_input || name == binding::output_gradient)) {
+    const std::span<float> all = tensor.values();
+    all[all.size() / 7] = INFINITY;
+    all[all.size() / 2] = -INFINITY;
+    all[all.size() * 6 / 7] = NAN;
+  }
   if (values != Values::coarse && values != Values::special) return tensor;
   for (float& x : tensor.values()) {
     const bool rare = values == Values::special && is_input && std::abs(x) > 0.85F;
@@ -97,6 +103,8 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
       }
       return values[id];
     };
+    const NonFinite non_finite =
+        the_case().values == Values::overflowed ? NonFinite::kept : NonFinite::same;
     for (const Node& node : graph.nodes) {
       const Problem problem = graph.problem(node);
       HostOperands operands;
@@ -110,9 +118,9 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
         std::memcpy(operands.outputs[0].data(), operands.inputs[0].data(), problem.input().bytes());
       } else if (crosses_float64(node, problem)) {
         Executor reference(Internals::backend(Device("ref")));
-        check_kernels(reference, problem, options, operands);
+        check_kernels(reference, problem, options, operands, non_finite);
       } else {
-        check_kernels(executor, problem, options, operands);
+        check_kernels(executor, problem, options, operands, non_finite);
       }
     }
   }

@@ -3,6 +3,7 @@
 #include "backends/cuda/cudnn/conv_graph.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "core/fail.hpp"
+#include "ops/activation.hpp"
 #include "ops/conv.hpp"
 #include "runtime/compose.hpp"
 
@@ -10,9 +11,15 @@ namespace convolt::cuda {
 namespace {
 
 /// Engines that fail the kernel tests, with nothing in their notes to say so. Each pass numbers
-/// its engines by itself.
+/// its engines by itself, and so does a convolution with an epilogue.
 Ints barred_engines(const Problem& problem) {
-  if (problem.op->name == conv_op.name) return {47};  // Reads an infinity as 0.
+  if (problem.op->name == conv_op.name) {
+    // These write 0 for minus infinity, which is right only for a relu.
+    if (Activation::of(problem.attrs).kind == Activation::Kind::relu) return {};
+    const bool adds =
+        problem.input(Weighted::bias).present() || problem.input(Weighted::residual).present();
+    return {adds ? 32 : 47};
+  }
   if (problem.op->name != conv_weight_grad_op.name) return {};
   // The first gives three digits in float32, and the second loses several of a 16-bit result's
   // bits.
