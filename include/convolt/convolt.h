@@ -3,8 +3,9 @@
  *
  * A function returns CONVOLT_OK or the kind of its failure, and gives its results through its last
  * arguments. A pointer may be null only where this header says so. A handle that is null, of
- * another kind or destroyed is an error like any other. Options that are 0 mean no tuning, where
- * C++ defaults to a quick one. No function, structure or constant here changes in later releases.
+ * another kind or destroyed is an error like any other. A `tuning` of 0, or null options, mean no
+ * tuning, where C++ defaults to a quick one. No function, structure or constant here changes in
+ * later releases.
  */
 #ifndef CONVOLT_CONVOLT_H
 #define CONVOLT_CONVOLT_H
@@ -51,7 +52,8 @@ const char* convolt_version(void);
 
 /* The message of the calling thread's last failure, until its next. Never null.
  *
- * Any other text that a function gives lasts until that thread next calls one that gives text. */
+ * Any other text that a function gives lasts as long as the handle that it was asked of, or
+ * without one, for ever. */
 const char* convolt_error_message(void);
 
 /* Gives up a handle of any kind, on any thread and in any order: an object lives on while others

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <list>
 
 namespace convolt::capi {
 namespace {
@@ -16,7 +15,6 @@ static_assert(CONVOLT_TUNING_FULL == static_cast<int>(Tuning::full));
 
 // Of a fixed size, so that a lack of memory can be reported too.
 thread_local std::array<char, 4096> message{};
-thread_local std::list<std::string> texts;
 
 convolt_status record(convolt_status status, const char* function, const char* text) {
   std::snprintf(message.data(), message.size(), "%s: %s", function, text);
@@ -43,10 +41,6 @@ convolt_status record_failure(const char* function) noexcept {
     return record(CONVOLT_INTERNAL_ERROR, function, "an unknown exception");
   }
 }
-
-Texts::Texts() { texts.clear(); }
-
-const char* Texts::keep(std::string text) { return texts.emplace_back(std::move(text)).c_str(); }
 
 Shape shape_of(const std::int64_t* shape, int rank) {
   if (rank < 0 || rank > CONVOLT_MAX_RANK) {

@@ -45,21 +45,13 @@ std::span<T> array(T* pointer, std::int64_t count, const char* argument) {
   return {count > 0 ? given(pointer, argument) : nullptr, static_cast<std::size_t>(count)};
 }
 
-/// Text for the caller. Making one of these ends the life of all that this thread was given before,
-/// so no argument may be read after that.
-class Texts {
- public:
-  Texts();
-  const char* keep(std::string text);
-};
-
-/// Fills `infos` as far as it reaches, and counts all of `items`.
+/// Fills `infos` as far as it reaches, and counts all of `items`. `owner` keeps their texts.
 template <class Info, class Items, class Describe>
-void list(const Items& items, std::span<Info> infos, int* count, const Describe& describe) {
+void list(const void* owner, const Items& items, std::span<Info> infos, int* count,
+          const Describe& describe) {
   *GIVEN(count) = static_cast<int>(items.size());
-  Texts texts;
   for (std::size_t i = 0; i < infos.size() && i < items.size(); ++i) {
-    infos[i] = describe(items[i], texts);
+    infos[i] = describe(items[i], owner);
   }
 }
 

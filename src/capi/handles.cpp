@@ -1,6 +1,7 @@
 #include "capi/handles.hpp"
 
 #include <mutex>
+#include <set>
 #include <unordered_map>
 
 #include "capi/calls.hpp"
@@ -11,11 +12,13 @@ namespace {
 struct Entry {
   std::shared_ptr<void> object;
   std::string_view kind;
+  std::set<std::string> texts;
 };
 
 struct Table {
   std::mutex mutex;
   std::unordered_map<const void*, Entry> entries;
+  std::set<std::string> texts;                    ///< Those of no handle.
   std::uintptr_t last = std::uintptr_t{1} << 44;  ///< No small number passes for a handle.
 };
 
@@ -59,6 +62,14 @@ std::shared_ptr<void> find_handle(const void* handle, const char* kind, const ch
          kind);
   }
   return found->second.object;
+}
+
+const char* keep_text(const void* handle, std::string text) {
+  const std::lock_guard lock(table().mutex);
+  const auto found = table().entries.find(handle);
+  if (handle != nullptr && found == table().entries.end()) fail_unknown("handle");
+  std::set<std::string>& texts = handle == nullptr ? table().texts : found->second.texts;
+  return texts.insert(std::move(text)).first->c_str();
 }
 
 void expect_given(const void* pointer, const char* argument) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 
 #include "convolt/convolt.h"
 
@@ -56,6 +57,9 @@ auto object(Handle* handle, const char* argument) {
   return std::static_pointer_cast<typename Kind<Handle>::Object>(
       find_handle(handle, Kind<Handle>::name, argument));
 }
+
+/// Text for the caller, which lasts as long as the handle; with a null one, for ever.
+const char* keep_text(const void* handle, std::string text);
 
 /// Throws, naming the argument, if `pointer` is null.
 void expect_given(const void* pointer, const char* argument);

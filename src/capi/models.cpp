@@ -19,7 +19,7 @@ convolt_status convolt_model_set(convolt_model* model, const char* assignment) {
 }
 
 convolt_status convolt_model_yaml(convolt_model* model, const char** text) {
-  return guarded(__func__, [&] { *GIVEN(text) = Texts().keep(OBJECT(model)->to_yaml()); });
+  return guarded(__func__, [&] { *GIVEN(text) = keep_text(model, OBJECT(model)->to_yaml()); });
 }
 
 convolt_status convolt_model_describe(convolt_model* model, convolt_spec* input, int* classes) {
@@ -38,7 +38,7 @@ convolt_status convolt_model_class_name(convolt_model* model, int label, const c
            own->class_count());
     }
     const std::vector<std::string>& names = own->class_names();
-    *GIVEN(name) = Texts().keep(names.empty() ? std::to_string(label) : names[label]);
+    *GIVEN(name) = keep_text(model, names.empty() ? std::to_string(label) : names[label]);
   });
 }
 

@@ -36,8 +36,8 @@ std::vector<Operand> operands_of(std::span<const convolt_operand> operands) {
   return result;
 }
 
-convolt_operand_info describe(const OperandInfo& info, Texts& texts) {
-  return {texts.keep(info.name), static_cast<int>(info.role), to_c(info.spec)};
+convolt_operand_info describe(const OperandInfo& info, const void* owner) {
+  return {keep_text(owner, info.name), static_cast<int>(info.role), to_c(info.spec)};
 }
 
 LossScaling scaling_of(const convolt_scaler_options* c) {
@@ -59,8 +59,8 @@ convolt_status convolt_operator_create(convolt_stream* stream, const char* layer
 
 convolt_status convolt_operator_operands(convolt_operator* op, convolt_operand_info* infos,
                                          int capacity, int* count) {
-  return guarded(__func__,
-                 [&] { list(OBJECT(op)->operands(), ARRAY(infos, capacity), count, describe); });
+  return guarded(
+      __func__, [&] { list(op, OBJECT(op)->operands(), ARRAY(infos, capacity), count, describe); });
 }
 
 convolt_status convolt_operator_spec(convolt_operator* op, const char* operand,

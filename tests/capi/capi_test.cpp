@@ -88,6 +88,19 @@ class CInterface : public DeviceTest {
 
 INSTANTIATE_TEST_SUITE_P(On, CInterface, testing::Values("cpu", "cuda"), by_device);
 
+TEST(CTexts, LastAsLongAsTheirHandle) {
+  convolt_model* model = nullptr;
+  ASSERT_OK(convolt_model_parse("{classes: [cat, dog], layers: [relu]}", &model));
+  const char* first = nullptr;
+  const char* second = nullptr;
+  ASSERT_OK(convolt_model_class_name(model, 0, &first));
+  ASSERT_OK(convolt_model_class_name(model, 1, &second));
+  ASSERT_OK(convolt_model_set(model, "classes=3"));
+  EXPECT_STREQ(first, "cat");
+  EXPECT_STREQ(second, "dog");
+  ASSERT_OK(convolt_destroy(model));
+}
+
 TEST(CErrors, EachThreadHasItsOwnMessage) {
   convolt_model* model = nullptr;
   convolt_device* device = nullptr;
