@@ -132,6 +132,9 @@ void RunFolder::save(TensorArchive snapshot, const History& history, std::int64_
   identity_.add_to(snapshot);
   history.add_to(snapshot);
   saving_ = std::async(std::launch::async, [this, checkpoint = std::move(snapshot), history, step] {
+    // They tell of an ending that the run has gone past.
+    std::error_code ignored;
+    for (const char* name : {run_file::report, run_file::result}) fs::remove(path_ / name, ignored);
     write_checkpoint_file(path_ / run_file::checkpoint, checkpoint);
     write_from(checkpoint, history, step);
   });

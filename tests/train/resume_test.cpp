@@ -142,6 +142,17 @@ TEST(Resume, OfAFinishedRunTakesNoStepAndMendsItsFiles) {
   EXPECT_FALSE(fs::exists(dir / "b/.convolt-1-1.tmp"));
 }
 
+TEST(Resume, ThatDiesLeavesNoWordOfTheEarlierEnding) {
+  const TempDir dir;
+  run(toy_model(), toy_data(), {.folder = dir.path(), .max_steps = 1});
+  ASSERT_TRUE(fs::exists(dir / "result.json") && fs::exists(dir / "report.html"));
+  const auto die = [](const EpochResult&) { throw std::logic_error("dead"); };
+  EXPECT_THROW(
+      run(toy_model(), toy_data(), {.folder = dir.path(), .resume = true, .on_epoch = die}),
+      std::logic_error);
+  EXPECT_FALSE(fs::exists(dir / "result.json") || fs::exists(dir / "report.html"));
+}
+
 TEST(Resume, StartsAfreshWhereARunDiedBeforeItsFirstCheckpoint) {
   const TempDir dir;
   const auto copy_folder = [&](const TrainingProgress&) { fs::copy(dir / "a", dir / "b"); };
