@@ -13,6 +13,6 @@ std::vector<Layer> layers_of(const Model& model);
 
 /// Holds a recipe that was made in code to the limits of a model file's `train` section. Throws
 /// `ErrorCode::invalid_model`.
-void validate(const Recipe& recipe);
+void validate(const Recipe& recipe, const std::string& origin = "the recipe");
 
 }  // namespace convolt

@@ -215,8 +215,8 @@ yaml::Node write_recipe(const Recipe& recipe) {
   return write_fields(fields_of(copy));
 }
 
-void validate(const Recipe& recipe) {
-  read_recipe(write_recipe(recipe).locate(yaml::Place::named("the recipe")));
+void validate(const Recipe& recipe, const std::string& origin) {
+  read_recipe(write_recipe(recipe).locate(yaml::Place::named(origin)));
 }
 
 }  // namespace convolt

@@ -15,6 +15,12 @@
 namespace convolt {
 namespace {
 
+void check_settings(const LossScaling& settings) try {
+  validate({.loss_scale = settings}, "the settings");
+} catch (const Error& error) {
+  throw Error(ErrorCode::invalid_argument, error.what());
+}
+
 void check_gradients(const DeviceStream& stream, const std::vector<DeviceTensor>& gradients) {
   std::vector<std::size_t> order;
   for (std::size_t i = 0; i < gradients.size(); ++i) {
@@ -67,9 +73,7 @@ struct LossScaler::Parts {
 };
 
 LossScaler::LossScaler(const DeviceStream& stream, const LossScaling& settings) {
-  Recipe recipe;
-  recipe.loss_scale = settings;
-  validate(recipe);
+  check_settings(settings);
   DeviceState state(stream, {.loss_scale = static_cast<float>(settings.initial)});
   Kernel update =
       plain_kernel(stream, {&update_scale_op, attrs_of(settings), {state_type()}, {state_type()}});

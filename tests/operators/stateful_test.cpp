@@ -162,7 +162,7 @@ TEST_P(LossScalers, RefuseMistakes) {
   }));
   EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"positive"},
                          [&] { scaler.set_state({.scale = 0}); }));
-  EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"backoff"},
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"the settings", "backoff"},
                          [&] { LossScaler(stream(), {.backoff = 2}); }));
 }
 
