@@ -8,7 +8,8 @@
 
 namespace convolt::cli {
 
-std::vector<std::string> advice_on(const Model& model) {
+std::vector<std::string> advice_on(const Network& network) {
+  const Model& model = network.model();
   const Recipe& recipe = model.recipe();
   const Recipe usual;
   const auto uses_optimizer = [&](Optimizer one) {
@@ -29,6 +30,10 @@ std::vector<std::string> advice_on(const Model& model) {
   }
   if ((!recipe.milestones.empty() || recipe.gamma != usual.gamma) && !steps) {
     lines.emplace_back("'milestones' and 'gamma' have no effect without 'schedule: step'");
+  }
+  if ((recipe.precision == Precision::f16 || recipe.precision == Precision::bf16) &&
+      network.device().name() == "cpu") {
+    lines.emplace_back("the CPU runs 16-bit types in slow reference loops; use --precision f32");
   }
   const std::int64_t outputs = output_shape(model)[0];
   if (!model.class_names().empty() && outputs > model.class_count()) {

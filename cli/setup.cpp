@@ -40,12 +40,12 @@ std::vector<TableShard> table_shards(const Arguments& arguments, const Device& o
   return shards;
 }
 
-/// Whether `weights` lie in a run folder whose model normalises its pixels.
-bool were_trained_normalized(const fs::path& weights) try {
-  if (weights.filename() != run_file::weights && weights.filename() != run_file::best) return false;
+/// Whether their model normalises its pixels, if `weights` lie in a run folder.
+std::optional<bool> were_trained_normalized(const fs::path& weights) try {
+  if (weights.filename() != run_file::weights && weights.filename() != run_file::best) return {};
   return !Model::load(weights.parent_path() / run_file::model).normalization().mean.empty();
 } catch (const Error&) {
-  return false;
+  return {};
 }
 
 }  // namespace
@@ -103,11 +103,11 @@ void load_trained_weights(const Arguments& arguments, Network& network) {
                 arguments.model + " holds no weights; give a run folder, or add --weights FILE");
   }
   network.load_weights(file);
-  if (network.model().normalization().mean.empty() && were_trained_normalized(file)) {
-    tell(
-        "note: these weights were trained on normalised pixels, which this model doesn't give "
-        "them; name their run folder as MODEL");
-  }
+  const bool normalizes = !network.model().normalization().mean.empty();
+  if (were_trained_normalized(file).value_or(normalizes) == normalizes) return;
+  tell(fmt::format("note: these weights were trained on {}; name their run folder as MODEL",
+                   normalizes ? "values as they came, but this model normalises pixels"
+                              : "normalised pixels, which this model doesn't give them"));
 }
 
 std::string describe(const Evaluation& score, std::string_view split) {

@@ -172,7 +172,7 @@ Trained run_job(const TrainingJob& job, const Dataset& data, const Device& devic
            " yet, so the run starts afresh");
     load_starting_weights(arguments, job.model, network);
   }
-  for (const std::string& line : advice_on(network.model())) tell("note: " + line);
+  for (const std::string& line : advice_on(network)) tell("note: " + line);
   introduce(network, data);
   if (ranks.size() > 1) tell(fmt::format("{} ranks share each batch", ranks.size()));
 

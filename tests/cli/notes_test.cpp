@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "cli/sandbox.hpp"
+#include "convolt/files.hpp"
 
 namespace convolt::test {
 namespace {
@@ -32,6 +33,12 @@ TEST_F(Notes, NameKeysThatHaveNoEffect) {
   EXPECT_TRUE(says(with({"layers.3.features=5"}), "5 outputs for 2 classes"));
 }
 
+TEST_F(Notes, WarnOfSixteenBitsOnTheCpu) {
+  EXPECT_TRUE(says(convolt({"train", "net.yaml", "--data", "data", "--steps", "0", "--device",
+                            "cpu", "--precision", "bf16"}),
+                   "slow reference loops"));
+}
+
 TEST_F(Notes, WarnOfAScoreThatWouldMislead) {
   EXPECT_TRUE(says(convolt({"train", "net.yaml", "--data", "data", "--out", "a", "--resume"}),
                    "starts afresh"));
@@ -39,6 +46,20 @@ TEST_F(Notes, WarnOfAScoreThatWouldMislead) {
   EXPECT_TRUE(says(convolt({"eval", "a", "--data", "data", "--seed", "3"}), "has trained on"));
   EXPECT_TRUE(says(convolt({"eval", "net.yaml", "--data", "data", "--weights", "a"}),
                    "trained on normalised pixels"));
+}
+
+TEST_F(Notes, WarnOfAnExportThatNormalisesWhatTrainingDidNot) {
+  dir.write("line.yaml",
+            "{input: [1], classes: 2, data: {mean: 0.5}, layers: [linear: {features: 2}]}");
+  std::filesystem::create_directory(dir / "floats");
+  for (const std::string split : {"floats/train", "floats/test"}) {
+    save_npy(dir / (split + "_x.npy"), Tensor::from<float>({-1, 1}, {2, 1}));
+    save_npy(dir / (split + "_y.npy"), Tensor::from<int>({0, 1}, {2}));
+  }
+  ASSERT_EQ(convolt({"train", "line.yaml", "--data", "floats", "--out", "a"}).status, 0);
+  EXPECT_TRUE(has_no_note(convolt({"export", "a", "--onnx", "a.onnx"})));
+  EXPECT_TRUE(says(convolt({"export", "line.yaml", "--weights", "a", "--onnx", "a.onnx"}),
+                   "this model normalises"));
 }
 
 TEST_F(Notes, MistakesAreNamedBeforeAnyWork) {
