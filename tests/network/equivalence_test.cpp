@@ -34,8 +34,8 @@ Results results_of(Model model, const Device& device, Precision precision, bool 
 using Equivalence = DeviceTest;
 
 TEST_P(Equivalence, FusedAndUnfusedGiveTheReferencesResults) {
-  for (int seed = 0; seed < seeds; ++seed) {
-    const Model model = random_model(seed);
+  for (int seed = 0; seed < 2 * seeds; ++seed) {
+    const Model model = random_model(seed, seed < seeds ? Windows::plain : Windows::irregular);
     SCOPED_TRACE(model.to_yaml());
     const Results expected = results_of(model, Device("ref"), Precision::f32, false);
     for (const bool fuse : {false, true}) {

@@ -9,13 +9,14 @@ namespace {
 
 class Writer {
  public:
-  explicit Writer(int seed) : random_(seed, RandomUse::filler) {}
+  Writer(int seed, Windows windows) : random_(seed, RandomUse::filler), windows_(windows) {}
 
   std::string write() {
     const int input_channels = channels_;
     const int input_side = side_;
     conv(pick({8, 16, 24}), 3);
     for (int parts = pick({3, 4, 5}); parts > 0; --parts) {
+      if (windows_ == Windows::irregular) irregular_window();
       switch (pick({0, 1, 2, 2, 3, 4, 5})) {
         case 0: conv_with_epilogue(pick({6, 16, 32})); break;
         case 1: pooled_conv(); break;
@@ -30,7 +31,8 @@ class Writer {
     if (pick({false, true})) add("global_avg_pool: {");
     add("flatten: {");
     add("linear: {features: 10");
-    return fmt::format("input: [{0}, {1}, {1}]\nlayers:\n{2}", input_channels, input_side, text_);
+    return fmt::format("input: [{}, {}, {}]\nlayers:\n{}", input_channels, input_side,
+                       input_side + (windows_ == Windows::irregular ? 3 : 0), text_);
   }
 
  private:
@@ -75,6 +77,19 @@ class Writer {
     if (pick({false, true})) activation();
   }
 
+  /// Halves the height, rounding up, and leaves the width at least as large.
+  void irregular_window() {
+    if (side_ < 4) return;
+    side_ = (side_ + 1) / 2;
+    const std::string window = fmt::format("kernel: 3, stride: [2, {}], padding: 1", pick({1, 2}));
+    const bool pools = pick({false, true});
+    add(fmt::format("conv: {{channels: {}, groups: {}, {}", channels_, pick({1, 1, channels_}),
+                    pools ? "kernel: [1, 2], padding: same" : window));
+    if (pick({false, true})) add("batch_norm: {");
+    activation();
+    if (pools) add(fmt::format("{}: {{{}", pick({"max_pool", "max_pool", "avg_pool"}), window));
+  }
+
   void residual_block() {
     const std::string start = last_;
     const int channels = channels_;
@@ -93,6 +108,7 @@ class Writer {
   }
 
   Random random_;
+  Windows windows_;
   int draws_ = 0;
   int layers_ = 0;
   int channels_ = pick({1, 3, 8});
@@ -103,6 +119,8 @@ class Writer {
 
 }  // namespace
 
-Model random_model(int seed) { return Model::parse(Writer(seed).write()); }
+Model random_model(int seed, Windows windows) {
+  return Model::parse(Writer(seed, windows).write());
+}
 
 }  // namespace convolt::test
