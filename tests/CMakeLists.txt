@@ -46,6 +46,12 @@ foreach(isa AVX2 SSE4)
   set_tests_properties(cpu_kernels_with_${isa} PROPERTIES ENVIRONMENT CONVOLT_MAX_ISA=${isa})
 endforeach()
 
+# A GPU's once more, without what needs Ampere or Hopper.
+add_test(NAME cuda_kernels_as_on_turing COMMAND test_ops
+  --gtest_filter=*/cuda_conv_first:*/cuda_pooled_first:*/cuda_depthwise:*/cuda_step_grey)
+set_tests_properties(cuda_kernels_as_on_turing PROPERTIES
+  ENVIRONMENT CONVOLT_CUDA_CAPABILITY=75 SKIP_REGULAR_EXPRESSION "SKIPPED")
+
 # The description names the code that the dispatch reaches, so this shows that the limit holds.
 add_test(NAME cpu_keeps_to_SSE4 COMMAND convolt_cli devices)
 set_tests_properties(cpu_keeps_to_SSE4 PROPERTIES
