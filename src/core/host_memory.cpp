@@ -2,28 +2,56 @@
 
 #include <unistd.h>
 
+#include <algorithm>
+#include <atomic>
 #include <cstdlib>
+#include <fstream>
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
 namespace convolt {
+namespace {
+
+std::atomic<std::int64_t> bytes_held = 0;
+
+std::int64_t find_usable_bytes() {
+  std::int64_t bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  for (const char* file :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    std::int64_t limit = 0;
+    if (std::ifstream(file) >> limit && limit > 0) bytes = std::min(bytes, limit);
+  }
+  return bytes;
+}
+
+}  // namespace
 
 std::shared_ptr<std::byte> allocate_host(std::size_t bytes) {
   constexpr std::size_t alignment = 64;
-  // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset can't.
-  const bool fits = bytes < static_cast<std::size_t>(host_memory_bytes());
-  void* block = fits ? std::calloc(bytes + alignment, 1) : nullptr;
-  if (block == nullptr) {
-    fail(ErrorCode::out_of_memory, "out of memory: {} were asked for, and the machine has {}",
-         format_bytes(static_cast<std::int64_t>(bytes)), format_bytes(host_memory_bytes()));
+  const auto size = static_cast<std::int64_t>(bytes);
+  const std::int64_t held = bytes_held;
+  if (size < 0 || size >= host_memory_bytes() - held) {
+    fail(ErrorCode::out_of_memory,
+         "out of memory: {} were asked for, beside {} in use, and the machine or container has {}",
+         format_bytes(size), format_bytes(held), format_bytes(host_memory_bytes()));
   }
+  // calloc leaves large blocks untouched until they are used, which aligned_alloc and memset can't.
+  void* block = std::calloc(bytes + alignment, 1);
+  if (block == nullptr) {
+    fail(ErrorCode::out_of_memory, "out of memory: the system refused {}, beside {} in use",
+         format_bytes(size), format_bytes(held));
+  }
+  bytes_held += size;
   const std::size_t skip = alignment - reinterpret_cast<std::uintptr_t>(block) % alignment;
-  return {static_cast<std::byte*>(block) + skip, [block](std::byte*) { std::free(block); }};
+  return {static_cast<std::byte*>(block) + skip, [block, size](std::byte*) {
+            std::free(block);
+            bytes_held -= size;
+          }};
 }
 
 std::int64_t host_memory_bytes() {
-  static const std::int64_t bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  static const std::int64_t bytes = find_usable_bytes();
   return bytes;
 }
 
