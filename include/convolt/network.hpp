@@ -103,8 +103,9 @@ class CONVOLT_API Network {
   /// returned.
   void backward_from(const Tensor& output_gradient);
 
-  /// Applies the gradients, and commits batch norm's running statistics. Under `accumulate` it
-  /// is still called for each batch, and gathers the gradients until it has enough.
+  /// Uses up the gradients, of which there have to be some, and commits batch norm's running
+  /// statistics. Under `accumulate` it is still called for each batch, and gathers the gradients
+  /// until it has enough.
   void update();
 
   /// Tells the schedule how long training lasts. Until then the learning rate is constant.
@@ -124,7 +125,8 @@ class CONVOLT_API Network {
   Tensor parameter(std::string_view name);
   void set_parameter(std::string_view name, const Tensor& values);
 
-  /// Gradients are free of the loss scale. They last from a backward pass to the next `update`.
+  /// Gradients are free of the loss scale. They last from a backward pass to the next `update`,
+  /// `forward` or whole step. Setting one at another time makes the others 0.
   Tensor gradient(std::string_view name);
   void set_gradient(std::string_view name, const Tensor& values);
 
@@ -142,7 +144,8 @@ class CONVOLT_API Network {
   /// are passed over. Still throws if no layer fits.
   WeightsMatch load_matching_weights(const std::filesystem::path& file);
 
-  /// Writes float32 safetensors that PyTorch loads, replacing `file` in one step.
+  /// Writes float32 safetensors that PyTorch loads, replacing `file` in one step. Weights that
+  /// aren't finite throw `ErrorCode::diverged` instead, here and in `save`.
   void save_weights(const std::filesystem::path& file);
 
   /// Writes model.yaml and weights.safetensors into `folder`, making it if need be.

@@ -11,7 +11,8 @@ namespace convolt {
 /// normalisation, which it then applies itself, and else what the first layer reads; or int64
 /// indices for an embedding. docs/onnx.md has the rest.
 ///
-/// Throws `ErrorCode::invalid_model`, naming the layer, for what ONNX can't express.
+/// Throws `ErrorCode::invalid_model`, naming the layer, for what ONNX can't express, and
+/// `ErrorCode::diverged` for weights that aren't finite.
 CONVOLT_API void export_onnx(Network& network, const std::filesystem::path& file);
 
 }  // namespace convolt

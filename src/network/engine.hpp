@@ -89,6 +89,9 @@ class Engine {
     enum class Stage { idle, forward, backward, input_gradient };
     Stage stage = Stage::idle;
     std::shared_ptr<Program> program;
+    bool has_set_gradients = false;
+
+    bool has_gradients() const { return stage >= Stage::backward || has_set_gradients; }
   };
   ManualStep& manual() { return manual_; }
 

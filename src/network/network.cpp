@@ -65,6 +65,14 @@ const ParameterStore::Entry& trainable(Engine& engine, std::string_view name) {
   return entry;
 }
 
+/// What is left in their memory at other times has been applied already, under another loss scale.
+void expect_gradients(Engine& engine) {
+  if (!engine.manual().has_gradients()) {
+    fail(ErrorCode::invalid_argument,
+         "there are gradients only between a backward pass and the update; call backward() first");
+  }
+}
+
 /// The gradients of tables are those of one program.
 std::shared_ptr<Program> with_table_gradients(Engine& engine) {
   if (engine.manual().stage < Stage::backward) {
@@ -145,6 +153,7 @@ void Network::backward_from(const Tensor& output_gradient) {
 
 void Network::update() {
   Engine& engine = *engine_;
+  expect_gradients(engine);
   const auto graph = [&] { return update_graph(engine.blueprint(), engine.parameters().layout()); };
   const auto program = engine.parameters().has_tables()
                            ? with_table_gradients(engine)
@@ -198,17 +207,25 @@ void Network::set_parameter(std::string_view name, const Tensor& values) {
 Tensor Network::gradient(std::string_view name) {
   ParameterStore& store = engine_->parameters();
   const ParameterStore::Entry& entry = trainable(*engine_, name);
+  expect_gradients(*engine_);
   return scaled(store.is_table(entry) ? table_gradient(*with_table_gradients(*engine_), entry.def)
                                       : store.gradient(entry),
                 1.0 / engine_->state().loss_scale);
 }
 
 void Network::set_gradient(std::string_view name, const Tensor& values) {
+  ParameterStore& store = engine_->parameters();
   const ParameterStore::Entry& entry = trainable(*engine_, name);
-  if (engine_->parameters().is_table(entry)) {
+  if (store.is_table(entry)) {
     fail(ErrorCode::invalid_argument, "the gradient of '{}' is a few rows, and can't be set", name);
   }
-  engine_->parameters().set_gradient(entry, scaled(values, engine_->state().loss_scale));
+  store.set_gradient(entry, scaled(values, engine_->state().loss_scale));
+  if (engine_->manual().has_gradients()) return;
+  for (const ParameterStore::Entry& other : store.layout().entries) {
+    if (other.def.name == name || !store.is_trained(other) || store.is_table(other)) continue;
+    store.set_gradient(other, Tensor(other.def.type.shape));
+  }
+  engine_->manual().has_set_gradients = true;
 }
 
 Tensor Network::input_gradient() {

@@ -1,5 +1,7 @@
 // Network's files: weights as safetensors, and the folder that holds them with their model.
 
+#include "network/weights.hpp"
+
 #include <algorithm>
 
 #include "convolt/run_files.hpp"
@@ -68,10 +70,18 @@ std::string differences(const std::vector<ParameterInfo>& parameters, TensorArch
 
 }  // namespace
 
+Tensor parameter_to_save(Network& network, const std::string& name) {
+  Tensor values = network.parameter(name);
+  if (find_not_finite(values)) {
+    fail(ErrorCode::diverged, "{} holds NaN or an infinity, so nothing is written", name);
+  }
+  return values;
+}
+
 Network Network::load(const fs::path& folder, const Device& device, NetworkOptions options) {
   std::error_code ignored;
   if (!fs::is_directory(folder, ignored)) {
-    fail(ErrorCode::invalid_argument, "{} is not a folder; expected one with {} and {}",
+    fail(ErrorCode::invalid_data, "{} is not a folder; expected one with {} and {}",
          folder.string(), run_file::model, run_file::weights);
   }
   Network network(Model::load(folder), device, std::move(options));
@@ -113,7 +123,9 @@ WeightsMatch Network::load_matching_weights(const fs::path& file) {
 
 void Network::save_weights(const fs::path& file) {
   TensorArchive archive{.metadata = {{"format", "pt"}}};
-  for (const ParameterInfo& info : parameters()) archive.tensors[info.name] = parameter(info.name);
+  for (const ParameterInfo& info : parameters()) {
+    archive.tensors[info.name] = parameter_to_save(*this, info.name);
+  }
   write_safetensors(file, archive);
 }
 

@@ -1,5 +1,6 @@
 #include <thread>
 
+#include "convolt/onnx.hpp"
 #include "network/values.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
@@ -115,6 +116,44 @@ TEST_P(Networks, ApplyAGradientThatTheCallerSet) {
   EXPECT_EQ(values_of(network.parameter("head.bias")), (Values{-1, 2, 4}));
 }
 
+TEST_P(Networks, NeverApplyAGradientTwice) {
+  Network network = make(small_model().set({"train.momentum=0"}));
+  const auto has_none = [&] {
+    return fails_with(ErrorCode::invalid_argument, {"backward()"}, [&] { network.update(); }) &&
+           fails_with(ErrorCode::invalid_argument, {"backward()"},
+                      [&] { network.gradient("head.bias"); });
+  };
+  EXPECT_TRUE(has_none());
+  network.train_step(inputs, labels);
+  EXPECT_TRUE(has_none());
+  network.forward(inputs);
+  EXPECT_TRUE(has_none());
+  network.backward(labels);
+  network.update();
+  EXPECT_TRUE(has_none());
+
+  const Values before = values_of(network.parameter("head.weight"));
+  network.set_gradient("head.bias", Tensor::from(Values{4, 0, -2}, {3}));
+  network.update();
+  EXPECT_EQ(values_of(network.parameter("head.weight")), before);
+  EXPECT_TRUE(has_none());
+}
+
+TEST_P(Networks, DoNotReplaceAFileByWeightsThatAreNotFinite) {
+  const TempDir dir;
+  Network network = make();
+  network.save(dir / "good");
+  const Values good = all_values(network);
+  network.set_parameter("head.bias", Tensor::from(Values{0, NAN, 0}, {3}));
+  EXPECT_TRUE(fails_with(ErrorCode::diverged, {"head.bias"}, [&] { network.save(dir / "good"); }));
+  EXPECT_TRUE(fails_with(ErrorCode::diverged, {"head.bias"},
+                         [&] { export_onnx(network, dir / "net.onnx"); }));
+  Network loaded = Network::load(dir / "good", device());
+  EXPECT_TRUE(all_values(loaded) == good);
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"not a folder"},
+                         [&] { Network::load(dir / "none", device()); }));
+}
+
 TEST_P(Networks, SkipAStepThatOverflowsAndShrinkTheScale) {
   Network network = make(small_model("precision: f16, loss_scale: {initial: 1e9, grow_every: 2}"));
   const Values start = all_values(network);
@@ -177,6 +216,13 @@ TEST_P(Networks, RunSideBySideOnThreadsOfTheirOwn) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Networks, testing::Values("ref", "cpu", "cuda"), by_device);
+
+TEST(HostMemory, IsRefusedWhereOnlyTheSumIsTooMuch) {
+  const int64_t usable = Device("cpu").info().memory_bytes;
+  const Tensor held({64 << 20}, DType::u8);
+  EXPECT_TRUE(fails_with(ErrorCode::out_of_memory, {"in use"},
+                         [&] { Tensor({usable - (32 << 20)}, DType::u8); }));
+}
 
 TEST(Devices, ThatAreMissingAreRefusedWithARemedy) {
   EXPECT_TRUE(fails_with(ErrorCode::unavailable, {"cuda:99", "'cpu'"}, [] { Device("cuda:99"); }));

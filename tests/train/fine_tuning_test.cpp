@@ -39,10 +39,12 @@ TEST(FineTuning, StartsAfreshOnlyTheLayersThatDoNotFit) {
 TEST(FineTuning, RefusesWeightsThatAreNotFinite) {
   const TempDir dir;
   Network network(toy_model(), Device("ref"));
-  Tensor bias = network.parameter("2.bias");
-  bias.values()[1] = NAN;
-  network.set_parameter("2.bias", bias);
   network.save_weights(dir / "weights");
+  TensorArchive archive = read_safetensors(dir / "weights");
+  Tensor& bias = archive.tensors.at("2.bias");
+  bias = bias.clone();
+  bias.values()[1] = NAN;
+  write_safetensors(dir / "weights", archive);
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"2.bias holds NaN"},
                          [&] { network.load_weights(dir / "weights"); }));
 }

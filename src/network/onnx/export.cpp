@@ -4,6 +4,7 @@
 #include "formats/file.hpp"
 #include "network/blueprint.hpp"
 #include "network/onnx/operators.hpp"
+#include "network/weights.hpp"
 #include "passes/prune.hpp"
 
 namespace convolt {
@@ -59,7 +60,7 @@ void export_onnx(Network& network, const std::filesystem::path& file) {
       if (input == no_value) continue;
       const std::string& parameter = graph.values[input].binding;
       if (names[input].empty()) {
-        names[input] = onnx.constant(network.parameter(parameter), as_utf8(parameter));
+        names[input] = onnx.constant(parameter_to_save(network, parameter), as_utf8(parameter));
       }
       inputs.push_back(names[input]);
     }
