@@ -2,7 +2,7 @@
 
 // All of Convolt's C++ interface. docs/library.md is the guide to it, and docs/compatibility.md
 // says what later releases keep. A class that is declared here but not defined is the library's
-// own.
+// own. An object that has been moved from may only be assigned to or destroyed.
 
 #include "convolt/communicator.hpp"
 #include "convolt/dataset.hpp"

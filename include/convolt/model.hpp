@@ -25,6 +25,7 @@ class KeyPlaces;
 ///
 /// A mistake throws `ErrorCode::invalid_model` and leaves the model as it was. Shapes, and whatever
 /// is changed through a reference, are checked when a `Network` is made. Copies are independent.
+/// Many threads may read one model while none changes it.
 class CONVOLT_API Model {
  public:
   /// A model without layers, which leaves its input and classes to the data.
@@ -33,7 +34,7 @@ class CONVOLT_API Model {
   /// A model without layers. `input` is the shape of one example, channels first.
   explicit Model(const Shape& input, int classes = 0);
 
-  /// Reads a model file, or the model.yaml of a run folder.
+  /// Reads a model file, the model.yaml of a run folder, or else the shipped model of that name.
   static Model load(const std::filesystem::path& path);
 
   /// Reads the text of a model file; errors call it `origin`.

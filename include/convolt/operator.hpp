@@ -91,7 +91,7 @@ class CONVOLT_API Operator {
   /// `forward`, which must still be as that left them.
   void backward(const std::vector<Operand>& operands, Blend blend = {});
 
-  /// What runs, in order: "conv+bias+relu+max_pool".
+  /// What runs, in order: "conv_pool+bias+relu".
   std::vector<std::string> kernels() const;
 
  private:
