@@ -161,10 +161,8 @@ class Bench {
     std::size_t mask_bytes = 0;
     check(cudnnDropoutGetStatesSize(cudnn_, &state_bytes));
     check(cudnnDropoutGetReserveSpaceSize(t.in, &mask_bytes));
-    const DeviceTensor states(stream_,
-                              TensorSpec{{static_cast<std::int64_t>(state_bytes)}, DType::u8});
-    const DeviceTensor mask(stream_,
-                            TensorSpec{{static_cast<std::int64_t>(mask_bytes)}, DType::u8});
+    const DeviceTensor states(stream_, {{static_cast<std::int64_t>(state_bytes)}, DType::u8});
+    const DeviceTensor mask(stream_, {{static_cast<std::int64_t>(mask_bytes)}, DType::u8});
     cudnnDropoutDescriptor_t drop = nullptr;
     check(cudnnCreateDropoutDescriptor(&drop));
     check(cudnnSetDropoutDescriptor(drop, cudnn_, 0.5, states.data(), state_bytes, 0));

@@ -13,7 +13,7 @@ namespace {
 using Role = OperandInfo::Role;
 
 DeviceTensor place(const DeviceStream& stream, const Tensor& values, const TensorSpec& spec) {
-  return {stream, values.to(spec.dtype, spec.layout)};
+  return DeviceTensor::from(stream, values.to(spec.dtype, spec.layout));
 }
 
 }  // namespace

@@ -6,7 +6,7 @@
 int main() try {
   using namespace convolt;
   const DeviceStream stream;
-  const DeviceTensor ones(stream, Tensor::from(std::vector<float>(16, 1), {4, 4}));
+  const auto ones = DeviceTensor::from(stream, Tensor::from(std::vector<float>(16, 1), {4, 4}));
   const DeviceTensor result(stream, ones.spec());
   const auto show = [&](const char* title) {
     const Tensor values = result.read(stream);

@@ -6,7 +6,7 @@
 int main() try {
   using namespace convolt;
   const DeviceStream stream;
-  const DeviceTensor x(
+  const auto x = DeviceTensor::from(
       stream, Tensor::from<float>({1, 5, 2, 0, 3, 4, 9, 1, 8, 2, 6, 7, 0, 1, 2, 3}, {1, 1, 4, 4}));
 
   Operator pool(stream, "max_pool: {kernel: 3, stride: 1}", x.spec(), {.gradients = true});

@@ -40,7 +40,7 @@ class CONVOLT_API DeviceTensor {
   DeviceTensor(const DeviceStream& stream, TensorSpec spec);
 
   /// Owns a copy of `values`, in their type and layout.
-  DeviceTensor(const DeviceStream& stream, const Tensor& values);
+  static DeviceTensor from(const DeviceStream& stream, const Tensor& values);
 
   /// Views memory that `device` can reach, aligned to an element or more. It must outlive all work
   /// on it; `owner`, if given, is kept for as long as a copy of the view lives.

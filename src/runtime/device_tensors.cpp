@@ -56,9 +56,10 @@ DeviceTensor::DeviceTensor(const DeviceStream& stream, TensorSpec spec)
   if (spec_.size() > 0) data_ = Internals::executor(stream).zeros(spec_.bytes());
 }
 
-DeviceTensor::DeviceTensor(const DeviceStream& stream, const Tensor& values)
-    : DeviceTensor(stream, TensorSpec{values.shape(), values.dtype(), values.layout()}) {
-  write(stream, values);
+DeviceTensor DeviceTensor::from(const DeviceStream& stream, const Tensor& values) {
+  DeviceTensor tensor(stream, {values.shape(), values.dtype(), values.layout()});
+  tensor.write(stream, values);
+  return tensor;
 }
 
 DeviceTensor DeviceTensor::view(const Device& device, void* data, TensorSpec spec,

@@ -43,18 +43,18 @@ class StreamTest : public DeviceTest {
   const DeviceStream& stream() const { return *stream_; }
 
   DeviceTensor tensor(const Values& values, Shape shape, DType dtype = DType::f32) const {
-    return {stream(), Tensor::from(values, std::move(shape)).to(dtype)};
+    return DeviceTensor::from(stream(), Tensor::from(values, std::move(shape)).to(dtype));
   }
 
   DeviceTensor filled(const TensorSpec& spec, double value) const {
-    return {stream(),
-            Tensor::from(Values(spec.size(), value), spec.shape).to(spec.dtype, spec.layout)};
+    return DeviceTensor::from(
+        stream(), Tensor::from(Values(spec.size(), value), spec.shape).to(spec.dtype, spec.layout));
   }
 
   DeviceTensor random(const TensorSpec& spec, int seed = 0) const {
-    return {
+    return DeviceTensor::from(
         stream(),
-        uniform(spec.shape, -1, 1, Random(seed, RandomUse::filler)).to(spec.dtype, spec.layout)};
+        uniform(spec.shape, -1, 1, Random(seed, RandomUse::filler)).to(spec.dtype, spec.layout));
   }
 
   /// A view that starts `offset` elements into NaNs of its own.

@@ -66,8 +66,8 @@ TEST_P(Operators, MatchPyTorchInEveryTypeLayoutAndAlignment) {
 
 TEST_P(Operators, MaxPoolingGivesTheGoldenNumbers) {
   for (const Layout layout : {Layout::channels_first, Layout::channels_last}) {
-    const DeviceTensor x(stream(),
-                         Tensor::from(golden::input, {2, 2, 10, 10}).to(DType::f32, layout));
+    const auto x = DeviceTensor::from(
+        stream(), Tensor::from(golden::input, {2, 2, 10, 10}).to(DType::f32, layout));
     Operator pool(stream(), "max_pool: {kernel: 3, stride: 1}", x.spec(), with_gradients);
     const DeviceTensor y = filled(pool.spec("y"), NAN);
     const DeviceTensor dx = filled(x.spec(), NAN);

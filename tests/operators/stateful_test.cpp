@@ -44,7 +44,7 @@ TEST_P(Dropouts, GiveOneMaskOnEveryDeviceAndInEveryTypeAndLayout) {
   const DeviceStream reference(Device("ref"));
   for (const Shape& shape :
        {Shape{2, 16, 4, 4}, Shape{3, 11, 5}, Shape{2, 9, 8}, Shape{77}, Shape(6, 2)}) {
-    const DeviceTensor expected(reference, filled({shape}, 1).read(stream()));
+    const auto expected = DeviceTensor::from(reference, filled({shape}, 1).read(stream()));
     Dropout(reference, 0.5, 7).forward(expected, expected);
     for (const DType dtype : all_types) {
       for (const Layout layout : {Layout::channels_first, Layout::channels_last}) {
@@ -62,7 +62,7 @@ TEST_P(Dropouts, GiveOneMaskOnEveryDeviceAndInEveryTypeAndLayout) {
 TEST_P(Dropouts, TakeEveryRateFromNoneToAll) {
   for (const double rate : {0, 1}) {
     const DeviceTensor x = tensor({1, INFINITY}, {2});
-    const DeviceTensor empty(stream(), TensorSpec{{0, 3}});
+    const DeviceTensor empty(stream(), {{0, 3}, DType::f32});
     Dropout dropout(stream(), rate);
     dropout.forward(x, x);
     dropout.forward(empty, empty);

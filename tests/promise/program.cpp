@@ -111,8 +111,8 @@ void operators() {
                                 .tensor_cores = false,
                                 .tf32 = false,
                                 .workspace_limit = 0});
-  const DeviceTensor y(stream, pool.spec("y"));
-  const DeviceTensor dx(stream, Tensor::from(Floats{1, 1, 1, 1}, spec.shape));
+  const DeviceTensor y(stream, {pool.spec("y").shape, DType::f32});
+  const DeviceTensor dx = DeviceTensor::from(stream, Tensor::from(Floats{1, 1, 1, 1}, spec.shape));
   pool.forward({Operand{.name = "x", .tensor = x}, {"y", y}});
   pool.backward({{"dy", y}, {"dx", dx}}, Blend{.alpha = 2, .beta = 1});
   stream.synchronize();
