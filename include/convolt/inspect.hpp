@@ -72,7 +72,8 @@ struct BenchmarkResult {
   std::vector<KernelSummary> kernels;
 };
 
-/// Times the workload on random data that stays on the device. Training changes the weights.
+/// Times the workload on random data that stays on the device. Training changes the weights, and
+/// may lower the loss scale: a round with an overflow is taken again, up to 16 times in all.
 CONVOLT_API BenchmarkResult benchmark(Network& network, const Workload& workload,
                                       const BenchmarkOptions& options = {});
 

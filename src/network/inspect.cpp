@@ -8,10 +8,13 @@
 #include "network/engine.hpp"
 #include "network/layer_summaries.hpp"
 #include "network/resident_training.hpp"
+#include "network/step_timing.hpp"
 #include "runtime/limits.hpp"
 
 namespace convolt {
 namespace {
+
+constexpr int64_t warm_up_steps = 3;
 
 /// Images come as pixels, anything else as floats.
 TensorType examples_type(const Blueprint& blueprint, const Workload& workload) {
@@ -100,20 +103,6 @@ std::vector<KernelSummary> describe_kernels(const Compiled& compiled, Program* t
   return kernels;
 }
 
-/// `run(n)` enqueues n steps.
-double median_ms(Stream& stream, const std::function<void(int64_t)>& run, double seconds) {
-  constexpr int rounds = 7;
-  const auto time = [&](int64_t steps) {
-    return stream.time([&] { run(steps); }) / static_cast<double>(steps);
-  };
-  const double rough = time(1) < 1e-3 ? time(16) : time(1);
-  const auto steps = std::max<int64_t>(1, static_cast<int64_t>(seconds / rounds / (rough + 1e-9)));
-  std::array<double, rounds> times{};
-  for (double& result : times) result = time(steps);
-  std::sort(times.begin(), times.end());
-  return times[rounds / 2] * 1e3;
-}
-
 BenchmarkResult result_of(Engine& engine, Program& program, double ms, bool profile) {
   BenchmarkResult result;
   result.step_ms = ms;
@@ -134,12 +123,13 @@ BenchmarkResult time_inference(Engine& engine, const Tensor& examples,
   const auto program = engine.inference(type_of(examples), last_layer(engine.blueprint()));
   program->write(binding::examples, examples);
   const Work& replay = program->recorded({Segment::forward});
-  const auto run = [&](int64_t steps) {
-    for (int64_t i = 0; i < steps; ++i) replay();
+  const auto time = [&](int64_t steps) {
+    return engine.executor().stream().time([&] {
+      for (int64_t i = 0; i < steps; ++i) replay();
+    });
   };
-  run(3);
-  const double ms = median_ms(engine.executor().stream(), run, options.seconds);
-  return result_of(engine, *program, ms, options.profile);
+  time(warm_up_steps);
+  return result_of(engine, *program, median_ms(time, options.seconds), options.profile);
 }
 
 BenchmarkResult time_training(Network& network, const Tensor& inputs,
@@ -148,23 +138,18 @@ BenchmarkResult time_training(Network& network, const Tensor& inputs,
   const int64_t batch = inputs.shape()[0];
   const Examples examples = with_random_answers(engine.blueprint(), inputs);
   ResidentTraining training(network, examples, {batch});
-  const auto run = [&](int64_t steps) { training.take_steps(batch, steps); };
 
-  // A low rate, so that no recipe diverges on noise; and steps until the loss scale has settled.
+  // A low rate, so that no recipe diverges on noise.
   const double rate = engine.state().learning_rate;
   network.set_learning_rate(1e-3);
-  int64_t skipped = -1;
-  for (int round = 0; round < 10 && skipped != engine.state().skipped_steps; ++round) {
-    skipped = engine.state().skipped_steps;
-    run(3);
-  }
-  skipped = engine.state().skipped_steps;
-  const double ms = median_ms(engine.executor().stream(), run, options.seconds);
-  skipped = engine.state().skipped_steps - skipped;
+  TrainingTimer timer(engine, [&](int64_t steps) { training.take_steps(batch, steps); });
+  timer.time(warm_up_steps);
+  const int64_t skipped_in_warm_up = timer.skipped_steps();
+  const double ms = median_ms([&](int64_t steps) { return timer.time(steps); }, options.seconds);
 
   BenchmarkResult result = result_of(engine, training.program(batch), ms, options.profile);
   result.peak_bytes += static_cast<int64_t>(inputs.bytes());
-  result.skipped_steps = skipped;
+  result.skipped_steps = timer.skipped_steps() - skipped_in_warm_up;
   network.set_learning_rate(rate);
   return result;
 }
