@@ -75,8 +75,7 @@ TEST(Damage, ACutImageIsRefusedUnlessEveryPixelIsThere) {
       if (sample.name == "plain-grey") continue;  // Its last number, 15, cut short is a valid 1.
       for (std::size_t size = 0; size < sample.bytes.size(); ++size) {
         succeeds([&] {
-          Image image = decode_image(sample.bytes.substr(0, size));
-          EXPECT_EQ(Pixels(image.pixels().begin(), image.pixels().end()), sample.pixels)
+          EXPECT_EQ(pixels_of(decode_image(sample.bytes.substr(0, size)).view()), sample.pixels)
               << sample.name << " cut to " << size;
         });
       }

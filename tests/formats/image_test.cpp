@@ -3,26 +3,12 @@
 #include "convolt/files.hpp"
 #include "formats/file.hpp"
 #include "formats/image/decode.hpp"
-#include "samples.hpp"
-#include "support/errors.hpp"
+#include "image_checks.hpp"
 
 namespace convolt::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-void expect_decoded(const std::vector<ImageSample>& samples) {
-  for (const ImageSample& sample : samples) {
-    SCOPED_TRACE(sample.name);
-    Image image = decode_image(sample.bytes);
-    EXPECT_EQ(image.size(), sample.size);
-    EXPECT_EQ(Pixels(image.pixels().begin(), image.pixels().end()), sample.pixels);
-  }
-}
-
-testing::AssertionResult refused(const std::string& bytes, std::string_view cause) {
-  return fails_with(ErrorCode::invalid_data, {cause}, [&] { decode_image(bytes); });
-}
 
 TEST(Bmp, DecodesEveryForm) { expect_decoded(bmp_samples()); }
 
@@ -40,6 +26,22 @@ TEST(Bmp, NamesWhatIsWrong) {
   EXPECT_TRUE(refused(bmp_file({.bits = 32, .compression = 3, .masks = {0, 0, 0}}, data), "masks"));
   EXPECT_TRUE(refused(bmp_file({.bits = 8, .compression = 1, .palette = {1}}, pack({200, 0, 0, 1})),
                       "passes the end of its row"));
+}
+
+TEST(Png, AppliesEachOrientationFromEitherSideOfThePixels) {
+  for (const int bytes : {1, 2}) {
+    const std::vector<std::string> rows{pack({1, 2, 3, 4, 5, 6}, bytes, std::endian::big),
+                                        pack({7, 8, 9, 10, 11, 12}, bytes, std::endian::big)};
+    ImageSample stored{"grey-alpha", "", {3, 2, 2, bytes}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12}};
+    for (int orientation = 1; orientation <= 8; ++orientation) {
+      for (const auto chunk : {&PngFields::exif_before, &PngFields::exif_after}) {
+        PngFields fields{.height = 2, .bits = 8 * bytes, .colour_type = 4};
+        fields.*chunk = exif_data(orientation);
+        stored.bytes = png_file(fields, rows);
+        expect_decoded(shown(stored, orientation));
+      }
+    }
+  }
 }
 
 TEST(Png, RefusesAWrongChecksum) {
@@ -84,11 +86,15 @@ TEST(Image, TextIsNotTakenForAnImage) {
   EXPECT_FALSE(has_image_signature("P100,cat"));
 }
 
+/// Of the colours alone, in 8 bits.
 int largest_difference(ImageView image, std::span<const std::uint8_t> rgb) {
+  const Pixels pixels = pixels_of(image);
+  const int channels = image.size.channels;
+  const int most = image.size.sample_bytes == 1 ? 255 : 65535;
   int largest = 0;
   for (std::size_t i = 0; i < rgb.size(); ++i) {
-    const int sample = image.pixels[image.size.channels == 1 ? i / 3 : i];
-    largest = std::max(largest, std::abs(sample - rgb[i]));
+    const int sample = pixels[i / 3 * channels + (channels < 3 ? 0 : i % 3)];
+    largest = std::max(largest, std::abs(scale_sample(sample, most) - rgb[i]));
   }
   return largest;
 }

@@ -10,8 +10,7 @@
 #include "formats/bytes.hpp"
 #include "formats/image/decode.hpp"
 #include "formats/image/exif.hpp"
-#include "samples.hpp"
-#include "support/errors.hpp"
+#include "image_checks.hpp"
 
 #include <jpeglib.h>
 
@@ -26,6 +25,8 @@ struct JpegFields {
   std::vector<std::string> app1;
   std::pair<int, int> sampling{2, 2};  ///< Of the first channel against the others.
   bool noisy = false;
+  bool scan_per_channel = false;
+  int restart_interval = 0;
 };
 
 /// Each of 3×2 `colours` fills a tile of this side, which JPEG keeps almost exactly.
@@ -52,11 +53,17 @@ std::string jpeg_file(const JpegFields& fields, const Pixels& colours) {
     std::tie(info.comp_info[0].h_samp_factor, info.comp_info[0].v_samp_factor) = fields.sampling;
   }
   if (fields.progressive) jpeg_simple_progression(&info);
+  const jpeg_scan_info scans[]{{1, {0}, 0, 63}, {1, {1}, 0, 63}, {1, {2}, 0, 63}};
+  if (fields.scan_per_channel) {
+    info.scan_info = scans;
+    info.num_scans = channels;
+  }
+  info.restart_interval = fields.restart_interval;
   jpeg_start_compress(&info, TRUE);
   for (const std::string& segment : fields.app1) {
     jpeg_write_marker(&info, JPEG_APP0 + 1, unsigned_data(segment), segment.size());
   }
-  Pixels row(3 * tile * channels);
+  std::vector<JSAMPLE> row(3 * tile * channels);
   for (int y = 0; y < 2 * tile; ++y) {
     for (int i = 0; i < std::ssize(row); ++i) {
       row[i] = colours[(y / tile * 3 + i / channels / tile) * channels + i % channels];
@@ -81,10 +88,6 @@ void expect_tiles(const std::string& file, int columns, const Pixels& colours) {
     const int y = i / channels / columns * tile + tile / 2;
     EXPECT_NEAR(image.row(y)[x * channels + i % channels], colours[i], 1) << "sample " << i;
   }
-}
-
-testing::AssertionResult refused(const std::string& bytes, std::string_view cause) {
-  return fails_with(ErrorCode::invalid_data, {cause}, [&] { decode_image(bytes); });
 }
 
 Pixels greys() { return {10, 20, 30, 40, 50, 60}; }
@@ -167,15 +170,31 @@ TEST(Jpeg, IgnoresDamagedExif) {
   expect_tiles(jpeg_file({.app1 = {cut}}, greys()), 3, greys());
 }
 
+/// Each way to lay out Huffman scans.
+std::vector<JpegFields> scan_layouts() {
+  return {{.space = JCS_RGB},
+          {.space = JCS_RGB, .progressive = true},
+          {.space = JCS_RGB, .progressive = true, .restart_interval = 2},
+          {.space = JCS_RGB, .scan_per_channel = true}};
+}
+
 TEST(Jpeg, NeedsNoEndMarkerAndIgnoresWhatFollowsOne) {
-  const std::string file = jpeg_file({}, greys());
-  expect_tiles(file.substr(0, file.size() - 2), 3, greys());
-  expect_tiles(file + "a phone's video clip", 3, greys());
+  for (const JpegFields& fields : scan_layouts()) {
+    const std::string file = jpeg_file(fields, colours());
+    const Image whole = decode_image(file);
+    for (const std::string& changed : {file.substr(0, file.size() - 2),
+                                       file.substr(0, file.size() - 1), file + "a video clip"}) {
+      expect_decoded({"", changed, whole.size(), pixels_of(whole.view())});
+    }
+  }
 }
 
 TEST(Jpeg, NeverMakesUpMissingPixels) {
-  for (const JpegFields& fields : {JpegFields{}, {.progressive = true}, {.arithmetic = true}}) {
-    const std::string file = jpeg_file(fields, greys());
+  std::vector<JpegFields> forms = scan_layouts();
+  forms.push_back({.space = JCS_RGB, .arithmetic = true});
+  forms.push_back({.space = JCS_RGB, .progressive = true, .arithmetic = true});
+  for (const JpegFields& fields : forms) {
+    const std::string file = jpeg_file(fields, colours());
     for (std::size_t size = 3; size + 2 < file.size(); ++size) {
       ASSERT_TRUE(refused(file.substr(0, size), "JPEG")) << size << " of " << file.size();
     }

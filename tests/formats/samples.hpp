@@ -30,7 +30,10 @@ struct Sample {
   std::string bytes;
 };
 
-using Pixels = std::vector<std::uint8_t>;
+/// Samples of either depth.
+using Pixels = std::vector<int>;
+
+Pixels pixels_of(ImageView image);
 
 struct ImageSample {
   std::string name;
@@ -59,6 +62,8 @@ struct PngFields {
   bool interlaced = false;
   std::string palette;
   std::string transparency;
+  std::string exif_before;  ///< The eXIf chunk, on either side of the pixels.
+  std::string exif_after;
 };
 
 /// `rows` are stored unfiltered; an interlaced file has those of each pass.
@@ -66,6 +71,14 @@ std::string png_file(const PngFields& fields, const std::vector<std::string>& ro
 
 /// The contents of a JPEG's APP1 segment.
 std::string exif_segment(int orientation, std::endian order);
+
+/// The same without its signature, as other formats have it.
+inline std::string exif_data(int orientation) {
+  return exif_segment(orientation, std::endian::big).substr(6);
+}
+
+/// How `stored`, of 3×2 pixels, is shown in an orientation from 1 to 8.
+ImageSample shown(ImageSample stored, int orientation);
 
 std::vector<Sample> exif_samples();  ///< Each gives the orientation 6.
 std::vector<ImageSample> bmp_samples();

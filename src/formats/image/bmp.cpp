@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "formats/bytes.hpp"
 #include "formats/image/bmp_header.hpp"
@@ -19,12 +20,15 @@ void put_from_palette(const BmpHeader& header, std::size_t index, std::uint8_t* 
   std::copy_n(header.palette[index].begin(), header.size.channels, pixel);
 }
 
+template <class Sample>
 void put_from_masks(const BmpHeader& header, std::uint32_t value, std::uint8_t* pixel) {
   for (const std::uint32_t mask : header.masks) {
     const int shift = mask == 0 ? 0 : std::countr_zero(mask);
     const std::uint32_t sample = (value & mask) >> shift;
     const std::uint32_t most = mask >> shift;
-    *pixel++ = most == 255 || most == 0 ? sample : scale_sample(sample, most);
+    const Sample scaled = most == 0 ? 0 : scale_sample<Sample>(sample, most);
+    std::memcpy(pixel, &scaled, sizeof scaled);
+    pixel += sizeof scaled;
   }
 }
 
@@ -33,8 +37,13 @@ void put_pixel(const BmpHeader& header, std::string_view stored, std::int64_t x,
                std::uint8_t* pixel) {
   const std::int64_t bit = x * header.bits;
   if (header.bits > 8) {
-    const std::string_view value(stored.data() + bit / 8, header.bits / 8);
-    put_from_masks(header, number_from(value, std::endian::little), pixel);
+    const std::string_view bytes(stored.data() + bit / 8, header.bits / 8);
+    const std::uint32_t value = number_from(bytes, std::endian::little);
+    if (header.size.sample_bytes == 1) {
+      put_from_masks<std::uint8_t>(header, value, pixel);
+    } else {
+      put_from_masks<std::uint16_t>(header, value, pixel);
+    }
   } else {
     const unsigned byte = unsigned_data(stored)[bit / 8];
     put_from_palette(header, byte >> (8 - header.bits - bit % 8) & ((1U << header.bits) - 1),
@@ -42,32 +51,32 @@ void put_pixel(const BmpHeader& header, std::string_view stored, std::int64_t x,
   }
 }
 
+/// Whether a pixel is a byte each of blue, green, red and perhaps alpha, as in nearly every file.
+bool is_bgra(const BmpHeader& header) {
+  constexpr std::array<std::uint32_t, 4> bgra{0xFF0000, 0xFF00, 0xFF, 0xFF000000};
+  return header.bits >= 24 && std::equal(header.masks.begin(), header.masks.end(), bgra.begin());
+}
+
 void put_row(const BmpHeader& header, std::string_view stored, std::uint8_t* row) {
   const int width = header.size.width;
-  if (header.bits >= 24 && header.masks == std::array<std::uint32_t, 3>{0xFF0000, 0xFF00, 0xFF}) {
-    // Nearly every file is like this.
+  const std::int64_t pixel_bytes = header.size.pixel_bytes();
+  if (is_bgra(header)) {
     const int step = header.bits / 8;
-    for (std::int64_t x = 0; x < width; ++x) {
-      const std::uint8_t* bgr = unsigned_data(stored) + x * step;
-      std::reverse_copy(bgr, bgr + 3, row + 3 * x);
+    for (std::int64_t x = 0; x < width; ++x, row += pixel_bytes) {
+      const std::uint8_t* bgra = unsigned_data(stored) + x * step;
+      std::reverse_copy(bgra, bgra + 3, row);
+      if (pixel_bytes == 4) row[3] = bgra[3];
     }
     return;
   }
-  for (int x = 0; x < width; ++x, row += header.size.channels) put_pixel(header, stored, x, row);
+  for (int x = 0; x < width; ++x, row += pixel_bytes) put_pixel(header, stored, x, row);
 }
 
 Image decode_rows(const BmpHeader& header) {
-  const std::int64_t used = (std::int64_t{header.size.width} * header.bits + 7) / 8;
-  const std::int64_t stride = (used + 3) / 4 * 4;
-  // Some writers leave out the last row's padding.
-  const std::size_t needed = stride * (header.size.height - 1) + used;
-  if (header.data.size() < needed) {
-    reject("the BMP is cut short: {}x{} pixels take {} bytes, and it has {}", header.size.width,
-           header.size.height, needed, header.data.size());
-  }
   Image image(header.size);
   for (std::int64_t y = 0; y < header.size.height; ++y) {
-    put_row(header, header.data.substr(y * stride, used), row_of(image, header, y));
+    put_row(header, header.data.substr(y * header.stride(), header.row_bytes()),
+            row_of(image, header, y));
   }
   return image;
 }

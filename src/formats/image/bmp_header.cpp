@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "formats/bytes.hpp"
+#include "formats/image/samples.hpp"
 
 namespace convolt {
 namespace {
@@ -30,6 +31,7 @@ struct Fields {
   }
 
   bool has_masks() const { return is_windows() && (compression == 3 || compression == 6); }
+  bool has_alpha_mask() const { return has_masks() && (header_bytes >= 56 || compression == 6); }
 };
 
 Fields read_fields(ByteReader& file) {
@@ -81,17 +83,50 @@ std::vector<BmpHeader::Colour> read_palette(const Fields& fields, std::string_vi
   return palette;
 }
 
-std::array<std::uint32_t, 3> read_masks(const Fields& fields, ByteReader file) {
+/// Red, green, blue and alpha.
+std::vector<std::uint32_t> read_masks(const Fields& fields, ByteReader file) {
   if (!fields.has_masks()) {
-    if (fields.bits == 16) return {0x7C00, 0x03E0, 0x001F};
-    return {0xFF0000, 0x00FF00, 0x0000FF};
+    if (fields.bits == 16) return {0x7C00, 0x03E0, 0x001F, 0};
+    return {0xFF0000, 0x00FF00, 0x0000FF, fields.bits == 32 ? 0xFF000000 : 0};
   }
   // They follow the 40-byte header, and are part of the longer ones at the same place.
   file.seek(file_header_bytes + info_header_bytes);
-  std::array<std::uint32_t, 3> masks{};
-  for (std::uint32_t& mask : masks) mask = file.read<std::uint32_t>();
+  std::vector<std::uint32_t> masks(4);
+  for (int i = 0; i < 3 + fields.has_alpha_mask(); ++i) masks[i] = file.read<std::uint32_t>();
   if ((masks[0] | masks[1] | masks[2]) == 0) reject("the BMP's colour masks are all empty");
   return masks;
+}
+
+void expect_rows(const BmpHeader& header) {
+  // Some writers leave out the last row's padding.
+  const std::size_t needed = header.stride() * (header.size.height - 1) + header.row_bytes();
+  if (header.data.size() < needed) {
+    reject("the BMP is cut short: {}x{} pixels take {} bytes, and it has {}", header.size.width,
+           header.size.height, needed, header.data.size());
+  }
+}
+
+/// Writers that know no alpha leave its bits 0, so an image that would be invisible has none.
+bool uses_alpha(const BmpHeader& header) {
+  const std::uint32_t mask = header.masks.back();
+  const int step = header.bits / 8;
+  for (std::int64_t y = 0; mask != 0 && y < header.size.height; ++y) {
+    const char* row = header.data.data() + y * header.stride();
+    for (std::int64_t x = 0; x < header.size.width; ++x) {
+      const std::string_view pixel(row + x * step, step);
+      if ((number_from(pixel, std::endian::little) & mask) != 0) return true;
+    }
+  }
+  return false;
+}
+
+/// Gives the image a channel for each mask in use, deep enough for the widest.
+void fit_to_masks(BmpHeader& header) {
+  if (!uses_alpha(header)) header.masks.pop_back();
+  int widest = 0;
+  for (const std::uint32_t mask : header.masks) widest = std::max(widest, std::popcount(mask));
+  header.size.channels = static_cast<int>(header.masks.size());
+  header.size.sample_bytes = sample_bytes_for(widest);
 }
 
 bool is_grey(const BmpHeader::Colour& colour) {
@@ -114,8 +149,10 @@ BmpHeader parse_bmp_header(std::string_view bytes) {
                    .encoding = encoding_of(fields),
                    .data = file.rest()};
   if (header.encoding == BmpHeader::jpeg || header.encoding == BmpHeader::png) return header;
+  if (header.encoding == BmpHeader::rows) expect_rows(header);
   if (header.bits > 8) {
     header.masks = read_masks(fields, file);
+    fit_to_masks(header);
   } else {
     header.palette = read_palette(fields, space);
     if (std::all_of(header.palette.begin(), header.palette.end(), is_grey)) {

@@ -7,8 +7,9 @@
 
 namespace convolt {
 
-/// Decodes a file of any format that we read, told by its content, into grey or RGB. Alpha is
-/// dropped, and no gamma or colour profile is applied.
+/// Decodes a file of any format that we read, told by its content, into an upright image. It has
+/// alpha if the file does, and 16-bit samples if the file's have more than 8 bits. No gamma or
+/// colour profile is applied.
 ///
 /// Throws `ErrorCode::invalid_data` for a damaged file or another format. A header that claims more
 /// pixels than the rest could hold is refused before they are allocated.

@@ -32,11 +32,12 @@ std::optional<int> find_orientation(std::string_view tiff) {
 
 }  // namespace
 
-std::optional<int> exif_orientation(std::string_view segment) {
+std::optional<int> exif_orientation(std::string_view exif) {
   constexpr std::string_view signature("Exif\0\0", 6);
-  if (!segment.starts_with(signature)) return std::nullopt;
+  if (exif.starts_with(signature)) exif.remove_prefix(signature.size());
+  if (!exif.starts_with("II") && !exif.starts_with("MM")) return std::nullopt;
   try {
-    return find_orientation(segment.substr(signature.size()));
+    return find_orientation(exif);
   } catch (const Error&) {
     return std::nullopt;
   }
@@ -49,19 +50,23 @@ Image upright(Image stored, int orientation) {
   const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;
   const bool from_bottom =
       orientation == 3 || orientation == 4 || orientation == 6 || orientation == 7;
-  const auto [width, height, channels] = stored.size();
-  const std::uint8_t* corner =
-      stored.row(from_bottom ? height - 1 : 0) + (from_right ? width - 1 : 0) * channels;
-  std::int64_t x_step = from_right ? -channels : channels;
-  std::int64_t y_step = from_bottom ? -stored.size().row_bytes() : stored.size().row_bytes();
-  if (by_columns) std::swap(x_step, y_step);
+  ImageSize size = stored.size();
+  const std::int64_t pixel_bytes = size.pixel_bytes();
+  const std::uint8_t* corner = stored.row(from_bottom ? size.height - 1 : 0) +
+                               (from_right ? size.width - 1 : 0) * pixel_bytes;
+  std::int64_t x_step = from_right ? -pixel_bytes : pixel_bytes;
+  std::int64_t y_step = from_bottom ? -size.row_bytes() : size.row_bytes();
+  if (by_columns) {
+    std::swap(x_step, y_step);
+    std::swap(size.width, size.height);
+  }
 
-  Image shown(by_columns ? ImageSize{height, width, channels} : stored.size());
+  Image shown(size);
   std::uint8_t* target = shown.row(0);
-  for (std::int64_t y = 0; y < shown.size().height; ++y) {
-    for (std::int64_t x = 0; x < shown.size().width; ++x) {
+  for (std::int64_t y = 0; y < size.height; ++y) {
+    for (std::int64_t x = 0; x < size.width; ++x) {
       const std::uint8_t* pixel = corner + (y * y_step + x * x_step);
-      for (int c = 0; c < channels; ++c) *target++ = pixel[c];
+      for (int i = 0; i < pixel_bytes; ++i) *target++ = pixel[i];
     }
   }
   return shown;

@@ -7,9 +7,10 @@
 
 namespace convolt {
 
-/// The orientation, 1 to 8, that the contents of a JPEG's APP1 segment give. Nothing if they give
-/// none or are damaged: viewers then show the picture as it is stored, and so do we.
-std::optional<int> exif_orientation(std::string_view segment);
+/// The orientation, 1 to 8, that EXIF data gives, with or without the signature that it has in a
+/// JPEG. Nothing if it gives none or is damaged: viewers then show the picture as it is stored, and
+/// so do we.
+std::optional<int> exif_orientation(std::string_view exif);
 
 /// `stored` as a viewer shows it.
 Image upright(Image stored, int orientation);

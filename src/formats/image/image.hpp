@@ -2,26 +2,31 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <limits>
 #include <memory>
 #include <span>
 
 namespace convolt {
 
-/// Images are 8-bit, top row first, with a pixel's channels side by side and no padding.
+/// Images lie top row first, with a pixel's channels side by side and no padding.
 struct ImageSize {
   int width = 0;
   int height = 0;
+  /// Of a decoded file: grey, grey and alpha, RGB, or RGB and alpha. Alpha isn't premultiplied.
   int channels = 0;
+  /// 1 for samples from 0 to 255, or 2 for samples from 0 to 65,535 in the host's byte order.
+  int sample_bytes = 1;
 
   std::int64_t pixels() const { return std::int64_t{width} * height; }
-  std::int64_t row_bytes() const { return std::int64_t{width} * channels; }
-  std::int64_t bytes() const { return pixels() * channels; }
+  std::int64_t pixel_bytes() const { return std::int64_t{channels} * sample_bytes; }
+  std::int64_t row_bytes() const { return width * pixel_bytes(); }
+  std::int64_t bytes() const { return pixels() * pixel_bytes(); }
 
   bool operator==(const ImageSize&) const = default;
 };
 
 /// Throws `ErrorCode::invalid_data` if the image is empty or past the limits.
-ImageSize checked_size(std::int64_t width, std::int64_t height, int channels);
+ImageSize checked_size(std::int64_t width, std::int64_t height, int channels, int sample_bytes = 1);
 
 /// Whole pixels of an image.
 struct Region {
@@ -57,9 +62,10 @@ class Image {
 /// A copy of `region`, which must lie within `image`.
 Image cut(ImageView image, Region region);
 
-/// A sample from 0 to `most` on the scale of 0 to 255, rounded to the nearest.
-inline std::uint8_t scale_sample(std::uint64_t sample, std::uint64_t most) {
-  return static_cast<std::uint8_t>((sample * 255 + most / 2) / most);
+/// A sample from 0 to `most` on the whole scale of `Sample`, rounded to the nearest.
+template <class Sample = std::uint8_t>
+Sample scale_sample(std::uint64_t sample, std::uint64_t most) {
+  return static_cast<Sample>((sample * std::numeric_limits<Sample>::max() + most / 2) / most);
 }
 
 }  // namespace convolt

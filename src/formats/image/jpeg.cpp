@@ -48,7 +48,7 @@ class JpegDecoder {
 #ifdef LIBJPEG_TURBO_VERSION_NUMBER
     // Skipping rows was unreliable before this version.
     if (LIBJPEG_TURBO_VERSION_NUMBER >= 2001000 && orientation() == 1 && stored.channels != 4 &&
-        end_is_optional_) {
+        is_one_huffman_scan_) {
       return decode_part(stored, pick(stored));
     }
 #endif
@@ -122,7 +122,7 @@ class JpegDecoder {
     const int code = info->err->msg_code;
     const bool harmless = code == JWRN_EXTRANEOUS_DATA || code == JWRN_JFIF_MAJOR ||
                           code == JWRN_ADOBE_XFORM || code == JWRN_NOT_SEQUENTIAL ||
-                          (code == JWRN_JPEG_EOF && self(info).end_is_optional_);
+                          (code == JWRN_JPEG_EOF && self(info).is_in_last_scan());
     if (!harmless) on_error(info);
   }
 
@@ -141,8 +141,22 @@ class JpegDecoder {
     jpeg_mem_src(&info_, unsigned_data(bytes_), bytes_.size());
     jpeg_save_markers(&info_, exif_marker, 0xFFFF);
     jpeg_read_header(&info_, TRUE);
-    // In a single Huffman scan, missing pixels raise a warning of their own.
-    end_is_optional_ = !jpeg_has_multiple_scans(&info_) && !info_.arith_code;
+    is_one_huffman_scan_ = !jpeg_has_multiple_scans(&info_) && !info_.arith_code;
+  }
+
+  /// Whether the scans that have begun give every bit of every channel, so that the file may end
+  /// without its marker. What is missing within a Huffman scan raises a warning of its own, whereas
+  /// an arithmetic code reads on as if zeros followed.
+  bool is_in_last_scan() const {
+    if (is_one_huffman_scan_) return true;
+    if (info_.arith_code || info_.input_scan_number == 0) return false;
+    for (int c = 0; c < info_.num_components; ++c) {
+      if (info_.comp_info[c].quant_table == nullptr) return false;  // Its first scan sets this.
+      if (info_.progressive_mode && std::ranges::count(info_.coef_bits[c], 0) < DCTSIZE2) {
+        return false;
+      }
+    }
+    return true;
   }
 
   ImageSize checked_header() const {
@@ -184,7 +198,7 @@ class JpegDecoder {
   jpeg_progress_mgr progress_{};
   std::jmp_buf jump_{};
   std::array<char, JMSG_LENGTH_MAX> message_{};
-  bool end_is_optional_ = false;
+  bool is_one_huffman_scan_ = false;
 };
 
 }  // namespace

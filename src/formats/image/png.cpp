@@ -8,6 +8,8 @@
 #include "formats/bytes.hpp"
 #include "formats/gzip.hpp"
 #include "formats/image/decode.hpp"
+#include "formats/image/exif.hpp"
+#include "formats/image/samples.hpp"
 
 namespace convolt {
 namespace {
@@ -69,10 +71,15 @@ class PngDecoder {
   }
 
   ImageSize checked_header() const {
-    const bool colour = (png_get_color_type(png_, info_) & PNG_COLOR_MASK_COLOR) != 0;
-    const ImageSize size = checked_size(png_get_image_width(png_, info_),
-                                        png_get_image_height(png_, info_), colour ? 3 : 1);
-    const int bits = png_get_bit_depth(png_, info_) * png_get_channels(png_, info_);
+    const int type = png_get_color_type(png_, info_);
+    const bool colour = (type & PNG_COLOR_MASK_COLOR) != 0;
+    const bool alpha =
+        (type & PNG_COLOR_MASK_ALPHA) != 0 || png_get_valid(png_, info_, PNG_INFO_tRNS) != 0;
+    const int depth = png_get_bit_depth(png_, info_);
+    const ImageSize size =
+        checked_size(png_get_image_width(png_, info_), png_get_image_height(png_, info_),
+                     (colour ? 3 : 1) + alpha, sample_bytes_for(depth));
+    const int bits = depth * png_get_channels(png_, info_);
     if (size.pixels() * bits / 8 > best_deflate_ratio * std::ssize(rest_)) {
       reject("the PNG is cut short: {} bytes can't hold {}x{} pixels", rest_.size(), size.width,
              size.height);
@@ -82,12 +89,11 @@ class PngDecoder {
 
   void read_pixels(Image& image) {
     png_set_expand(png_);
-    png_set_scale_16(png_);
-    png_set_strip_alpha(png_);
+    png_set_swap(png_);  // To the host's byte order.
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
     if (png_get_rowbytes(png_, info_) != static_cast<std::size_t>(image.size().row_bytes())) {
-      png_error(png_, "its rows don't convert to 8 bits");
+      png_error(png_, "its rows don't convert to 8 or 16 bits");
     }
     for (int pass = 0; pass < passes; ++pass) {
       for (int y = 0; y < image.size().height; ++y) png_read_row(png_, image.row(y), nullptr);
@@ -100,10 +106,30 @@ class PngDecoder {
   png_infop info_;
 };
 
+/// The eXIf chunk may follow the pixels, where libpng finds it only if the file ends as it should.
+int orientation_of(std::string_view bytes) {
+  constexpr std::size_t signature_bytes = 8;
+  constexpr std::size_t frame_bytes = 12;  // A chunk is a length, a type, its data and a checksum.
+  for (std::size_t at = signature_bytes; at + frame_bytes <= bytes.size();) {
+    const std::size_t length = number_from(bytes.substr(at, 4), std::endian::big);
+    const std::string_view type = bytes.substr(at + 4, 4);
+    if (type == "eXIf") return exif_orientation(bytes.substr(at + 8, length)).value_or(1);
+    if (type == "IEND") break;
+    at += frame_bytes + length;
+  }
+  return 1;
+}
+
 }  // namespace
 
-Image decode_png(std::string_view bytes) { return PngDecoder(bytes).decode(); }
+Image decode_png(std::string_view bytes) {
+  return upright(PngDecoder(bytes).decode(), orientation_of(bytes));
+}
 
-ImageSize png_size(std::string_view bytes) { return PngDecoder(bytes).open(); }
+ImageSize png_size(std::string_view bytes) {
+  ImageSize size = PngDecoder(bytes).open();
+  if (orientation_of(bytes) >= 5) std::swap(size.width, size.height);
+  return size;
+}
 
 }  // namespace convolt

@@ -3,6 +3,7 @@
 
 #include "formats/bytes.hpp"
 #include "formats/image/decode.hpp"
+#include "formats/image/samples.hpp"
 #include "formats/text_encoding.hpp"
 
 namespace convolt {
@@ -56,18 +57,26 @@ class Words {
   std::string_view rest_;
 };
 
-std::uint8_t scaled(std::uint32_t sample, std::uint32_t most) {
-  if (sample > most) reject("the PNM has a sample of {}, but a maximum of {}", sample, most);
-  return scale_sample(sample, most);
+/// An image of the samples from 0 to `most` that `next` gives.
+template <class Next>
+Image scaled_image(ImageSize size, std::uint32_t most, const Next& next) {
+  Image image(size);
+  with_samples(image, [&]<class Sample>(std::span<Sample> samples) {
+    for (Sample& sample : samples) {
+      const std::uint32_t value = next();
+      if (value > most) reject("the PNM has a sample of {}, but a maximum of {}", value, most);
+      sample = scale_sample<Sample>(value, most);
+    }
+  });
+  return image;
 }
 
 /// In a bitmap 1 is black, and digits need nothing between them.
 Image decode_plain(Words& words, ImageSize size, std::uint32_t most, bool bitmap) {
-  words.expect(size.bytes());
-  Image image(size);
-  for (std::uint8_t& sample : image.pixels()) {
-    sample = bitmap ? 255 - scaled(words.number(1), 1) : scaled(words.number(), most);
-  }
+  words.expect(size.pixels() * size.channels);
+  if (!bitmap) return scaled_image(size, most, [&] { return words.number(); });
+  Image image = scaled_image(size, most, [&] { return words.number(1); });
+  for (std::uint8_t& sample : image.pixels()) sample = 255 - sample;
   return image;
 }
 
@@ -84,16 +93,11 @@ Image decode_bits(Words& words, ImageSize size) {
 }
 
 Image decode_samples(Words& words, ImageSize size, std::uint32_t most) {
-  const bool wide = most > 255;
-  ByteReader reader(words.raster(size.bytes() * (wide ? 2 : 1)), std::endian::big);
+  ByteReader reader(words.raster(size.bytes()), std::endian::big);
+  if (most > 255) return scaled_image(size, most, [&] { return reader.read<std::uint16_t>(); });
+  if (most < 255) return scaled_image(size, most, [&] { return reader.read<std::uint8_t>(); });
   Image image(size);
-  if (most == 255) {
-    std::copy_n(unsigned_data(reader.rest()), size.bytes(), image.row(0));
-    return image;
-  }
-  for (std::uint8_t& sample : image.pixels()) {
-    sample = scaled(wide ? reader.read<std::uint16_t>() : reader.read<std::uint8_t>(), most);
-  }
+  std::copy_n(unsigned_data(reader.rest()), size.bytes(), image.row(0));
   return image;
 }
 
@@ -106,9 +110,10 @@ Image decode_pnm(std::string_view bytes) {
   Words words(bytes.substr(2));
   const std::uint32_t width = words.number();
   const std::uint32_t height = words.number();
-  const ImageSize size = checked_size(width, height, form % 3 == 0 ? 3 : 1);
+  ImageSize size = checked_size(width, height, form % 3 == 0 ? 3 : 1);
   const std::uint32_t most = bitmap ? 1 : words.number();
   if (most < 1 || most > 65535) reject("the PNM's maximum is {}; expected 1 to 65535", most);
+  size.sample_bytes = most > 255 ? 2 : 1;
   if (form <= 3) return decode_plain(words, size, most, bitmap);
   return bitmap ? decode_bits(words, size) : decode_samples(words, size, most);
 }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "samples.hpp"
+#include "support/errors.hpp"
+
+namespace convolt::test {
+
+/// Expects the sample's size and pixels of `decode_image`, and its last pixel of `decode_region`.
+void expect_decoded(const ImageSample& sample, int tolerance = 0);
+void expect_decoded(const std::vector<ImageSample>& samples);
+
+testing::AssertionResult refused(const std::string& bytes, std::string_view cause);
+
+}  // namespace convolt::test
