@@ -37,6 +37,7 @@ add_link_options(${sanitizers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/model/*.cpp)
+list(FILTER sources EXCLUDE REGEX /formats/image/optional/)
 set_source_files_properties(${root}/src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_VERSION="0")
 set_source_files_properties(${root}/src/core/installation.cpp PROPERTIES

@@ -29,6 +29,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): its tex
   write(corpus / "exif", exif_samples());
   write(corpus / "idx", idx_samples());
   write(corpus / "npy", npy_samples());
+  write(corpus / "png", png_samples());
   write(corpus / "pnm", pnm_samples());
   write(corpus / "safetensors", safetensors_samples());
 }

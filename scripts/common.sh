@@ -61,12 +61,24 @@ try_packages() {
   done
 }
 
+# Usage: try_heif_plugins CODEC...
+# Debian 12's libheif has its codecs built in. Later ones list the packages of their plug-ins.
+try_heif_plugins() {
+  local related codec
+  related=$(dpkg-query -W -f '${Depends} ${Recommends} ${Suggests}' libheif1 2>/dev/null) || return 0
+  if [[ $related != *libheif-plugin-* ]]; then return; fi
+  for codec; do try_packages "libheif-plugin-$codec"; done
+}
+
 # Installs what a build needs, and any further packages named.
 install_dependencies() {
   require_packages g++ cmake ninja-build libcli11-dev libfmt-dev libjpeg-dev libpng-dev \
     libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev "$@"
   # Without these the device 'cpu' runs the reference loops.
   try_packages libdnnl-dev libhwy-dev
+  # Without one of these, files of its format are refused.
+  try_packages libgif-dev libheif-dev libtiff-dev libwebp-dev
+  try_heif_plugins libde265 aomdec
 }
 
 # Usage: configure PRESET [CMAKE_OPTION...]

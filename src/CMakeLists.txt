@@ -5,10 +5,12 @@ find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
+include(ImageLibraries)
 
 set(folders core graph ops passes runtime formats dist model data operators network train capi)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+list(FILTER sources EXCLUDE REGEX /formats/image/optional/)
 
 add_library(convolt_objects OBJECT ${sources})
 target_include_directories(convolt_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
@@ -17,6 +19,19 @@ target_link_libraries(convolt_objects
   PUBLIC fmt::fmt
   PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG Threads::Threads ZLIB::ZLIB
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> ${CMAKE_DL_LIBS})
+
+foreach(package ${image_packages})
+  string(TOLOWER ${package} name)
+  file(GLOB decoder CONFIGURE_DEPENDS formats/image/optional/${name}*.cpp)
+  target_sources(convolt_objects PRIVATE ${decoder})
+  target_include_directories(convolt_objects SYSTEM PRIVATE ${${package}_INCLUDE_DIRS})
+  # libheif and libtiff are loaded on demand, so only their headers are used here.
+  if(package MATCHES "GIF|WebP")
+    target_link_libraries(convolt_objects PRIVATE ${${package}_LIBRARIES})
+  endif()
+endforeach()
+set_source_files_properties(formats/image/decode.cpp PROPERTIES
+  COMPILE_DEFINITIONS "${image_definitions}")
 
 file(RELATIVE_PATH to_models
   ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/convolt/models)

@@ -33,6 +33,14 @@ find_package(nlohmann_json REQUIRED)
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
 add_dependencies(test_cli convolt_cli dropout one_at_a_time pooling word_model)
 
+# These tests write their images with the libraries' encoders.
+include(ImageLibraries)
+target_compile_definitions(test_formats PRIVATE ${image_definitions})
+foreach(package ${image_packages})
+  target_include_directories(test_formats SYSTEM PRIVATE ${${package}_INCLUDE_DIRS})
+  target_link_libraries(test_formats PRIVATE ${${package}_LIBRARIES})
+endforeach()
+
 # As a caller with CUDA code of its own.
 if(TARGET convolt_cuda)
   find_package(CUDAToolkit REQUIRED)

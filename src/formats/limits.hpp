@@ -8,6 +8,7 @@ namespace convolt::limits {
 constexpr std::int64_t image_pixels = 250'000'000;
 constexpr std::int64_t image_side = 1'000'000;
 constexpr int jpeg_scans = 200;
+constexpr int tiff_channels = 8;
 constexpr std::int64_t npy_header_bytes = 1 << 16;
 constexpr std::int64_t safetensors_header_bytes = 1 << 24;
 constexpr int array_axes = 32;

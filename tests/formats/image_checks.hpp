@@ -15,4 +15,8 @@ void expect_decoded(const std::vector<ImageSample>& samples);
 
 testing::AssertionResult refused(const std::string& bytes, std::string_view cause);
 
+/// Expects that `file`, cut at any length, is refused or gives all of its pixels, and that with
+/// bytes changed it is read or refused. Nothing may be printed.
+void expect_damage_is_handled(const std::string& file);
+
 }  // namespace convolt::test

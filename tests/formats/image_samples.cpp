@@ -202,6 +202,7 @@ std::vector<ImageSample> png_samples() {
                 {pack({1}), pack({3}), pack({2}), pack({4, 5, 6})}),
        {3, 2, 1},
        {1, 2, 3, 4, 5, 6}},
+      {"turned", png_file({.exif_before = exif_data(8)}, {pack({1, 2, 3})}), {1, 3, 1}, {3, 2, 1}},
   };
 }
 

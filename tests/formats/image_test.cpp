@@ -3,6 +3,7 @@
 #include "convolt/files.hpp"
 #include "formats/file.hpp"
 #include "formats/image/decode.hpp"
+#include "formats/image/system_library.hpp"
 #include "image_checks.hpp"
 
 namespace convolt::test {
@@ -75,10 +76,19 @@ TEST(Image, StatesItsLimits) {
 }
 
 TEST(Image, NamesFormatsThatItDoesNotRead) {
-  EXPECT_TRUE(refused("RIFF1234WEBPVP8 ", "WebP"));
-  EXPECT_TRUE(refused("1234ftypheic", "HEIC"));
+  EXPECT_TRUE(refused("\xFF\x0A", "doesn't read JPEG XL"));
+  EXPECT_TRUE(refused("II*" + pack({0, 16, 0, 0, 0}) + "CR\2", "doesn't read Canon raw"));
   EXPECT_TRUE(refused("<html>\x1B", "starts with '<html>\\x1b'"));
   EXPECT_TRUE(refused("", "empty"));
+}
+
+TEST(Image, NamesThePackageOfALibraryThatDoesNotLoad) {
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data,
+                         {"TIFF images need libabsent.so.6", "apt install libabsent6"},
+                         [] { SystemLibrary("libabsent.so.6", "TIFF", "libabsent6"); }));
+  const SystemLibrary old("libm.so.6", "TIFF", "libc6");
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"TIFFClose", "apt install libc6"},
+                         [&] { old.function<void()>("TIFFClose"); }));
 }
 
 TEST(Image, TextIsNotTakenForAnImage) {

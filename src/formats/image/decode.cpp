@@ -11,31 +11,66 @@ namespace {
 
 using namespace std::string_view_literals;
 
+struct Decoder {
+  Image (*decode)(std::string_view) = nullptr;  ///< None for a format that we only recognise.
+  std::string_view missing_library;             ///< What this build lacks to have one.
+  std::string_view package;
+};
+
+#ifdef CONVOLT_GIF
+constexpr Decoder gif{decode_gif};
+#else
+constexpr Decoder gif{nullptr, "giflib", "libgif-dev"};
+#endif
+
+#ifdef CONVOLT_HEIF
+constexpr Decoder heif{decode_heif};
+#else
+constexpr Decoder heif{nullptr, "libheif 1.15 or later", "libheif-dev"};
+#endif
+
+#ifdef CONVOLT_TIFF
+constexpr Decoder tiff{decode_tiff};
+#else
+constexpr Decoder tiff{nullptr, "libtiff 4.5 or later", "libtiff-dev"};
+#endif
+
+#ifdef CONVOLT_WEBP
+constexpr Decoder webp{decode_webp};
+#else
+constexpr Decoder webp{nullptr, "libwebp", "libwebp-dev"};
+#endif
+
 struct Format {
   std::string_view name;
-  std::string_view
-      signature;  ///< '?' stands for any byte, '_' for white space, '9' for that or a number.
-  Image (*decode)(std::string_view) = nullptr;  ///< None for a format that we only recognise.
+  /// '?' stands for any byte, '_' for white space, '9' for that or a number.
+  std::string_view signature;
+  Decoder decoder;
 };
 
 constexpr std::array formats{
-    Format{"JPEG", "\xFF\xD8\xFF", decode_jpeg},
-    Format{"PNG", "\x89PNG", decode_png},
-    Format{"BMP", "BM?????????????\0\0\0"sv, decode_bmp},
-    Format{"PNM", "P1_9", decode_pnm},
-    Format{"PNM", "P2_9", decode_pnm},
-    Format{"PNM", "P3_9", decode_pnm},
-    Format{"PNM", "P4_9", decode_pnm},
-    Format{"PNM", "P5_9", decode_pnm},
-    Format{"PNM", "P6_9", decode_pnm},
+    Format{"JPEG", "\xFF\xD8\xFF", {decode_jpeg}},
+    Format{"PNG", "\x89PNG", {decode_png}},
+    Format{"BMP", "BM?????????????\0\0\0"sv, {decode_bmp}},
+    Format{"PNM", "P1_9", {decode_pnm}},
+    Format{"PNM", "P2_9", {decode_pnm}},
+    Format{"PNM", "P3_9", {decode_pnm}},
+    Format{"PNM", "P4_9", {decode_pnm}},
+    Format{"PNM", "P5_9", {decode_pnm}},
+    Format{"PNM", "P6_9", {decode_pnm}},
     Format{"PAM", "P7\n"},
-    Format{"WebP", "RIFF????WEBP"},
-    Format{"HEIC", "????ftyphei"},
-    Format{"HEIC", "????ftypmif1"},
-    Format{"AVIF", "????ftypavi"},
-    Format{"GIF", "GIF8?a"},
-    Format{"TIFF", "II*\0"sv},
-    Format{"TIFF", "MM\0*"sv},
+    Format{"WebP", "RIFF????WEBP", webp},
+    Format{"HEIC", "????ftyphei", heif},
+    Format{"HEIC", "????ftyphev", heif},
+    Format{"HEIF", "????ftypmif", heif},
+    Format{"HEIF", "????ftypmsf1", heif},
+    Format{"AVIF", "????ftypavi", heif},
+    Format{"GIF", "GIF8?a", gif},
+    Format{"Canon raw", "II*\0????CR\2"sv},
+    Format{"TIFF", "II*\0"sv, tiff},
+    Format{"TIFF", "MM\0*"sv, tiff},
+    Format{"TIFF", "II+\0"sv, tiff},  // BigTIFF.
+    Format{"TIFF", "MM\0+"sv, tiff},
     Format{"JPEG 2000", "\0\0\0\x0CjP  "sv},
     Format{"JPEG XL", "\0\0\0\x0CJXL "sv},
     Format{"JPEG XL", "\xFF\x0A"},
@@ -68,13 +103,18 @@ Image decode_image(std::string_view bytes) {
   if (bytes.empty()) reject("the file is empty");
   const Format* format = format_of(bytes);
   if (format == nullptr) {
-    reject("this is not a BMP, PNG, JPEG or PNM image: it starts with '{}'",
+    reject("this is not an image in a format that Convolt knows: it starts with '{}'",
            printable(bytes.substr(0, 16)));
   }
-  if (format->decode == nullptr) {
+  const Decoder& decoder = format->decoder;
+  if (!decoder.missing_library.empty()) {
+    reject("{} images need {}, which this build lacks; install it (apt install {}) and build again",
+           format->name, decoder.missing_library, decoder.package);
+  }
+  if (decoder.decode == nullptr) {
     reject("Convolt doesn't read {} images; convert it to PNG or JPEG", format->name);
   }
-  return format->decode(bytes);
+  return decoder.decode(bytes);
 }
 
 Image decode_region(std::string_view bytes, const PickRegion& pick) {

@@ -9,10 +9,11 @@ namespace convolt {
 
 /// Decodes a file of any format that we read, told by its content, into an upright image. It has
 /// alpha if the file does, and 16-bit samples if the file's have more than 8 bits. No gamma or
-/// colour profile is applied.
+/// colour profile is applied. Of an animation it is the first frame.
 ///
-/// Throws `ErrorCode::invalid_data` for a damaged file or another format. A header that claims more
-/// pixels than the rest could hold is refused before they are allocated.
+/// Throws `ErrorCode::invalid_data` for a damaged file, for another format, and for one whose
+/// library is missing. A header that claims more pixels than the limit is refused before they are
+/// allocated, and so is one that claims more than the rest could hold, where the format tells.
 Image decode_image(std::string_view bytes);
 
 /// Picks a part of an image of the size given.
@@ -34,6 +35,12 @@ Image decode_pnm(std::string_view bytes);
 Image decode_jpeg_region(std::string_view bytes, const PickRegion& pick);
 ImageSize jpeg_size(std::string_view bytes);
 ImageSize png_size(std::string_view bytes);
+
+/// These exist only in a build that found the format's library.
+Image decode_gif(std::string_view bytes);
+Image decode_heif(std::string_view bytes);
+Image decode_tiff(std::string_view bytes);
+Image decode_webp(std::string_view bytes);
 
 /// How much of a file `has_image_signature` needs.
 constexpr std::size_t image_signature_bytes = 32;

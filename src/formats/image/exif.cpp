@@ -44,7 +44,7 @@ std::optional<int> exif_orientation(std::string_view exif) {
 }
 
 Image upright(Image stored, int orientation) {
-  if (orientation == 1) return stored;
+  if (orientation < 2 || orientation > 8) return stored;
   // The picture starts at one of the stored corners, and runs along rows (1 to 4) or columns.
   const bool by_columns = orientation >= 5;
   const bool from_right = orientation == 2 || orientation == 3 || orientation >= 7;

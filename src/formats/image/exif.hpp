@@ -12,7 +12,7 @@ namespace convolt {
 /// so do we.
 std::optional<int> exif_orientation(std::string_view exif);
 
-/// `stored` as a viewer shows it.
+/// `stored` as a viewer shows it, which ignores an orientation outside 1 to 8.
 Image upright(Image stored, int orientation);
 
 }  // namespace convolt

@@ -10,23 +10,13 @@
 #include "formats/bytes.hpp"
 #include "formats/image/decode.hpp"
 #include "formats/image/exif.hpp"
+#include "formats/image/samples.hpp"
 #include "formats/limits.hpp"
 
 namespace convolt {
 namespace {
 
 constexpr int exif_marker = JPEG_APP0 + 1;
-
-/// Inks are stored inverted, as Photoshop began to and every reader since assumes.
-Image cmyk_to_rgb(ImageView cmyk) {
-  Image rgb({cmyk.size.width, cmyk.size.height, 3});
-  std::uint8_t* target = rgb.row(0);
-  for (std::int64_t i = 0; i < cmyk.size.pixels(); ++i) {
-    const std::uint8_t* inks = cmyk.pixels + 4 * i;
-    for (int c = 0; c < 3; ++c) *target++ = (inks[c] * inks[3] + 127) / 255;
-  }
-  return rgb;
-}
 
 class JpegDecoder {
  public:
@@ -75,7 +65,8 @@ class JpegDecoder {
       jpeg_start_decompress(&info_);
       read_rows(image);
     });
-    if (image.size().channels == 4) image = cmyk_to_rgb(image.view());
+    // Inks are stored inverted, as Photoshop began to and every reader since assumes.
+    if (image.size().channels == 4) image = inverted_cmyk_to_rgb(std::move(image));
     return upright(std::move(image), orientation());
   }
 

@@ -1,0 +1,28 @@
+#include "formats/image/system_library.hpp"
+
+#include <dlfcn.h>
+
+#include "formats/bytes.hpp"
+
+namespace convolt {
+
+SystemLibrary::SystemLibrary(const char* soname, const char* format, const char* package)
+    : soname_(soname),
+      format_(format),
+      package_(package),
+      handle_(dlopen(soname, RTLD_NOW | RTLD_LOCAL)) {
+  if (handle_ == nullptr) fail_to_load();
+}
+
+void* SystemLibrary::find(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr) fail_to_load();
+  return address;
+}
+
+void SystemLibrary::fail_to_load() const {
+  reject("{} images need {}, which doesn't load ({}); install or update it (apt install {})",
+         format_, soname_, dlerror(), package_);
+}
+
+}  // namespace convolt

@@ -1,0 +1,33 @@
+#pragma once
+
+namespace convolt {
+
+/// A decoder's library that is loaded when the first file needs it, and stays loaded. Convolt then
+/// starts without it, and its packages carry neither it nor what it links.
+class SystemLibrary {
+ public:
+  /// Throws `ErrorCode::invalid_data`, as `function` does, with the `package` that Debian has for
+  /// it.
+  SystemLibrary(const char* soname, const char* format, const char* package);
+
+  template <class Function>
+  Function* function(const char* name) const {
+    return reinterpret_cast<Function*>(find(name));
+  }
+
+ private:
+  void* find(const char* name) const;
+  [[noreturn]] void fail_to_load() const;
+
+  const char* soname_;
+  const char* format_;
+  const char* package_;
+  void* handle_;
+};
+
+/// Declares a member that points to the function `name` of the member `library`, with the type that
+/// the library's header gives it.
+#define CONVOLT_LIBRARY_FUNCTION(name) \
+  decltype(&::name) name = library.function<decltype(::name)>(#name)
+
+}  // namespace convolt
