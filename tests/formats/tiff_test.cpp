@@ -291,7 +291,7 @@ TEST(Tiff, NeverMakesUpMissingPixels) {
     const std::string file = tiff_file({page});
     EXPECT_EQ(decode_image(file).size().height, block);
     EXPECT_TRUE(
-        refused(with_tag(file, TIFFTAG_STRIPBYTECOUNTS, page.bits == 1 ? 12 : 60), "Premature"));
+        refused(with_tag(file, TIFFTAG_STRIPBYTECOUNTS, page.bits == 1 ? 12 : 60), "damaged"));
   }
 }
 
