@@ -27,7 +27,9 @@ class SystemLibrary {
 
 /// Declares a member that points to the function `name` of the member `library`, with the type that
 /// the library's header gives it.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is the name that is declared.
 #define CONVOLT_LIBRARY_FUNCTION(name) \
   decltype(&::name) name = library.function<decltype(::name)>(#name)
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace convolt
