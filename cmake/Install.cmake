@@ -17,11 +17,15 @@ if(TARGET convolt_cli)
   install(TARGETS convolt_cli)
 endif()
 
-# Modules keep looking for the vendors' libraries where the build found them.
+# Modules keep looking for the vendors' libraries where the build found them. One may have been
+# left out of the build, as scripts/demo does without a driver.
 foreach(module convolt_cuda convolt_mpi convolt_nccl)
   if(TARGET ${module})
     set_target_properties(${module} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
-    install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+    install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} OPTIONAL)
+    install(CODE "if(NOT EXISTS \"$<TARGET_FILE:${module}>\")
+      message(STATUS \"Installing without ${module}, which hasn't been built\")
+    endif()")
   endif()
 endforeach()
 

@@ -40,6 +40,7 @@ endfunction()
 if(CONVOLT_PYTHON)
   add_python_test(c_arguments ${CMAKE_CURRENT_SOURCE_DIR}/python/test_arguments.py)
   add_python_test(onnx_export ${CMAKE_CURRENT_SOURCE_DIR}/python/test_onnx.py numpy onnx onnxruntime)
+  add_python_test(configuring ${CMAKE_CURRENT_SOURCE_DIR}/vendors/test_configuring.py)
   add_python_test(promise ${CMAKE_CURRENT_SOURCE_DIR}/promise/test_promise.py)
   add_python_test(docs ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_docs.py)
   add_python_test(docs_in_python ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_python_snippets.py

@@ -1,0 +1,4 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI 3 QUIET REQUIRED COMPONENTS CXX)
+
+set(libraries MPI::MPI_CXX)

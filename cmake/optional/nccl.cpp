@@ -1,0 +1,3 @@
+#include <nccl.h>
+
+int main() { return *ncclGetLastError(nullptr); }
