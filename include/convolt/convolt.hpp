@@ -28,6 +28,7 @@
 #include "convolt/setting.hpp"
 #include "convolt/sharded_tensor.hpp"
 #include "convolt/tensor.hpp"
+#include "convolt/threads.hpp"
 #include "convolt/training.hpp"
 #include "convolt/types.hpp"
 #include "convolt/version.hpp"

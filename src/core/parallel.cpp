@@ -6,14 +6,35 @@
 #include <atomic>
 #include <chrono>
 #include <mutex>
+#include <optional>
 #include <system_error>
 #include <thread>
 #include <vector>
 
+#include "convolt/threads.hpp"
 #include "core/core_quota.hpp"
+#include "core/fail.hpp"
 
 namespace convolt {
 namespace {
+
+std::atomic<int> thread_limit = 0;
+std::vector<int> (*openmp_cores)() = nullptr;
+
+std::optional<cpu_set_t> openmp_places() {
+  const std::vector<int> cores = openmp_cores == nullptr ? std::vector<int>() : openmp_cores();
+  if (cores.empty()) return {};
+  cpu_set_t places{};
+  for (const int core : cores) CPU_SET(core, &places);
+  return places;
+}
+
+int allowed_cores() {
+  if (const std::optional<cpu_set_t> places = openmp_places()) return CPU_COUNT(&*places);
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+  return static_cast<int>(std::thread::hardware_concurrency());
+}
 
 /// Hands out indices in rising order, so every task below a failed one has been started.
 class TaskQueue {
@@ -63,6 +84,7 @@ std::vector<std::jthread> start_workers(TaskQueue& queue, std::int64_t count) {
   try {
     while (std::ssize(workers) < count) {
       workers.emplace_back([&queue](const std::stop_token& stop) {
+        unbind_thread();
         while (!stop.stop_requested() && queue.run_one()) {
         }
       });
@@ -77,12 +99,29 @@ std::vector<std::jthread> start_workers(TaskQueue& queue, std::int64_t count) {
 
 int usable_cores() {
   static const std::int64_t quota = core_quota();
-  cpu_set_t allowed;
-  const std::int64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                                 ? CPU_COUNT(&allowed)
-                                 : std::max(std::thread::hardware_concurrency(), 1U);
-  return static_cast<int>(quota > 0 ? std::min(cores, quota) : cores);
+  std::int64_t cores = std::max(allowed_cores(), 1);
+  for (const std::int64_t limit : {quota, std::int64_t{thread_limit}}) {
+    if (limit > 0) cores = std::min(cores, limit);
+  }
+  return static_cast<int>(cores);
 }
+
+void limit_threads(int threads) {
+  if (threads < 0) {
+    fail(ErrorCode::invalid_argument,
+         "the limit on threads is {}; expected 1 or more, or 0 for none", threads);
+  }
+  thread_limit = threads;
+}
+
+// If the system refuses, the thread only stays where it is.
+void unbind_thread() {
+  if (const std::optional<cpu_set_t> places = openmp_places()) {
+    sched_setaffinity(0, sizeof *places, &*places);
+  }
+}
+
+void use_openmp_places(std::vector<int> (*cores)()) { openmp_cores = cores; }
 
 void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task,
                const ProgressCallback& on_progress) {

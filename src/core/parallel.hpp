@@ -2,13 +2,22 @@
 
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 #include "convolt/progress.hpp"
 
 namespace convolt {
 
-/// How many cores this process may use, by its affinity and its container's quota.
+/// How many cores this process may use, by its affinity, its container's quota and `limit_threads`.
 int usable_cores();
+
+/// Lets the calling thread run on all the usable cores. A thread of ours calls it first, since it
+/// inherits the affinity of its maker, which OpenMP may have bound to one core.
+void unbind_thread();
+
+/// `cores` lists those to which OpenMP binds threads, or none if it doesn't. They then stand in for
+/// the affinity, which OpenMP has narrowed before `main`. For the back end that links OpenMP.
+void use_openmp_places(std::vector<int> (*cores)());
 
 /// Calls `task` with each of 0 to count - 1, on the usable cores. Threads start and end with the
 /// call, so this is for work such as decoding files, not for kernels.

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/fail.hpp"
+#include "core/fork.hpp"
 #include "core/internals.hpp"
 #include "network/engine.hpp"
 #include "ops/softmax.hpp"
@@ -64,6 +65,7 @@ class Predictor::State {
     const Tensor examples = engine_.checked_inputs(inputs);
     const int64_t count = examples.shape()[0];
     Tensor outputs;
+    const ForkDelay delay;
     const Lease worker(*this);
     Stream& stream = worker->executor.stream();
     for (int64_t done = 0; done < count;) {
@@ -87,6 +89,7 @@ class Predictor::State {
   }
 
   PredictorUsage usage() {
+    const ForkDelay delay;
     const std::lock_guard lock(compiling_);
     return {programs_, static_cast<int64_t>(engine_.parameters().bytes() + constants_.bytes())};
   }

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstdlib>
 
+#include "backends/cuda/handle.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "core/fail.hpp"
+#include "core/fork.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -59,7 +61,8 @@ Gpu Gpu::open(int index) {
 }
 
 // Choosing a GPU that has been opened doesn't fail.
-GpuScope::GpuScope(int index) noexcept {
+GpuScope::GpuScope(int index) {
+  if (is_forked()) fail(ErrorCode::unavailable, "can't use cuda:{}: {}", index, gpu_after_fork);
   int current = index;
   cudaGetDevice(&current);
   if (current != index && cudaSetDevice(index) == cudaSuccess) previous_ = current;

@@ -29,10 +29,10 @@ struct Gpu {
 
 /// Makes a GPU the thread's current one, and permits calls such as cudaMalloc while the caller
 /// captures a graph. Leaves the caller's choices as it found them, but doesn't go back to a GPU
-/// that nothing has used.
+/// that nothing has used. Throws `ErrorCode::unavailable` in the child of a fork.
 class GpuScope {
  public:
-  explicit GpuScope(int index) noexcept;
+  explicit GpuScope(int index);
   GpuScope(const GpuScope&) = delete;
   GpuScope& operator=(const GpuScope&) = delete;
   ~GpuScope();

@@ -5,8 +5,11 @@
 
 namespace convolt::cuda {
 
-/// Whether the process is exiting. The vendors' libraries may then be gone already, so objects
-/// that outlived `main` are left to the system.
+/// Whether this is the child of a fork, in which no call of CUDA's is safe.
+bool is_forked();
+
+/// Whether the vendors' objects are left to the system: while the process exits, when their
+/// libraries may be gone already, and in the child of a fork, which doesn't own them.
 bool is_exiting();
 
 /// Makes `is_exiting` true before any library that is loaded by now cleans up.

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "core/fail.hpp"
+#include "core/fork.hpp"
 #include "runtime/ranks.hpp"
 
 namespace convolt {
@@ -27,8 +28,9 @@ class MpiGroup final : public ProcessGroup {
            "MPI has ended, and can't start again; keep one Communicator for the whole process");
     }
     owns_mpi_ = is_started == 0;
-    int threading = 0;
-    if (owns_mpi_) check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading));
+    check(owns_mpi_ ? MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &threading_)
+                    : MPI_Query_thread(&threading_));
+    expect_permitted_caller();
     for (MPI_Comm* own : {&all_, &leaving_}) {
       check(MPI_Comm_dup(MPI_COMM_WORLD, own));
       check(MPI_Comm_set_errhandler(*own, MPI_ERRORS_RETURN));
@@ -85,6 +87,20 @@ class MpiGroup final : public ProcessGroup {
     fail(ErrorCode::device, "MPI failed: {}", text.data());
   }
 
+  /// MPI doesn't notice a call that it can't serve, and may then hang or mix up messages.
+  void expect_permitted_caller() {
+    if (home_.is_left()) {
+      fail(ErrorCode::unavailable, "the child of a fork is no rank, and can't reach the others");
+    }
+    if (threading_ >= MPI_THREAD_SERIALIZED) return;
+    int is_main = 0;
+    check(MPI_Is_thread_main(&is_main));
+    if (is_main != 0) return;
+    fail(ErrorCode::invalid_argument,
+         "this MPI serves only the thread that started it; call from that one, or start MPI with "
+         "MPI_THREAD_SERIALIZED");
+  }
+
   template <class Start>
   void in_parts(void* data, int64_t count, std::size_t element_bytes, const Start& start) {
     for (int64_t done = 0; done < count; done += most_at_once) {
@@ -97,6 +113,7 @@ class MpiGroup final : public ProcessGroup {
 
   /// MPI's own waits know no timeout.
   void await(const std::function<int(MPI_Request*)>& start) {
+    expect_permitted_caller();
     if (is_broken) give_up();
     const double begun = MPI_Wtime();
     MPI_Request request = MPI_REQUEST_NULL;
@@ -113,7 +130,9 @@ class MpiGroup final : public ProcessGroup {
     }
   }
 
+  HomeProcess home_;
   bool owns_mpi_ = false;
+  int threading_ = MPI_THREAD_SINGLE;  ///< What was granted.
   MPI_Comm all_ = MPI_COMM_NULL;
   MPI_Comm leaving_ = MPI_COMM_NULL;  ///< So that leaving early matches no other call.
 };

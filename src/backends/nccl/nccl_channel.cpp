@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "core/fail.hpp"
+#include "core/fork.hpp"
 #include "runtime/ranks.hpp"
 
 namespace convolt {
@@ -55,7 +56,7 @@ class NcclChannel final : public Channel {
   NcclChannel& operator=(const NcclChannel&) = delete;
 
   ~NcclChannel() override {
-    if (aborting_.valid()) return;
+    if (aborting_.valid() || home_.is_left()) return;
     const bool is_orderly = !group_.is_broken && std::uncaught_exceptions() == 0;
     is_orderly ? ncclCommDestroy(communicator_) : ncclCommAbort(communicator_);
   }
@@ -111,6 +112,7 @@ class NcclChannel final : public Channel {
     return status;
   }
 
+  HomeProcess home_;
   ProcessGroup& group_;
   ncclComm_t communicator_ = nullptr;
   std::future<ncclResult_t> aborting_;

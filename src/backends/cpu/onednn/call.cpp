@@ -6,6 +6,7 @@
 #include "backends/cpu/scratch.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "core/fail.hpp"
+#include "core/fork.hpp"
 #include "ops/activation.hpp"
 #include "ops/weighted.hpp"
 
@@ -149,6 +150,7 @@ std::optional<Kernel> onednn_kernel(const Problem& problem, Team team, const Des
   team = team.granted();  // oneDNN leaves out the work of threads that it planned for and lacks.
   std::shared_ptr<Call> call;
   try {
+    const ForkDelay delay;  // oneDNN locks its cache of primitives.
     const TeamScope scope(team);
     call = std::make_shared<Call>(describe, arguments);
   } catch (const dnnl::error& error) {
