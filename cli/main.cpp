@@ -4,6 +4,7 @@
 
 #include "arguments.hpp"
 #include "convolt/error.hpp"
+#include "convolt/threads.hpp"
 #include "signals.hpp"
 #include "text.hpp"
 
@@ -36,6 +37,7 @@ int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes then gives an error, as a full disk does.
   try {
     const convolt::cli::Arguments arguments = convolt::cli::parse_arguments(argc, argv);
+    convolt::limit_threads(arguments.cpu.threads);
     if (arguments.command != nullptr) arguments.command(arguments);
     if (std::fflush(stdout) != 0) return complain(failure, "can't write to standard output");
     return 0;

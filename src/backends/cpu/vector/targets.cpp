@@ -23,8 +23,24 @@ namespace {
 
 HWY_EXPORT(compiled_target);
 
+/// On x86, Highway's library also asks for PCLMUL and AES, whatever its user was compiled with.
+/// Some virtual machines hide those two, and no kernel needs them.
+int64_t supported_targets() {
+#if HWY_ARCH_X86
+  if (!__builtin_cpu_supports("sse4.2")) return 0;
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("bmi") && __builtin_cpu_supports("bmi2");
+  const bool avx512 = __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw") &&
+                      __builtin_cpu_supports("avx512cd");
+  return HWY_SSE4 | (avx2 ? HWY_AVX2 : 0) | (avx2 && avx512 ? HWY_AVX3 : 0);
+#else
+  return hwy::SupportedTargets();
+#endif
+}
+
 std::string_view choose_target() {
-  int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+  int64_t usable = supported_targets() & HWY_TARGETS;
   const char* variable = std::getenv("CONVOLT_MAX_ISA");
   if (const std::string_view limit = variable == nullptr ? "" : variable; !limit.empty()) {
     if (limit != "AVX2" && limit != "SSE4") {
@@ -32,9 +48,9 @@ std::string_view choose_target() {
     }
     // Better targets have lower bits. Highway 1.0's own DisableTargets doesn't reach its dispatch.
     usable &= ~((limit == "AVX2" ? HWY_AVX2 : HWY_SSE4) - 1);
-    hwy::GetChosenTarget().Update(usable);
   }
   if (usable == 0) return {};
+  hwy::GetChosenTarget().Update(usable);
   const int64_t target = HWY_DYNAMIC_DISPATCH(compiled_target)();
   return target == HWY_AVX3 ? "AVX-512" : hwy::TargetName(target);
 }
