@@ -13,9 +13,15 @@ int64_t group_size(const Operands& operands) {
   return e.channels / operands.attrs().integer("groups") * e.positions;
 }
 
+std::vector<double> less_pivots(std::span<const double> x, int64_t size) {
+  std::vector<double> shifted(x.size());
+  for (int64_t i = 0; i < std::ssize(x); ++i) shifted[i] = x[i] - x[i / size * size];
+  return shifted;
+}
+
 void forward(Operands& operands) {
   const int64_t size = group_size(operands);
-  const auto x = operands.input(GroupNorm::x);
+  const std::vector<double> x = less_pivots(operands.input(GroupNorm::x), size);
   const auto weight = operands.input(GroupNorm::weight);
   const auto bias = operands.input(GroupNorm::bias);
   const auto y = operands.output(GroupNorm::y);
@@ -23,10 +29,9 @@ void forward(Operands& operands) {
   for (int64_t group = 0; group < std::ssize(x) / size; ++group) {
     double mean = 0;
     double variance = 0;
-    for (const double value : x.subspan(group * size, size)) mean += value / size;
-    for (const double value : x.subspan(group * size, size)) {
-      variance += (value - mean) * (value - mean) / size;
-    }
+    const auto values = std::span(x).subspan(group * size, size);
+    for (const double value : values) mean += value / size;
+    for (const double value : values) variance += (value - mean) * (value - mean) / size;
     moments[2 * group] = mean;
     moments[2 * group + 1] = 1 / std::sqrt(variance + operands.attrs().number("eps"));
   }
@@ -39,7 +44,7 @@ void backward(Operands& operands) {
   using Slot = GroupNormGrad;
   const int64_t size = group_size(operands);
   const auto dy = operands.input(Slot::dy);
-  const auto x = operands.input(Slot::x);
+  const std::vector<double> x = less_pivots(operands.input(Slot::x), size);
   const auto weight = operands.input(Slot::weight);
   const auto moments = operands.input(Slot::moments);
   const auto dx = operands.output(Slot::dx);

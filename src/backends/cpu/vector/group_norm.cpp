@@ -86,12 +86,19 @@ class Slabs {
 /// A table's columns, in groups of neighbours.
 struct Groups {
   int64_t columns, width, size;  ///< `size` counts one group's elements in the tensor.
+  Extents e;
 
-  explicit Groups(const Problem& problem) {
-    const Extents e = problem.input().extents();
+  explicit Groups(const Problem& problem) : e(problem.input().extents()) {
     columns = e.batch * e.channels;
     width = e.channels / problem.attrs.integer("groups");
     size = width * e.positions;
+  }
+
+  /// Gives each column its group's first element.
+  void find_pivots(const float* x, float* pivots) const {
+    for (int64_t first = 0; first < columns; first += width) {
+      std::fill_n(pivots + first, width, x[e.offset(first / e.channels, first % e.channels, 0)]);
+    }
   }
 
   /// Gives each column the mean over its group's elements, from the columns' totals.
@@ -110,7 +117,7 @@ Kernel group_norm(const Problem& problem, Team team) {
   const Slabs slabs(problem, team, plan);
   const Groups groups(problem);
   const Slot<double> sums = plan.add<double>(groups.columns);
-  const Slot<float> tables = plan.add(groups.columns, 2);
+  const Slot<float> tables = plan.add(groups.columns, 3);
   const auto eps = static_cast<float>(problem.attrs.number("eps"));
   return {[=](const Launch& launch) {
             const auto* x = launch.input<float>(GroupNorm::x);
@@ -121,12 +128,16 @@ Kernel group_norm(const Problem& problem, Team team) {
             double* totals = sums.in(launch.scratch);
             float* mean = tables.in(launch.scratch, 0);
             float* scale = tables.in(launch.scratch, 1);
+            float* pivot = tables.in(launch.scratch, 2);
+            const auto shifted = [=](int64_t at, int64_t column, auto io) CONVOLT_INLINE {
+              return io.load(x + at) - io.load(pivot + column);
+            };
             const auto centred = [=](int64_t at, int64_t column, auto io) CONVOLT_INLINE {
-              return io.load(x + at) - io.load(mean + column);
+              return shifted(at, column, io) - io.load(mean + column);
             };
 
-            slabs.sum(launch.scratch, totals,
-                      [=](int64_t at, int64_t, auto io) CONVOLT_INLINE { return io.load(x + at); });
+            groups.find_pivots(x, pivot);
+            slabs.sum(launch.scratch, totals, shifted);
             groups.average(totals, mean);
             slabs.sum(launch.scratch, totals,
                       [=](int64_t at, int64_t column, auto io) CONVOLT_INLINE {
@@ -152,7 +163,7 @@ Kernel group_norm_grad(const Problem& problem, Team team) {
   const Groups groups(problem);
   const int64_t channels = problem.input().shape[1];
   const Slot<double> sums = plan.add<double>(groups.columns);
-  const Slot<float> tables = plan.add(groups.columns, 4);
+  const Slot<float> tables = plan.add(groups.columns, 5);
   return {
       [=](const Launch& launch) {
         const auto* dy = launch.input<float>(GroupNormGrad::dy);
@@ -165,12 +176,15 @@ Kernel group_norm_grad(const Problem& problem, Team team) {
         float* scale = tables.in(launch.scratch, 1);
         float* through_mean = tables.in(launch.scratch, 2);
         float* through_scale = tables.in(launch.scratch, 3);
+        float* pivot = tables.in(launch.scratch, 4);
+        groups.find_pivots(x, pivot);
         for (int64_t column = 0; column < groups.columns; ++column) {
           mean[column] = moments[column / groups.width * 2];
           scale[column] = moments[column / groups.width * 2 + 1];
         }
         const auto normal = [=](int64_t at, int64_t column, auto io) CONVOLT_INLINE {
-          return (io.load(x + at) - io.load(mean + column)) * io.load(scale + column);
+          const Vec shifted = io.load(x + at) - io.load(pivot + column);
+          return (shifted - io.load(mean + column)) * io.load(scale + column);
         };
         // Each of the two sums leads to a parameter's gradient, and with the weights to a part of
         // dx.

@@ -23,6 +23,20 @@ struct Groups {
   Grid grid() const { return {static_cast<unsigned>(e.batch * count.value()), group_threads}; }
   __device__ int size() const { return static_cast<int>(e.positions) * width.value(); }
 
+  /// The first value of a group of example `n`.
+  template <class T>
+  __device__ Real<T> pivot(const T* x, int64_t n, int group) const {
+    return static_cast<Real<T>>(x[n * e.positions * e.channels + group * width.value()]);
+  }
+
+  /// That of this block's group.
+  template <class T>
+  __device__ Real<T> pivot(const T* x) const {
+    unsigned n = blockIdx.x;
+    const int group = count.peel(n);
+    return pivot(x, n, group);
+  }
+
   /// Calls `visit(offset, channel)` for this thread's share of its block's group.
   template <class Visitor>
   __device__ void for_each(const Visitor& visit) const {
@@ -45,10 +59,11 @@ template <class T, class R = Real<T>>
 __global__ void normalize(Groups groups, R eps, const T* x, const R* weight, const R* bias, T* y,
                           R* moments) {
   await_inputs();
+  const R pivot = groups.pivot(x);
   R sum = 0;
-  groups.for_each([&](int64_t at, int) { sum += static_cast<R>(x[at]); });
+  groups.for_each([&](int64_t at, int) { sum += static_cast<R>(x[at]) - pivot; });
   const R mean = groups.mean(sum);
-  const auto centred = [&](int64_t at) { return static_cast<R>(x[at]) - mean; };
+  const auto centred = [&](int64_t at) { return static_cast<R>(x[at]) - pivot - mean; };
   R squares = 0;
   groups.for_each([&](int64_t at, int) { squares += centred(at) * centred(at); });
   const R inverse_std = rsqrt(groups.mean(squares) + eps);
@@ -65,7 +80,10 @@ __global__ void normalize_back(Groups groups, const T* dy, const T* x, const R* 
   await_inputs();
   const R mean = moments[2 * int64_t{blockIdx.x}];
   const R inverse_std = moments[2 * int64_t{blockIdx.x} + 1];
-  const auto normal = [&](int64_t at) { return (static_cast<R>(x[at]) - mean) * inverse_std; };
+  const R pivot = groups.pivot(x);
+  const auto normal = [&](int64_t at) {
+    return (static_cast<R>(x[at]) - pivot - mean) * inverse_std;
+  };
   const auto slope = [&](int64_t at, int c) { return static_cast<R>(dy[at]) * weight[c]; };
   R plain = 0;
   R weighted = 0;
@@ -87,9 +105,11 @@ __global__ void sum_by_channel(Columns columns, Groups groups, Divisor example, 
   const int group = groups.width.quotient(columns.column());
   Pack<R, 1> sums[2] = {};
   columns.for_each([&](int64_t at) {
-    const R* own = moments + 2 * (example.quotient(at) * groups.count.value() + group);
+    const int64_t n = example.quotient(at);
+    const R* own = moments + 2 * (n * groups.count.value() + group);
+    const R shifted = static_cast<R>(x[at]) - groups.pivot(x, n, group);
     sums[0][0] += static_cast<R>(dy[at]);
-    sums[1][0] += static_cast<R>(dy[at]) * (static_cast<R>(x[at]) - own[0]) * own[1];
+    sums[1][0] += static_cast<R>(dy[at]) * (shifted - own[0]) * own[1];
   });
   hand_over(columns, sums, to);
 }
