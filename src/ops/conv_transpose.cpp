@@ -32,9 +32,10 @@ Shape output_shape(const Attrs& keys, const Shape& input) {
   shape[1] = keys.integer("channels");
   for (std::size_t i = 0; i < axes.size(); ++i) {
     const WindowAxis& a = axes[i];
-    if (extras[i] >= (same ? 1 : a.stride)) {
+    if (extras[i] >= (same ? 1 : std::max(a.stride, a.dilation))) {
       fail(ErrorCode::invalid_model,
-           "'output_padding' is {}; expected less than the stride, and 0 with 'padding: same'",
+           "'output_padding' is {}; expected less than the stride or the dilation, and 0 with "
+           "'padding: same'",
            extras[i]);
     }
     const int64_t reach = element_count({input[2 + i], a.stride});
@@ -55,8 +56,9 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
       with_batch(x.shape[1], with_batch(y.shape[1] / groups, window.each(&WindowAxis::kernel)));
   const double bound = 1 / std::sqrt(static_cast<double>(element_count(without_batch(shape))));
   const ValueId weight = builder.parameter("weight", {x.dtype, shape}, -bound, bound);
-  const ValueId product =
-      builder.add(conv_data_grad_op, window.attrs().set("groups", groups), {inputs[0], weight}, y);
+  const Attrs attrs =
+      window.attrs().set("out", Ints(x.shape.begin() + 2, x.shape.end())).set("groups", groups);
+  const ValueId product = builder.add(conv_data_grad_op, attrs, {inputs[0], weight}, y);
   if (!keys.flag("bias")) return product;
   const ValueId bias = builder.parameter("bias", {x.dtype, {y.shape[1]}}, -bound, bound);
   return builder.add(add_bias_op, {}, {product, bias}, y);
@@ -65,6 +67,15 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
 }  // namespace
 
 const OpDef add_bias_op{"add_bias", add_bias, bias_gradient};
+
+Ints implied_after(const Window& window) {
+  Ints after;
+  for (const WindowAxis& axis : window.axes()) {
+    const int64_t needed = axis.source(axis.out - 1, axis.kernel - 1) + 1 - axis.in;
+    after.push_back(std::min(axis.after, needed + axis.stride - 1));
+  }
+  return after;
+}
 
 std::vector<LayerDef> conv_transpose_layers() {
   std::vector<Key> keys = conv_layers().at(0).keys;

@@ -1,6 +1,9 @@
+#include <cstring>
+
 #include "backends/cpu/onednn/call.hpp"
 #include "backends/cpu/onednn/kernels.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_transpose.hpp"
 #include "ops/linear.hpp"
 
 namespace convolt::cpu {
@@ -12,8 +15,8 @@ using Role = Argument::Role;
 
 constexpr auto f32 = dnnl::memory::data_type::f32;
 
-/// A dense tensor whose axis `channel_axis` lies innermost.
-Desc channels_last(const Dims& shape, int channel_axis) {
+/// Of a dense tensor whose axis `channel_axis` lies innermost.
+Dims channels_last(const Dims& shape, int channel_axis) {
   Dims strides(shape.size(), 1);
   int64_t stride = shape[channel_axis];
   for (auto axis = static_cast<int>(shape.size()) - 1; axis >= 0; --axis) {
@@ -21,7 +24,7 @@ Desc channels_last(const Dims& shape, int channel_axis) {
     strides[axis] = stride;
     stride *= shape[axis];
   }
-  return {shape, f32, strides};
+  return strides;
 }
 
 Desc any_layout(const Dims& shape) { return {shape, f32, dnnl::memory::format_tag::any}; }
@@ -52,20 +55,28 @@ std::optional<Kernel> conv_kernel(const Problem& problem, bool constant_weights,
     filters[0] /= conv.groups;
     filters.insert(filters.begin(), conv.groups);
   }
-  const Desc x = channels_last(conv.x.shape, 1);
-  const Desc y = channels_last(conv.y.shape, 1);
-  const Desc weight = channels_last(filters, conv.groups > 1 ? 2 : 1);
+  // oneDNN takes no negative padding, so it gets a view of the part of x that the windows reach.
+  Dims reached = conv.x.shape;
+  Dims after = implied_after(conv.window);
+  for (std::size_t i = 0; i < after.size(); ++i) {
+    reached[2 + i] += std::min<int64_t>(after[i], 0);
+    after[i] = std::max<int64_t>(after[i], 0);
+  }
+  const bool crops = reached != conv.x.shape;
+  if (crops && !blocked) return {};
+  const Desc x(reached, f32, channels_last(conv.x.shape, 1));
+  const Desc y(conv.y.shape, f32, channels_last(conv.y.shape, 1));
+  const Desc weight(filters, f32, channels_last(filters, conv.groups > 1 ? 2 : 1));
 
   const auto describe = [&](const dnnl::engine& engine,
                             const dnnl::primitive_attr& attributes) -> dnnl::primitive_desc {
     Dims gaps = conv.window.each(&WindowAxis::dilation);
     for (int64_t& gap : gaps) --gap;
     const auto with_geometry = [&](const auto& make, auto... kind) {
-      return make(kind..., dnnl::algorithm::convolution_direct,
-                  blocked ? any_layout(conv.x.shape) : x, any_layout(filters),
-                  blocked ? any_layout(conv.y.shape) : y, conv.window.each(&WindowAxis::stride),
-                  gaps, conv.window.each(&WindowAxis::before),
-                  conv.window.each(&WindowAxis::after));
+      return make(kind..., dnnl::algorithm::convolution_direct, blocked ? any_layout(reached) : x,
+                  any_layout(filters), blocked ? any_layout(conv.y.shape) : y,
+                  conv.window.each(&WindowAxis::stride), gaps,
+                  conv.window.each(&WindowAxis::before), after);
     };
     auto forward = with_geometry(describer<dnnl::convolution_forward>(engine, attributes),
                                  data_grad || weight_grad ? dnnl::prop_kind::forward_training
@@ -91,7 +102,14 @@ std::optional<Kernel> conv_kernel(const Problem& problem, bool constant_weights,
                  {DNNL_ARG_SRC, Role::input, 1, x},
                  {DNNL_ARG_DIFF_WEIGHTS, Role::output, 0, weight}};
   }
-  return onednn_kernel(problem, team, describe, arguments);
+  std::optional<Kernel> kernel = onednn_kernel(problem, team, describe, arguments);
+  if (kernel && crops && data_grad) {
+    kernel->enqueue = [bytes = conv.x.bytes(), enqueue = kernel->enqueue](const Launch& launch) {
+      std::memset(launch.output(), 0, bytes);
+      enqueue(launch);
+    };
+  }
+  return kernel;
 }
 
 Desc matrix(int64_t rows, int64_t columns, bool transposed) {
