@@ -3,27 +3,17 @@
 #include "backends/cuda/cudnn/conv_graph.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "core/fail.hpp"
-#include "ops/activation.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_transpose.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {
 namespace {
 
-/// Engines that fail the kernel tests, with nothing in their notes to say so. Each pass numbers
-/// its engines by itself, and so does a convolution with an epilogue.
+/// The weight gradient's 17 (in cuDNN 9.19) rounds more than the kernel tests allow, with nothing
+/// in its notes to say so. In long sums that is too little for the tuner's check to refuse it.
 Ints barred_engines(const Problem& problem) {
-  if (problem.op->name == conv_op.name) {
-    // These write 0 for minus infinity, which is right only for a relu.
-    if (Activation::of(problem.attrs).kind == Activation::Kind::relu) return {};
-    const bool adds =
-        problem.input(Weighted::bias).present() || problem.input(Weighted::residual).present();
-    return {adds ? 32 : 47};
-  }
-  if (problem.op->name != conv_weight_grad_op.name) return {};
-  // The first gives three digits in float32, and the second loses several of a 16-bit result's
-  // bits.
-  return size_of(problem.output().dtype) == 2 ? Ints{17, 61} : Ints{17};
+  return problem.op->name == conv_weight_grad_op.name ? Ints{17} : Ints{};
 }
 
 Candidates plans(const Problem& problem, int count, const KernelOptions& options,
@@ -51,11 +41,12 @@ Candidates plans(const Problem& problem, int count, const KernelOptions& options
 
 /// Some engines take padding that differs between the two sides, and then give a wrong result (the
 /// weight gradient's 1 and 20 in cuDNN 9.19). So such an input is padded here, in a copy.
+/// Negative padding crops it.
 Candidates on_padded_input(Problem problem, int count, const KernelOptions& options,
                            CudaStream& stream) {
   const Convolution conv = Convolution::of(problem);
   const Ints before = conv.window.each(&WindowAxis::before);
-  const Ints after = conv.window.each(&WindowAxis::after);
+  const Ints after = implied_after(conv.window);
   TensorType padded = conv.x;
   for (std::size_t i = 0; i < before.size(); ++i) padded.shape[2 + i] += before[i] + after[i];
   problem.attrs.set("before", Ints(before.size())).set("after", Ints(before.size()));
@@ -89,7 +80,9 @@ Candidates on_padded_input(Problem problem, int count, const KernelOptions& opti
 
 Candidates cudnn_candidates(const Problem& problem, int count, const KernelOptions& options,
                             CudaStream& stream) {
-  const bool even = problem.attrs.integers("before") == problem.attrs.integers("after");
+  const Ints before = problem.attrs.integers("before");
+  const bool even = before == problem.attrs.integers("after") &&
+                    before == implied_after(Convolution::of(problem).window);
   return even ? plans(problem, count, options, stream)
               : on_padded_input(problem, count, options, stream);
 }

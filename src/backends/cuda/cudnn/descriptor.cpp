@@ -7,15 +7,25 @@
 #include "core/fail.hpp"
 
 namespace convolt::cuda {
+namespace {
+
+/// cuDNN also calls it unsupported when a part of the installation is missing or doesn't fit.
+bool is_unsupported(cudnnStatus_t status) {
+  return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE &&
+         status != CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER;
+}
+
+}  // namespace
 
 void check(cudnnStatus_t status, std::string_view call) {
   if (status == CUDNN_STATUS_SUCCESS) return;
   std::array<char, 512> reason{};
   cudnnGetLastErrorString(reason.data(), reason.size());
-  const ErrorCode code =
-      status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED ? ErrorCode::out_of_memory
-      : CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED  ? ErrorCode::unsupported
-                                                                     : ErrorCode::device;
+  const ErrorCode code = status == CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED
+                             ? ErrorCode::out_of_memory
+                         : is_unsupported(status) ? ErrorCode::unsupported
+                                                  : ErrorCode::device;
   fail(code, "{} failed: {} {}", call, cudnnGetErrorString(status), reason.data());
 }
 
@@ -58,13 +68,12 @@ Descriptor& Descriptor::finalize() {
 
 bool Descriptor::try_finalize() {
   const cudnnStatus_t status = cudnnBackendFinalize(get());
-  constexpr int loading_failed = 1008;  // Of a sublibrary. It has had a name only since 9.2.
-  // These say that the installation is broken, and nothing about the descriptor.
-  if (status == CUDNN_STATUS_NOT_INITIALIZED ||
-      status == CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH || status == loading_failed) {
-    check(status, "cudnnBackendFinalize");
+  // A shape beyond an engine's limits may count as a bad parameter.
+  if (is_unsupported(status) || CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_BAD_PARAM) {
+    return false;
   }
-  return status == CUDNN_STATUS_SUCCESS;
+  check(status, "cudnnBackendFinalize");
+  return true;
 }
 
 int64_t Descriptor::read(Name name, cudnnBackendAttributeType_t type, int64_t most,

@@ -36,7 +36,7 @@ class Descriptor {
 
   Descriptor& finalize();
 
-  /// False if cuDNN doesn't support what it describes.
+  /// False if cuDNN doesn't support what it describes. Throws for any other failure.
   bool try_finalize();
 
   /// Up to `most` values of an attribute.

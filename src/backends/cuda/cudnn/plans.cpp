@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <numeric>
+#include <set>
 
 #include "core/fail.hpp"
 
@@ -11,6 +12,9 @@ namespace {
 
 /// Enough that some are left once those of the wrong kind are taken out.
 constexpr int64_t most_configs = 64;
+
+/// An engine that is wrong is so with any knobs, and the tuner then needs others to turn to.
+constexpr std::size_t fewest_engines = 3;
 
 std::vector<Descriptor> configs_for(const Descriptor& graph, cudnnBackendHeurMode_t mode) {
   Descriptor heuristics(CUDNN_BACKEND_ENGINEHEUR_DESCRIPTOR);
@@ -111,12 +115,15 @@ std::vector<Candidate> plans_for(const OperationGraph& graph, const PlanLimits& 
   if (!operations.try_finalize()) return {};
 
   std::vector<Candidate> candidates;
+  std::set<int64_t> engines;
   const auto add_from = [&](cudnnBackendHeurMode_t mode) {
     const std::size_t most = candidates.size() + limits.count;
     for (const Descriptor& config : configs_for(operations, mode)) {
-      if (candidates.size() == most) break;
+      const bool has_enough = candidates.size() >= most;
+      if (has_enough && engines.size() >= fewest_engines) break;
       const Descriptor engine = engine_of(config);
       if (!is_allowed(engine, limits)) continue;
+      if (!engines.insert(index_of(engine)).second && has_enough) continue;
       const std::string name = prefix + " " + name_of(config, engine);
       if (std::ranges::count(candidates, name, &Candidate::name) > 0) continue;
       candidates.push_back(

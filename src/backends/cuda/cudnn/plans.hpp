@@ -23,7 +23,7 @@ struct PlanLimits {
 };
 
 /// The engines that can run `graph`, likeliest first; none if cuDNN has none. Each is named after
-/// `prefix`, its engine and its knobs.
+/// `prefix`, its engine and its knobs. They exceed the count if that takes in too few engines.
 std::vector<Candidate> plans_for(const OperationGraph& graph, const PlanLimits& limits,
                                  const std::string& prefix, CudaStream& stream);
 
