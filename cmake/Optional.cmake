@@ -1,8 +1,8 @@
 # Dependencies that a build can do without. CMake's own searches stop the whole configuration at
 # one that is only half installed, so each is first tried in a project of its own.
 #
-# optional/NAME.cmake finds one or fails, and sets `libraries` and perhaps `includes`.
-# optional/NAME.cpp (or .cu) is a small program that uses it.
+# optional/NAME.cmake finds one or fails. It sets `libraries`, perhaps `includes`, and the text of a
+# small `program` that uses them.
 
 # Sets `CONVOLT_HAS_<name>` to whether that program builds. If it doesn't, says `otherwise` and why.
 # Only success is cached, so that what is installed later is found.
@@ -17,8 +17,9 @@ function(convolt_try_dependency name otherwise)
   get_cmake_property(variables VARIABLES)
   set(tools "(CXX|CUDA)_(COMPILER|HOST_COMPILER|FLAGS|ARCHITECTURES)|EXE_LINKER_FLAGS|MAKE_PROGRAM")
   set(places "TOOLCHAIN_FILE|SYSROOT|(PREFIX|INCLUDE|LIBRARY|PROGRAM|IGNORE)_PATH")
-  list(FILTER variables INCLUDE REGEX
-    "^CMAKE_(${tools}|${places})$|^CMAKE_(DISABLE_FIND|FIND_ROOT|FIND_USE)_|^(CUDAToolkit_ROOT|CUDNN_|DNNL_|hwy_|MPI|NCCL_|OpenMP_)")
+  set(searches "CMAKE_(DISABLE_FIND|FIND_ROOT|FIND_USE)_")
+  set(packages "CUDAToolkit_ROOT|CUDNN_|DNNL_|hwy_|MPI|NCCL_|OpenMP_")
+  list(FILTER variables INCLUDE REGEX "^(CMAKE_(${tools}|${places})$|${searches}|${packages})")
   set(settings "")
   foreach(variable ${variables})
     string(APPEND settings "set(${variable} [==[${${variable}}]==] CACHE STRING \"\")\n")

@@ -19,3 +19,13 @@ if(CMAKE_VERSION VERSION_LESS 3.25.2)  # Debian 12's doesn't know the flag yet.
 endif()
 
 set(libraries CUDNN::cudnn CUDA::cublasLt CUDA::cudart_static)
+
+set(program [[
+#include <cublasLt.h>
+#include <cudnn_graph.h>
+#include <nvtx3/nvToolsExt.h>
+
+#include <functional>  // An nvcc may accept the host's compiler, and still fail on its library.
+
+int main() { return static_cast<int>(cudnnGetVersion() + cublasLtGetVersion()); }
+]])

@@ -4,3 +4,9 @@ find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR} PATH_SUFFIXES li
 
 set(libraries ${NCCL_LIBRARY} CUDA::cudart_static)
 set(includes ${NCCL_INCLUDE_DIR})
+
+set(program [[
+#include <nccl.h>
+
+int main() { return *ncclGetLastError(nullptr); }
+]])

@@ -29,7 +29,9 @@ class Configuring(unittest.TestCase):
 
     def cmake(self, *arguments: str | Path, **variables: str) -> str:
         environment = {**os.environ, "CUDAARCHS": "", **variables}
-        done = subprocess.run(["cmake", *arguments], env=environment, capture_output=True, text=True)
+        done = subprocess.run(
+            ["cmake", *arguments], env=environment, capture_output=True, text=True
+        )
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 

@@ -1,3 +1,0 @@
-#include <nccl.h>
-
-int main() { return *ncclGetLastError(nullptr); }
