@@ -112,6 +112,8 @@ TEST(ResultCheck, PassesTheReferenceLoops) {
         problems.push_back(with_epilogue(bare, kind));
       }
     }
+    problems.push_back(with_epilogue(pooled(dtype), Activation::Kind::relu));
+    problems.back().attrs.set("ignore_nan", true);
     for (const Problem& problem : problems) {
       EXPECT_EQ(fault_of(problem, changed(problem, unchanged)), "") << to_string(problem);
     }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "backends/cpu/onednn/call.hpp"
@@ -63,7 +64,7 @@ std::optional<Kernel> conv_kernel(const Problem& problem, bool constant_weights,
     after[i] = std::max<int64_t>(after[i], 0);
   }
   const bool crops = reached != conv.x.shape;
-  if (crops && !blocked) return {};
+  if (crops && (!blocked || std::ranges::min(reached) < 1)) return {};
   const Desc x(reached, f32, channels_last(conv.x.shape, 1));
   const Desc y(conv.y.shape, f32, channels_last(conv.y.shape, 1));
   const Desc weight(filters, f32, channels_last(filters, conv.groups > 1 ? 2 : 1));

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #define HWY_WANT_SSE4 1
+#define HWY_DISABLE_PCLMUL_AES
 #define HWY_DISABLED_TARGETS (~(HWY_SSE4 | HWY_AVX2 | HWY_AVX3 | HWY_NEON | HWY_BASELINE_SCALAR))
 
 /// Defines `NAME` in convolt::cpu as a call of the version that suits the processor.
