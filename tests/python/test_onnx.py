@@ -22,6 +22,7 @@ LAYERS = [
     ([2, 4, 5, 6], "conv: {channels: 3, kernel: 2, padding: [[0, 1], [2, 0], [1, 1]]}"),
     ([4, 5, 4], "conv_transpose: {channels: 6, kernel: 3, stride: 2, padding: 1, groups: 2}"),
     ([2, 5], "conv_transpose: {channels: 3, kernel: 2, stride: 3, dilation: 2, output_padding: 2}"),
+    ([2, 5], "conv_transpose: {channels: 3, kernel: 2, stride: 2, dilation: 4, output_padding: 3}"),
     ([2, 4, 4], "conv_transpose: {channels: 1, kernel: [1, 4], stride: 3, padding: same}"),
     ([2, 7, 6], "max_pool: {kernel: 3, stride: 2, padding: [[2, 0], [1, 1]], ceil: true}"),
     ([2, 9], "max_pool: {kernel: 2, stride: 1, dilation: 3, padding: [[3, 2]]}"),

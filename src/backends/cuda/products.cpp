@@ -24,7 +24,7 @@ std::optional<MatrixProduct> as_matrices(const Problem& problem) {
   if (!is_conv(problem)) return MatrixProduct::of(problem);
   const Convolution conv = Convolution::of(problem);
   const auto is_plain = [](const WindowAxis& a) {
-    return a.kernel == 1 && a.stride == 1 && a.before == 0 && a.after == 0;
+    return a.kernel == 1 && a.stride == 1 && a.before == 0 && a.in == a.out;
   };
   if (conv.groups != 1 || !std::ranges::all_of(conv.window.axes(), is_plain)) return {};
   const int64_t rows = conv.x.extents().rows();

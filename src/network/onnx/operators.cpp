@@ -62,16 +62,24 @@ Name conv(OnnxWriter& onnx, const Problem& problem, const Names& in) {
   return onnx.add("Conv", in, conv_attrs(Convolution::of(problem)));
 }
 
-Name conv_transpose(OnnxWriter& onnx, const Problem& problem, const Names& in) {
-  const Convolution conv = Convolution::of(problem);
-  Ints unreached;
-  for (const WindowAxis& axis : conv.window.axes()) unreached.push_back(-overhang(axis));
-  return onnx.add("ConvTranspose", in, conv_attrs(conv).set("output_padding", unreached));
-}
-
 Name padded(OnnxWriter& onnx, const Name& x, const Ints& before, const Ints& after, double value) {
   const Ints pads = joined(joined({0, 0}, before), joined({0, 0}, after));
   return onnx.add("Pad", {x, onnx.integers(pads), onnx.scalar(value)});
+}
+
+/// ONNX Runtime takes no output padding of a stride or more, so whole strides of it become zeros
+/// after the input.
+Name conv_transpose(OnnxWriter& onnx, const Problem& problem, const Names& in) {
+  const Convolution conv = Convolution::of(problem);
+  Ints strides;
+  Ints rest;
+  for (const WindowAxis& axis : conv.window.axes()) {
+    strides.push_back(-overhang(axis) / axis.stride);
+    rest.push_back(-overhang(axis) % axis.stride);
+  }
+  const Ints none(strides.size(), 0);
+  const Name x = strides == none ? in[0] : padded(onnx, in[0], none, strides, 0);
+  return onnx.add("ConvTranspose", {x, in[1]}, conv_attrs(conv).set("output_padding", rest));
 }
 
 /// A pool's window with `ceil` turned into padding, since runtimes differ on ONNX's `ceil_mode`.
