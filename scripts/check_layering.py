@@ -26,7 +26,17 @@ LAYERS = [
 
 # Each public header counts as part of the lowest layer that may use it.
 PUBLIC_HEADERS = {
-    "core": ["api", "error", "progress", "recipe", "run_files", "tensor", "types", "version"],
+    "core": [
+        "api",
+        "error",
+        "progress",
+        "recipe",
+        "run_files",
+        "tensor",
+        "threads",
+        "types",
+        "version",
+    ],
     "runtime": ["device", "device_stream", "device_tensor", "sharded_tensor"],
     "formats": ["files"],
     "dist": ["communicator"],

@@ -29,7 +29,10 @@ Prefetcher::Prefetcher(std::span<std::byte> ring, const Plan& plan, Fill fill)
       rows_at_once_(rows_at_once(plan)),
       slots_(std::ssize(ring) / (plan.batch * plan.row_bytes)) {
   while (std::ssize(threads_) < std::min<std::int64_t>(usable_cores(), plan.rows)) {
-    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
+    threads_.emplace_back([this](const std::stop_token& stop) {
+      unbind_thread();
+      work(stop);
+    });
   }
 }
 
