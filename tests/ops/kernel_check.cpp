@@ -1,5 +1,6 @@
 #include "ops/kernel_check.hpp"
 
+#include <gtest/gtest-spi.h>
 #include <gtest/gtest.h>
 
 #include <algorithm>
@@ -9,6 +10,7 @@
 #include "core/convert.hpp"
 #include "graph/operands.hpp"
 #include "ops/step_state.hpp"
+#include "runtime/result_check.hpp"
 
 namespace convolt::test {
 namespace {
@@ -187,6 +189,23 @@ class Trial {
   std::vector<void*> outputs_;
 };
 
+/// Whether the tuner would find the kernel wrong, and never take it.
+bool is_refused(Executor& executor, const Problem& problem, const KernelOptions& options,
+                const Kernel& kernel) {
+  if (!ProductSamples::covers(problem)) return false;
+  TrialOperands operands(executor.backend(), executor.stream(), problem);
+  return ResultCheck(problem, options, operands).fault_of(kernel).has_value();
+}
+
+/// The first failure that `work` reports, which then doesn't count.
+std::optional<std::string> failure_of(const Work& work) {
+  testing::TestPartResultArray failures;
+  const testing::ScopedFakeTestPartResultReporter reporter(&failures);
+  work();
+  if (failures.size() == 0) return {};
+  return failures.GetTestPartResult(0).message();
+}
+
 }  // namespace
 
 void check_kernels(Executor& executor, const Problem& problem, const KernelOptions& options,
@@ -197,9 +216,14 @@ void check_kernels(Executor& executor, const Problem& problem, const KernelOptio
   for (const Candidate& candidate :
        executor.backend().candidates(problem, options, executor.stream())) {
     SCOPED_TRACE(candidate.name);
-    if (const std::optional<Kernel> kernel = candidate.build()) {
-      ++built;
+    const std::optional<Kernel> kernel = candidate.build();
+    if (!kernel) continue;
+    ++built;
+    if (!candidate.name.starts_with("cudnn") && !candidate.name.starts_with("cublaslt")) {
       trial.check(*kernel);
+      EXPECT_FALSE(is_refused(executor, problem, options, *kernel));
+    } else if (const auto failure = failure_of([&] { trial.check(*kernel); })) {
+      EXPECT_TRUE(is_refused(executor, problem, options, *kernel)) << *failure;
     }
   }
   EXPECT_GT(built, 0) << "no candidate builds";
