@@ -63,11 +63,16 @@ class Command {
     return option(name, "NAME", value, help)->check(CLI::IsMember(choices).description(""));
   }
 
+  void threads() {
+    option("--threads", "N", arguments_.cpu.threads,
+           "For decoding, and for the CPU's kernels; by default, the usable cores")
+        ->check(at_least(1, "1 or more"));
+  }
+
   void device() {
     option("--device", "NAME", arguments_.device, "auto, cpu, cuda, cuda:N or ref")
         ->capture_default_str();
-    option("--threads", "N", arguments_.cpu.threads, "On the CPU; by default, the usable cores")
-        ->check(at_least(1, "1 or more"));
+    threads();
     app_.add_flag_callback(
         "--no-winograd", [&cpu = arguments_.cpu] { cpu.winograd = false; },
         "On the CPU, keep to direct convolutions, which round less");
@@ -134,7 +139,18 @@ class Command {
   }
 
   void skip_unreadable() {
-    flag("--skip-unreadable", arguments_.skip_unreadable, "Pass over images that can't be read");
+    flag("--skip-unreadable", arguments_.skip_unreadable, "Skip images that can't be read");
+  }
+
+  void floats() {
+    app_.add_option_function<std::string>(
+            "--floats",
+            [&floats = arguments_.floats](const std::string& kind) {
+              floats = kind == "pixels" ? FloatValues::pixels : FloatValues::raw;
+            },
+            "What arrays of floats hold: pixels from 0 to 1, or raw values that go in as they are")
+        ->type_name("KIND")
+        ->check(CLI::IsMember({"pixels", "raw"}).description(""));
   }
 
   void data() {
@@ -142,6 +158,7 @@ class Command {
            "Image folders, a CSV list, IDX, CIFAR binary or npy arrays")
         ->required();
     skip_unreadable();
+    floats();
     option("--memory", "SIZE", arguments_.memory,
            "Stream images that would take more than this, such as 8G; by default half of all")
         ->transform(in_bytes);
@@ -158,6 +175,26 @@ class Command {
   Arguments& arguments_;
 };
 
+void add_data(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_data, "data", "Show what a data set holds, without training",
+                  R"(
+  convolt data photos
+  convolt data photos --html photos.html --model resnet18
+  convolt data photos --json --list)");
+  command
+      .option("PATH", "", arguments.data,
+              "Image folders, a CSV list, IDX, CIFAR binary or npy arrays")
+      ->required();
+  command.choice("--task", arguments.task, {"classify"}, "What is to be learnt: classify");
+  command.option("--html", "FILE", arguments.html, "Also write a page with examples of each class");
+  command.flag("--list", arguments.list, "With --json, also list every example");
+  command.option("--model", "MODEL", arguments.model, "Read the data as this model would");
+  command.assignments();
+  command.threads();
+  command.skip_unreadable();
+  command.floats();
+}
+
 void add_train(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_train, "train", "Train a model and write a run folder", R"(
   convolt train net.yaml --data photos
@@ -169,8 +206,11 @@ void add_train(CLI::App& app, Arguments& arguments) {
   command.data();
   command.option("--out", "DIR", arguments.out, "The run folder; by default runs/MODEL-N");
   command.weights("The starting weights; by default a run folder's own");
-  command.flag("--fresh-head", arguments.fresh_head,
-               "Start afresh the last layer, and any that those weights don't fit");
+  command.flag(
+      "--fresh-head", arguments.fresh_head,
+      "Start the last layer, and any other of the head that doesn't fit, from random weights");
+  command.flag("--partial-weights", arguments.partial_weights,
+               "Load whatever fits of those weights, also if the rest isn't the head");
   command.flag("--resume", arguments.resume,
                "Carry on from the checkpoint in --out, if there is one");
   command
@@ -218,12 +258,13 @@ void add_predict(CLI::App& app, Arguments& arguments) {
   command.weights("A safetensors file; by default a run folder's own");
   command.classes();
   command.skip_unreadable();
+  command.floats();
   command.option("--top", "N", arguments.top, "How many classes to print for each input")
       ->check(at_least(1, "a whole number of at least 1"))
       ->capture_default_str();
   CLI::Option* output = command.option("--output", "FILE.npy", arguments.output,
                                        "Save the last layer's values, a row for each input");
-  command.option("--layer", "NAME", arguments.layer, "Save this layer's values instead")
+  command.option("--layer", "NAME", arguments.layer, "Save this layer's or block's values instead")
       ->needs(output);
   command.model();
   command.option("INPUT", "", arguments.inputs, "Images, folders of images and .npy batches")
@@ -259,6 +300,7 @@ void add_op(CLI::App& app, Arguments& arguments) {
   convolt op concat x0=a.npy x1=b.npy --dtype f16 --out results)");
   command.layer();
   command.device();
+  command.flag("--deterministic", arguments.deterministic, "Give the same bits on every run");
   command
       .option("OPERAND", "", arguments.inputs,
               "NAME=FILE.npy for x, the layer's parameters, and dy for gradients")
@@ -331,7 +373,7 @@ Arguments parse_arguments(int argc, const char* const* argv) {
 Exit status: 0; 2 for a mistake in the call or its files; 1 for a failure while running.)");
 
   Arguments arguments;
-  for (const auto add : {add_train, add_eval, add_predict, add_summary, add_bench, add_op,
+  for (const auto add : {add_train, add_eval, add_predict, add_data, add_summary, add_bench, add_op,
                          add_vectors, add_compare, add_export, add_devices}) {
     add(app, arguments);
   }

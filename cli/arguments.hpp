@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "convolt/device.hpp"
+#include "convolt/preprocessing.hpp"
 
 namespace convolt::cli {
 
@@ -27,13 +28,17 @@ struct Arguments {
   std::string data;
   bool skip_unreadable = false;
   std::int64_t memory = 0;
+  FloatValues floats = FloatValues::automatic;
   int show = 0;
+  std::string task;
+  bool list = false;
 
   std::vector<std::string> models;  ///< Of `train`, which takes each as `model` in turn.
   std::string out;
   std::optional<std::int64_t> steps;
   bool resume = false;
   bool fresh_head = false;
+  bool partial_weights = false;
   int patience = 0;
   std::optional<double> checkpoint_seconds;
   std::optional<double> rank_timeout;
@@ -52,6 +57,7 @@ struct Arguments {
 
   std::string dtype;
   bool train = false;
+  bool deterministic = false;
   std::uint64_t seed = 0;
   std::vector<std::string> shapes;
   std::string format = "npy";

@@ -5,6 +5,7 @@
 /// Each command prints its result on standard output, and all else on standard error.
 namespace convolt::cli {
 
+void run_data(const Arguments& arguments);
 void run_train(const Arguments& arguments);
 void run_eval(const Arguments& arguments);
 void run_predict(const Arguments& arguments);

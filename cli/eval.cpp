@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <charconv>
+
 #include "class_table.hpp"
 #include "commands.hpp"
 #include "convolt/error.hpp"
@@ -34,13 +36,33 @@ void print(const std::vector<Sample>& samples) {
   fmt::print("\n");
 }
 
+/// For a model that only counts its classes, where the files have fewer. Unless those are called by
+/// their numbers, nothing tells which outputs they are.
+void label_by_number(Dataset& data, int count, const Arguments& arguments) {
+  std::vector<int> numbers;
+  for (const std::string& name : data.classes) {
+    int& number = numbers.emplace_back(-1);
+    const char* end = name.data() + name.size();
+    if (std::from_chars(name.data(), end, number).ptr == end && number >= 0 && number < count)
+      continue;
+    throw Error(ErrorCode::invalid_data,
+                fmt::format("{} has {} of the model's {} classes, which have no names, so it isn't "
+                            "known which one '{}' is; name them all with --classes FILE",
+                            arguments.data, data.classes.size(), count, name));
+  }
+  for (int& label : data.test.labels) label = numbers[label];
+  data.classes.clear();
+  while (std::ssize(data.classes) < count)
+    data.classes.push_back(std::to_string(data.classes.size()));
+}
+
 }  // namespace
 
 void run_eval(const Arguments& arguments) {
-  Model model = load_model(arguments);
+  Model model = load_trained_model(arguments);
   const Device device(arguments.device, arguments.cpu);
   ProgressBar bar;
-  const Dataset data =
+  Dataset data =
       load_data(arguments, model, {.classes = model.class_names(), .test_only = true}, bar);
   if (data.test.size() == 0) {
     throw Error(ErrorCode::invalid_data, arguments.data + ": there are no test examples");
@@ -51,11 +73,10 @@ void run_eval(const Arguments& arguments) {
   if (model.class_count() == 0) {
     model.set_class_count(static_cast<int>(data.test.targets.shape()[1]));
   }
-  if (model.class_count() > std::ssize(data.classes) && !data.test.has_targets()) {
-    tell(fmt::format(
-        "note: the model has {} unnamed classes, and the data's {} are taken for the first of them",
-        model.class_count(), data.classes.size()));
+  if (model.class_count() > std::ssize(data.classes) && !data.test.file(0).empty()) {
+    label_by_number(data, model.class_count(), arguments);
   }
+  check_data(arguments, model, data.test);
 
   Network network = make_network(arguments, model, device, bar);
   load_trained_weights(arguments, network);
@@ -64,15 +85,16 @@ void run_eval(const Arguments& arguments) {
   std::vector<std::string> names = data.classes;
   while (names.size() < report.classes.size()) names.push_back(std::to_string(names.size()));
   const std::vector<Sample> samples = classify_some(network, data, arguments.show);
-  if (arguments.json) return json::print(report, names, samples, device);
+  const std::optional<std::int64_t> overlap = count_overlap(model, data.test);
+  if (arguments.json) return json::print(report, names, samples, overlap, device);
 
   const Evaluation& result = report.overall;
   if (!report.classes.empty()) print_classes(report.classes, names);
   if (!samples.empty()) print(samples);
   fmt::print(
-      "{}{} on {}\n", describe(result, "test"),
+      "{}{} on {}{}\n", describe(result, "test"),
       report.classes.size() > 5 ? fmt::format(", top-5 {:.2f}%", 100 * result.top5_accuracy) : "",
-      counted(result.examples, "example", "examples"));
+      counted(result.examples, "example", "examples"), describe_overlap(overlap, result.examples));
 }
 
 }  // namespace convolt::cli

@@ -11,7 +11,7 @@ namespace convolt::cli {
 void run_export(const Arguments& arguments) {
   check_output(arguments.output, ".onnx", {arguments.model, weights_file(arguments)});
   // Nothing runs, so no GPU need be opened.
-  Network network(load_model(arguments), Device("ref"));
+  Network network(load_trained_model(arguments), Device("ref"));
   load_trained_weights(arguments, network);
   export_onnx(network, arguments.output);
 

@@ -20,6 +20,23 @@ Json describe(const Guess& guess) {
   return {{"name", guess.name}, {"label", guess.label}, {"probability", guess.probability}};
 }
 
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json describe(const DataSurvey::Part& split, std::int64_t index) {
+  const DataSurvey::Example& example = split.examples[index];
+  const auto where = [](bool is_known, const Json& value) { return is_known ? value : Json(); };
+  Json object = {{"split", split.name},
+                 {"file", where(!example.file.empty(), example.file.string())},
+                 {"width", where(example.width > 0, example.width)},
+                 {"height", where(example.height > 0, example.height)},
+                 {"label", where(example.label >= 0, example.label)}};
+  if (example.file.empty()) object["row"] = index;
+  return object;
+}
+
 Json describe_best(const TrainingResult& result, const char* split) {
   if (!result.best) return nullptr;
   return {{"epoch", result.best->epoch},
@@ -57,8 +74,7 @@ Json list_kernels(const std::vector<KernelSummary>& kernels, bool timed) {
 
 }  // namespace
 
-void print(const TrainingResult& result, const Dataset& data, const Device& device,
-           const std::filesystem::path& folder) {
+void print(const TrainingResult& result, const Dataset& data, const Device& device) {
   print_object({{"steps", result.status.steps},
                 {"train_loss", result.train_loss},
                 {"test_loss", result.test.loss},
@@ -71,10 +87,34 @@ void print(const TrainingResult& result, const Dataset& data, const Device& devi
                 {"validation_examples", data.validation.size()},
                 {"test_examples", result.test.examples},
                 {"device", device.name()},
-                {"out", folder.string()},
+                {"out", result.folder.string()},
                 {"ending", name_of(result.ending)},
                 {"best", describe_best(result, held_out_split(data))},
-                {"loading_share", result.loading_share}});
+                {"loading_share", result.loading_share},
+                {"test_overlap", or_null(result.test_overlap)}});
+}
+
+void print(const DataSurvey& survey, const char* task, bool lists_examples) {
+  Json object = {{"task", task},
+                 {"classes", survey.classes},
+                 {"splits", Json::object()},
+                 {"duplicates", Json::array()},
+                 {"unreadable", survey.unreadable},
+                 {"notes", survey.notes}};
+  for (const DataSurvey::Part& split : survey.splits) {
+    object["splits"][split.name] = {{"examples", split.examples.size()},
+                                    {"class_counts", split.class_counts}};
+    for (std::int64_t i = 0; lists_examples && i < std::ssize(split.examples); ++i) {
+      object["examples"].push_back(describe(split, i));
+    }
+  }
+  for (const std::vector<DataSurvey::Place>& group : survey.duplicates) {
+    Json examples = Json::array();
+    for (const auto& [split, example] : group)
+      examples.push_back(describe(survey.splits[split], example));
+    object["duplicates"].push_back(std::move(examples));
+  }
+  print_object(object);
 }
 
 void print(const std::vector<RunSummary>& runs) {
@@ -83,6 +123,7 @@ void print(const std::vector<RunSummary>& runs) {
     list.push_back({{"out", run.folder.string()},
                     {"test_accuracy", run.test_accuracy},
                     {"test_loss", run.test_loss},
+                    {"test_overlap", or_null(run.test_overlap)},
                     {"parameters", run.parameters},
                     {"flops", run.flops},
                     {"train_seconds", run.seconds},
@@ -94,12 +135,14 @@ void print(const std::vector<RunSummary>& runs) {
 }
 
 void print(const ClassReport& report, const std::vector<std::string>& names,
-           const std::vector<Sample>& samples, const Device& device) {
+           const std::vector<Sample>& samples, std::optional<std::int64_t> overlap,
+           const Device& device) {
   const Evaluation& result = report.overall;
   Json object = {{"test_loss", result.loss},
                  {"test_accuracy", result.accuracy},
                  {"test_top5_accuracy", result.top5_accuracy},
                  {"test_examples", result.examples},
+                 {"test_overlap", or_null(overlap)},
                  {"classes", names},
                  {"class_examples", Json::array()},
                  {"class_accuracy", Json::array()},

@@ -66,7 +66,8 @@ void run_op(const Arguments& arguments) {
                  {.gradients = dy != given.end(),
                   .training = arguments.train,
                   .seed = arguments.seed,
-                  .tuning = arguments.tuning.value_or(Tuning::off)});
+                  .tuning = arguments.tuning.value_or(Tuning::off),
+                  .deterministic = arguments.deterministic});
   Arrays results = run_forward(layer, stream, given, arguments.train);
   if (dy != given.end()) results.merge(run_backward(layer, stream, dy->second));
   spare_operands(arguments, results);

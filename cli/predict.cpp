@@ -53,8 +53,8 @@ void run_predict(const Arguments& arguments) {
     throw Error(ErrorCode::invalid_argument,
                 "--output writes NumPy's format, so it needs FILE.npy; --json prints text");
   }
-  Model model = load_model(arguments);
-  PredictInputs inputs(arguments.inputs);
+  Model model = load_trained_model(arguments);
+  PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();
   if (model.input().empty()) model.set_input(inputs.first_shape());
   const bool prints = arguments.layer.empty() && is_classifier(model);

@@ -20,11 +20,18 @@ namespace fs = std::filesystem;
 
 bool is_array(const fs::path& file) { return strcasecmp(file.extension().c_str(), ".npy") == 0; }
 
-Tensor load_batch(const fs::path& file, const Shape& input, double crop) {
+/// In its own shape, over a colour that no drawing has, so that it fails only if it can't be read.
+Tensor decode_only(const fs::path& file) {
+  ImageFit fit;
+  fit.background = {101, 102, 103};
+  return load_image(file, Shape(), fit);
+}
+
+Tensor load_batch(const fs::path& file, const Model& model, FloatValues floats) {
   const Tensor array = load_npy(file);
   if (array.empty()) refuse(file, "the array holds no examples");
   try {
-    return to_batch(array, input, crop);
+    return to_batch(array, model, floats);
   } catch (const Error& error) {
     throw Error(error.code(), file.string() + ": " + error.what());
   }
@@ -32,13 +39,14 @@ Tensor load_batch(const fs::path& file, const Shape& input, double crop) {
 
 }  // namespace
 
-PredictInputs::PredictInputs(const std::vector<std::string>& paths) {
+PredictInputs::PredictInputs(const std::vector<std::string>& paths, FloatValues floats)
+    : floats_(floats) {
   for (const std::string& path : paths) {
     std::error_code error;
     const fs::file_status status = fs::status(path, error);
     if (error) refuse(path, error.message());
     const auto found = fs::is_directory(status) ? find_images(path) : std::vector<fs::path>{path};
-    if (found.empty()) refuse(path, "the folder holds no BMP, PNG, JPEG or PNM image");
+    if (found.empty()) refuse(path, "the folder holds no image");
     files_.insert(files_.end(), found.begin(), found.end());
   }
 }
@@ -46,10 +54,10 @@ PredictInputs::PredictInputs(const std::vector<std::string>& paths) {
 void PredictInputs::drop_unreadable() {
   std::erase_if(files_, [](const fs::path& file) {
     try {
-      if (!is_array(file)) load_image(file, {1, 1, 1});
+      if (!is_array(file)) decode_only(file);
       return false;
     } catch (const Error& error) {
-      tell("note: passed over " + printable(error.what()));
+      tell("note: skipped " + printable(error.what()));
       return true;
     }
   });
@@ -58,7 +66,8 @@ void PredictInputs::drop_unreadable() {
 
 Shape PredictInputs::first_shape() const {
   const fs::path& file = files_.front();
-  const Shape shape = (is_array(file) ? load_batch(file, {}, 0) : load_image(file)).shape();
+  const Shape shape =
+      (is_array(file) ? load_batch(file, Model(), floats_) : decode_only(file)).shape();
   return {shape.begin() + 1, shape.end()};
 }
 
@@ -67,14 +76,7 @@ PredictInputs::Batch PredictInputs::next(const Model& model, std::int64_t most) 
 }
 
 PredictInputs::Batch PredictInputs::next_rows(const Model& model, std::int64_t most) {
-  if (row_ == 0) {
-    array_ = load_batch(files_[file_], model.input(), model.crop());
-    if (array_.dtype() != DType::u8 && !model.normalization().mean.empty()) {
-      tell(printable(
-          "note: " + files_[file_].string() +
-          " holds floats, which are taken as they are; only uint8 pixels are normalised"));
-    }
-  }
+  if (row_ == 0) array_ = load_batch(files_[file_], model, floats_);
   const std::int64_t end = std::min(row_ + most, array_.shape()[0]);
   Batch batch{array_.rows(row_, end - row_)};
   for (; row_ < end; ++row_) batch.rows.push_back({files_[file_], row_});
@@ -92,7 +94,7 @@ PredictInputs::Batch PredictInputs::next_images(const Model& model, std::int64_t
     images.push_back(files_[file_]);
     batch.rows.push_back({files_[file_]});
   }
-  batch.inputs = load_images(images, model.input(), model.crop());
+  batch.inputs = load_images(images, model);
   return batch;
 }
 

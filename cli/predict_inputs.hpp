@@ -20,7 +20,7 @@ class PredictInputs {
   };
 
   /// Lists the folders. Throws if a path is missing, or a folder holds no image.
-  explicit PredictInputs(const std::vector<std::string>& paths);
+  PredictInputs(const std::vector<std::string>& paths, FloatValues floats);
 
   /// Tries every image, and tells the user of those that it drops. Throws if none is left.
   void drop_unreadable();
@@ -39,6 +39,7 @@ class PredictInputs {
   Batch next_images(const Model& model, std::int64_t most);
 
   std::vector<std::filesystem::path> files_;
+  FloatValues floats_;
   std::int64_t file_ = 0;
   Tensor array_;  ///< That of `file_`, while `row_` is above 0.
   std::int64_t row_ = 0;

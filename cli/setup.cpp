@@ -40,18 +40,29 @@ std::vector<TableShard> table_shards(const Arguments& arguments, const Device& o
   return shards;
 }
 
-/// Whether their model normalises its pixels, if `weights` lie in a run folder.
-std::optional<bool> were_trained_normalized(const fs::path& weights) try {
-  if (weights.filename() != run_file::weights && weights.filename() != run_file::best) return {};
-  return !Model::load(weights.parent_path() / run_file::model).normalization().mean.empty();
-} catch (const Error&) {
-  return {};
-}
-
 }  // namespace
 
 Model load_model(const Arguments& arguments) {
-  Model model = Model::load(arguments.model).set(all_assignments(arguments));
+  return Model::load(arguments.model).set(all_assignments(arguments));
+}
+
+Model following(Model model, const fs::path& file, WeightsUse use, const Arguments& arguments) {
+  if (file.empty()) return model;
+  std::vector<std::string> again = arguments.assignments;
+  std::erase_if(again, [](const std::string& assignment) {
+    return !assignment.starts_with("input") && !assignment.starts_with("classes") &&
+           !assignment.starts_with("data");
+  });
+  return model.follow_weights(file, use).set(again);
+}
+
+Model load_trained_model(const Arguments& arguments) {
+  const fs::path file = weights_file(arguments);
+  Model model = load_model(arguments);
+  // A model without parameters needs none.
+  if (std::error_code ignored; !arguments.weights.empty() || fs::exists(file, ignored)) {
+    model = following(std::move(model), file, WeightsUse::inference, arguments);
+  }
   if (arguments.classes.empty()) return model;
   const std::vector<std::string> names = load_class_names(arguments.classes);
   if (model.class_count() != 0 && model.class_count() != std::ssize(names)) {
@@ -59,25 +70,36 @@ Model load_model(const Arguments& arguments) {
                 arguments.classes + " has " + counted(std::ssize(names), "name", "names") +
                     ", but the model has " + counted(model.class_count(), "class", "classes"));
   }
-  return model.set_class_names(names);
+  try {
+    return model.rename_classes(names);
+  } catch (const Error& error) {
+    throw Error(error.code(), arguments.classes + ": " + error.what());
+  }
+}
+
+DataOptions reading_options(const Arguments& arguments, const Model& model, DataOptions options,
+                            ProgressBar& bar) {
+  options.memory_budget = arguments.memory;
+  options.skip_unreadable = arguments.skip_unreadable;
+  options.floats = arguments.floats;
+  options.on_progress = bar.counter("reading");
+  return data_options(model, std::move(options));
 }
 
 Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
                   ProgressBar& bar) {
-  options.memory_budget = arguments.memory;
-  options.skip_unreadable = arguments.skip_unreadable;
-  options.on_progress = bar.counter("reading");
-  Dataset data = Dataset::load(arguments.data, data_options(model, options));
+  Dataset data =
+      Dataset::load(arguments.data, reading_options(arguments, model, std::move(options), bar));
   bar.clear();
   if (!bar.speaks()) return data;
-  if (fs::is_directory(arguments.model) &&
-      Model::load(arguments.model).recipe().seed != model.recipe().seed) {
-    tell(
-        "note: under another seed, data without a test split holds out examples that this run has "
-        "trained on");
-  }
   for (const std::string& note : data.notes) tell("note: " + printable_lines(note));
   return data;
+}
+
+void check_data(const Arguments& arguments, const Model& model, const Examples& examples) try {
+  check_inputs(model, examples, arguments.floats);
+} catch (const Error& error) {
+  throw Error(error.code(), arguments.data + ": " + error.what());
 }
 
 Network make_network(const Arguments& arguments, Model model, const Device& device,
@@ -103,11 +125,6 @@ void load_trained_weights(const Arguments& arguments, Network& network) {
                 arguments.model + " holds no weights; give a run folder, or add --weights FILE");
   }
   network.load_weights(file);
-  const bool normalizes = !network.model().normalization().mean.empty();
-  if (were_trained_normalized(file).value_or(normalizes) == normalizes) return;
-  tell(fmt::format("note: these weights were trained on {}; name their run folder as MODEL",
-                   normalizes ? "values as they came, but this model normalises pixels"
-                              : "normalised pixels, which this model doesn't give them"));
 }
 
 std::string describe(const Evaluation& score, std::string_view split) {
@@ -115,6 +132,12 @@ std::string describe(const Evaluation& score, std::string_view split) {
   if (std::isnan(score.accuracy)) return fmt::format("{} loss {:.4g}", split, score.loss);
   return fmt::format("{} loss {}, accuracy {:.2f}%", split, as_loss(score.loss),
                      100 * score.accuracy);
+}
+
+std::string describe_overlap(std::optional<std::int64_t> overlap, std::int64_t examples) {
+  if (overlap.value_or(0) == 0) return "";
+  return fmt::format(" ({} of the {} test examples were also trained on)",
+                     with_commas(overlap.value_or(0)), with_commas(examples));
 }
 
 void check_output(const fs::path& file, const char* extension,

@@ -10,12 +10,27 @@
 /// From the options that the commands share to the library's objects.
 namespace convolt::cli {
 
-/// MODEL, changed by --set, its short forms and --classes.
+/// MODEL, changed by --set and its short forms.
 Model load_model(const Arguments& arguments);
 
-/// Reads --data as the model wants it, and tells the user of anything that was passed over.
+/// `model` as it follows the weights in `file`, unless that is empty. What --set says of the input,
+/// the classes and the preprocessing still wins.
+Model following(Model model, const std::filesystem::path& file, WeightsUse use,
+                const Arguments& arguments);
+
+/// MODEL as its weights were trained, with the names of --classes.
+Model load_trained_model(const Arguments& arguments);
+
+/// `options` with all that the model and the arguments say about reading data.
+DataOptions reading_options(const Arguments& arguments, const Model& model, DataOptions options,
+                            ProgressBar& bar);
+
+/// Reads --data with those, and tells the user of anything that was skipped.
 Dataset load_data(const Arguments& arguments, const Model& model, DataOptions options,
                   ProgressBar& bar);
+
+/// `check_inputs`, with the name of --data in its errors.
+void check_data(const Arguments& arguments, const Model& model, const Examples& examples);
 
 /// The name of the split that is scored after each epoch.
 inline const char* held_out_split(const Dataset& data) {
@@ -34,6 +49,9 @@ void load_trained_weights(const Arguments& arguments, Network& network);
 
 /// "test loss 0.3125, accuracy 90.00%"
 std::string describe(const Evaluation& score, std::string_view split);
+
+/// What to add to a score if some of its examples were trained on.
+std::string describe_overlap(std::optional<std::int64_t> overlap, std::int64_t examples);
 
 /// Refuses a file that can't be written, is one of `inputs`, or exists without this extension,
 /// before any work goes into it.

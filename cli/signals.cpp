@@ -20,7 +20,7 @@ void on_signal(int signal) {
   const std::int64_t ms = now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
   if (std::int64_t first = 0; caught_at_ms.compare_exchange_strong(first, ms)) {
     caught = signal;
-  } else if (ms - first >= 1000) {
+  } else if (ms - first >= 1000 && (signal == SIGINT || signal == SIGTERM)) {
     std::signal(signal, SIG_DFL);
     std::raise(signal);
   }
@@ -33,6 +33,13 @@ void catch_stop_signals() {
   action.sa_handler = on_signal;
   action.sa_flags = SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+  // A closed terminal, and the warnings of job schedulers; unless nohup or the like ignores them.
+  for (const int signal : {SIGHUP, SIGUSR1, SIGUSR2, SIGXCPU}) {
+    struct sigaction earlier {};
+    sigaction(signal, nullptr, &earlier);
+    if (earlier.sa_handler == SIG_DFL) sigaction(signal, &action, nullptr);
+  }
+  std::signal(SIGPIPE, SIG_IGN);  // A closed log is no reason to lose a run.
 }
 
 int stop_signal() { return caught; }

@@ -2,8 +2,8 @@
 
 namespace convolt::cli {
 
-/// From now on, SIGINT and SIGTERM are only recorded, so that a run can be saved first. Another one
-/// after a second or more ends the process at once.
+/// From now on, the signals that ask a process to end are only recorded, so that a run can be saved
+/// first. Another SIGINT or SIGTERM, after a second or more, ends the process at once.
 void catch_stop_signals();
 
 /// The number of the signal that came, or 0.

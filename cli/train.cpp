@@ -53,13 +53,36 @@ void note_names(const std::string& heading, const std::vector<std::string>& name
   if (!names.empty()) tell("note: " + heading + printable(list));
 }
 
-/// `earlier` is the model before it took the data's classes.
-void load_starting_weights(const Arguments& arguments, const Model& earlier, Network& network) {
+/// Whether the head of the weights in `file` tells other classes apart than the model's, though as
+/// many. Classes that are only numbered could be any.
+bool has_other_classes(const fs::path& file, const Model& model) {
+  const std::vector<std::string> trained = Model().follow_weights(file).class_names();
+  const std::vector<std::string>& names = model.class_names();
+  const auto has_names = [](const std::vector<std::string>& classes) {
+    for (std::size_t i = 0; i < classes.size(); ++i) {
+      if (classes[i] != std::to_string(i)) return true;
+    }
+    return false;
+  };
+  return trained.size() == names.size() && trained != names && has_names(trained) &&
+         has_names(names);
+}
+
+void load_starting_weights(const TrainingJob& job, const Dataset& data, Network& network) {
+  const Arguments& arguments = job.arguments;
   const fs::path file = weights_file(arguments);
   if (file.empty()) return;
-  if (arguments.fresh_head) {
-    const WeightsMatch match = network.load_matching_weights(file);
-    note_names("these layers start afresh:", match.fresh_layers);
+  const bool fresh_head = arguments.fresh_head || has_other_classes(file, network.model());
+  // Pixels get a normalisation of their own, after which a fresh head can learn from any.
+  if (data.train.inputs.dtype() == DType::f32) {
+    check_data(arguments, job.model, data.train);
+  } else if (!fresh_head) {
+    check_data(arguments, network.model(), data.train);
+  }
+  if (fresh_head || arguments.partial_weights) {
+    const WeightsMatch match = network.load_matching_weights(
+        file, {.fresh_head = fresh_head, .partial = arguments.partial_weights});
+    note_names("these layers start from random weights:", match.fresh_layers);
     note_names("the model has no place for:", match.unused_tensors);
     return;
   }
@@ -68,29 +91,33 @@ void load_starting_weights(const Arguments& arguments, const Model& earlier, Net
   } catch (const Error& error) {
     const std::string message = error.what();
     if (message.find("doesn't fit the model") == std::string::npos) throw;
-    throw Error(error.code(), message + "\n--fresh-head starts the layers that don't fit afresh");
+    throw Error(error.code(),
+                message + "\n--fresh-head starts a head that doesn't fit from random weights");
   }
-  if (earlier.class_names() != network.model().class_names()) {
-    note_names(
-        "the last layer keeps what it learnt for other classes, unless you add --fresh-head:",
-        earlier.class_names());
+}
+
+std::string describe_classes(const std::vector<std::string>& classes) {
+  constexpr std::size_t most = 6;
+  std::string text = counted(std::ssize(classes), "class", "classes");
+  for (std::size_t i = 0; i < std::min(classes.size(), most); ++i) {
+    text += (i == 0 ? ": " : ", ") + printable(classes[i]);
   }
+  return classes.size() > most ? text + ", ..." : text;
 }
 
 void introduce(const Network& network, const Dataset& data) {
   const std::int64_t validation = data.validation.size();
-  tell(fmt::format("{} training, {}{} test examples of {} {}", with_commas(data.train.size()),
-                   validation > 0 ? with_commas(validation) + " validation, " : "",
-                   with_commas(data.test.size()), to_string(network.model().input()),
-                   data.train.has_targets()
-                       ? "with targets"
-                       : "in " + counted(std::ssize(data.classes), "class", "classes")));
+  tell(fmt::format(
+      "{} training, {}{} test examples of {} {}", with_commas(data.train.size()),
+      validation > 0 ? with_commas(validation) + " validation, " : "",
+      with_commas(data.test.size()), to_string(network.model().input()),
+      data.train.has_targets() ? "with targets" : "in " + describe_classes(data.classes)));
   tell(fmt::format("{}: {}", network.device().name(), network.device().info().description));
 }
 
 /// The bar while an epoch runs, and a line that stays when it is done.
 TrainingOptions reporting_to(ProgressBar& bar, int epochs, const Dataset& data) {
-  const char* unit = data.train.inputs.dtype() == DType::u8 ? "images" : "examples";
+  const char* unit = data.train.inputs.dtype() == DType::f32 ? "examples" : "images";
   const char* split = held_out_split(data);
   const auto on_progress = [&bar, epochs, unit](const TrainingProgress& now) {
     bar.show(fmt::format("epoch {}/{}", now.epoch, epochs),
@@ -122,11 +149,12 @@ void note_slow_loading(const TrainingResult& result) {
       100 * result.loading_share));
 }
 
-void print(const TrainingResult& result, const Dataset& data, const fs::path& folder) {
+void print(const TrainingResult& result, const Dataset& data) {
   const TrainingStatus& status = result.status;
   const std::string split = held_out_split(data);
-  fmt::print("{} after {} in {}\n", describe(result.test, "test"),
-             counted(status.steps, "step", "steps"), as_duration(result.seconds));
+  fmt::print("{} after {} in {}{}\n", describe(result.test, "test"),
+             counted(status.steps, "step", "steps"), as_duration(result.seconds),
+             describe_overlap(result.test_overlap, result.test.examples));
   if (result.ending == Ending::max_steps) {
     fmt::print("stopped before the recipe's end; --resume carries on\n");
   }
@@ -143,13 +171,8 @@ void print(const TrainingResult& result, const Dataset& data, const fs::path& fo
                counted(status.skipped_steps, "step", "steps"), status.loss_scale);
   }
   fmt::print("saved in {}; open its report.html for curves and mistakes\n",
-             printable(folder.string()));
+             printable(result.folder.string()));
 }
-
-struct Trained {
-  TrainingResult result;
-  fs::path folder;
-};
 
 /// Adds what all ranks have in common.
 TrainingResult run_with(TrainingOptions options, const Arguments& arguments,
@@ -162,15 +185,15 @@ TrainingResult run_with(TrainingOptions options, const Arguments& arguments,
   return train(network, data, options);
 }
 
-Trained run_job(const TrainingJob& job, const Dataset& data, const Device& device,
-                const Communicator& ranks, ProgressBar& bar) {
+TrainingResult run_job(const TrainingJob& job, const Dataset& data, const Device& device,
+                       const Communicator& ranks, ProgressBar& bar) {
   const Arguments& arguments = job.arguments;
   Network network = make_network(arguments, complete(job.model, data), device, bar);
-  if (!arguments.resume || !has_checkpoint(job.folder)) {
+  if (!job.resumes) {
     if (arguments.resume)
       tell("there is no checkpoint in " + printable(job.folder.string()) +
-           " yet, so the run starts afresh");
-    load_starting_weights(arguments, job.model, network);
+           " yet, so the run starts from the beginning");
+    load_starting_weights(job, data, network);
   }
   for (const std::string& line : advice_on(network)) tell("note: " + line);
   introduce(network, data);
@@ -181,27 +204,31 @@ Trained run_job(const TrainingJob& job, const Dataset& data, const Device& devic
   options.folder = folder.path();
   options.resume = arguments.resume;
   options.checkpoint_seconds = arguments.checkpoint_seconds.value_or(options.checkpoint_seconds);
-  const TrainingResult result = run_with(options, arguments, ranks, network, data);
+  TrainingResult result = run_with(options, arguments, ranks, network, data);
   bar.clear();
   note_slow_loading(result);
-  return {result, folder.path()};
+  if (result.folder != folder.path()) {
+    tell(printable(fmt::format("note: {} was renamed or removed, so the run is in {}",
+                               folder.path().string(), result.folder.string())));
+  }
+  return result;
 }
 
-[[noreturn]] void stop(const Trained& run, const std::string& advice) {
+[[noreturn]] void stop(const TrainingResult& run, const std::string& advice) {
   tell(fmt::format("stopped and saved after step {}; to carry on, {}",
-                   with_commas(run.result.status.steps), printable(advice)));
+                   with_commas(run.status.steps), printable(advice)));
   throw Stopped{stop_signal() != 0 ? stop_signal() : SIGTERM};  // Another rank may have got it.
 }
 
 void train_one(const TrainingJob& job, const Device& device, const Communicator& ranks) {
   ProgressBar bar;
-  const Dataset data = load_data(job.arguments, job.model, {}, bar);
-  const Trained run = run_job(job, data, device, ranks, bar);
-  const bool interrupted = run.result.ending == Ending::interrupted;
+  const Dataset data = load_data(job.arguments, job.model, job.reading(), bar);
+  const TrainingResult run = run_job(job, data, device, ranks, bar);
+  const bool interrupted = run.ending == Ending::interrupted;
   if (job.arguments.json) {
-    json::print(run.result, data, device, run.folder);
+    json::print(run, data, device);
   } else if (!interrupted) {
-    print(run.result, data, run.folder);
+    print(run, data);
   }
   if (interrupted) stop(run, "repeat the command with --out " + run.folder.string() + " --resume");
 }
@@ -219,13 +246,13 @@ void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
     try {
       if (loaded_for == nullptr || !jobs[i].shares_data_with(*loaded_for)) {
         if (std::exchange(loaded_for, nullptr) != nullptr) {
-          tell("note: its input, crop, seed or loss differs, so the data is read again");
+          tell("note: this model needs the data in a way of its own, so it is read again");
         }
         data = {};
-        data = load_data(arguments, jobs[i].model, {}, bar);
+        data = load_data(arguments, jobs[i].model, jobs[i].reading(), bar);
         loaded_for = &jobs[i];
       }
-      const Trained run = run_job(jobs[i], data, device, {}, bar);
+      const TrainingResult run = run_job(jobs[i], data, device, {}, bar);
       runs.push_back(read_run(run.folder));
       if (stop_signal() == 0) continue;
       print_runs(runs, arguments.json);
@@ -243,13 +270,12 @@ void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
 }
 
 /// The part of every rank but the first, which gives it its weights. It prints and writes nothing.
-void train_along(Arguments arguments, const Communicator& ranks) try {
-  arguments.model = arguments.models[0];
-  const Model model = load_model(arguments);
+void train_along(const Arguments& arguments, const Communicator& ranks) try {
+  const TrainingJob job = job_to_help_with(arguments);
   const Device device = ranks.device(arguments.device, arguments.cpu);
   ProgressBar bar(false);
-  const Dataset data = load_data(arguments, model, {}, bar);
-  Network network = make_network(arguments, complete(model, data), device, bar);
+  const Dataset data = load_data(arguments, job.model, job.reading(), bar);
+  Network network = make_network(arguments, complete(job.model, data), device, bar);
   run_with({}, arguments, ranks, network, data);
 } catch (const Error& error) {
   throw Error(error.code(), fmt::format("rank {}: {}", ranks.rank(), error.what()));

@@ -46,18 +46,57 @@ void check(const TrainingJob& job) {
                 "--out is the data's folder; give the run one of its own");
   }
   if (!job.folder.empty()) check_run_folder(job.folder, job.arguments.resume);
-  if (job.arguments.fresh_head && weights_file(job.arguments).empty()) {
+  const Arguments& arguments = job.arguments;
+  if ((arguments.fresh_head || arguments.partial_weights) && weights_file(arguments).empty()) {
     throw Error(ErrorCode::invalid_argument,
-                "--fresh-head needs weights for the other layers; add --weights FILE");
+                std::string(arguments.fresh_head ? "--fresh-head" : "--partial-weights") +
+                    " needs weights to start from; add --weights FILE");
   }
+}
+
+bool converts_alike(const Model& first, const Model& second) {
+  const DataOptions a = data_options(first);
+  const DataOptions b = data_options(second);
+  return a.input == b.input && a.crop.crop == b.crop.crop &&
+         a.crop.background == b.crop.background && a.seed == b.seed && a.targets == b.targets;
+}
+
+/// A resumed run goes by its own weights, and any other by those that it starts from.
+void follow_weights(TrainingJob& job) {
+  const Arguments& arguments = job.arguments;
+  job.resumes = arguments.resume && has_checkpoint(job.folder);
+  if (job.resumes) {
+    try {
+      job.model =
+          following(job.model, job.folder / run_file::weights, WeightsUse::training, arguments);
+      job.followed = job.folder / run_file::weights;
+      return;
+    } catch (const Error&) {
+      // Resuming writes them again.
+      if (std::error_code ignored;
+          arguments.weights.empty() || !fs::exists(arguments.weights, ignored))
+        return;
+    }
+  }
+  job.followed = weights_file(arguments);
+  job.model =
+      following(job.model, job.followed,
+                arguments.fresh_head ? WeightsUse::fresh_head : WeightsUse::training, arguments);
 }
 
 }  // namespace
 
 bool TrainingJob::shares_data_with(const TrainingJob& other) const {
-  const DataOptions a = data_options(model);
-  const DataOptions b = data_options(other.model);
-  return a.input == b.input && a.crop == b.crop && a.seed == b.seed && a.targets == b.targets;
+  return converts_alike(model, other.model) && model.class_names() == other.model.class_names() &&
+         followed == other.followed && reading().resume == other.reading().resume;
+}
+
+TrainingJob job_to_help_with(Arguments arguments) {
+  arguments.model = arguments.models[0];
+  if (std::error_code ignored; !fs::exists(arguments.weights, ignored)) arguments.weights.clear();
+  TrainingJob job{arguments, load_model(arguments), "", named_folder(arguments)};
+  follow_weights(job);
+  return job;
 }
 
 std::vector<TrainingJob> plan_jobs(const Arguments& arguments) {
@@ -78,8 +117,9 @@ std::vector<TrainingJob> plan_jobs(const Arguments& arguments) {
       job.folder /= subfolder;
     }
     check(job);
+    follow_weights(job);
     const auto last_like = std::find_if(jobs.rbegin(), jobs.rend(), [&](const TrainingJob& other) {
-      return job.shares_data_with(other);
+      return converts_alike(job.model, other.model);
     });
     jobs.insert(last_like == jobs.rend() ? jobs.end() : last_like.base(), std::move(job));
   }

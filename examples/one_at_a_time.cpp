@@ -34,12 +34,12 @@ int main(int argc, char** argv) try {
     double loss = 0;
     for (const auto& file : files) {
       const int label = labels.at(file.parent_path().filename());
-      loss += network.train_step(convolt::load_image(file, model.input()), {label});
+      loss += network.train_step(convolt::load_image(file, model), {label});
     }
     std::cout << "epoch " << epoch << ": loss " << loss / files.size() << '\n';
   }
 
-  const auto scores = network.predict(convolt::load_image(argv[2], model.input()));
+  const auto scores = network.predict(convolt::load_image(argv[2], model));
   std::cout << argv[2] << ": " << convolt::best_classes(model, scores)[0][0].name << '\n';
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

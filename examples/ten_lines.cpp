@@ -7,6 +7,6 @@ int main(int argc, char** argv) {
   const auto data = convolt::Dataset::load(argv[1], data_options(model));
   convolt::Network network(complete(model, data));
   train(network, data);
-  const convolt::Tensor scores = network.predict(convolt::load_image(argv[2], model.input()));
+  const convolt::Tensor scores = network.predict(convolt::load_image(argv[2], model));
   std::cout << best_classes(network.model(), scores)[0][0].name << '\n';
 }

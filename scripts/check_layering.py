@@ -29,6 +29,7 @@ PUBLIC_HEADERS = {
     "core": [
         "api",
         "error",
+        "preprocessing",
         "progress",
         "recipe",
         "run_files",
@@ -44,7 +45,7 @@ PUBLIC_HEADERS = {
     "data": ["dataset", "image"],
     "operators": ["dropout", "loss_scaler", "operator"],
     "network": ["inspect", "network", "onnx", "predictor"],
-    "train": ["convolt", "evaluation", "runs", "training"],
+    "train": ["convolt", "evaluation", "runs", "survey", "training"],
 }
 
 VENDOR_HEADERS = {

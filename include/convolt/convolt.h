@@ -86,7 +86,16 @@ convolt_status convolt_stream_wait_for(convolt_stream* stream, convolt_stream* o
 
 /* Tensors: device_tensor.hpp */
 
-enum { CONVOLT_F16, CONVOLT_BF16, CONVOLT_F32, CONVOLT_F64, CONVOLT_U8, CONVOLT_I32, CONVOLT_I64 };
+enum {
+  CONVOLT_F16,
+  CONVOLT_BF16,
+  CONVOLT_F32,
+  CONVOLT_F64,
+  CONVOLT_U8,
+  CONVOLT_I32,
+  CONVOLT_I64,
+  CONVOLT_U16
+};
 enum { CONVOLT_CHANNELS_FIRST, CONVOLT_CHANNELS_LAST };
 enum { CONVOLT_MAX_RANK = 8 };
 
@@ -281,7 +290,8 @@ convolt_status convolt_model_describe(convolt_model* model, convolt_spec* input,
 /* The label as text, if the model has no name for it. */
 convolt_status convolt_model_class_name(convolt_model* model, int label, const char** name);
 
-/* An image file as a batch of one for this model. */
+/* An image file as a batch of one for this model: CONVOLT_U8, or CONVOLT_U16 if it has more bits.
+ */
 convolt_status convolt_model_read_image(convolt_model* model, const char* file,
                                         convolt_tensor** pixels);
 

@@ -2,21 +2,25 @@
 
 #include <filesystem>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "convolt/preprocessing.hpp"
 #include "convolt/progress.hpp"
 #include "convolt/recipe.hpp"
 #include "convolt/tensor.hpp"
 
 namespace convolt {
 
+class Model;
 struct Originals;
+struct Provenance;
 
 /// Labelled examples: in host memory, or streamed from where they came from.
 struct CONVOLT_API Examples {
-  /// N × the input shape: 8-bit pixels, channels last, or float32 values, channels first. N is 0 if
-  /// the examples are streamed.
+  /// N × the input shape: pixels of 8 or 16 bits, channels last, or float32 values, channels first.
+  /// N is 0 if the examples are streamed.
   Tensor inputs;
   /// For each example, its place in the list of classes.
   std::vector<int> labels;
@@ -48,16 +52,17 @@ struct CONVOLT_API Examples {
 struct DataOptions {
   /// The shape of one example, to which images are converted. If empty, all must have one shape.
   Shape input;
-  /// The model's `crop`.
-  double crop = 0;
+  /// The model's `crop()`.
+  ImageFit crop;
   /// The classes of a trained model, to which labels then refer. If empty, the data's own.
   std::vector<std::string> classes;
   /// Picks the tenth that is held out when the data comes without a test split.
   std::uint64_t seed = 0;
   /// Leaves `train` and `validation` empty, to score a model. A folder of classes or a list that is
-  /// itself named as a test split is then taken whole.
+  /// itself named as a test split is then taken whole. Of other data without a test split, `test`
+  /// has every example that the weights weren't trained on, or the tenth if nothing says which.
   bool test_only = false;
-  /// Passes over images that can't be read, with a note, instead of throwing.
+  /// Skips images that can't be read, with a note, instead of throwing.
   bool skip_unreadable = false;
   /// Images that would take more bytes than this at the input's size are streamed. 0 stands for
   /// half of the memory that the process may use.
@@ -66,6 +71,14 @@ struct DataOptions {
   ProgressCallback on_progress;
   /// Takes `train_y.npy` and its kin as `Examples::targets`. Other kinds of data keep their labels.
   bool targets = false;
+  /// What an array of floats holds.
+  FloatValues floats = FloatValues::automatic;
+  /// The order that the data's classes get if these are their names. Otherwise they are sorted.
+  std::vector<std::string> class_order;
+  /// What the model's weights were trained on, so that none of it is held out.
+  std::shared_ptr<const Provenance> provenance;
+  /// A run folder that will be resumed. Its order of classes, its split and its normalisation stay.
+  std::filesystem::path resume;
 };
 
 /// The splits of a data set. Fill them with `load`, or from memory of your own.
@@ -74,7 +87,14 @@ struct CONVOLT_API Dataset {
   Examples validation;  ///< Empty unless the data has both a validation and a test split.
   Examples test;
   std::vector<std::string> classes;  ///< Their names, by label.
-  std::vector<std::string> notes;    ///< What the user should know, such as files passed over.
+  std::vector<std::string> notes;    ///< What the user should know, such as files skipped.
+
+  /// If `load` drew the test split: the places of its examples among all that were found.
+  std::vector<std::int64_t> held_out;
+  /// Whether the pixels came from arrays of floats.
+  bool pixels_from_floats = false;
+  /// That of a run that will be resumed, which `complete` takes instead of measuring one.
+  Normalization normalization;
 
   /// Finds out what `path` holds, and reads it: image folders, image lists, IDX, CIFAR binary or
   /// arrays. docs/data.md describes each. Throws `ErrorCode::invalid_data`, naming the file at
@@ -82,7 +102,7 @@ struct CONVOLT_API Dataset {
   static Dataset load(const std::filesystem::path& path, const DataOptions& options = {});
 };
 
-/// The mean and deviation of each channel of a batch of 8-bit images, on a scale of 0 to 1. A
+/// The mean and deviation of each channel of a batch of pixels, on a scale of 0 to 1. A
 /// constant channel gets a deviation of 1.
 CONVOLT_API Normalization measure_normalization(const Tensor& images);
 
@@ -90,8 +110,18 @@ CONVOLT_API Normalization measure_normalization(const Tensor& images);
 /// sample of that size, or of 4,096 images if that is more.
 CONVOLT_API Normalization measure_normalization(const Examples& examples);
 
-/// Reads a text file with a class's name on each line. A name that comes again gets its label
-/// added, as in "crane (517)". Throws `ErrorCode::invalid_data` if the file has none.
+/// Throws `ErrorCode::invalid_data` if the examples are plainly of another kind or on another scale
+/// than those that the model's weights were trained on. Floats that are said to be `raw` pass.
+CONVOLT_API void check_inputs(const Model& model, const Examples& examples,
+                              FloatValues floats = FloatValues::automatic);
+
+/// How many of the examples the model's weights were trained on, judged by their content. Nothing
+/// if no record says.
+CONVOLT_API std::optional<std::int64_t> count_overlap(const Model& model, const Examples& examples);
+
+/// Reads a text file with a class's name on each line; a line that starts with "# " is a comment.
+/// If two classes have the same name, the later gets its number appended, as in "crane (517)".
+/// Throws `ErrorCode::invalid_data` if the file has none.
 CONVOLT_API std::vector<std::string> load_class_names(const std::filesystem::path& file);
 
 }  // namespace convolt

@@ -14,7 +14,7 @@ class Backend;
 
 /// How hard to search for each layer's fastest kernel. Choices are cached on disk.
 enum class Tuning {
-  off,    ///< Takes the vendor's first guess.
+  off,    ///< Takes the first guess that gives right results.
   quick,  ///< Times the likeliest few.
   full,   ///< Times many more.
 };
@@ -27,10 +27,10 @@ struct DeviceInfo {
   bool available = true;          ///< Whether `Device` can open it.
 };
 
-/// Settings of the device "cpu". Other devices pass over them.
+/// Settings of the device "cpu". Other devices ignore them.
 struct CpuOptions {
   /// 0 stands for the cores that the process's affinity and its container's quota allow, or for
-  /// OMP_NUM_THREADS if that is less.
+  /// OMP_NUM_THREADS or `limit_threads` if that is less.
   int threads = 0;
 
   /// Whether 3×3 convolutions may use Winograd's method. It is up to three times as fast, but it

@@ -17,7 +17,7 @@ enum class ErrorCode {
   out_of_memory,     ///< Of a device. The host's is mostly a `std::bad_alloc`.
   io,                ///< The system failed to read or write a file.
   device,            ///< A driver or vendor library failed.
-  diverged,          ///< Training reached a loss or weights that aren't finite.
+  diverged,          ///< Training has run away, or a prediction has overflowed float16.
   internal,          ///< A bug in Convolt.
 };
 

@@ -3,27 +3,37 @@
 #include <filesystem>
 #include <vector>
 
+#include "convolt/model.hpp"
 #include "convolt/progress.hpp"
 #include "convolt/tensor.hpp"
 
 namespace convolt {
 
-/// Reads a BMP, PNG, JPEG or PNM file as a batch of one: 1×C×H×W, 8-bit, channels last.
+/// Reads an image file as a batch of one for `model`, converted just as a data set's images are:
+/// 1×C×H×W, channels last, in `u8`, or in `u16` if the file has more than 8 bits. docs/data.md
+/// lists the formats.
 ///
-/// The image is converted to `input` (channels, height, width) with the model's `crop`, just as a
-/// data set's images are. If `input` is empty, it keeps its own shape. Throws
-/// `ErrorCode::invalid_data`, naming the file, if it can't be read.
-CONVOLT_API Tensor load_image(const std::filesystem::path& file, const Shape& input = {},
-                              double crop = 0);
+/// Throws `ErrorCode::invalid_data`, naming the file, if it can't be read, or if it is plainly not
+/// what the model's weights were trained on.
+CONVOLT_API Tensor load_image(const std::filesystem::path& file, const Model& model);
 
-/// The same for many files, decoded in parallel: N×C×H×W, in the order given. If `input` is empty,
-/// all must have one size, and the batch is in colour if any of them is.
-CONVOLT_API Tensor load_images(const std::vector<std::filesystem::path>& files,
-                               const Shape& input = {}, double crop = 0,
+/// The same for a model's `input()` and `crop()`. If `input` is empty, the image keeps its shape.
+CONVOLT_API Tensor load_image(const std::filesystem::path& file, const Shape& input, ImageFit fit);
+
+/// The image in its own shape, over white.
+CONVOLT_API Tensor load_image(const std::filesystem::path& file);
+
+/// The same three for many files, decoded in parallel: N×C×H×W, in the order given. The batch is
+/// `u16` if any image is. Without an input, all must have one size, and the batch is in colour if
+/// any of them is.
+CONVOLT_API Tensor load_images(const std::vector<std::filesystem::path>& files, const Model& model,
                                const ProgressCallback& on_progress = {});
+CONVOLT_API Tensor load_images(const std::vector<std::filesystem::path>& files, const Shape& input,
+                               ImageFit fit, const ProgressCallback& on_progress = {});
+CONVOLT_API Tensor load_images(const std::vector<std::filesystem::path>& files);
 
 /// The images in `folder` and all below it, sorted by path. Hidden files and folders, and files
-/// that aren't images, are passed over as in a data set.
+/// that aren't images, are skipped as in a data set.
 CONVOLT_API std::vector<std::filesystem::path> find_images(const std::filesystem::path& folder);
 
 }  // namespace convolt

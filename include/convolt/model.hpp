@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "convolt/preprocessing.hpp"
 #include "convolt/recipe.hpp"
 #include "convolt/setting.hpp"
 #include "convolt/types.hpp"
@@ -14,6 +15,17 @@ namespace convolt {
 
 class Architecture;
 class KeyPlaces;
+struct Provenance;
+
+/// What a model is about to do with a file of weights.
+enum class WeightsUse {
+  /// Scoring, predicting or exporting: the weights' classes and preprocessing replace the model's.
+  inference,
+  /// Training on: they fill in what the model leaves open, and decide the order of its classes.
+  training,
+  /// Training with a fresh head: the same, but the model keeps its classes.
+  fresh_head,
+};
 
 /// A network's description, without weights: what a model file says. docs/model-files.md lists the
 /// layers and their keys.
@@ -59,14 +71,25 @@ class CONVOLT_API Model {
   Model& set_class_count(int count);
   Model& set_class_names(const std::vector<std::string>& names);
 
+  /// Gives other names to the classes of trained weights. Where those are called "0", "1" and so
+  /// on, class N gets the name at place N. Throws if a name would move to another class.
+  Model& rename_classes(const std::vector<std::string>& names);
+
+  /// Takes on the class names and the preprocessing that a safetensors file was saved with, and
+  /// remembers what it was trained on. A run's own model.yaml stays as it is.
+  ///
+  /// `Network::load_weights` does this too. Call it earlier if data is to be read for these
+  /// weights, or to change a key afterwards.
+  Model& follow_weights(const std::filesystem::path& file, WeightsUse use = WeightsUse::inference);
+
   /// `data.mean` and `data.std`.
   const Normalization& normalization() const { return normalization_; }
   Normalization& normalization() { return normalization_; }
 
-  /// 0 if images are stretched to the input. Otherwise they keep their proportions, and the input
-  /// shows their centre: this share of their shorter side. 0.875 is ImageNet's 224 of 256.
-  double crop() const { return crop_; }
+  /// `data.crop`, together with `data.background`.
+  ImageFit crop() const { return fit_; }
   Model& set_crop(double share);
+  Model& set_background(ImageFit::Rgb colour);
 
   /// The section `train`.
   const Recipe& recipe() const { return recipe_; }
@@ -86,10 +109,11 @@ class CONVOLT_API Model {
   Shape input_;
   std::vector<std::string> class_names_;
   Normalization normalization_;
-  double crop_ = 0;
+  ImageFit fit_;
   Recipe recipe_;
-  std::shared_ptr<Architecture> architecture_;   ///< Shared by copies until one of them changes.
-  std::shared_ptr<const KeyPlaces> key_places_;  ///< As they were read, if they were.
+  std::shared_ptr<Architecture> architecture_;    ///< Shared by copies until one of them changes.
+  std::shared_ptr<const KeyPlaces> key_places_;   ///< As they were read, if they were.
+  std::shared_ptr<const Provenance> provenance_;  ///< Of its weights, if it follows any.
 };
 
 }  // namespace convolt

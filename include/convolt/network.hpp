@@ -44,7 +44,15 @@ struct TrainingStatus {
   double loss_scale = 1;           ///< That of the next step; 1 without loss scaling.
 };
 
-/// What `Network::load_matching_weights` passed over.
+/// How much of a model `Network::load_matching_weights` may leave as it is.
+struct MatchOptions {
+  /// Leaves the last layer as it is, and any other layer of the head that doesn't fit.
+  bool fresh_head = true;
+  /// Also allows a mismatch outside the head.
+  bool partial = false;
+};
+
+/// What `Network::load_matching_weights` left out.
 struct WeightsMatch {
   std::vector<std::string> fresh_layers;    ///< The model's, which kept their values.
   std::vector<std::string> unused_tensors;  ///< The file's, for which the model has no place.
@@ -52,10 +60,10 @@ struct WeightsMatch {
 
 /// A model with its weights on a device.
 ///
-/// `inputs` is always a batch: N × the model's input, in either layout. 8-bit pixels are scaled
-/// and normalised as the model says; floating-point values are taken as they are. A model
-/// with an `embedding` takes indices, in any type. The first call
-/// with a new batch size compiles a program, and later calls replay it.
+/// `inputs` is always a batch: N × the model's input, in either layout. Pixels of 8 or 16 bits are
+/// scaled and normalised as the model says; floating-point values are taken as they are. A model
+/// with an `embedding` takes indices, in any type. The first call with a new batch size compiles a
+/// program, and later calls replay it.
 ///
 /// Every tensor returned is float32, channels first and the caller's own. One thread at a time may
 /// use a network.
@@ -72,11 +80,12 @@ class CONVOLT_API Network {
   Network& operator=(Network&&) noexcept;
   ~Network();
 
-  /// As they were given.
+  /// As it was given, but with the class names and the preprocessing of any weights loaded since.
   const Model& model() const;
   const Device& device() const;
 
-  /// The last layer's values in inference mode, or those of the layer named.
+  /// The last layer's values in inference mode, or those of the layer or block named. Throws
+  /// `ErrorCode::diverged` if they overflow float16.
   Tensor predict(const Tensor& inputs, std::string_view layer = {});
 
   /// One whole step of the model's recipe, augmentation included. Returns the mean loss.
@@ -108,7 +117,8 @@ class CONVOLT_API Network {
   /// until it has enough.
   void update();
 
-  /// Tells the schedule how long training lasts. Until then the learning rate is constant.
+  /// Tells the schedule how long training lasts. A recipe with a schedule or a warm-up takes no
+  /// step before this call, nor one past the end of a schedule that falls to 0.
   void plan_training(std::int64_t epochs, std::int64_t steps_per_epoch);
 
   /// Replaces the recipe's `lr`, which the schedule scales.
@@ -136,16 +146,21 @@ class CONVOLT_API Network {
 
   /// Reads a safetensors file with PyTorch's names and layouts. A mismatch changes nothing, and
   /// the error lists what is missing, unexpected or of another shape. So does a value that isn't
-  /// finite.
+  /// finite. The model then follows the weights; see `Model::follow_weights`.
+  ///
+  /// A prefix that all names share, such as "module.", is dropped, and for a grey input the first
+  /// layer's colour filters are summed. A batch norm whose scale and bias are both frozen uses the
+  /// statistics that were loaded, in training too, and keeps them.
   void load_weights(const std::filesystem::path& file);
 
-  /// The same for fine-tuning. The head, which is the last layer with parameters, keeps its values,
-  /// and so does a layer that the file lacks or has in another shape. Tensors that the model lacks
-  /// are passed over. Still throws if no layer fits.
-  WeightsMatch load_matching_weights(const std::filesystem::path& file);
+  /// The same for fine-tuning, where the head needn't fit. The head is the layers after the last
+  /// one that works on feature maps. Still throws if no layer fits.
+  WeightsMatch load_matching_weights(const std::filesystem::path& file,
+                                     const MatchOptions& options = {});
 
-  /// Writes float32 safetensors that PyTorch loads, replacing `file` in one step. Weights that
-  /// aren't finite throw `ErrorCode::diverged` instead, here and in `save`.
+  /// Writes float32 safetensors that PyTorch loads, with the class names and the preprocessing
+  /// in their metadata, replacing `file` in one step. Weights that aren't finite throw
+  /// `ErrorCode::diverged` instead, here and in `save`.
   void save_weights(const std::filesystem::path& file);
 
   /// Writes model.yaml and weights.safetensors into `folder`, making it if need be.

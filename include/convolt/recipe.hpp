@@ -149,8 +149,8 @@ struct Recipe {
   static constexpr int max_milestones = 16;
 };
 
-/// 8-bit pixels become (pixel / 255 - mean) / std. Each list has one entry for each channel, or
-/// one for all, or none (0 and 1).
+/// Pixels are scaled to run from 0 to 1, and then become (pixel - mean) / std. Each list has one
+/// entry for each channel, or one for all, or none (0 and 1).
 struct Normalization {
   std::vector<double> mean;
   std::vector<double> std;

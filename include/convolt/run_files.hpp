@@ -7,6 +7,7 @@ inline constexpr const char* model = "model.yaml";
 inline constexpr const char* weights = "weights.safetensors";
 inline constexpr const char* best = "best.safetensors";
 inline constexpr const char* checkpoint = "checkpoint.bin";
+inline constexpr const char* trained_on = "trained_on.bin";
 inline constexpr const char* metrics = "metrics.csv";
 inline constexpr const char* result = "result.json";
 inline constexpr const char* report = "report.html";

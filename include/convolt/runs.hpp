@@ -27,9 +27,10 @@ struct RunSummary {
   double test_accuracy = NAN;
   double seconds = NAN;
   std::string device;
+  std::optional<std::int64_t> test_overlap;  ///< See `TrainingResult`.
 };
 
-/// "finished", "max_steps", "early_stopping" or "interrupted".
+/// "finished", "max_steps", "early_stopping", "interrupted" or "diverged".
 CONVOLT_API std::string_view name_of(Ending ending);
 
 /// Throws `ErrorCode::invalid_data`, naming the file, unless `folder` holds a run.

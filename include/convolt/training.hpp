@@ -38,11 +38,12 @@ struct TrainingOptions {
   /// already, unless that is resumed. If empty, nothing is written.
   std::filesystem::path folder;
   /// Carries on from the folder's checkpoint, which replaces the network's weights and state. If
-  /// there is none yet, the run starts afresh.
+  /// there is none yet, the run starts from the beginning.
   bool resume = false;
   /// Stops after this step of the unchanged schedule.
   std::optional<std::int64_t> max_steps;
-  /// Stops once the held-out score hasn't improved for this many epochs. 0: never.
+  /// Stops once the held-out score hasn't improved for this many epochs. 0: never, unless the run
+  /// that is resumed was given a patience.
   int patience = 0;
   /// Also saves within an epoch, this long after the last checkpoint. 0: never.
   double checkpoint_seconds = 600;
@@ -62,8 +63,8 @@ struct TrainingOptions {
   Communicator ranks;
 };
 
-/// Why a run ended.
-enum class Ending { finished, max_steps, early_stopping, interrupted };
+/// Why a run ended. Only a run folder tells of one that `diverged`, since `train` then throws.
+enum class Ending { finished, max_steps, early_stopping, interrupted, diverged };
 
 /// Counts, means and times cover the whole run, with the parts before it was resumed.
 struct TrainingResult {
@@ -78,22 +79,27 @@ struct TrainingResult {
   Ending ending = Ending::finished;
   /// The share of this call's steps' time that went on waiting for streamed images.
   double loading_share = 0;
+  /// How many test examples were also trained on, by this run or by one that it started from.
+  std::optional<std::int64_t> test_overlap;
+  /// Where the run lies now. That is the folder asked for, unless it was renamed or removed.
+  std::filesystem::path folder;
 };
 
-/// `options` with what `model` decides: its input and crop, the seed that picks a held-out tenth,
-/// and whether its loss takes targets.
+/// `options` with what `model` decides: its input and crop, the order of its classes, the seed
+/// that picks a held-out tenth, whether its loss takes targets, and what its weights were trained
+/// on.
 CONVOLT_API DataOptions data_options(const Model& model, DataOptions options = {});
 
 /// `model` made ready for `data`: it gets the data's classes (with targets, one for each of their
 /// channels), and unless it has its own, the data's shape and the mean and deviation of its
-/// training images.
+/// training images. Throws `ErrorCode::invalid_data` for data from which nothing can be learnt.
 CONVOLT_API Model complete(Model model, const Dataset& data);
 
 /// Trains by the recipe of the network's model. A network that has taken steps carries on from its
 /// place in the schedule.
 ///
-/// Throws `ErrorCode::diverged` once the loss or a weight isn't finite. The folder then keeps its
-/// last checkpoint, and is left as it was found if there was none. Resuming throws
+/// Throws `ErrorCode::diverged` if the run diverges; docs/runs.md says when. The folder then keeps
+/// its last checkpoint, if there was one, and gets a result.json that says so. Resuming throws
 /// `ErrorCode::invalid_argument` for another model or other data, naming the difference, and
 /// `ErrorCode::invalid_data` for a damaged checkpoint.
 CONVOLT_API TrainingResult train(Network& network, const Dataset& data,

@@ -12,7 +12,7 @@
 namespace convolt {
 
 /// The type of a tensor's elements.
-enum class DType { f16, bf16, f32, f64, u8, i32, i64 };
+enum class DType { f16, bf16, f32, f64, u8, i32, i64, u16 };
 
 /// The order of a tensor's elements in memory. It never changes how a shape is written.
 enum class Layout {
@@ -46,6 +46,8 @@ constexpr DType dtype_of() {
     return DType::f64;
   } else if constexpr (std::is_same_v<U, std::uint8_t>) {
     return DType::u8;
+  } else if constexpr (std::is_same_v<U, std::uint16_t>) {
+    return DType::u16;
   } else if constexpr (std::is_same_v<U, std::int32_t>) {
     return DType::i32;
   } else {

@@ -9,7 +9,7 @@ namespace {
 // The constants of convolt.h follow the enumerations' order.
 static_assert(CONVOLT_INTERNAL_ERROR == static_cast<int>(ErrorCode::internal) + 1);
 static_assert(CONVOLT_F32 == static_cast<int>(DType::f32));
-static_assert(CONVOLT_I64 == static_cast<int>(DType::i64));
+static_assert(CONVOLT_U16 == static_cast<int>(DType::u16));
 static_assert(CONVOLT_CHANNELS_LAST == static_cast<int>(Layout::channels_last));
 static_assert(CONVOLT_TUNING_FULL == static_cast<int>(Tuning::full));
 
@@ -54,7 +54,7 @@ Shape shape_of(const std::int64_t* shape, int rank) {
 }
 
 TensorSpec from_c(const convolt_spec& spec) {
-  return {shape_of(spec.shape, spec.rank), enumerator(spec.dtype, DType::i64, "dtype"),
+  return {shape_of(spec.shape, spec.rank), enumerator(spec.dtype, DType::u16, "dtype"),
           enumerator(spec.layout, Layout::channels_last, "layout")};
 }
 

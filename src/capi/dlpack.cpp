@@ -13,13 +13,14 @@ namespace {
 using DL = DLManagedTensor;
 
 /// In the order of DType.
-constexpr std::array<DL::ElementType, 7> element_types{{{DL::floating, 16, 1},
+constexpr std::array<DL::ElementType, 8> element_types{{{DL::floating, 16, 1},
                                                         {DL::brain_floating, 16, 1},
                                                         {DL::floating, 32, 1},
                                                         {DL::floating, 64, 1},
                                                         {DL::unsigned_integer, 8, 1},
                                                         {DL::signed_integer, 32, 1},
-                                                        {DL::signed_integer, 64, 1}}};
+                                                        {DL::signed_integer, 64, 1},
+                                                        {DL::unsigned_integer, 16, 1}}};
 
 int gpu_index(const Device& device) { return std::stoi(device.name().substr(sizeof "cuda")); }
 
@@ -42,7 +43,7 @@ TensorSpec spec_of(const DL& managed) {
     fail(
         ErrorCode::unsupported,
         "the tensor has DLPack's type code {}, {} bits and {} lanes; expected f16, bf16, f32, f64, "
-        "u8, i32 or i64",
+        "u8, u16, i32 or i64",
         managed.type.code, managed.type.bits, managed.type.lanes);
   }
   const auto dtype = static_cast<DType>(found - element_types.begin());

@@ -44,7 +44,5 @@ convolt_status convolt_model_class_name(convolt_model* model, int label, const c
 
 convolt_status convolt_model_read_image(convolt_model* model, const char* file,
                                         convolt_tensor** pixels) {
-  return guarded(__func__, [&] {
-    GIVE(pixels, on_host(load_image(GIVEN(file), OBJECT(model)->input(), OBJECT(model)->crop())));
-  });
+  return guarded(__func__, [&] { GIVE(pixels, on_host(load_image(GIVEN(file), *OBJECT(model)))); });
 }

@@ -80,7 +80,8 @@ convolt_status convolt_train(convolt_model* model, convolt_device* device, const
       const NetworkOptions compiling{.tuning = tuning_of(given.tuning)};
       const TrainingOptions run = options_of(given);
       if (!run.folder.empty()) check_run_folder(run.folder, run.resume);
-      const Dataset examples = Dataset::load(GIVEN(data), data_options(own));
+      const Dataset examples =
+          Dataset::load(GIVEN(data), data_options(own, {.resume = run.resume ? run.folder : ""}));
       Network trained(complete(own, examples), place, compiling);
       const Evaluation score = train(trained, examples, run).test;
       loss = score.loss;

@@ -17,6 +17,7 @@ void visit(DType dtype, const Visitor& visitor) {
     case DType::f32: return visitor(float{});
     case DType::f64: return visitor(double{});
     case DType::u8: return visitor(uint8_t{});
+    case DType::u16: return visitor(uint16_t{});
     case DType::i32: return visitor(int32_t{});
     case DType::i64: return visitor(int64_t{});
   }

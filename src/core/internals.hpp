@@ -8,6 +8,7 @@ struct Internals {
   static auto& executor(const auto& stream) { return *stream.executor_; }
   static const auto& architecture(const auto& model) { return *model.architecture_; }
   static const auto& key_places(const auto& model) { return model.key_places_; }
+  static auto& provenance(auto& model) { return model.provenance_; }
   static auto& engine(auto& network) { return *network.engine_; }
   static auto& group(const auto& ranks) { return ranks.group_; }
 };

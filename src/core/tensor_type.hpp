@@ -53,6 +53,11 @@ std::string to_string(const TensorType& type);
 
 inline bool is_floating(DType dtype) { return dtype <= DType::f64; }
 
+inline bool is_pixel(DType dtype) { return dtype == DType::u8 || dtype == DType::u16; }
+
+/// The sample of a white pixel.
+inline int white_level(DType pixel) { return pixel == DType::u16 ? 65535 : 255; }
+
 /// The type of a norm's weights and moments, where its input has this one.
 inline DType statistics_type(DType dtype) { return dtype == DType::f64 ? dtype : DType::f32; }
 

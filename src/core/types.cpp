@@ -14,8 +14,14 @@ struct DTypeFacts {
 };
 
 const DTypeFacts& facts_of(DType dtype) {
-  static constexpr std::array<DTypeFacts, 7> table{
-      {{"f16", 2}, {"bf16", 2}, {"f32", 4}, {"f64", 8}, {"u8", 1}, {"i32", 4}, {"i64", 8}}};
+  static constexpr std::array<DTypeFacts, 8> table{{{"f16", 2},
+                                                    {"bf16", 2},
+                                                    {"f32", 4},
+                                                    {"f64", 8},
+                                                    {"u8", 1},
+                                                    {"i32", 4},
+                                                    {"i64", 8},
+                                                    {"u16", 2}}};
   const auto index = static_cast<std::size_t>(dtype);
   if (index >= table.size()) fail(ErrorCode::invalid_argument, "{} is not a DType", index);
   return table[index];

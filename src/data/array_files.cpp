@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "convolt/files.hpp"
+#include "core/tensor_type.hpp"
 #include "core/text.hpp"
 #include "data/array_set.hpp"
 #include "data/batch.hpp"
@@ -59,19 +60,24 @@ std::optional<ArrayPaths> find_arrays(const Folder& root) {
 }
 
 Tensor read_array_file(const fs::path& file) {
-  return is_npy(file) ? load_npy(file) : parse_file(file, parse_idx);
+  return is_npy(file) ? load_npy(file) : load_idx(file);
 }
 
-Tensor read_inputs(const fs::path& file, const Shape& input) {
+Tensor read_inputs(const fs::path& file, const DataOptions& options, ArraySet& set) {
   const Tensor array = read_array_file(file);
-  return in_file(file, [&] { return to_own_size_batch(array, input); });
+  const FloatValues floats = float_values(options.floats, options.provenance.get());
+  if (is_floating(array.dtype()) && floats == FloatValues::pixels) set.pixels_from_floats = true;
+  return in_file(file,
+                 [&] { return to_own_size_batch(array, options.input, floats, Source::consume); });
 }
 
 /// A single value for each example becomes a column.
 Tensor to_targets(const Tensor& array) {
   const Shape& shape = array.shape();
   if (array.empty()) reject("the targets have the shape {}, which holds nothing", to_string(shape));
-  Tensor targets = array.to(DType::f32).reshape(shape.size() > 1 ? shape : Shape{shape[0], 1});
+  Tensor targets = convert_rows(array, Source::consume, [](const Tensor& rows) {
+                     return rows.to(DType::f32);
+                   }).reshape(shape.size() > 1 ? shape : Shape{shape[0], 1});
   check_finite(targets);
   return targets;
 }
@@ -79,7 +85,7 @@ Tensor to_targets(const Tensor& array) {
 void add_split(ArraySet& set, Split split, const fs::path& inputs_file,
                const DataOptions& options) {
   const fs::path& labels_file = set.label_files[split];
-  const Tensor inputs = read_inputs(inputs_file, options.input);
+  const Tensor inputs = read_inputs(inputs_file, options, set);
   const Tensor array = read_array_file(labels_file);
   if (array.shape().empty() || array.shape()[0] != inputs.shape()[0]) {
     reject_path(labels_file, "the labels have the shape {}, but {} has {} examples",
@@ -110,9 +116,9 @@ std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& 
     if (is_npy(file) && !role_of(file)) unused.push_back(printable(file.filename().native()));
   }
   if (!unused.empty())
-    set.notes.push_back("passed over arrays that aren't named like test_x.npy: " +
+    set.notes.push_back("skipped arrays that aren't named like test_x.npy: " +
                         list_names(unused, 8));
-  set.names = read_class_names(root.path / "classes.txt");
+  set.names = read_class_names(root.file_named("classes.txt"));
   for (const Split split : all_splits) {
     const fs::path& inputs = paths->inputs[split];
     const fs::path& labels = paths->labels[split];

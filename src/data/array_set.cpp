@@ -1,26 +1,21 @@
 #include "data/array_set.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <map>
 
 #include "core/tensor_type.hpp"
 #include "core/text.hpp"
 #include "data/batch.hpp"
 #include "data/originals.hpp"
+#include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
+#include "model/class_order.hpp"
 
 namespace convolt {
 namespace {
 
 using Names = std::vector<std::string>;
-
-Names numerals(std::int64_t count) {
-  Names names;
-  while (std::ssize(names) < count) names.push_back(std::to_string(names.size()));
-  return names;
-}
 
 /// One 255 among the labels 0 to 9 is a mistake, not 246 more classes.
 void refuse_stray_label(const ArraySet& set, Split split) {
@@ -66,11 +61,11 @@ std::optional<std::string> relabel_by_name(ArraySet& set, const Names& classes) 
   for (const Split split : all_splits) {
     for (const int label : set.splits[split].labels) places.try_emplace(label);
   }
-  std::map<std::string_view, int> known;
-  for (int i = 0; i < std::ssize(classes); ++i) known.emplace(classes[i], i);
+  std::map<std::string, int> known;
+  for (int i = 0; i < std::ssize(classes); ++i) known.emplace(composed(classes[i]), i);
   for (auto& [label, place] : places) {
     std::string name = set.names.empty() ? std::to_string(label) : set.names[label];
-    const auto match = known.find(name);
+    const auto match = known.find(composed(name));
     if (match == known.end()) return name;
     place = match->second;
   }
@@ -80,44 +75,32 @@ std::optional<std::string> relabel_by_name(ArraySet& set, const Names& classes) 
   return std::nullopt;
 }
 
-/// Names decide where both sides have them. Otherwise a label is a place in the model's list.
+/// Names decide where both sides have them. Otherwise a label is a class's number.
 void adopt_classes(ArraySet& set, const Names& classes) {
   if (set.names == classes) return;
   const std::optional<std::string> unknown = relabel_by_name(set, classes);
-  if (unknown && !set.names.empty() && classes != numerals(std::ssize(classes))) {
+  if (!unknown || set.names.empty()) return;
+  if (!are_numerals(classes)) {
     reject("the class '{}' isn't one of the model's; {}", printable(*unknown),
            printable(suggest(*unknown, classes)));
   }
+  set.names.clear();
+  relabel_by_name(set, classes);
 }
 
-void check_alike(const Splits<Examples>& splits) {
+void check_alike(const Dataset& splits) {
   const auto describe = [](const Tensor& inputs) {
-    return fmt::format("{} of shape {}", inputs.dtype() == DType::u8 ? "8-bit images" : "floats",
+    return fmt::format("{} of shape {}", is_pixel(inputs.dtype()) ? "pixels" : "floats",
                        to_string(without_batch(inputs.shape())));
   };
   for (const Examples* other : {&splits.validation, &splits.test}) {
     if (splits.train.size() == 0 || other->size() == 0) continue;
     if (describe(splits.train.inputs) == describe(other->inputs)) continue;
-    reject("the training examples are {}, but the others are {}; save them alike",
-           describe(splits.train.inputs), describe(other->inputs));
+    reject(
+        "the training examples are {}, but the others are {}; save them alike, or add "
+        "--floats pixels if the floats are pixels from 0 to 1",
+        describe(splits.train.inputs), describe(other->inputs));
   }
-}
-
-Tensor select_rows(const Tensor& all, const std::vector<std::int64_t>& indices) {
-  Tensor rows(with_batch(std::ssize(indices), without_batch(all.shape())), all.dtype(),
-              all.layout());
-  for (std::int64_t i = 0; i < std::ssize(indices); ++i) {
-    const Tensor row = all.rows(indices[i], 1);
-    std::memcpy(rows.rows(i, 1).data(), row.data(), row.bytes());
-  }
-  return rows;
-}
-
-Examples select(const Examples& part, const std::vector<std::int64_t>& indices) {
-  Examples selection{select_rows(part.inputs, indices)};
-  for (const std::int64_t index : indices) selection.labels.push_back(part.labels[index]);
-  if (part.has_targets()) selection.targets = select_rows(part.targets, indices);
-  return selection;
 }
 
 /// Throws if only some splits do, or if their targets differ in shape.
@@ -138,26 +121,37 @@ bool has_targets(const ArraySet& set) {
   return first != nullptr && first->has_targets();
 }
 
+/// The data's own, in the model's order if it has the same ones. A model file may also name classes
+/// that the data only counts; names that came with weights belong to other data.
+Names classes_to_train(const ArraySet& set, const DataOptions& options) {
+  Names own = own_classes(set);
+  const Names& order = options.class_order;
+  const bool are_inherited = options.provenance != nullptr && options.resume.empty() &&
+                             have_same_names(options.provenance->classes, order);
+  const bool names_them = set.names.empty() && own.size() == order.size() && !are_inherited;
+  return names_them || have_same_names(own, order) ? order : own;
+}
+
 std::vector<std::string> settle_classes(ArraySet& set, const DataOptions& options) {
   if (!set.names.empty()) check_range(set, std::ssize(set.names));
-  Names classes = options.classes.empty() ? own_classes(set) : options.classes;
-  if (!options.classes.empty()) adopt_classes(set, options.classes);
+  Names classes = options.classes.empty() ? classes_to_train(set, options) : options.classes;
+  adopt_classes(set, classes);
   check_range(set, std::ssize(classes));
   return classes;
 }
 
 /// Images that would outgrow the budget stay as they are, and are converted batch by batch.
-void fit_splits(Splits<Examples>& splits, const DataOptions& options) {
-  const std::int64_t count = splits.train.size() + splits.validation.size() + splits.test.size();
-  for (const Split split : all_splits) {
-    Examples& part = splits[split];
+void fit_splits(Dataset& data, const DataOptions& options) {
+  const std::int64_t count = data.train.size() + data.validation.size() + data.test.size();
+  for (Examples* split : {&data.train, &data.validation, &data.test}) {
+    Examples& part = *split;
     part.memory_budget = options.memory_budget;
     const Tensor own = part.inputs;
     if (!needs_fitting(own, options.input, options.crop)) continue;
-    part.originals = std::make_shared<Originals>(Originals{.images = own, .crop = options.crop});
+    part.originals = std::make_shared<Originals>(Originals{.images = own, .fit = options.crop});
     // The first alone, which shows that they can be converted, and what they become.
     const Tensor first = fit_batch(own.rows(0, 1), options.input, options.crop);
-    part.inputs = fits_budget(count * first.size(), options)
+    part.inputs = fits_budget(count * static_cast<std::int64_t>(first.bytes()), options)
                       ? fit_batch(own, options.input, options.crop)
                       : first.rows(0, 0);
   }
@@ -171,21 +165,19 @@ bool is_needed(Split split, const SplitPaths& found, const DataOptions& options)
   return found.test.empty() && (split == Split::validation || found.validation.empty());
 }
 
-Dataset finish_set(ArraySet set, const DataOptions& options) {
+LoadedData finish_set(ArraySet set, const DataOptions& options) {
   const bool targets = has_targets(set);
-  Dataset data;
-  data.notes = std::move(set.notes);
-  data.classes = targets ? set.names : settle_classes(set, options);
-  assign_roles(set.splits, options, select, data.notes);
-  for (const Split split : all_splits) {
-    if (targets) set.splits[split].labels.clear();
+  Names classes = targets ? set.names : settle_classes(set, options);
+  LoadedData loaded = assign_roles(std::move(set.splits), {}, options, std::move(set.notes));
+  Dataset& data = loaded.data;
+  data.classes = std::move(classes);
+  data.pixels_from_floats = set.pixels_from_floats;
+  for (Examples* part : {&data.train, &data.validation, &data.test}) {
+    if (targets) part->labels.clear();
   }
-  fit_splits(set.splits, options);
-  check_alike(set.splits);
-  data.train = std::move(set.splits.train);
-  data.validation = std::move(set.splits.validation);
-  data.test = std::move(set.splits.test);
-  return data;
+  fit_splits(data, options);
+  check_alike(data);
+  return loaded;
 }
 
 }  // namespace convolt

@@ -4,7 +4,7 @@
 
 #include "data/class_names.hpp"
 #include "data/folder.hpp"
-#include "data/splits.hpp"
+#include "data/roles.hpp"
 
 namespace convolt {
 
@@ -16,6 +16,7 @@ struct ArraySet {
   SplitPaths label_files;
   std::vector<std::string> names;  ///< Of the classes, if the data has them.
   int class_count = 0;             ///< If the format tells.
+  bool pixels_from_floats = false;
   std::vector<std::string> notes;
 };
 
@@ -28,6 +29,6 @@ bool is_needed(Split split, const SplitPaths& found, const DataOptions& options)
 
 /// Settles the classes, checks the labels against them, gives the splits their roles, and converts
 /// their images to the model's input.
-Dataset finish_set(ArraySet set, const DataOptions& options);
+LoadedData finish_set(ArraySet set, const DataOptions& options);
 
 }  // namespace convolt

@@ -8,6 +8,7 @@
 #include "core/parallel.hpp"
 #include "core/tensor_type.hpp"
 #include "data/fit.hpp"
+#include "data/input_range.hpp"
 #include "formats/bytes.hpp"
 
 namespace convolt {
@@ -24,7 +25,9 @@ Shape channels_last_order(const Shape& input) {
   if (shape == input) {
     advice = "; add an axis for the batch, as array[None] does";
   } else if (without_batch(shape) == channels_last_order(input)) {
-    advice = "; move the channels forward, as numpy.moveaxis(array, -1, 1) does";
+    advice =
+        "; move the channels forward, as numpy.moveaxis(array, -1, 1) does, or add --floats pixels "
+        "if these are pixels from 0 to 1";
   } else if (element_count(without_batch(shape)) == element_count(input)) {
     advice = "; reshape it";
   }
@@ -42,18 +45,34 @@ Tensor in_shape(const Tensor& array, const Shape& input) {
   return array.reshape(with_batch(array.shape()[0], input));
 }
 
-/// Converts images of the size `from`, which lie channels last in `pixels`.
-Tensor fit_images(const Tensor& pixels, ImageSize from, ImageSize to, double crop) {
-  Tensor batch = make_image_batch(pixels.shape()[0], to);
-  const std::uint8_t* source = pixels.values<std::uint8_t>().data();
-  std::uint8_t* target = batch.values<std::uint8_t>().data();
-  run_tasks(pixels.shape()[0], [&](std::int64_t i) {
-    fit_image({source + i * from.bytes(), from}, to, crop, target + i * to.bytes());
-  });
-  return batch;
+Tensor converted(const Tensor& array, DType dtype, Layout layout, Source use) {
+  return convert_rows(array, use, [&](const Tensor& rows) { return rows.to(dtype, layout); });
 }
 
-/// Whether 8-bit images are N×C×H×W, as PyTorch users save them, and can't be N×H×W×C.
+Tensor pixels_from_floats(const Tensor& array, Source use) {
+  const float rounding = array.dtype() == DType::f16 ? 0.07F : 0.001F;
+  bool has_8_bits = true;
+  for_each_piece(array, [&](const Tensor& rows, std::int64_t first) {
+    const Tensor floats = rows.to(DType::f32, rows.layout());
+    for (const float& value : floats.values()) {
+      if (!(value > -0.001F && value < 1.001F)) {
+        reject(
+            "the example at index {} holds {}, so these floats aren't pixels from 0 to 1; divide "
+            "them by 255, or take them as they are with --floats raw",
+            first + (&value - floats.values().data()) / (rows.size() / rows.shape()[0]), value);
+      }
+      has_8_bits = has_8_bits && std::abs(value * 255 - std::nearbyint(value * 255)) < rounding;
+    }
+  });
+  const DType dtype = has_8_bits ? DType::u8 : DType::u16;
+  return convert_rows(array, use, [&](const Tensor& rows) {
+    Tensor samples = rows.to(DType::f32, rows.layout()).clone();
+    for (float& value : samples.values()) value *= static_cast<float>(white_level(dtype));
+    return samples.to(dtype, rows.layout());
+  });
+}
+
+/// Whether images are N×C×H×W, as PyTorch users save them, and can't be N×H×W×C.
 bool has_channels_first(const Shape& shape, const Shape& input) {
   const auto may_be_channels = [&](std::int64_t size) {
     return size <= 4 || (!input.empty() && size == input[0]);
@@ -62,8 +81,9 @@ bool has_channels_first(const Shape& shape, const Shape& input) {
   return without_batch(shape) == input || (may_be_channels(shape[1]) && !may_be_channels(shape[3]));
 }
 
-Tensor image_batch(const Tensor& array, const Shape& input) {
+Tensor image_batch(const Tensor& array, const Shape& input, Source use) {
   const Shape& shape = array.shape();
+  const DType dtype = array.dtype();
   if (shape.size() == 3) {
     if (shape[2] == 3 && !input.empty() && input[2] > 3) {
       reject(
@@ -71,13 +91,18 @@ Tensor image_batch(const Tensor& array, const Shape& input) {
           "array[None] does",
           to_string(shape));
     }
-    return array.reshape({shape[0], 1, shape[1], shape[2]}).to(DType::u8, Layout::channels_last);
+    return array.reshape({shape[0], 1, shape[1], shape[2]}).to(dtype, Layout::channels_last);
   }
   if (array.layout() == Layout::channels_last || has_channels_first(shape, input)) {
-    return array.to(DType::u8, Layout::channels_last);
+    return converted(array, dtype, Layout::channels_last, use);
   }
-  const ImageSize size = image_size_of({shape[3], shape[1], shape[2]});
-  return fit_images(array, size, size, 0);
+  const Shape example{shape[3], shape[1], shape[2]};
+  image_size_of(example);
+  return convert_rows(array, use, [&](const Tensor& rows) {
+    return Tensor::view(rows.data(), with_batch(rows.shape()[0], example), dtype,
+                        Layout::channels_last)
+        .clone();
+  });
 }
 
 }  // namespace
@@ -92,41 +117,65 @@ void check_finite(const Tensor& batch) {
          *bad % example_size);
 }
 
-Tensor to_own_size_batch(const Tensor& array, const Shape& input) {
+Tensor to_own_size_batch(const Tensor& array, const Shape& input, FloatValues floats, Source use) {
   const std::size_t rank = array.shape().size();
   if (rank < 2 || array.empty()) {
     reject("the array has the shape {}; expected one or more examples, Nx{}",
            to_string(array.shape()), input.empty() ? "..." : to_string(input));
   }
+  if (is_floating(array.dtype()) && floats == FloatValues::pixels) {
+    return to_own_size_batch(pixels_from_floats(array, use), input, floats, Source::consume);
+  }
   if (is_floating(array.dtype())) {
-    Tensor batch = in_shape(array, input).to(DType::f32);
+    Tensor batch = converted(in_shape(array, input), DType::f32, Layout::channels_first, use);
     check_finite(batch);
     return batch;
   }
-  if (array.dtype() != DType::u8) {
+  if (!is_pixel(array.dtype())) {
     reject(
-        "the array holds integers other than uint8; save pixels as uint8, and other values as "
-        "float32");
+        "the array holds integers other than uint8 and uint16; save pixels as one of those, and "
+        "other values as float32");
   }
   if ((rank == 3 || rank == 4) && (input.empty() || input.size() == 3)) {
-    return image_batch(array, input);
+    return image_batch(array, input, use);
   }
-  return in_shape(array, input).to(DType::u8, Layout::channels_last);
+  return converted(in_shape(array, input), array.dtype(), Layout::channels_last, use);
 }
 
-bool needs_fitting(const Tensor& batch, const Shape& input, double crop) {
-  if (batch.dtype() != DType::u8 || batch.shape().size() != 4) return false;
-  return crop != 0 || (!input.empty() && without_batch(batch.shape()) != input);
+FloatValues float_values(FloatValues floats, const Provenance* provenance) {
+  const bool were_pixels = provenance != nullptr && provenance->pixels_from_floats;
+  return floats == FloatValues::automatic && were_pixels ? FloatValues::pixels : floats;
 }
 
-Tensor fit_batch(const Tensor& batch, const Shape& input, double crop) {
-  if (!needs_fitting(batch, input, crop)) return batch;
-  const ImageSize own = image_size_of(without_batch(batch.shape()));
-  return fit_images(batch, own, input.empty() ? own : image_size_of(input), crop);
+bool needs_fitting(const Tensor& batch, const Shape& input, ImageFit fit) {
+  if (!is_pixel(batch.dtype()) || batch.shape().size() != 4) return false;
+  return fit.crop != 0 || (!input.empty() && without_batch(batch.shape()) != input);
 }
 
-Tensor to_batch(const Tensor& array, const Shape& input, double crop) {
-  return fit_batch(to_own_size_batch(array, input), input, crop);
+Tensor fit_batch(const Tensor& batch, const Shape& input, ImageFit fit) {
+  if (!needs_fitting(batch, input, fit)) return batch;
+  const ImageSize own = size_of_images(batch);
+  const ImageSize size = input.empty() ? own : image_size_of(input, own.sample_bytes);
+  Tensor fitted = make_image_batch(batch.shape()[0], size);
+  auto* target = static_cast<std::byte*>(fitted.data());
+  run_tasks(batch.shape()[0], [&](std::int64_t i) {
+    fit_image(image_at(batch, i), size, fit, target + i * size.bytes());
+  });
+  return fitted;
 }
+
+Tensor to_batch(const Tensor& array, const Model& model, FloatValues floats) {
+  floats = float_values(floats, &provenance_of(model));
+  Tensor batch = fit_batch(to_own_size_batch(array, model.input(), floats, Source::keep),
+                           model.input(), model.crop());
+  check_batch(model, batch, floats);
+  return batch;
+}
+
+Tensor to_batch(const Tensor& array, const Shape& input, ImageFit fit) {
+  return fit_batch(to_own_size_batch(array, input, FloatValues::raw, Source::keep), input, fit);
+}
+
+Tensor to_batch(const Tensor& array) { return to_batch(array, Shape(), 0); }
 
 }  // namespace convolt

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "convolt/tensor.hpp"
+#include "data/rows.hpp"
 
 /// The two halves of `to_batch`.
 namespace convolt {
@@ -9,11 +9,15 @@ namespace convolt {
 void check_finite(const Tensor& batch);
 
 /// `array` as a batch whose images, if it has any, still have their own size and channels.
-Tensor to_own_size_batch(const Tensor& array, const Shape& input);
+/// Floats that are `pixels` get 8 bits if that loses nothing, and else 16.
+Tensor to_own_size_batch(const Tensor& array, const Shape& input, FloatValues floats, Source use);
+
+/// `floats`, or where that leaves it open, what the weights were trained on.
+FloatValues float_values(FloatValues floats, const Provenance* provenance);
 
 /// Whether `fit_batch` has anything to do for such a batch.
-bool needs_fitting(const Tensor& batch, const Shape& input, double crop);
+bool needs_fitting(const Tensor& batch, const Shape& input, ImageFit fit);
 
-Tensor fit_batch(const Tensor& batch, const Shape& input, double crop);
+Tensor fit_batch(const Tensor& batch, const Shape& input, ImageFit fit);
 
 }  // namespace convolt

@@ -1,5 +1,7 @@
 #include <algorithm>
+#include <set>
 
+#include "convolt/run_files.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "data/catalog.hpp"
@@ -19,34 +21,75 @@ void append(Paths& paths, const Paths& more) {
   paths.insert(paths.end(), more.begin(), more.end());
 }
 
-/// "seg_train" and "seg_test" would pass for two classes.
-void refuse_near_splits(const Paths& folders) {
-  Splits<int> counts{};
+/// Adds the folders that are splits by more than their exact name, such as val2017 beside
+/// train2017. A bullet_train beside a test_tube and a car is a class.
+void add_mentioned_splits(const Paths& folders, SplitPaths& splits) {
+  Splits<std::vector<std::pair<fs::path, SplitMention>>> found;
+  std::size_t mentions = 0;
   for (const fs::path& folder : folders) {
-    for (const std::string& word : words_of(folder.filename().native())) {
-      if (const std::optional<Split> split = split_named(word)) ++counts[*split];
+    if (const std::optional<SplitMention> mention = split_mentioned(folder.filename().native())) {
+      found[mention->split].emplace_back(folder, *mention);
+      ++mentions;
     }
   }
-  const int others = counts.validation + counts.test;
-  if (counts.train == 1 && others > 0 && 1 + others == std::ssize(folders)) {
-    reject("'{}' and '{}' look like splits; name such folders 'train', 'val' and 'test'",
-           name_of(folders[0]), name_of(folders[1]));
+  if (!splits.train.empty())
+    std::erase_if(found.train, [&](auto& one) { return one.first != splits.train; });
+  if (found.train.empty() || mentions < 2) return;
+  const auto& [train, named] = found.train.front();
+  const bool are_all_splits = mentions == folders.size();
+  const bool has_classes = has_class_folders(train);
+
+  SplitPaths more = splits;
+  for (const Split split : {Split::validation, Split::test}) {
+    auto& others = found[split];
+    std::erase_if(others, [&, rest = named.rest](const auto& one) {
+      const bool is_twin = one.second.rest == rest;
+      return !(are_all_splits || is_twin || (has_classes && one.second.is_plain()));
+    });
+    if (!splits[split].empty() || (others.size() > 1 && !splits.train.empty())) continue;
+    for (const auto& other : others) claim(more[split], other.first);
+  }
+  if (more.validation.empty() && more.test.empty()) return;
+  if (splits.train.empty()) {
+    for (const auto& one : found.train) claim(more.train, one.first);
+  }
+  splits = more;
+}
+
+/// A segmenter's folders would pass for two classes.
+void refuse_images_and_masks(const std::vector<Catalog::Entry>& entries) {
+  std::set<std::string> names;
+  for (const Catalog::Entry& entry : entries) {
+    if (names.insert(lower_case(entry.class_name)); names.size() > 2) return;
+  }
+  const auto has_any = [&](std::initializer_list<const char*> words) {
+    return std::ranges::any_of(words, [&](const char* word) { return names.contains(word); });
+  };
+  if (has_any({"images", "image", "imgs", "img"}) &&
+      has_any({"masks", "mask", "labels", "annotations"})) {
+    reject(
+        "'{}' and '{}' look like images and their masks, not like two classes; Convolt takes masks "
+        "only as arrays of targets",
+        *names.begin(), *names.rbegin());
   }
 }
 
 class Cataloguer {
  public:
-  explicit Cataloguer(const Folder& root) : root_(root) { fences_.add(root.path); }
+  Cataloguer(const Folder& root, const DataOptions& options)
+      : root_(root), options_(options), classes_(options.classes) {
+    fences_.add(root.path);
+  }
 
   Catalog list() && {
-    if (const std::optional<SplitPaths> splits = find_split_folders(root_)) {
+    if (const std::optional<SplitPaths> splits = find_split_folders(root_, options_)) {
       add_splits(*splits);
     } else {
-      refuse_near_splits(root_.folders);
       add_classes(root_, catalog_.splits.train);
       if (catalog_.splits.train.empty()) reject("none of its folders holds an image");
     }
-    note("files and folders that are hidden or hold no image", passed_over_);
+    refuse_images_and_masks(catalog_.splits.train);
+    note("files and folders that are hidden or hold no image", skipped_);
     note("images outside the class folders", unlabelled_);
     note("lists, as the folders give the classes; to use a list, give its own path",
          find_lists(root_));
@@ -60,10 +103,10 @@ class Cataloguer {
       if (std::erase(others, splits[split]) > 0) fences_.add(splits[split]);
     }
     note("folders beside the splits", others);
-    pass_over_files(root_);
+    skip_files(root_);
     for (const Split split : all_splits) {
       if (splits[split].empty()) continue;
-      add_classes(Folder(splits[split]), catalog_.splits[split]);
+      add_classes(class_level(Folder(splits[split])), catalog_.splits[split]);
       if (!catalog_.splits[split].empty()) continue;
       const std::string name = name_of(splits[split]);
       if (split == Split::train) {
@@ -76,28 +119,40 @@ class Cataloguer {
     }
   }
 
+  Folder class_level(Folder split) {
+    for (int depth = 0; depth < 3; ++depth) {
+      std::optional<Folder> inner = level_below(split, classes_);
+      if (!inner) break;
+      skip_files(split);
+      fences_.add(inner->path);
+      split = std::move(*inner);
+    }
+    return split;
+  }
+
   void add_classes(const Folder& split, std::vector<Catalog::Entry>& entries) {
-    pass_over_files(split);
+    skip_files(split);
     Paths classes;
     Fences fences = fences_;
     for (const fs::path& folder : split.folders) {
-      (fences_.contains(folder) ? passed_over_ : classes).push_back(folder);
+      (fences_.contains(folder) ? skipped_ : classes).push_back(folder);
       fences.add(folder);
     }
     std::vector<Search> found(classes.size());
     run_tasks(std::ssize(classes), [&](std::int64_t i) { found[i] = search(classes[i], fences); });
     for (std::size_t i = 0; i < classes.size(); ++i) {
       const std::string name = composed(classes[i].filename().native());
-      append(passed_over_, found[i].passed_over);
-      if (found[i].images.empty()) passed_over_.push_back(classes[i]);
+      append(skipped_, found[i].skipped);
+      if (found[i].images.empty()) skipped_.push_back(classes[i]);
+      if (!found[i].images.empty()) classes_.push_back(name);
       for (fs::path& file : found[i].images) entries.push_back({std::move(file), name});
     }
   }
 
-  void pass_over_files(const Folder& folder) {
-    append(passed_over_, folder.clutter);
+  void skip_files(const Folder& folder) {
+    append(skipped_, folder.clutter);
     for (const fs::path& file : folder.files) {
-      (is_image_file(file) ? unlabelled_ : passed_over_).push_back(file);
+      (is_image_file(file) ? unlabelled_ : skipped_).push_back(file);
     }
   }
 
@@ -109,27 +164,34 @@ class Cataloguer {
       names[i] = printable(paths[i].lexically_relative(root_.path).native());
     }
     catalog_.notes.push_back(
-        fmt::format("passed over {} ({}): {}", what, paths.size(), list_names(names, most_named)));
+        fmt::format("skipped {} ({}): {}", what, paths.size(), list_names(names, most_named)));
   }
 
   const Folder& root_;
+  const DataOptions& options_;
+  std::vector<std::string> classes_;  ///< The model's, and those of the splits so far.
   Fences fences_;
-  Paths passed_over_;
+  Paths skipped_;
   Paths unlabelled_;
   Catalog catalog_;
 };
 
 }  // namespace
 
-std::optional<SplitPaths> find_split_folders(const Folder& root) {
+std::optional<SplitPaths> find_split_folders(const Folder& root, const DataOptions& options) {
   SplitPaths splits;
-  Paths named;
   for (const fs::path& folder : root.folders) {
     if (const std::optional<Split> split = split_named(folder.filename().native())) {
       claim(splits[*split], folder);
-      named.push_back(folder);
     }
   }
+  // A run of format version 1, which has no record, was split by the exact names alone.
+  std::error_code ignored;
+  if (options.resume.empty() || fs::exists(options.resume / run_file::trained_on, ignored)) {
+    add_mentioned_splits(root.folders, splits);
+  }
+  Paths named{splits.train, splits.validation, splits.test};
+  std::erase(named, fs::path());
   // Among cars and ships, a folder of images called "train" is a class.
   const bool is_class =
       named.size() == 1 && root.folders.size() > 1 && Folder(named[0]).folders.empty();
@@ -137,6 +199,26 @@ std::optional<SplitPaths> find_split_folders(const Folder& root) {
   return splits;
 }
 
-Catalog catalog_folders(const Folder& root) { return Cataloguer(root).list(); }
+std::optional<Folder> level_below(const Folder& parent, const std::vector<std::string>& classes) {
+  const Paths found = folders_with_images(parent, 2);
+  if (found.size() != 1) return std::nullopt;
+  const std::string name = composed(found[0].filename().native());
+  if (std::ranges::count(classes, name, composed) > 0) return std::nullopt;
+  Folder inner(found[0]);
+  const std::size_t below = folders_with_images(inner, 2).size();
+  if (below == 0 || (below == 1 && std::ranges::any_of(inner.files, is_image_file))) {
+    return std::nullopt;
+  }
+  return inner;
+}
+
+bool has_class_folders(const fs::path& split) {
+  const Folder folder(split);
+  return folders_with_images(folder, 2).size() > 1 || level_below(folder, {});
+}
+
+Catalog catalog_folders(const Folder& root, const DataOptions& options) {
+  return Cataloguer(root, options).list();
+}
 
 }  // namespace convolt

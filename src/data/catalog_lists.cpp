@@ -2,7 +2,10 @@
 
 #include "core/parallel.hpp"
 #include "data/catalog.hpp"
+#include "data/class_names.hpp"
+#include "data/image_index.hpp"
 #include "formats/accents.hpp"
+#include "formats/bytes.hpp"
 #include "formats/file.hpp"
 #include "formats/image_list.hpp"
 #include "formats/text_encoding.hpp"
@@ -37,26 +40,65 @@ fs::path resolve(const fs::path& folder, std::string_view cell) {
   return file;
 }
 
-void add_list(Catalog& catalog, Split split, const fs::path& list_file,
-              const DataOptions& options) {
-  const fs::path folder = list_file.parent_path();
-  const auto exists = [&](std::string_view cell) {
-    const fs::path file = resolve(folder, cell);
-    return is_file(file) && is_image_file(file);
-  };
-  const ImageList list = parse_file(list_file, [&](std::string_view bytes) {
-    ImageList parsed = parse_image_list(bytes, exists);
-    const bool is_utf16 = bytes.find('\0') != std::string_view::npos;
-    if (!is_utf16 && as_utf8(bytes) != bytes) {
-      parsed.notes.emplace_back("read as Windows-1252; if names look wrong, save it as UTF-8");
+/// A list, and the way to its images: by their paths, or if none is there, by an index.
+struct List {
+  List(const fs::path& file, Split split, const ImageList* training) : folder(file.parent_path()) {
+    parse_file(file, [&](std::string_view bytes) {
+      parse(bytes, split, training);
+      const bool is_utf16 = bytes.find('\0') != std::string_view::npos;
+      if (!is_utf16 && as_utf8(bytes) != bytes) {
+        table.notes.emplace_back("read as Windows-1252; if names look wrong, save it as UTF-8");
+      }
+    });
+  }
+
+  void parse(std::string_view bytes, Split split, const ImageList* training) {
+    bool has_paths = false;
+    try {
+      table = parse_image_list(
+          bytes,
+          [&](std::string_view cell) {
+            const fs::path file = resolve(folder, cell);
+            const bool exists = is_file(file) && is_image_file(file);
+            has_paths = has_paths || exists;
+            return exists;
+          },
+          training);
+    } catch (const Error&) {
+      if (has_paths) throw;
     }
-    return parsed;
-  });
+    const auto is_there = [&](const ImageList::Row& row) {
+      return is_file(resolve(folder, row.path));
+    };
+    if (has_paths || (!table.rows.empty() && is_there(table.rows.back()))) return;
+    const ImageIndex& images = index.emplace(folder, split);
+    table = parse_image_list(
+        bytes, [&](std::string_view cell) { return !images.find(cell).empty(); }, training);
+  }
+
+  fs::path file_of(const ImageList::Row& row) const {
+    const Folder::Paths found = index ? index->find(row.path) : Folder::Paths();
+    if (found.size() > 1) {
+      reject("line {}: '{}' could be {} or {}; give its path from the list's folder", row.line,
+             printable(row.path), printable(found[0].native()), printable(found[1].native()));
+    }
+    return found.empty() ? resolve(folder, row.path) : found[0];
+  }
+
+  fs::path folder;
+  ImageList table;
+  std::optional<ImageIndex> index;
+};
+
+ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file,
+                   const ImageList* training, const DataOptions& options) {
+  List found(list_file, split, training);
+  const ImageList& list = found.table;
   std::vector<Catalog::Entry>& entries = catalog.splits[split];
   entries.resize(list.rows.size());
   run_tasks(std::ssize(entries), [&](std::int64_t i) {
     const ImageList::Row& row = list.rows[i];
-    entries[i] = {resolve(folder, row.path), row.label};
+    entries[i] = {in_file(list_file, [&] { return found.file_of(row); }), row.label};
     // A pipe or a device would never finish being read, so it can't even be skipped.
     std::error_code error;
     const fs::file_status status = fs::status(entries[i].file, error);
@@ -65,10 +107,11 @@ void add_list(Catalog& catalog, Split split, const fs::path& list_file,
                   row.line, printable(row.path));
     }
   });
-  catalog.numbered = catalog.numbered && list.numbered;
+  catalog.numbered = catalog.numbered && (list.numbered || list.rows.empty());
   for (const std::string& note : list.notes) {
     catalog.notes.push_back(printable(list_file.filename().native()) + ": " + note);
   }
+  return std::move(found.table);
 }
 
 }  // namespace
@@ -84,8 +127,18 @@ Folder::Paths find_lists(const Folder& root) {
 
 Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
   Catalog catalog{.numbered = true};
+  std::optional<ImageList> training;
   for (const Split split : all_splits) {
-    if (!lists[split].empty()) add_list(catalog, split, lists[split], options);
+    if (lists[split].empty()) continue;
+    const bool may_lack_labels = training && split == Split::test;
+    ImageList list =
+        add_list(catalog, split, lists[split], may_lack_labels ? &*training : nullptr, options);
+    if (split == Split::train) training = std::move(list);
+    if (catalog.numbered && catalog.names.empty()) {
+      const fs::path folder = lists[split].parent_path();
+      catalog.names =
+          read_class_names(Folder(folder.empty() ? "." : folder).file_named("classes.txt"));
+    }
   }
   return catalog;
 }

@@ -41,7 +41,9 @@ Splits<Folder::Paths> find_files(const Folder& root, const Flavour& flavour) {
   return files;
 }
 
-void append_records(std::string_view records, const Flavour& flavour, Examples& examples) {
+void append_records(const FileBytes& file, const Flavour& flavour, Examples& examples) {
+  constexpr std::size_t release_every = 1024;
+  const std::string_view records = file.view();
   std::uint8_t* target = examples.inputs.values<std::uint8_t>().data();
   target += examples.size() * image_size.bytes();
   for (std::size_t i = 0; i < records.size() / flavour.record_bytes(); ++i) {
@@ -56,7 +58,9 @@ void append_records(std::string_view records, const Flavour& flavour, Examples& 
     for (std::int64_t pixel = 0; pixel < image_size.pixels(); ++pixel) {
       for (int c = 0; c < 3; ++c) *target++ = planes[c * image_size.pixels() + pixel];
     }
+    if (i % release_every == 0) file.release(records.substr(0, i * flavour.record_bytes()));
   }
+  file.release(records);
 }
 
 Examples read_split(const Folder::Paths& files, const Flavour& flavour, const Shape& input) {
@@ -72,9 +76,9 @@ Examples read_split(const Folder::Paths& files, const Flavour& flavour, const Sh
   }
   Examples examples{make_image_batch(count, image_size)};
   for (std::size_t i = 0; i < files.size(); ++i) {
-    in_file(files[i], [&] { append_records(contents[i].view(), flavour, examples); });
+    in_file(files[i], [&] { append_records(contents[i], flavour, examples); });
   }
-  examples.inputs = to_own_size_batch(examples.inputs, input);
+  examples.inputs = to_own_size_batch(examples.inputs, input, FloatValues::raw, Source::consume);
   return examples;
 }
 
@@ -85,7 +89,7 @@ std::optional<ArraySet> read_cifar(const Folder& root, const DataOptions& option
     const Splits<Folder::Paths> files = find_files(root, flavour);
     if (files.train.empty() && files.test.empty()) continue;
     ArraySet set;
-    set.names = read_class_names(root.path / flavour.names_file);
+    set.names = read_class_names(root.file_named(flavour.names_file));
     set.class_count = flavour.classes;
     for (const Split split : all_splits) {
       if (!files[split].empty()) set.label_files[split] = files[split].front();

@@ -1,8 +1,11 @@
 #include "data/class_names.hpp"
 
+#include <algorithm>
+#include <array>
 #include <set>
 
 #include "convolt/dataset.hpp"
+#include "formats/bytes.hpp"
 #include "formats/file.hpp"
 
 namespace convolt {
@@ -10,15 +13,56 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<std::string> read_lines(const fs::path& file) {
-  const std::string text = parse_file(file, decode_text);
-  std::vector<std::string> lines;
-  for (std::string_view rest = trimmed(text); !rest.empty();) {
-    const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-    lines.emplace_back(trimmed(line));
-    rest = trimmed(rest.substr(line.size()));
+struct Line {
+  int number;
+  std::string_view text;
+};
+
+std::vector<Line> lines_of(std::string_view text) {
+  std::vector<Line> lines;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    if (!trimmed(line).empty()) lines.push_back({number, trimmed(line)});
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
   }
   return lines;
+}
+
+bool starts_with_hash(const Line& line) { return line.text.starts_with('#'); }
+
+bool is_comment(const Line& line) {
+  const std::size_t end = line.text.find_first_not_of('#');
+  return end > 0 && end < line.text.size() && trimmed(line.text.substr(end, 1)).empty();
+}
+
+bool is_heading(const Line& line) {
+  constexpr std::array headings{"class", "classes", "class_name", "class_names", "class name",
+                                "name",  "names",   "label",      "labels"};
+  return std::ranges::count(headings, lower_case(line.text)) > 0;
+}
+
+/// A line too many would shift every name after it, so one that may be no name is refused.
+std::vector<std::string> parse_names(std::string_view bytes) {
+  const std::string text = decode_text(bytes);
+  std::vector<Line> lines = lines_of(text);
+  const bool has_comments = std::erase_if(lines, is_comment) > 0;
+  const bool all_have_hashes = std::ranges::all_of(lines, starts_with_hash);
+  std::vector<std::string> names;
+  for (const Line& line : lines) {
+    const bool is_symbol = line.text == "#" && !has_comments;
+    if ((starts_with_hash(line) && !is_symbol && !all_have_hashes) ||
+        (names.empty() && is_heading(line))) {
+      reject(
+          "line {}: '{}' could be a class or a {}; put a class in double quotes, or start the "
+          "line with '# '",
+          line.number, printable(line.text), starts_with_hash(line) ? "comment" : "heading");
+    }
+    const bool is_quoted =
+        line.text.size() > 2 && line.text.starts_with('"') && line.text.ends_with('"');
+    names.emplace_back(is_quoted ? line.text.substr(1, line.text.size() - 2) : line.text);
+  }
+  return names;
 }
 
 }  // namespace
@@ -26,7 +70,7 @@ std::vector<std::string> read_lines(const fs::path& file) {
 std::vector<std::string> read_class_names(const fs::path& file) {
   std::error_code error;
   if (!fs::is_regular_file(file, error)) return {};
-  std::vector<std::string> names = read_lines(file);
+  std::vector<std::string> names = parse_file(file, parse_names);
   std::set<std::string_view> seen;
   for (const std::string& name : names) {
     if (!seen.insert(name).second)
@@ -36,7 +80,7 @@ std::vector<std::string> read_class_names(const fs::path& file) {
 }
 
 std::vector<std::string> load_class_names(const fs::path& file) {
-  std::vector<std::string> names = read_lines(file);
+  std::vector<std::string> names = parse_file(file, parse_names);
   if (names.empty()) reject_path(file, "expected the name of a class on each line, but found none");
   std::set<std::string> seen;
   for (std::size_t label = 0; label < names.size(); ++label) {

@@ -1,11 +1,11 @@
 #include "convolt/dataset.hpp"
 
-#include <algorithm>
-
+#include "convolt/run_files.hpp"
 #include "core/text.hpp"
-#include "data/array_set.hpp"
 #include "data/file_set.hpp"
-#include "formats/bytes.hpp"
+#include "data/fit.hpp"
+#include "data/input_range.hpp"
+#include "data/layout.hpp"
 #include "formats/file.hpp"
 
 namespace convolt {
@@ -13,103 +13,22 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void expect_training_split(bool found, const DataOptions& options) {
-  if (found || options.test_only) return;
-  reject("there is no training split; expected a folder or files named 'train' too");
-}
-
-/// Whether the user points at a test split itself, as in `convolt eval MODEL --data pets/test`.
-bool is_test_split(const fs::path& path) {
-  fs::path whole = fs::absolute(path).lexically_normal();
-  if (!whole.has_filename()) whole = whole.parent_path();
-  return split_named(whole.stem().native()).value_or(Split::train) != Split::train;
-}
-
-Dataset load_catalog(Catalog catalog, const fs::path& path, const DataOptions& options) {
-  auto& splits = catalog.splits;
-  expect_training_split(!splits.train.empty(), options);
-  if (options.test_only && splits.test.empty() && splits.validation.empty() &&
-      is_test_split(path)) {
-    std::swap(splits.train, splits.test);
+/// The model of the run that `options` resume. They resume none if it has no checkpoint yet.
+std::optional<Model> take_resumed_model(DataOptions& options) {
+  std::error_code ignored;
+  if (options.test_only || !fs::exists(options.resume / run_file::checkpoint, ignored)) {
+    options.resume.clear();
   }
-  return decode_set(label_files(std::move(catalog), options), options);
+  if (options.resume.empty() || !fs::exists(options.resume / run_file::model, ignored)) return {};
+  return Model::load(options.resume);
 }
 
-Dataset load_file(const fs::path& file, const DataOptions& options) {
-  const std::string extension = lower_case(file.extension().native());
-  if (extension == ".csv" || extension == ".tsv" || extension == ".txt") {
-    return load_catalog(catalog_lists({.train = file}, options), file, options);
-  }
-  reject(
-      "expected a folder or a CSV list; unpack an archive, save a workbook as CSV, and for "
-      "arrays, IDX or CIFAR give the folder that holds the files");
-}
-
-/// Lists named for their splits, or a single one that has no class folders to compete with.
-std::optional<SplitPaths> choose_lists(const Folder& root) {
-  const Folder::Paths lists = find_lists(root);
-  SplitPaths named;
-  for (const fs::path& list : lists) {
-    if (const std::optional<Split> split = split_named(list.stem().native())) {
-      claim(named[*split], list);
-    }
-  }
-  if (!named.train.empty()) return named;
-  if (find_split_folders(root) && root.folders.size() > 1) return std::nullopt;
-  if (!named.test.empty() || !named.validation.empty()) return named;
-  if (lists.size() == 1 && root.folders.size() <= 1) return SplitPaths{.train = lists[0]};
-  return std::nullopt;
-}
-
-[[noreturn]] void reject_contents(const Folder& root) {
-  const auto holds = [&](auto test) {
-    return std::any_of(root.files.begin(), root.files.end(), test);
-  };
-  if (holds([](const fs::path& file) { return file.filename() == "data_batch_1"; })) {
-    reject("this is the Python version of CIFAR, whose files are pickles; get the binary version");
-  }
-  if (holds(is_image_file)) {
-    reject(
-        "these images have no classes; sort them into a folder for each class, or list them in "
-        "a CSV file with a path and a label a row");
-  }
-  reject(
-      "found no data; expected train/CLASS/ or CLASS/ folders of images, train.csv, IDX files, "
-      "CIFAR .bin files, or train_x.npy and train_y.npy");
-}
-
-std::optional<Dataset> load_files_in(const Folder& root, const DataOptions& options) {
-  std::optional<ArraySet> arrays = read_array_files(root, options);
-  if (!arrays) arrays = read_cifar(root, options);
-  if (arrays) {
-    expect_training_split(arrays->splits.train.size() > 0, options);
+LoadedData read(const fs::path& path, DataOptions options, const Shape& file_input) {
+  std::variant<ArraySet, Catalog> found = find_data(path, options);
+  if (ArraySet* arrays = std::get_if<ArraySet>(&found))
     return finish_set(std::move(*arrays), options);
-  }
-  const std::optional<SplitPaths> lists = choose_lists(root);
-  if (!lists) return std::nullopt;
-  return load_catalog(catalog_lists(*lists, options), root.path, options);
-}
-
-/// Whether `root` holds one folder that is neither a class nor a split, as unpacking leaves it.
-bool is_wrapper(const Folder& root) {
-  if (root.folders.size() != 1 || find_split_folders(root)) return false;
-  Fences above;
-  above.add(root.path);
-  if (above.contains(root.folders[0])) return false;
-  const Folder inner(root.folders[0]);
-  return !find_lists(inner).empty() || inner.folders.size() > 1 ||
-         std::none_of(inner.files.begin(), inner.files.end(), is_image_file);
-}
-
-Dataset load_folder(const Folder& root, const DataOptions& options, int wrappers_left = 3) {
-  if (std::optional<Dataset> data = load_files_in(root, options)) return std::move(*data);
-  if (root.folders.empty()) reject_contents(root);
-  if (wrappers_left == 0 || !is_wrapper(root)) {
-    return load_catalog(catalog_folders(root), root.path, options);
-  }
-  Dataset data = load_folder(Folder(root.folders[0]), options, wrappers_left - 1);
-  data.notes.insert(data.notes.begin(), "looked inside " + printable(root.folders[0].native()));
-  return data;
+  if (options.input.empty()) options.input = file_input;
+  return decode_set(label_files(std::get<Catalog>(std::move(found)), options), options);
 }
 
 /// A class with a single example is most often a mistyped label.
@@ -125,20 +44,21 @@ void note_thin_classes(Dataset& data) {
   };
   note(0, "classes without training examples: ");
   note(1, "classes with a single training example: ");
-  if (data.classes.size() == 1) data.notes.emplace_back("there is only one class to tell apart");
 }
 
 }  // namespace
 
-Dataset Dataset::load(const fs::path& path, const DataOptions& options) {
-  std::error_code error;
-  const fs::file_status status = fs::status(path, error);
-  if (error) reject_path(path, "can't be read: {}", error.message());
+LoadedData load_data(const fs::path& path, DataOptions options, const Shape& file_input) {
+  const std::optional<Model> resumed = take_resumed_model(options);
+  if (resumed) options.class_order = resumed->class_names();
   try {
-    Dataset data =
-        is_directory(status) ? load_folder(Folder(path), options) : load_file(path, options);
-    if (!options.test_only && !data.train.has_targets()) note_thin_classes(data);
-    return data;
+    LoadedData loaded = read(path, options, file_input);
+    Dataset& data = loaded.data;
+    if (resumed) data.normalization = resumed->normalization();
+    if (options.test_only) return loaded;
+    if (options.resume.empty()) check_splits_alike(data, options.floats);
+    if (!data.train.has_targets()) note_thin_classes(data);
+    return loaded;
   } catch (const Error& failure) {
     // A failure in one file has named it, and so the data.
     const std::string name = printable(path.native());
@@ -147,6 +67,18 @@ Dataset Dataset::load(const fs::path& path, const DataOptions& options) {
     if (message.starts_with(folder) || message.starts_with(name + ":")) throw;
     fail_in(name, failure);
   }
+}
+
+Dataset Dataset::load(const fs::path& path, const DataOptions& options) {
+  Dataset data = load_data(path, options).data;
+  if (data.test.is_streamed() && !data.test.file(0).empty()) {
+    const std::int64_t count = data.train.size() + data.validation.size() + data.test.size();
+    data.notes.push_back(
+        fmt::format("the images are streamed from their files, to keep within the memory budget; "
+                    "they would take {}",
+                    format_bytes(count * size_of_images(data.test.inputs).bytes())));
+  }
+  return data;
 }
 
 }  // namespace convolt

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "core/parallel.hpp"
+#include "data/digest.hpp"
 #include "data/fit.hpp"
 #include "formats/file.hpp"
 #include "formats/image/decode.hpp"
@@ -13,70 +14,45 @@ namespace {
 
 namespace fs = std::filesystem;
 
-/// Thrown to start again when a batch taken for grey turns out to have colour in it.
-struct FoundColour : std::exception {};
-
-Image decode_file(const fs::path& file) { return parse_file(file, decode_image); }
-
-ImageSize inspect_file(const fs::path& file) {
-  constexpr std::size_t least_mapped = 256 << 10;
-  const FileBytes bytes(file, least_mapped);
-  return in_file(file, [&] { return inspect_image(bytes.view()); });
-}
+/// Thrown to start again when a batch turns out to need colour, or 16 bits.
+struct NeedsMore : std::exception {
+  explicit NeedsMore(ImageSize larger) : size(larger) {}
+  ImageSize size;
+};
 
 /// One pass over files that are to make a batch.
 class FilePass {
  public:
-  FilePass(std::span<const fs::path> files, const Shape& input) : files_(files) {
-    if (!input.empty()) size_ = image_size_of(input);
-    for (std::int64_t i = 0; input.empty() && i < std::ssize(files) && first_file_ == nullptr;
-         ++i) {
-      if (const std::optional<Image> first = attempt(i, decode_file)) {
+  FilePass(std::span<const fs::path> files, const DataOptions& options)
+      : files_(files), options_(options) {
+    result_.facts.resize(files.size());
+    if (!options.input.empty()) size_ = image_size_of(options.input);
+    for (std::int64_t i = 0; size_.bytes() == 0 && i < std::ssize(files); ++i) {
+      if (const std::optional<Image> first = decode(i)) {
         first_file_ = &files[i];
-        size_ = first->size();
+        size_ = {first->size().width, first->size().height, 1};
       }
     }
   }
 
-  /// Empty if it was left to the images, and none can be read.
-  ImageSize size() const { return size_; }
-
-  DecodedFiles decode(double crop, const ProgressCallback& on_progress) {
-    const auto decode_row = [&](std::int64_t i) {
-      const std::optional<Image> image = attempt(i, decode_file);
-      if (!image) return;
-      expect_like_first(files_[i], image->size());
-      fit_image(image->view(), size_, crop,
-                result_.images.values<std::uint8_t>().data() + i * size_.bytes());
-    };
-    return run(std::ssize(files_), decode_row, on_progress);
-  }
-
-  DecodedFiles check(bool thoroughly, const ProgressCallback& on_progress) {
-    const auto size_of_file = [&](const fs::path& file) {
-      return thoroughly ? decode_file(file).size() : inspect_file(file);
-    };
-    const auto check_row = [&](std::int64_t i) {
-      if (const auto size = attempt(i, size_of_file)) expect_like_first(files_[i], *size);
-    };
-    return run(0, check_row, on_progress);
+  DecodedFiles run() && {
+    if (size_.bytes() == 0) return std::move(result_);
+    const std::int64_t count = std::ssize(files_);
+    for (;;) {
+      allocate(fits_budget(count * size_.bytes(), options_) ? count : 0);
+      try {
+        run_tasks(
+            count, [this](std::int64_t i) { add(i); }, options_.on_progress);
+        return std::move(result_);
+      } catch (const NeedsMore& need) {
+        size_ = need.size;
+      }
+    }
   }
 
  private:
-  DecodedFiles run(std::int64_t rows, const std::function<void(std::int64_t)>& task,
-                   const ProgressCallback& on_progress) {
-    if (size_.bytes() == 0) return std::move(result_);
-    allocate(rows);
-    try {
-      run_tasks(std::ssize(files_), task, on_progress);
-    } catch (const FoundColour&) {
-      size_.channels = 3;
-      return run(rows, task, on_progress);
-    }
-    return std::move(result_);
-  }
-
   void allocate(std::int64_t rows) {
+    result_.images = {};
     try {
       result_.images = make_image_batch(rows, size_);
     } catch (const Error& error) {
@@ -85,11 +61,27 @@ class FilePass {
     }
   }
 
-  /// What `read` makes of a file, or nothing if the file is at fault.
-  template <class Read>
-  auto attempt(std::int64_t index, const Read& read) -> std::optional<decltype(read(fs::path()))> {
+  void add(std::int64_t index) {
+    const std::optional<Image> image = decode(index);
+    if (!image) {
+      result_.facts[index] = {.digest = static_cast<Digest>(index)};  // Like no other.
+      return;
+    }
+    const ImageSize found = image->size();
+    expect_room_for(files_[index], found);
+    result_.facts[index] = {digest_of(image->view()), found.width, found.height,
+                            found.sample_bytes == 2 ? DType::u16 : DType::u8};
+
+    // An image that will be streamed is converted too, so that no error waits for training.
+    Tensor row =
+        result_.images.empty() ? make_image_batch(1, size_) : result_.images.rows(index, 1);
+    in_file(files_[index], [&] { fit_image(image->view(), size_, options_.crop, row.data()); });
+  }
+
+  /// Nothing if the file is at fault.
+  std::optional<Image> decode(std::int64_t index) {
     try {
-      return read(files_[index]);
+      return parse_file(files_[index], decode_image);
     } catch (const Error& error) {
       if (error.code() != ErrorCode::invalid_data) throw;
       const std::lock_guard lock(mutex_);
@@ -98,20 +90,25 @@ class FilePass {
     }
   }
 
-  void expect_like_first(const fs::path& file, ImageSize found) const {
-    if (first_file_ == nullptr) return;
-    if (found.width != size_.width || found.height != size_.height) {
-      reject_path(file,
-                  "this image is {}x{} pixels, but {} is {}x{}; give the model an input, such as "
-                  "'input: [3, 64, 64]', and all will be resized to it",
-                  found.width, found.height, printable(first_file_->native()), size_.width,
-                  size_.height);
+  void expect_room_for(const fs::path& file, ImageSize found) const {
+    ImageSize needed = size_;
+    needed.sample_bytes = std::max(size_.sample_bytes, found.sample_bytes);
+    if (first_file_ != nullptr) {
+      if (found.width != size_.width || found.height != size_.height) {
+        reject_path(file,
+                    "this image is {}x{} pixels, but {} is {}x{}; give the model an input, such as "
+                    "'input: [3, 64, 64]', and all will be resized to it",
+                    found.width, found.height, printable(first_file_->native()), size_.width,
+                    size_.height);
+      }
+      if (found.channels > 2) needed.channels = 3;
     }
-    if (found.channels > size_.channels) throw FoundColour();
+    if (needed != size_) throw NeedsMore(needed);
   }
 
   std::span<const fs::path> files_;
-  ImageSize size_;
+  const DataOptions& options_;
+  ImageSize size_;                        ///< Empty if it is left to images that can't be read.
   const fs::path* first_file_ = nullptr;  ///< The file that set the size, if one did.
   std::mutex mutex_;
   DecodedFiles result_;
@@ -119,18 +116,8 @@ class FilePass {
 
 }  // namespace
 
-DecodedFiles decode_files(std::span<const fs::path> files, const Shape& input, double crop,
-                          const ProgressCallback& on_progress) {
-  return FilePass(files, input).decode(crop, on_progress);
-}
-
-DecodedFiles check_files(std::span<const fs::path> files, const Shape& input, bool thoroughly,
-                         const ProgressCallback& on_progress) {
-  return FilePass(files, input).check(thoroughly, on_progress);
-}
-
-ImageSize expected_size(std::span<const fs::path> files, const Shape& input) {
-  return FilePass(files, input).size();
+DecodedFiles decode_files(std::span<const fs::path> files, const DataOptions& options) {
+  return FilePass(files, options).run();
 }
 
 }  // namespace convolt

@@ -10,18 +10,6 @@
 #include "formats/image/decode.hpp"
 
 namespace convolt {
-namespace {
-
-ImageSize size_of_images(const Tensor& batch) {
-  return image_size_of(without_batch(batch.shape()));
-}
-
-ImageView image_at(const Tensor& batch, std::int64_t index) {
-  const ImageSize size = size_of_images(batch);
-  return {batch.values<std::uint8_t>().data() + index * size.bytes(), size};
-}
-
-}  // namespace
 
 ExampleReader::ExampleReader(const Examples& examples)
     : examples_(examples), inputs_(examples.inputs) {
@@ -46,10 +34,11 @@ void ExampleReader::read(std::int64_t index, void* target) const {
   }
   const Originals& originals = *examples_.originals;
   const auto fit = [&](ImageView image) {
-    fit_image(image, size_of_images(inputs_), originals.crop, static_cast<std::uint8_t*>(target));
+    fit_image(image, size_of_images(inputs_), originals.fit, target);
   };
   if (originals.files.empty()) return fit(image_at(originals.images, index));
-  fit(parse_file(originals.files[index], decode_image).view());
+  parse_file(originals.files[index],
+             [&](std::string_view bytes) { fit(decode_image(bytes).view()); });
 }
 
 void ExampleReader::read(std::int64_t index, const RandomCrop& crop, void* target) const {
@@ -63,7 +52,8 @@ void ExampleReader::read(std::int64_t index, const RandomCrop& crop, void* targe
     const ImageView whole = image_at(originals != nullptr ? originals->images : inputs_, index);
     return cut(whole, pick(whole.size));
   };
-  fit_image(take_part().view(), size_of_images(inputs_), 0, static_cast<std::uint8_t*>(target));
+  fit_part(take_part().view(), size_of_images(inputs_),
+           originals != nullptr ? originals->fit.background : ImageFit::white, target);
 }
 
 Tensor Examples::read(std::int64_t first, std::int64_t count) const {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "data/catalog.hpp"
+#include "data/roles.hpp"
 
 namespace convolt {
 
@@ -9,18 +10,19 @@ struct LabelledFiles {
   std::vector<int> labels;
 };
 
-/// A `Dataset` whose images are still on disk: everything is settled but their pixels.
+/// A data set whose images are still on disk.
 struct FileSet {
   Splits<LabelledFiles> splits;
   std::vector<std::string> classes;
+  std::vector<std::string> lot_names;  ///< For `hold_out`, if there is only a training split.
   std::vector<std::string> notes;
 };
 
-/// Numbers the classes, and gives the splits their roles.
+/// Numbers the classes, and drops the splits that won't be needed.
 FileSet label_files(Catalog catalog, const DataOptions& options);
 
-/// Decodes every image into one tensor, of which each split has some rows. If that would pass
-/// the memory budget, it only checks the files, and the splits are streamed.
-Dataset decode_set(FileSet set, const DataOptions& options);
+/// Decodes every image into one tensor, of which each split has some rows, and gives the splits
+/// their roles. If the pixels would pass the memory budget, they aren't kept, but streamed.
+LoadedData decode_set(FileSet set, const DataOptions& options);
 
 }  // namespace convolt

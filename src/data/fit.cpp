@@ -2,29 +2,16 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <optional>
 
+#include "core/tensor_type.hpp"
 #include "data/resize.hpp"
+#include "data/samples.hpp"
 #include "formats/bytes.hpp"
 
 namespace convolt {
 namespace {
-
-/// 0.299, 0.587 and 0.114, rounded as Pillow rounds them.
-std::uint8_t luma(const std::uint8_t* rgb) {
-  return (19595 * rgb[0] + 38470 * rgb[1] + 7471 * rgb[2] + 0x8000) >> 16;
-}
-
-void convert_channels(ImageView source, int channels, std::uint8_t* target) {
-  const int step = source.size.channels;
-  const std::uint8_t* const end = source.pixels + source.size.bytes();
-  for (const std::uint8_t* pixel = source.pixels; pixel != end; pixel += step) {
-    if (channels == 1) {
-      *target++ = step >= 3 ? luma(pixel) : pixel[0];
-    } else {
-      for (int c = 0; c < 3; ++c) *target++ = pixel[step >= 3 ? c : 0];
-    }
-  }
-}
 
 /// The part of an image that is left by torchvision's Resize and then CenterCrop, rounded as there.
 Box centre_box(ImageSize source, ImageSize size, double crop) {
@@ -50,42 +37,86 @@ Box centre_box(ImageSize source, ImageSize size, double crop) {
   return {left, top, right, bottom};
 }
 
+void fit_opaque(ImageView source, ImageSize size, double crop, std::uint8_t* target) {
+  const ImageSize own = source.size;
+  const Box box = crop == 0 ? Box::whole(own) : centre_box(own, size, crop);
+  // An image is resized at its own depth, so that its values don't depend on the rest of its batch,
+  // and in whichever has fewer channels.
+  if (own.channels == size.channels && own.sample_bytes == size.sample_bytes) {
+    resize(source, box, size.width, size.height, target);
+  } else if (size.channels < own.channels) {
+    Image grey({own.width, own.height, size.channels, own.sample_bytes});
+    convert_samples(source, grey.size(), grey.row(0));
+    fit_opaque(grey.view(), size, crop, target);
+  } else {
+    Image stretched({size.width, size.height, own.channels, own.sample_bytes});
+    resize(source, box, size.width, size.height, stretched.row(0));
+    convert_samples(stretched.view(), size, target);
+  }
+}
+
+/// `source` over the background, unless it has no alpha to lose on its way to `size`.
+std::optional<Image> flattened(ImageView source, ImageSize size, ImageFit::Rgb background) {
+  const int channels = source.size.channels;
+  if (channels == size.channels) return std::nullopt;
+  if (channels > 4 || (size.channels != 1 && size.channels != 3)) {
+    reject("the model takes {} channels, and an image of {} can't be converted to them",
+           size.channels, channels);
+  }
+  if (channels % 2 != 0) return std::nullopt;
+  return composite(source, background);
+}
+
+/// Whether each pixel is like the next in its bytes from `first` on.
+bool is_uniform(ImageView image, std::int64_t first = 0) {
+  const std::int64_t step = image.size.pixel_bytes();
+  for (std::int64_t at = step; at < image.size.bytes(); at += step) {
+    if (std::memcmp(image.pixels + first, image.pixels + at + first, step - first) != 0)
+      return false;
+  }
+  return true;
+}
+
 }  // namespace
 
-ImageSize image_size_of(const Shape& input) {
+ImageSize image_size_of(const Shape& input, int sample_bytes) {
   constexpr int most_channels = 1 << 12;
   if (input.size() != 3 || input[0] < 1 || input[0] > most_channels) {
     reject("images need a model whose input is channels x height x width, not {}",
            to_string(input));
   }
-  return checked_size(input[2], input[1], static_cast<int>(input[0]));
+  return checked_size(input[2], input[1], static_cast<int>(input[0]), sample_bytes);
 }
 
 Tensor make_image_batch(std::int64_t count, ImageSize size) {
-  return Tensor({count, size.channels, size.height, size.width}, DType::u8, Layout::channels_last);
+  return Tensor({count, size.channels, size.height, size.width},
+                size.sample_bytes == 2 ? DType::u16 : DType::u8, Layout::channels_last);
 }
 
-void fit_image(ImageView source, ImageSize size, double crop, std::uint8_t* target) {
-  const Box box = crop == 0 ? Box::whole(source.size) : centre_box(source.size, size, crop);
-  const auto stretch = [&](ImageView from, std::uint8_t* to) {
-    resize(from, box, size.width, size.height, to);
-  };
-  const int channels = source.size.channels;
-  if (channels == size.channels) return stretch(source, target);
-  if (channels > 4 || (size.channels != 1 && size.channels != 3)) {
-    reject("the model takes {} channels, and an image of {} can't be converted to them",
-           size.channels, channels);
+ImageSize size_of_images(const Tensor& batch) {
+  return image_size_of(without_batch(batch.shape()), static_cast<int>(size_of(batch.dtype())));
+}
+
+ImageView image_at(const Tensor& batch, std::int64_t index) {
+  const ImageSize size = size_of_images(batch);
+  return {static_cast<const std::uint8_t*>(batch.data()) + index * size.bytes(), size};
+}
+
+void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target) {
+  const std::optional<Image> flat = flattened(source, size, fit.background);
+  const std::int64_t alpha = source.size.pixel_bytes() - source.size.sample_bytes;
+  if (flat && is_uniform(flat->view()) && !is_uniform(source, alpha)) {
+    reject(
+        "the image is drawn in the background's own colour, so nothing of it shows; set "
+        "'data.background' to another, as in --set data.background={}",
+        fit.background == ImageFit::Rgb{} ? "white" : "black");
   }
-  // Whichever has fewer channels is the one resized.
-  if (size.channels < channels) {
-    Image converted({source.size.width, source.size.height, size.channels});
-    convert_channels(source, size.channels, converted.row(0));
-    stretch(converted.view(), target);
-  } else {
-    Image stretched({size.width, size.height, channels});
-    stretch(source, stretched.row(0));
-    convert_channels(stretched.view(), size.channels, target);
-  }
+  fit_opaque(flat ? flat->view() : source, size, fit.crop, static_cast<std::uint8_t*>(target));
+}
+
+void fit_part(ImageView part, ImageSize size, ImageFit::Rgb background, void* target) {
+  const std::optional<Image> flat = flattened(part, size, background);
+  fit_opaque(flat ? flat->view() : part, size, 0, static_cast<std::uint8_t*>(target));
 }
 
 }  // namespace convolt

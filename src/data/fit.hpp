@@ -1,5 +1,6 @@
 #pragma once
 
+#include "convolt/preprocessing.hpp"
 #include "convolt/tensor.hpp"
 #include "formats/image/image.hpp"
 
@@ -7,16 +8,24 @@ namespace convolt {
 
 /// The size of the images that a model with this input takes. Throws `ErrorCode::invalid_data` if
 /// it takes none.
-ImageSize image_size_of(const Shape& input);
+ImageSize image_size_of(const Shape& input, int sample_bytes = 1);
 
-/// A black batch: count × channels × height × width, 8-bit, channels last.
+/// A black batch: count × channels × height × width, channels last.
 Tensor make_image_batch(std::int64_t count, ImageSize size);
 
-/// Writes `source` to `target` in another size, with `crop` as `Model::crop` has it. Every image
-/// that reaches a model passes here.
+/// Of such a batch.
+ImageSize size_of_images(const Tensor& batch);
+ImageView image_at(const Tensor& batch, std::int64_t index);
+
+/// Writes `source` to `target` in another size, as `fit` says. Every image that reaches a model
+/// passes here.
 ///
-/// Grey is repeated, colour becomes grey by the ITU-R 601 weights, and a second or fourth channel
-/// is dropped as alpha. Throws `ErrorCode::invalid_data` for other changes of channels.
-void fit_image(ImageView source, ImageSize size, double crop, std::uint8_t* target);
+/// Unless the channels stay as they are, a second or fourth one is alpha, and the image is laid
+/// over the background. Grey is repeated, and colour becomes grey by the ITU-R 601 weights. Throws
+/// `ErrorCode::invalid_data` for other changes of channels, and if the background hides the image.
+void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target);
+
+/// Stretches a part of an image in the same way. A part may well show nothing but background.
+void fit_part(ImageView part, ImageSize size, ImageFit::Rgb background, void* target);
 
 }  // namespace convolt

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "convolt/run_files.hpp"
 #include "formats/file.hpp"
 #include "formats/image/decode.hpp"
 
@@ -29,6 +30,12 @@ fs::path real_path(const fs::path& folder) {
   return real;
 }
 
+bool is_run(const fs::path& folder) {
+  std::error_code error;
+  return fs::exists(folder / run_file::model, error) &&
+         fs::exists(folder / run_file::metrics, error);
+}
+
 }  // namespace
 
 Folder::Folder(const fs::path& folder) : path(folder) {
@@ -40,6 +47,21 @@ Folder::Folder(const fs::path& folder) : path(folder) {
   }
   if (error) reject_path(folder, "can't be listed: {}", error.message());
   for (Paths* paths : {&files, &folders, &clutter}) sort_paths(*paths);
+}
+
+fs::path Folder::file_named(std::string_view name) const {
+  const auto found = std::ranges::find(
+      files, name, [](const fs::path& file) { return lower_case(file.filename().native()); });
+  return found == files.end() ? fs::path() : *found;
+}
+
+void Folder::hide_runs() {
+  Fences fences;
+  fences.add(path);
+  std::erase_if(folders, [&](const fs::path& folder) {
+    const bool could_be = is_run(folder) || folder.filename() == "runs";
+    return could_be && search(folder, fences, 1).images.empty();
+  });
 }
 
 bool is_image_file(const fs::path& file) {
@@ -62,24 +84,36 @@ bool Fences::contains(const fs::path& folder) const {
   return real_paths_.contains(real_path(folder));
 }
 
-Search search(const fs::path& folder, const Fences& fences) {
+Search search(const fs::path& folder, const Fences& fences, std::size_t enough) {
   Folder::Paths images;
-  Folder::Paths passed_over;
+  Folder::Paths skipped;
   std::set<fs::path> seen;
   Folder::Paths pending{folder};
-  for (std::size_t next = 0; next < pending.size(); ++next) {
+  for (std::size_t next = 0; next < pending.size() && images.size() < enough; ++next) {
     Folder found(pending[next]);
-    passed_over.insert(passed_over.end(), found.clutter.begin(), found.clutter.end());
+    skipped.insert(skipped.end(), found.clutter.begin(), found.clutter.end());
     for (fs::path& file : found.files) {
-      (is_image_file(file) ? images : passed_over).push_back(std::move(file));
+      (is_image_file(file) ? images : skipped).push_back(std::move(file));
     }
     for (fs::path& below : found.folders) {
       const bool fresh = !fences.contains(below) && seen.insert(real_path(below)).second;
-      (fresh ? pending : passed_over).push_back(std::move(below));
+      (fresh ? pending : skipped).push_back(std::move(below));
     }
   }
   sort_paths(images);
-  return {std::move(images), std::move(passed_over)};
+  return {std::move(images), std::move(skipped)};
+}
+
+Folder::Paths folders_with_images(const Folder& parent, std::size_t most) {
+  Fences fences;
+  fences.add(parent.path);
+  Folder::Paths found;
+  for (const fs::path& folder : parent.folders) {
+    if (found.size() == most) break;
+    if (!fences.contains(folder) && !search(folder, fences, 1).images.empty())
+      found.push_back(folder);
+  }
+  return found;
 }
 
 }  // namespace convolt

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <set>
 #include <vector>
@@ -12,6 +13,13 @@ struct Folder {
 
   /// Throws `ErrorCode::invalid_data` if it can't be listed.
   explicit Folder(const std::filesystem::path& folder);
+
+  /// The file with this name, which is in lower case, however it is spelled here. Empty if there is
+  /// none.
+  std::filesystem::path file_named(std::string_view name) const;
+
+  /// Forgets the folders that training has written here, so that they don't change what it holds.
+  void hide_runs();
 
   std::filesystem::path path;
   Paths files;  ///< Links that lead nowhere too.
@@ -35,10 +43,15 @@ class Fences {
 
 struct Search {
   Folder::Paths images;  ///< Sorted.
-  Folder::Paths passed_over;
+  Folder::Paths skipped;
 };
 
-/// Looks for images in `folder` and below it. No folder is searched twice.
-Search search(const std::filesystem::path& folder, const Fences& fences);
+/// Looks for images in `folder` and below it, and stops soon after it has found `enough`. No folder
+/// is searched twice.
+Search search(const std::filesystem::path& folder, const Fences& fences,
+              std::size_t enough = SIZE_MAX);
+
+/// The folders in `parent` that hold an image at any depth, but no more than `most`.
+Folder::Paths folders_with_images(const Folder& parent, std::size_t most);
 
 }  // namespace convolt

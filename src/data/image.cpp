@@ -2,21 +2,51 @@
 
 #include "data/decode_files.hpp"
 #include "data/folder.hpp"
+#include "data/input_range.hpp"
+#include "formats/file.hpp"
 
 namespace convolt {
+namespace {
 
 namespace fs = std::filesystem;
 
-Tensor load_image(const fs::path& file, const Shape& input, double crop) {
-  return load_images({file}, input, crop);
+DecodedFiles decode_all(const std::vector<fs::path>& files, const Shape& input, ImageFit fit,
+                        const ProgressCallback& on_progress) {
+  DecodedFiles decoded = decode_files(
+      files, {.input = input, .crop = fit, .memory_budget = INT64_MAX, .on_progress = on_progress});
+  if (!decoded.unreadable.empty()) throw Error(decoded.unreadable.begin()->second);
+  return decoded;
 }
 
-Tensor load_images(const std::vector<fs::path>& files, const Shape& input, double crop,
+}  // namespace
+
+Tensor load_image(const fs::path& file, const Model& model) { return load_images({file}, model); }
+
+Tensor load_image(const fs::path& file, const Shape& input, ImageFit fit) {
+  return load_images({file}, input, fit);
+}
+
+Tensor load_image(const fs::path& file) { return load_images({file}); }
+
+Tensor load_images(const std::vector<fs::path>& files, const Model& model,
                    const ProgressCallback& on_progress) {
-  const DecodedFiles decoded = decode_files(files, input, crop, on_progress);
-  if (!decoded.unreadable.empty()) throw Error(decoded.unreadable.begin()->second);
+  const DecodedFiles decoded = decode_all(files, model.input(), model.crop(), on_progress);
+  const std::optional<InputRange>& trained = provenance_of(model).inputs;
+  for (std::int64_t i = 0; trained && i < std::ssize(files); ++i) {
+    if (decoded.facts[i].dtype == trained->dtype) continue;
+    InputRange range = measure_range({decoded.images.rows(i, 1), {0}});
+    range.dtype = decoded.facts[i].dtype;  // The batch has the depth of its deepest image.
+    in_file(files[i], [&] { check_pixels(model, range, false); });
+  }
   return decoded.images;
 }
+
+Tensor load_images(const std::vector<fs::path>& files, const Shape& input, ImageFit fit,
+                   const ProgressCallback& on_progress) {
+  return decode_all(files, input, fit, on_progress).images;
+}
+
+Tensor load_images(const std::vector<fs::path>& files) { return load_images(files, Shape(), 0); }
 
 std::vector<fs::path> find_images(const fs::path& folder) {
   Fences fences;

@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <charconv>
+#include <cmath>
 #include <map>
 #include <set>
 
@@ -9,14 +11,25 @@
 #include "formats/limits.hpp"
 #include "formats/list_label.hpp"
 #include "formats/text_encoding.hpp"
+#include "model/class_order.hpp"
 
 namespace convolt {
 namespace {
 
 using Entries = std::vector<Catalog::Entry>;
 
-/// Those of the first split that there is.
-std::vector<std::string> own_classes(const Catalog& catalog) {
+using Names = std::vector<std::string>;
+
+std::optional<double> as_number(std::string_view name) {
+  double value = 0;
+  const auto [end, error] =
+      std::from_chars(name.begin(), name.end(), value, std::chars_format::fixed);
+  if (error != std::errc() || end != name.end() || !std::isfinite(value)) return std::nullopt;
+  return value;
+}
+
+/// Those of the first split that there is: numbers in their order, and then the names in theirs.
+Names own_classes(const Catalog& catalog) {
   std::set<std::string> names;
   for (const Split split : all_splits) {
     for (const Catalog::Entry& entry : catalog.splits[split]) names.insert(entry.class_name);
@@ -25,12 +38,52 @@ std::vector<std::string> own_classes(const Catalog& catalog) {
   if (names.size() > limits::classes) {
     reject("there are {} classes, and the limit is {}", names.size(), limits::classes);
   }
-  std::vector<std::string> classes(names.begin(), names.end());
-  if (catalog.numbered) {
-    std::stable_sort(classes.begin(), classes.end(),
-                     [](const auto& a, const auto& b) { return std::stoi(a) < std::stoi(b); });
+  Names classes(names.begin(), names.end());
+  std::ranges::stable_sort(
+      classes, {}, [](const std::string& name) { return as_number(name).value_or(INFINITY); });
+  return classes;
+}
+
+/// In a list of numbers, 01 and 1 are one class, which then goes by the plain number.
+Names without_padded_twins(const Names& sorted) {
+  Names classes;
+  for (const std::string& name : sorted) {
+    if (!classes.empty() && std::stoi(classes.back()) == std::stoi(name)) {
+      classes.back() = std::to_string(std::stoi(name));
+    } else {
+      classes.push_back(name);
+    }
   }
   return classes;
+}
+
+/// Gives the numbers of a list the names that classes.txt has for them, counted from 0 or from 1.
+void name_numbers(Catalog& catalog) {
+  const std::int64_t count = std::ssize(catalog.names);
+  std::set<int> numbers;
+  for (const Split split : all_splits) {
+    for (const Catalog::Entry& entry : catalog.splits[split])
+      numbers.insert(std::stoi(entry.class_name));
+  }
+  const int first = *numbers.rbegin() == count ? 1 : 0;
+  if (*numbers.begin() < first || *numbers.rbegin() > count) {
+    reject("the labels run from {} to {}, but classes.txt has {} names", *numbers.begin(),
+           *numbers.rbegin(), count);
+  }
+  for (const Split split : all_splits) {
+    for (Catalog::Entry& entry : catalog.splits[split]) {
+      entry.class_name = composed(catalog.names[std::stoi(entry.class_name) - first]);
+    }
+  }
+}
+
+/// The classes to train: the data's own, in the model's order if it has the same ones.
+Names classes_to_train(const Catalog& catalog, const Names& order) {
+  Names classes = catalog.names.empty() ? own_classes(catalog) : catalog.names;
+  if (catalog.numbered && catalog.names.empty() && !have_same_names(classes, order)) {
+    classes = without_padded_twins(classes);
+  }
+  return have_same_names(classes, order) ? order : classes;
 }
 
 /// A name without what a slip of the hand changes: case, full width, spaces and full stops.
@@ -76,9 +129,14 @@ LabelledFiles label(Entries& entries, const std::vector<std::string>& classes,
                     std::string_view whose) {
   std::map<std::string, int> places;
   for (int i = 0; i < std::ssize(classes); ++i) places.emplace(composed(classes[i]), i);
+  const auto plain = [](const std::string& name) {
+    return is_whole_number(name) ? std::to_string(std::stoi(name)) : name;
+  };
+  for (int i = 0; i < std::ssize(classes); ++i) places.emplace(plain(classes[i]), i);
   LabelledFiles part;
   for (Catalog::Entry& entry : entries) {
-    const auto place = places.find(entry.class_name);
+    auto place = places.find(entry.class_name);
+    if (place == places.end()) place = places.find(plain(entry.class_name));
     if (place == places.end()) {
       reject("the class '{}' of {} isn't one of {}; {}", printable(entry.class_name),
              printable(entry.file.native()), whose, printable(suggest(entry.class_name, classes)));
@@ -89,42 +147,35 @@ LabelledFiles label(Entries& entries, const std::vector<std::string>& classes,
   return part;
 }
 
-LabelledFiles select(const LabelledFiles& part, const std::vector<std::int64_t>& indices) {
-  LabelledFiles selection;
-  for (const std::int64_t index : indices) {
-    selection.files.push_back(part.files[index]);
-    selection.labels.push_back(part.labels[index]);
-  }
-  return selection;
-}
-
 }  // namespace
 
 FileSet label_files(Catalog catalog, const DataOptions& options) {
   FileSet set;
-  set.classes = options.classes;
   set.notes = std::move(catalog.notes);
+  auto& splits = catalog.splits;
+  if (splits.test.empty() && splits.validation.empty()) {
+    for (const Catalog::Entry& entry : splits.train) {
+      set.lot_names.push_back(entry.class_name + '/' + composed(entry.file.filename().native()));
+    }
+  }
+  // A model that knows its classes by their numbers goes on doing so.
+  const Names& known = options.classes.empty() ? options.class_order : options.classes;
+  const bool keeps_numbers = !known.empty() && std::ranges::all_of(known, is_whole_number);
+  if (!catalog.numbered || keeps_numbers) catalog.names.clear();
+  if (!catalog.names.empty()) name_numbers(catalog);
+
+  set.classes = options.classes;
   if (options.classes.empty()) {
-    set.classes = own_classes(catalog);
+    set.classes = classes_to_train(catalog, options.class_order);
     if (!catalog.numbered) note_near_twins(set.classes, set.notes);
   }
   // What won't be scored may have classes that the model doesn't know.
-  if (options.test_only && !catalog.splits.test.empty()) catalog.splits.validation.clear();
-  if (options.test_only && !(catalog.splits.test.empty() && catalog.splits.validation.empty())) {
-    catalog.splits.train.clear();
-  }
-  const char* whose = options.classes.empty() ? "the training split's" : "the model's";
-  std::vector<std::string> names;
-  if (catalog.splits.test.empty() && catalog.splits.validation.empty()) {
-    for (const Catalog::Entry& entry : catalog.splits.train) {
-      names.push_back(entry.class_name + '/' + composed(entry.file.filename().native()));
-    }
-  }
+  if (options.test_only && !splits.test.empty()) splits.validation.clear();
+  if (options.test_only && !(splits.test.empty() && splits.validation.empty()))
+    splits.train.clear();
   if (options.targets) check_meant_as_classes(set.classes, set.notes);
-  for (const Split split : all_splits) {
-    set.splits[split] = label(catalog.splits[split], set.classes, whose);
-  }
-  assign_roles(set.splits, options, select, set.notes, names);
+  const char* whose = options.classes.empty() ? "the training split's" : "the model's";
+  for (const Split split : all_splits) set.splits[split] = label(splits[split], set.classes, whose);
   return set;
 }
 

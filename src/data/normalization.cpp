@@ -13,7 +13,7 @@ namespace {
 /// Whole numbers, so that the result doesn't depend on how threads share the work.
 struct Sums {
   std::uint64_t values = 0;
-  std::uint64_t squares = 0;
+  unsigned __int128 squares = 0;
 
   void operator+=(Sums other) {
     values += other.values;
@@ -21,24 +21,27 @@ struct Sums {
   }
 };
 
-void add_image(const std::uint8_t* pixels, Extents e, std::vector<Sums>& sums) {
+template <class Sample>
+void add_image(const Sample* pixels, Extents e, std::vector<Sums>& sums) {
   const std::int64_t step = e.channels_last ? e.channels : 1;
   for (std::int64_t c = 0; c < e.channels; ++c) {
-    const std::uint8_t* channel = pixels + e.offset(0, c, 0);
-    Sums image;
+    const Sample* channel = pixels + e.offset(0, c, 0);
+    std::uint64_t values = 0;
+    std::uint64_t squares = 0;
     for (std::int64_t i = 0; i < e.positions; ++i) {
       const std::uint64_t value = channel[i * step];
-      image += {value, value * value};
+      values += value;
+      squares += value * value;
     }
-    sums[c] += image;
+    sums[c] += {values, squares};
   }
 }
 
 void expect_images(const Tensor& images, std::int64_t count) {
   const Shape& shape = images.shape();
-  if (images.dtype() != DType::u8 || shape.size() < 2 || count == 0 ||
+  if (!is_pixel(images.dtype()) || shape.size() < 2 || count == 0 ||
       element_count(without_batch(shape)) == 0) {
-    fail(ErrorCode::invalid_argument, "expected a batch of 8-bit images to measure, but got {}[{}]",
+    fail(ErrorCode::invalid_argument, "expected a batch of images to measure, but got {}[{}]",
          name_of(images.dtype()), to_string(shape));
   }
 }
@@ -53,22 +56,24 @@ Normalization measure(const Examples& examples, std::int64_t count) {
   const std::int64_t parts = std::min<std::int64_t>(count, usable_cores());
   std::vector sums(parts, std::vector<Sums>(e.channels));
   run_tasks(parts, [&](std::int64_t part) {
-    std::vector<std::uint8_t> pixels(reader.row_bytes());
+    Tensor pixels({e.channels * e.positions}, images.dtype());
     for (std::int64_t i = part; i < count; i += parts) {
       reader.read(i * examples.size() / count, pixels.data());
-      add_image(pixels.data(), e, sums[part]);
+      images.dtype() == DType::u8 ? add_image(pixels.values<std::uint8_t>().data(), e, sums[part])
+                                  : add_image(pixels.values<std::uint16_t>().data(), e, sums[part]);
     }
   });
 
   Normalization result;
+  const int white = white_level(images.dtype());
   const auto values = static_cast<double>(e.rows());
   for (std::int64_t c = 0; c < e.channels; ++c) {
     Sums total;
     for (const std::vector<Sums>& part : sums) total += part[c];
     const double mean = static_cast<double>(total.values) / values;
     const double variance = static_cast<double>(total.squares) / values - mean * mean;
-    result.mean.push_back(mean / 255);
-    result.std.push_back(variance > 0 ? std::sqrt(variance) / 255 : 1);
+    result.mean.push_back(mean / white);
+    result.std.push_back(variance > 0 ? std::sqrt(variance) / white : 1);
   }
   return result;
 }

@@ -1,14 +1,24 @@
 #pragma once
 
 #include "convolt/dataset.hpp"
+#include "model/provenance.hpp"
 
 namespace convolt {
+
+/// What decoding an image file showed.
+struct FileFacts {
+  Digest digest = 0;
+  int width = 0;  ///< 0 if it can't be read.
+  int height = 0;
+  DType dtype = DType::u8;
+};
 
 /// A split's images before they were converted to the model's input: files, or else an array.
 struct Originals {
   std::vector<std::filesystem::path> files;
-  Tensor images;  ///< N×C×H×W, 8-bit, channels last.
-  double crop = 0;
+  std::vector<FileFacts> facts;  ///< For each file.
+  Tensor images;                 ///< N×C×H×W, channels last.
+  ImageFit fit;
 
   std::int64_t size() const { return files.empty() ? images.shape()[0] : std::ssize(files); }
 };

@@ -143,6 +143,36 @@ void filter_rows(ImageView source, const Filter& filter, std::uint8_t* target) {
   }
 }
 
+/// Filters the middle axis of `outer` × `length` × `inner` samples of 16 bits, from the filter's
+/// first place on.
+void filter_wide(const std::uint16_t* source, std::int64_t outer, std::int64_t length,
+                 std::int64_t inner, const Filter& filter, std::uint16_t* target) {
+  for (; outer > 0; --outer, source += length * inner) {
+    for (int i = 0; i < filter.size(); ++i) {
+      const std::uint16_t* first = source + filter.offset(i) * inner;
+      const std::span<const std::uint32_t> weights = filter.weights(i);
+      for (std::int64_t x = 0; x < inner; ++x) {
+        std::uint64_t sum = one_half;
+        for (std::size_t tap = 0; tap < weights.size(); ++tap) {
+          sum += std::uint64_t{weights[tap]} * first[tap * inner + x];
+        }
+        *target++ =
+            static_cast<std::uint16_t>(std::min<std::uint64_t>(sum >> fraction_bits, 65535));
+      }
+    }
+  }
+}
+
+void resize_wide(ImageView rows, const Filter& across, const Filter& down, std::uint8_t* target) {
+  const ImageSize size = rows.size;
+  const std::int64_t row_samples = std::int64_t{across.size()} * size.channels;
+  std::vector<std::uint16_t> between(row_samples * size.height);
+  filter_wide(reinterpret_cast<const std::uint16_t*>(rows.pixels) + across.begin() * size.channels,
+              size.height, size.width, size.channels, across, between.data());
+  filter_wide(between.data(), 1, size.height, row_samples, down,
+              reinterpret_cast<std::uint16_t*>(target));
+}
+
 void check_box(Box box, ImageSize size) {
   const Box whole = Box::whole(size);
   if (box.left >= 0 && box.left < box.right && box.right <= whole.right && box.top >= 0 &&
@@ -165,7 +195,8 @@ void resize(ImageView source, Box box, int width, int height, std::uint8_t* targ
   const Filter across(size.width, box.left, box.right, width);
   const Filter down(size.height, box.top, box.bottom, height);
   const ImageView rows{source.pixels + down.begin() * size.row_bytes(),
-                       {size.width, down.end() - down.begin(), size.channels}};
+                       {size.width, down.end() - down.begin(), size.channels, size.sample_bytes}};
+  if (size.sample_bytes == 2) return resize_wide(rows, across, down, target);
   const ImageSize between{width, rows.size.height, size.channels};
   const auto pixels = std::make_unique_for_overwrite<std::uint8_t[]>(between.bytes());
   filter_rows(rows, across, pixels.get());

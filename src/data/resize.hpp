@@ -19,7 +19,7 @@ struct Box {
 };
 
 /// Stretches `box`, which must lie within `source`, to `width` × `height` pixels at `target`, for
-/// any number of channels.
+/// any number of channels and at its own depth.
 ///
 /// The filter is a triangle that widens as the image shrinks, with the arithmetic of Pillow's
 /// BILINEAR, so weights trained there see the pixels that they know. The bytes are the same, but

@@ -1,26 +1,35 @@
 #include "data/splits.hpp"
 
 #include <algorithm>
-#include <numeric>
+#include <cctype>
 
-#include "core/sampling.hpp"
 #include "formats/bytes.hpp"
-#include "formats/gzip.hpp"
 #include "formats/text_encoding.hpp"
 
 namespace convolt {
 namespace {
 
-std::vector<std::int32_t> order_by_lot(const std::vector<std::string>& names,
-                                       const Random& random) {
-  std::vector<std::uint32_t> lots(names.size());
-  std::ranges::transform(names, lots.begin(), [&](const std::string& name) {
-    return random.at(checksum(name)).word[0];
-  });
-  std::vector<std::int32_t> order(names.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::int32_t i) { return lots[i]; });
-  return order;
+constexpr std::array<std::string_view, 9> plain_words{"set",  "data", "dataset", "images", "image",
+                                                      "imgs", "img",  "labels",  "split"};
+
+/// `words_of`, also parted where the case rises, around digits, and before a plain word.
+std::vector<std::string> parts_of(std::string_view name) {
+  std::string spaced;
+  unsigned char last = ' ';
+  for (const unsigned char c : name) {
+    const bool rises = std::islower(last) != 0 && std::isupper(c) != 0;
+    if (rises || (std::isdigit(last) != 0) != (std::isdigit(c) != 0)) spaced += ' ';
+    spaced += static_cast<char>(last = c);
+  }
+  std::vector<std::string> parts;
+  for (const std::string& word : words_of(spaced)) {
+    const auto ends_it = [&](std::string_view end) {
+      return word.ends_with(end) && split_named(word.substr(0, word.size() - end.size()));
+    };
+    const auto* end = std::ranges::find_if(plain_words, ends_it);
+    parts.push_back(end == plain_words.end() ? word : word.substr(0, word.size() - end->size()));
+  }
+  return parts;
 }
 
 }  // namespace
@@ -31,6 +40,25 @@ std::optional<Split> split_named(std::string_view name) {
   if (word == "val" || word == "valid" || word == "validation") return Split::validation;
   if (word == "test" || word == "testing") return Split::test;
   return std::nullopt;
+}
+
+bool SplitMention::is_plain() const {
+  return std::ranges::all_of(words_of(rest), [](const std::string& word) {
+    return std::isdigit(word[0]) != 0 || std::ranges::count(plain_words, word) > 0;
+  });
+}
+
+std::optional<SplitMention> split_mentioned(std::string_view name) {
+  std::optional<Split> split;
+  std::string rest;
+  for (const std::string& part : parts_of(name)) {
+    const std::optional<Split> named = split_named(part);
+    if (named && split) return std::nullopt;
+    if (named) split = named;
+    if (!named) rest += part + ' ';
+  }
+  if (!split) return std::nullopt;
+  return SplitMention{*split, rest};
 }
 
 std::vector<std::string> words_of(std::string_view name) {
@@ -51,34 +79,6 @@ void claim(std::filesystem::path& slot, const std::filesystem::path& path) {
            printable(slot.filename().native()), printable(path.filename().native()));
   }
   slot = path;
-}
-
-HoldOut hold_out(const std::vector<int>& labels, const std::vector<std::string>& names,
-                 std::uint64_t seed) {
-  const std::int64_t count = std::ssize(labels);
-  std::vector<std::int64_t> left(count > 0 ? *std::max_element(labels.begin(), labels.end()) + 1
-                                           : 0);
-  for (const int label : labels) ++left[label];
-  const std::int64_t wanted = std::max<std::int64_t>((count + 5) / 10, 1);
-  const Random random(seed, RandomUse::hold_out);
-  HoldOut parts;
-  for (const std::int32_t index :
-       names.empty() ? permutation(count, random) : order_by_lot(names, random)) {
-    const bool held = std::ssize(parts.held) < wanted && --left[labels[index]] > 0;
-    (held ? parts.held : parts.kept).push_back(index);
-  }
-  if (parts.held.empty()) {
-    reject("no class has an example to spare for testing; add more, or a test split");
-  }
-  std::sort(parts.kept.begin(), parts.kept.end());
-  std::sort(parts.held.begin(), parts.held.end());
-  return parts;
-}
-
-std::string describe(const HoldOut& parts, const DataOptions& options) {
-  return fmt::format("there is no test split, so {} of {} examples are held out as one (seed {}){}",
-                     parts.held.size(), parts.held.size() + parts.kept.size(), options.seed,
-                     options.test_only ? "; to score them all, name the split 'test'" : "");
 }
 
 }  // namespace convolt

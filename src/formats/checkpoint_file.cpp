@@ -1,5 +1,7 @@
 #include "formats/checkpoint_file.hpp"
 
+#include <cmath>
+
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
 #include "formats/gzip.hpp"
@@ -9,6 +11,20 @@ namespace {
 
 constexpr std::string_view signature = "CONVOLT\n";
 constexpr std::size_t header_bytes = 24;
+
+/// Version 1 gave each batch that waited for an update the same weight, and kept neither the
+/// patience nor the first step's loss, for which the first epoch's has to do.
+void upgrade_from_version_1(TensorArchive& checkpoint) {
+  const auto first_of = [&](const char* name, double fallback) {
+    const auto found = checkpoint.tensors.find(name);
+    const bool has_one = found != checkpoint.tensors.end() && !found->second.empty();
+    return Tensor::from<double>(
+        {has_one ? found->second.to(DType::f64).values<double>()[0] : fallback}, {1});
+  };
+  checkpoint.tensors["state/gathered_weight"] = first_of("state/gathered", 0);
+  checkpoint.tensors["history/first_loss"] = first_of("history/epochs/train_loss", NAN);
+  checkpoint.tensors["history/patience"] = Tensor({1}, DType::f64);
+}
 
 }  // namespace
 
@@ -48,11 +64,13 @@ TensorArchive parse_checkpoint(std::string_view bytes) {
            length);
   }
   if (!intact) reject("the checkpoint is damaged: its checksum doesn't match its contents");
-  if (version != checkpoint_version) {
-    reject("the checkpoint has the format version {}, and this Convolt reads version {}", version,
-           checkpoint_version);
+  if (version < 1 || version > checkpoint_version) {
+    reject("the checkpoint has the format version {}, and this Convolt reads up to version {}",
+           version, checkpoint_version);
   }
-  return parse_safetensors(reader.rest());
+  TensorArchive checkpoint = parse_safetensors(reader.rest());
+  if (version == 1) upgrade_from_version_1(checkpoint);
+  return checkpoint;
 }
 
 }  // namespace convolt

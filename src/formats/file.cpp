@@ -11,6 +11,7 @@
 #include <system_error>
 
 #include "core/host_memory.hpp"
+#include "core/pages.hpp"
 #include "core/text.hpp"
 
 namespace convolt {
@@ -129,6 +130,10 @@ FileBytes::FileBytes(const fs::path& file, std::size_t least_mapped) {
 
 FileBytes::~FileBytes() {
   if (!mapped_.empty()) munmap(const_cast<char*>(mapped_.data()), mapped_.size());
+}
+
+void FileBytes::release(std::string_view part) const {
+  if (!mapped_.empty()) discard_pages(part.data(), part.size());
 }
 
 void replace_file(const fs::path& file, std::span<const std::string_view> parts) {

@@ -29,6 +29,9 @@ class FileBytes {
 
   std::string_view view() const { return mapped_.empty() ? copy_ : mapped_; }
 
+  /// Says that this part of the view has been read, so that it needn't stay in memory.
+  void release(std::string_view part) const;
+
  private:
   std::string_view mapped_;
   std::string copy_;

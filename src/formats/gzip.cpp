@@ -20,6 +20,11 @@ void close_stream(z_stream* stream) {
 
 }  // namespace
 
+std::uint64_t wide_checksum(std::string_view bytes, std::uint32_t seed) {
+  return std::uint64_t{checksum(bytes, seed)} << 32 |
+         adler32_z(1, unsigned_data(bytes), bytes.size());
+}
+
 GzipReader::GzipReader(std::string_view packed)
     : stream_(new z_stream{}, close_stream), packed_(packed) {
   constexpr int gzip_header = 16;

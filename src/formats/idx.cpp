@@ -1,6 +1,7 @@
 #include "formats/idx.hpp"
 
 #include "formats/bytes.hpp"
+#include "formats/file.hpp"
 #include "formats/gzip.hpp"
 #include "formats/stored_array.hpp"
 
@@ -40,20 +41,35 @@ Tensor parse_gzipped(std::string_view packed) {
     reject("the file is cut short: {} bytes can't hold an array of shape {}", packed.size(),
            to_string(array.shape));
   }
-  const std::string elements = gzip.read(stored_bytes(array));
+  std::string piece;
+  Tensor tensor = read_array_in_pieces(array, [&](std::size_t count) -> std::string_view {
+    piece = gzip.read(count);
+    if (piece.size() < count) {
+      reject("the file is cut short: it doesn't hold all of an array of shape {}",
+             to_string(array.shape));
+    }
+    return piece;
+  });
   if (!gzip.read(1).empty()) {
     reject("the file holds more than its array of shape {}", to_string(array.shape));
   }
-  return read_array(array, elements);
+  return tensor;
+}
+
+Tensor read_idx(std::string_view bytes, const FileBytes* file) {
+  if (is_gzip(bytes)) return parse_gzipped(bytes);
+  ByteReader reader(bytes, std::endian::big);
+  const StoredArray array = read_header(reader);
+  return read_array(array, reader.rest(), file);
 }
 
 }  // namespace
 
-Tensor parse_idx(std::string_view bytes) {
-  if (is_gzip(bytes)) return parse_gzipped(bytes);
-  ByteReader reader(bytes, std::endian::big);
-  const StoredArray array = read_header(reader);
-  return read_array(array, reader.rest());
+Tensor parse_idx(std::string_view bytes) { return read_idx(bytes, nullptr); }
+
+Tensor load_idx(const std::filesystem::path& file) {
+  const FileBytes bytes(file);
+  return in_file(file, [&] { return read_idx(bytes.view(), &bytes); });
 }
 
 }  // namespace convolt

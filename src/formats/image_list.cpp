@@ -1,6 +1,8 @@
 #include "formats/image_list.hpp"
 
 #include <algorithm>
+#include <array>
+#include <set>
 #include <span>
 
 #include "core/text.hpp"
@@ -14,6 +16,8 @@ namespace convolt {
 namespace {
 
 using Rows = std::span<const CsvRow>;
+
+constexpr std::array label_headings{"label", "labels", "class", "class_name", "category", "target"};
 
 /// The column in which `row` names an image: one that exists, or else one with an image's name.
 std::optional<std::size_t> find_path(const CsvRow& row, const ImageFinder& exists) {
@@ -77,23 +81,54 @@ Table read_table(std::string_view text, const ImageFinder& exists) {
     } else if (const auto column = find_path(*row, exists); column && !comment) {
       table.path_column = *column;
       table.examples.push_back(std::move(*row));
-    } else if (filled_cells(*row) > 1) {
+    } else if (row->cells.size() > 1) {
       if (!table.header.cells.empty()) table.captions.push_back(std::move(table.header));
       table.header = std::move(*row);
     } else {
       table.captions.push_back(std::move(*row));
     }
   }
-  if (table.examples.empty()) {
-    reject("no row names an image; expected a path and a label a row, such as cats/1.jpg,cat");
-  }
-  while (filled_cells(table.examples.back()) == 1 && table.examples.size() > 1 &&
+  while (table.examples.size() > 1 && filled_cells(table.examples.back()) == 1 &&
          !find_path(table.examples.back(), exists) &&
          table.examples.back().cell(table.path_column).find(' ') != std::string_view::npos) {
     table.captions.push_back(std::move(table.examples.back()));
     table.examples.pop_back();
   }
   return table;
+}
+
+bool has_repeats(Rows rows, std::size_t column) {
+  std::set<std::string_view> seen;
+  return std::ranges::any_of(
+      rows, [&](const CsvRow& row) { return !seen.insert(row.cell(column)).second; });
+}
+
+/// Where images are called 1.png, 2.png and so on, a label or a row's number passes for an id too.
+std::size_t find_id_column(const Table& table, const ImageFinder& exists) {
+  const CsvRow& first = table.examples[0];
+  const auto heading = [&](std::size_t column) { return lower_case(table.header.cell(column)); };
+  std::vector<std::size_t> columns;
+  for (std::size_t column = 0; column < first.cells.size(); ++column) {
+    if (has_image_extension(first.cell(column))) return column;
+    if (exists(first.cell(column)) && std::ranges::count(label_headings, heading(column)) == 0) {
+      columns.push_back(column);
+    }
+  }
+  const auto prefer = [&](const auto& holds) {
+    if (std::ranges::any_of(columns, holds)) std::erase_if(columns, std::not_fn(holds));
+  };
+  prefer([&](std::size_t column) { return !has_repeats(table.examples, column); });
+  prefer([&](std::size_t column) { return !heading(column).empty(); });
+  prefer([&](std::size_t column) {
+    const std::string name = heading(column);
+    return name.ends_with("id") || name.starts_with("im") || name.starts_with("file");
+  });
+  if (columns.empty()) reject("line {} names no image that exists", first.line);
+  if (columns.size() > 1) {
+    reject("line {} has several cells that could name an image; head the images' column 'id'",
+           first.line);
+  }
+  return columns[0];
 }
 
 /// Whether `column` counts up by one, as the index that pandas writes does.
@@ -122,7 +157,7 @@ std::vector<std::size_t> other_columns(const Table& table) {
 }
 
 std::size_t find_label_column(const Table& table, std::vector<std::size_t> columns) {
-  for (const char* name : {"label", "labels", "class", "class_name", "category", "target"}) {
+  for (const char* name : label_headings) {
     for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
       if (column != table.path_column && lower_case(table.header.cell(column)) == name) {
         return column;
@@ -144,6 +179,22 @@ std::size_t find_label_column(const Table& table, std::vector<std::size_t> colum
       "line {} has more than a path and a label; head the labels' column 'label', and put in "
       "quotes any cell that holds the separator",
       widest->line);
+}
+
+/// Whether the table has nothing but what the training list has beside its labels.
+bool lacks_labels(const Table& table, const ImageList& training) {
+  const auto is_shared = [&](std::string_view heading) {
+    return std::ranges::count(training.other_headings, heading) > 0;
+  };
+  if (table.examples.empty()) {  // Its images needn't have been downloaded.
+    return table.header.cells.empty() && !table.captions.empty() &&
+           is_shared(table.captions[0].cell(0));
+  }
+  return std::ranges::all_of(other_columns(table), [&](std::size_t column) {
+    const std::string_view heading = table.header.cell(column);
+    if (!heading.empty()) return is_shared(heading);
+    return column == 0 && !table.header.cells.empty() && numbers_rows(table.examples, 0);
+  });
 }
 
 ImageList::Row read_example(const Table& table, const CsvRow& row, std::size_t label_column) {
@@ -198,21 +249,34 @@ std::vector<std::string> notes_on(const Table& table, const std::vector<std::siz
   }
   std::vector<std::string> notes;
   if (!lines.empty()) {
-    notes.push_back("passed over lines without an example: " + list_names(lines, 8));
+    notes.push_back("skipped lines without an example: " + list_names(lines, 8));
   }
-  if (!columns.empty()) notes.push_back("passed over columns: " + list_names(columns, 8));
+  if (!columns.empty()) notes.push_back("skipped columns: " + list_names(columns, 8));
   return notes;
 }
 
 }  // namespace
 
-ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists) {
+ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
+                           const ImageList* training) {
   if (bytes.starts_with("PK\x03\x04")) reject("this is a workbook or an archive; save it as CSV");
-  const Table table = read_table(decode_text(bytes), exists);
+  Table table = read_table(decode_text(bytes), exists);
+  if (!table.examples.empty() && !has_image_extension(table.examples[0].cell(table.path_column))) {
+    table.path_column = find_id_column(table, exists);
+  }
+  if (training != nullptr && lacks_labels(table, *training)) {
+    return {.notes = {"it has no labels, so it isn't used"}};
+  }
+  if (table.examples.empty()) {
+    reject("no row names an image; expected a path and a label a row, such as cats/1.jpg,cat");
+  }
   std::vector<std::size_t> columns = other_columns(table);
   const std::size_t label_column = find_label_column(table, columns);
   std::erase(columns, label_column);
   ImageList list{.notes = notes_on(table, columns)};
+  for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
+    if (column != label_column) list.other_headings.push_back(table.header.cells[column]);
+  }
   for (const CsvRow& row : table.examples) {
     list.rows.push_back(read_example(table, row, label_column));
   }

@@ -122,7 +122,8 @@ std::string header_for(const Tensor& tensor) {
   const StoredType type = stored_type_of(tensor.dtype());
   const std::string_view code = type.kind == StoredType::floating         ? "<f"
                                 : type.kind == StoredType::signed_integer ? "<i"
-                                                                          : "|u";
+                                : type.size == 1                          ? "|u"
+                                                                          : "<u";
   std::string sizes;
   for (const std::int64_t size : tensor.shape()) {
     sizes += (sizes.empty() ? "" : ", ") + std::to_string(size);
@@ -135,9 +136,7 @@ std::string header_for(const Tensor& tensor) {
   return std::string(magic) + bytes_of(1, 2) + bytes_of(text.size(), 2) + text;
 }
 
-}  // namespace
-
-Tensor parse_npy(std::string_view bytes) {
+Tensor read_npy(std::string_view bytes, const FileBytes* file) {
   if (bytes.starts_with("PK")) {
     reject("this is a zip archive, such as .npz; unzip it, or write each array with numpy.save");
   }
@@ -153,10 +152,17 @@ Tensor parse_npy(std::string_view bytes) {
     reject("the npy header claims {} bytes, and the limit is {}", length, limits::npy_header_bytes);
   }
   const StoredArray array = parse_header(reader.take(length));
-  return read_array(array, reader.rest());
+  return read_array(array, reader.rest(), file);
 }
 
-Tensor load_npy(const std::filesystem::path& file) { return parse_file(file, parse_npy); }
+}  // namespace
+
+Tensor parse_npy(std::string_view bytes) { return read_npy(bytes, nullptr); }
+
+Tensor load_npy(const std::filesystem::path& file) {
+  const FileBytes bytes(file);
+  return in_file(file, [&] { return read_npy(bytes.view(), &bytes); });
+}
 
 void save_npy(const std::filesystem::path& file, const Tensor& tensor) {
   const Tensor stored = tensor.to(tensor.dtype() == DType::bf16 ? DType::f32 : tensor.dtype());

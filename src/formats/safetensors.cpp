@@ -145,17 +145,21 @@ void check_signature(std::string_view bytes) {
   reject("this is not a safetensors file");
 }
 
-}  // namespace
-
-TensorArchive parse_safetensors(std::string_view bytes) {
-  check_signature(bytes);
-  ByteReader reader(bytes);
+Header read_header(ByteReader& reader) {
+  check_signature(reader.rest());
   const auto length = reader.read<std::uint64_t>();
   if (length > limits::safetensors_header_bytes) {
     reject("the safetensors header claims {} bytes, and the limit is {}", length,
            limits::safetensors_header_bytes);
   }
-  Header header = parse_header(reader.take(length));
+  return parse_header(reader.take(length));
+}
+
+}  // namespace
+
+TensorArchive parse_safetensors(std::string_view bytes) {
+  ByteReader reader(bytes);
+  Header header = read_header(reader);
   std::sort(header.entries.begin(), header.entries.end(),
             [](const Entry& a, const Entry& b) { return a.range < b.range; });
   check_coverage(header.entries, reader.rest().size());
@@ -168,6 +172,12 @@ TensorArchive parse_safetensors(std::string_view bytes) {
 
 TensorArchive read_safetensors(const std::filesystem::path& file) {
   return parse_file(file, parse_safetensors);
+}
+
+TensorArchive::Metadata read_safetensors_metadata(const std::filesystem::path& file) {
+  const FileBytes bytes(file, 1);
+  ByteReader reader(bytes.view());
+  return in_file(file, [&] { return read_header(reader).metadata; });
 }
 
 void write_safetensors(const std::filesystem::path& file, const TensorArchive& archive) {

@@ -13,14 +13,19 @@ namespace convolt {
 
 /// The contents of a safetensors file. Tensors are read as, and written as, channels first.
 struct TensorArchive {
+  using Metadata = std::map<std::string, std::string>;
+
   std::map<std::string, Tensor> tensors;
-  std::map<std::string, std::string> metadata;
+  Metadata metadata;
 };
 
 /// Throws `ErrorCode::invalid_data`, naming the file, if it is missing or malformed.
 TensorArchive read_safetensors(const std::filesystem::path& file);
 
-/// The same for bytes in memory.
+/// The same for the metadata alone.
+TensorArchive::Metadata read_safetensors_metadata(const std::filesystem::path& file);
+
+/// `read_safetensors` for bytes in memory.
 TensorArchive parse_safetensors(std::string_view bytes);
 
 /// Replaces `file` in one step: a failure leaves the old one whole.

@@ -1,11 +1,14 @@
 #pragma once
 
 #include <bit>
+#include <functional>
 #include <string_view>
 
 #include "convolt/tensor.hpp"
 
 namespace convolt {
+
+class FileBytes;
 
 /// The type of the elements in a file.
 struct StoredType {
@@ -31,8 +34,15 @@ struct StoredArray {
 std::size_t stored_bytes(const StoredArray& array);
 
 /// The array whose elements are exactly `bytes`, row-major. Booleans and integers without a DType
-/// of their own widen to i32 or i64. Throws `ErrorCode::invalid_data`.
-Tensor read_array(const StoredArray& array, std::string_view bytes);
+/// of their own widen to i32 or i64. Throws `ErrorCode::invalid_data`. If the bytes are part of a
+/// `file`, that releases them as they are read, so that the array isn't in memory twice.
+Tensor read_array(const StoredArray& array, std::string_view bytes,
+                  const FileBytes* file = nullptr);
+
+/// The same for elements that come in pieces. `next` returns as many bytes as it is asked for, or
+/// throws.
+Tensor read_array_in_pieces(const StoredArray& array,
+                            const std::function<std::string_view(std::size_t)>& next);
 
 /// A tensor's memory, to be written.
 inline std::string_view bytes_of(const Tensor& tensor) {

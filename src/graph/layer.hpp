@@ -53,6 +53,7 @@ struct Layer {
   std::string name;         ///< Unique; what its parameters' names start with.
   std::vector<int> inputs;  ///< The places of earlier layers, or `model_input`.
   std::string origin;       ///< For errors: "small.yaml:12".
+  bool fixed = false;       ///< It runs in training as it does in inference.
 };
 
 }  // namespace convolt

@@ -83,6 +83,12 @@ const std::vector<Layer>& Architecture::layers() const {
   return layers_;
 }
 
+std::map<std::string, int> Architecture::outputs_by_name() const {
+  std::map<std::string, int> outputs;
+  for (const auto& [name, named] : names_) outputs.emplace_hint(outputs.end(), name, named.layer);
+  return outputs;
+}
+
 Architecture::Scope Architecture::make_scope(std::string prefix, int input, int depth) const {
   Scope scope{.prefix = std::move(prefix), .input = input, .last = input, .depth = depth};
   scope.variables.define("classes", yaml::Node::number(classes_ > 0 ? classes_ : stand_in_classes));

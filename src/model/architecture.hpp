@@ -30,6 +30,8 @@ class Architecture {
   /// Throws if a layer counts on classes that aren't known, or the output isn't the last layer.
   const std::vector<Layer>& layers() const;
 
+  std::map<std::string, int> outputs_by_name() const;
+
  private:
   /// A list of entries being expanded: the model's own, or a block's in one use of it.
   struct Scope {

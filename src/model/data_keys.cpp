@@ -96,9 +96,27 @@ double read_crop(const yaml::Node& node) {
   return node.is_null() ? 0 : yaml::as_number(node, {0.01, 1});
 }
 
+ImageFit::Rgb read_background(const yaml::Node& node) {
+  if (node.is_null() || node.text == "white") return ImageFit::white;
+  if (node.text == "black") return {};
+  if (!node.is_list() || node.items.size() != 3) {
+    yaml::fail_expecting(node, "white, black, or [red, green, blue] from 0 to 255");
+  }
+  ImageFit::Rgb colour;
+  std::ranges::transform(yaml::as_list(node), colour.begin(), [](const yaml::Node& item) {
+    return static_cast<std::uint8_t>(yaml::as_integer(item, {0, 255}));
+  });
+  return colour;
+}
+
+yaml::Node write_background(ImageFit::Rgb colour) {
+  if (colour == ImageFit::Rgb{}) return yaml::Node::plain("black");
+  return yaml::Node::numbers(std::vector<int>(colour.begin(), colour.end()));
+}
+
 Normalization read_normalization(const yaml::Node& section, const Shape& input) {
   constexpr double large = 1e9;
-  yaml::expect_keys(section, "'data'", {"mean", "std", "crop"});
+  yaml::expect_keys(section, "'data'", {"mean", "std", "crop", "background"});
   return {read_channels(section.find("mean"), {-large, large}, input),
           read_channels(section.find("std"), {.min = 0, .max = large, .above_min = true}, input)};
 }

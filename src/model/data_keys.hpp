@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "convolt/preprocessing.hpp"
 #include "convolt/recipe.hpp"
 #include "convolt/types.hpp"
 #include "model/yaml/node.hpp"
@@ -22,6 +23,9 @@ ClassList read_classes(const yaml::Node& node);
 yaml::Node write_classes(const ClassList& classes);
 
 double read_crop(const yaml::Node& node);
+
+ImageFit::Rgb read_background(const yaml::Node& node);
+yaml::Node write_background(ImageFit::Rgb colour);
 
 /// Checks the lists against the channels of `input`, unless that is empty.
 Normalization read_normalization(const yaml::Node& section, const Shape& input);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "convolt/model.hpp"
 #include "graph/layer.hpp"
 
@@ -10,6 +12,9 @@ namespace convolt {
 /// the model has no layers, lacks its input or the classes that a layer counts on, or has a
 /// normalisation that doesn't fit its input.
 std::vector<Layer> layers_of(const Model& model);
+
+/// For the name of each layer, block and repeat, the place of the layer that gives its output.
+std::map<std::string, int> outputs_by_name(const Model& model);
 
 /// Holds a recipe that was made in code to the limits of a model file's `train` section. Throws
 /// `ErrorCode::invalid_model`.

@@ -75,7 +75,12 @@ Model& Model::set_input(const Shape& input) {
 }
 
 Model& Model::set_crop(double share) {
-  crop_ = share == 0 ? 0 : read_crop(as_key("crop", yaml::Node::number(share), *this));
+  fit_.crop = share == 0 ? 0 : read_crop(as_key("crop", yaml::Node::number(share), *this));
+  return *this;
+}
+
+Model& Model::set_background(ImageFit::Rgb colour) {
+  fit_.background = colour;
   return *this;
 }
 
@@ -105,6 +110,10 @@ std::vector<Layer> layers_of(const Model& model) {
   }
   read_normalization(KeyPlaces(model).data(), model.input());
   return layers;
+}
+
+std::map<std::string, int> outputs_by_name(const Model& model) {
+  return Internals::architecture(model).outputs_by_name();
 }
 
 }  // namespace convolt

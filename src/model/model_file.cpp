@@ -81,7 +81,8 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
   model.architecture_ = std::make_shared<Architecture>(section(root, "blocks"),
                                                        section(root, "layers"), classes.count);
   model.normalization_ = read_normalization(section(root, "data"), model.input_);
-  model.crop_ = read_crop(section(section(root, "data"), "crop"));
+  model.fit_.crop = read_crop(section(section(root, "data"), "crop"));
+  model.fit_.background = read_background(section(section(root, "data"), "background"));
   model.recipe_ = read_recipe(section(root, "train"));
   model.key_places_ = std::make_shared<KeyPlaces>(model, root);
   return model;
@@ -132,7 +133,9 @@ Model& Model::set(const std::vector<std::string>& assignments) {
   if (assignments.empty()) return *this;
   yaml::Node root = ModelFile::write(*this);
   for (const std::string& assignment : assignments) apply_override(root, assignment);
-  return *this = ModelFile::read(root, origin_);
+  Model changed = ModelFile::read(root, origin_);
+  changed.provenance_ = provenance_;
+  return *this = std::move(changed);
 }
 
 std::string Model::to_yaml() const { return yaml::print(ModelFile::write(*this)); }

@@ -19,6 +19,7 @@ Blueprint Blueprint::of(const Model& model) {
   validate(model.recipe());
   Blueprint blueprint{layers_of(model), model.input(), DType::f32, model.recipe()};
   blueprint.places = KeyPlaces(model);
+  blueprint.outputs_by_name = convolt::outputs_by_name(model);
   check_tables(blueprint);
   return blueprint;
 }
@@ -53,11 +54,11 @@ Blueprint::Traced Blueprint::trace(int64_t batch, bool training) const {
 int Blueprint::find_layer(std::string_view name) const {
   if (name.empty()) return static_cast<int>(layers.size()) - 1;
   if (name == "input") return Layer::model_input;
+  const auto found = outputs_by_name.find(std::string(name));
+  if (found != outputs_by_name.end()) return found->second;
   std::vector<std::string> names;
-  for (const Layer& layer : layers) {
-    if (layer.name == name) return static_cast<int>(names.size());
-    names.push_back(layer.name);
-  }
+  names.reserve(layers.size());
+  for (const Layer& layer : layers) names.push_back(layer.name);
   fail(ErrorCode::invalid_argument, "the model has no layer '{}'; {}", name, suggest(name, names));
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "convolt/model.hpp"
 #include "graph/layer.hpp"
 #include "model/key_places.hpp"
@@ -14,7 +16,8 @@ struct Blueprint {
   DType dtype = DType::f32;
   Recipe recipe;
   std::vector<Fusion> fusions;
-  KeyPlaces places;  ///< For errors.
+  KeyPlaces places;                            ///< For errors.
+  std::map<std::string, int> outputs_by_name;  ///< Of layers and blocks.
 
   /// In float32, without fusion. Throws if the model is wrong or doesn't state its input.
   static Blueprint of(const Model& model);
@@ -30,7 +33,8 @@ struct Blueprint {
   };
   Traced trace(int64_t batch = 1, bool training = false) const;
 
-  /// The place of the layer with this name: the last if it is empty, `Layer::model_input` for
+  /// The place of the layer with this name, or of the one that gives the output of such a block:
+  /// the last if it is empty, `Layer::model_input` for
   /// "input". Throws `ErrorCode::invalid_argument`, suggesting the nearest name.
   int find_layer(std::string_view name) const;
 

@@ -7,6 +7,7 @@
 #include "network/graphs.hpp"
 #include "ops/collective.hpp"
 #include "ops/dropout.hpp"
+#include "ops/gradients.hpp"
 #include "ops/load_batch.hpp"
 #include "ops/nce.hpp"
 #include "ops/scale.hpp"
@@ -161,6 +162,7 @@ void distribute(Graph& graph, const ParameterLayout& parameters, const Slice& sl
       node.attrs.set("first_draw",
                      per_row == 1 ? slice.batch - slice.count : slice.first * per_row);
     }
+    if (node.op == &weigh_batch_op) node.attrs.set("examples", static_cast<double>(slice.batch));
     if (node.op == &finish_step_op) node.set_input(0, all_losses);
   }
   weigh_loss(graph, losses, slice);

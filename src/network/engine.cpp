@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "network/initialization.hpp"
+#include "ops/load_batch.hpp"
 #include "ops/nce.hpp"
 
 namespace convolt {
@@ -100,6 +101,31 @@ Engine::Engine(Model model, const Device& device, NetworkOptions options)
   });
 }
 
+void Engine::describe_as(Model model) {
+  executor_.upload(normalization_.get(), pixel_transform(model.normalization(), model.input()[0]));
+  model_ = std::move(model);
+}
+
+std::vector<std::string> Engine::fixed_norms() const {
+  std::vector<std::string> names;
+  for (const Layer& layer : blueprint_.layers) {
+    if (layer.fixed) names.push_back(layer.name);
+  }
+  return names;
+}
+
+void Engine::fix_norms(const std::function<bool(const std::string&)>& has_statistics) {
+  const std::vector<std::string> before = fixed_norms();
+  const auto is_trained = [&](const std::string& name) {
+    return parameters_.is_trained(parameters_.find(name));
+  };
+  for (Layer& layer : blueprint_.layers) {
+    layer.fixed = layer.def->name == "batch_norm" && !is_trained(layer.name + ".weight") &&
+                  !is_trained(layer.name + ".bias") && has_statistics(layer.name);
+  }
+  if (fixed_norms() != before) programs_.clear();
+}
+
 StepState Engine::state() {
   StepState state;
   executor_.stream().copy(&state, state_.get(), sizeof state);
@@ -128,7 +154,10 @@ void Engine::initialize_from(const Tensor& inputs) {
   if (parameters_.awaiting_data().empty()) return;
   const Tensor examples = checked_inputs(inputs);
   Tensor values = examples.to(DType::f32);
-  if (examples.dtype() == DType::u8) {
+  if (examples.dtype() == DType::u16) {
+    for (float& value : values.values()) value = sample_value(static_cast<uint16_t>(value));
+  }
+  if (is_pixel(examples.dtype())) {
     normalize(values, pixel_transform(model_.normalization(), model_.input()[0]));
   }
   convolt::initialize_from(parameters_, blueprint_, values);
@@ -206,7 +235,9 @@ Tensor Engine::predict(const Tensor& inputs, int layer, bool tune) {
   const auto program = inference(type_of(examples), layer, tune);
   program->write(binding::examples, examples);
   program->run({Segment::forward});
-  return program->read(binding::output);
+  Tensor outputs = program->read(binding::output);
+  check_prediction(examples, outputs);
+  return outputs;
 }
 
 void Engine::begin_forward() {

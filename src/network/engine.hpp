@@ -24,6 +24,16 @@ class Engine {
   Executor& executor() { return executor_; }
   ParameterStore& parameters() { return parameters_; }
 
+  /// Replaces the model by one that differs in nothing but its class names, its preprocessing and
+  /// its provenance.
+  void describe_as(Model model);
+
+  /// The batch norms that use their running statistics in training too, and keep them.
+  std::vector<std::string> fixed_norms() const;
+
+  /// Makes those the ones that `has_statistics` names, as far as their scale and bias are frozen.
+  void fix_norms(const std::function<bool(const std::string& layer)>& has_statistics);
+
   /// Both wait for the steps taken so far.
   StepState state();
   void edit_state(const std::function<void(StepState&)>& edit);
@@ -33,7 +43,8 @@ class Engine {
 
   void set_parameter(std::string_view name, const Tensor& values);
 
-  /// `inputs` as a graph takes them: u8, f32 or i32. Throws unless they are a batch for this model.
+  /// `inputs` as a graph takes them: pixels, f32 or i32. Throws unless they are a batch for this
+  /// model.
   Tensor checked_inputs(const Tensor& inputs) const;
 
   /// Throws unless there is one for each of `count` examples, and each is a class of the model.
@@ -49,6 +60,12 @@ class Engine {
     return examples.has_targets() ? checked_targets(examples.targets, count)
                                   : checked_labels(examples.labels, count);
   }
+
+  /// Throws `ErrorCode::diverged` if a prediction's `outputs` have overflowed float16.
+  void check_prediction(const Tensor& inputs, const Tensor& outputs) const;
+
+  /// Throws unless the recipe's schedule has a rate for the next step of a caller's own loop.
+  void check_schedule();
 
   /// See `Network::initialize_from`.
   void initialize_from(const Tensor& inputs);
@@ -117,5 +134,8 @@ class Engine {
   std::list<std::pair<std::string, std::shared_ptr<Program>>> programs_;  ///< Last used first.
   ManualStep manual_;
 };
+
+/// Throws the error of `Engine::check_prediction`.
+[[noreturn]] void fail_overflow();
 
 }  // namespace convolt

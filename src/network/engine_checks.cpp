@@ -1,4 +1,4 @@
-// From the caller's inputs, labels and targets to what a graph takes.
+// From the caller's inputs, labels and targets to what a graph takes, and the checks of a step.
 
 #include <algorithm>
 #include <cmath>
@@ -24,10 +24,10 @@ Tensor Engine::checked_inputs(const Tensor& inputs) const {
          to_string(shape), to_string(blueprint_.input));
   }
   if (const auto count = blueprint_.index_count()) return checked_indices(inputs, *count);
-  if (inputs.dtype() == DType::u8) return inputs;
+  if (is_pixel(inputs.dtype())) return inputs;
   if (!is_floating(inputs.dtype())) {
     fail(ErrorCode::invalid_argument,
-         "the inputs are {}; expected 8-bit pixels or floating-point values",
+         "the inputs are {}; expected pixels of 8 or 16 bits, or floating-point values",
          name_of(inputs.dtype()));
   }
   return inputs.to(DType::f32, inputs.layout());
@@ -35,6 +35,12 @@ Tensor Engine::checked_inputs(const Tensor& inputs) const {
 
 Tensor Engine::checked_labels(const std::vector<int>& labels, int64_t count) {
   if (classes_ == 0) classes_ = blueprint_.classes();
+  if (classes_ == 1 && !blueprint_.takes_targets()) {
+    fail(ErrorCode::invalid_model,
+         "{}: the last layer has a single output, whose cross_entropy is always 0; give each class "
+         "an output, or set 'train.loss' to bce",
+         blueprint_.layers.back().origin);
+  }
   if (std::ssize(labels) != count) {
     fail(ErrorCode::invalid_argument, "there are {} labels for {} examples", labels.size(), count);
   }
@@ -75,6 +81,43 @@ Tensor Engine::checked_targets(const Tensor& targets, int64_t count) {
          binary ? "0 to 1 for the loss bce" : "a finite number");
   }
   return result;
+}
+
+void Engine::check_prediction(const Tensor& inputs, const Tensor& outputs) const {
+  if (blueprint_.dtype != DType::f16 || !find_not_finite(outputs)) return;
+  if (inputs.dtype() == DType::f32 && find_not_finite(inputs)) return;
+  fail_overflow();
+}
+
+void Engine::check_schedule() {
+  bool changes = false;
+  bool ends_at_zero = true;
+  for (const Bank& bank : parameters_.layout().banks) {
+    if (!bank.rule) continue;
+    const RateSchedule& schedule = bank.rule->schedule;
+    changes = changes || schedule.shape != Schedule::constant || schedule.warmup > 0;
+    ends_at_zero = ends_at_zero && schedule.epochs == 0 &&
+                   (schedule.shape == Schedule::linear || schedule.shape == Schedule::cosine);
+  }
+  if (!changes) return;
+  const StepState now = state();
+  if (now.total_steps == 0) {
+    fail(ErrorCode::invalid_argument,
+         "the recipe has a schedule or a warm-up, which needs the length of training; call "
+         "plan_training() first, or set 'train.schedule' to constant and 'train.warmup' to 0");
+  }
+  if (ends_at_zero && now.step >= now.total_steps) {
+    fail(ErrorCode::invalid_argument,
+         "all {} planned steps are taken, and the learning rate has fallen to 0; call "
+         "plan_training() with the whole length of training",
+         now.total_steps);
+  }
+}
+
+void fail_overflow() {
+  fail(ErrorCode::diverged,
+       "the prediction overflows float16, whose largest value is 65504; use the precision f32 or "
+       "bf16, or check the scale of the inputs");
 }
 
 }  // namespace convolt

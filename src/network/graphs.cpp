@@ -1,11 +1,13 @@
 #include "network/graphs.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/fail.hpp"
 #include "network/parameter_plan.hpp"
 #include "network/update_nodes.hpp"
 #include "ops/activation.hpp"
+#include "ops/gradients.hpp"
 #include "ops/load_batch.hpp"
 #include "ops/loss.hpp"
 #include "ops/nce.hpp"
@@ -127,6 +129,13 @@ class Assembler {
     const Recipe& recipe = blueprint_.recipe;
     const TensorType type = graph_.type(logits);
     losses_ = graph_.bound(binding::losses, {DType::f32, {type.shape[0]}});
+    ValueId weights = no_value;
+    if (!recipe.class_weights.empty() && !blueprint_.takes_targets() &&
+        blueprint_.nce() == nullptr) {
+      check_class_weights(blueprint_, type.shape[1]);
+      weights = graph_.bound(binding::class_weights, {DType::f32, {type.shape[1]}});
+    }
+    if (recipe.accumulate > 1) weigh_batch(type.shape[0], weights);
     if (const Layer* head = blueprint_.nce()) {
       const int index = static_cast<int>(blueprint_.layers.size()) - 1;
       std::vector<std::string> trained;
@@ -140,11 +149,6 @@ class Assembler {
     if (blueprint_.takes_targets()) {
       return add(recipe.loss == Loss::bce ? bce_op : mse_op, {},
                  {logits, load_targets(type), state_of(graph_)}, {losses_, dlogits}, Segment::loss);
-    }
-    ValueId weights = no_value;
-    if (!recipe.class_weights.empty()) {
-      check_class_weights(blueprint_, type.shape[1]);
-      weights = graph_.bound(binding::class_weights, {DType::f32, {type.shape[1]}});
     }
     add(cross_entropy_op, {{"label_smoothing", recipe.label_smoothing}},
         {logits, labels_, state_of(graph_), weights}, {losses_, dlogits}, Segment::loss);
@@ -203,6 +207,17 @@ class Assembler {
     graph_.nodes.push_back({&op, std::move(attrs), std::move(inputs), std::move(outputs), segment});
   }
 
+  void weigh_batch(int64_t examples, ValueId class_weights) {
+    const std::vector<double>& weights = blueprint_.recipe.class_weights;
+    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+    const bool weighs = class_weights != no_value;
+    const double usual = weighs && total > 0 ? total / static_cast<double>(weights.size()) : 1;
+    add(weigh_batch_op,
+        {{"examples", static_cast<double>(examples)}, {"unit", blueprint_.recipe.batch * usual}},
+        {state_of(graph_), weighs ? labels_ : no_value, class_weights}, {state_of(graph_)},
+        Segment::loss);
+  }
+
   Node load_node(const TensorType& examples, Attrs attrs, int64_t batch) {
     input_ = graph_.add_value(blueprint_.input_type(batch));
     count_ = examples.shape[0];
@@ -210,7 +225,7 @@ class Assembler {
               std::move(attrs),
               {graph_.bound(binding::examples, examples)},
               {input_}};
-    if (examples.dtype == DType::u8) {
+    if (is_pixel(examples.dtype)) {
       node.set_input(LoadBatch::normalization,
                      graph_.bound(binding::normalization, {DType::f32, {2, examples.shape[1]}}));
     }

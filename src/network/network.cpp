@@ -32,6 +32,7 @@ Program& after_forward(Engine& engine) {
 }
 
 float take_step(Engine& engine, const Tensor& examples, const Tensor& targets) {
+  engine.check_schedule();
   const TensorType type = type_of(examples);
   const auto program = engine.cached("step " + to_string(type), Engine::Use::training, [&] {
     return step_graph(engine.blueprint(), engine.parameters().layout(), type);
@@ -148,12 +149,17 @@ void Network::backward_from(const Tensor& output_gradient) {
   }
   program.write(binding::output_gradient, scaled(output_gradient, engine_->state().loss_scale));
   program.run({Segment::seed, Segment::backward});
+  if (const Recipe& recipe = engine_->blueprint().recipe; recipe.accumulate > 1) {
+    const double weight = static_cast<double>(expected[0]) / recipe.batch;
+    engine_->edit_state([&](StepState& state) { state.batch_weight = static_cast<float>(weight); });
+  }
   engine_->manual().stage = Stage::backward;
 }
 
 void Network::update() {
   Engine& engine = *engine_;
   expect_gradients(engine);
+  engine.check_schedule();
   const auto graph = [&] { return update_graph(engine.blueprint(), engine.parameters().layout()); };
   const auto program = engine.parameters().has_tables()
                            ? with_table_gradients(engine)

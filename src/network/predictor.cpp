@@ -85,6 +85,7 @@ class Predictor::State {
       stream.synchronize();
       done += rows;
     }
+    engine_.check_prediction(examples, outputs);
     return outputs;
   }
 

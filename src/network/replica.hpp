@@ -17,6 +17,7 @@ class Replica {
   Slice slice(int64_t batch) const {
     return Slice::of(batch, ranks_.rank(), ranks_.size(), fewest_);
   }
+  const Communicator& ranks() const { return ranks_; }
   Channel& channel() const { return *channel_; }
 
  private:

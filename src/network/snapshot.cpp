@@ -1,5 +1,7 @@
 #include "network/snapshot.hpp"
 
+#include <algorithm>
+
 #include "core/internals.hpp"
 #include "formats/bytes.hpp"
 #include "network/engine.hpp"
@@ -10,6 +12,7 @@ namespace {
 const std::string weights_prefix = "weights/";
 const std::string state_prefix = "state/";
 const std::string scaling_key = "scales_loss";
+const std::string fixed_prefix = "fixed/";
 
 std::string optimizer_key(const ParameterStore::Entry& entry, const std::string& buffer) {
   return fmt::format("optimizer/{}/{}", entry.def.name, buffer);
@@ -20,7 +23,8 @@ void for_each_field(StepState& state, const Visit& visit) {
   // This stops compiling when StepState gains a field, which then needs a line below.
   auto& [seed, draw, step, skipped_steps, total_steps, steps_per_epoch, learning_rate, cursor,
          loss_sum, loss_examples, loss_scale, clean_run, overflow_run, overflow, updates,
-         accumulate, gathered, gradient_squares, clip_factor] = state;
+         accumulate, gathered, gradient_squares, clip_factor, batch_weight, gathered_weight] =
+      state;
   visit("seed", seed);
   visit("draw", draw);
   visit("step", step);
@@ -40,6 +44,7 @@ void for_each_field(StepState& state, const Visit& visit) {
   visit("gathered", gathered);
   visit("gradient_squares", gradient_squares);
   visit("clip_factor", clip_factor);
+  visit("gathered_weight", gathered_weight);  // Each step sets `batch_weight` before it reads it.
 }
 
 /// The type that holds a field of this one exactly.
@@ -61,6 +66,16 @@ void restore_state(Engine& engine, const TensorArchive& snapshot) {
   engine.edit_state([&](StepState& state) { state = restored; });
 }
 
+/// Format version 1 doesn't say which statistics were loaded. But a frozen scale starts with one
+/// value for all channels, so it can only differ between them if it was.
+bool had_loaded_statistics(const TensorArchive& snapshot, const std::string& layer) {
+  const auto stated = snapshot.metadata.find(fixed_prefix + layer);
+  if (stated != snapshot.metadata.end()) return stated->second == "true";
+  const std::span<const float> scale =
+      tensor_in(snapshot, weights_prefix + layer + ".weight").values();
+  return std::ranges::count(scale, scale[0]) < std::ssize(scale);
+}
+
 }  // namespace
 
 TensorArchive take_snapshot(Network& network) {
@@ -80,6 +95,10 @@ TensorArchive take_snapshot(Network& network) {
         Tensor::from(std::vector{static_cast<Stored<Field>>(field)}, {1});
   });
   if (engine.blueprint().loss_scaling()) snapshot.metadata[scaling_key] = "true";
+  for (const Layer& layer : engine.blueprint().layers) {
+    if (layer.def->name != "batch_norm") continue;
+    snapshot.metadata[fixed_prefix + layer.name] = layer.fixed ? "true" : "false";
+  }
   return snapshot;
 }
 
@@ -95,11 +114,12 @@ void restore_snapshot(Network& network, const TensorArchive& snapshot) {
     }
   }
   restore_state(engine, snapshot);
+  engine.fix_norms(
+      [&](const std::string& layer) { return had_loaded_statistics(snapshot, layer); });
 }
 
 TensorArchive weights_in(const TensorArchive& snapshot) {
   TensorArchive weights;
-  weights.metadata["format"] = "pt";
   for (const auto& [name, tensor] : snapshot.tensors) {
     if (name.starts_with(weights_prefix))
       weights.tensors[name.substr(weights_prefix.size())] = tensor;

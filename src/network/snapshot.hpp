@@ -6,14 +6,15 @@
 namespace convolt {
 
 /// A copy of all that a network's next step depends on, in a form that is the same on every device:
-/// "weights/NAME", "optimizer/NAME/BUFFER" and "state/FIELD".
+/// "weights/NAME", "optimizer/NAME/BUFFER" and "state/FIELD". Its metadata say which batch norms
+/// are fixed.
 TensorArchive take_snapshot(Network& network);
 
 /// Puts it back into a network of the same model. Throws `ErrorCode::invalid_data` if a part is
 /// missing.
 void restore_snapshot(Network& network, const TensorArchive& snapshot);
 
-/// What `Network::save_weights` would have written.
+/// The tensors that `Network::save_weights` would have written.
 TensorArchive weights_in(const TensorArchive& snapshot);
 
 /// Throws `ErrorCode::invalid_data` if there is no such tensor.

@@ -8,6 +8,7 @@
 #include "core/internals.hpp"
 #include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
+#include "dist/together.hpp"
 #include "network/engine.hpp"
 #include "network/replica.hpp"
 
@@ -35,13 +36,13 @@ Examples make_window(const Examples& examples, int64_t batch) {
 Examples ready_to_stream(Engine& engine, Examples examples) {
   if (!examples.is_streamed()) examples.inputs = engine.checked_inputs(examples.inputs);
   if (!engine.model().recipe().augment.resized_crop) return examples;
-  if (examples.inputs.dtype() != DType::u8 || examples.inputs.shape().size() != 4) {
+  if (!is_pixel(examples.inputs.dtype()) || examples.inputs.shape().size() != 4) {
     yaml::fail_at(engine.blueprint().places["train.augment.resized_crop"],
-                  "'resized_crop' needs 8-bit images, but the examples are {} {}",
+                  "'resized_crop' needs images, but the examples are {} {}",
                   name_of(examples.inputs.dtype()),
                   to_string(without_batch(examples.inputs.shape())));
   }
-  examples.inputs = examples.inputs.to(DType::u8, Layout::channels_last);
+  examples.inputs = examples.inputs.to(examples.inputs.dtype(), Layout::channels_last);
   return examples;
 }
 
@@ -93,9 +94,13 @@ class TrainingSteps::Feed {
         });
   }
 
-  void take_step(ResidentTraining& window, int64_t batch_size) {
-    Program& program = window.program(batch_size);
+  /// Returns once the next batch is in the window.
+  void await_batch(const Program& program) {
     if (!staged_) stage(program);
+  }
+
+  void take_step(ResidentTraining& window, int64_t batch_size) {
+    const Program& program = window.program(batch_size);
     // The next copy overwrites what the step before this one read.
     copier_->wait_for(engine_.executor().stream());
     window.take_steps(batch_size);
@@ -110,7 +115,6 @@ class TrainingSteps::Feed {
     return replica_ != nullptr ? replica_->slice(size) : Slice::of(size, 0, 1);
   }
 
-  /// Returns once the next batch is in the window.
   void stage(const Program& program) {
     const auto start = std::chrono::steady_clock::now();
     const std::span<const std::byte> inputs = prefetcher_->front();
@@ -163,16 +167,19 @@ TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
     try {
       resident_ =
           std::make_unique<ResidentTraining>(network, examples, batch_sizes, false, replica);
-      return;
     } catch (const Error& error) {
       // Without the examples beside it, the step may still fit.
       if (error.code() != ErrorCode::out_of_memory) throw;
     }
   }
-  const int64_t batch = batch_sizes.front();
-  feed_ = std::make_unique<Feed>(Internals::engine(network), examples, batch, replica);
-  resident_ = std::make_unique<ResidentTraining>(network, make_window(feed_->examples(), batch),
-                                                 batch_sizes, true, replica);
+  if (!resident_) {
+    const int64_t batch = batch_sizes.front();
+    feed_ = std::make_unique<Feed>(Internals::engine(network), examples, batch, replica);
+    resident_ = std::make_unique<ResidentTraining>(network, make_window(feed_->examples(), batch),
+                                                   batch_sizes, true, replica);
+  }
+  if (replica != nullptr && on_any_rank(replica->ranks(), feed_ != nullptr))
+    readers_ = replica->ranks();
 }
 
 TrainingSteps::~TrainingSteps() = default;
@@ -184,8 +191,13 @@ void TrainingSteps::begin_epoch(int64_t epoch, std::vector<int32_t> order, int64
 }
 
 void TrainingSteps::take(int64_t batch_size, int64_t count) {
-  if (!feed_) return resident_->take_steps(batch_size, count);
-  for (; count > 0; --count) feed_->take_step(*resident_, batch_size);
+  if (!feed_ && readers_.size() == 1) return resident_->take_steps(batch_size, count);
+  for (; count > 0; --count) {
+    read_together(readers_, [&] {
+      if (feed_) feed_->await_batch(resident_->program(batch_size));
+    });
+    feed_ ? feed_->take_step(*resident_, batch_size) : resident_->take_steps(batch_size);
+  }
 }
 
 double TrainingSteps::waiting_seconds() const { return feed_ ? feed_->waiting_seconds() : 0; }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "convolt/communicator.hpp"
 #include "network/resident_training.hpp"
 
 namespace convolt {
@@ -19,7 +20,7 @@ class TrainingSteps {
   void begin_epoch(std::int64_t epoch, std::vector<std::int32_t> order, std::int64_t first);
 
   /// Takes `count` steps of that epoch. On a GPU it returns before they are done. If an example
-  /// can't be read, it throws after the steps before that batch.
+  /// can't be read, it throws after the steps before that batch, on all ranks.
   void take(std::int64_t batch_size, std::int64_t count);
 
   /// How long `take` has waited for images to be decoded.
@@ -30,6 +31,8 @@ class TrainingSteps {
 
   std::unique_ptr<ResidentTraining> resident_;  ///< On all examples, or on the feed's two batches.
   std::unique_ptr<Feed> feed_;
+  /// The ranks that agree before each step that all have their batch. This one alone if none reads.
+  Communicator readers_;
 };
 
 }  // namespace convolt

@@ -6,66 +6,52 @@
 
 #include "convolt/run_files.hpp"
 #include "core/fail.hpp"
-#include "core/text.hpp"
 #include "formats/file.hpp"
 #include "formats/safetensors.hpp"
+#include "model/class_order.hpp"
+#include "model/provenance.hpp"
 #include "network/engine.hpp"
+#include "network/weights_match.hpp"
 
 namespace convolt {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool fits(const Tensor& found, const ParameterInfo& parameter) {
-  return found.shape() == parameter.shape && is_floating(found.dtype());
-}
-
-std::string layer_of(const ParameterInfo& parameter) {
-  return parameter.name.substr(0, parameter.name.rfind('.'));
-}
-
-std::vector<std::string> unexpected_in(const TensorArchive& archive,
-                                       const std::vector<ParameterInfo>& parameters) {
-  std::vector<std::string> names;
-  for (const auto& [name, tensor] : archive.tensors) {
-    const bool known = std::ranges::count(parameters, name, &ParameterInfo::name) > 0;
-    if (!known && !name.ends_with("num_batches_tracked")) names.push_back(name);
+/// The network's model as it follows the weights, within what the network's layers allow.
+Model following(const Model& own, const fs::path& file, const TensorArchive& archive,
+                bool fresh_head) {
+  std::error_code ignored;
+  const Provenance& known = provenance_of(own);
+  Model model = own;
+  if (known.file != fs::canonical(file, ignored) || known.metadata != archive.metadata) {
+    model.follow_weights(file, fresh_head ? WeightsUse::fresh_head : WeightsUse::inference);
+    model.set_input(own.input());
+    if (own.class_count() != 0 && model.class_count() != own.class_count()) {
+      own.class_names().empty() ? model.set_class_count(own.class_count())
+                                : model.set_class_names(own.class_names());
+    }
   }
-  return names;
+  if (!fresh_head) {
+    in_file(file, [&] { check_renaming(provenance_of(model).classes, model.class_names()); });
+  }
+  return model;
 }
 
 /// Sets all of the parameters or none.
-void set_parameters(Network& network, const std::vector<ParameterInfo>& parameters,
-                    const TensorArchive& archive, const fs::path& file) {
-  for (const ParameterInfo& info : parameters) {
-    if (find_not_finite(archive.tensors.at(info.name).to(DType::f32))) {
-      fail(ErrorCode::invalid_data, "{}: {} holds NaN or an infinity", file.string(), info.name);
+void set_parameters(Engine& engine, const std::map<std::string, Tensor>& tensors, Model model,
+                    const fs::path& file) {
+  for (const auto& [name, values] : tensors) {
+    if (find_not_finite(values.to(DType::f32))) {
+      fail(ErrorCode::invalid_data, "{}: {} holds NaN or an infinity", file.string(), name);
     }
   }
-  for (const ParameterInfo& info : parameters)
-    network.set_parameter(info.name, archive.tensors.at(info.name));
-}
-
-/// A line for each way in which the archive differs from the parameters; empty if it doesn't.
-std::string differences(const std::vector<ParameterInfo>& parameters, TensorArchive archive) {
-  std::vector<std::string> missing;
-  std::vector<std::string> misshapen;
-  const std::vector<std::string> unexpected = unexpected_in(archive, parameters);
-  for (const ParameterInfo& parameter : parameters) {
-    const auto entry = archive.tensors.extract(parameter.name);
-    if (entry.empty()) {
-      missing.push_back(parameter.name);
-    } else if (const Tensor& found = entry.mapped(); !fits(found, parameter)) {
-      misshapen.push_back(fmt::format("{} is {} {}, not floating-point {}", parameter.name,
-                                      name_of(found.dtype()), to_string(found.shape()),
-                                      to_string(parameter.shape)));
-    }
-  }
-  const auto line = [](const char* title, const std::vector<std::string>& names) {
-    return names.empty() ? "" : fmt::format("\n  {}: {}", title, list_names(names, 8));
-  };
-  return line("missing", missing) + line("unexpected", unexpected) +
-         line("of another shape or type", misshapen);
+  engine.describe_as(std::move(model));
+  for (const auto& [name, values] : tensors) engine.set_parameter(name, values);
+  const std::vector<std::string> fixed = engine.fixed_norms();
+  engine.fix_norms([&](const std::string& layer) {
+    return tensors.contains(layer + ".running_mean") || std::ranges::count(fixed, layer) > 0;
+  });
 }
 
 }  // namespace
@@ -91,38 +77,36 @@ Network Network::load(const fs::path& folder, const Device& device, NetworkOptio
 
 void Network::load_weights(const fs::path& file) {
   const TensorArchive archive = read_safetensors(file);
-  const std::vector<ParameterInfo> expected = parameters();
-  if (const std::string text = differences(expected, archive); !text.empty()) {
+  const WeightsMatcher matcher(engine_->blueprint(), archive);
+  if (const std::string text = matcher.differences(); !text.empty()) {
     fail(ErrorCode::invalid_data, "{} doesn't fit the model{}", file.string(), text);
   }
-  set_parameters(*this, expected, archive, file);
+  set_parameters(*engine_, matcher.tensors_for({}), following(model(), file, archive, false), file);
 }
 
-WeightsMatch Network::load_matching_weights(const fs::path& file) {
+WeightsMatch Network::load_matching_weights(const fs::path& file, const MatchOptions& options) {
   const TensorArchive archive = read_safetensors(file);
-  const std::vector<ParameterInfo> expected = parameters();
-  std::vector<std::string> fresh;
-  const auto is_fresh = [&](const ParameterInfo& info) {
-    return std::find(fresh.begin(), fresh.end(), layer_of(info)) != fresh.end();
-  };
-  for (const ParameterInfo& info : expected) {
-    const auto found = archive.tensors.find(info.name);
-    const bool matches = found != archive.tensors.end() && fits(found->second, info);
-    if (!matches && !is_fresh(info)) fresh.push_back(layer_of(info));
-  }
-  if (!fresh.empty() && std::all_of(expected.begin(), expected.end(), is_fresh)) {
+  const WeightsMatcher matcher(engine_->blueprint(), archive);
+  if (!matcher.fits_any_layer()) {
     fail(ErrorCode::invalid_data, "{} fits no layer of the model{}", file.string(),
-         differences(expected, archive));
+         matcher.differences());
   }
-  if (!expected.empty() && !is_fresh(expected.back())) fresh.push_back(layer_of(expected.back()));
-  std::vector<ParameterInfo> loaded = expected;
-  std::erase_if(loaded, is_fresh);
-  set_parameters(*this, loaded, archive, file);
-  return {std::move(fresh), unexpected_in(archive, expected)};
+  if (const std::string text = matcher.differences_in_body(); !text.empty() && !options.partial) {
+    fail(ErrorCode::invalid_data,
+         "{} differs from the model outside its head, so it is likely that of another network; "
+         "--partial-weights loads whatever fits{}",
+         file.string(), text);
+  }
+  WeightsMatch match = matcher.match(options.fresh_head);
+  const bool keeps_head = match.fresh_layers.empty() ||
+                          !parameters().back().name.starts_with(match.fresh_layers.back() + '.');
+  set_parameters(*engine_, matcher.tensors_for(match),
+                 following(model(), file, archive, !keeps_head), file);
+  return match;
 }
 
 void Network::save_weights(const fs::path& file) {
-  TensorArchive archive{.metadata = {{"format", "pt"}}};
+  TensorArchive archive{.metadata = weights_metadata(model())};
   for (const ParameterInfo& info : parameters()) {
     archive.tensors[info.name] = parameter_to_save(*this, info.name);
   }

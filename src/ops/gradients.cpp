@@ -7,6 +7,16 @@
 namespace convolt {
 namespace {
 
+void weigh_batch(Operands& operands) {
+  const auto weights = operands.input(2);
+  double divisor = weights.empty() ? operands.attrs().number("examples") : 0;
+  for (int64_t n = 0; n < operands.problem().input(1).size(); ++n) {
+    divisor += weights[operands.raw_input<int32_t>(1)[n]];
+  }
+  operands.raw_output<StepState>(0)->batch_weight =
+      static_cast<float>(divisor / operands.attrs().number("unit"));
+}
+
 void gather(Operands& operands) {
   const StepState& state = *operands.raw_input<StepState>(2);
   if (state.overflow != 0) return;
@@ -28,6 +38,7 @@ void clip(Operands& operands) {
 
 }  // namespace
 
+const OpDef weigh_batch_op{"weigh_batch", weigh_batch};
 const OpDef accumulate_op{"accumulate", gather};
 const OpDef clip_op{"clip", clip};
 

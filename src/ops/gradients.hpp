@@ -8,16 +8,22 @@
 
 namespace convolt {
 
-/// (gradient, gathered, state) -> gradient, gathered, in place. Adds the gradient to the float32
-/// sum of those before it, which is free of the loss scale. In a step that updates the weights,
-/// their mean replaces the gradient and the sum starts again. An overflow leaves both alone.
+/// (state, [labels, class_weights]) -> state. Sets `batch_weight` to what the batch's loss was
+/// divided by: the sum of its labels' weights, or else the attribute "examples". That is counted in
+/// the attribute "unit", so that a usual batch weighs 1.
+extern const OpDef weigh_batch_op;
+
+/// (gradient, gathered, state) -> gradient, gathered, in place. Adds the gradient, times its
+/// batch's weight, to the float32 sum of those before it, which is free of the loss scale. In a
+/// step that updates the weights, their weighted mean replaces the gradient and the sum starts
+/// again. An overflow leaves both alone.
 extern const OpDef accumulate_op;
 
 template <class T>
 CONVOLT_HOST_DEVICE void accumulate_gradient(const StepState& state, T& gradient, T& gathered) {
-  gathered += gradient / state.loss_scale;
+  gathered += gradient / state.loss_scale * state.batch_weight;
   if (!state.updates_weights()) return;
-  gradient = gathered / static_cast<T>(state.gathered + 1) * state.loss_scale;
+  gradient = gathered / static_cast<T>(state.total_weight()) * state.loss_scale;
   gathered = 0;
 }
 

@@ -16,9 +16,9 @@ void load(Operands& operands) {
   const auto labels = operands.output(LoadBatch::batch_labels);
   const auto value_at = [&](int64_t example, int64_t c, int64_t position) {
     const int64_t offset = sampler.examples.offset(example, c, position);
-    const double value = problem.input().dtype == DType::u8
-                             ? static_cast<double>(operands.raw_input<uint8_t>(0)[offset])
-                             : static_cast<double>(operands.raw_input<float>(0)[offset]);
+    const double value = with_sample_type(problem.input().dtype, [&]<class T>() {
+      return sample_value(operands.raw_input<T>(LoadBatch::examples)[offset]);
+    });
     return normalization.empty() ? value
                                  : value * normalization[c] + normalization[out.channels + c];
   };

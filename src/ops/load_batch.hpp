@@ -8,14 +8,29 @@ namespace convolt {
 
 struct LoadBatch {
   enum Input {
-    examples,       ///< u8 or f32, in either layout.
-    normalization,  ///< Optional, 2 × channels: a value becomes value * first + second.
+    examples,       ///< u8, u16 or f32, in either layout.
+    normalization,  ///< Optional, 2 × channels: x is `sample_value` * first + second.
     state,          ///< With an order or an augmentation.
     order,          ///< Optional, i32. Without it, the batch is the examples as they stand.
     labels,         ///< With an order: an i32 for each example.
   };
   enum Output { x, batch_labels };
 };
+
+/// A sample of the examples, with 16-bit pixels on the scale of 8-bit ones.
+template <class T>
+CONVOLT_HOST_DEVICE float sample_value(T sample) {
+  const auto value = static_cast<float>(sample);
+  return std::is_same_v<T, uint16_t> ? value / 257 : value;
+}
+
+/// Calls `action.operator()<T>()` with the type of the examples' samples.
+template <class Action>
+auto with_sample_type(DType dtype, const Action& action) {
+  if (dtype == DType::u8) return action.template operator()<uint8_t>();
+  if (dtype == DType::u16) return action.template operator()<uint16_t>();
+  return action.template operator()<float>();
+}
 
 /// Gathers, augments and normalises a batch. Attributes: see `attrs_of`. With "window",
 /// the examples stand in their turn already, and the order only tells which of a larger set each

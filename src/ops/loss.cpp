@@ -31,9 +31,9 @@ void cross_entropy(Operands& operands) {
           (c == labels[n] ? 1 - smoothing : 0) + smoothing / static_cast<double>(rows.length);
       mass += target[c] = share * weight_of(c) * factor;
     }
-    const double total = log_sum_exp(logits, rows, n);
+    const LogSoftmax log_softmax(logits, rows, n);
     for (int64_t c = 0; c < rows.length; ++c) {
-      const double log_p = logits[rows.offset(n, c)] - total;
+      const double log_p = log_softmax(logits[rows.offset(n, c)]);
       if (target[c] > 0) losses[n] -= target[c] * log_p;
       dlogits[rows.offset(n, c)] =
           (std::exp(log_p) * mass - target[c]) * scale / static_cast<double>(rows.count);

@@ -19,10 +19,10 @@ void forward(Operands& operands) {
   const auto x = operands.input();
   const auto y = operands.output();
   for (int64_t line = 0; line < lines.count; ++line) {
-    const double total = log_sum_exp(x, lines, line);
+    const LogSoftmax log_softmax(x, lines, line);
     for (int64_t i = 0; i < lines.length; ++i) {
       const int64_t at = lines.offset(line, i);
-      y[at] = log ? x[at] - total : std::exp(x[at] - total);
+      y[at] = log ? log_softmax(x[at]) : std::exp(log_softmax(x[at]));
     }
   }
 }
@@ -77,12 +77,13 @@ Lines Lines::of(const TensorType& type, int64_t axis) {
   return lines;
 }
 
-double log_sum_exp(std::span<const double> x, const Lines& lines, int64_t line) {
-  double largest = x[lines.offset(line, 0)];
-  for (int64_t i = 1; i < lines.length; ++i) largest = std::max(largest, x[lines.offset(line, i)]);
+LogSoftmax::LogSoftmax(std::span<const double> x, const Lines& lines, int64_t line)
+    : largest_(x[lines.offset(line, 0)]) {
+  for (int64_t i = 1; i < lines.length; ++i)
+    largest_ = std::max(largest_, x[lines.offset(line, i)]);
   double sum = 0;
-  for (int64_t i = 0; i < lines.length; ++i) sum += std::exp(x[lines.offset(line, i)] - largest);
-  return largest + std::log(sum);
+  for (int64_t i = 0; i < lines.length; ++i) sum += std::exp(x[lines.offset(line, i)] - largest_);
+  log_sum_ = std::log(sum);
 }
 
 std::vector<LayerDef> softmax_layers() {

@@ -23,8 +23,18 @@ struct Lines {
   }
 };
 
-/// For reference loops: log(sum(exp(x))) along a line, without overflow.
-double log_sum_exp(std::span<const double> x, const Lines& lines, int64_t line);
+/// For reference loops: the logarithm of the softmax along one line. Its two terms stay apart,
+/// since beside a large value the second would be rounded away.
+class LogSoftmax {
+ public:
+  LogSoftmax(std::span<const double> x, const Lines& lines, int64_t line);
+
+  double operator()(double value) const { return value - largest_ - log_sum_; }
+
+ private:
+  double largest_;
+  double log_sum_ = 0;
+};
 
 std::vector<LayerDef> softmax_layers();
 

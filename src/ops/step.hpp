@@ -54,6 +54,9 @@ CONVOLT_HOST_DEVICE inline void finish_step(StepState& state, const LossScaling&
   if (updated || state.overflow != 0) update_loss_scale(state, scaling);
   state.updates += updated ? 1 : 0;
   state.gathered = updated ? 0 : state.gathered + 1 - state.overflow;
+  if (state.overflow == 0) {
+    state.gathered_weight = updated ? 0 : state.gathered_weight + state.batch_weight;
+  }
   state.gradient_squares = 0;
   state.skipped_steps += state.overflow;
   state.overflow = 0;

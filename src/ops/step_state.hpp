@@ -30,10 +30,18 @@ struct StepState {
   int32_t gathered = 0;         ///< Those whose gradients wait for the next one.
   double gradient_squares = 0;  ///< Summed during an update that clips.
   double clip_factor = 1;
+  float batch_weight = 1;     ///< This batch's share in the next update; see `weigh_batch_op`.
+  float gathered_weight = 0;  ///< The sum of the shares of those that wait.
 
   /// Whether this step changes the weights. A run's last one doesn't wait for more batches.
   CONVOLT_HOST_DEVICE bool updates_weights() const {
     return overflow == 0 && (gathered + 1 >= accumulate || step + 1 == total_steps);
+  }
+
+  /// What the weighted sum of the gathered gradients and this step's is divided by.
+  CONVOLT_HOST_DEVICE float total_weight() const {
+    const float total = gathered_weight + batch_weight;
+    return total > 0 ? total : 1;
   }
 
   /// What turns a stored gradient into the one that the optimizer takes.

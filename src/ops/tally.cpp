@@ -21,9 +21,9 @@ void tally(Operands& operands) {
       if (row[c] > row[guess]) guess = c;
     }
     const auto result = operands.output().subspan(n * Tally::columns);
-    const double total = log_sum_exp(logits, rows, n);
-    result[Tally::loss] = total - row[label];
-    result[Tally::probability] = std::exp(row[guess] - total);
+    const LogSoftmax log_softmax(logits, rows, n);
+    result[Tally::loss] = -log_softmax(row[label]);
+    result[Tally::probability] = std::exp(log_softmax(row[guess]));
     result[Tally::rank] = static_cast<double>(rank);
     result[Tally::guess] = static_cast<double>(guess);
   }

@@ -18,7 +18,7 @@ Lowered lower(Graph& graph, std::span<const Layer> layers, ValueId input, bool t
       inputs.push_back(source == Layer::model_input ? input : result.outputs.at(source));
     }
     const auto index = static_cast<int>(result.outputs.size());
-    LayerBuilder builder(graph, result.parameters, layer.name, index, training,
+    LayerBuilder builder(graph, result.parameters, layer.name, index, training && !layer.fixed,
                          indices ? dtype : graph.type(input).dtype);
     try {
       if (indices && layer.def->name != "embedding" && std::ranges::count(inputs, input) > 0) {

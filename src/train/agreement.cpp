@@ -49,13 +49,6 @@ std::optional<History> start_together(const Communicator& ranks, Network& networ
   return History::from(start);
 }
 
-bool on_any_rank(const Communicator& ranks, bool holds) {
-  float count = holds ? 1 : 0;
-  Tensor view = Tensor::view(&count, {1});
-  ranks.sum(view);
-  return count > 0;
-}
-
 void check_same_weights(const Communicator& ranks, Network& network) {
   if (ranks.size() == 1) return;
   std::size_t hash = 0;

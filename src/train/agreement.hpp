@@ -3,7 +3,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "convolt/communicator.hpp"
+#include "dist/together.hpp"
 #include "train/history.hpp"
 
 // How the ranks of a run stay of one mind. All ranks call each of these together; for a process by
@@ -15,8 +15,6 @@ namespace convolt {
 /// `ErrorCode::invalid_argument` on a rank that has another model or other data.
 std::optional<History> start_together(const Communicator& ranks, Network& network,
                                       const Dataset& data, std::optional<History> resumed);
-
-bool on_any_rank(const Communicator& ranks, bool holds);
 
 template <class T>
 T as_on_first_rank(const Communicator& ranks, T value) {

@@ -2,7 +2,9 @@
 
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
+#include "core/internals.hpp"
 #include "core/tensor_type.hpp"
+#include "data/learnable.hpp"
 #include "model/key_places.hpp"
 #include "model/layers.hpp"
 
@@ -43,6 +45,25 @@ void check_outputs(const Model& model, const std::vector<int>& labels) {
        layers_of(model).back().origin, outputs, needed);
 }
 
+/// 12 bits in a 16-bit file span a sixteenth of its range. Under a normalisation that was made for
+/// photographs, the network would see next to nothing of them.
+bool is_too_faint(const Normalization& measured, const std::vector<double>& stated) {
+  return !stated.empty() && std::ranges::max(measured.std) < std::ranges::min(stated) / 8;
+}
+
+Normalization normalization_for(const Dataset& data, Normalization stated) {
+  const DType dtype = data.train.inputs.dtype();
+  // Floats go in as they are, and what is made from the run, such as an export, must know that.
+  if (!is_pixel(dtype)) return {};
+  if (dtype == DType::u8 && !stated.mean.empty() && !stated.std.empty()) return stated;
+  const bool is_known = !data.normalization.mean.empty() && !data.normalization.std.empty();
+  Normalization measured = is_known ? data.normalization : measure_normalization(data.train);
+  if (dtype == DType::u16 && is_too_faint(measured, stated.std)) return measured;
+  if (stated.mean.empty()) stated.mean = measured.mean;
+  if (stated.std.empty()) stated.std = measured.std;
+  return stated;
+}
+
 }  // namespace
 
 DataOptions data_options(const Model& model, DataOptions options) {
@@ -50,6 +71,8 @@ DataOptions data_options(const Model& model, DataOptions options) {
   options.crop = model.crop();
   options.seed = model.recipe().seed;
   options.targets = model.recipe().loss != Loss::cross_entropy;
+  options.class_order = model.class_names();
+  options.provenance = Internals::provenance(model);
   return options;
 }
 
@@ -58,6 +81,7 @@ Model complete(Model model, const Dataset& data) {
   if (data.train.size() == 0 || inputs.shape().size() < 2) {
     fail(ErrorCode::invalid_data, "the data has no training examples");
   }
+  expect_learnable(data, model.recipe().loss != Loss::cross_entropy);
   if (model.input().empty()) model.set_input(without_batch(inputs.shape()));
   if (!data.classes.empty()) adopt_classes(model, data.classes);
   if (!data.train.has_targets()) {
@@ -68,15 +92,7 @@ Model complete(Model model, const Dataset& data) {
     const int channels = shape.size() > 1 ? static_cast<int>(shape[1]) : 1;
     if (model.class_count() != channels) model.set_class_count(channels);
   }
-
-  Normalization& normalization = model.normalization();
-  // Floats go in as they are, and what is made from the run, such as an export, must know that.
-  if (inputs.dtype() != DType::u8) normalization = {};
-  if (inputs.dtype() == DType::u8 && (normalization.mean.empty() || normalization.std.empty())) {
-    const Normalization measured = measure_normalization(data.train);
-    if (normalization.mean.empty()) normalization.mean = measured.mean;
-    if (normalization.std.empty()) normalization.std = measured.std;
-  }
+  model.normalization() = normalization_for(data, model.normalization());
   return model;
 }
 

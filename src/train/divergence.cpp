@@ -1,6 +1,9 @@
 #include "train/divergence.hpp"
 
+#include <algorithm>
 #include <cmath>
+#include <numbers>
+#include <numeric>
 #include <utility>
 
 #include "core/convert.hpp"
@@ -16,6 +19,26 @@ constexpr std::int64_t most_steps_without_loss = 20;
 
 /// A run whose steps are all skipped would go on for ever with a finite loss, and learn nothing.
 constexpr std::int64_t most_steps_stuck = 100;
+
+/// How many times its first loss a run may end with. A model that has only learnt its training set
+/// by heart is sure of its mistakes, so the held-out loss gets more room.
+constexpr double most_training_growth = 100;
+constexpr double most_held_out_growth = 1000;
+
+/// The loss of answering alike to all of the examples.
+double loss_of_guessing(const Model& model, const Examples& examples) {
+  const Loss loss = model.recipe().loss;
+  if (loss == Loss::bce) return std::numbers::ln2;
+  if (loss == Loss::cross_entropy) return std::log(static_cast<double>(output_shape(model)[0]));
+  if (!examples.has_targets()) return 0.25;
+  const Tensor targets = examples.targets.to(DType::f32);
+  const auto count = static_cast<double>(targets.size());
+  const double mean =
+      std::accumulate(targets.values().begin(), targets.values().end(), 0.0) / count;
+  double squares = 0;
+  for (const float value : targets.values()) squares += (value - mean) * (value - mean);
+  return squares / count;
+}
 
 }  // namespace
 
@@ -54,6 +77,32 @@ void DivergenceWatch::check_weights(const TensorArchive& snapshot) const {
   const TensorArchive weights = weights_in(snapshot);
   for (const ParameterInfo& info : network_.parameters()) {
     if (find_not_finite(weights.tensors.at(info.name))) fail_because(info.name + " isn't finite");
+  }
+}
+
+void DivergenceWatch::check_ending(const History& history, double last_loss,
+                                   const Dataset& data) const {
+  const TrainingStatus status = network_.status();
+  if (status.steps > 0 && status.skipped_steps == status.steps) {
+    fail(ErrorCode::diverged,
+         "training diverged by step {}: every step overflowed, so the weights never changed. The "
+         "likely cause is a loss scale that is too high for so few steps (it is {} now), or inputs "
+         "that aren't normalised; 'precision: bf16' needs no scale",
+         status.steps, status.loss_scale);
+  }
+  if (status.steps == 0) return;
+  const double first = history.first_loss;
+  const double guessing = loss_of_guessing(network_.model(), data.train);
+  const double test = history.test && history.test->examples > 0 ? history.test->loss : NAN;
+  // An epoch's mean may be spoilt by a spike that the run has recovered from.
+  const bool has_recovered = test < std::max(guessing, first);
+  if (last_loss > most_training_growth * first && last_loss > guessing && !has_recovered) {
+    fail_because(fmt::format("the loss has grown from {:.3g} to {:.3g}", first, last_loss));
+  }
+  if (test > most_held_out_growth * std::max(first, guessing) &&
+      test > most_held_out_growth * loss_of_guessing(network_.model(), data.test)) {
+    fail_because(
+        fmt::format("the test loss is {:.3g}, where training began at {:.3g}", test, first));
   }
 }
 

@@ -1,8 +1,7 @@
 #pragma once
 
 #include "convolt/evaluation.hpp"
-#include "formats/safetensors.hpp"
-#include "network/resident_training.hpp"
+#include "train/history.hpp"
 
 namespace convolt {
 
@@ -21,6 +20,10 @@ class DivergenceWatch {
   /// before its weights may replace good ones.
   void check_score(const Evaluation& held_out) const;
   void check_weights(const TensorArchive& snapshot) const;
+
+  /// A run can also go wrong with finite numbers, which shows once it has ended. `last_loss` is the
+  /// mean training loss of its last epoch.
+  void check_ending(const History& history, double last_loss, const Dataset& data) const;
 
  private:
   [[noreturn]] void fail_because(const std::string& symptom) const;

@@ -5,8 +5,9 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "core/internals.hpp"
 #include "model/layers.hpp"
-#include "network/blueprint.hpp"
+#include "network/engine.hpp"
 #include "train/scorer.hpp"
 
 namespace convolt {
@@ -25,14 +26,23 @@ std::vector<int> largest(std::span<const float> values, std::int64_t count) {
   return order;
 }
 
+void check_overflow(Network& network, const Evaluation& score) {
+  const bool is_half = Internals::engine(network).blueprint().dtype == DType::f16;
+  if (is_half && score.examples > 0 && !std::isfinite(score.loss)) fail_overflow();
+}
+
 }  // namespace
 
 Evaluation evaluate(Network& network, const Examples& examples, std::int64_t batch) {
-  return Scorer(network, examples, batch).score();
+  const Evaluation score = Scorer(network, examples, batch).score();
+  check_overflow(network, score);
+  return score;
 }
 
 ClassReport evaluate_by_class(Network& network, const Examples& examples, std::int64_t batch) {
-  return Scorer(network, examples, batch).score_by_class();
+  ClassReport report = Scorer(network, examples, batch).score_by_class();
+  check_overflow(network, report.overall);
+  return report;
 }
 
 std::int64_t inference_batch(const Model& model) {

@@ -9,14 +9,24 @@ namespace convolt {
 class FolderLock {
  public:
   /// Throws `ErrorCode::invalid_argument` if another has it.
-  explicit FolderLock(const std::filesystem::path& folder);
+  explicit FolderLock(std::filesystem::path folder);
   FolderLock(const FolderLock&) = delete;
   FolderLock& operator=(const FolderLock&) = delete;
   ~FolderLock();
 
+  /// A path that leads to this very folder, even after another has taken its name.
+  std::filesystem::path handle() const;
+
+  /// What the folder is called now.
+  std::filesystem::path name() const;
+
+  /// False once the folder, or the lock in it, has been removed.
+  bool is_held() const;
+
  private:
-  std::filesystem::path file_;
-  int descriptor_ = -1;
+  std::filesystem::path name_;
+  int folder_ = -1;
+  int file_ = -1;
 };
 
 /// Throws `ErrorCode::io` for a full or failing disk, and else `ErrorCode::invalid_argument`.

@@ -24,6 +24,8 @@ void for_each_field(History& history, const Visit& visit) {
   visit("history/seconds", history.seconds);
   visit("history/open_epoch", history.open_epoch);
   visit("history/opened_at", history.opened_at);
+  visit("history/first_loss", history.first_loss);
+  visit("history/patience", history.patience);
   if (history.test) for_each_field("history/test/", *history.test, visit);
   for (EpochResult& epoch : history.epochs) {
     visit("history/epochs/epoch", epoch.epoch);
@@ -45,14 +47,17 @@ std::string cell(double value) { return std::isnan(value) ? "" : fmt::format("{:
 
 }  // namespace
 
-const EpochResult* History::best() const {
-  const EpochResult* best = nullptr;
-  for (const EpochResult& epoch : epochs) {
-    if (epoch.held_out.examples == 0) continue;
-    if (best == nullptr || is_better(epoch.held_out, best->held_out)) best = &epoch;
-  }
-  return best;
+void History::add(const EpochResult& epoch) {
+  epochs.push_back(epoch);
+  rank(epochs.size() - 1);
 }
+
+void History::rank(std::size_t epoch) {
+  const Evaluation& score = epochs[epoch].held_out;
+  if (score.examples > 0 && (!best_ || is_better(score, epochs[*best_].held_out))) best_ = epoch;
+}
+
+const EpochResult* History::best() const { return best_ ? &epochs[*best_] : nullptr; }
 
 std::string History::to_csv(std::string_view held_out) const {
   std::string text = fmt::format(
@@ -90,6 +95,7 @@ History History::from(const TensorArchive& checkpoint) {
     if (row >= column.size()) reject("the checkpoint has too few values in '{}'", name);
     field = static_cast<Field>(column[row]);
   });
+  for (std::size_t i = 0; i < history.epochs.size(); ++i) history.rank(i);
   return history;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cmath>
+
 #include "convolt/training.hpp"
 #include "formats/safetensors.hpp"
 #include "network/resident_training.hpp"
@@ -14,6 +16,10 @@ struct History {
   int open_epoch = 0;    ///< The one that has begun and has no result yet, from 1; else 0.
   double opened_at = 0;  ///< What `seconds` was then.
   std::optional<Evaluation> test;  ///< If the test split was scored with the present weights.
+  double first_loss = NAN;         ///< Of the first step that had one.
+  int patience = 0;                ///< The last that the run was given.
+
+  void add(const EpochResult& epoch);
 
   /// See `TrainingResult::best`. Null if no epoch was scored.
   const EpochResult* best() const;
@@ -24,6 +30,11 @@ struct History {
   /// As tensors named "history/...", without rounding.
   void add_to(TensorArchive& checkpoint) const;
   static History from(const TensorArchive& checkpoint);
+
+ private:
+  void rank(std::size_t epoch);
+
+  std::optional<std::size_t> best_;
 };
 
 }  // namespace convolt

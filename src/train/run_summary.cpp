@@ -16,8 +16,8 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
-constexpr std::array<std::string_view, 4> endings{"finished", "max_steps", "early_stopping",
-                                                  "interrupted"};
+constexpr std::array<std::string_view, 5> endings{"finished", "max_steps", "early_stopping",
+                                                  "interrupted", "diverged"};
 
 /// An empty cell gives `absent`.
 template <class Number>
@@ -50,7 +50,7 @@ void read_metrics(std::string_view text, RunSummary& run) {
   }
 }
 
-/// Passes over the result of an earlier part of a run that has since gone on.
+/// Skips the result of an earlier part of a run that has since gone on.
 void read_result(std::string_view text, RunSummary& run) {
   try {
     const json result = json::parse(text);
@@ -66,9 +66,21 @@ void read_result(std::string_view text, RunSummary& run) {
     run.test_accuracy = real("test_accuracy");
     run.seconds = real("train_seconds");
     run.device = result.at("device").get<std::string>();
+    if (const json overlap = result.value("test_overlap", json()); !overlap.is_null()) {
+      run.test_overlap = overlap.get<int64_t>();
+    }
   } catch (const json::exception& error) {
     reject("it isn't the result of a run: {}", printable(error.what()));
   }
+}
+
+/// Without an ending if result.json is missing or damaged.
+RunSummary result_in(const fs::path& folder) try {
+  RunSummary run;
+  read_result(read_file(folder / run_file::result), run);
+  return run;
+} catch (const Error&) {
+  return {};
 }
 
 }  // namespace
@@ -76,19 +88,20 @@ void read_result(std::string_view text, RunSummary& run) {
 std::string_view name_of(Ending ending) { return endings.at(static_cast<std::size_t>(ending)); }
 
 void write_result(const fs::path& folder, const TrainingResult& result, const Device& device) {
-  const json object{{"steps", result.status.steps},    {"ending", name_of(result.ending)},
-                    {"test_loss", result.test.loss},   {"test_accuracy", result.test.accuracy},
-                    {"train_seconds", result.seconds}, {"device", device.name()}};
+  const json object{{"steps", result.status.steps},
+                    {"ending", name_of(result.ending)},
+                    {"test_loss", result.test.loss},
+                    {"test_accuracy", result.test.accuracy},
+                    {"train_seconds", result.seconds},
+                    {"device", device.name()},
+                    {"test_overlap", result.test_overlap ? json(*result.test_overlap) : json()}};
   replace_file(folder / run_file::result, object.dump(2) + "\n");
 }
 
+std::optional<Ending> read_ending(const fs::path& folder) { return result_in(folder).ending; }
+
 bool has_result(const fs::path& folder, const TrainingResult& result) {
-  RunSummary run;
-  try {
-    read_result(read_file(folder / run_file::result), run);
-  } catch (const Error&) {
-    return false;
-  }
+  const RunSummary run = result_in(folder);
   return run.steps == result.status.steps && run.ending == result.ending;
 }
 

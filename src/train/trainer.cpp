@@ -2,6 +2,7 @@
 
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
+#include "data/learnable.hpp"
 #include "network/replica.hpp"
 #include "network/snapshot.hpp"
 #include "network/training_steps.hpp"
@@ -11,7 +12,9 @@
 #include "train/pace.hpp"
 #include "train/report/report.hpp"
 #include "train/run_folder.hpp"
+#include "train/run_summary.hpp"
 #include "train/scorer.hpp"
+#include "train/training_data.hpp"
 
 namespace convolt {
 namespace {
@@ -58,6 +61,7 @@ class Trainer {
            "train on",
            total_steps_);
     }
+    if (options.patience > 0) history_.patience = options.patience;
     if (is_done() && history_.test) return;
     network.plan_training(recipe_.epochs, plan_.steps());
     if (ranks_.size() > 1) replica_ = std::make_unique<Replica>(network, ranks_);
@@ -74,12 +78,13 @@ class Trainer {
       initialize_from_sample(network_, data_.train);
       while (!is_done() && !is_interrupted()) run_epoch();
       if (!is_interrupted() && !history_.test) score_test();
+      if (!is_saved_) save();
+      if (folder_ != nullptr) folder_->finish_saving();
+      if (ending() != Ending::interrupted) watch_.check_ending(history_, last_loss(), data_);
     } catch (const Error& error) {
-      if (error.code() == ErrorCode::invalid_data) save_and_fail(error);
+      if (error.code() == ErrorCode::diverged) record_divergence();
       throw;
     }
-    if (!is_saved_) save();
-    if (folder_ != nullptr) folder_->finish_saving();
     check_same_weights(ranks_, network_);  // So none leaves before the run is saved, either.
     return result();
   }
@@ -93,9 +98,9 @@ class Trainer {
 
   bool is_out_of_patience() const {
     const EpochResult* best = history_.best();
-    if (options_.patience == 0 || best == nullptr || history_.open_epoch > 0) return false;
+    if (history_.patience == 0 || best == nullptr || history_.open_epoch > 0) return false;
     const EpochResult& last = history_.epochs.back();
-    return last.held_out.examples > 0 && last.epoch - best->epoch >= options_.patience;
+    return last.held_out.examples > 0 && last.epoch - best->epoch >= history_.patience;
   }
 
   bool is_done() const {
@@ -140,10 +145,12 @@ class Trainer {
       steps_->take(plan_.batch_at(place), steps);
       epoch_loss_ = loss_total(network_);
     };
-    replica_ ? replica_->channel().watch(take) : take();
+    saving_on_bad_files([&] { replica_ ? replica_->channel().watch(take) : take(); });
     step_ += steps;
     pace_.record(steps, plan_.batch_at(place), burst.seconds());
-    watch_.check_steps({epoch_loss_.sum - before.sum, epoch_loss_.examples - before.examples});
+    const LossTotal added{epoch_loss_.sum - before.sum, epoch_loss_.examples - before.examples};
+    if (std::isnan(history_.first_loss)) history_.first_loss = mean(added);
+    watch_.check_steps(added);
     if (options_.on_progress) options_.on_progress(progress());
   }
 
@@ -164,18 +171,26 @@ class Trainer {
         scored ? score(has_validation() ? *validation_ : *test_) : no_score();
     watch_.check_score(held_out);
     if (scored && !has_validation()) history_.test = held_out;
-    history_.epochs.push_back(
+    history_.add(
         {epoch, network_.status(), mean(epoch_loss_), held_out, seconds() - history_.opened_at});
     history_.loss = history_.loss + epoch_loss_;
     history_.open_epoch = 0;
     is_saved_ = false;
-    if ((scored && folder_ != nullptr) || is_time_to_save()) save();
+    if ((scored && folder_ != nullptr && is_worth_saving()) || is_time_to_save()) {
+      save();
+    } else if (folder_ != nullptr && history_.best() == &history_.epochs.back()) {
+      unsaved_best_ = checked_snapshot();
+    }
     if (scored) check_same_weights(ranks_, network_);
     if (options_.on_epoch) options_.on_epoch(history_.epochs.back());
   }
 
   /// Ranks may have tuned their way to other roundings, and must not stop early at different times.
-  Evaluation score(Scorer& scorer) { return as_on_first_rank(ranks_, scorer.score()); }
+  Evaluation score(Scorer& scorer) {
+    Evaluation own;
+    saving_on_bad_files([&] { read_together(ranks_, [&] { own = scorer.score(); }); });
+    return as_on_first_rank(ranks_, own);
+  }
 
   void score_test() {
     history_.test = score(*test_);
@@ -188,26 +203,69 @@ class Trainer {
            since_saving_.seconds() >= options_.checkpoint_seconds && watch_.is_calm();
   }
 
+  /// Each save writes the whole history, so of very many short epochs only some are saved.
+  bool is_worth_saving() const {
+    const std::size_t epochs = history_.epochs.size();
+    return epochs - saved_epochs_ >= epochs / 64 || since_saving_.seconds() >= 1;
+  }
+
+  TensorArchive checked_snapshot() const {
+    TensorArchive snapshot = take_snapshot(network_);
+    watch_.check_weights(snapshot);
+    return snapshot;
+  }
+
   /// Without a folder, this still checks the weights.
   void save() {
     history_.seconds = seconds();
-    TensorArchive snapshot = take_snapshot(network_);
-    watch_.check_weights(snapshot);
-    if (folder_ != nullptr) folder_->save(std::move(snapshot), history_, step_);
+    TensorArchive snapshot = checked_snapshot();
+    if (folder_ != nullptr) {
+      folder_->save(std::move(snapshot), history_, step_, std::exchange(unsaved_best_, {}));
+    }
     is_saved_ = true;
+    saved_epochs_ = history_.epochs.size();
     since_saving_ = {};
   }
 
   /// A streamed file that can't be read shouldn't cost the steps before it.
-  void save_and_fail(const Error& error) {
+  void saving_on_bad_files(const Work& work) try { work(); } catch (const Error& error) {
+    if (!is_reading_error(error)) throw;
     step_ = network_.status().steps;
-    if (folder_ == nullptr || step_ == 0) return;
-    folder_->expect_mended_files();
-    save();
-    folder_->finish_saving();
+    const bool saves = folder_ != nullptr && step_ > 0;
+    if (saves) {
+      folder_->expect_mended_files();
+      save();
+      folder_->finish_saving();
+    }
+    wait_for_ranks();
+    if (!saves) throw;
     fail(error.code(),
          "{}. The run is saved after step {}; put a good image under that name, and resume it",
          error.what(), step_);
+  }
+
+  void record_divergence() {
+    history_.seconds = seconds();
+    if (folder_ != nullptr) {
+      TrainingResult last = result();
+      last.ending = Ending::diverged;
+      folder_->finish_saving();
+      folder_->write([&](const std::filesystem::path& folder) {
+        std::error_code ignored;
+        std::filesystem::remove(folder / run_file::report, ignored);
+        write_result(folder, last, network_.device());
+      });
+    }
+    wait_for_ranks();
+  }
+
+  /// A launcher ends all ranks when one fails, so none may leave before rank 0 has written.
+  void wait_for_ranks() const { on_any_rank(ranks_, false); }
+
+  /// The mean training loss of the last epoch, finished or not.
+  double last_loss() const {
+    if (history_.open_epoch > 0) return mean(loss_total(network_));
+    return history_.epochs.empty() ? NAN : history_.epochs.back().train_loss;
   }
 
   Ending ending() const {
@@ -227,6 +285,7 @@ class Trainer {
     if (const EpochResult* best = history_.best()) result.best = *best;
     result.ending = ending();
     if (pace_.steps() > 0) result.loading_share = steps_->waiting_seconds() / pace_.seconds();
+    result.test_overlap = count_overlap(network_.model(), data_.test);
     return result;
   }
 
@@ -244,6 +303,8 @@ class Trainer {
   History history_;
   LossTotal epoch_loss_;
   bool is_saved_;
+  std::size_t saved_epochs_ = 0;
+  std::optional<TensorArchive> unsaved_best_;
   bool interrupted_ = false;
   DivergenceWatch watch_;
 
@@ -263,17 +324,30 @@ class Trainer {
 
 TrainingResult train(Network& network, const Dataset& data, const TrainingOptions& options) {
   check_options(options, data);
+  expect_learnable(data, network.model().recipe().loss != Loss::cross_entropy);
+  describe_by_data(network, data);
+  const Model& model = network.model();
   std::optional<RunFolder> folder;
   std::optional<History> resumed;
   if (!options.folder.empty() && options.ranks.rank() == 0) {
-    folder.emplace(options.folder, network.model(), data, options.resume);
+    folder.emplace(options.folder, model, data, options.resume);
     resumed = folder->resume(network);
   }
+  TrainingRecord earlier =
+      folder && resumed ? folder->record() : training_record(provenance_of(model));
+  remember_training(network, data,
+                    with_run(std::move(earlier), data, model.recipe().seed, resumed.has_value()));
+  if (folder) folder->begin(network, data, resumed);
+
   resumed = start_together(options.ranks, network, data, std::move(resumed));
   if (resumed && options.on_resume) options.on_resume(network.status().steps);
   TrainingResult result =
       Trainer(network, data, options, folder ? &*folder : nullptr, resumed).run();
-  if (folder) write_report(options.folder, network, data, result);
+  if (folder) {
+    folder->write(
+        [&](const std::filesystem::path& path) { write_report(path, network, data, result); });
+    result.folder = folder->name();
+  }
   return result;
 }
 

@@ -39,16 +39,13 @@ TEST_F(Notes, WarnOfSixteenBitsOnTheCpu) {
                    "slow reference loops"));
 }
 
-TEST_F(Notes, WarnOfAScoreThatWouldMislead) {
+TEST_F(Notes, SayThatThereIsNothingToResume) {
   EXPECT_TRUE(says(convolt({"train", "net.yaml", "--data", "data", "--out", "a", "--resume"}),
-                   "starts afresh"));
+                   "starts from the beginning"));
   EXPECT_TRUE(has_no_note(convolt({"eval", "a", "--data", "data"})));
-  EXPECT_TRUE(says(convolt({"eval", "a", "--data", "data", "--seed", "3"}), "has trained on"));
-  EXPECT_TRUE(says(convolt({"eval", "net.yaml", "--data", "data", "--weights", "a"}),
-                   "trained on normalised pixels"));
 }
 
-TEST_F(Notes, WarnOfAnExportThatNormalisesWhatTrainingDidNot) {
+TEST_F(Notes, AnExportNormalisesOnlyIfTrainingDid) {
   dir.write("line.yaml",
             "{input: [1], classes: 2, data: {mean: 0.5}, layers: [linear: {features: 2}]}");
   std::filesystem::create_directory(dir / "floats");
@@ -58,8 +55,10 @@ TEST_F(Notes, WarnOfAnExportThatNormalisesWhatTrainingDidNot) {
   }
   ASSERT_EQ(convolt({"train", "line.yaml", "--data", "floats", "--out", "a"}).status, 0);
   EXPECT_TRUE(has_no_note(convolt({"export", "a", "--onnx", "a.onnx"})));
-  EXPECT_TRUE(says(convolt({"export", "line.yaml", "--weights", "a", "--onnx", "a.onnx"}),
-                   "this model normalises"));
+  EXPECT_EQ(convolt({"export", "line.yaml", "--weights", "a", "--onnx", "a.onnx", "--json"})
+                .json()
+                .at("normalizes"),
+            false);
 }
 
 TEST_F(Notes, MistakesAreNamedBeforeAnyWork) {

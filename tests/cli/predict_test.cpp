@@ -84,7 +84,7 @@ TEST_F(Predict, RefusesWhatItCannotDo) {
   EXPECT_TRUE(refuses({"data"}, "add --output"));
   EXPECT_TRUE(refuses({"data", "--layer", "0"}, "--output"));
   EXPECT_TRUE(refuses({"missing.png"}, "missing.png: No such file"));
-  EXPECT_TRUE(refuses({"empty"}, "holds no BMP"));
+  EXPECT_TRUE(refuses({"empty"}, "holds no image"));
   EXPECT_TRUE(refuses({"x.npy", "--output", "y.npy"}, "x.npy: "));
   EXPECT_TRUE(refuses({"x.npy", "--output", "./x.npy"}, "one of the inputs"));
   EXPECT_TRUE(refuses({"data", "--output", "none/y.npy"}, "folder doesn't exist"));

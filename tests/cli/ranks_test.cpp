@@ -174,6 +174,28 @@ TEST_P(Ranks, SaveAndStopWhenOneIsAskedTo) {
   EXPECT_NE(outcome.err.find("stopped and saved"), std::string::npos) << outcome.err;
 }
 
+TEST_P(Ranks, SaveWhenAnyMeetsADamagedImage) {
+  fs::copy(dir / "data", dir / "copy", fs::copy_options::recursive);
+  for (const char* file : {"copy/train/red/3.bmp", "copy/test/red/1.bmp"}) {
+    fs::remove_all(dir / "run");
+    const std::string whole = read_file(dir / file);
+    const Words arguments = command("run", {"--memory=100b", "--set=train.epochs=100000000"});
+    const Outcome outcome = on_ranks(2, arguments, "--data=copy", [&](pid_t) {
+      for (int waited = 0; waited < 6000 && !fs::exists(dir / "run/checkpoint.bin"); ++waited) {
+        std::this_thread::sleep_for(std::chrono::milliseconds(10));
+      }
+      dir.write(file, "BM");
+    });
+    EXPECT_TRUE(failed(outcome, 2, file));
+    const std::size_t said = outcome.err.find("saved after step ");
+    ASSERT_NE(said, std::string::npos) << outcome.err;
+    dir.write(file, whole);
+    EXPECT_EQ(
+        convolt(command("run", {"--steps=1", "--set=train.epochs=100000000"})).json().at("steps"),
+        std::stoi(outcome.err.substr(said + 17)));
+  }
+}
+
 TEST_P(Ranks, RefuseDifferentModels) {
   EXPECT_TRUE(failed(on_ranks(2, command("run", {}), "--lr=0.5"), 2,
                      "rank 1: all ranks need the same model"));

@@ -59,9 +59,9 @@ TEST_F(Resume, NeedsAFolderWhichMayBeTheModel) {
   EXPECT_NE(outcome.err.find("resuming after step 4"), std::string::npos);
 }
 
-TEST_F(Resume, CarriesOnFromCtrlCAndSigterm) {
+TEST_F(Resume, CarriesOnFromCtrlCSigtermAndAHangUp) {
   const Words endless{"--epochs", "100000000"};
-  for (const int signal : {SIGINT, SIGTERM}) {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP}) {
     const std::string out = std::to_string(signal);
     const Outcome stopped = run("convolt", command(out, endless), false, [&](pid_t child) {
       wait_for_file(dir / out / "checkpoint.bin", child);
@@ -103,7 +103,7 @@ TEST_F(Resume, SurvivesSigkillAtAnyMoment) {
     killed += outcome.status == 128 + SIGKILL ? 1 : 0;
     ASSERT_EQ(convolt(command(out, more)).json().at("steps"), 18);
     ASSERT_TRUE(same_results(out, "unbroken")) << out;
-    EXPECT_EQ(std::distance(fs::directory_iterator(dir / out), {}), 7);
+    EXPECT_EQ(std::distance(fs::directory_iterator(dir / out), {}), 8);
   }
 }
 

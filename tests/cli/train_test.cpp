@@ -1,4 +1,5 @@
 #include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "cli/sandbox.hpp"
 #include "convolt/error.hpp"
@@ -24,7 +25,7 @@ TEST_F(Train, PrintsItsResultAndNumbersItsRuns) {
   EXPECT_EQ(result, json::parse(R"({"steps": 6, "test_accuracy": 1, "skipped_steps": 0,
       "loss_scale": 1, "classes": ["blue", "red"], "train_examples": 12, "test_examples": 3,
       "validation_examples": 0, "device": "cpu", "out": "runs/net-1", "ending": "finished",
-      "loading_share": 0})"));
+      "loading_share": 0, "test_overlap": 0})"));
   EXPECT_EQ(train().at("out"), "runs/net-2");
   EXPECT_EQ(Model::load(dir / "runs/net-1").normalization().mean.size(), 3);
 }
@@ -48,7 +49,8 @@ TEST_F(Train, FitsTargetsFromArrays) {
   const json squared = fit("mse", Tensor::from<int>({-3, 0, 2, 5}, {4}));
   EXPECT_NEAR(squared.at("test_loss"), 0.5, 1e-5);
   EXPECT_TRUE(squared.at("test_accuracy").is_null());
-  EXPECT_EQ(convolt({"eval", "mse", "--data", "arrays"}).out, "test loss 0.5 on 4 examples\n");
+  EXPECT_EQ(convolt({"eval", "mse", "--data", "arrays"}).out,
+            "test loss 0.5 on 4 examples (4 of the 4 test examples were also trained on)\n");
   const std::string text = convolt({"predict", "mse", "arrays/test_x.npy"}).out;
   EXPECT_NE(text.find("test_x.npy[3]: 5\n"), std::string::npos) << text;
 
@@ -106,26 +108,33 @@ TEST_F(Train, StartsFromTheWeightsGivenOrARunFolders) {
   EXPECT_EQ(read_file(dir / "runs/a-1/weights.safetensors"), weights);
 }
 
-TEST_F(Train, TellsOfAHeadForOtherClassesAndOfUnusedWeights) {
+TEST_F(Train, TellsOfAFreshHeadAndOfUnusedWeights) {
   train({"--out", "a"});
   for (const char* split : {"data/train", "data/test"})
     std::filesystem::rename(dir / split / "blue", dir / split / "sky");
-  EXPECT_NE(convolt({"train", "a", "--data", "data"}).err.find("--fresh-head: blue red\n"),
-            std::string::npos);
-  EXPECT_NE(convolt({"train", "a", "--data", "data", "--fresh-head"}).err.find("afresh: 3\n"),
-            std::string::npos);
+  EXPECT_NE(
+      convolt({"train", "a", "--data", "data", "--fresh-head"}).err.find("random weights: 3\n"),
+      std::string::npos);
   const Outcome other = convolt({"train", "net.yaml", "--data", "data", "--weights", "a",
                                  "--fresh-head", "--set", "layers.3.name=head"});
   EXPECT_NE(other.err.find("no place for: 3.bias 3.weight\n"), std::string::npos) << other.err;
+
+  Words deeper{"train",       "net.yaml",     "--data=data",
+               "--weights=a", "--fresh-head", "--set=layers.1={conv: {channels: 8, kernel: 1}}"};
+  EXPECT_TRUE(failed(convolt(deeper), 2, "--partial-weights"));
+  deeper.emplace_back("--partial-weights");
+  EXPECT_NE(convolt(deeper).err.find("random weights: 1 3\n"), std::string::npos);
 }
 
 TEST_F(Train, OnFloatsDropsTheNormalisationAndGoesOnPastAModelThatDoesNotFit) {
   std::filesystem::create_directory(dir / "floats");
-  save_npy(dir / "floats/train_x.npy", Tensor({4, 3, 4, 4}));
+  Tensor floats({4, 3, 4, 4});
+  std::iota(floats.values().begin(), floats.values().end(), 0);
+  save_npy(dir / "floats/train_x.npy", floats);
   save_npy(dir / "floats/train_y.npy", Tensor::from<int>({0, 1, 0, 1}, {4}));
   dir.write("odd.yaml", "{input: [7], layers: [linear: {features: classes}]}");
   const Outcome outcome = convolt({"train", "odd.yaml", "net.yaml", "--data", "floats", "--out",
-                                   "both", "--set", "data.mean=0.5"});
+                                   "both", "--set", "data.mean=0.5", "--steps=0"});
   EXPECT_EQ(outcome.status, 2);
   EXPECT_EQ(read_file(dir / "both/net/model.yaml").find("mean"), std::string::npos) << outcome.err;
 }
@@ -145,7 +154,7 @@ TEST_F(Train, KeepsToItsThreadsAndTakesAFractionOfAGigabyte) {
 
 TEST_F(Train, FitsClassWeightsAndOutputsToTheDatasClasses) {
   train({"--out", "a", "--set", "classes=[red,blue]", "--set", "train.class_weights=[5,1]"});
-  EXPECT_NE(read_file(dir / "a/model.yaml").find("class_weights: [1, 5]"), std::string::npos);
+  EXPECT_NE(read_file(dir / "a/model.yaml").find("class_weights: [5, 1]"), std::string::npos);
   EXPECT_TRUE(
       failed(convolt({"train", "net.yaml", "--data", "data", "--set", "layers.3.features=1"}), 2,
              "has 1 outputs, but the data has 2"));
@@ -162,8 +171,7 @@ TEST_F(Train, LeavesPredictNoWayToHarmOrHide) {
   save_npy(dir / "nan.npy", Tensor::from(std::vector<float>(48, NAN), {1, 3, 4, 4}));
   EXPECT_TRUE(failed(convolt({"predict", "a", "nan.npy"}), 2, "index 0 holds NaN"));
   save_npy(dir / "floats.npy", Tensor({1, 3, 4, 4}));
-  EXPECT_NE(convolt({"predict", "a", "floats.npy"}).err.find("taken as they are"),
-            std::string::npos);
+  EXPECT_TRUE(failed(convolt({"predict", "a", "floats.npy"}), 2, "--floats"));
   dir.write("data/test/red/empty.png", "");
   EXPECT_EQ(convolt({"predict", "a", "data/test", "--skip-unreadable", "--json"})
                 .json()
@@ -178,7 +186,7 @@ TEST_F(Train, GivesOtherClassesAFreshHeadOnlyIfAsked) {
   Words words{"train", "a", "--data", "data", "--out", "b"};
   EXPECT_TRUE(failed(convolt(words), 2, "--fresh-head"));
   words.emplace_back("--fresh-head");
-  EXPECT_NE(convolt(words).err.find("start afresh: 3\n"), std::string::npos);
+  EXPECT_NE(convolt(words).err.find("random weights: 3\n"), std::string::npos);
 
   dir.write("names.txt", "night\nsea\nfire\n");
   const std::string text =
@@ -225,10 +233,12 @@ TEST_F(Train, DrawsABarOnATerminalAndPlainLinesInALog) {
   }
 }
 
-TEST_F(Train, ADivergedRunIsAFailureAndLeavesNoFolder) {
+TEST_F(Train, ADivergedRunIsAFailureThatSaysSoAndMayBeTriedAgain) {
   EXPECT_TRUE(failed(convolt({"train", "net.yaml", "--data", "data", "--lr", "1e30", "--json"}), 1,
                      "diverged"));
-  EXPECT_FALSE(fs::exists(dir / "runs/net-1"));
+  EXPECT_EQ(convolt({"compare", "runs/net-1", "--json"}).json().at("runs").at(0).at("ending"),
+            "diverged");
+  EXPECT_EQ(train({"--out", "runs/net-1"}).at("ending"), "finished");
 }
 
 TEST_F(Train, AnUnreadableImageStopsItUnlessSkipped) {
@@ -324,8 +334,7 @@ TEST_F(Eval, ABareModelFileTakesItsShapeAndClassesFromTheData) {
 
   fs::remove_all(dir / "data/train/blue");
   fs::remove_all(dir / "data/test/blue");
-  words.insert(words.end(), {"--set", "classes=2"});
-  EXPECT_NE(convolt(words).err.find("2 unnamed classes, and the data's 1"), std::string::npos);
+  EXPECT_EQ(convolt(words).json().at("test_accuracy"), 1);
 }
 
 TEST_F(Example, LearnsFromBmpFilesOneAtATime) {

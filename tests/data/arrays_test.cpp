@@ -163,14 +163,14 @@ TEST(Batch, EightBitImagesBecomeChannelsLast) {
   EXPECT_EQ(last.shape(), (Shape{1, 3, 1, 2}));
   EXPECT_EQ(last.layout(), Layout::channels_last);
   EXPECT_EQ(values_of(last), (Ints{0, 1, 2, 3, 4, 5}));
-  EXPECT_EQ(values_of(to_batch(counting({1, 3, 1, 2}, DType::u8), {3, 1, 2})),
+  EXPECT_EQ(values_of(to_batch(counting({1, 3, 1, 2}, DType::u8), {3, 1, 2}, 0)),
             (Ints{0, 2, 4, 1, 3, 5}));
-  EXPECT_EQ(values_of(to_batch(counting({1, 1, 2, 4}, DType::u8), {3, 1, 2})),
-            (Ints{0, 1, 2, 4, 5, 6}));
+  EXPECT_EQ(values_of(to_batch(counting({1, 1, 2, 4}, DType::u8), {3, 1, 2}, 0)),
+            (Ints{252, 252, 252, 248, 248, 248}));  // All but transparent.
 }
 
 TEST(Batch, FloatsMayLeaveOutASingleChannel) {
-  const Tensor batch = to_batch(counting({2, 2, 3}, DType::f64), {1, 2, 3});
+  const Tensor batch = to_batch(counting({2, 2, 3}, DType::f64), {1, 2, 3}, 0);
   EXPECT_EQ(batch.shape(), (Shape{2, 1, 2, 3}));
   EXPECT_EQ(batch.dtype(), DType::f32);
 }
@@ -178,7 +178,7 @@ TEST(Batch, FloatsMayLeaveOutASingleChannel) {
 TEST(Batch, AnArrayThatDoesNotFitGetsAdvice) {
   const auto refused = [](const Shape& shape, DType dtype, std::string_view advice) {
     return fails_with(ErrorCode::invalid_data, {advice}, [&] {
-      to_batch(Tensor(shape, dtype), {3, 8, 8});
+      to_batch(Tensor(shape, dtype), {3, 8, 8}, 0);
     });
   };
   EXPECT_TRUE(refused({3, 8, 8}, DType::f32, "add an axis"));

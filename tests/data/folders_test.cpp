@@ -187,8 +187,6 @@ TEST(Folders, WhatIsNoDataSetGetsAdvice) {
   EXPECT_TRUE(dir.refuses({dir.path().native(), "found no data"}));
   dir.image("a.png", 1);
   EXPECT_TRUE(dir.refuses({"no classes"}));
-  add_pets(dir, "seg_train", "seg_test");
-  EXPECT_TRUE(dir.refuses({"look like splits"}));
 }
 
 }  // namespace

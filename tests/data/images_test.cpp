@@ -10,12 +10,12 @@ using Paths = std::vector<std::filesystem::path>;
 TEST(Images, ColourBecomesGreyAndGreyIsRepeated) {
   const DataDir dir;
   const auto colour = dir.write("colour", "P3 3 1 255  255 0 0  0 255 0  0 0 255");
-  EXPECT_EQ(values_of(load_image(colour, {1, 1, 3})), (Ints{76, 150, 29}));
-  EXPECT_EQ(values_of(load_image(dir.image("grey", 7), {3, 2, 1})), Ints(6, 7));
+  EXPECT_EQ(values_of(load_image(colour, {1, 1, 3}, 0)), (Ints{76, 150, 29}));
+  EXPECT_EQ(values_of(load_image(dir.image("grey", 7), {3, 2, 1}, 0)), Ints(6, 7));
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"5 channels"}, [&] {
-    load_image(colour, {5, 1, 3});
+    load_image(colour, {5, 1, 3}, 0);
   }));
-  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"not 9"}, [&] { load_image(colour, {9}); }));
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"not 9"}, [&] { load_image(colour, {9}, 0); }));
 }
 
 TEST(Images, OneInColourMakesTheBatchSo) {
@@ -30,7 +30,7 @@ TEST(Images, MixedSizesNeedAnInput) {
   const Paths files{dir.image("small", 7), dir.write("wide", "P2 2 1 255 10 20")};
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"wide: this image is 2x1", "small is 1x1"},
                          [&] { load_images(files); }));
-  EXPECT_EQ(values_of(load_images(files, {1, 1, 1})), (Ints{7, 15}));
+  EXPECT_EQ(values_of(load_images(files, {1, 1, 1}, 0)), (Ints{7, 15}));
 }
 
 TEST(Images, FilesDataSetsAndArraysAreConvertedAlike) {
@@ -39,9 +39,9 @@ TEST(Images, FilesDataSetsAndArraysAreConvertedAlike) {
   const auto file = dir.write("train/a/1.ppm", "P6 3 2 255 " + pixels);
   dir.image("test/a/1.pgm", 0);
   for (const Shape& input : {Shape{3, 5, 2}, Shape{1, 4, 4}}) {
-    const Ints expected = values_of(load_image(file, input));
+    const Ints expected = values_of(load_image(file, input, 0));
     EXPECT_EQ(values_of(dir.load({.input = input}).train.inputs), expected);
-    EXPECT_EQ(values_of(to_batch(Tensor::view(pixels.data(), {1, 2, 3, 3}, DType::u8), input)),
+    EXPECT_EQ(values_of(to_batch(Tensor::view(pixels.data(), {1, 2, 3, 3}, DType::u8), input, 0)),
               expected);
   }
 }

@@ -71,7 +71,7 @@ TEST(CentreCrop, IsWhatResizingAndThenCuttingLeaves) {
   for (int i = 0; i < 61 * 43; ++i) file += static_cast<char>(i * i % 251);
   const auto path = dir.write("noise", file);
   // torchvision's Resize(16) makes this 22×16, and its CenterCrop(14) starts at column 4, row 1.
-  const Ints resized = values_of(load_image(path, {1, 16, 22}));
+  const Ints resized = values_of(load_image(path, {1, 16, 22}, 0));
   const Ints cropped = values_of(load_image(path, {1, 14, 14}, 0.875));
   for (int i = 0; i < 14 * 14; ++i) {
     ASSERT_NEAR(cropped[i], resized[(i / 14 + 1) * 22 + i % 14 + 4], 1) << i;

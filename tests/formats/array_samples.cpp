@@ -56,7 +56,7 @@ std::vector<ArraySample> npy_samples() {
       pair("version-3", "|i1", pack({-128, 127}), DType::i32, {-128, 127}, 3),
       pair("bool", "|b1", pack({1, 0}), DType::i32, {1, 0}),
       pair("i16-big", ">i2", pack({-300, 2}, 2, big), DType::i32, {-300, 2}),
-      pair("u16", "<u2", pack({65535, 2}, 2), DType::i32, {65535, 2}),
+      pair("u16", "<u2", pack({65535, 2}, 2), DType::u16, {65535, 2}),
       pair("u32", "<u4", pack({4'000'000'000, 2}, 4), DType::i64, {4e9, 2}),
       pair("i64", "<i8", pack({-5'000'000'000, 2}, 8), DType::i64, {-5e9, 2}),
       {"fortran",

@@ -38,9 +38,9 @@ TEST(CheckpointFile, NoticesEveryFlippedBitAndEveryCut) {
 
 TEST(CheckpointFile, TellsALaterVersionFromDamage) {
   std::string bytes = checkpoint_bytes();
-  bytes[12] = 2;
+  bytes[12] = 3;
   bytes.replace(8, 4, bytes_of(checksum(bytes.substr(12)), 4));
-  EXPECT_TRUE(refused(bytes, "format version 2"));
+  EXPECT_TRUE(refused(bytes, "format version 3"));
 }
 
 }  // namespace

@@ -44,9 +44,9 @@ TEST(ImageList, TakesAFirstLabelThatLooksLikeAComment) {
   EXPECT_EQ(rows_of("label,path\n#1,a.png\n#2,b.png\n"), (Names{"a.png=#1", "b.png=#2"}));
 }
 
-TEST(ImageList, NotesWhatItPassesOver) {
+TEST(ImageList, NotesWhatItSkips) {
   EXPECT_EQ(parse("Pets\npath,label,age\na.png,cat,3\n").notes,
-            (Names{"passed over lines without an example: 1", "passed over columns: age"}));
+            (Names{"skipped lines without an example: 1", "skipped columns: age"}));
   EXPECT_EQ(parse("path,label\n\na.png,cat\n").notes, Names{});
 }
 

@@ -103,7 +103,7 @@ TEST(Jpeg, DecodesGreyAndColourInEveryCoding) {
   }
 }
 
-TEST(Jpeg, GivesItsSizeAndAnyRegionAsAWholeDecodingDoes) {
+TEST(Jpeg, GivesAnyRegionAsAWholeDecodingDoes) {
   std::vector<JpegFields> forms{{JCS_GRAYSCALE},
                                 {JCS_CMYK},
                                 {JCS_RGB, true},
@@ -119,7 +119,6 @@ TEST(Jpeg, GivesItsSizeAndAnyRegionAsAWholeDecodingDoes) {
     const int channels = form.space == JCS_GRAYSCALE ? 1 : form.space == JCS_RGB ? 3 : 4;
     const std::string file = jpeg_file(form, Pixels(6 * channels));
     const Image whole = decode_image(file);
-    EXPECT_EQ(inspect_image(file), whole.size());
     for (int round = 0; round < 300; ++round) {
       Region region{below(whole.size().width), below(whole.size().height)};
       region.width = 1 + below(whole.size().width - region.left);
@@ -131,8 +130,6 @@ TEST(Jpeg, GivesItsSizeAndAnyRegionAsAWholeDecodingDoes) {
       ASSERT_TRUE(std::ranges::equal(part.pixels(), cut(whole.view(), region).pixels()))
           << "form " << &form - forms.data() << ", round " << round;
     }
-    EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"JPEG"},
-                           [&] { inspect_image(file.substr(0, file.size() - 200)); }));
   }
 }
 

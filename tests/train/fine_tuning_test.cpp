@@ -13,7 +13,7 @@ std::vector<float> values_of(Network& network, const char* name) {
   return {values.values().begin(), values.values().end()};
 }
 
-TEST(FineTuning, StartsAfreshOnlyTheLayersThatDoNotFit) {
+TEST(FineTuning, LeavesOutOnlyTheLayersThatDoNotFit) {
   const TempDir dir;
   Network source(toy_model({"train.seed=1"}), Device("ref"));
   source.save_weights(dir / "weights");
@@ -27,7 +27,7 @@ TEST(FineTuning, StartsAfreshOnlyTheLayersThatDoNotFit) {
 
   // The first layer's bias would fit, but goes with its weight.
   Network wider(toy_model({"input=[6]"}), Device("ref"));
-  EXPECT_EQ(wider.load_matching_weights(dir / "weights").fresh_layers,
+  EXPECT_EQ(wider.load_matching_weights(dir / "weights", {.partial = true}).fresh_layers,
             (std::vector<std::string>{"0", "2"}));
   EXPECT_NE(values_of(wider, "0.bias"), values_of(source, "0.bias"));
 

@@ -42,7 +42,7 @@ TEST(LateMistakes, InAugmentationNameTheirLines) {
   EXPECT_TRUE(refused(file(images, "train:\n  test_augment:\n    shift: 3"),
                       "net.yaml:5: 'train.test_augment.shift' is 3"));
   EXPECT_TRUE(refused(file(images, "train:\n  augment:\n    resized_crop: [0.5, 1]"),
-                      "net.yaml:5: 'resized_crop' needs 8-bit images"));
+                      "net.yaml:5: 'resized_crop' needs images"));
   EXPECT_TRUE(refused(file(maps, "train:\n  loss: mse\n  augment: {resized_crop: [0.5, 1]}"),
                       "net.yaml:5: 'resized_crop' can't crop targets"));
   EXPECT_TRUE(refused(file(maps, "train:\n  loss: mse\n  augment: {shift: 1}"),

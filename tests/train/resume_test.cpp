@@ -260,7 +260,7 @@ TEST(EarlyStopping, KeepsTheBestWeightsAndCanBeOverruled) {
   EXPECT_EQ(evaluate(network, data.validation).loss, best.held_out.loss);
 
   EXPECT_EQ(run(model, data, options).epochs.size(), 3);
-  options.patience = 0;
+  options.patience = 100;
   EXPECT_EQ(run(model, data, options).epochs.size(), 9);
 }
 

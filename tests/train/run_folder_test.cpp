@@ -2,6 +2,7 @@
 #include <future>
 #include <set>
 
+#include "convolt/runs.hpp"
 #include "formats/file.hpp"
 #include "support/files.hpp"
 #include "train/toy.hpp"
@@ -87,7 +88,7 @@ TEST(RunFolder, EachCallerGetsANewOne) {
   EXPECT_EQ(names, (std::set<std::string>{"net-1", "net-3", "net-4", "net-5"}));
 }
 
-TEST_P(Divergence, InTheFirstEpochLeavesNothingBehind) {
+TEST_P(Divergence, InTheFirstEpochLeavesOnlyItsResult) {
   for (const std::string precision : {"f32", "f16", "bf16"}) {
     const TempDir dir;
     Network network = make(toy_model({"train.lr=1e30", "train.precision=" + precision}));
@@ -95,7 +96,8 @@ TEST_P(Divergence, InTheFirstEpochLeavesNothingBehind) {
       train(network, toy_data(4000), {.folder = dir / "run"});
     })) << precision;
     EXPECT_LT(network.status().steps, 500);
-    EXPECT_FALSE(fs::exists(dir / "run"));
+    EXPECT_EQ(read_run(dir / "run").ending, Ending::diverged);
+    EXPECT_FALSE(fs::exists(dir / "run/weights.safetensors"));
   }
 }
 
@@ -134,7 +136,7 @@ TEST_P(Divergence, InTheVeryLastUpdateIsNoticedWithoutTestData) {
   Network network = make(toy_model({"train.lr=1e30", "train.weight_decay=1e30"}));
   EXPECT_TRUE(fails_with(ErrorCode::diverged, {"0.weight isn't finite"},
                          [&] { train(network, data, {.folder = dir.path(), .max_steps = 1}); }));
-  EXPECT_TRUE(fs::is_empty(dir.path()));
+  EXPECT_FALSE(has_checkpoint(dir.path()));
 }
 
 }  // namespace

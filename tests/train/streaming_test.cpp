@@ -68,7 +68,7 @@ TEST_P(Streaming, CropsChangeWhatIsLearned) {
   const Dataset data = load_pictures(dir, picture_model());
   EXPECT_NE(outcome(picture_model({"train.augment.resized_crop=[0.3,1]"}), data),
             outcome(picture_model(), data));
-  EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"'resized_crop' needs 8-bit images"}, [&] {
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"'resized_crop' needs images"}, [&] {
     outcome(toy_model({"train.augment.resized_crop=[0.3,1]"}), toy_data());
   }));
 }

@@ -78,11 +78,11 @@ TEST_P(Training, LeavesOutALastBatchOfOneOnlyForBatchNorm) {
 }
 
 TEST_P(Training, MirrorsEachImageInEveryOtherEpoch) {
-  // The loss of an image of (1, 0) is 1 if it is mirrored, and else 0.
+  // The loss of an image of (1 or -1, 0) is 1 if it is mirrored, and else 0.
   const int count = 50;
   Examples examples{Tensor({count, 1, 1, 2})};
   examples.targets = Tensor({count, 1});
-  for (int i = 0; i < count; ++i) examples.inputs.values()[2 * i] = 1;
+  for (int i = 0; i < count; ++i) examples.inputs.values()[2 * i] = i % 2 == 0 ? 1 : -1;
   Network network = make(Model::parse(R"(
 input: [1, 1, 2]
 layers: [flatten, linear: {features: 1, bias: false}]

@@ -30,6 +30,7 @@ std::vector<Candidate> softmaxes(const Problem& problem, const KernelOptions& op
 
 const std::map<std::string_view, Offer> offers{
     {"accumulate", own<accumulate_kernel>},
+    {"weigh_batch", own<weigh_batch_kernel>},
     {"activation", own<activation_kernel>},
     {"activation_grad", own<activation_grad_kernel>},
     {"adamw", own<adamw_kernel>},

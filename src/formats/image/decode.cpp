@@ -123,12 +123,6 @@ Image decode_region(std::string_view bytes, const PickRegion& pick) {
   return cut(whole.view(), pick(whole.size()));
 }
 
-ImageSize inspect_image(std::string_view bytes) {
-  if (is_format(bytes, "JPEG") && bytes.ends_with("\xFF\xD9")) return jpeg_size(bytes);
-  if (is_format(bytes, "PNG") && bytes.ends_with("IEND\xAE\x42\x60\x82")) return png_size(bytes);
-  return decode_image(bytes).size();
-}
-
 bool has_image_signature(std::string_view start) { return format_of(start) != nullptr; }
 
 bool has_image_extension(std::string_view name) {

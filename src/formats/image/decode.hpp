@@ -23,18 +23,12 @@ using PickRegion = std::function<Region(ImageSize)>;
 /// damage outside the region may pass.
 Image decode_region(std::string_view bytes, const PickRegion& pick);
 
-/// The size that `decode_image` would give. A JPEG or PNG that ends as it should is judged by its
-/// header; any other file is decoded.
-ImageSize inspect_image(std::string_view bytes);
-
 /// The same, for a file known to start with the format's signature.
 Image decode_bmp(std::string_view bytes);
 Image decode_jpeg(std::string_view bytes);
 Image decode_png(std::string_view bytes);
 Image decode_pnm(std::string_view bytes);
 Image decode_jpeg_region(std::string_view bytes, const PickRegion& pick);
-ImageSize jpeg_size(std::string_view bytes);
-ImageSize png_size(std::string_view bytes);
 
 /// These exist only in a build that found the format's library.
 Image decode_gif(std::string_view bytes);

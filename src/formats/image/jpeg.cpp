@@ -46,13 +46,6 @@ class JpegDecoder {
     return cut(whole.view(), pick(whole.size()));
   }
 
-  ImageSize upright_size() {
-    ImageSize size = open();
-    if (orientation() >= 5) std::swap(size.width, size.height);
-    size.channels = std::min(size.channels, 3);
-    return size;
-  }
-
  private:
   ImageSize open() {
     guarded([&] { read_header(); });
@@ -199,7 +192,5 @@ Image decode_jpeg(std::string_view bytes) { return JpegDecoder(bytes).decode(); 
 Image decode_jpeg_region(std::string_view bytes, const PickRegion& pick) {
   return JpegDecoder(bytes).decode(pick);
 }
-
-ImageSize jpeg_size(std::string_view bytes) { return JpegDecoder(bytes).upright_size(); }
 
 }  // namespace convolt

@@ -24,14 +24,10 @@ class PngDecoder {
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  ImageSize open() {
+  Image decode() {
     if (info_ == nullptr) throw std::bad_alloc();
     guarded([&] { read_header(); });
-    return checked_header();
-  }
-
-  Image decode() {
-    Image image(open());
+    Image image(checked_header());
     guarded([&] { read_pixels(image); });
     return image;
   }
@@ -124,12 +120,6 @@ int orientation_of(std::string_view bytes) {
 
 Image decode_png(std::string_view bytes) {
   return upright(PngDecoder(bytes).decode(), orientation_of(bytes));
-}
-
-ImageSize png_size(std::string_view bytes) {
-  ImageSize size = PngDecoder(bytes).open();
-  if (orientation_of(bytes) >= 5) std::swap(size.width, size.height);
-  return size;
 }
 
 }  // namespace convolt

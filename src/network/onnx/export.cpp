@@ -2,6 +2,7 @@
 
 #include "convolt/onnx.hpp"
 #include "formats/file.hpp"
+#include "model/provenance.hpp"
 #include "network/blueprint.hpp"
 #include "network/onnx/operators.hpp"
 #include "network/weights.hpp"
@@ -26,12 +27,26 @@ Name normalized_input(OnnxWriter& onnx, const Model& model) {
   return x;
 }
 
+bool takes_images(const Model& model) {
+  const std::optional<InputRange>& trained = provenance_of(model).inputs;
+  return model.input().size() == 3 && (!trained || is_pixel(trained->dtype));
+}
+
 std::map<std::string, std::string> metadata_of(const Model& model) {
   std::map<std::string, std::string> metadata;
   nlohmann::json names;
   for (const std::string& name : model.class_names()) names.push_back(as_utf8(name));
   if (!names.empty()) metadata["classes"] = names.dump();
-  if (model.crop() > 0) metadata["crop"] = fmt::format("{}", model.crop());
+  const ImageFit fit = model.crop();
+  if (fit.crop > 0) metadata["crop"] = fmt::format("{}", fit.crop);
+  if (takes_images(model)) {
+    const Shape& input = model.input();
+    metadata["preprocessing"] = nlohmann::ordered_json{
+        {"channels", input[0]}, {"height", input[1]},
+        {"width", input[2]},    {"background", fit.background},
+        {"crop", fit.crop},     {"interpolation", "bilinear"},
+        {"range", {0, 1}}}.dump();
+  }
   return metadata;
 }
 

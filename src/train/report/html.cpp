@@ -129,6 +129,10 @@ std::string section(std::string_view heading, const std::string& content) {
 
 std::string note(const std::string& content) { return "<p>" + content + "</p>\n"; }
 
+std::string fact(const std::string& value, std::string_view name) {
+  return fmt::format("<span><b>{}</b>{}</span>\n", value, name);
+}
+
 std::string table(std::string_view alignment, const Row& heading, const std::vector<Row>& rows) {
   std::string result = "<div class=scroll><table>\n" + table_row("th", alignment, heading);
   for (const Row& row : rows) result += table_row("td", alignment, row);

@@ -21,6 +21,9 @@ std::string page(std::string_view title_text, const std::string& body);
 std::string section(std::string_view heading, const std::string& content);
 std::string note(const std::string& content);
 
+/// A large figure above its name, for an element of the class "facts".
+std::string fact(const std::string& value, std::string_view name);
+
 using Row = std::vector<std::string>;
 
 /// `alignment` has a '<' or a '>' for each column.

@@ -20,12 +20,13 @@ std::string_view in_words(const std::optional<Ending>& ending) {
 }
 
 std::string headline(const RunSummary& run, const Network& network, const Dataset& data) {
-  const auto fact = [](const std::string& value, std::string_view name) {
-    return fmt::format("<span><b>{}</b>{}</span>\n", value, name);
-  };
+  using html::fact;
   std::string facts;
   if (!std::isnan(run.test_accuracy))
     facts += fact(html::percent(run.test_accuracy), "test accuracy");
+  if (run.test_overlap.value_or(0) > 0) {
+    facts += fact(html::count(run.test_overlap.value_or(0)), "test examples also trained on");
+  }
   if (!std::isnan(run.test_loss)) facts += fact(html::loss(run.test_loss), "test loss");
   facts += fact(html::count(run.parameters), "parameters") +
            fact(html::rounded(static_cast<double>(run.flops)), "FLOPs an example") +

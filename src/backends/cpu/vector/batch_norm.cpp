@@ -215,6 +215,43 @@ Kernel batch_norm_grad(const Problem& problem, Team team) {
   });
 }
 
+Kernel batch_norm_inference_grad(const Problem& problem, Team team) {
+  using Grad = BatchNormGrad;
+  const double eps = problem.attrs.number("eps");
+  const Strips strips(problem.input(), team);
+  ScratchPlan plan;
+  const ChannelSums<2> sums(strips, plan);
+  const Slot<float> slot = plan.add(strips.width(), Affine::arrays);
+  const auto run = [=](const Launch& launch) {
+    const auto* dy = launch.input<float>(0);
+    const auto* x = launch.input<float>(1);
+    const auto inverse_std = [&](int64_t c) {
+      return 1 / std::sqrt(launch.input<float>(4)[c] + eps);
+    };
+    auto* dx = launch.output<float>(Grad::dx);
+    const Affine affine(slot, launch.scratch);
+    for (int64_t c = 0; c < strips.channels(); ++c) {
+      affine.mean[c] = launch.input<float>(3)[c];
+      affine.scale[c] = static_cast<float>(launch.input<float>(2)[c] * inverse_std(c));
+      affine.shift[c] = 0;
+    }
+    affine.repeat(strips);
+    const double* totals =
+        sums.compute(launch.scratch, [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
+          const Vec gradient = io.load(dy + i);
+          const Terms<2> terms{gradient, gradient * affine.centre(io.load(x + i), column, io)};
+          io.store(gradient * io.load(affine.scale + column), dx + i);
+          return terms;
+        });
+    for (int64_t c = 0; c < strips.channels(); ++c) {
+      launch.output<float>(Grad::dbias)[c] = static_cast<float>(totals[c]);
+      launch.output<float>(Grad::dweight)[c] =
+          static_cast<float>(totals[strips.channels() + c] * inverse_std(c));
+    }
+  };
+  return {run, plan.bytes()};
+}
+
 Kernel fold_batch_norm(const Problem& problem, Team team) {
   using Fold = FoldBatchNorm;
   const double eps = problem.attrs.number("eps");
@@ -247,6 +284,7 @@ namespace convolt::cpu {
 CONVOLT_DISPATCH(batch_norm)
 CONVOLT_DISPATCH(batch_norm_inference)
 CONVOLT_DISPATCH(batch_norm_grad)
+CONVOLT_DISPATCH(batch_norm_inference_grad)
 CONVOLT_DISPATCH(fold_batch_norm)
 }  // namespace convolt::cpu
 #endif

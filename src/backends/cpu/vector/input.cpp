@@ -27,7 +27,7 @@ void gather_line(const BatchSampler& sampler, const ImageChange& change, const T
     }
     const T* pixel = example + e.offset(0, 0, source);
     for (int64_t c = 0; c < e.channels; ++c) {
-      line[c] = static_cast<float>(pixel[c * channel_step]) * factors[c] + offsets[c];
+      line[c] = sample_value(pixel[c * channel_step]) * factors[c] + offsets[c];
     }
   }
 }
@@ -36,7 +36,9 @@ template <class T>
 Kernel load_batch_of(const Problem& problem, Team team) {
   const BatchSampler sampler = BatchSampler::of(problem);
   const Extents out = problem.output().extents();
-  const bool verbatim = !sampler.augments() && problem.input().lies_as(Layout::channels_last);
+  constexpr bool has_vector_load = !std::is_same_v<T, uint16_t>;
+  const bool verbatim =
+      has_vector_load && !sampler.augments() && problem.input().lies_as(Layout::channels_last);
   const int64_t line_size = sampler.width * out.channels;
   const Strips strips(TensorType{DType::f32, {sampler.width, out.channels}}, Team(1));
   ScratchPlan plan;
@@ -66,14 +68,14 @@ Kernel load_batch_of(const Problem& problem, Team team) {
           float* to = launch.output<float>(LoadBatch::x) + line * line_size;
           if (!verbatim) {
             gather_line(sampler, change, example, y, factors, offsets, to);
-            continue;
+          } else if constexpr (has_vector_load) {
+            const T* from = example + y * line_size;
+            strips.sweep(0, strips.count(), [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
+              const Vec value = io.load(from + i);
+              io.store(hn::MulAdd(value, io.load(factors + column), io.load(offsets + column)),
+                       to + i);
+            });
           }
-          const T* from = example + y * line_size;
-          strips.sweep(0, strips.count(), [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
-            const Vec value = io.load(from + i);
-            io.store(hn::MulAdd(value, io.load(factors + column), io.load(offsets + column)),
-                     to + i);
-          });
         }
       }
     });
@@ -89,8 +91,8 @@ Kernel load_batch_of(const Problem& problem, Team team) {
 }  // namespace
 
 Kernel load_batch(const Problem& problem, Team team) {
-  return problem.input().dtype == DType::u8 ? load_batch_of<uint8_t>(problem, team)
-                                            : load_batch_of<float>(problem, team);
+  return with_sample_type(problem.input().dtype,
+                          [&]<class T>() { return load_batch_of<T>(problem, team); });
 }
 
 Kernel change_layout(const Problem& problem, Team team) {

@@ -22,6 +22,7 @@ Kernel epilogue(const Problem& problem, Team team);
 
 Kernel batch_norm(const Problem& problem, Team team);
 Kernel batch_norm_inference(const Problem& problem, Team team);
+Kernel batch_norm_inference_grad(const Problem& problem, Team team);
 Kernel batch_norm_grad(const Problem& problem, Team team);
 Kernel fold_batch_norm(const Problem& problem, Team team);
 Kernel group_norm(const Problem& problem, Team team);
@@ -58,6 +59,7 @@ Kernel muon_direction(const Problem& problem, Team team);
 Kernel muon_polynomial(const Problem& problem, Team team);
 Kernel muon_apply(const Problem& problem, Team team);
 
+Kernel weigh_batch(const Problem& problem, Team team);
 Kernel accumulate(const Problem& problem, Team team);
 Kernel clip(const Problem& problem, Team team);
 Kernel find_overflow(const Problem& problem, Team team);

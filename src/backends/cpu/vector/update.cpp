@@ -22,12 +22,12 @@ Kernel accumulate(const Problem& problem, Team team) {
     const StepState& state = *launch.input<StepState>(2);
     if (state.overflow != 0) return;
     const bool updates = state.updates_weights();
-    const float unscale = 1 / state.loss_scale;
-    const float to_mean = state.loss_scale / static_cast<float>(state.gathered + 1);
+    const float share = state.batch_weight / state.loss_scale;
+    const float to_mean = state.loss_scale / state.total_weight();
     auto* gradient = launch.output<float>(0);
     auto* gathered = launch.output<float>(1);
     share_vectors(team.for_elements(size), size, [=](int64_t i, auto io) CONVOLT_INLINE {
-      const Vec sum = hn::MulAdd(io.load(gradient + i), splat(unscale), io.load(gathered + i));
+      const Vec sum = hn::MulAdd(io.load(gradient + i), splat(share), io.load(gathered + i));
       io.store(updates ? zeros() : sum, gathered + i);
       if (updates) io.store(sum * splat(to_mean), gradient + i);
     });
@@ -71,6 +71,18 @@ namespace convolt::cpu {
 CONVOLT_DISPATCH(accumulate)
 CONVOLT_DISPATCH(clip)
 CONVOLT_DISPATCH(find_overflow)
+
+Kernel weigh_batch(const Problem& problem, Team) {
+  const int64_t labels = problem.input(1).size();
+  const double unweighted = labels > 0 ? 0 : problem.attrs.number("examples");
+  const double unit = problem.attrs.number("unit");
+  return {[=](const Launch& launch) {
+    double divisor = unweighted;
+    for (int64_t n = 0; n < labels; ++n)
+      divisor += launch.input<float>(2)[launch.input<int32_t>(1)[n]];
+    launch.output<StepState>()->batch_weight = static_cast<float>(divisor / unit);
+  }};
+}
 
 Kernel commit_statistics(const Problem& problem, Team) {
   return {[bytes = problem.output().bytes()](const Launch& launch) {

@@ -64,6 +64,7 @@ Kernel muon_direction_kernel(const Problem& problem, const Gpu& gpu);
 Kernel muon_polynomial_kernel(const Problem& problem, const Gpu& gpu);
 Kernel muon_apply_kernel(const Problem& problem, const Gpu& gpu);
 
+Kernel weigh_batch_kernel(const Problem& problem, const Gpu& gpu);
 Kernel accumulate_kernel(const Problem& problem, const Gpu& gpu);
 Kernel clip_kernel(const Problem& problem, const Gpu& gpu);
 Kernel find_overflow_kernel(const Problem& problem, const Gpu& gpu);

@@ -47,7 +47,7 @@ __global__ void gather(BatchSampler sampler, Divisor blocks_per_example, Divisor
         const int x = width.peel(position);
         source = static_cast<int>(sampler.source(change, static_cast<int>(position), x));
       }
-      float value = from[c * channel_step + max(source, 0) * position_step];
+      float value = sample_value(from[c * channel_step + max(source, 0) * position_step]);
       if (a.normalization != nullptr) {
         value = value * a.normalization[c] + a.normalization[channels.value() + c];
       }
@@ -82,8 +82,8 @@ Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
 
 Kernel load_batch_kernel(const Problem& problem, const Gpu& gpu) {
   return with_type(problem.output().dtype, [&]<class T>() {
-    return problem.input().dtype == DType::u8 ? gather_kernel<uint8_t, T>(problem, gpu)
-                                              : gather_kernel<float, T>(problem, gpu);
+    return with_sample_type(problem.input().dtype,
+                            [&]<class Source>() { return gather_kernel<Source, T>(problem, gpu); });
   });
 }
 

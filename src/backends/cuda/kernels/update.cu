@@ -19,6 +19,17 @@ __global__ void find_overflow(int64_t count, const T* values, StepState* state) 
   if (!finite) state->overflow = 1;
 }
 
+/// A single block.
+__global__ void weigh_batch(double examples, double unit, int64_t batch, const int32_t* labels,
+                            const float* weights, StepState* state) {
+  await_inputs();
+  double sum = 0;
+  for (int64_t i = threadIdx.x; i < batch; i += block_threads) sum += weights[labels[i]];
+  sum = sum_across_block(sum);
+  if (threadIdx.x == 0)
+    state->batch_weight = static_cast<float>((batch > 0 ? sum : examples) / unit);
+}
+
 template <class T>
 __global__ void accumulate(int64_t count, const StepState* state, T* gradient, float* gathered) {
   await_inputs();
@@ -88,6 +99,16 @@ Kernel find_overflow_kernel(const Problem& problem, const Gpu&) {
               launch.output<StepState>());
     }};
   });
+}
+
+Kernel weigh_batch_kernel(const Problem& problem, const Gpu&) {
+  const double examples = problem.attrs.number("examples");
+  const double unit = problem.attrs.number("unit");
+  const int64_t batch = problem.input(1).size();
+  return {[=](const Launch& launch) {
+    enqueue(launch, {1}, weigh_batch, examples, unit, batch, launch.input<int32_t>(1),
+            launch.input<float>(2), launch.output<StepState>());
+  }};
 }
 
 Kernel accumulate_kernel(const Problem& problem, const Gpu&) {

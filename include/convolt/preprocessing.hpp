@@ -1,0 +1,39 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace convolt {
+
+/// How an image is fitted to a model's input. It converts to and from its `crop`, so that whoever
+/// passes on `Model::crop()` passes on all of it.
+struct ImageFit {
+  using Rgb = std::array<std::uint8_t, 3>;
+  static constexpr Rgb white{255, 255, 255};
+
+  /// 0 if images are stretched to the input. Otherwise they keep their proportions, and the input
+  /// shows their centre: this share of their shorter side. 0.875 is ImageNet's 224 of 256.
+  double crop = 0;
+  /// The colour behind transparent pixels.
+  Rgb background = white;
+
+  ImageFit() = default;
+  ImageFit(double share) : crop(share) {}
+  operator double() const { return crop; }
+
+  /// Changes the crop alone.
+  ImageFit& operator=(double share) {
+    crop = share;
+    return *this;
+  }
+};
+
+/// What an array of floats holds.
+enum class FloatValues {
+  /// What the model's weights were trained on. Floats that plainly are something else are refused.
+  automatic,
+  pixels,  ///< Pixels from 0 to 1, which are resized and normalised as an image's are.
+  raw,     ///< Values that go into the first layer as they are.
+};
+
+}  // namespace convolt

@@ -1,0 +1,156 @@
+#include "data/hold_out.hpp"
+
+#include <algorithm>
+
+#include "data/digest.hpp"
+#include "data/fingerprint.hpp"
+#include "data/originals.hpp"
+#include "data/tenth.hpp"
+#include "data/training_record.hpp"
+#include "formats/bytes.hpp"
+
+namespace convolt {
+namespace {
+
+class Splitter {
+ public:
+  Splitter(const Examples& all, const std::vector<std::string>& names, const DataOptions& options)
+      : all_(all),
+        names_(names),
+        options_(options),
+        count_(all.size()),
+        digests_(digests_of(all)) {}
+
+  /// A run of format version 1 drew its tenth without regard to duplicates.
+  std::optional<HoldOut> of_resumed_run() const {
+    const std::optional<RecordFile> stored = RecordFile::read(options_.resume);
+    const Indices held = stored ? stored->held_out : tenth(options_.seed, false);
+    if (held.empty() || held.back() >= count_) return std::nullopt;  // It had other data.
+    return drawn(held);
+  }
+
+  HoldOut for_training(const TrainingRecord& record) const {
+    const std::vector<bool> seen = trained_on(record);
+    // Earlier runs' test examples stay that, but of new ones no more than a tenth is spared.
+    std::int64_t earlier = 0;
+    for (const TrainingRecord::Run& run : record.runs) earlier = std::max(earlier, run.held_out);
+    const std::int64_t unseen = std::ranges::count(seen, false);
+    const std::int64_t wanted = std::min(tenth_of(count_), earlier + tenth_of(unseen - earlier));
+    Indices held = draw({all_.labels, names_, digests_, seen}, wanted, options_.seed);
+    if (held.empty()) held = tenth(options_.seed, true);
+    if (held.empty()) {
+      reject("no class has an example to spare for testing{}; add more, or a test split",
+             tenth(options_.seed, false).empty() ? "" : ", since its others are copies of it");
+    }
+    return drawn(held);
+  }
+
+  HoldOut for_scoring(const TrainingRecord& record) const {
+    if (record.runs.empty()) {
+      HoldOut result = for_training(record);
+      result.note += "; no record says what the weights were trained on. " + std::string(advice);
+      return result;
+    }
+    const std::vector<bool> seen = trained_on(record);
+    Indices unseen;
+    for (std::int64_t i = 0; i < count_; ++i) {
+      if (!seen[i]) unseen.push_back(i);
+    }
+    if (std::ssize(unseen) == count_ &&
+        !std::ranges::all_of(record.runs, &TrainingRecord::Run::listed)) {
+      reject(
+          "there is no test split, and no way to tell which of these examples the weights were "
+          "trained on: they come with a fingerprint of their data, which this doesn't match, but "
+          "without a trained_on.bin that lists it. {}",
+          advice);
+    }
+    if (readable(all_, unseen).empty()) {
+      reject("there is no test split, and the weights were trained on all {} examples. {}", count_,
+             advice);
+    }
+    return {unseen, fmt::format("there is no test split, so the {} of {} examples that the weights "
+                                "weren't trained on are scored",
+                                unseen.size(), count_)};
+  }
+
+ private:
+  static constexpr const char* advice = "To score them all, name the folder or the list 'test'";
+
+  Indices tenth(std::uint64_t seed, bool keeps_duplicates) const {
+    return draw({all_.labels, names_, keeps_duplicates ? digests_ : std::span<const Digest>()},
+                tenth_of(count_), seed);
+  }
+
+  HoldOut drawn(const Indices& held) const {
+    return {held, fmt::format(
+                      "there is no test split, so {} of {} examples are held out as one (seed {})",
+                      held.size(), count_, options_.seed)};
+  }
+
+  /// The examples that a run trained on, if this is its data, unchanged.
+  Indices recognised(const TrainingRecord::Run& run) const {
+    Examples bare = all_;
+    if (bare.originals) bare.inputs = bare.inputs.rows(0, 0);
+    for (const Indices& held : {tenth(run.seed, true), tenth(run.seed, false), Indices()}) {
+      Indices kept = readable(all_, complement(held, count_));
+      if (std::ssize(kept) == run.count &&
+          Fingerprint::of(copy_rows(bare, kept)).inputs == run.checksum) {
+        return kept;
+      }
+    }
+    return {};
+  }
+
+  std::vector<bool> trained_on(const TrainingRecord& record) const {
+    std::vector<Digest> known = record.digests;
+    for (const TrainingRecord::Run& run : record.runs) {
+      if (run.listed) continue;
+      for (const std::int64_t i : recognised(run)) known.push_back(digests_[i]);
+    }
+    std::ranges::sort(known);
+    std::vector<bool> seen(count_);
+    for (std::int64_t i = 0; i < count_; ++i)
+      seen[i] = std::ranges::binary_search(known, digests_[i]);
+    return seen;
+  }
+
+  const Examples& all_;
+  const std::vector<std::string>& names_;
+  const DataOptions& options_;
+  std::int64_t count_;
+  std::vector<Digest> digests_;
+};
+
+}  // namespace
+
+HoldOut hold_out(const Examples& all, const std::vector<std::string>& names,
+                 const DataOptions& options) {
+  const Splitter splitter(all, names, options);
+  if (!options.resume.empty()) {
+    if (std::optional<HoldOut> same = splitter.of_resumed_run()) return std::move(*same);
+  }
+  const TrainingRecord record =
+      options.provenance ? training_record(*options.provenance) : TrainingRecord();
+  return options.test_only ? splitter.for_scoring(record) : splitter.for_training(record);
+}
+
+Indices complement(const Indices& indices, std::int64_t count) {
+  Indices others;
+  auto next = indices.begin();
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (next != indices.end() && *next == i) {
+      ++next;
+    } else {
+      others.push_back(i);
+    }
+  }
+  return others;
+}
+
+Indices readable(const Examples& examples, Indices indices) {
+  if (examples.originals == nullptr) return indices;
+  std::erase_if(indices, [&](std::int64_t i) { return examples.originals->facts[i].width == 0; });
+  return indices;
+}
+
+}  // namespace convolt

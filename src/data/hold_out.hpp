@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+
+#include "data/rows.hpp"
+
+namespace convolt {
+
+/// The test split of data that comes without one.
+struct HoldOut {
+  Indices held;  ///< In order.
+  std::string note;
+};
+
+/// For training, that is a seeded tenth, with equal examples on one side and, if possible, none
+/// that the weights were trained on before. For scoring, it is all that they weren't trained on.
+/// `names` are those of `Candidates`. Throws `ErrorCode::invalid_data` if there is none.
+HoldOut hold_out(const Examples& all, const std::vector<std::string>& names,
+                 const DataOptions& options);
+
+/// The places below `count` that aren't among the rising `indices`.
+Indices complement(const Indices& indices, std::int64_t count);
+
+/// Those of the `indices` whose files could be decoded.
+Indices readable(const Examples& examples, Indices indices);
+
+}  // namespace convolt

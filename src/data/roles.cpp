@@ -1,0 +1,48 @@
+#include "data/roles.hpp"
+
+#include "data/hold_out.hpp"
+#include "data/learnable.hpp"
+#include "formats/bytes.hpp"
+
+namespace convolt {
+namespace {
+
+/// Those of the `indices` that can be used, of which there have to be some.
+Indices usable(const Examples& examples, const Indices& indices) {
+  Indices rest = readable(examples, indices);
+  if (rest.empty() && !indices.empty()) reject("no image of one of the splits can be read");
+  return rest;
+}
+
+Examples all_but(Examples examples, const Indices& others = {}) {
+  const Indices rest = usable(examples, complement(others, examples.size()));
+  return keep_rows(std::move(examples), rest);
+}
+
+}  // namespace
+
+LoadedData assign_roles(Splits<Examples> splits, const std::vector<std::string>& names,
+                        const DataOptions& options, std::vector<std::string> notes) {
+  LoadedData loaded;
+  Dataset& data = loaded.data;
+  data.notes = std::move(notes);
+  loaded.tests_on_validation = splits.test.size() == 0 && splits.validation.size() > 0;
+  if (loaded.tests_on_validation) std::swap(splits.test, splits.validation);
+  if (splits.test.size() > 0) {
+    data.test = all_but(std::move(splits.test));
+  } else {
+    // Such data has nothing to hold out either, but this tells the cause.
+    if (!options.test_only && options.resume.empty()) expect_different_originals(splits.train);
+    HoldOut test = hold_out(splits.train, names, options);
+    const Indices rows = usable(splits.train, test.held);
+    data.test = options.test_only ? keep_rows(splits.train, rows) : copy_rows(splits.train, rows);
+    data.held_out = std::move(test.held);
+    data.notes.push_back(std::move(test.note));
+  }
+  if (options.test_only) return loaded;
+  data.train = all_but(std::move(splits.train), data.held_out);
+  data.validation = all_but(std::move(splits.validation));
+  return loaded;
+}
+
+}  // namespace convolt

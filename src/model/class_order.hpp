@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "convolt/model.hpp"
+
+namespace convolt {
+
+/// "0", "1" and so on.
+std::vector<std::string> numerals(std::size_t count);
+
+/// Whether the names are those, in any order.
+bool are_numerals(const std::vector<std::string>& names);
+
+/// Whether the lists differ at most in their order, and in how they spell accents.
+bool have_same_names(const std::vector<std::string>& a, const std::vector<std::string>& b);
+
+/// For each of the `numbers`, which are numerals, the name at that place.
+std::vector<std::string> named_by_number(const std::vector<std::string>& numbers,
+                                         const std::vector<std::string>& names);
+
+/// Puts the model's class names, and its `class_weights` with them, in another order.
+void reorder_classes(Model& model, const std::vector<std::string>& order);
+
+/// Throws `ErrorCode::invalid_data` if `names` has one of the `trained` names at another place.
+void check_renaming(const std::vector<std::string>& trained, const std::vector<std::string>& names);
+
+}  // namespace convolt

@@ -1,0 +1,41 @@
+#include "train/training_data.hpp"
+
+#include "core/internals.hpp"
+#include "data/input_range.hpp"
+#include "data/originals.hpp"
+#include "model/class_order.hpp"
+#include "network/engine.hpp"
+
+namespace convolt {
+
+void describe_by_data(Network& network, const Dataset& data) {
+  Model model = network.model();
+  if (provenance_of(model).file.empty()) return;
+  if (model.class_names() != data.classes && model.class_count() == std::ssize(data.classes)) {
+    if (have_same_names(model.class_names(), data.classes)) {
+      fail(
+          ErrorCode::invalid_argument,
+          "the weights have the data's classes in another order; call Model::follow_weights before "
+          "the data is read");
+    }
+    if (!model.class_names().empty()) model.set_class_names(data.classes);
+  }
+  if (const Originals* originals = data.train.originals.get()) {
+    model.set_crop(originals->fit.crop).set_background(originals->fit.background);
+  }
+  if (!is_pixel(data.train.inputs.dtype())) model.normalization() = {};
+  Internals::engine(network).describe_as(std::move(model));
+}
+
+void remember_training(Network& network, const Dataset& data, TrainingRecord record) {
+  Engine& engine = Internals::engine(network);
+  Model model = network.model();
+  Provenance provenance{.classes = model.class_names(),
+                        .pixels_from_floats = data.pixels_from_floats};
+  if (!engine.blueprint().index_count()) provenance.inputs = measure_range(data.train);
+  provenance.record = std::move(record);
+  set_provenance(model, std::move(provenance));
+  engine.describe_as(std::move(model));
+}
+
+}  // namespace convolt
