@@ -101,10 +101,13 @@ class Recipe:
     loss: Callable[[Tensor, Tensor], Tensor] = functional.cross_entropy
     clip_norm: float = float("inf")
     accumulate: int = 1
+    divisor: Callable[[Tensor], Tensor | int] = len  # What turns these answers' sum into a mean.
 
 
 PLAIN = "lr: 0.1, momentum: 0.9"
 MUON = "optimizer: muon, lr: 0.1, momentum: 0.6, nesterov: true"
+CLASS_WEIGHTS = torch.tensor([0.5, 0, 3])
+weighted_loss = partial(functional.cross_entropy, weight=CLASS_WEIGHTS, label_smoothing=0.2)
 
 # A name that ends in `_targets` is trained on the targets, and any other on the labels.
 RECIPES = {
@@ -132,10 +135,7 @@ RECIPES = {
         loss=partial(functional.cross_entropy, label_smoothing=0.2),
     ),
     "class_weights": Recipe(
-        f"{PLAIN}, label_smoothing: 0.2, class_weights: [0.5, 0, 3]",
-        loss=partial(
-            functional.cross_entropy, weight=torch.tensor([0.5, 0, 3]), label_smoothing=0.2
-        ),
+        f"{PLAIN}, label_smoothing: 0.2, class_weights: [0.5, 0, 3]", loss=weighted_loss
     ),
     "mse_targets": Recipe(f"{PLAIN}, loss: mse", loss=functional.mse_loss),
     "bce_targets": Recipe(f"{PLAIN}, loss: bce", loss=functional.binary_cross_entropy_with_logits),
@@ -146,6 +146,12 @@ RECIPES = {
         lambda named: [AdamW(named.values(), lr=0.02, weight_decay=0)],
         clip_norm=0.3,
         accumulate=4,
+    ),
+    "accumulated_class_weights": Recipe(
+        f"{PLAIN}, label_smoothing: 0.2, class_weights: [0.5, 0, 3], accumulate: 4",
+        loss=weighted_loss,
+        accumulate=4,
+        divisor=lambda labels: CLASS_WEIGHTS[labels].sum(),
     ),
     "groups": Recipe(
         f"{PLAIN}, weight_decay: 0.05, groups: ["
@@ -170,10 +176,12 @@ def train(net: nn.Module, recipe: Recipe, inputs: Tensor, answers: Tensor) -> Te
     losses = []
     for first in range(0, STEPS, recipe.accumulate):
         together = batches[first : first + recipe.accumulate]
+        divisor = recipe.divisor(torch.cat([y for _, y in together]))
         net.zero_grad()
         for x, y in together:
             loss = recipe.loss(net(x), y)
-            torch.autograd.backward(loss / len(together))
+            summed = loss * recipe.divisor(y)
+            torch.autograd.backward(summed / divisor)
             losses.append(loss.detach())
         nn.utils.clip_grad_norm_(net.parameters(), recipe.clip_norm)
         for optimizer in optimizers:

@@ -79,7 +79,7 @@ INSTANTIATE_TEST_SUITE_P(
     testing::Combine(testing::Values("sgd", "nesterov", "adamw", "muon", "muon_bf16", "linear",
                                      "warm_cosine", "step", "smoothing", "class_weights",
                                      "mse_targets", "bce_targets", "bce", "clipped", "accumulated",
-                                     "groups"),
+                                     "accumulated_class_weights", "groups"),
                      testing::Values("ref", "cpu", "cuda")),
     [](const auto& test) { return std::get<0>(test.param) + "_" + std::get<1>(test.param); });
 
