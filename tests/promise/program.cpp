@@ -390,6 +390,71 @@ void afterwards(const fs::path& folder, const Tensor& inputs) {
   expect(fitted.backward(one) < before && Predictor(std::move(fitted)).model().input() == Shape{1});
 }
 
+// The names that release 0.2.0 added.
+
+void images_for(const Model& trained) {
+  expect(ImageFit().crop == 0 && ImageFit().background == ImageFit::white);
+  const ImageFit::Rgb grey{9, 9, 9};
+  Model model = Model({1, 1, 1}, 2).set_background(grey);
+  ImageFit fit = model.crop();
+  fit = 0.5;
+  expect(fit == 0.5 && fit.background == grey && ImageFit(0.5).crop == 0.5);
+
+  std::ofstream("deep.pgm") << "P2 1 1 65535 2050\n";
+  const Tensor deep = load_image("deep.pgm", model);
+  expect(deep.dtype() == DType::u16 && dtype_of<std::uint16_t>() == DType::u16);
+  expect(floats(deep) == Floats{2050} && floats(load_image("deep.pgm")) == Floats{2050});
+  const std::vector<fs::path> files = find_images("data");
+  expect(load_images(files, trained, [](std::int64_t, std::int64_t) {}).shape()[3] == 4);
+  expect(load_images(files, trained).size() == 320 && load_images(files).size() == 20);
+  expect(load_images(files, trained.input(), trained.crop()).size() == 320);
+
+  const Tensor one = Tensor::from(Floats{1}, {1, 1, 1, 1});
+  expect(floats(to_batch(one, model, FloatValues::pixels)) == Floats{255});
+  expect(floats(to_batch(one, model, FloatValues::raw)) == floats(to_batch(one, model)));
+  expect(floats(to_batch(one)) == Floats{1});
+}
+
+void records(const Model& model) {
+  const DataOptions plain;
+  expect(plain.floats == FloatValues::automatic && plain.class_order.empty());
+  expect(plain.provenance == nullptr && plain.resume.empty());
+  const Dataset data = Dataset::load("data", data_options(model));
+  expect(data.held_out.size() == 2 && !data.pixels_from_floats && data.normalization.mean.empty());
+  Network network(complete(model, data), cpu());
+  const TrainingResult result = train(network, data, {.folder = "runs/recorded"});
+  expect(result.folder == "runs/recorded" && fs::exists(result.folder / run_file::trained_on));
+  expect(result.test_overlap == 0 && read_run(result.folder).test_overlap == 0);
+  expect(name_of(Ending::diverged) == "diverged");
+
+  const fs::path file = result.folder / run_file::weights;
+  Model trained = Model(model).follow_weights(file);
+  check_inputs(trained, data.test);
+  check_inputs(trained, data.test, FloatValues::raw);
+  expect(count_overlap(trained, data.train) == 18 && !count_overlap(model, data.train));
+  expect(trained.rename_classes({"night", "day"}).class_names()[1] == "day");
+  expect(Model().follow_weights(file, WeightsUse::inference).class_names() == data.classes);
+  expect(Model().follow_weights(file, WeightsUse::training).class_names() == data.classes);
+  expect(Model().follow_weights(file, WeightsUse::fresh_head).class_names().empty());
+  expect(MatchOptions().fresh_head && !MatchOptions().partial);
+  const MatchOptions whatever_fits{.fresh_head = false, .partial = true};
+  expect(network.load_matching_weights(file, whatever_fits).fresh_layers.empty());
+}
+
+void surveys() {
+  fs::copy("data", "copied", fs::copy_options::recursive);
+  fs::copy("copied/light/1.pgm", "copied/light/again.pgm");
+  expect(survey_data("data").duplicates.empty());
+  const DataSurvey survey = survey_data("copied", {}, "copied.html");
+  const DataSurvey::Place place = survey.duplicates.at(0).at(0);
+  const DataSurvey::Part& split = survey.splits.at(place.split);
+  const DataSurvey::Example& example = split.examples.at(place.example);
+  expect(split.name == "train" && split.class_counts.at(1) == 11 && fs::exists("copied.html"));
+  expect(example.file == "copied/light/1.pgm" && example.width == 1 && example.height == 1);
+  expect(survey.classes.at(example.label) == "light");
+  expect(survey.unreadable.empty() && !survey.notes.empty());
+}
+
 /// Whether this process is one of several.
 bool communicate() {
   Communicator ranks = Communicator::world();
@@ -413,6 +478,10 @@ int main() try {
   const Model model = described();
   const Dataset data = pictures(model);
   afterwards(trained(model, data), data.test.inputs);
+  limit_threads(1);
+  images_for(model);
+  records(model);
+  surveys();
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

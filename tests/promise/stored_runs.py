@@ -9,16 +9,32 @@ import struct
 import subprocess
 import sys
 import tempfile
+import zlib
 from pathlib import Path
 
 STEPS = 7
 
 
-def write_npy(file: Path, rows: list[list[float]]) -> None:
-    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': ({len(rows)}, {len(rows[0])})}}\n"
+def write_npy(file: Path, rows: list[list[float]], row_shape: tuple[int, ...] = ()) -> None:
+    shape = (len(rows), *(row_shape or [len(rows[0])]))
+    header = f"{{'descr': '<f4', 'fortran_order': False, 'shape': {shape}}}\n"
     values = [value for row in rows for value in row]
     start = b"\x93NUMPY\x01\x00" + struct.pack("<H", len(header)) + header.encode()
     file.write_bytes(start + struct.pack(f"<{len(values)}f", *values))
+
+
+def write_png(file: Path, samples: list[int], depth: int = 8) -> None:
+    """4 x 4 pixels of 1 to 4 channels. Uncompressed, so that every zlib gives the same bytes."""
+    data = b"".join(sample.to_bytes(depth // 8, "big") for sample in samples)
+    step = len(data) // 4
+    rows = b"".join(b"\0" + data[at : at + step] for at in range(0, len(data), step))
+    colour_type = {1: 0, 2: 4, 3: 2, 4: 6}[len(samples) // 16]
+    header = struct.pack(">IIBB3x", 4, 4, depth, colour_type)
+    png = b"\x89PNG\r\n\x1a\n"
+    for chunk in b"IHDR" + header, b"IDAT" + zlib.compress(rows, 0), b"IEND":
+        png += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_bytes(png)
 
 
 def write_data(folder: Path) -> None:
@@ -36,6 +52,11 @@ def write_data(folder: Path) -> None:
             y = [[float(i % 7)] if name == "words" else [i % 3, i % 5 / 4] for i in range(count)]
             write_npy(folder / name / f"{split}_x.npy", x)
             write_npy(folder / name / f"{split}_y.npy", y)
+    for i in range(40):  # With transparency. The last twenty are copies of ten others.
+        n = i if i < 20 else i % 10
+        samples = [(j * j * (n + 3) + 7 * j) % 131 + n % 2 * 120 for j in range(4 * 16)]
+        write_png(folder / "drawings" / ("faint", "bold")[i % 2] / f"{i}.png", samples)
+    write_npy(folder / "floats.npy", [[j / 47 for j in range(48)]], (3, 4, 4))
 
 
 def pin(command: Path, folder: Path) -> None:

@@ -11,15 +11,17 @@ import subprocess
 import tempfile
 import unittest
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
+from stored_readings import RUNS, UNCORRECTED, write_readings
 from stored_runs import STEPS, write_data
 
 HERE = Path(__file__).resolve().parent
 COMMAND = Path(os.environ["CONVOLT_COMMAND"])
 RELEASES = sorted(file.parent for file in HERE.glob("*/commands.txt"))
+READINGS = HERE / "0.1" / "readings"
 
 Weights = dict[str, tuple[float, ...]]
 
@@ -35,8 +37,8 @@ def convolt(line: str) -> dict[str, Any]:
 
 
 def rows_of(name: str) -> list[list[str]]:
-    """The words of each line of that file, in all releases."""
-    texts = [(release / name).read_text() for release in RELEASES]
+    """The words of each line of that file, in all releases that have one."""
+    texts = [file.read_text() for file in HERE.glob(f"*/{name}")]
     return [line.split() for text in texts for line in text.splitlines() if line[0] != "#"]
 
 
@@ -53,15 +55,25 @@ def weights(file: str) -> Weights:
 
 
 @contextlib.contextmanager
-def copy_of(release: Path) -> Iterator[None]:
+def copy_of(release: Path, write: Callable[[Path], None] = write_data) -> Iterator[None]:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         shutil.copytree(release, folder, dirs_exist_ok=True)
-        write_data(Path(folder))
+        write(Path(folder))
         Path("names.txt").write_text("dark\nlight\n")
         yield
 
 
-class Promise(unittest.TestCase):
+class WeightsCase(unittest.TestCase):
+    def check_weights(self, run: str, expected: Weights, other: Weights) -> None:
+        """Within a thousandth of the way to the `other` ones."""
+        found = weights(f"{run}/weights.safetensors")
+        self.assertEqual(found.keys(), expected.keys())
+        for key, values in expected.items():
+            bound = 1e-3 * math.dist(other[key], values) + 1e-5
+            self.assertLess(math.dist(found[key], values), bound, key)
+
+
+class Promise(WeightsCase):
     def check_run(self, name: str, device: str) -> None:
         run, flags = f"{name}-run", f"--data {name} --device {device}"
         stored = json.loads(Path(run, "result.json").read_text())
@@ -80,16 +92,10 @@ class Promise(unittest.TestCase):
         )
         self.check_weights(run, expected, start)
 
+        # A new run stops where the stored one did, unless a correction has pinned other weights.
+        anew = f"{name}-anew.safetensors"
         convolt(f"train {name}.yaml {flags} --out anew --steps {STEPS}")
-        self.check_weights("anew", start, expected)
-
-    def check_weights(self, run: str, expected: Weights, other: Weights) -> None:
-        """Within a thousandth of the way to the `other` ones."""
-        found = weights(f"{run}/weights.safetensors")
-        self.assertEqual(found.keys(), expected.keys())
-        for key, values in expected.items():
-            bound = 1e-3 * math.dist(other[key], values) + 1e-5
-            self.assertLess(math.dist(found[key], values), bound, key)
+        self.check_weights("anew", weights(anew) if Path(anew).exists() else start, expected)
 
     def test_stored_runs_open_and_resume(self) -> None:
         devices = [entry["name"] for entry in convolt("devices")["devices"] if entry["available"]]
@@ -113,7 +119,8 @@ class Promise(unittest.TestCase):
                     for path in paths.split():
                         value = result
                         for key in path.split("."):
-                            value = value[0] if isinstance(value, list) else value
+                            while isinstance(value, list):
+                                value = value[0]
                             self.assertIn(key, value, words)
                             value = value[key]
 
@@ -149,6 +156,83 @@ class Promise(unittest.TestCase):
                 self.assertEqual(os.listdir(), [])
             output_of(program)
             self.assertIn("net.onnx", os.listdir())
+
+
+class Readings(WeightsCase):
+    """Runs of release 0.1.0 on data that a new run would read differently."""
+
+    def each_run(self, check: Callable[[str], None]) -> None:
+        for name in RUNS:
+            with self.subTest(name), copy_of(READINGS, write_readings):
+                check(name)
+
+    def check_eval(self, name: str, model: str) -> None:
+        """It scores the old tenth, less any copies of training examples, under the old labels."""
+        stored = json.loads(Path(f"{name}.json").read_text())
+        files = {str(file): file.read_bytes() for file in Path(name).glob("*/*")}
+        trained_on = {files[file] for file in files.keys() - stored["held_out"]}
+        unseen = [file for file in stored["held_out"] if files[file] not in trained_on]
+        self.assertEqual(unseen != stored["held_out"], name == "numbers")
+        score = convolt(f"eval {model} --data {name} --show 100")
+        self.assertEqual(score["classes"], stored["classes"])
+        self.assertEqual(sorted(sample["file"] for sample in score["samples"]), unseen)
+
+    def check_resuming(self, name: str, words: str) -> None:
+        run, stored = f"{name}-run", json.loads(Path(f"{name}.json").read_text())
+        start = weights(f"{run}/weights.safetensors")
+        shutil.copytree(run, "at-once")
+        convolt(f"train at-once --data {name} --device cpu --resume")
+        for stop, steps in (f"--steps {STEPS + 2}", 9), (f"--steps {STEPS + 5}", 12), ("", 20):
+            result = convolt(f"train {words} --data {name} --device cpu --resume {stop}")
+            self.assertEqual(result["steps"], steps)
+            self.assertEqual(result["classes"], stored["classes"])
+            self.assertEqual(result["test_examples"], len(stored["held_out"]))
+            self.check_eval(name, run)
+        self.assertEqual(result["ending"], "finished")
+        self.check_weights(run, weights("at-once/weights.safetensors"), start)
+        if name in UNCORRECTED:
+            self.check_weights(run, weights(f"{name}.safetensors"), start)
+        if name == "tuned":
+            end = weights(f"{run}/weights.safetensors")
+            self.assertEqual({key for key in end if end[key] != start[key]}, {"4.weight", "4.bias"})
+
+    def test_they_resume_from_their_folders(self) -> None:
+        self.each_run(lambda name: self.check_resuming(name, f"{name}-run"))
+
+    def test_they_resume_by_the_command_that_started_them(self) -> None:
+        self.each_run(
+            lambda name: self.check_resuming(name, f"{name}.yaml {RUNS[name]} --out {name}-run")
+        )
+
+    def test_eval_scores_their_tenth(self) -> None:
+        def check(name: str) -> None:
+            self.check_eval(name, f"{name}-run")
+            self.check_eval(name, f"{name}.yaml --weights {name}-run/best.safetensors")
+
+        self.each_run(check)
+
+    def test_eval_is_refused_once_files_are_renamed(self) -> None:
+        def check(name: str) -> None:
+            for file in list(Path(name).glob("*/*")):
+                file.rename(file.with_stem(str(200 - int(file.stem))))
+            for model in f"{name}-run", f"{name}.yaml --weights {name}-run/best.safetensors":
+                words = [str(COMMAND), "eval", *model.split(), "--data", name]
+                done = subprocess.run(words, capture_output=True, text=True, check=False)
+                self.assertEqual(done.returncode, 2, done.stdout)
+                self.assertIn("no way to tell which of these examples", done.stderr)
+
+        self.each_run(check)
+
+    def test_predict_names_the_right_class(self) -> None:
+        with copy_of(READINGS, write_readings):
+            for name in UNCORRECTED:
+                for model in f"{name}-run", f"{name}.yaml --weights {name}-run/best.safetensors":
+                    found = convolt(f"predict {model} {name}")["predictions"]
+                    self.assertEqual(
+                        [entry["guesses"][0]["name"] for entry in found],
+                        [file.parent.name for file in sorted(Path(name).glob("*/*"))],
+                        model,
+                    )
 
 
 if __name__ == "__main__":

@@ -1,0 +1,10 @@
+# Release 0.1.0 sorted these classes by name.
+input: [3, 4, 4]
+classes: [dog, cat, bird]
+layers:
+  - conv: {name: stem, channels: 3, kernel: 3, bias: false}
+  - batch_norm: {name: norm, momentum: 0.5}
+  - tanh
+  - flatten
+  - linear: {features: classes}
+train: {epochs: 4, batch: 6, lr: 0.2, precision: f32}
