@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(block_threads, 3)
     normalize(Columns columns, Curve curve, Arguments<T> a) {
   await_inputs();
   Reals<T, N> scale = load<N>(a.weight, columns.column()).floats();
-  Reals<T, N> shift = load<N>(a.bias, columns.column()).floats();
+  const Reals<T, N> bias = load<N>(a.bias, columns.column()).floats();
   Reals<T, N> mean;
   Reals<T, N> inverse_std;
   if (a.earlier_moments != nullptr) {
@@ -87,10 +87,7 @@ __global__ void __launch_bounds__(block_threads, 3)
     mean = m.mean;
     each<N>([&](int i) { inverse_std[i] = rsqrt(m.variance[i] + a.eps); });
   }
-  each<N>([&](int i) {
-    scale[i] *= inverse_std[i];
-    shift[i] = fma(-mean[i], scale[i], shift[i]);
-  });
+  each<N>([&](int i) { scale[i] *= inverse_std[i]; });
 
   struct Fetched {
     Packed<T, N> x, residual;
@@ -102,7 +99,8 @@ __global__ void __launch_bounds__(block_threads, 3)
       },
       [&](int64_t index, const Fetched& fetched) {
         Reals<T, N> values = fetched.x.floats();
-        each<N>([&](int i) { values[i] = fma(values[i], scale[i], shift[i]); });
+        // Folded into the bias, a large mean would round it, and all the more as the scale grows.
+        each<N>([&](int i) { values[i] = fma(values[i] - mean[i], scale[i], bias[i]); });
         if (a.residual != nullptr) {
           const Reals<T, N> residual = fetched.residual.floats();
           each<N>([&](int i) { values[i] += residual[i]; });

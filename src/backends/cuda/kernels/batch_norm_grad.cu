@@ -27,24 +27,23 @@ template <class T, int N>
 struct Normalizer {
   Reals<T, N> mean;
   Reals<T, N> scale;
-  Reals<T, N> shift;
+  Reals<T, N> bias;
 
   __device__ Normalizer(const Columns& columns, const Arguments<T>& a)
       : mean(load<N>(a.moments, columns.column()).floats()),
         scale(load<N>(a.weight, columns.column()).floats()),
-        shift(load<N>(a.bias, columns.column()).floats()) {
+        bias(load<N>(a.bias, columns.column()).floats()) {
     const Reals<T, N> factor = inverse_std(columns, a);
-    each<N>([&](int i) {
-      scale[i] *= factor[i];
-      shift[i] = fma(-mean[i], scale[i], shift[i]);
-    });
+    each<N>([&](int i) { scale[i] *= factor[i]; });
   }
 
   __device__ static Reals<T, N> inverse_std(const Columns& columns, const Arguments<T>& a) {
     return load<N>(a.moments, columns.packs() + columns.column()).floats();
   }
 
-  __device__ Real<T> operator()(int i, Real<T> x) const { return fma(x, scale[i], shift[i]); }
+  __device__ Real<T> operator()(int i, Real<T> x) const {
+    return fma(x - mean[i], scale[i], bias[i]);
+  }
 };
 
 /// `Staged` is for a g that takes more than dy and x to find. It is then written to `g`, so that
@@ -100,13 +99,13 @@ __global__ void __launch_bounds__(block_threads, 2)
                      const Real<T>* dweight, Real<T> share, T* dx) {
   await_inputs();
   const Normalizer<T, N> normalizer(columns, a);
-  // dx = scale × g + slope × x + offset
+  // dx = scale × g + slope × (x - mean) + offset
   Reals<T, N> slope = load<N>(dweight, columns.column()).floats();
   Reals<T, N> offset = load<N>(dbias, columns.column()).floats();
   const Reals<T, N> inverse_std = Normalizer<T, N>::inverse_std(columns, a);
   each<N>([&](int i) {
     slope[i] *= share * normalizer.scale[i] * inverse_std[i];
-    offset[i] = share * normalizer.scale[i] * offset[i] - slope[i] * normalizer.mean[i];
+    offset[i] *= share * normalizer.scale[i];
   });
   struct Fetched {
     Packed<T, N> dy, x;
@@ -120,7 +119,8 @@ __global__ void __launch_bounds__(block_threads, 2)
         const Reals<T, N> x = fetched.x.floats();
         each<N>([&](int i) {
           const Real<T> g = curve.gradient_from_input(values[i], normalizer(i, x[i]));
-          values[i] = fma(normalizer.scale[i], g, fma(slope[i], x[i], offset[i]));
+          values[i] =
+              fma(normalizer.scale[i], g, fma(slope[i], x[i] - normalizer.mean[i], offset[i]));
         });
         store(dx, index, values);
       });
