@@ -2,6 +2,7 @@
 
 #include "ops/activation.hpp"
 #include "ops/definition.hpp"
+#include "ops/mask.hpp"
 
 namespace convolt {
 namespace {
@@ -17,29 +18,6 @@ void normalize(Operands& operands, std::span<const double> mean, std::span<const
   for_each_element(operands.problem().input(), [&](int64_t i, int64_t c) {
     const double normal = (x[i] - mean[c]) / std::sqrt(variance[c] + eps);
     y[i] = activation(normal * weight[c] + bias[c] + or_zero(residual, i));
-  });
-}
-
-/// Where the bit of element `i` lies in `passed`: eight neighbouring channels share a byte.
-struct Bit {
-  int64_t byte;
-  int mask;
-
-  Bit(const Extents& e, int64_t i, int64_t channel)
-      : byte((i / (e.channels * e.positions) * e.positions + i % e.positions) * (e.channels / 8) +
-             channel / 8),
-        mask(1 << (channel % 8)) {}
-};
-
-void mark_passed(Operands& operands) {
-  const Activation activation = Activation::of(operands.attrs());
-  const Extents extents = operands.problem().input().extents();
-  const auto y = operands.output();
-  const auto passed = operands.output(BatchNorm::passed);
-  if (passed.empty()) return;
-  for_each_element(operands.problem().input(), [&](int64_t i, int64_t c) {
-    const Bit bit(extents, i, c);
-    passed[bit.byte] += bit.mask * activation.gradient_from_output(1.0, y[i]);
   });
 }
 
@@ -90,7 +68,8 @@ void forward(Operands& operands) {
     for (double& moment : moments) moment = static_cast<float>(moment);
   }
   normalize_by_moments(operands, moments);
-  mark_passed(operands);
+  fill_mask(type, Activation::of(operands.attrs()), operands.output(),
+            operands.output(BatchNorm::passed));
 }
 
 void backward(Operands& operands) {
@@ -116,10 +95,7 @@ void backward(Operands& operands) {
   const auto normal = [&](int64_t i, int64_t c) { return (x[i] - mean[c]) * inverse_std[c]; };
   const auto before_activation = [&](int64_t i, int64_t c) {
     const double total = dy[i] + or_zero(more_dy, i);
-    if (passed != nullptr) {
-      const Bit bit(extents, i, c);
-      return (passed[bit.byte] & bit.mask) != 0 ? total : 0;
-    }
+    if (passed != nullptr) return mask_bit(extents, passed, i) ? total : 0;
     return y.empty() ? activation.gradient_from_input(total, normal(i, c) * weight[c] + bias[c])
                      : activation.gradient_from_output(total, y[i]);
   };

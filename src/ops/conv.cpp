@@ -1,6 +1,9 @@
 #include "ops/conv.hpp"
 
+#include <algorithm>
+
 #include "ops/definition.hpp"
+#include "ops/mask.hpp"
 
 namespace convolt {
 namespace {
@@ -44,6 +47,9 @@ void data_grad(Operands& operands) {
   const auto dx = operands.output();
   for_each_product(Convolution::of(operands.problem()),
                    [&](int64_t i, int64_t w, int64_t o) { dx[i] += dy[o] * weight[w]; });
+  if (const auto* mask = operands.raw_input<uint8_t>(ConvDataGrad::mask)) {
+    masked_sum(operands.problem().output(), dx, mask, operands.input(ConvDataGrad::more_dx), dx);
+  }
 }
 
 void weight_grad(Operands& operands) {
@@ -98,6 +104,12 @@ Convolution Convolution::of(const Problem& problem) {
   conv.window = Window::of(problem.attrs, conv.x.shape);
   conv.y.shape = conv.window.output_shape(conv.x.shape[0], conv.weight.shape[0]);
   return conv;
+}
+
+bool Convolution::is_matrix_product() const {
+  return groups == 1 && std::ranges::all_of(window.axes(), [](const WindowAxis& axis) {
+           return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
+         });
 }
 
 void Convolution::multiply(std::span<const double> input, std::span<const double> weights,

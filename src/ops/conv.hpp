@@ -18,7 +18,16 @@ struct Conv {
 /// out channels × in channels of a group × the kernel. Attributes: a Window, "groups".
 extern const OpDef conv_op;
 
-/// (dy, weight) -> dx
+struct ConvDataGrad {
+  enum Input {
+    dy,
+    weight,
+    mask,     ///< Optional, from fusion: dx is 0 where it isn't set. See mask.hpp.
+    more_dx,  ///< Optional, and only with a mask: is added to dx before that applies.
+  };
+};
+
+/// (dy, weight, [mask], [more_dx]) -> dx
 extern const OpDef conv_data_grad_op;
 
 /// (dy, x) -> dweight
@@ -36,6 +45,9 @@ struct Convolution {
 
   /// Those that `of` reads: the geometry, without an epilogue.
   Attrs attrs() const { return window.attrs().set("groups", groups); }
+
+  /// Whether it reads each pixel by itself, once and with all of its channels.
+  bool is_matrix_product() const;
 
   int64_t flops() const { return 2 * y.size() * (weight.size() / weight.shape[0]); }
 

@@ -6,10 +6,12 @@
 #include "ops/activation.hpp"
 #include "ops/batch_norm.hpp"
 #include "ops/conv.hpp"
+#include "ops/conv_norm.hpp"
 #include "ops/conv_pool.hpp"
 #include "ops/fold_batch_norm.hpp"
 #include "ops/join.hpp"
 #include "ops/linear.hpp"
+#include "ops/mask.hpp"
 #include "ops/pool.hpp"
 #include "passes/prune.hpp"
 
@@ -39,7 +41,8 @@ bool is_norm(const Node& node) {
 bool has_activation(const Node& node) { return !Activation::of(node.attrs).is_none(); }
 
 bool has_residual(const Node& node) {
-  return (is_norm(node) && node.input(BatchNorm::residual) != no_value) ||
+  return (node.op == &conv_norm_op && node.input(ConvNorm::residual) != no_value) ||
+         (is_norm(node) && node.input(BatchNorm::residual) != no_value) ||
          (is_weighted(node) && node.input(Weighted::residual) != no_value);
 }
 
@@ -147,8 +150,7 @@ std::optional<Node> passed_bits(const Match& match) {
   }
   std::optional<Node> node = absorb_activation(match);
   if (!node) return {};
-  node->set_output(BatchNorm::passed,
-                   match.graph.add_value({DType::u8, {y.extents().rows(), y.shape[1] / 8}}));
+  node->set_output(BatchNorm::passed, match.graph.add_value(mask_type(y)));
   return node;
 }
 
@@ -165,6 +167,25 @@ std::optional<Node> conv_sums(const Match& match) {
   return node;
 }
 
+std::optional<Node> gradient_mask(const Match& match) {
+  Node node = match.reader;
+  if (node.op != &masked_sum_op || match.slot == MaskedSum::mask) return {};
+  if (match.anchor.op == &add_op && node.input(MaskedSum::more_dy) == no_value) {
+    node.set_input(MaskedSum::dy, match.anchor.input(0));
+    node.set_input(MaskedSum::more_dy, match.anchor.input(1));
+    return node;
+  }
+  if (match.anchor.op != &conv_data_grad_op) return {};
+  if (match.anchor.input(ConvDataGrad::mask) != no_value) return {};
+  const int other = match.slot == MaskedSum::dy ? MaskedSum::more_dy : MaskedSum::dy;
+  node = extended(match);
+  node.set_input(ConvDataGrad::mask, match.reader.input(MaskedSum::mask));
+  node.set_input(ConvDataGrad::more_dx, match.reader.input(other));
+  return node;
+}
+
+std::optional<Node> never(const Match&) { return {}; }
+
 Rule rule_for(Fusion fusion) {
   switch (fusion) {
     case Fusion::activation: return absorb_activation;
@@ -175,6 +196,8 @@ Rule rule_for(Fusion fusion) {
     case Fusion::conv_pool: return conv_pool;
     case Fusion::passed_bits: return passed_bits;
     case Fusion::conv_sums: return conv_sums;
+    case Fusion::conv_norm: return never;
+    case Fusion::gradient_mask: return gradient_mask;
   }
   return nullptr;
 }
@@ -221,8 +244,12 @@ class Matcher {
       if (training_ && (is_fixed_norm(*anchor) || is_fixed_norm(reader))) continue;
       for (const Fusion fusion : rules_) {
         if (auto merged = rule_for(fusion)({graph_, *anchor, reader, slot, training_, setup_})) {
+          const bool stays = merged->op == reader.op;
           reader = std::move(*merged);
-          if (std::ranges::count(reader.inputs, value) == 0) anchor->op = nullptr;
+          if (std::ranges::count(reader.inputs, value) > 0) return;
+          anchor->op = nullptr;
+          // A reader that is still the same operator may absorb what its new inputs come from.
+          if (stays) absorb_into(reader);
           return;
         }
       }
@@ -253,6 +280,9 @@ std::string fused_name(const Node& node) {
   const bool has_weights = is_weighted(node) || node.op == &conv_pool_op;
   if (has_weights && node.input(Weighted::bias) != no_value) name += "+bias";
   if (has_residual(node)) name += "+add";
+  if (node.op == &conv_data_grad_op && node.input(ConvDataGrad::mask) != no_value) {
+    name += node.input(ConvDataGrad::more_dx) != no_value ? "+add+mask" : "+mask";
+  }
   if (has_activation(node)) name += "+" + activation;
   if (node.op == &conv_op && node.output(Conv::sums) != no_value) name += "+sums";
   return name;

@@ -15,6 +15,8 @@ enum class Fusion {
   conv_pool,        ///< Max pooling into a convolution, whose full result is then never kept.
   passed_bits,      ///< With a residual, batch norm keeps a bit an element for its gradient.
   conv_sums,        ///< A 16-bit convolution sums its result for the batch norm that follows.
+  conv_norm,        ///< In training, batch norm into a 1 × 1 convolution. `fold_norms` does this.
+  gradient_mask,    ///< Its mask, and a sum of two gradients, into a convolution's data gradient.
 };
 
 /// Applies `rules` wherever they fit. In `training`, it makes only nodes that can be

@@ -1,7 +1,11 @@
 // Seeded random networks, run in ways that must agree.
 
+#include <algorithm>
+
 #include "convolt/inspect.hpp"
+#include "core/internals.hpp"
 #include "network/values.hpp"
+#include "runtime/backend.hpp"
 #include "support/devices.hpp"
 #include "support/random_model.hpp"
 
@@ -112,6 +116,90 @@ TEST_P(EquivalenceIn16Bits, FusedAndUnfusedStayCloseToFloat32) {
 }
 
 INSTANTIATE_TEST_SUITE_P(On, EquivalenceIn16Bits, testing::Values("cuda"), by_device);
+
+/// A net that is large enough for a GPU to fold its norms through their convolutions.
+class FoldedNorms : public DeviceTest {
+ protected:
+  static constexpr int64_t batch = 48;
+
+  static Model model_with(const std::string& train) {
+    return Model::parse(R"(
+input: [16, 64, 64]
+layers:
+  - conv: {channels: 96, kernel: 1, name: widen}
+  - batch_norm: {name: norm}
+  - relu6
+  - conv: {channels: 96, groups: 96, kernel: 3, padding: 1, bias: false}
+  - batch_norm
+  - relu: {name: start}
+  - conv: {channels: 16, kernel: 1, bias: false}
+  - batch_norm
+  - relu
+  - conv: {channels: 96, kernel: 1, bias: false}
+  - batch_norm: {name: end}
+  - add: {from: [start, end]}
+  - relu
+  - avg_pool: {kernel: 16}
+  - flatten
+  - linear: {features: 10}
+train: {lr: 0.01, momentum: 0.9, )" +
+                        train + "}");
+  }
+
+  /// After a few steps.
+  Network trained(const std::string& train, bool fuse = true) const {
+    Network network(model_with(train), device(), {.tuning = Tuning::off, .fuse = fuse});
+    std::vector<int> classes;
+    for (int i = 0; i < batch; ++i) classes.push_back(i % 7);
+    for (int step = 0; step < 3; ++step) {
+      network.train_step(random_batch(network.model(), batch, step), classes);
+    }
+    return network;
+  }
+
+  /// What those steps have added to the parameters and the running statistics.
+  Values changes(const std::string& train, bool fuse) const {
+    Network fresh(model_with(train), device());
+    Network network = trained(train, fuse);
+    Values values = all_values(network);
+    std::ranges::transform(values, all_values(fresh), values.begin(), std::minus());
+    return values;
+  }
+};
+
+TEST_P(FoldedNorms, AreChosenWhereTheGpuHasTheirKernels) {
+  Network network(model_with(""), device());
+  const auto is_folded = [](const KernelSummary& k) { return k.operation == "conv_norm_grad"; };
+  EXPECT_EQ(std::ranges::count_if(summarize(network, {batch}).kernels, is_folded),
+            2 * std::ranges::count(Internals::backend(device())->fusions(), Fusion::conv_norm));
+}
+
+TEST_P(FoldedNorms, TrainAsFloat32Does) {
+  for (const std::string groups : {"", ", groups: {match: [widen, end.bias], frozen: true}"}) {
+    const Values expected = changes("precision: f32" + groups, false);
+    EXPECT_LT(relative_error(changes("loss_scale: {initial: 256}" + groups, true), expected), 2e-3);
+    EXPECT_LT(relative_error(changes("precision: bf16" + groups, true), expected), 2e-2);
+  }
+}
+
+TEST_P(FoldedNorms, GiveTheSameBitsWithAndWithoutRecomputing) {
+  Network keeping = trained("deterministic: true, loss_scale: {initial: 256}");
+  Network recomputing = trained("deterministic: true, loss_scale: {initial: 256}, recompute: true");
+  EXPECT_EQ(keeping.status().skipped_steps, 0);
+  EXPECT_TRUE(all_values(keeping) == all_values(recomputing));
+}
+
+TEST_P(FoldedNorms, LeaveEverythingAsItWasAfterAnOverflow) {
+  // With the head frozen, only the layers before it can show the overflow.
+  const std::string train =
+      "loss_scale: {initial: 1e9}, groups: {kind: [linear, bias], frozen: true}";
+  Network fresh(model_with(train), device());
+  Network network = trained(train);
+  EXPECT_EQ(network.status().skipped_steps, 3);
+  EXPECT_TRUE(all_values(network) == all_values(fresh));
+}
+
+INSTANTIATE_TEST_SUITE_P(On, FoldedNorms, testing::Values("cuda"), by_device);
 
 }  // namespace
 }  // namespace convolt::test

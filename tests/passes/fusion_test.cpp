@@ -10,14 +10,16 @@ namespace {
 
 const std::vector<Fusion> all_rules{
     Fusion::passed_bits,     Fusion::activation,   Fusion::norm_residual, Fusion::conv_residual,
-    Fusion::fold_batch_norm, Fusion::gradient_sum, Fusion::conv_pool,     Fusion::conv_sums};
+    Fusion::fold_batch_norm, Fusion::gradient_sum, Fusion::conv_pool,     Fusion::conv_sums,
+    Fusion::conv_norm,       Fusion::gradient_mask};
 
-Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32) {
+Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32,
+               int64_t batch = 2) {
   Blueprint blueprint =
       Blueprint::of(Model::parse(fmt::format("input: [8, 6, 6]\nlayers: [{}]", layers)));
   blueprint.fusions = all_rules;
   blueprint.dtype = dtype;
-  const TensorType examples{DType::f32, {2, 8, 6, 6}};
+  const TensorType examples{DType::f32, {batch, 8, 6, 6}};
   const int last = static_cast<int>(blueprint.layers.size()) - 1;
   return training ? manual_graph(blueprint, examples) : inference_graph(blueprint, examples, last);
 }
@@ -73,6 +75,44 @@ TEST(Fusion, TakesSumsFromAConvolutionOnlyIn16Bits) {
 TEST(Fusion, SumsTwoGradientsInsideBatchNorms) {
   const Graph graph = graph_of("batch_norm: {name: a}, tanh: {name: b}, add: {from: [a, b]}", true);
   EXPECT_EQ(names(graph, Segment::backward), "tanh_grad batch_norm_grad");
+}
+
+/// A training graph that is large enough for folded norms to pay.
+Graph large_graph_of(const std::string& layers, DType dtype = DType::f16) {
+  return graph_of(layers, true, dtype, 20000);
+}
+
+const std::string widening = "conv: {channels: 64, kernel: 1, bias: false}, batch_norm";
+
+TEST(Fusion, FoldsANormThroughAConvolutionOnlyWhereThatSavesBytes) {
+  EXPECT_EQ(names(large_graph_of(widening + ", relu6")), "covariance conv_norm+relu6");
+  EXPECT_EQ(names(large_graph_of(widening, DType::bf16)), "covariance conv_norm");
+  EXPECT_EQ(names(graph_of(widening, true, DType::f16)), "conv+sums batch_norm");
+  EXPECT_EQ(names(large_graph_of(widening + ", conv: {channels: 16, kernel: 1}, batch_norm")),
+            "covariance conv_norm conv+bias batch_norm");
+}
+
+TEST(Fusion, FoldsANormOnlyWhereThatIsTheSameFunction) {
+  EXPECT_EQ(names(large_graph_of(widening, DType::f32)), "conv batch_norm");
+  EXPECT_EQ(names(large_graph_of(widening + ", tanh")), "conv+sums batch_norm+tanh");
+  for (const char* keys : {"kernel: 3", "kernel: 1, padding: 1", "kernel: 1, groups: 2"}) {
+    EXPECT_EQ(names(large_graph_of(fmt::format("conv: {{channels: 64, {}}}, batch_norm", keys))),
+              "conv+bias batch_norm");
+  }
+  EXPECT_EQ(names(large_graph_of("conv: {channels: 64, kernel: 1}, relu, batch_norm")),
+            "conv+bias+relu batch_norm");
+  EXPECT_EQ(names(large_graph_of("conv: {channels: 64, kernel: 1, name: a}, "
+                                 "batch_norm: {name: b}, add: {from: [a, b]}")),
+            "conv+bias batch_norm+add");
+}
+
+TEST(Fusion, MasksAFoldedNormsGradientInTheConvolutionThatMakesIt) {
+  const Graph graph = large_graph_of(widening + ", relu: {name: a}, " + conv + widening +
+                                     ": {name: b}, add: {from: [a, b]}, relu");
+  EXPECT_EQ(names(graph), "covariance conv_norm+relu conv+bias covariance conv_norm+add+relu");
+  EXPECT_EQ(names(graph, Segment::backward),
+            "masked_sum covariance conv_norm_grad channel_sum conv_weight_grad "
+            "conv_data_grad+add+mask covariance conv_norm_grad");
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "backends/cuda/kernels/kernels.hpp"
+#include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/tables.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "backends/cuda/products.hpp"
@@ -19,6 +20,11 @@ using Offer = std::vector<Candidate> (*)(const Problem&, const KernelOptions&, C
 template <Kernel (*Make)(const Problem&, const Gpu&)>
 std::vector<Candidate> own(const Problem& problem, const KernelOptions&, CudaStream& stream) {
   return only("own", Make(problem, stream.gpu()));
+}
+
+template <std::vector<Candidate> (*Make)(const Problem&, const Gpu&)>
+std::vector<Candidate> several(const Problem& problem, const KernelOptions&, CudaStream& stream) {
+  return Make(problem, stream.gpu());
 }
 
 template <Kernel (*General)(const Problem&, const Gpu&)>
@@ -53,9 +59,12 @@ const std::map<std::string_view, Offer> offers{
     {"contrast_shared", own<contrast_shared_kernel>},
     {"conv", product_candidates},
     {"conv_data_grad", product_candidates},
+    {"conv_norm", several<conv_norm_candidates>},
+    {"conv_norm_grad", several<conv_norm_grad_candidates>},
     {"conv_pool", conv_pool_candidates},
     {"conv_weight_grad", product_candidates},
     {"convert", own<convert_kernel>},
+    {"covariance", several<covariance_candidates>},
     {"cross_entropy", own<cross_entropy_kernel>},
     {"draw_noise", own<draw_noise_kernel>},
     {"dropout", own<dropout_kernel>},
@@ -70,6 +79,7 @@ const std::map<std::string_view, Offer> offers{
     {"linear_weight_grad", product_candidates},
     {"load_batch", own<load_batch_kernel>},
     {"load_indices", own<load_indices_kernel>},
+    {"masked_sum", own<masked_sum_kernel>},
     {"max_pool", own<max_pool_kernel>},
     {"max_pool_grad", own<max_pool_grad_kernel>},
     {"mix", own<mix_kernel>},
@@ -173,9 +183,11 @@ class CudaBackend final : public Backend {
   DType preferred_dtype() const override { return DType::f16; }
 
   std::vector<Fusion> fusions() const override {
-    return {Fusion::passed_bits,   Fusion::activation,      Fusion::norm_residual,
-            Fusion::conv_residual, Fusion::fold_batch_norm, Fusion::gradient_sum,
-            Fusion::conv_pool,     Fusion::conv_sums};
+    std::vector rules{Fusion::passed_bits,   Fusion::activation,      Fusion::norm_residual,
+                      Fusion::conv_residual, Fusion::fold_batch_norm, Fusion::gradient_sum,
+                      Fusion::conv_pool,     Fusion::conv_sums,       Fusion::gradient_mask};
+    if (has_pointwise_kernels(gpu_)) rules.push_back(Fusion::conv_norm);
+    return rules;
   }
 
   Buffer allocate(std::size_t bytes) override {

@@ -5,6 +5,7 @@
 #include "backends/cuda/cudnn/conv.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
+#include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "ops/activation.hpp"
 #include "ops/conv_pool.hpp"
@@ -23,10 +24,7 @@ bool is_conv(const Problem& problem) { return problem.op->name.starts_with(conv_
 std::optional<MatrixProduct> as_matrices(const Problem& problem) {
   if (!is_conv(problem)) return MatrixProduct::of(problem);
   const Convolution conv = Convolution::of(problem);
-  const auto is_plain = [](const WindowAxis& a) {
-    return a.kernel == 1 && a.stride == 1 && a.before == 0 && a.in == a.out;
-  };
-  if (conv.groups != 1 || !std::ranges::all_of(conv.window.axes(), is_plain)) return {};
+  if (!conv.is_matrix_product()) return {};
   const int64_t rows = conv.x.extents().rows();
   const int64_t in = conv.x.shape[1];
   const int64_t out = conv.y.shape[1];
@@ -87,10 +85,33 @@ bool favours_specialists(const Problem& problem) {
   return conv.weight.shape[1] <= 32 && conv.window.volume() > 1;
 }
 
+bool is_masked(const Problem& problem) {
+  return problem.op->name == conv_data_grad_op.name && problem.input(ConvDataGrad::mask).present();
+}
+
+/// Our kernels that apply the mask themselves, and any other with a pass after it.
+Candidates masked_candidates(const Problem& problem, const KernelOptions& options,
+                             CudaStream& stream) {
+  const Gpu& gpu = stream.gpu();
+  Problem bare = problem;
+  bare.inputs.resize(ConvDataGrad::mask);
+  const Stage mask{masked_sum_kernel(problem, gpu),
+                   {output_at(0), input_at(ConvDataGrad::mask), input_at(ConvDataGrad::more_dx)},
+                   {output_at(0)}};
+  const Candidates in_two =
+      wrapped(product_candidates(bare, options, stream), " + mask", [=](const Kernel& product) {
+        return chained({{product, {input_at(0), input_at(1)}, {output_at(0)}}, mask});
+      });
+  return joined({depthwise_candidates(problem, gpu),
+                 options.tensor_cores ? pointwise_data_grad_candidates(problem, gpu) : Candidates{},
+                 in_two});
+}
+
 }  // namespace
 
 Candidates product_candidates(const Problem& problem, const KernelOptions& options,
                               CudaStream& stream) {
+  if (is_masked(problem)) return masked_candidates(problem, options, stream);
   const Gpu& gpu = stream.gpu();
   const bool tunes = options.tuning != Tuning::off;
   const Candidate direct = ready("direct", direct_kernel(problem, gpu));

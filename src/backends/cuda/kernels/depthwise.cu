@@ -83,21 +83,42 @@ class RowReader {
   bool inside_[Width];
 };
 
+/// A thread's half of the bytes of a mask; see ops/mask.hpp.
+class MaskReader {
+ public:
+  /// `first` is the index of the pack that the others are counted from.
+  __device__ MaskReader(const uint8_t* mask, int64_t first)
+      : start_(mask + first / 2), shift_(first % 2 * N) {}
+
+  /// `pack` is a multiple of a pixel's packs, and so even.
+  __device__ unsigned operator()(int pack) const { return start_[pack >> 1]; }
+
+  __device__ void apply(unsigned byte, Floats<N>& values) const {
+    each<N>([&](int i) { values[i] = (byte >> shift_ >> i & 1) != 0 ? values[i] : 0; });
+  }
+
+ private:
+  const uint8_t* start_;
+  int shift_;
+};
+
 template <class T>
 struct Arguments {
   const T *x, *weight, *bias;
+  const uint8_t* mask;
   T* y;
   Sums<float, 2> sums;
 };
 
-template <class T, int Stride>
+/// `Masked` is for a data gradient, which then has no bias, activation or sums.
+template <class T, int Stride, bool Masked = false>
 __global__ void __launch_bounds__(block_threads, 2)
     slide(Columns columns, Strips strips, Axis height, Axis width, bool turned, Clamp clamp,
           Arguments<T> a) {
   await_inputs();
   const Filter filter(a.weight, columns.column(), turned);
   const Floats<N> bias =
-      a.bias == nullptr ? Floats<N>{} : load<N>(a.bias, columns.column()).floats();
+      Masked || a.bias == nullptr ? Floats<N>{} : load<N>(a.bias, columns.column()).floats();
   Floats<N> sums[2] = {};
   columns.for_each([&](int64_t index) {
     const Place o = strips.start(index);
@@ -117,23 +138,33 @@ __global__ void __launch_bounds__(block_threads, 2)
       add(second, 1, current);
       add(second, 0, next);
     }
-    T* out = a.y + (((o.n * height.out + o.y) * width.out + o.x) * packs + o.column) * N;
+    const int64_t start = ((o.n * height.out + o.y) * width.out + o.x) * packs + o.column;
+    T* out = a.y + start * N;
+    const MaskReader mask(a.mask, start);
     const int rows = min(strips.length, height.out - o.y);
     constexpr int depth = Stride == 1 ? 7 : 3;
     for (int first = 0; first < rows; first += depth, source += depth * Stride) {
       Row fetched[depth * Stride];
       each<depth * Stride>(
           [&](int i) { fetched[i] = read(first + i / Stride < rows ? source + i : -1); });
+      unsigned bytes[depth];
+      each<depth>([&](int i) {
+        bytes[i] = Masked && first + i < rows ? mask((first + i) * width.out * packs) : 0;
+      });
       each<depth>([&](int i) {
         if (first + i >= rows) return;
         const Row& last = fetched[Stride * i + Stride - 1];
         if constexpr (Stride == 2) add(fetched[2 * i], 1, current);
         add(last, 2, current);
-        each<N>([&](int c) {
-          current[c] = clamp(current[c]);
-          sums[0][c] += current[c];
-          sums[1][c] += current[c] * current[c];
-        });
+        if constexpr (Masked) {
+          mask.apply(bytes[i], current);
+        } else {
+          each<N>([&](int c) {
+            current[c] = clamp(current[c]);
+            sums[0][c] += current[c];
+            sums[1][c] += current[c] * current[c];
+          });
+        }
         store(out, (first + i) * width.out * packs, current);
         current = next;
         next = bias;
@@ -142,15 +173,15 @@ __global__ void __launch_bounds__(block_threads, 2)
       });
     }
   });
-  if (a.sums.totals[0] != nullptr) hand_over(columns, sums, a.sums);
+  if (!Masked && a.sums.totals[0] != nullptr) hand_over(columns, sums, a.sums);
 }
 
 /// The input's gradient at stride 2. A strip's pixel is a 2 × 2 square of the padded input, which
 /// gets all nine taps from the 2 × 2 outputs that end at its own place.
-template <class T>
+template <class T, bool Masked>
 __global__ void __launch_bounds__(block_threads, 2)
     spread(Columns columns, Strips strips, Axis height, Axis width, const T* dy, const T* weight,
-           T* dx) {
+           const uint8_t* dx_mask, T* dx) {
   await_inputs();
   const Filter filter(weight, columns.column(), false);
   columns.for_each([&](int64_t index) {
@@ -158,12 +189,30 @@ __global__ void __launch_bounds__(block_threads, 2)
     const int packs = columns.packs();
     const RowReader<T, 2> read(dy, square, height.out, width.out, packs, square.x - 1);
     using Row = typename RowReader<T, 2>::Row;
-    T* image = dx + (square.n * height.in * width.in * packs + square.column) * N;
+    const int64_t start = square.n * height.in * width.in * packs + square.column;
+    T* image = dx + start * N;
+    const MaskReader mask(dx_mask, start);
+    // Calls `visit(corner, its pack in the image)` for the corners that exist.
+    const auto for_each_corner = [&](int row, const auto& visit) {
+      each<4>([&](int corner) {
+        const int y = height.source(square.y + row, corner / 2);
+        const int x = width.source(square.x, corner % 2);
+        if (row < strips.length && height.holds(y) && width.holds(x)) {
+          visit(corner, (y * width.in + x) * packs);
+        }
+      });
+    };
     Row above = read(square.y - 1);
     constexpr int depth = 4;
     for (int first = 0; first < strips.length; first += depth) {
       Row fetched[depth];
       each<depth>([&](int i) { fetched[i] = read(square.y + first + i); });
+      unsigned bytes[depth][4] = {};
+      if constexpr (Masked) {
+        each<depth>([&](int i) {
+          for_each_corner(first + i, [&](int corner, int pack) { bytes[i][corner] = mask(pack); });
+        });
+      }
       each<depth>([&](int i) {
         Floats<N> sums[4] = {};
         each<9>([&](int tap) {
@@ -172,12 +221,9 @@ __global__ void __launch_bounds__(block_threads, 2)
                      sums[tap / 3 % 2 * 2 + tap % 3 % 2]);
         });
         above = fetched[i];
-        each<4>([&](int corner) {
-          const int y = height.source(square.y + first + i, corner / 2);
-          const int x = width.source(square.x, corner % 2);
-          if (first + i < strips.length && height.holds(y) && width.holds(x)) {
-            store(image, (y * width.in + x) * packs, sums[corner]);
-          }
+        for_each_corner(first + i, [&](int corner, int pack) {
+          if constexpr (Masked) mask.apply(bytes[i][corner], sums[corner]);
+          store(image, pack, sums[corner]);
         });
       });
     }
@@ -243,6 +289,10 @@ Kernel correlate_kernel(const Problem& problem, const Window& w, const Gpu& gpu)
           sizeof(float) * columns.row_blocks() * 9 * e.channels};
 }
 
+/// Masks come only with 16-bit types.
+template <class T>
+constexpr bool can_mask = sizeof(T) == 2;
+
 template <class T>
 Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gpu) {
   for (WindowAxis* axis : {&w.height, &w.width}) {
@@ -250,7 +300,10 @@ Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gp
     std::swap(axis->in, axis->out);
     axis->before = 2 - axis->before;
   }
-  const auto kernel = w.height.stride == 1 ? slide<T, 1> : slide<T, 2>;
+  const bool masked = turned && problem.input(ConvDataGrad::mask).present();
+  const auto kernel = masked                 ? slide<T, 1, can_mask<T>>
+                      : w.height.stride == 1 ? slide<T, 1>
+                                             : slide<T, 2>;
   const Extents e = problem.output().extents();
   const Strips strips(e.channels, w.height.out, w.width.out);
   const Columns columns = Columns::to_stream(e.batch * strips.per_image(), e.channels / N,
@@ -261,7 +314,8 @@ Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gp
             float* totals = launch.output<float>(Conv::sums);
             const Arguments<T> a{launch.input<T>(0),
                                  launch.input<T>(1),
-                                 launch.input<T>(Weighted::bias),
+                                 turned ? nullptr : launch.input<T>(Weighted::bias),
+                                 masked ? launch.input<uint8_t>(ConvDataGrad::mask) : nullptr,
                                  launch.output<T>(),
                                  {{totals, totals ? totals + e.channels : nullptr},
                                   static_cast<float*>(launch.scratch)}};
@@ -274,14 +328,17 @@ Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gp
 
 template <class T>
 Kernel spread_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
+  const auto kernel =
+      problem.input(ConvDataGrad::mask).present() ? spread<T, can_mask<T>> : spread<T, false>;
   const Extents e = problem.output().extents();
   const Strips strips(e.channels, ceil_div(w.height.before + w.height.in, 2),
                       ceil_div(w.width.before + w.width.in, 2));
   const Columns columns = Columns::to_stream(e.batch * strips.per_image(), e.channels / N,
-                                             resident_blocks(gpu, spread<T>));
+                                             resident_blocks(gpu, kernel));
   return {[=](const Launch& launch) {
-    enqueue(launch, columns.grid(), spread<T>, columns, strips, Axis(w.height), Axis(w.width),
-            launch.input<T>(0), launch.input<T>(1), launch.output<T>());
+    enqueue(launch, columns.grid(), kernel, columns, strips, Axis(w.height), Axis(w.width),
+            launch.input<T>(0), launch.input<T>(1), launch.input<uint8_t>(ConvDataGrad::mask),
+            launch.output<T>());
   }};
 }
 
@@ -293,12 +350,14 @@ std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& g
   const auto fits = [&](const WindowAxis& a) {
     return a.kernel == 3 && a.dilation == 1 && a.stride <= 2 && a.stride == w.height.stride;
   };
+  const bool backward = problem.op->name == conv_data_grad_op.name;
+  const bool adds =
+      problem.input(backward ? int{ConvDataGrad::more_dx} : Weighted::residual).present();
   if (conv.groups != conv.x.shape[1] || conv.groups != conv.y.shape[1] || conv.groups % N != 0 ||
       w.rank != 2 || !fits(w.height) || !fits(w.width) ||
-      !Activation::of(problem.attrs).is_clamp() || problem.input(Weighted::residual).present()) {
+      !Activation::of(problem.attrs).is_clamp() || adds) {
     return {};
   }
-  const bool backward = problem.op->name == conv_data_grad_op.name;
   return only("depthwise", with_type(conv.x.dtype, [&]<class T>() {
                 if (problem.op->name == conv_weight_grad_op.name)
                   return correlate_kernel<T>(problem, w, gpu);

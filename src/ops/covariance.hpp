@@ -1,0 +1,24 @@
+#pragma once
+
+#include "graph/problem.hpp"
+
+namespace convolt {
+
+struct Covariance {
+  enum Input {
+    a,
+    b,  ///< Optional, with the next two: its own results. Without it, a takes its place.
+    b_matrix,
+    b_mean,
+  };
+  enum Output {
+    matrix,  ///< a's channels × b's channels; biased.
+    mean,    ///< Of a.
+  };
+};
+
+/// The covariances between the channels of two tensors, over the batch and all positions. The
+/// results have `statistics_type`.
+extern const OpDef covariance_op;
+
+}  // namespace convolt

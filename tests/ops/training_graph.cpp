@@ -1,0 +1,93 @@
+#include "ops/training_graph.hpp"
+
+#include <fmt/core.h>
+
+#include "core/internals.hpp"
+#include "core/sampling.hpp"
+#include "network/blueprint.hpp"
+#include "ops/rearrange.hpp"
+#include "passes/autodiff.hpp"
+#include "passes/fold_norms.hpp"
+#include "passes/lower.hpp"
+#include "passes/recompute.hpp"
+#include "runtime/program.hpp"
+
+namespace convolt::test {
+namespace {
+
+const std::vector<Fusion> rules{Fusion::passed_bits,  Fusion::activation, Fusion::norm_residual,
+                                Fusion::gradient_sum, Fusion::conv_sums,  Fusion::gradient_mask};
+
+/// The bound values among the nodes' inputs, or among their outputs.
+std::vector<Value> bound_among(const Graph& graph, std::vector<ValueId> Node::*operands) {
+  std::vector<Value> found;
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.*operands) {
+      if (id != no_value && graph.values[id].is_bound()) found.push_back(graph.values[id]);
+    }
+  }
+  return found;
+}
+
+}  // namespace
+
+Graph training_graph(const std::string& layers, const Shape& input, const GraphOptions& options) {
+  Model model = Model::parse(fmt::format("layers: [{}]", layers));
+  const Blueprint blueprint = Blueprint::of(model.set_input(without_batch(input)));
+  Graph graph;
+  const auto copy = [&](ValueId from, const char* binding, Segment segment) {
+    const ValueId to = graph.add_value(graph.type(from), binding);
+    graph.nodes.push_back({&convert_op, {}, {from}, {to}, segment});
+    return to;
+  };
+  const ValueId x = copy(graph.add_value({options.dtype, input}, "x"), "", Segment::forward);
+  const Lowered lowered = lower(graph, blueprint.layers, x, true);
+  const ValueId y = lowered.outputs.back();
+  copy(y, "y", Segment::forward);
+  fuse(graph, rules, true);
+  if (options.folds) fold_norms(graph, [](const Convolution&) { return true; });
+
+  const auto is_frozen = [&](const std::string& name) {
+    return !options.frozen.empty() && name.ends_with(options.frozen);
+  };
+  std::vector<ValueId> sources;
+  for (const ParameterDef& def : lowered.parameters) {
+    if (def.trainable && !is_frozen(def.name)) sources.push_back(graph.bound(def.name, def.type));
+  }
+  if (!is_frozen("x")) sources.push_back(x);
+  const ValueId dy = graph.add_value(graph.type(y), "dy");
+  const std::vector<ValueId> gradients = differentiate(graph, y, dy, sources);
+  if (!is_frozen("x")) copy(gradients.back(), "dx", Segment::backward);
+  fuse(graph, rules, true);
+  if (options.recomputes) recompute(graph);
+  return graph;
+}
+
+Tensors random_inputs(const Graph& graph, int seed) {
+  Tensors inputs;
+  for (const auto& [type, name] : bound_among(graph, &Node::inputs)) {
+    const bool near_one = name.find("running_var") != std::string::npos ||
+                          (name.ends_with(".weight") && type.rank() == 1);
+    const Random random(seed, RandomUse::filler, inputs.size());
+    inputs[name] =
+        near_one ? uniform(type.shape, 0.5, 2, random) : uniform(type.shape, -1, 1, random);
+  }
+  return inputs;
+}
+
+Tensors run_graph(const Device& device, const Graph& graph, const Tensors& inputs) {
+  Executor executor(Internals::backend(device));
+  Arena arena;
+  Program program(compile(graph, executor), executor, {}, arena);
+  for (const auto& [type, name] : bound_among(graph, &Node::inputs)) {
+    program.write(name, inputs.at(name).to(type.dtype, type.layout));
+  }
+  program.run({Segment::forward, Segment::backward});
+  Tensors results;
+  for (const auto& [type, name] : bound_among(graph, &Node::outputs)) {
+    results[name] = program.read(name).to(DType::f64);
+  }
+  return results;
+}
+
+}  // namespace convolt::test
