@@ -15,6 +15,7 @@
 #include "ops/softmax.hpp"
 #include "ops/tally.hpp"
 #include "passes/autodiff.hpp"
+#include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
 #include "passes/prune.hpp"
 #include "passes/recompute.hpp"
@@ -170,6 +171,7 @@ class Assembler {
   void fuse() { convolt::fuse(graph_, blueprint_.fusions, training_); }
 
   void backward(ValueId logits, ValueId dlogits, bool to_input) {
+    if (std::ranges::count(blueprint_.fusions, Fusion::conv_norm) > 0) fold_norms(graph_);
     std::vector<ValueId> sources;
     for (const ParameterPlan& plan : plan_parameters(blueprint_)) {
       if (plan.rule) sources.push_back(graph_.bound(plan.def.name, plan.def.type));
