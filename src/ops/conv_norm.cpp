@@ -132,8 +132,7 @@ void gradient(Backprop& backprop) {
   const ValueId x_mean = node.input(Slot::x_mean);
   const ValueId g_covariance = backprop.temporary_like(node.output(Slot::z_covariance));
   const ValueId g_mean = backprop.temporary_like(node.output(Slot::inverse_std));
-  backprop.add(covariance_op, {}, {g, x, node.input(Slot::x_covariance), x_mean},
-               {g_covariance, g_mean});
+  backprop.add(covariance_op, {}, {g, x, x_mean}, {g_covariance, g_mean});
   backprop.add(conv_norm_grad_op, {},
                {g, x, node.input(Slot::weight), node.input(Slot::norm_weight),
                 node.output(Slot::inverse_std), node.output(Slot::z_covariance), x_mean,

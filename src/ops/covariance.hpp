@@ -7,8 +7,7 @@ namespace convolt {
 struct Covariance {
   enum Input {
     a,
-    b,  ///< Optional, with the next two: its own results. Without it, a takes its place.
-    b_matrix,
+    b,  ///< Optional, with its mean. Without it, a takes its place.
     b_mean,
   };
   enum Output {

@@ -176,19 +176,29 @@ class FoldedNormIn16Bits : public DeviceTest {
     }
     return result;
   }
+
+  /// Without an activation, no value crosses a kink, so each result can be held to one rounding.
+  void expect_as_exact(const Shape& input, int channels, DType dtype, Regime regime) const {
+    const double rounding = dtype == DType::f16 ? 0x1p-11 : 0x1p-8;
+    for (const auto& [name, error] : errors(normalized(channels, "a"), input, dtype, regime, 0)) {
+      EXPECT_LE(error.second, std::max(error.first, rounding))
+          << name << " in regime " << static_cast<int>(regime);
+    }
+  }
 };
 
-// Without an activation, no value crosses a kink, and each result can be held to one rounding.
 TEST_P(FoldedNormIn16Bits, IsAsExactAsTheTwoLayers) {
-  const Shape input = device().is_gpu() ? Shape{16, 24, 56, 56} : Shape{4, 24, 7, 7};
   for (const DType dtype : {DType::f16, DType::bf16}) {
-    const double rounding = dtype == DType::f16 ? 0x1p-11 : 0x1p-8;
-    for (const Regime regime : regimes) {
-      for (const auto& [name, error] : errors(normalized(48, "norm"), input, dtype, regime, 0)) {
-        EXPECT_LE(error.second, std::max(error.first, rounding))
-            << name << " in regime " << static_cast<int>(regime);
-      }
-    }
+    for (const Regime regime : regimes) expect_as_exact({4, 24, 7, 7}, 48, dtype, regime);
+  }
+}
+
+// A GPU's blocks then take many steps each, and their sums are long.
+TEST_P(FoldedNormIn16Bits, IsAsExactOverManyRows) {
+  if (!device().is_gpu()) GTEST_SKIP() << "too large for the reference loops";
+  for (const Regime regime : {Regime::large_mean, Regime::constant_channels}) {
+    expect_as_exact({32, 24, 56, 55}, 48, DType::f16, regime);
+    expect_as_exact({27, 136, 28, 27}, 200, DType::f16, regime);
   }
 }
 
@@ -277,7 +287,10 @@ TEST_P(FoldedNormKernels, MatchTheReferenceForEverySizeOfTile) {
 }
 
 TEST_P(FoldedNormKernels, MatchTheReferenceOnHardInputs) {
-  for (const Regime regime : regimes) check(normalized(72, "a"), {2, 40, 11, 7}, regime);
+  for (const Regime regime : regimes) {
+    check(normalized(72, "a"), {2, 40, 11, 7}, regime);
+    check(normalized(136, "a"), {2, 72, 11, 7}, regime);
+  }
 }
 
 TEST_P(FoldedNormKernels, MatchTheReferenceWithFrozenParameters) {

@@ -2,7 +2,6 @@
 
 #include "ops/conv_norm.hpp"
 
-#include "backends/cuda/kernels/column_sums.cuh"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/product.hpp"
 #include "backends/cuda/kernels/pointwise/tile.cuh"
@@ -10,42 +9,66 @@
 namespace convolt::cuda {
 namespace {
 
-/// A block computes so many rows of a small product, and then gives each to a warp.
-constexpr int block_rows = 4;
-
-/// For rows of `columns` values, of which a thread takes `pack`.
-Grid grid_for_rows(int64_t rows, int64_t columns, int pack) {
-  const auto packs = static_cast<unsigned>(columns / pack);
-  if (packs > block_threads) throw Error(ErrorCode::internal, "a folded norm is too wide");
-  return {static_cast<unsigned>(rows / block_rows), dim3(packs, block_threads / packs),
-          block_rows * columns * sizeof(float)};
-}
-
-__device__ int flat_thread() { return threadIdx.y * blockDim.x + threadIdx.x; }
-
-/// Multiplies `block_rows` rows, whose column j is `left(j)`, by `right`, which has `depth` rows.
-/// Returns row r of the result to warp r, and null to the other warps.
-template <class Right, class Left>
-__device__ const float* multiply_rows(const Left& left, const Right* right, int depth) {
-  constexpr int N = full_width<Right>;
-  extern __shared__ __align__(16) float result[];
-  Floats<N> sums[block_rows] = {};
-  const auto add = [&](const Floats<block_rows>& factors, const Packed<Right, N>& row) {
-    const Floats<N> values = row.floats();
-    each<block_rows * N>([&](int i) { sums[i / N][i % N] += factors[i / N] * values[i % N]; });
-  };
-#pragma unroll 8
-  for (int j = threadIdx.y; j < depth; j += blockDim.y) {
-    add(left(j), load<N>(right, j * blockDim.x + threadIdx.x));
+/// `Rows` rows of a product of two small matrices, by one block. A thread takes some neighbouring
+/// columns and some groups of eight terms, so the right factor has at most 1024 columns.
+template <int Rows, class Right>
+class SmallProduct {
+ public:
+  /// `fetch_left(group)` loads what it needs and returns an object that gives the left
+  /// factor's entry for (row, term within the group).
+  template <class FetchLeft>
+  __device__ SmallProduct(const FetchLeft& fetch_left, const Right* right, int depth, int columns)
+      : columns_(columns), lanes_(min(block_threads / (columns / N), depth / 8)) {
+    __shared__ __align__(16) float partials[block_threads * N * Rows];
+    partials_ = partials;
+    const int packs = columns / N, pack = threadIdx.x % packs, lane = threadIdx.x / packs;
+    struct Terms {
+      decltype(fetch_left(0)) left;
+      Packed<Right, N> right[8];
+    };
+    const auto fetch = [&](int group) {
+      group = min(group, depth / 8 - 1);
+      Terms terms{fetch_left(group)};
+      each<8>([&](int j) { terms.right[j] = load<N>(right, (8 * group + j) * packs + pack); });
+      return terms;
+    };
+    if (lane < lanes_) {
+      Floats<N> sums[Rows] = {};
+      Terms next = fetch(lane);
+      for (int group = lane; group < depth / 8; group += lanes_) {
+        const Terms terms = next;
+        next = fetch(group + lanes_);
+        each<8>([&](int j) {
+          const Floats<N> values = terms.right[j].floats();
+          each<Rows>([&](int r) {
+            const float factor = terms.left(r, j);
+            each<N>([&](int i) { sums[r][i] += factor * values[i]; });
+          });
+        });
+      }
+      each<Rows>([&](int r) { store(partials, (lane * Rows + r) * packs + pack, sums[r]); });
+    }
+    __syncthreads();
   }
-  sum_over_lanes(sums);
-  if (threadIdx.y == 0) {
-    each<block_rows>([&](int r) { store(result, r * blockDim.x + threadIdx.x, sums[r]); });
+
+  /// Four neighbouring entries of the result.
+  __device__ Floats<4> operator()(int row, int pack) const {
+    Floats<4> sum{};
+#pragma unroll 4
+    for (int lane = 0; lane < lanes_; ++lane) {
+      const Floats<4> part = load<4>(partials_ + (lane * Rows + row) * columns_, pack).floats();
+      each<4>([&](int i) { sum[i] += part[i]; });
+    }
+    return sum;
   }
-  __syncthreads();
-  const int warp = flat_thread() / warp_threads;
-  return warp < block_rows ? result + warp * blockDim.x * N : nullptr;
-}
+
+ private:
+  static constexpr int N = full_width<Right>;
+  int columns_, lanes_;
+  const float* partials_;
+};
+
+constexpr int most_inputs = block_threads * full_width<float>;
 
 template <class T>
 struct Forward {
@@ -56,29 +79,39 @@ struct Forward {
   float *inverse_std, *z_covariance, *new_mean, *new_var, *affine;
 };
 
-/// The moments of z, and the scale and shift that turn W x into the norm's result.
+/// Eight terms of each of a block's rows of W.
+template <class T>
+struct FilterTerms {
+  Packed<T, 8> rows[8];
+
+  __device__ float operator()(int row, int term) const { return rows[row].unpacked()[term]; }
+};
+
+/// The moments of z, and the scale and shift that turn W x into the norm's result. A block takes
+/// eight channels of z, and finishes with a warp for each.
 template <class T>
 __global__ void __launch_bounds__(block_threads) find_moments(Forward<T> a) {
   await_inputs();
-  const T* filters = a.weight + blockIdx.x * block_rows * a.in;
-  const auto left = [&](int j) {
-    Floats<block_rows> column;
-    each<block_rows>([&](int r) { column[r] = filters[r * a.in + j]; });
-    return column;
+  const auto fetch_filters = [&](int group) {
+    FilterTerms<T> terms;
+    each<8>([&](int r) { terms.rows[r] = load<8>(a.weight + (8 * blockIdx.x + r) * a.in, group); });
+    return terms;
   };
-  const float* covariance = multiply_rows(left, a.x_covariance, a.in);
-  if (covariance == nullptr) return;
+  const SmallProduct<8, float> covariance(fetch_filters, a.x_covariance, a.in, a.in);
 
-  const int k = blockIdx.x * block_rows + flat_thread() / warp_threads;
-  const int lane = flat_thread() % warp_threads;
+  const int row = threadIdx.x / warp_threads, lane = threadIdx.x % warp_threads;
+  const int k = 8 * blockIdx.x + row;
   float mean = 0, variance = 0;
-#pragma unroll 4
-  for (int c = lane; c < a.in; c += warp_threads) {
-    const float weight = a.weight[k * a.in + c];
-    mean += weight * a.x_mean[c];
-    variance += weight * covariance[c];
+  for (int pack = lane; pack < a.in / 4; pack += warp_threads) {
+    const Floats<4> weight = load<4>(a.weight + k * a.in, pack).floats();
+    const Floats<4> x_mean = load<4>(a.x_mean, pack).floats();
+    const Floats<4> with_x = covariance(row, pack);
+    each<4>([&](int c) {
+      mean += weight[c] * x_mean[c];
+      variance += weight[c] * with_x[c];
+    });
+    store(a.z_covariance + k * a.in, pack, with_x);
   }
-  for (int c = lane; c < a.in; c += warp_threads) a.z_covariance[k * a.in + c] = covariance[c];
   mean = sum_across(warp_threads, mean);
   variance = sum_across(warp_threads, variance);
   if (lane != 0) return;
@@ -140,55 +173,70 @@ __global__ void __launch_bounds__(block_threads) find_parameter_gradients(Backwa
   if (a.dnorm_bias != nullptr) a.dnorm_bias[k] = a.rows * g_mean;
 }
 
+/// Eight terms of a block's two rows of Wᵀ times a factor for each channel of z.
+template <class T>
+struct ColumnTerms {
+  Packed<T, 2> terms[8];
+  Floats<8> factors;
+
+  __device__ ColumnTerms(const Backward<T>& a, const float* by_channel, int group)
+      : factors(load<8>(by_channel, group).floats()) {
+    each<8>([&](int j) { terms[j] = load<2>(a.weight + (8 * group + j) * a.in, blockIdx.x); });
+  }
+
+  __device__ float operator()(int row, int term) const {
+    return terms[term].floats()[row] * factors[term];
+  }
+};
+
 /// Row c of the matrix is column c of W times the scales, and then row c of Wᵀ slope W. Those may
-/// be of any size, so each row is moved to the top of float16's range by a power of two, which the
-/// product's scale undoes. Its shift takes out the means of g and x by the matrix as it is rounded:
-/// the rounding's error is then not multiplied by a large mean.
+/// be of any size, so a block moves its two rows to the top of float16's range by a power of two,
+/// which the product's scale undoes. Its shift takes out the means of g and x by the matrix as it
+/// is rounded: the rounding's error is then not multiplied by a large mean.
 template <class T>
 __global__ void __launch_bounds__(block_threads) find_input_matrix(Backward<T> a) {
   await_inputs();
-  const auto left = [&](int k) {
-    Floats<block_rows> column = load<block_rows>(a.weight + k * a.in, blockIdx.x).floats();
-    const float slope = a.slope[k];
-    each<block_rows>([&](int r) { column[r] *= slope; });
-    return column;
-  };
-  const float* for_x = multiply_rows(left, a.weight, a.out);
-  if (for_x == nullptr) return;
-
-  const int c = blockIdx.x * block_rows + flat_thread() / warp_threads;
-  const int lane = flat_thread() % warp_threads;
-  // Calls `visit(j, entry, mean)` for this lane's part of the row.
-  const auto for_each_entry = [&](const auto& visit) {
-    constexpr int depth = 8;
-    for (int first = lane; first < a.out; first += depth * warp_threads) {
-      float entries[depth], means[depth];
-      each<depth>([&](int i) {
-        const int k = min(first + i * warp_threads, a.out - 1);
-        entries[i] = a.scale[k] * static_cast<float>(a.weight[k * a.in + c]);
-        means[i] = a.g_mean[k];
-      });
-      each<depth>([&](int i) {
-        if (first + i * warp_threads < a.out) visit(first + i * warp_threads, entries[i], means[i]);
+  const SmallProduct<2, T> for_x([&](int group) { return ColumnTerms(a, a.slope, group); },
+                                 a.weight, a.out, a.in);
+  // Calls `visit(row, pack, entries, means)` for this thread's packs of four.
+  const auto for_each_pack = [&](const auto& visit) {
+    for (int group = threadIdx.x; group < a.out / 8; group += block_threads) {
+      const ColumnTerms for_g(a, a.scale, group);
+      const Floats<4> means[2] = {load<4>(a.g_mean, 2 * group).floats(),
+                                  load<4>(a.g_mean, 2 * group + 1).floats()};
+      each<4>([&](int i) {
+        Floats<4> entries;
+        each<4>([&](int j) { entries[j] = for_g(i / 2, i % 2 * 4 + j); });
+        visit(i / 2, 2 * group + i % 2, entries, means[i % 2]);
       });
     }
-    for (int j = lane; j < a.in; j += warp_threads) visit(a.out + j, for_x[j], a.x_mean[j]);
+    // From the other end of the block, whose threads had the least to do.
+    for (int pack = block_threads - 1 - threadIdx.x; pack < a.in / 4; pack += block_threads) {
+      const Floats<4> means = load<4>(a.x_mean, pack).floats();
+      each<2>([&](int row) { visit(row, a.out / 4 + pack, for_x(row, pack), means); });
+    }
   };
   float largest = 0;
-  for_each_entry([&](int, float entry, float) { largest = fmaxf(largest, fabsf(entry)); });
-  largest = across(warp_threads, largest, [](float p, float q) { return fmaxf(p, q); });
+  for_each_pack([&](int, int, const Floats<4>& entries, const Floats<4>&) {
+    each<4>([&](int i) { largest = fmaxf(largest, fabsf(entries[i])); });
+  });
+  largest = across_warps(block_threads, largest, [](float p, float q) { return fmaxf(p, q); });
   const int exponent = min(max(ilogbf(largest), -100), 100) - 14;
   const float factor = ldexpf(1, -exponent);
-  float offset = 0;
-  for_each_entry([&](int j, float entry, float mean) {
-    const T stored = entry * factor;
-    a.matrix[c * (a.out + a.in) + j] = stored;
-    offset += static_cast<float>(stored) * mean;
+  float offsets[2] = {};
+  for_each_pack([&](int row, int pack, Floats<4> entries, const Floats<4>& means) {
+    each<4>([&](int i) { entries[i] *= factor; });
+    const Packed<T, 4> stored = rounded<T>(entries);
+    store(a.matrix + (2 * blockIdx.x + row) * (a.out + a.in), pack, stored);
+    each<4>([&](int i) { offsets[row] += stored.floats()[i] * means[i]; });
   });
-  offset = sum_across(warp_threads, offset);
-  if (lane != 0) return;
-  a.affine[c] = ldexpf(1, exponent);
-  a.affine[a.in + c] = ldexpf(-offset, exponent);
+  each<2>([&](int row) {
+    const float offset =
+        across_warps(block_threads, offsets[row], [](float p, float q) { return p + q; });
+    if (threadIdx.x != 0) return;
+    a.affine[2 * blockIdx.x + row] = ldexpf(1, exponent);
+    a.affine[a.in + 2 * blockIdx.x + row] = ldexpf(-offset, exponent);
+  });
 }
 
 template <class T>
@@ -203,7 +251,8 @@ std::vector<Candidate> forward_candidates(const Problem& problem, const Gpu& gpu
   const auto eps = static_cast<float>(problem.attrs.number("eps"));
   const auto momentum = static_cast<float>(problem.attrs.number("momentum"));
   const auto rows = static_cast<float>(product.rows);
-  const Grid grid = grid_for_rows(product.out, product.in, full_width<float>);
+  if (product.in > most_inputs) return {};
+  const Grid grid{static_cast<unsigned>(product.out / 8)};
   const auto prepare = [=](const Launch& launch) {
     const Forward<T> a{.in = static_cast<int>(product.in),
                        .out = static_cast<int>(product.out),
@@ -265,7 +314,8 @@ std::vector<Candidate> backward_candidates(const Problem& problem, const Gpu& gp
   const std::size_t scratch_bytes = floats * sizeof(float) + in * (out + in) * sizeof(T);
   if (!problem.output(Slot::dx).present()) return only("own", {to_parameters, scratch_bytes});
 
-  const Grid grid = grid_for_rows(in, in, full_width<T>);
+  if (in > most_inputs) return {};
+  const Grid grid{static_cast<unsigned>(in / 2)};
   const auto prepare = [=](const Launch& launch) {
     const Backward<T> a = to_parameters(launch);
     enqueue(launch, grid, find_input_matrix<T>, a);

@@ -2,6 +2,7 @@
 
 #include "backends/cuda/kernels/curves.cuh"
 #include "backends/cuda/kernels/pointwise/tile.cuh"
+#include "backends/cuda/kernels/pointwise/warpgroup.cuh"
 
 namespace convolt::cuda {
 namespace {
@@ -15,6 +16,7 @@ struct Tiling {
   static constexpr int threads = Down * Across * warp_threads;
   static constexpr int rows = Down * Strips * 16;
   static constexpr int channels = Across * Groups * 32;
+  static constexpr bool by_warpgroup = Across == 1 && Strips == 1 && Groups % 4 == 0;
   static constexpr int packs = 2 * Strips * Groups;  ///< Of the result, in one thread.
   using X = Tile<rows, Chunks>;
   using Weight = Tile<channels, Chunks>;
@@ -35,10 +37,47 @@ __device__ int channel_of(int column) {
   return (column & ~30) | (column & 6) << 2 | (column & 24) >> 2;
 }
 
+/// One step of a warp, whose part of the result starts at `row` and `column` of the block's.
+template <class T, class S, class FetchNext>
+__device__ void add_products(float (&sums)[S::strips][4 * S::groups][4], SharedAddress x,
+                             SharedAddress weight, int row, int column,
+                             const FetchNext& fetch_next) {
+  using X = typename S::X;
+  using Weight = typename S::Weight;
+  if constexpr (S::by_warpgroup) {
+    pin(sums[0]);
+    begin_products();
+    each<S::chunks / 2>([&](int k) {
+      each<S::groups / 4>([&](int j) {
+        start_product<T, 128, false>(sums[0] + 16 * j, describe<X>(x + X::down(row & ~63) + 2 * k),
+                                     describe<Weight>(weight + Weight::down(128 * j) + 2 * k));
+      });
+    });
+    finish_products(fetch_next);
+    pin(sums[0]);
+  } else {
+    fetch_next();
+    const int lane = threadIdx.x % warp_threads;
+    each<S::chunks / 2>([&](int k) {
+      const int x_place = X::at(row + lane % 16, 2 * k + lane / 16);
+      const int weight_place = Weight::at(column + lane / 16 * 8 + lane % 8, 2 * k + lane / 8 % 2);
+      uint4 left[S::strips];
+      each<S::strips>([&](int i) { left[i] = load_fragments(x + x_place + X::down(16 * i)); });
+      each<2 * S::groups>([&](int j) {
+        const uint4 right = load_fragments(weight + weight_place + Weight::down(16 * j));
+        each<S::strips>([&](int i) {
+          multiply_add<T>(sums[i][2 * j], left[i], right.x, right.y);
+          multiply_add<T>(sums[i][2 * j + 1], left[i], right.z, right.w);
+        });
+      });
+    });
+  }
+}
+
 template <class T, class S>
 __global__ void __launch_bounds__(S::threads, S::blocks)
     multiply(Sizes n, Clamp clamp, PointwiseProduct::Operands a) {
-  extern __shared__ __align__(128) Chunk shared[];
+  extern __shared__ __align__(1024) Chunk shared[];
   Chunk* const affine = shared + min(n.steps, S::stages) * S::stage_size;
   Chunk* const residual = affine + S::channels / 2 + threadIdx.x;
 
@@ -71,13 +110,15 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
     const Chunk* weight =
         static_cast<const Chunk*>(a.weight) + first_channel * pitch + (more ? n.in : 0) + start;
     Chunk* target = shared + stage * S::stage_size;
-    S::X::template share_out<S::threads>([&](int place, int row, int chunk) {
+    const int chunk = S::X::own_chunk(0);
+    S::X::template share_out<S::threads>([&](int place, int row, int) {
       start_copy(target + place, x + (row * width + chunk), row < rows && start + chunk < width);
     });
-    S::Weight::template share_out<S::threads>([&](int place, int column, int chunk) {
+    S::Weight::template share_out<S::threads>([&](int place, int column, int) {
       const int channel = channel_of(column);
-      start_copy(target + S::X::size + place, weight + (channel * pitch + chunk),
-                 first_channel + channel < 8 * n.out && start + chunk < width);
+      (S::by_warpgroup ? start_copy : start_cached_copy)(
+          target + S::X::size + place, weight + (channel * pitch + chunk),
+          first_channel + channel < 8 * n.out && start + chunk < width);
     });
   };
 
@@ -86,9 +127,9 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
     if (a.affine != nullptr && threadIdx.x < S::channels / 2) {
       const int chunk = first_channel / 4 + threadIdx.x % (S::channels / 4);
       const int half = threadIdx.x / (S::channels / 4);
-      start_copy(affine + threadIdx.x,
-                 reinterpret_cast<const Chunk*>(a.affine) + half * 2 * n.out + chunk,
-                 chunk < 2 * n.out);
+      start_cached_copy(affine + threadIdx.x,
+                        reinterpret_cast<const Chunk*>(a.affine) + half * 2 * n.out + chunk,
+                        chunk < 2 * n.out);
     }
     if (a.residual != nullptr) {
       each<S::packs>([&](int i) {
@@ -104,27 +145,16 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
   };
 
   float sums[S::strips][4 * S::groups][4] = {};
-  const auto accumulate = [&](int stage) {
+  const auto arrived = [](int, int) {
+    if constexpr (S::by_warpgroup) publish_to_warpgroups();
+  };
+  const auto accumulate = [&](int stage, const auto& fetch_next) {
     const SharedAddress x = SharedAddress::of(shared) + stage * S::stage_size;
-    const SharedAddress weight = x + S::X::size;
-    each<S::chunks / 2>([&](int k) {
-      const int x_place = S::X::at(warp_row + lane % 16, 2 * k + lane / 16);
-      const int weight_place =
-          S::Weight::at(warp_channel + lane / 16 * 8 + lane % 8, 2 * k + lane / 8 % 2);
-      uint4 left[S::strips];
-      each<S::strips>([&](int i) { left[i] = load_fragments(x + x_place + i * 16 * S::chunks); });
-      each<2 * S::groups>([&](int j) {
-        const uint4 right = load_fragments(weight + weight_place + j * 16 * S::chunks);
-        each<S::strips>([&](int i) {
-          multiply_add<T>(sums[i][2 * j], left[i], right.x, right.y);
-          multiply_add<T>(sums[i][2 * j + 1], left[i], right.z, right.w);
-        });
-      });
-    });
+    add_products<T, S>(sums, x, x + S::X::size, warp_row, warp_channel, fetch_next);
   };
 
   await_inputs();
-  pipeline<S::stages>(n.steps, fetch, fetch_epilogue, accumulate);
+  pipeline<S::stages>(n.steps, fetch, fetch_epilogue, arrived, accumulate);
 
   if (a.affine != nullptr) {
     each<S::groups>([&](int group) {
@@ -138,6 +168,7 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
       });
     });
   }
+  const Pair<T> low{T(clamp.low), T(clamp.low)}, high{T(clamp.high), T(clamp.high)};
   each<S::packs>([&](int i) {
     const int line = i / S::groups;
     Floats<8> values;
@@ -152,15 +183,15 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
       each<8>(
           [&](int c) { values[c] = (masks[i / 4] >> (i % 4 * 8 + c) & 1) != 0 ? values[c] : 0; });
     }
+    auto pairs = pairs_of(rounded<T>(values));
     if (a.new_mask != nullptr) {
       unsigned bits = 0;
-      each<8>([&](int c) {
-        bits |= clamp.passes(values[c]) ? 1U << c : 0;
-        values[c] = clamp(values[c]);
-      });
+      each<8>([&](int c) { bits |= clamp.passes(values[c]) ? 1U << c : 0; });
       if (exists(i)) a.new_mask[index_of(i)] = static_cast<uint8_t>(bits);
+      // The limits are exact in 16 bits, so clamping may come after rounding, and take pairs.
+      each<4>([&](int c) { pairs[c] = __hmin2_nan(__hmax2_nan(pairs[c], low), high); });
     }
-    if (exists(i)) store(static_cast<T*>(a.y), index_of(i), values);
+    if (exists(i)) store(static_cast<Pair<T>*>(a.y), index_of(i), packed(pairs));
   });
 }
 
@@ -185,9 +216,9 @@ Candidate candidate(const PointwiseProduct& p, const Gpu& gpu,
                   },
                   scratch_bytes};
   };
-  return {"pointwise " + std::to_string(S::rows) + "x" + std::to_string(S::channels) + "x" +
-              std::to_string(8 * S::chunks) + " w" + std::to_string(S::threads / 32) + " s" +
-              std::to_string(S::stages),
+  return {(S::by_warpgroup ? "warpgroups " : "warps ") + std::to_string(S::rows) + "x" +
+              std::to_string(S::channels) + "x" + std::to_string(8 * S::chunks) + " w" +
+              std::to_string(S::threads / 32) + " s" + std::to_string(S::stages),
           build};
 }
 
@@ -199,16 +230,21 @@ std::vector<Candidate> PointwiseProduct::candidates(const Gpu& gpu, const Prepar
   const auto offer = [&]<class S>(S) {
     all.push_back(candidate<S>(*this, gpu, prepare, scratch_bytes));
   };
+  if (out > 64 && has_warpgroups(gpu)) {
+    offer(Tiling<8, 1, 1, 4, 8, 3, 2>{});
+    offer(Tiling<8, 1, 1, 4, 8, 2, 2>{});
+    offer(Tiling<8, 1, 1, 4, 4, 4, 2>{});
+    offer(Tiling<4, 1, 1, 4, 8, 2, 4>{});
+    if (out > 128) offer(Tiling<8, 1, 1, 8, 8, 3, 1>{});
+    if (out > 128) offer(Tiling<4, 1, 1, 8, 4, 4, 2>{});
+  }
   if (out > 64) {
-    offer(Tiling<2, 2, 4, 2, 4, 4, 2>{});
-    offer(Tiling<2, 2, 4, 2, 8, 3, 2>{});
     offer(Tiling<4, 2, 2, 2, 4, 4, 2>{});
-    offer(Tiling<2, 2, 2, 2, 4, 3, 4>{});
     offer(Tiling<4, 1, 1, 3, 4, 3, 5>{});
   }
   if (out > 32) {
-    offer(Tiling<4, 1, 2, 2, 4, 3, 4>{});
     offer(Tiling<4, 1, 2, 2, 8, 3, 3>{});
+    offer(Tiling<4, 1, 2, 2, 4, 3, 4>{});
   }
   offer(Tiling<4, 1, 2, 1, 4, 4, 5>{});
   if (out <= 32) offer(Tiling<4, 1, 2, 1, 8, 3, 3>{});

@@ -5,42 +5,70 @@
 
 namespace convolt::cuda {
 
-/// A piece of a row-major matrix in shared memory. Each row's chunks are shuffled, so that the same
-/// chunk of eight neighbouring rows lies in different banks.
+/// A piece of a row-major matrix in shared memory, in panels of up to eight chunks across. A row's
+/// chunks are shuffled, so that the same chunk of eight neighbouring rows lies in different banks.
+/// This is also the layout that Hopper's products read, if it starts at a multiple of 1024 bytes.
 template <int Rows, int Chunks>
 struct Tile {
   static_assert(Chunks == 4 || Chunks % 8 == 0);
+  static constexpr int panel_chunks = Chunks == 4 ? 4 : 8;
+  static constexpr int panel_size = Rows * panel_chunks;
+  static constexpr int panels = Chunks / panel_chunks;
   static constexpr int size = Rows * Chunks;
 
   __device__ static int at(int row, int chunk) {
-    return row * Chunks + (chunk ^ (Chunks == 4 ? row >> 1 & 3 : row & 7));
+    const int shuffled = chunk % panel_chunks ^ (Chunks == 4 ? row >> 1 & 3 : row & 7);
+    return chunk / panel_chunks * panel_size + row * panel_chunks + shuffled;
   }
 
-  /// Calls `visit(place, row, chunk)` for this thread's share of the chunks.
+  /// How far apart the same chunks lie in two rows, if `rows` is a multiple of 8.
+  __device__ static int down(int rows) { return rows * panel_chunks; }
+
+  /// The one chunk of each row of a panel that this thread looks after.
+  __device__ static int own_chunk(int panel) {
+    return panel * panel_chunks + threadIdx.x % panel_chunks;
+  }
+
+  /// Calls `visit(place, row, panel)` for this thread's share of the chunks.
   template <int Threads, class Visitor>
   __device__ static void share_out(const Visitor& visit) {
-    constexpr int across = Chunks == 4 ? 4 : 8;
-    constexpr int down = Threads / across;
-    static_assert(Rows % down == 0 && down % 8 == 0);
-    const int row = threadIdx.x / across;
-    const int chunk = threadIdx.x % across;
-    each<Rows / down>([&](int i) {
-      each<Chunks / across>([&](int j) {
-        visit(at(row, chunk) + i * down * Chunks + j * across, row + i * down, chunk + j * across);
+    constexpr int step = Threads / panel_chunks;
+    static_assert(Rows % step == 0 && step % 8 == 0);
+    const int row = threadIdx.x / panel_chunks;
+    each<Rows / step>([&](int i) {
+      each<panels>([&](int panel) {
+        visit(at(row, own_chunk(0)) + down(i * step) + panel * panel_size, row + i * step, panel);
       });
     });
   }
 };
 
-/// Calls `use(stage)` for each of `steps` steps, once the copies that `fetch(step, stage)` started
-/// have arrived. Those of the next `Stages` - 1 steps are under way meanwhile. `fetch_rest()` may
-/// start more copies, behind those of the first steps. All have arrived when this returns.
-template <int Stages, class Fetch, class FetchRest, class Use>
-__device__ void pipeline([[maybe_unused]] int steps, [[maybe_unused]] const Fetch& fetch,
-                         [[maybe_unused]] const FetchRest& fetch_rest,
-                         [[maybe_unused]] const Use& use) {
+/// As `start_copy`, but through the L1 cache. It is for a small matrix that every block reads,
+/// which would otherwise queue them all at the few slices of the L2 cache that hold it.
+__device__ inline void start_cached_copy([[maybe_unused]] Chunk* target,
+                                         [[maybe_unused]] const Chunk* source,
+                                         [[maybe_unused]] bool exists) {
 #if __CUDA_ARCH__ >= 800
-  const auto close_group = [] { asm volatile("cp.async.commit_group;" ::: "memory"); };
+  asm volatile(
+      "cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress::of(target).bytes),
+      "l"(source), "r"(exists ? 16 : 0));
+#endif
+}
+
+/// Takes `steps` steps through `Stages` buffers, with the copies for the next ones under way.
+///
+/// - `fetch(step, stage)` starts a step's copies.
+/// - `fetch_rest()` may start other ones, behind those of the first steps.
+/// - `arrived(step, stage)` runs when this thread's own copies have arrived.
+/// - `use(stage, fetch_next)` runs when all have, and calls `fetch_next()` where that suits it.
+template <int Stages, class Fetch, class FetchRest, class Arrived, class Use>
+__device__ void pipeline(int steps, const Fetch& fetch, const FetchRest& fetch_rest,
+                         const Arrived& arrived, const Use& use) {
+  const auto close_group = [] {
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+  };
 #pragma unroll 1
   for (int step = 0; step < Stages - 1; ++step) {
     if (step < steps) fetch(step, step);
@@ -50,15 +78,28 @@ __device__ void pipeline([[maybe_unused]] int steps, [[maybe_unused]] const Fetc
   int free = Stages - 1;
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
+    const int stage = free + 1 == Stages ? 0 : free + 1;
+#if __CUDA_ARCH__ >= 800
     asm volatile("cp.async.wait_group %0;" ::"n"(Stages - 2) : "memory");
+#endif
+    arrived(step, stage);
     __syncthreads();
-    if (step + Stages - 1 < steps) fetch(step + Stages - 1, free);
-    close_group();
-    free = free + 1 == Stages ? 0 : free + 1;
-    use(free);
+    use(stage, [&] {
+      if (step + Stages - 1 < steps) fetch(step + Stages - 1, free);
+      close_group();
+    });
+    free = stage;
   }
   finish_copies();
-#endif
+}
+
+/// Two 16-bit values, which one instruction can subtract or compare.
+template <class T>
+using Pair = std::conditional_t<std::is_same_v<T, __half>, __half2, __nv_bfloat162>;
+
+template <class T>
+__device__ Pack<Pair<T>, 4> pairs_of(const Packed<T, 8>& values) {
+  return Packed<Pair<T>, 4>{values.words[0]}.unpacked();
 }
 
 /// Lets `kernel` ask for all of a block's shared memory. False if `bytes` are more than that.
