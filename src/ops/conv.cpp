@@ -47,9 +47,13 @@ void data_grad(Operands& operands) {
   const auto dx = operands.output();
   for_each_product(Convolution::of(operands.problem()),
                    [&](int64_t i, int64_t w, int64_t o) { dx[i] += dy[o] * weight[w]; });
-  if (const auto* mask = operands.raw_input<uint8_t>(ConvDataGrad::mask)) {
-    masked_sum(operands.problem().output(), dx, mask, operands.input(ConvDataGrad::more_dx), dx);
-  }
+}
+
+void masked_data_grad(Operands& operands) {
+  data_grad(operands);
+  masked_sum(operands.problem().output(), operands.output(),
+             operands.raw_input<uint8_t>(MaskedDataGrad::mask),
+             operands.input(MaskedDataGrad::more_dx), operands.output());
 }
 
 void weight_grad(Operands& operands) {
@@ -92,10 +96,12 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
 
 const OpDef conv_op{"conv", forward, gradient, flops};
 const OpDef conv_data_grad_op{"conv_data_grad", data_grad, transposed_gradient, flops};
+const OpDef masked_data_grad_op{"masked_data_grad", masked_data_grad, nullptr, flops};
 const OpDef conv_weight_grad_op{"conv_weight_grad", weight_grad, nullptr, flops};
 
 Convolution Convolution::of(const Problem& problem) {
-  const bool data = problem.op->name == conv_data_grad_op.name;
+  const bool data =
+      problem.op->name == conv_data_grad_op.name || problem.op->name == masked_data_grad_op.name;
   const bool weights = problem.op->name == conv_weight_grad_op.name;
   Convolution conv{.x = data ? problem.output() : problem.input(weights ? 1 : 0),
                    .weight = weights ? problem.output() : problem.input(1),
@@ -110,6 +116,15 @@ bool Convolution::is_matrix_product() const {
   return groups == 1 && std::ranges::all_of(window.axes(), [](const WindowAxis& axis) {
            return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
          });
+}
+
+bool Convolution::is_depthwise_3x3() const {
+  const auto fits = [&](const WindowAxis& axis) {
+    return axis.kernel == 3 && axis.dilation == 1 && axis.stride <= 2 &&
+           axis.stride == window.height.stride;
+  };
+  return groups == x.shape[1] && groups == y.shape[1] && window.rank == 2 && fits(window.height) &&
+         fits(window.width);
 }
 
 void Convolution::multiply(std::span<const double> input, std::span<const double> weights,

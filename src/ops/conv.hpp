@@ -18,22 +18,20 @@ struct Conv {
 /// out channels × in channels of a group × the kernel. Attributes: a Window, "groups".
 extern const OpDef conv_op;
 
-struct ConvDataGrad {
-  enum Input {
-    dy,
-    weight,
-    mask,     ///< Optional, from fusion: dx is 0 where it isn't set. See mask.hpp.
-    more_dx,  ///< Optional, and only with a mask: is added to dx before that applies.
-  };
+/// (dy, weight) -> dx
+extern const OpDef conv_data_grad_op;
+
+struct MaskedDataGrad {
+  enum Input { dy, weight, mask, more_dx };
 };
 
-/// (dy, weight, [mask], [more_dx]) -> dx
-extern const OpDef conv_data_grad_op;
+/// From fusion: `conv_data_grad_op`, and then `masked_sum_op` with an optional `more_dx`.
+extern const OpDef masked_data_grad_op;
 
 /// (dy, x) -> dweight
 extern const OpDef conv_weight_grad_op;
 
-/// A convolution's three tensors and its geometry, the same for all three operators.
+/// A convolution's three tensors and its geometry, the same for all of these operators.
 struct Convolution {
   TensorType x;
   TensorType weight;
@@ -48,6 +46,9 @@ struct Convolution {
 
   /// Whether it reads each pixel by itself, once and with all of its channels.
   bool is_matrix_product() const;
+
+  /// Whether it slides a 3 × 3 window over each channel by itself, with both strides 1 or both 2.
+  bool is_depthwise_3x3() const;
 
   int64_t flops() const { return 2 * y.size() * (weight.size() / weight.shape[0]); }
 

@@ -7,6 +7,7 @@
 #include "ops/covariance.hpp"
 #include "ops/mask.hpp"
 #include "ops/pool.hpp"
+#include "passes/prune.hpp"
 
 namespace convolt {
 namespace {
@@ -17,10 +18,7 @@ bool can_fold(const Graph& graph, const Node& conv_node, const Node& norm) {
   if (conv_node.op != &conv_op || conv_node.input(Weighted::residual) != no_value) return false;
   if (!Activation::of(conv_node.attrs).is_none()) return false;
   if (!Activation::of(norm.attrs).is_clamp()) return false;
-  const ValueId between = conv_node.output();
-  int64_t readers = 0;
-  for (const Node& node : graph.nodes) readers += std::ranges::count(node.inputs, between);
-  if (readers != 1 || graph.values[between].is_bound()) return false;
+  if (!has_one_reader(graph, conv_node.output())) return false;
   const Convolution conv = Convolution::of(graph.problem(conv_node));
   const auto reads_one_pixel = [](const WindowAxis& axis) {
     return axis.kernel == 1 && axis.before == 0 && axis.after == 0;
@@ -29,12 +27,11 @@ bool can_fold(const Graph& graph, const Node& conv_node, const Node& norm) {
          conv.x.shape[1] % 8 == 0 && conv.y.shape[1] % 8 == 0;
 }
 
-/// The nodes that replace the two.
-std::vector<Node> folded(Graph& graph, const Node& conv_node, const Node& norm) {
+/// Appends the nodes that replace the two.
+void add_folded(Graph& graph, const Node& conv_node, const Node& norm, std::vector<Node>& nodes) {
   const Convolution conv = Convolution::of(graph.problem(conv_node));
   const int64_t in = conv.x.shape[1];
   const int64_t out = conv.y.shape[1];
-  std::vector<Node> nodes;
   const auto add = [&](const OpDef& op, Attrs attrs, std::vector<ValueId> inputs,
                        std::vector<ValueId> outputs) {
     nodes.push_back({&op, std::move(attrs), std::move(inputs), std::move(outputs), norm.segment,
@@ -51,23 +48,28 @@ std::vector<Node> folded(Graph& graph, const Node& conv_node, const Node& norm) 
     add(avg_pool_op, conv.window.attrs().set("count_padding", true), {conv_node.input(Weighted::x)},
         {x});
   }
-  const ValueId covariance = statistic({in, in});
-  const ValueId mean = statistic({in});
-  add(covariance_op, {}, {x}, {covariance, mean});
+  // Several convolutions may read the same x.
+  const auto has_moments = [&](const Node& node) {
+    return node.op == &covariance_op && node.input() == x;
+  };
+  if (std::ranges::none_of(nodes, has_moments)) {
+    add(covariance_op, {}, {x}, {statistic({in, in}), statistic({in})});
+  }
+  const Node moments = *std::ranges::find_if(nodes, has_moments);
   const bool clamps = !Activation::of(norm.attrs).is_none();
   add(conv_norm_op, norm.attrs,
       {x, conv_node.input(Weighted::weight), conv_node.input(Weighted::bias),
        norm.input(BatchNorm::residual), norm.input(BatchNorm::weight), norm.input(BatchNorm::bias),
-       norm.input(BatchNorm::running_mean), norm.input(BatchNorm::running_var), covariance, mean},
+       norm.input(BatchNorm::running_mean), norm.input(BatchNorm::running_var),
+       moments.output(Covariance::matrix), moments.output(Covariance::mean)},
       {norm.output(), statistic({out}), statistic({out, in}), norm.output(BatchNorm::new_mean),
        norm.output(BatchNorm::new_var), clamps ? graph.add_value(mask_type(conv.y)) : no_value});
-  return nodes;
 }
 
 }  // namespace
 
 bool folding_pays(const Convolution& conv) {
-  if (size_of(conv.x.dtype) != 2) return false;
+  if (size_of(conv.x.dtype) != 2 || conv.y.shape[1] < conv.x.shape[1]) return false;
   const auto rows = static_cast<double>(conv.y.extents().rows());
   const auto in = static_cast<double>(conv.x.shape[1]);
   const auto out = static_cast<double>(conv.y.shape[1]);
@@ -76,8 +78,8 @@ bool folding_pays(const Convolution& conv) {
   const double saved = 2 * rows * (6 * out - (is_strided(conv) ? 4 : 2) * in);
   // The rest is counted in the bytes that an H100 moves in the same time.
   const double launches = 64e6;
-  const double large_products = rows * in * (0.02 * out + 0.03 * in);
-  const double small_products = 0.75 * out * in * in;
+  const double large_products = rows * in * (0.012 * out + 0.02 * in);
+  const double small_products = 0.4 * out * in * in;
   return saved > launches + large_products + small_products;
 }
 
@@ -92,9 +94,9 @@ void fold_norms(Graph& graph, const std::function<bool(const Convolution&)>& cho
       nodes.push_back(node);
       continue;
     }
-    const std::vector<Node> replacement = folded(graph, *conv, node);
+    const Node conv_node = *conv;
     nodes.erase(conv);
-    nodes.insert(nodes.end(), replacement.begin(), replacement.end());
+    add_folded(graph, conv_node, node, nodes);
   }
   graph.nodes = std::move(nodes);
 }

@@ -41,7 +41,8 @@ bool is_norm(const Node& node) {
 bool has_activation(const Node& node) { return !Activation::of(node.attrs).is_none(); }
 
 bool has_residual(const Node& node) {
-  return (node.op == &conv_norm_op && node.input(ConvNorm::residual) != no_value) ||
+  return (node.op == &masked_data_grad_op && node.input(MaskedDataGrad::more_dx) != no_value) ||
+         (node.op == &conv_norm_op && node.input(ConvNorm::residual) != no_value) ||
          (is_norm(node) && node.input(BatchNorm::residual) != no_value) ||
          (is_weighted(node) && node.input(Weighted::residual) != no_value);
 }
@@ -176,11 +177,15 @@ std::optional<Node> gradient_mask(const Match& match) {
     return node;
   }
   if (match.anchor.op != &conv_data_grad_op) return {};
-  if (match.anchor.input(ConvDataGrad::mask) != no_value) return {};
-  const int other = match.slot == MaskedSum::dy ? MaskedSum::more_dy : MaskedSum::dy;
+  const ValueId more = node.input(match.slot == MaskedSum::dy ? MaskedSum::more_dy : MaskedSum::dy);
+  // Where memory bounds the convolution, and a GPU has kernels of its own for it.
+  const Convolution conv = Convolution::of(match.graph.problem(match.anchor));
+  const bool pointwise = conv.is_matrix_product() && conv.y.shape[1] % 8 == 0;
+  if (!pointwise && !(conv.is_depthwise_3x3() && more == no_value)) return {};
   node = extended(match);
-  node.set_input(ConvDataGrad::mask, match.reader.input(MaskedSum::mask));
-  node.set_input(ConvDataGrad::more_dx, match.reader.input(other));
+  node.op = &masked_data_grad_op;
+  node.set_input(MaskedDataGrad::mask, match.reader.input(MaskedSum::mask));
+  node.set_input(MaskedDataGrad::more_dx, more);
   return node;
 }
 
@@ -196,8 +201,9 @@ Rule rule_for(Fusion fusion) {
     case Fusion::conv_pool: return conv_pool;
     case Fusion::passed_bits: return passed_bits;
     case Fusion::conv_sums: return conv_sums;
-    case Fusion::conv_norm: return never;
     case Fusion::gradient_mask: return gradient_mask;
+    case Fusion::conv_norm:
+    case Fusion::norm_conv_grad: return never;
   }
   return nullptr;
 }
@@ -280,9 +286,6 @@ std::string fused_name(const Node& node) {
   const bool has_weights = is_weighted(node) || node.op == &conv_pool_op;
   if (has_weights && node.input(Weighted::bias) != no_value) name += "+bias";
   if (has_residual(node)) name += "+add";
-  if (node.op == &conv_data_grad_op && node.input(ConvDataGrad::mask) != no_value) {
-    name += node.input(ConvDataGrad::more_dx) != no_value ? "+add+mask" : "+mask";
-  }
   if (has_activation(node)) name += "+" + activation;
   if (node.op == &conv_op && node.output(Conv::sums) != no_value) name += "+sums";
   return name;

@@ -15,12 +15,14 @@ enum class Fusion {
   conv_pool,        ///< Max pooling into a convolution, whose full result is then never kept.
   passed_bits,      ///< With a residual, batch norm keeps a bit an element for its gradient.
   conv_sums,        ///< A 16-bit convolution sums its result for the batch norm that follows.
-  conv_norm,        ///< In training, batch norm into a 1 × 1 convolution. `fold_norms` does this.
-  gradient_mask,    ///< Its mask, and a sum of two gradients, into a convolution's data gradient.
+  conv_norm,        ///< In training, batch norm into a 1 × 1 convolution; see `fold_norms`.
+  gradient_mask,    ///< Such a norm's mask, and a sum, into the data gradient before them.
+  norm_conv_grad,   ///< A 1 × 1 convolution's gradients into a norm's; see `merge_norm_gradients`.
 };
 
 /// Applies `rules` wherever they fit. In `training`, it makes only nodes that can be
-/// differentiated, so it runs both before the backward pass is added and after.
+/// differentiated, so it runs both before the backward pass is added and after. The two rules that
+/// name a pass of their own are left to that.
 void fuse(Graph& graph, const std::vector<Fusion>& rules, bool training);
 
 /// What a node does after fusion: "batch_norm+add+relu".

@@ -31,6 +31,12 @@ void prune(Graph& graph, const std::vector<ValueId>& results) {
   graph.nodes = std::move(kept);
 }
 
+bool has_one_reader(const Graph& graph, ValueId value) {
+  int64_t readers = 0;
+  for (const Node& node : graph.nodes) readers += std::ranges::count(node.inputs, value);
+  return readers == 1 && !graph.values[value].is_bound();
+}
+
 void sort_by_segment(Graph& graph) {
   std::stable_sort(graph.nodes.begin(), graph.nodes.end(),
                    [](const Node& a, const Node& b) { return a.segment < b.segment; });

@@ -10,6 +10,9 @@ std::vector<bool> needed_for(const Graph& graph, const std::vector<ValueId>& res
 /// Removes the nodes that none of `results` depends on.
 void prune(Graph& graph, const std::vector<ValueId>& results);
 
+/// Whether `value` is a temporary that is read just once, so that it can go with that reader.
+bool has_one_reader(const Graph& graph, ValueId value);
+
 /// Puts the nodes in the order of their segments, keeping the order within each.
 void sort_by_segment(Graph& graph);
 

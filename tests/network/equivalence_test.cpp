@@ -139,6 +139,9 @@ layers:
   - batch_norm: {name: end}
   - add: {from: [start, end]}
   - relu
+  - batch_norm
+  - relu6
+  - conv: {channels: 24, kernel: 1, name: project}
   - avg_pool: {kernel: 16}
   - flatten
   - linear: {features: 10}
@@ -169,13 +172,17 @@ train: {lr: 0.01, momentum: 0.9, )" +
 
 TEST_P(FoldedNorms, AreChosenWhereTheGpuHasTheirKernels) {
   Network network(model_with(""), device());
-  const auto is_folded = [](const KernelSummary& k) { return k.operation == "conv_norm_grad"; };
-  EXPECT_EQ(std::ranges::count_if(summarize(network, {batch}).kernels, is_folded),
-            2 * std::ranges::count(Internals::backend(device())->fusions(), Fusion::conv_norm));
+  const std::vector<KernelSummary> kernels = summarize(network, {batch}).kernels;
+  const auto offered =
+      std::ranges::count(Internals::backend(device())->fusions(), Fusion::conv_norm);
+  EXPECT_EQ(std::ranges::count(kernels, "conv_norm_grad", &KernelSummary::operation), 2 * offered);
+  EXPECT_EQ(std::ranges::count(kernels, "norm_conv_grad+relu6", &KernelSummary::operation),
+            offered);
 }
 
 TEST_P(FoldedNorms, TrainAsFloat32Does) {
-  for (const std::string groups : {"", ", groups: {match: [widen, end.bias], frozen: true}"}) {
+  for (const std::string groups :
+       {"", ", groups: {match: [widen, end.bias, project], frozen: true}"}) {
     const Values expected = changes("precision: f32" + groups, false);
     EXPECT_LT(relative_error(changes("loss_scale: {initial: 256}" + groups, true), expected), 2e-3);
     EXPECT_LT(relative_error(changes("precision: bf16" + groups, true), expected), 2e-2);

@@ -1,4 +1,5 @@
-// Batch norm folded through a 1 × 1 convolution, against the two by themselves.
+// Batch norm folded through the 1 × 1 convolution before it, and its gradient merged with that of
+// the one after it, against the layers by themselves.
 
 #include "ops/conv_norm.hpp"
 
@@ -11,6 +12,7 @@
 #include "core/internals.hpp"
 #include "core/random.hpp"
 #include "ops/kernel_check.hpp"
+#include "ops/norm_conv_grad.hpp"
 #include "ops/training_graph.hpp"
 #include "support/devices.hpp"
 
@@ -26,6 +28,11 @@ std::string normalized(int channels, const std::string& name, const std::string&
 std::string depthwise(int channels, const std::string& name, int stride) {
   return normalized(channels, name,
                     fmt::format("kernel: 3, padding: 1, groups: {}, stride: {}", channels, stride));
+}
+
+std::string projected(int channels, const std::string& between = "") {
+  return fmt::format("batch_norm, {}conv: {{channels: {}, kernel: 1, bias: false}}", between,
+                     channels);
 }
 
 /// Bottlenecks and inverted residuals, with and without strides, biases and projections.
@@ -74,12 +81,13 @@ enum class Regime {
   zero_scales,
   tiny_scales,
   constant_channels,
-  tiny_gradient
+  tiny_gradient,
+  correlated,  ///< The channels have most of their variance in common, and the filters cancel it.
 };
 
-constexpr Regime regimes[] = {Regime::ordinary,     Regime::large_mean,  Regime::tiny_variance,
-                              Regime::zero_scales,  Regime::tiny_scales, Regime::constant_channels,
-                              Regime::tiny_gradient};
+constexpr Regime regimes[] = {Regime::ordinary,      Regime::large_mean,  Regime::tiny_variance,
+                              Regime::zero_scales,   Regime::tiny_scales, Regime::constant_channels,
+                              Regime::tiny_gradient, Regime::correlated};
 
 /// The values are those of `dtype`, so that graphs of any wider type get the same ones.
 Tensors inputs_for(const Graph& graph, Regime regime, DType dtype, int seed) {
@@ -94,6 +102,12 @@ Tensors inputs_for(const Graph& graph, Regime regime, DType dtype, int seed) {
         if (regime == Regime::tiny_variance) value = 0.01F + value / 1000;
         if (regime == Regime::constant_channels && i / e.positions % 3 == 0) value = 0;
         if (regime == Regime::constant_channels && i / e.positions % e.channels % 4 == 1) value = 7;
+      }
+      // Neighbouring channels get the same large part of x, and opposite weights.
+      if (regime == Regime::correlated && i / e.positions % 2 == 1) {
+        const float neighbour = tensor.values()[i - e.positions];
+        if (name == "x") value = neighbour + value / 10;
+        if (name == "0.weight" && !is_scale) value = -neighbour;
       }
       // The loss is a mean, and a gradient is seldom centred.
       if (name == "dy") value = (value + 0.25F) / (regime == Regime::tiny_gradient ? 4096 : 64);
@@ -119,14 +133,11 @@ std::pair<double, double> distance_and_length(const Tensor& a, const Tensor& b) 
   return {std::sqrt(distance), std::sqrt(length)};
 }
 
-int64_t count_folded(const Graph& graph) {
-  return std::ranges::count(graph.nodes, &conv_norm_op, &Node::op);
-}
-
 TEST(FoldedNorm, IsTheSameFunctionOnRandomGraphs) {
   const Device device("ref");
   const std::vector<std::string> frozen{"", "x", ".weight", ".bias", ""};
-  for (int seed = 0; seed < 21; ++seed) {
+  int64_t merged = 0;
+  for (int seed = 0; seed < 24; ++seed) {
     const std::string layers = random_layers(seed);
     SCOPED_TRACE(layers);
     GraphOptions options{.dtype = DType::f64, .frozen = frozen[seed % frozen.size()]};
@@ -134,7 +145,8 @@ TEST(FoldedNorm, IsTheSameFunctionOnRandomGraphs) {
     options.folds = true;
     options.recomputes = seed % 2 == 1;
     const Graph folded = training_graph(layers, {3, 8, 5, 6}, options);
-    EXPECT_GE(count_folded(folded), 7);
+    EXPECT_GE(std::ranges::count(folded.nodes, &conv_norm_op, &Node::op), 4);
+    merged += std::ranges::count(folded.nodes, &norm_conv_grad_op, &Node::op);
     const Tensors inputs = inputs_for(plain, regimes[seed % std::size(regimes)], DType::f32, seed);
     const Tensors expected = run_graph(device, plain, inputs);
     const Tensors found = run_graph(device, folded, inputs);
@@ -145,6 +157,7 @@ TEST(FoldedNorm, IsTheSameFunctionOnRandomGraphs) {
       EXPECT_LE(distance, 1e-9 * (length + 0.1)) << name;
     }
   }
+  EXPECT_GT(merged, 20);
 }
 
 class FoldedNormIn16Bits : public DeviceTest {
@@ -178,9 +191,10 @@ class FoldedNormIn16Bits : public DeviceTest {
   }
 
   /// Without an activation, no value crosses a kink, so each result can be held to one rounding.
-  void expect_as_exact(const Shape& input, int channels, DType dtype, Regime regime) const {
+  void expect_as_exact(const std::string& layers, const Shape& input, DType dtype,
+                       Regime regime) const {
     const double rounding = dtype == DType::f16 ? 0x1p-11 : 0x1p-8;
-    for (const auto& [name, error] : errors(normalized(channels, "a"), input, dtype, regime, 0)) {
+    for (const auto& [name, error] : errors(layers, input, dtype, regime, 0)) {
       EXPECT_LE(error.second, std::max(error.first, rounding))
           << name << " in regime " << static_cast<int>(regime);
     }
@@ -189,7 +203,10 @@ class FoldedNormIn16Bits : public DeviceTest {
 
 TEST_P(FoldedNormIn16Bits, IsAsExactAsTheTwoLayers) {
   for (const DType dtype : {DType::f16, DType::bf16}) {
-    for (const Regime regime : regimes) expect_as_exact({4, 24, 7, 7}, 48, dtype, regime);
+    for (const Regime regime : regimes) {
+      expect_as_exact(normalized(48, "a"), {4, 24, 7, 7}, dtype, regime);
+      expect_as_exact(projected(16), {4, 48, 7, 7}, dtype, regime);
+    }
   }
 }
 
@@ -197,8 +214,9 @@ TEST_P(FoldedNormIn16Bits, IsAsExactAsTheTwoLayers) {
 TEST_P(FoldedNormIn16Bits, IsAsExactOverManyRows) {
   if (!device().is_gpu()) GTEST_SKIP() << "too large for the reference loops";
   for (const Regime regime : {Regime::large_mean, Regime::constant_channels}) {
-    expect_as_exact({32, 24, 56, 55}, 48, DType::f16, regime);
-    expect_as_exact({27, 136, 28, 27}, 200, DType::f16, regime);
+    expect_as_exact(normalized(48, "a"), {32, 24, 56, 55}, DType::f16, regime);
+    expect_as_exact(normalized(200, "a"), {27, 136, 28, 27}, DType::f16, regime);
+    expect_as_exact(projected(24), {21, 144, 56, 55}, DType::f16, regime);
   }
 }
 
@@ -207,7 +225,7 @@ TEST_P(FoldedNormIn16Bits, IsAsExactOnRandomGraphs) {
   const Shape input = device().is_gpu() ? Shape{8, 8, 15, 14} : Shape{3, 8, 5, 6};
   for (const DType dtype : {DType::f16, DType::bf16}) {
     std::map<std::string, double> mean_log_ratio;
-    constexpr int seeds = 14;
+    constexpr int seeds = 16;
     for (int seed = 0; seed < seeds; ++seed) {
       auto found =
           errors(random_layers(seed), input, dtype, regimes[seed % std::size(regimes)], seed);
@@ -215,24 +233,24 @@ TEST_P(FoldedNormIn16Bits, IsAsExactOnRandomGraphs) {
         mean_log_ratio[name] += std::log(found.at(name).second / found.at(name).first) / seeds;
       }
     }
-    for (const auto& [name, log_ratio] : mean_log_ratio)
-      EXPECT_LT(std::exp(log_ratio), 1.25) << name;
+    for (const auto& [name, log_ratio] : mean_log_ratio) EXPECT_LT(log_ratio, 0) << name;
   }
 }
 
-TEST_P(FoldedNormIn16Bits, PassesAnOverflowOnToTheGradients) {
-  const Graph graph = training_graph(normalized(32, "norm"), {2, 8, 9, 9}, {DType::f16, true});
-  for (const std::string name : {"x", "dy"}) {
-    for (const float value : {INFINITY, -INFINITY, NAN}) {
-      Tensors inputs = random_inputs(graph, 0);
-      inputs[name].values()[100] = value;
-      const Tensors results = run_graph(device(), graph, inputs);
-      std::vector<std::string> spoilt{"dx", "0.weight:gradient", "norm.weight:gradient"};
-      if (name == "x") spoilt.emplace_back("norm.running_var:pending");
-      for (const std::string& result : spoilt) {
-        EXPECT_FALSE(std::ranges::all_of(results.at(result).values<double>(),
-                                         [](double v) { return std::isfinite(v); }))
-            << result << " with " << value << " in " << name;
+TEST_P(FoldedNormIn16Bits, PassesAnOverflowOnToEveryGradient) {
+  const auto is_finite = [](double value) { return std::isfinite(value); };
+  for (const std::string& layers : {normalized(32, "a"), projected(8)}) {
+    const Graph graph = training_graph(layers, {2, 16, 9, 9}, {DType::f16, true});
+    for (const std::string source : {"x", "dy"}) {
+      for (const float value : {INFINITY, -INFINITY, NAN}) {
+        Tensors inputs = random_inputs(graph, 0);
+        inputs[source].values()[100] = value;
+        for (const auto& [name, result] : run_graph(device(), graph, inputs)) {
+          const bool depends = name == "dx" || name.ends_with("weight:gradient") ||
+                               (source == "x" && name.ends_with(":pending"));
+          EXPECT_FALSE(depends && std::ranges::all_of(result.values<double>(), is_finite))
+              << name << " with " << value << " in " << source;
+        }
       }
     }
   }
@@ -268,8 +286,9 @@ class FoldedNormKernels : public FoldedNormIn16Bits {
         HostOperands operands{tensors(node.inputs, problem.inputs.size()),
                               tensors(node.outputs, problem.outputs.size())};
         const std::string name = fused_name(node);
-        const bool is_new = name.starts_with("conv_norm") || name == "covariance" ||
-                            name == "avg_pool" || name.find("mask") != std::string::npos;
+        const bool is_new = name.starts_with("conv_norm") || name.starts_with("norm_conv") ||
+                            name == "covariance" || name == "avg_pool" ||
+                            name.find("mask") != std::string::npos;
         check_kernels(is_new ? executor : reference, problem, {.tuning = Tuning::quick}, operands,
                       NonFinite::same);
       }
@@ -286,16 +305,26 @@ TEST_P(FoldedNormKernels, MatchTheReferenceForEverySizeOfTile) {
   check(normalized(16, "a") + ", relu", {70, 8, 37, 39});
 }
 
+TEST_P(FoldedNormKernels, MatchTheReferenceForEveryDepthOfProjection) {
+  check(projected(8), {3, 8, 2});
+  check(projected(16, "relu6, "), {3, 32, 9, 11});
+  check(projected(24, "relu6, "), {2, 144, 13, 10});
+  check(projected(56, "relu, "), {2, 200, 9, 8});
+  check(projected(96), {2, 360, 7, 5});
+}
+
 TEST_P(FoldedNormKernels, MatchTheReferenceOnHardInputs) {
   for (const Regime regime : regimes) {
     check(normalized(72, "a"), {2, 40, 11, 7}, regime);
     check(normalized(136, "a"), {2, 72, 11, 7}, regime);
+    check(projected(16, "relu, "), {2, 40, 11, 7}, regime);
   }
 }
 
 TEST_P(FoldedNormKernels, MatchTheReferenceWithFrozenParameters) {
   for (const char* frozen : {"x", ".weight", ".bias"}) {
     check(normalized(32, "a", "kernel: 1", true), {2, 8, 5, 5}, Regime::ordinary, frozen);
+    check(projected(8, "relu, "), {2, 32, 5, 5}, Regime::ordinary, frozen);
   }
 }
 

@@ -9,6 +9,7 @@
 #include "passes/autodiff.hpp"
 #include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
+#include "passes/merge_norm_gradients.hpp"
 #include "passes/recompute.hpp"
 #include "runtime/program.hpp"
 
@@ -45,7 +46,9 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
   const ValueId y = lowered.outputs.back();
   copy(y, "y", Segment::forward);
   fuse(graph, rules, true);
-  if (options.folds) fold_norms(graph, [](const Convolution&) { return true; });
+  if (options.folds) {
+    fold_norms(graph, [](const Convolution& conv) { return conv.y.shape[1] >= conv.x.shape[1]; });
+  }
 
   const auto is_frozen = [&](const std::string& name) {
     return !options.frozen.empty() && name.ends_with(options.frozen);
@@ -59,6 +62,7 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
   const std::vector<ValueId> gradients = differentiate(graph, y, dy, sources);
   if (!is_frozen("x")) copy(gradients.back(), "dx", Segment::backward);
   fuse(graph, rules, true);
+  if (options.folds) merge_norm_gradients(graph, [](const Convolution&) { return true; });
   if (options.recomputes) recompute(graph);
   return graph;
 }

@@ -12,7 +12,9 @@ namespace convolt::test {
 
 struct GraphOptions {
   DType dtype = DType::f32;
-  bool folds = false;  ///< Every norm that can be, whether that pays or not.
+  /// Whether that pays or not: norms through the convolutions before them that don't narrow, and
+  /// the other norms' gradients with those of the convolutions after them.
+  bool folds = false;
   bool recomputes = false;
   std::string frozen;  ///< No binding that ends so gets a gradient. The input's is "x".
 };

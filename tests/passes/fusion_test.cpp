@@ -9,9 +9,9 @@ namespace convolt {
 namespace {
 
 const std::vector<Fusion> all_rules{
-    Fusion::passed_bits,     Fusion::activation,   Fusion::norm_residual, Fusion::conv_residual,
-    Fusion::fold_batch_norm, Fusion::gradient_sum, Fusion::conv_pool,     Fusion::conv_sums,
-    Fusion::conv_norm,       Fusion::gradient_mask};
+    Fusion::passed_bits,     Fusion::activation,    Fusion::norm_residual, Fusion::conv_residual,
+    Fusion::fold_batch_norm, Fusion::gradient_sum,  Fusion::conv_pool,     Fusion::conv_sums,
+    Fusion::conv_norm,       Fusion::gradient_mask, Fusion::norm_conv_grad};
 
 Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32,
                int64_t batch = 2) {
@@ -112,7 +112,26 @@ TEST(Fusion, MasksAFoldedNormsGradientInTheConvolutionThatMakesIt) {
   EXPECT_EQ(names(graph), "covariance conv_norm+relu conv+bias covariance conv_norm+add+relu");
   EXPECT_EQ(names(graph, Segment::backward),
             "masked_sum covariance conv_norm_grad channel_sum conv_weight_grad "
-            "conv_data_grad+add+mask covariance conv_norm_grad");
+            "masked_data_grad+add covariance conv_norm_grad");
+}
+
+TEST(Fusion, MergesTheGradientsOfANormAndANarrowingConvolution) {
+  const auto backward = [](const std::string& layers, DType dtype = DType::f16) {
+    const std::string wide = "concat: {from: [input, input, input, input], name: wide}, ";
+    const std::string all = names(large_graph_of(wide + layers, dtype), Segment::backward);
+    return all.substr(0, all.find(" slice"));
+  };
+  const std::string narrowing = "conv: {channels: 8, kernel: 1, bias: false}";
+  EXPECT_EQ(backward("batch_norm, relu6, " + narrowing), "norm_conv_grad+relu6");
+  EXPECT_EQ(backward("batch_norm, " + narrowing, DType::f32),
+            "conv_weight_grad conv_data_grad batch_norm_grad");
+  EXPECT_EQ(backward("batch_norm, gelu, " + narrowing),
+            "conv_weight_grad conv_data_grad batch_norm_grad+gelu");
+  EXPECT_EQ(backward("batch_norm, conv: {channels: 32, kernel: 1, bias: false}"),
+            "conv_weight_grad conv_data_grad batch_norm_grad");
+  // What the convolution reads is then more than the norm's input can give again.
+  EXPECT_EQ(backward("batch_norm: {name: a}, add: {from: [wide, a]}, relu, " + narrowing),
+            "conv_weight_grad conv_data_grad batch_norm_grad+relu");
 }
 
 }  // namespace

@@ -79,6 +79,7 @@ const std::map<std::string_view, Offer> offers{
     {"linear_weight_grad", product_candidates},
     {"load_batch", own<load_batch_kernel>},
     {"load_indices", own<load_indices_kernel>},
+    {"masked_data_grad", several<masked_data_grad_candidates>},
     {"masked_sum", own<masked_sum_kernel>},
     {"max_pool", own<max_pool_kernel>},
     {"max_pool_grad", own<max_pool_grad_kernel>},
@@ -89,6 +90,7 @@ const std::map<std::string_view, Offer> offers{
     {"muon_apply", own<muon_apply_kernel>},
     {"muon_direction", own<muon_direction_kernel>},
     {"muon_polynomial", own<muon_polynomial_kernel>},
+    {"norm_conv_grad", several<norm_conv_grad_candidates>},
     {"pixel_shuffle", own<pixel_shuffle_kernel>},
     {"pixel_shuffle_grad", own<pixel_shuffle_kernel>},
     {"scale", own<scale_kernel>},
@@ -185,8 +187,10 @@ class CudaBackend final : public Backend {
   std::vector<Fusion> fusions() const override {
     std::vector rules{Fusion::passed_bits,   Fusion::activation,      Fusion::norm_residual,
                       Fusion::conv_residual, Fusion::fold_batch_norm, Fusion::gradient_sum,
-                      Fusion::conv_pool,     Fusion::conv_sums,       Fusion::gradient_mask};
-    if (has_pointwise_kernels(gpu_)) rules.push_back(Fusion::conv_norm);
+                      Fusion::conv_pool,     Fusion::conv_sums};
+    if (has_pointwise_kernels(gpu_)) {
+      rules.insert(rules.end(), {Fusion::conv_norm, Fusion::gradient_mask, Fusion::norm_conv_grad});
+    }
     return rules;
   }
 

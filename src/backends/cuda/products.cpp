@@ -5,7 +5,6 @@
 #include "backends/cuda/cudnn/conv.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
-#include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "ops/activation.hpp"
 #include "ops/conv_pool.hpp"
@@ -85,33 +84,10 @@ bool favours_specialists(const Problem& problem) {
   return conv.weight.shape[1] <= 32 && conv.window.volume() > 1;
 }
 
-bool is_masked(const Problem& problem) {
-  return problem.op->name == conv_data_grad_op.name && problem.input(ConvDataGrad::mask).present();
-}
-
-/// Our kernels that apply the mask themselves, and any other with a pass after it.
-Candidates masked_candidates(const Problem& problem, const KernelOptions& options,
-                             CudaStream& stream) {
-  const Gpu& gpu = stream.gpu();
-  Problem bare = problem;
-  bare.inputs.resize(ConvDataGrad::mask);
-  const Stage mask{masked_sum_kernel(problem, gpu),
-                   {output_at(0), input_at(ConvDataGrad::mask), input_at(ConvDataGrad::more_dx)},
-                   {output_at(0)}};
-  const Candidates in_two =
-      wrapped(product_candidates(bare, options, stream), " + mask", [=](const Kernel& product) {
-        return chained({{product, {input_at(0), input_at(1)}, {output_at(0)}}, mask});
-      });
-  return joined({depthwise_candidates(problem, gpu),
-                 options.tensor_cores ? pointwise_data_grad_candidates(problem, gpu) : Candidates{},
-                 in_two});
-}
-
 }  // namespace
 
 Candidates product_candidates(const Problem& problem, const KernelOptions& options,
                               CudaStream& stream) {
-  if (is_masked(problem)) return masked_candidates(problem, options, stream);
   const Gpu& gpu = stream.gpu();
   const bool tunes = options.tuning != Tuning::off;
   const Candidate direct = ready("direct", direct_kernel(problem, gpu));

@@ -289,6 +289,8 @@ Kernel correlate_kernel(const Problem& problem, const Window& w, const Gpu& gpu)
           sizeof(float) * columns.row_blocks() * 9 * e.channels};
 }
 
+bool is_masked(const Problem& problem) { return problem.op->name == masked_data_grad_op.name; }
+
 /// Masks come only with 16-bit types.
 template <class T>
 constexpr bool can_mask = sizeof(T) == 2;
@@ -300,7 +302,7 @@ Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gp
     std::swap(axis->in, axis->out);
     axis->before = 2 - axis->before;
   }
-  const bool masked = turned && problem.input(ConvDataGrad::mask).present();
+  const bool masked = is_masked(problem);
   const auto kernel = masked                 ? slide<T, 1, can_mask<T>>
                       : w.height.stride == 1 ? slide<T, 1>
                                              : slide<T, 2>;
@@ -314,8 +316,8 @@ Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gp
             float* totals = launch.output<float>(Conv::sums);
             const Arguments<T> a{launch.input<T>(0),
                                  launch.input<T>(1),
-                                 turned ? nullptr : launch.input<T>(Weighted::bias),
-                                 masked ? launch.input<uint8_t>(ConvDataGrad::mask) : nullptr,
+                                 masked ? nullptr : launch.input<T>(Weighted::bias),
+                                 masked ? launch.input<uint8_t>(MaskedDataGrad::mask) : nullptr,
                                  launch.output<T>(),
                                  {{totals, totals ? totals + e.channels : nullptr},
                                   static_cast<float*>(launch.scratch)}};
@@ -328,8 +330,7 @@ Kernel slide_kernel(const Problem& problem, Window w, bool turned, const Gpu& gp
 
 template <class T>
 Kernel spread_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
-  const auto kernel =
-      problem.input(ConvDataGrad::mask).present() ? spread<T, can_mask<T>> : spread<T, false>;
+  const auto kernel = is_masked(problem) ? spread<T, can_mask<T>> : spread<T, false>;
   const Extents e = problem.output().extents();
   const Strips strips(e.channels, ceil_div(w.height.before + w.height.in, 2),
                       ceil_div(w.width.before + w.width.in, 2));
@@ -337,7 +338,7 @@ Kernel spread_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
                                              resident_blocks(gpu, kernel));
   return {[=](const Launch& launch) {
     enqueue(launch, columns.grid(), kernel, columns, strips, Axis(w.height), Axis(w.width),
-            launch.input<T>(0), launch.input<T>(1), launch.input<uint8_t>(ConvDataGrad::mask),
+            launch.input<T>(0), launch.input<T>(1), launch.input<uint8_t>(MaskedDataGrad::mask),
             launch.output<T>());
   }};
 }
@@ -347,15 +348,9 @@ Kernel spread_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
 std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
   const Window& w = conv.window;
-  const auto fits = [&](const WindowAxis& a) {
-    return a.kernel == 3 && a.dilation == 1 && a.stride <= 2 && a.stride == w.height.stride;
-  };
-  const bool backward = problem.op->name == conv_data_grad_op.name;
-  const bool adds =
-      problem.input(backward ? int{ConvDataGrad::more_dx} : Weighted::residual).present();
-  if (conv.groups != conv.x.shape[1] || conv.groups != conv.y.shape[1] || conv.groups % N != 0 ||
-      w.rank != 2 || !fits(w.height) || !fits(w.width) ||
-      !Activation::of(problem.attrs).is_clamp() || adds) {
+  const bool backward = problem.op->name == conv_data_grad_op.name || is_masked(problem);
+  if (!conv.is_depthwise_3x3() || conv.groups % N != 0 ||
+      !Activation::of(problem.attrs).is_clamp() || problem.input(Weighted::residual).present()) {
     return {};
   }
   return only("depthwise", with_type(conv.x.dtype, [&]<class T>() {

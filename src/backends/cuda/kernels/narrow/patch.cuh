@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/launch.cuh"
-#include "backends/cuda/kernels/narrow/tensor_core.cuh"
+#include "backends/cuda/kernels/tensor_core.cuh"
 #include "ops/conv.hpp"
 
 namespace convolt::cuda {

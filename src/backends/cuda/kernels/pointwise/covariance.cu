@@ -182,8 +182,8 @@ __global__ void __launch_bounds__(S::threads, S::blocks) sum_products(Arguments<
   };
   const auto fetch = [&](int step, int stage) {
     a.fetch(shared + stage * S::stage_size, first_row(step), rows(step));
-    if (!shares_tile)
-      b.fetch(shared + stage * S::stage_size + b_offset, first_row(step), rows(step));
+    if (shares_tile) return;
+    b.fetch(shared + stage * S::stage_size + b_offset, first_row(step), rows(step));
   };
   const auto take_pivots = [&] {
     if (in.same) a.take_pivots(in);
@@ -299,15 +299,13 @@ std::optional<Kernel> build(const Problem& problem, const Gpu& gpu, int blocks) 
 template <class S>
 void offer(std::vector<Candidate>& candidates, const Problem& problem, const Gpu& gpu, S) {
   for (const int blocks : {S::blocks, S::blocks / 2}) {
-    if (blocks == 0) continue;
-    candidates.push_back(
-        {(S::by_warpgroup ? "warpgroups " : "warps ") + std::to_string(8 * S::a_chunks) + "x" +
-             std::to_string(8 * S::b_chunks) + "x" + std::to_string(S::rows) + " by " +
-             std::to_string(blocks),
-         [=] {
-           return with_16_bits(problem.input().dtype,
-                               [&]<class T>() { return build<T, S>(problem, gpu, blocks); });
-         }});
+    candidates.push_back({tiling_name(S::by_warpgroup, 8 * S::a_chunks, 8 * S::b_chunks, S::rows) +
+                              " by " + std::to_string(blocks),
+                          [=] {
+                            return with_16_bits(problem.input().dtype, [&]<class T>() {
+                              return build<T, S>(problem, gpu, blocks);
+                            });
+                          }});
   }
 }
 
@@ -317,10 +315,7 @@ std::vector<Candidate> covariance_candidates(const Problem& problem, const Gpu& 
   std::vector<Candidate> all;
   const int64_t columns = problem.output().shape[1];
   const bool same = !problem.input(Covariance::b).present();
-  if (columns > 64 && has_warpgroups(gpu)) {
-    offer(all, problem, gpu, Tiling<8, 1, 1, 8, 64, 3, 2>{});
-    if (!same) offer(all, problem, gpu, Tiling<16, 1, 1, 8, 64, 4, 1>{});
-  }
+  if (columns > 64 && has_warpgroups(gpu)) offer(all, problem, gpu, Tiling<8, 1, 1, 8, 64, 3, 2>{});
   if (columns > 64) offer(all, problem, gpu, Tiling<2, 2, 4, 4, 64, 3, 2>{});
   if (columns > 32 && same) offer(all, problem, gpu, Tiling<2, 2, 2, 2, 64, 3, 4>{});
   if (columns > 32 && !same) offer(all, problem, gpu, Tiling<4, 1, 2, 4, 32, 4, 4>{});

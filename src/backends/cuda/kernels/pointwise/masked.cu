@@ -1,5 +1,4 @@
-// A gradient through the mask of a relu: in a pass of its own, or as the product that makes it
-// ends.
+// A gradient through a mask: in a pass of its own, or at the end of the product that makes it.
 
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/product.hpp"
@@ -26,14 +25,14 @@ __global__ void __launch_bounds__(block_threads)
 }
 
 /// A thread reads eight neighbours in a column, and writes them as one piece of a row.
-__global__ void transpose(int rows, int columns, const uint16_t* matrix, uint16_t* transposed) {
+__global__ void transpose(int rows, int columns, const uint16_t* matrix, uint16_t* result) {
   await_inputs();
   const int column = static_cast<int>(thread_index() % columns);
   const int first_row = static_cast<int>(thread_index() / columns * 8);
   if (first_row >= rows) return;
   Pack<uint16_t, 8> values;
   each<8>([&](int i) { values[i] = matrix[int64_t{first_row + i} * columns + column]; });
-  store(transposed, (int64_t{column} * rows + first_row) / 8, packed(values));
+  store(result, (int64_t{column} * rows + first_row) / 8, packed(values));
 }
 
 }  // namespace
@@ -49,23 +48,23 @@ Kernel masked_sum_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
-std::vector<Candidate> pointwise_data_grad_candidates(const Problem& problem, const Gpu& gpu) {
+std::vector<Candidate> masked_data_grad_candidates(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
+  if (!conv.is_matrix_product()) return depthwise_candidates(problem, gpu);
   const PointwiseProduct product{.dtype = conv.x.dtype,
                                  .rows = conv.x.extents().rows(),
                                  .in = conv.y.shape[1],
                                  .out = conv.x.shape[1],
-                                 .has_residual = problem.input(ConvDataGrad::more_dx).present()};
-  if (!has_pointwise_kernels(gpu) || !conv.is_matrix_product() || product.in % 8 != 0) return {};
+                                 .has_residual = problem.input(MaskedDataGrad::more_dx).present()};
   const auto prepare = [=](const Launch& launch) {
-    auto* transposed = static_cast<uint16_t*>(launch.scratch);
+    auto* weight = static_cast<uint16_t*>(launch.scratch);
     enqueue(launch, Grid::over(product.in * product.out / 8), transpose,
             static_cast<int>(product.in), static_cast<int>(product.out),
-            launch.input<uint16_t>(ConvDataGrad::weight), transposed);
-    return PointwiseProduct::Operands{.x = launch.input(ConvDataGrad::dy),
-                                      .weight = transposed,
-                                      .residual = launch.input(ConvDataGrad::more_dx),
-                                      .mask = launch.input<uint8_t>(ConvDataGrad::mask),
+            launch.input<uint16_t>(MaskedDataGrad::weight), weight);
+    return PointwiseProduct::Operands{.x = launch.input(MaskedDataGrad::dy),
+                                      .weight = weight,
+                                      .residual = launch.input(MaskedDataGrad::more_dx),
+                                      .mask = launch.input<uint8_t>(MaskedDataGrad::mask),
                                       .y = launch.output()};
   };
   return product.candidates(gpu, prepare, conv.weight.bytes());

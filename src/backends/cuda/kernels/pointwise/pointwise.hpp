@@ -14,11 +14,8 @@ inline bool has_pointwise_kernels(const Gpu& gpu) { return gpu.capability >= 80;
 std::vector<Candidate> covariance_candidates(const Problem& problem, const Gpu& gpu);
 std::vector<Candidate> conv_norm_candidates(const Problem& problem, const Gpu& gpu);
 std::vector<Candidate> conv_norm_grad_candidates(const Problem& problem, const Gpu& gpu);
-
-/// For a convolution's data gradient with a mask; none unless it is a matrix product.
-std::vector<Candidate> pointwise_data_grad_candidates(const Problem& problem, const Gpu& gpu);
-
-/// On any GPU. The output may be the first input.
+std::vector<Candidate> norm_conv_grad_candidates(const Problem& problem, const Gpu& gpu);
+std::vector<Candidate> masked_data_grad_candidates(const Problem& problem, const Gpu& gpu);
 Kernel masked_sum_kernel(const Problem& problem, const Gpu& gpu);
 
 }  // namespace convolt::cuda

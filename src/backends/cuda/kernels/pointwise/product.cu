@@ -1,7 +1,6 @@
 #include "backends/cuda/kernels/pointwise/product.hpp"
 
-#include "backends/cuda/kernels/curves.cuh"
-#include "backends/cuda/kernels/pointwise/tile.cuh"
+#include "backends/cuda/kernels/pointwise/epilogue.cuh"
 #include "backends/cuda/kernels/pointwise/warpgroup.cuh"
 
 namespace convolt::cuda {
@@ -17,11 +16,14 @@ struct Tiling {
   static constexpr int rows = Down * Strips * 16;
   static constexpr int channels = Across * Groups * 32;
   static constexpr bool by_warpgroup = Across == 1 && Strips == 1 && Groups % 4 == 0;
-  static constexpr int packs = 2 * Strips * Groups;  ///< Of the result, in one thread.
   using X = Tile<rows, Chunks>;
   using Weight = Tile<channels, Chunks>;
   static constexpr int stage_size = X::size + Weight::size;
+  template <class T>
+  using Epilogue = ProductEpilogue<T, Strips, Groups, threads, channels>;
 };
+
+using Operands = PointwiseProduct::Operands;
 
 /// Channels are counted in chunks.
 struct Sizes {
@@ -29,13 +31,53 @@ struct Sizes {
   int in, more_in, out;
   int first_steps, steps;
   Divisor tiles_across;
+
+  template <class S>
+  Sizes(const PointwiseProduct& p, S)
+      : rows(p.rows),
+        in(p.in / 8),
+        more_in(p.more_in / 8),
+        out(p.out / 8),
+        first_steps(ceil_div(in, S::chunks)),
+        steps(first_steps + ceil_div(more_in, S::chunks)),
+        tiles_across(ceil_div(p.out, S::channels)) {}
 };
 
-/// The tensor cores give a thread two neighbouring columns of every eight. If the weight's rows are
-/// taken in this order, those of 32 columns are eight neighbouring channels: one 16-byte store.
-__device__ int channel_of(int column) {
-  return (column & ~30) | (column & 6) << 2 | (column & 24) >> 2;
-}
+/// The columns that a step takes from x, or else from more_x.
+template <class S>
+class Step {
+ public:
+  __device__ Step(const Sizes& n, int step)
+      : n_(n),
+        more_(step >= n.first_steps),
+        width_(more_ ? n.more_in : n.in),
+        chunk_((more_ ? step - n.first_steps : step) * S::chunks + S::X::own_chunk(0)) {}
+
+  __device__ void fetch_x(Chunk* tile, const Operands& a, int64_t first_row) const {
+    const Chunk* x = static_cast<const Chunk*>(more_ ? a.more_x : a.x) + first_row * width_;
+    const int rows = static_cast<int>(min(n_.rows - first_row, int64_t{S::rows}));
+    S::X::template share_out<S::threads>([&](int place, int row, int) {
+      start_copy(tile + place, x + (row * width_ + chunk_), row < rows && chunk_ < width_);
+    });
+  }
+
+  __device__ void fetch_weight(Chunk* tile, const Operands& a, int first_channel) const {
+    const int pitch = n_.in + n_.more_in;
+    const Chunk* weight =
+        static_cast<const Chunk*>(a.weight) + first_channel * pitch + (more_ ? n_.in : 0);
+    S::Weight::template share_out<S::threads>([&](int place, int column, int) {
+      const int channel = channel_of(column);
+      (S::by_warpgroup ? start_copy : start_cached_copy)(
+          tile + place, weight + (channel * pitch + chunk_),
+          first_channel + channel < 8 * n_.out && chunk_ < width_);
+    });
+  }
+
+ private:
+  const Sizes& n_;
+  bool more_;
+  int width_, chunk_;
+};
 
 /// One step of a warp, whose part of the result starts at `row` and `column` of the block's.
 template <class T, class S, class FetchNext>
@@ -74,77 +116,30 @@ __device__ void add_products(float (&sums)[S::strips][4 * S::groups][4], SharedA
   }
 }
 
+/// A block for each tile of the result.
 template <class T, class S>
 __global__ void __launch_bounds__(S::threads, S::blocks)
-    multiply(Sizes n, Clamp clamp, PointwiseProduct::Operands a) {
+    multiply(const __grid_constant__ Sizes n, Clamp clamp, const __grid_constant__ Operands a) {
   extern __shared__ __align__(1024) Chunk shared[];
-  Chunk* const affine = shared + min(n.steps, S::stages) * S::stage_size;
-  Chunk* const residual = affine + S::channels / 2 + threadIdx.x;
-
   unsigned tile = blockIdx.x;
   const int first_channel = n.tiles_across.peel(tile) * S::channels;
   const int64_t first_row = int64_t{tile} * S::rows;
-  const int rows = static_cast<int>(min(n.rows - first_row, int64_t{S::rows}));
-  const int lane = threadIdx.x % warp_threads;
   const int warp = threadIdx.x / warp_threads;
   const int warp_row = warp / S::across * S::strips * 16;
   const int warp_channel = warp % S::across * S::groups * 32;
-
-  // Pack i of this thread lies in group i % groups, and 8 × (i / groups) rows below the first.
-  const int own_row = warp_row + lane / 4;
-  const int own_chunk = (first_channel + warp_channel) / 8 + lane % 4;
-  const int64_t own_start = (first_row + own_row) * n.out + own_chunk;
-  const auto index_of = [&](int i) {
-    return own_start + (i / S::groups * 8 * n.out + i % S::groups * 4);
-  };
-  const auto exists = [&](int i) {
-    return own_row + i / S::groups * 8 < rows && own_chunk + i % S::groups * 4 < n.out;
-  };
-
-  const auto fetch = [&](int step, int stage) {
-    const bool more = step >= n.first_steps;
-    const int width = more ? n.more_in : n.in;
-    const int start = (more ? step - n.first_steps : step) * S::chunks;
-    const int pitch = n.in + n.more_in;
-    const Chunk* x = static_cast<const Chunk*>(more ? a.more_x : a.x) + first_row * width + start;
-    const Chunk* weight =
-        static_cast<const Chunk*>(a.weight) + first_channel * pitch + (more ? n.in : 0) + start;
-    Chunk* target = shared + stage * S::stage_size;
-    const int chunk = S::X::own_chunk(0);
-    S::X::template share_out<S::threads>([&](int place, int row, int) {
-      start_copy(target + place, x + (row * width + chunk), row < rows && start + chunk < width);
-    });
-    S::Weight::template share_out<S::threads>([&](int place, int column, int) {
-      const int channel = channel_of(column);
-      (S::by_warpgroup ? start_copy : start_cached_copy)(
-          target + S::X::size + place, weight + (channel * pitch + chunk),
-          first_channel + channel < 8 * n.out && start + chunk < width);
-    });
-  };
-
-  uint32_t masks[ceil_div(S::packs, 4)] = {};
-  const auto fetch_epilogue = [&] {
-    if (a.affine != nullptr && threadIdx.x < S::channels / 2) {
-      const int chunk = first_channel / 4 + threadIdx.x % (S::channels / 4);
-      const int half = threadIdx.x / (S::channels / 4);
-      start_cached_copy(affine + threadIdx.x,
-                        reinterpret_cast<const Chunk*>(a.affine) + half * 2 * n.out + chunk,
-                        chunk < 2 * n.out);
-    }
-    if (a.residual != nullptr) {
-      each<S::packs>([&](int i) {
-        start_copy(residual + i * S::threads, static_cast<const Chunk*>(a.residual) + index_of(i),
-                   exists(i));
-      });
-    }
-    if (a.mask != nullptr) {
-      uint32_t bytes[S::packs];
-      each<S::packs>([&](int i) { bytes[i] = exists(i) ? a.mask[index_of(i)] : 0; });
-      each<S::packs>([&](int i) { masks[i / 4] |= bytes[i] << i % 4 * 8; });
-    }
-  };
-
+  typename S::template Epilogue<T> epilogue(a, shared + min(n.steps, S::stages) * S::stage_size,
+                                            n.out, first_channel, warp_channel);
   float sums[S::strips][4 * S::groups][4] = {};
+
+  const auto fetch = [&](int index, int stage) {
+    const Step<S> step(n, index);
+    step.fetch_x(shared + stage * S::stage_size, a, first_row);
+    step.fetch_weight(shared + stage * S::stage_size + S::X::size, a, first_channel);
+  };
+  const auto fetch_epilogue = [&] {
+    epilogue.fetch_affine();
+    epilogue.fetch_rows(first_row + warp_row, n.rows);
+  };
   const auto arrived = [](int, int) {
     if constexpr (S::by_warpgroup) publish_to_warpgroups();
   };
@@ -152,102 +147,130 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
     const SharedAddress x = SharedAddress::of(shared) + stage * S::stage_size;
     add_products<T, S>(sums, x, x + S::X::size, warp_row, warp_channel, fetch_next);
   };
-
   await_inputs();
   pipeline<S::stages>(n.steps, fetch, fetch_epilogue, arrived, accumulate);
-
-  if (a.affine != nullptr) {
-    each<S::groups>([&](int group) {
-      const auto* factors = reinterpret_cast<const float*>(affine);
-      const int pack = warp_channel / 8 + 4 * group + lane % 4;
-      const Floats<8> scale = load<8>(factors, pack).floats();
-      const Floats<8> shift = load<8>(factors + S::channels, pack).floats();
-      each<2 * S::strips * 8>([&](int i) {
-        float& sum = sums[i / 16][4 * group + i % 8 / 2][i / 8 % 2 * 2 + i % 2];
-        sum = fma(sum, scale[i % 8], shift[i % 8]);
-      });
-    });
-  }
-  const Pair<T> low{T(clamp.low), T(clamp.low)}, high{T(clamp.high), T(clamp.high)};
-  each<S::packs>([&](int i) {
-    const int line = i / S::groups;
-    Floats<8> values;
-    each<8>([&](int c) {
-      values[c] = sums[line / 2][i % S::groups * 4 + c / 2][line % 2 * 2 + c % 2];
-    });
-    if (a.residual != nullptr) {
-      const auto terms = load<8>(reinterpret_cast<const T*>(residual), i * S::threads).floats();
-      each<8>([&](int c) { values[c] += terms[c]; });
-    }
-    if (a.mask != nullptr) {
-      each<8>(
-          [&](int c) { values[c] = (masks[i / 4] >> (i % 4 * 8 + c) & 1) != 0 ? values[c] : 0; });
-    }
-    auto pairs = pairs_of(rounded<T>(values));
-    if (a.new_mask != nullptr) {
-      unsigned bits = 0;
-      each<8>([&](int c) { bits |= clamp.passes(values[c]) ? 1U << c : 0; });
-      if (exists(i)) a.new_mask[index_of(i)] = static_cast<uint8_t>(bits);
-      // The limits are exact in 16 bits, so clamping may come after rounding, and take pairs.
-      each<4>([&](int c) { pairs[c] = __hmin2_nan(__hmax2_nan(pairs[c], low), high); });
-    }
-    if (exists(i)) store(static_cast<Pair<T>*>(a.y), index_of(i), packed(pairs));
-  });
+  epilogue.finish(sums, clamp);
 }
 
-template <class S>
-Candidate candidate(const PointwiseProduct& p, const Gpu& gpu,
-                    const PointwiseProduct::Prepare& prepare, std::size_t scratch_bytes) {
-  const auto build = [=]() -> std::optional<Kernel> {
-    const auto kernel = with_16_bits(p.dtype, [&]<class T>() { return multiply<T, S>; });
-    const auto chunks = [](int64_t channels) { return static_cast<int>(channels / 8); };
-    const int first_steps = ceil_div(chunks(p.in), S::chunks);
-    const int steps = first_steps + ceil_div(chunks(p.more_in), S::chunks);
-    const int64_t tiles_across = ceil_div(p.out, S::channels);
-    const Sizes sizes{p.rows,      chunks(p.in), chunks(p.more_in), chunks(p.out),
-                      first_steps, steps,        tiles_across};
-    const int shared = std::min(steps, S::stages) * S::stage_size + S::channels / 2 +
-                       (p.has_residual ? S::packs * S::threads : 0);
-    const Grid grid{static_cast<unsigned>(ceil_div(p.rows, S::rows) * tiles_across), S::threads,
-                    shared * sizeof(Chunk)};
+using OneWarpgroup = Tiling<4, 1, 1, 4, 8, 2, 4>;
+constexpr int most_warpgroups = 4;
+
+/// With a few hundred input channels, loading the weight for each tile takes more of the L2 cache's
+/// bandwidth than the tensors do. Here a block keeps its channels' weights in shared memory, and
+/// each warpgroup, threadIdx.y, takes tile after tile at its own pace, in `own_size` chunks.
+template <class T>
+__global__ void __launch_bounds__(most_warpgroups* OneWarpgroup::threads, 1)
+    multiply_resident(const __grid_constant__ Sizes n, int own_size, Clamp clamp,
+                      const __grid_constant__ Operands a) {
+  using S = OneWarpgroup;
+  extern __shared__ __align__(1024) Chunk shared[];
+  Chunk* const x = shared + n.steps * S::Weight::size + threadIdx.y * own_size;
+  const int first_channel = blockIdx.x * S::channels;
+  const int warp_row = threadIdx.x / warp_threads * 16;
+  const int64_t stride = int64_t{gridDim.y} * blockDim.y * S::rows;
+  int64_t row = (int64_t{blockIdx.y} * blockDim.y + threadIdx.y) * S::rows;
+  S::Epilogue<T> epilogue(a, x + n.steps * S::X::size, n.out, first_channel, 0);
+  const auto fetch_x = [&](int64_t first) {
+#pragma unroll 1
+    for (int i = 0; i < n.steps && first < n.rows; ++i)
+      Step<S>(n, i).fetch_x(x + i * S::X::size, a, first);
+    close_group();
+  };
+
+  await_inputs();
+  for (int i = threadIdx.y; i < n.steps; i += blockDim.y) {
+    Step<S>(n, i).fetch_weight(shared + i * S::Weight::size, a, first_channel);
+  }
+  epilogue.fetch_affine();
+  fetch_x(row);
+  await_groups<0>();
+  publish_to_warpgroups();
+  __syncthreads();
+  for (; row < n.rows; row += stride) {
+    epilogue.fetch_rows(row + warp_row, n.rows);
+    close_group();
+    await_groups<1>();
+    publish_to_warpgroups();
+    sync_warpgroup(threadIdx.y);
+    float sums[1][4 * S::groups][4] = {};
+#pragma unroll 1
+    for (int i = 0; i < n.steps; ++i) {
+      add_products<T, S>(sums, SharedAddress::of(x) + i * S::X::size,
+                         SharedAddress::of(shared) + i * S::Weight::size, 0, 0, [] {});
+    }
+    sync_warpgroup(threadIdx.y);
+    fetch_x(row + stride);
+    await_groups<1>();
+    epilogue.finish(sums, clamp);
+  }
+}
+
+/// Makes the candidates for one product.
+struct Offers {
+  PointwiseProduct product;
+  Gpu gpu;
+  PointwiseProduct::Prepare prepare;
+  std::size_t scratch_bytes;
+
+  /// The kernel gets `leading`, and then the clamp and the operands.
+  template <class Function, class... Leading>
+  std::optional<Kernel> launching(Function kernel, const Grid& grid, Leading... leading) const {
     if (!allow_shared_bytes(gpu, kernel, grid.shared_bytes)) return {};
-    return Kernel{[=, clamp = Clamp(p.activation)](const Launch& launch) {
-                    enqueue(launch, grid, kernel, sizes, clamp, prepare(launch));
+    return Kernel{[=, prepare = prepare, clamp = Clamp(product.activation)](const Launch& launch) {
+                    enqueue(launch, grid, kernel, leading..., clamp, prepare(launch));
                   },
                   scratch_bytes};
-  };
-  return {(S::by_warpgroup ? "warpgroups " : "warps ") + std::to_string(S::rows) + "x" +
-              std::to_string(S::channels) + "x" + std::to_string(8 * S::chunks) + " w" +
-              std::to_string(S::threads / 32) + " s" + std::to_string(S::stages),
-          build};
-}
+  }
+
+  template <class S>
+  Candidate tiled(S) const {
+    const Sizes n(product, S{});
+    const int shared = std::min(n.steps, S::stages) * S::stage_size +
+                       S::template Epilogue<__half>::size(product.has_residual);
+    const Grid grid{static_cast<unsigned>(ceil_div(n.rows, S::rows) * n.tiles_across.value()),
+                    S::threads, shared * sizeof(Chunk)};
+    const auto kernel = with_16_bits(product.dtype, [&]<class T>() { return multiply<T, S>; });
+    return {tiling_name(S::by_warpgroup, S::rows, S::channels, 8 * S::chunks),
+            [=, *this] { return launching(kernel, grid, n); }};
+  }
+
+  Candidate resident() const {
+    using S = OneWarpgroup;
+    const Sizes n(product, S{});
+    const int weight_size = n.steps * S::Weight::size;
+    const int own_size = n.steps * S::X::size + S::Epilogue<__half>::size(product.has_residual);
+    const int room = static_cast<int>(gpu.shared_bytes / sizeof(Chunk)) - weight_size;
+    // One warpgroup alone would leave the memory idle while it multiplies.
+    const int warpgroups = std::clamp(room / own_size, 2, most_warpgroups);
+    const int across = n.tiles_across.value();
+    const Grid grid{dim3(across, std::max(gpu.multiprocessors / across, 1)),
+                    dim3(S::threads, warpgroups),
+                    (weight_size + warpgroups * own_size) * sizeof(Chunk)};
+    const auto kernel =
+        with_16_bits(product.dtype, [&]<class T>() { return multiply_resident<T>; });
+    return {"resident weight", [=, *this] { return launching(kernel, grid, n, own_size); }};
+  }
+};
 
 }  // namespace
 
 std::vector<Candidate> PointwiseProduct::candidates(const Gpu& gpu, const Prepare& prepare,
                                                     std::size_t scratch_bytes) const {
+  const Offers offers{*this, gpu, prepare, scratch_bytes};
+  const int64_t depth = in + more_in;
   std::vector<Candidate> all;
-  const auto offer = [&]<class S>(S) {
-    all.push_back(candidate<S>(*this, gpu, prepare, scratch_bytes));
-  };
   if (out > 64 && has_warpgroups(gpu)) {
-    offer(Tiling<8, 1, 1, 4, 8, 3, 2>{});
-    offer(Tiling<8, 1, 1, 4, 8, 2, 2>{});
-    offer(Tiling<8, 1, 1, 4, 4, 4, 2>{});
-    offer(Tiling<4, 1, 1, 4, 8, 2, 4>{});
-    if (out > 128) offer(Tiling<8, 1, 1, 8, 8, 3, 1>{});
-    if (out > 128) offer(Tiling<4, 1, 1, 8, 4, 4, 2>{});
+    all.push_back(offers.resident());
+    if (depth > 32) all.push_back(offers.tiled(Tiling<8, 1, 1, 4, 8, 3, 2>{}));
+    if (depth > 32) all.push_back(offers.tiled(OneWarpgroup{}));
+    if (depth > 128 && out > 128) all.push_back(offers.tiled(Tiling<8, 1, 1, 8, 8, 3, 1>{}));
   }
-  if (out > 64) {
-    offer(Tiling<4, 2, 2, 2, 4, 4, 2>{});
-    offer(Tiling<4, 1, 1, 3, 4, 3, 5>{});
-  }
-  if (out > 32) {
-    offer(Tiling<4, 1, 2, 2, 8, 3, 3>{});
-    offer(Tiling<4, 1, 2, 2, 4, 3, 4>{});
-  }
-  offer(Tiling<4, 1, 2, 1, 4, 4, 5>{});
-  if (out <= 32) offer(Tiling<4, 1, 2, 1, 8, 3, 3>{});
+  if (out > 64 && depth > 32) all.push_back(offers.tiled(Tiling<4, 2, 2, 2, 4, 4, 2>{}));
+  if (out > 32 && depth > 64) all.push_back(offers.tiled(Tiling<4, 1, 2, 2, 8, 3, 3>{}));
+  if (out > 32) all.push_back(offers.tiled(Tiling<4, 1, 2, 2, 4, 3, 4>{}));
+  if (out > 64 && depth <= 32) all.push_back(offers.tiled(Tiling<4, 1, 1, 3, 4, 3, 5>{}));
+  if (out <= 32 && depth > 64) all.push_back(offers.tiled(Tiling<4, 1, 2, 1, 8, 3, 3>{}));
+  if (out <= 32) all.push_back(offers.tiled(Tiling<4, 1, 2, 1, 4, 4, 5>{}));
   return all;
 }
 

@@ -1,7 +1,8 @@
 #pragma once
 
+#include "backends/cuda/kernels/curves.cuh"
 #include "backends/cuda/kernels/launch.cuh"
-#include "backends/cuda/kernels/narrow/tensor_core.cuh"
+#include "backends/cuda/kernels/tensor_core.cuh"
 
 namespace convolt::cuda {
 
@@ -43,18 +44,6 @@ struct Tile {
   }
 };
 
-/// As `start_copy`, but through the L1 cache. It is for a small matrix that every block reads,
-/// which would otherwise queue them all at the few slices of the L2 cache that hold it.
-__device__ inline void start_cached_copy([[maybe_unused]] Chunk* target,
-                                         [[maybe_unused]] const Chunk* source,
-                                         [[maybe_unused]] bool exists) {
-#if __CUDA_ARCH__ >= 800
-  asm volatile(
-      "cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress::of(target).bytes),
-      "l"(source), "r"(exists ? 16 : 0));
-#endif
-}
-
 /// Takes `steps` steps through `Stages` buffers, with the copies for the next ones under way.
 ///
 /// - `fetch(step, stage)` starts a step's copies.
@@ -64,11 +53,6 @@ __device__ inline void start_cached_copy([[maybe_unused]] Chunk* target,
 template <int Stages, class Fetch, class FetchRest, class Arrived, class Use>
 __device__ void pipeline(int steps, const Fetch& fetch, const FetchRest& fetch_rest,
                          const Arrived& arrived, const Use& use) {
-  const auto close_group = [] {
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-  };
 #pragma unroll 1
   for (int step = 0; step < Stages - 1; ++step) {
     if (step < steps) fetch(step, step);
@@ -79,9 +63,7 @@ __device__ void pipeline(int steps, const Fetch& fetch, const FetchRest& fetch_r
 #pragma unroll 1
   for (int step = 0; step < steps; ++step) {
     const int stage = free + 1 == Stages ? 0 : free + 1;
-#if __CUDA_ARCH__ >= 800
-    asm volatile("cp.async.wait_group %0;" ::"n"(Stages - 2) : "memory");
-#endif
+    await_groups<Stages - 2>();
     arrived(step, stage);
     __syncthreads();
     use(stage, [&] {
@@ -102,6 +84,21 @@ __device__ Pack<Pair<T>, 4> pairs_of(const Packed<T, 8>& values) {
   return Packed<Pair<T>, 4>{values.words[0]}.unpacked();
 }
 
+/// The limits are exact in 16 bits, so clamping may come after rounding, and take pairs.
+template <class T>
+__device__ Packed<T, 8> clamped(const Clamp& clamp, const Packed<T, 8>& values) {
+  const Pair<T> low{T(clamp.low), T(clamp.low)}, high{T(clamp.high), T(clamp.high)};
+  auto pairs = pairs_of(values);
+  each<4>([&](int i) { pairs[i] = __hmin2_nan(__hmax2_nan(pairs[i], low), high); });
+  return {packed(pairs).words[0]};
+}
+
+/// The tensor cores give a thread two neighbouring columns of every eight. If the weight's rows are
+/// taken in this order, those of 32 columns are eight neighbouring channels: one 16-byte store.
+__device__ inline int channel_of(int column) {
+  return (column & ~30) | (column & 6) << 2 | (column & 24) >> 2;
+}
+
 /// Lets `kernel` ask for all of a block's shared memory. False if `bytes` are more than that.
 template <class... Parameters>
 bool allow_shared_bytes(const Gpu& gpu, void (*kernel)(Parameters...), std::size_t bytes) {
@@ -110,6 +107,12 @@ bool allow_shared_bytes(const Gpu& gpu, void (*kernel)(Parameters...), std::size
                              static_cast<int>(gpu.shared_bytes)),
         "cudaFuncSetAttribute");
   return true;
+}
+
+/// "warps 128x64x32": who multiplies, the tile's two sides, and a step's depth.
+inline std::string tiling_name(bool by_warpgroup, int rows, int columns, int depth) {
+  return (by_warpgroup ? "warpgroups " : "warps ") + std::to_string(rows) + "x" +
+         std::to_string(columns) + "x" + std::to_string(depth);
 }
 
 /// Returns `make.operator()<T>()` for the device type of f16 or bf16.

@@ -1,11 +1,11 @@
 #pragma once
 
 #include "backends/cuda/kernels/launch.cuh"
-#include "backends/cuda/kernels/narrow/tensor_core.cuh"
+#include "backends/cuda/kernels/tensor_core.cuh"
 
 // Hopper's products, which four neighbouring warps start together and which read both factors from
-// shared memory. They reach twice the rate of the warp-wide ones. Warp w gets rows 16 w to 16 w +
-// 15 of the result, laid out as by `multiply_add`. Only code for the target sm_90a has them.
+// shared memory. Each warp gets 16 rows of the result, laid out as by `multiply_add`. Only code for
+// the target sm_90a has them.
 
 namespace convolt::cuda {
 namespace {
@@ -41,6 +41,11 @@ __device__ uint64_t describe(SharedAddress start) {
 /// Before the barrier: lets the products see what this thread has put into shared memory.
 __device__ inline void publish_to_warpgroups() {
   CONVOLT_WARPGROUP_ASM("fence.proxy.async.shared::cta;" ::: "memory");
+}
+
+/// A barrier for one of a block's warpgroups.
+__device__ inline void sync_warpgroup(int warpgroup) {
+  asm volatile("bar.sync %0, 128;" ::"r"(warpgroup + 1) : "memory");
 }
 
 __device__ inline void begin_products() {

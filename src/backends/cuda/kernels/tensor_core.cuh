@@ -37,6 +37,12 @@ __device__ inline uint4 load_fragments(SharedAddress row) {
   return f;
 }
 
+/// A fragment's transpose.
+__device__ inline uint32_t transposed(uint32_t fragment) {
+  asm("movmatrix.sync.aligned.m8n8.trans.b16 %0, %0;" : "+r"(fragment));
+  return fragment;
+}
+
 /// c (16 × 8) += a (16 × 16) · b (16 × 8). The fragments of a are its quarters by columns, and
 /// those of b its two halves, transposed. c[0] and c[1] lie in the upper half, the others below.
 template <class T>
@@ -65,6 +71,33 @@ __device__ inline void start_copy([[maybe_unused]] Chunk* target,
   asm volatile(
       "cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress::of(target).bytes),
       "l"(source), "r"(exists ? 16 : 0));
+#endif
+}
+
+/// As `start_copy`, but through the L1 cache. It is for a small matrix that every block reads,
+/// which would otherwise queue them all at the few slices of the L2 cache that hold it.
+__device__ inline void start_cached_copy([[maybe_unused]] Chunk* target,
+                                         [[maybe_unused]] const Chunk* source,
+                                         [[maybe_unused]] bool exists) {
+#if __CUDA_ARCH__ >= 800
+  asm volatile(
+      "cp.async.ca.shared.global [%0], [%1], 16, %2;" ::"r"(SharedAddress::of(target).bytes),
+      "l"(source), "r"(exists ? 16 : 0));
+#endif
+}
+
+/// Makes a group of the copies that this thread has started since the last.
+__device__ inline void close_group() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+/// Waits for this thread's groups of copies, but for the last `Pending`.
+template <int Pending>
+__device__ void await_groups() {
+#if __CUDA_ARCH__ >= 800
+  asm volatile("cp.async.wait_group %0;" ::"n"(Pending) : "memory");
 #endif
 }
 
