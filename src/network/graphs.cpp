@@ -17,6 +17,7 @@
 #include "passes/autodiff.hpp"
 #include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
+#include "passes/merge_norm_gradients.hpp"
 #include "passes/prune.hpp"
 #include "passes/recompute.hpp"
 
@@ -171,7 +172,7 @@ class Assembler {
   void fuse() { convolt::fuse(graph_, blueprint_.fusions, training_); }
 
   void backward(ValueId logits, ValueId dlogits, bool to_input) {
-    if (std::ranges::count(blueprint_.fusions, Fusion::conv_norm) > 0) fold_norms(graph_);
+    if (fuses(Fusion::conv_norm)) fold_norms(graph_);
     std::vector<ValueId> sources;
     for (const ParameterPlan& plan : plan_parameters(blueprint_)) {
       if (plan.rule) sources.push_back(graph_.bound(plan.def.name, plan.def.type));
@@ -194,6 +195,7 @@ class Assembler {
 
   void finish_backward() {
     fuse();
+    if (fuses(Fusion::norm_conv_grad)) merge_norm_gradients(graph_);
     if (blueprint_.recipe.recompute) recompute(graph_);
   }
 
@@ -204,6 +206,8 @@ class Assembler {
   Graph take() { return std::move(graph_); }
 
  private:
+  bool fuses(Fusion rule) const { return std::ranges::count(blueprint_.fusions, rule) > 0; }
+
   void add(const OpDef& op, Attrs attrs, std::vector<ValueId> inputs, std::vector<ValueId> outputs,
            Segment segment) {
     graph_.nodes.push_back({&op, std::move(attrs), std::move(inputs), std::move(outputs), segment});
