@@ -94,7 +94,7 @@ void fold_norms(Graph& graph, const std::function<bool(const Convolution&)>& cho
       nodes.push_back(node);
       continue;
     }
-    const Node conv_node = *conv;
+    const Node conv_node = std::move(*conv);
     nodes.erase(conv);
     add_folded(graph, conv_node, node, nodes);
   }

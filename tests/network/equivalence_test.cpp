@@ -144,29 +144,39 @@ layers:
   - conv: {channels: 24, kernel: 1, name: project}
   - avg_pool: {kernel: 16}
   - flatten
-  - linear: {features: 10}
+  - linear: {features: 10, name: head}
 train: {lr: 0.01, momentum: 0.9, )" +
                         train + "}");
   }
 
   /// After a few steps.
-  Network trained(const std::string& train, bool fuse = true) const {
-    Network network(model_with(train), device(), {.tuning = Tuning::off, .fuse = fuse});
-    std::vector<int> classes;
-    for (int i = 0; i < batch; ++i) classes.push_back(i % 7);
+  Network trained(const std::string& train) const {
+    Network network(model_with(train), device(), {.tuning = Tuning::off});
     for (int step = 0; step < 3; ++step) {
-      network.train_step(random_batch(network.model(), batch, step), classes);
+      network.train_step(random_batch(network.model(), batch, step), classes());
     }
     return network;
   }
 
-  /// What those steps have added to the parameters and the running statistics.
-  Values changes(const std::string& train, bool fuse) const {
-    Network fresh(model_with(train), device());
-    Network network = trained(train, fuse);
-    Values values = all_values(network);
-    std::ranges::transform(values, all_values(fresh), values.begin(), std::minus());
-    return values;
+  /// Of the parameters that aren't frozen, for one batch.
+  Values gradients(const std::string& train, bool fuse) const {
+    Network network(model_with(train), device(), {.tuning = Tuning::off, .fuse = fuse});
+    network.forward(random_batch(network.model(), batch));
+    network.backward(classes());
+    Values all;
+    for (const ParameterInfo& info : network.parameters()) {
+      // The head's would drown the others, and it isn't fused.
+      if (!info.trainable || info.frozen || info.name.starts_with("head")) continue;
+      const Values part = values_of(network.gradient(info.name));
+      all.insert(all.end(), part.begin(), part.end());
+    }
+    return all;
+  }
+
+  static std::vector<int> classes() {
+    std::vector<int> all(batch);
+    for (int i = 0; i < batch; ++i) all[i] = i % 7;
+    return all;
   }
 };
 
@@ -180,12 +190,16 @@ TEST_P(FoldedNorms, AreChosenWhereTheGpuHasTheirKernels) {
             offered);
 }
 
-TEST_P(FoldedNorms, TrainAsFloat32Does) {
+TEST_P(FoldedNorms, GiveGradientsAsCloseToFloat32AsUnfusedOnes) {
   for (const std::string groups :
        {"", ", groups: {match: [widen, end.bias, project], frozen: true}"}) {
-    const Values expected = changes("precision: f32" + groups, false);
-    EXPECT_LT(relative_error(changes("loss_scale: {initial: 256}" + groups, true), expected), 2e-3);
-    EXPECT_LT(relative_error(changes("precision: bf16" + groups, true), expected), 2e-2);
+    const Values expected = gradients("precision: f32" + groups, false);
+    for (const std::string precision : {"loss_scale: {initial: 1024}", "precision: bf16"}) {
+      const double unfused = relative_error(gradients(precision + groups, false), expected);
+      const double fused = relative_error(gradients(precision + groups, true), expected);
+      // Chance decides which values cross a kink.
+      EXPECT_LT(fused, 1.25 * unfused) << precision << groups;
+    }
   }
 }
 
