@@ -114,7 +114,7 @@ Convolution Convolution::of(const Problem& problem) {
 
 bool Convolution::is_matrix_product() const {
   return groups == 1 && std::ranges::all_of(window.axes(), [](const WindowAxis& axis) {
-           return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.after == 0;
+           return axis.kernel == 1 && axis.stride == 1 && axis.before == 0 && axis.in == axis.out;
          });
 }
 
