@@ -12,6 +12,11 @@ set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp *.cu)
 add_library(convolt_cuda MODULE ${sources})
+# Hopper's warpgroup products exist only in the target 90a, whose code every such GPU runs.
+set(architectures ${CMAKE_CUDA_ARCHITECTURES})
+list(TRANSFORM architectures REPLACE "^90-real$" "90a-real")
+list(TRANSFORM architectures REPLACE "^90$" "90a-real;90-virtual")
+set_target_properties(convolt_cuda PROPERTIES CUDA_ARCHITECTURES "${architectures}")
 target_compile_options(convolt_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
 target_link_libraries(convolt_cuda PRIVATE convolt_internal ${libraries})
