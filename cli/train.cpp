@@ -73,12 +73,8 @@ void load_starting_weights(const TrainingJob& job, const Dataset& data, Network&
   const fs::path file = weights_file(arguments);
   if (file.empty()) return;
   const bool fresh_head = arguments.fresh_head || has_other_classes(file, network.model());
-  // Pixels get a normalisation of their own, after which a fresh head can learn from any.
-  if (data.train.inputs.dtype() == DType::f32) {
-    check_data(arguments, job.model, data.train);
-  } else if (!fresh_head) {
-    check_data(arguments, network.model(), data.train);
-  }
+  const bool are_floats = data.train.inputs.dtype() == DType::f32;
+  check_data(arguments, are_floats ? job.model : network.model(), data.train);
   if (fresh_head || arguments.partial_weights) {
     const WeightsMatch match = network.load_matching_weights(
         file, {.fresh_head = fresh_head, .partial = arguments.partial_weights});

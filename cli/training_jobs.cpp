@@ -58,7 +58,9 @@ bool converts_alike(const Model& first, const Model& second) {
   const DataOptions a = data_options(first);
   const DataOptions b = data_options(second);
   return a.input == b.input && a.crop.crop == b.crop.crop &&
-         a.crop.background == b.crop.background && a.seed == b.seed && a.targets == b.targets;
+         a.crop.background == b.crop.background &&
+         a.crop.lacks_background == b.crop.lacks_background && a.seed == b.seed &&
+         a.targets == b.targets;
 }
 
 /// A resumed run goes by its own weights, and any other by those that it starts from.

@@ -34,7 +34,7 @@ install(DIRECTORY include/convolt TYPE INCLUDE)
 install(DIRECTORY models DESTINATION ${CMAKE_INSTALL_DATADIR}/convolt)
 install(DIRECTORY docs examples DESTINATION ${doc_dir}
   PATTERN __pycache__ EXCLUDE PATTERN CMakeLists.txt EXCLUDE)
-install(FILES README.md LICENSE DESTINATION ${doc_dir})
+install(FILES README.md CHANGELOG.md LICENSE DESTINATION ${doc_dir})
 install(FILES LICENSE DESTINATION ${doc_dir} RENAME copyright)
 
 set(cmake_dir ${CMAKE_INSTALL_LIBDIR}/cmake/Convolt)

@@ -60,6 +60,14 @@ add_test(NAME cuda_kernels_as_on_turing COMMAND test_ops
 set_tests_properties(cuda_kernels_as_on_turing PROPERTIES
   ENVIRONMENT CONVOLT_CUDA_CAPABILITY=75 SKIP_REGULAR_EXPRESSION "SKIPPED")
 
+# Turing leaves norms unfolded, and Ampere folds them with products of single warps.
+foreach(capability 75 80)
+  add_test(NAME cuda_folded_norms_as_on_${capability} COMMAND test_network
+    --gtest_filter=*FoldedNorms*cuda*)
+  set_tests_properties(cuda_folded_norms_as_on_${capability} PROPERTIES
+    ENVIRONMENT CONVOLT_CUDA_CAPABILITY=${capability} SKIP_REGULAR_EXPRESSION "SKIPPED")
+endforeach()
+
 # The description names the code that the dispatch reaches, so this shows that the limit holds.
 add_test(NAME cpu_keeps_to_SSE4 COMMAND convolt_cli devices)
 set_tests_properties(cpu_keeps_to_SSE4 PROPERTIES

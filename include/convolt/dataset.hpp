@@ -34,6 +34,9 @@ struct CONVOLT_API Examples {
   /// In the place of labels, for the losses `mse` and `bce`: N × the model's output, in floats.
   Tensor targets;
 
+  /// The names that `labels` stand for, if they are known. Scoring matches them with the model's.
+  std::shared_ptr<const std::vector<std::string>> class_names;
+
   /// Whether `targets` count, and not `labels`.
   bool has_targets() const { return !targets.shape().empty() && !targets.empty(); }
   /// The count of examples.

@@ -41,7 +41,7 @@ struct Mistake {
 /// What `evaluate_by_class` returns.
 struct ClassReport {
   Evaluation overall;
-  std::vector<ClassScore> classes;  ///< By label; none for targets.
+  std::vector<ClassScore> classes;  ///< By the examples' labels; none for targets.
   std::vector<Mistake> mistakes;    ///< The most confident, from the surest on.
 
   static constexpr std::size_t max_mistakes = 24;

@@ -16,6 +16,9 @@ struct ImageFit {
   double crop = 0;
   /// The colour behind transparent pixels.
   Rgb background = white;
+  /// Weights of format version 1 were trained on the colours under the alpha. For them, images with
+  /// transparent pixels are refused until `Model::set_background` says which colour that was.
+  bool lacks_background = false;
 
   ImageFit() = default;
   ImageFit(double share) : crop(share) {}

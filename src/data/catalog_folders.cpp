@@ -1,10 +1,10 @@
 #include <algorithm>
 #include <set>
 
-#include "convolt/run_files.hpp"
 #include "core/parallel.hpp"
 #include "core/text.hpp"
 #include "data/catalog.hpp"
+#include "data/training_record.hpp"
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/text_encoding.hpp"
@@ -74,6 +74,40 @@ void refuse_images_and_masks(const std::vector<Catalog::Entry>& entries) {
   }
 }
 
+/// Whether a name is like fold1, part_02 or "Batch 3".
+bool is_numbered_share(const std::string& name) {
+  const std::size_t last = name.find_last_not_of("0123456789");
+  if (last == std::string::npos || last + 1 == name.size()) return false;
+  const std::vector<std::string> words = words_of(name.substr(0, last + 1));
+  constexpr std::array shares{"fold", "part", "batch", "shard", "split"};
+  return words.size() == 1 && std::ranges::count(shares, words[0]) > 0;
+}
+
+/// fold1/CLASS and fold2/CLASS would pass for two classes.
+void refuse_numbered_shares(const Folder& root) {
+  const Paths folders = folders_with_images(root, root.folders.size());
+  const auto holds_classes = [](const fs::path& folder) {
+    return is_numbered_share(folder.filename()) && has_class_folders(folder);
+  };
+  if (folders.size() < 2 || !std::ranges::all_of(folders, holds_classes)) return;
+  reject(
+      "'{}' and '{}' look like parts of the data, not like classes; merge them, name them 'train' "
+      "and 'test', or list the images in a CSV file",
+      name_of(folders[0]), name_of(folders[1]));
+}
+
+/// Moves the images of CLASS/test/ and such to their splits, if all lie in folders of that kind.
+void split_within_classes(const fs::path& root, Splits<std::vector<Catalog::Entry>>& splits) {
+  Splits<std::vector<Catalog::Entry>> found;
+  for (const Catalog::Entry& entry : splits.train) {
+    const fs::path inner = entry.file.lexically_relative(root);
+    const std::optional<Split> split = split_named(std::next(inner.begin())->native());
+    if (!split) return;
+    found[*split].push_back(entry);
+  }
+  if (!found.train.empty()) splits = std::move(found);
+}
+
 class Cataloguer {
  public:
   Cataloguer(const Folder& root, const DataOptions& options)
@@ -87,6 +121,11 @@ class Cataloguer {
     } else {
       add_classes(root_, catalog_.splits.train);
       if (catalog_.splits.train.empty()) reject("none of its folders holds an image");
+      if (options_.resume.empty() && options_.classes.empty() &&
+          is_numbered_share(catalog_.splits.train[0].class_name)) {
+        refuse_numbered_shares(root_);
+      }
+      if (!was_read_as_one_split(options_)) split_within_classes(root_.path, catalog_.splits);
     }
     refuse_images_and_masks(catalog_.splits.train);
     note("files and folders that are hidden or hold no image", skipped_);
@@ -185,9 +224,8 @@ std::optional<SplitPaths> find_split_folders(const Folder& root, const DataOptio
       claim(splits[*split], folder);
     }
   }
-  // A run of format version 1, which has no record, was split by the exact names alone.
-  std::error_code ignored;
-  if (options.resume.empty() || fs::exists(options.resume / run_file::trained_on, ignored)) {
+  // A run of format version 1 was split by the exact names alone.
+  if (options.resume.empty() || !is_run_of_version_1(options.resume)) {
     add_mentioned_splits(root.folders, splits);
   }
   Paths named{splits.train, splits.validation, splits.test};

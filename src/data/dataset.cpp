@@ -54,6 +54,8 @@ LoadedData load_data(const fs::path& path, DataOptions options, const Shape& fil
   try {
     LoadedData loaded = read(path, options, file_input);
     Dataset& data = loaded.data;
+    data.train.class_names = data.validation.class_names = data.test.class_names =
+        std::make_shared<std::vector<std::string>>(data.classes);
     if (resumed) data.normalization = resumed->normalization();
     if (options.test_only) return loaded;
     if (options.resume.empty()) check_splits_alike(data, options.floats);

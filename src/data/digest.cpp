@@ -1,25 +1,27 @@
 #include "data/digest.hpp"
 
 #include <algorithm>
+#include <optional>
 
 #include "core/parallel.hpp"
 #include "core/tensor_type.hpp"
 #include "data/originals.hpp"
+#include "data/samples.hpp"
 #include "formats/gzip.hpp"
 #include "formats/stored_array.hpp"
 
 namespace convolt {
 namespace {
 
-/// Images that have the same bytes in rows of another length differ.
-Digest digest_of(std::string_view bytes, std::int64_t width) {
-  return wide_checksum(bytes, static_cast<std::uint32_t>(width));
-}
-
 std::vector<Digest> digests_of_rows(const Tensor& all) {
   constexpr std::int64_t at_once = 256;
   const bool pixels = is_pixel(all.dtype());
   const std::int64_t count = all.shape()[0];
+  std::optional<ImageSize> size;
+  if (const Shape& shape = all.shape(); pixels && shape.size() == 4) {
+    size = {static_cast<int>(shape[3]), static_cast<int>(shape[2]), static_cast<int>(shape[1]),
+            static_cast<int>(size_of(all.dtype()))};
+  }
   std::vector<Digest> digests(count);
   run_tasks(ceil_div(count, at_once), [&](std::int64_t task) {
     const std::int64_t first = task * at_once;
@@ -29,8 +31,10 @@ std::vector<Digest> digests_of_rows(const Tensor& all) {
                                 pixels ? Layout::channels_last : Layout::channels_first);
     const std::size_t row_bytes = some.bytes() / rows;
     for (std::int64_t i = 0; i < rows; ++i) {
-      digests[first + i] = digest_of(bytes_of(some).substr(i * row_bytes, row_bytes),
-                                     pixels ? all.shape().back() : 0);
+      const std::string_view row = bytes_of(some).substr(i * row_bytes, row_bytes);
+      digests[first + i] =
+          size ? digest_of({reinterpret_cast<const std::uint8_t*>(row.data()), *size})
+               : wide_checksum(row, 0);
     }
   });
   return digests;
@@ -39,8 +43,19 @@ std::vector<Digest> digests_of_rows(const Tensor& all) {
 }  // namespace
 
 Digest digest_of(ImageView image) {
-  const auto bytes = static_cast<std::size_t>(image.size.bytes());
-  return digest_of({reinterpret_cast<const char*>(image.pixels), bytes}, image.size.width);
+  const ImageSize size = image.size;
+  // A copy that was saved with an alpha channel, or as colour, is still the same picture.
+  if ((size.channels == 2 || size.channels == 4) && is_opaque(image))
+    return digest_of(composite(image, ImageFit::white).view());
+  if (size.channels == 3 && is_grey(image)) {
+    Image grey({size.width, size.height, 1, size.sample_bytes});
+    convert_samples(image, grey.size(), grey.row(0));
+    return digest_of(grey.view());
+  }
+  // Images that have the same bytes in rows of another length differ.
+  return wide_checksum(
+      {reinterpret_cast<const char*>(image.pixels), static_cast<std::size_t>(size.bytes())},
+      static_cast<std::uint32_t>(size.width));
 }
 
 std::vector<Digest> digests_of(const Examples& examples) {

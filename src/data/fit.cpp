@@ -104,6 +104,12 @@ ImageView image_at(const Tensor& batch, std::int64_t index) {
 
 void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target) {
   const std::optional<Image> flat = flattened(source, size, fit.background);
+  if (flat && fit.lacks_background && !is_opaque(source)) {
+    reject(
+        "the image has transparent pixels, and these weights, of release 0.1, were trained on the "
+        "colours under the alpha. Say which colour to lay it over: --set data.background=black "
+        "matches most files that they were trained on, and white suits weights for photographs");
+  }
   const std::int64_t alpha = source.size.pixel_bytes() - source.size.sample_bytes;
   if (flat && is_uniform(flat->view()) && !is_uniform(source, alpha)) {
     reject(

@@ -26,23 +26,27 @@ class Splitter {
     const std::optional<RecordFile> stored = RecordFile::read(options_.resume);
     const Indices held = stored ? stored->held_out : tenth(options_.seed, false);
     if (held.empty() || held.back() >= count_) return std::nullopt;  // It had other data.
-    return drawn(held);
+    return drawn(held, options_.seed);
   }
 
   HoldOut for_training(const TrainingRecord& record) const {
-    const std::vector<bool> seen = trained_on(record);
+    const auto [seen, unknown] = trained_on(record);
+    // If this is that run's data with a few changes, its seed draws nearly its test examples.
+    const std::uint64_t seed = unknown != nullptr ? unknown->seed : options_.seed;
     // Earlier runs' test examples stay that, but of new ones no more than a tenth is spared.
     std::int64_t earlier = 0;
     for (const TrainingRecord::Run& run : record.runs) earlier = std::max(earlier, run.held_out);
     const std::int64_t unseen = std::ranges::count(seen, false);
     const std::int64_t wanted = std::min(tenth_of(count_), earlier + tenth_of(unseen - earlier));
-    Indices held = draw({all_.labels, names_, digests_, seen}, wanted, options_.seed);
-    if (held.empty()) held = tenth(options_.seed, true);
+    Indices held = draw({all_.labels, names_, digests_, seen}, wanted, seed);
+    if (held.empty()) held = tenth(seed, true);
     if (held.empty()) {
       reject("no class has an example to spare for testing{}; add more, or a test split",
-             tenth(options_.seed, false).empty() ? "" : ", since its others are copies of it");
+             tenth(seed, false).empty() ? "" : ", since its others are copies of it");
     }
-    return drawn(held);
+    HoldOut result = drawn(held, seed);
+    if (unknown != nullptr) result.note += doubt;
+    return result;
   }
 
   HoldOut for_scoring(const TrainingRecord& record) const {
@@ -51,13 +55,12 @@ class Splitter {
       result.note += "; no record says what the weights were trained on. " + std::string(advice);
       return result;
     }
-    const std::vector<bool> seen = trained_on(record);
+    const auto [seen, unknown] = trained_on(record);
     Indices unseen;
     for (std::int64_t i = 0; i < count_; ++i) {
       if (!seen[i]) unseen.push_back(i);
     }
-    if (std::ssize(unseen) == count_ &&
-        !std::ranges::all_of(record.runs, &TrainingRecord::Run::listed)) {
+    if (std::ssize(unseen) == count_ && unknown != nullptr) {
       reject(
           "there is no test split, and no way to tell which of these examples the weights were "
           "trained on: they come with a fingerprint of their data, which this doesn't match, but "
@@ -69,22 +72,30 @@ class Splitter {
              advice);
     }
     return {unseen, fmt::format("there is no test split, so the {} of {} examples that the weights "
-                                "weren't trained on are scored",
-                                unseen.size(), count_)};
+                                "weren't trained on are scored{}",
+                                unseen.size(), count_, unknown != nullptr ? doubt : "")};
   }
 
  private:
   static constexpr const char* advice = "To score them all, name the folder or the list 'test'";
+  static constexpr const char* doubt =
+      "; the starting weights don't list what they were trained on, which may include these";
+
+  struct Known {
+    std::vector<bool> seen;
+    /// A run that neither lists its examples nor had this very data, if there is one.
+    const TrainingRecord::Run* unknown = nullptr;
+  };
 
   Indices tenth(std::uint64_t seed, bool keeps_duplicates) const {
     return draw({all_.labels, names_, keeps_duplicates ? digests_ : std::span<const Digest>()},
                 tenth_of(count_), seed);
   }
 
-  HoldOut drawn(const Indices& held) const {
+  HoldOut drawn(const Indices& held, std::uint64_t seed) const {
     return {held, fmt::format(
                       "there is no test split, so {} of {} examples are held out as one (seed {})",
-                      held.size(), count_, options_.seed)};
+                      held.size(), count_, seed)};
   }
 
   /// The examples that a run trained on, if this is its data, unchanged.
@@ -101,17 +112,19 @@ class Splitter {
     return {};
   }
 
-  std::vector<bool> trained_on(const TrainingRecord& record) const {
+  Known trained_on(const TrainingRecord& record) const {
+    Known result{std::vector<bool>(count_)};
     std::vector<Digest> known = record.digests;
     for (const TrainingRecord::Run& run : record.runs) {
       if (run.listed) continue;
-      for (const std::int64_t i : recognised(run)) known.push_back(digests_[i]);
+      const Indices kept = recognised(run);
+      if (kept.empty() && result.unknown == nullptr) result.unknown = &run;
+      for (const std::int64_t i : kept) known.push_back(digests_[i]);
     }
     std::ranges::sort(known);
-    std::vector<bool> seen(count_);
     for (std::int64_t i = 0; i < count_; ++i)
-      seen[i] = std::ranges::binary_search(known, digests_[i]);
-    return seen;
+      result.seen[i] = std::ranges::binary_search(known, digests_[i]);
+    return result;
   }
 
   const Examples& all_;

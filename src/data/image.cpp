@@ -31,13 +31,9 @@ Tensor load_image(const fs::path& file) { return load_images({file}); }
 Tensor load_images(const std::vector<fs::path>& files, const Model& model,
                    const ProgressCallback& on_progress) {
   const DecodedFiles decoded = decode_all(files, model.input(), model.crop(), on_progress);
-  const std::optional<InputRange>& trained = provenance_of(model).inputs;
-  for (std::int64_t i = 0; trained && i < std::ssize(files); ++i) {
-    if (decoded.facts[i].dtype == trained->dtype) continue;
-    InputRange range = measure_range({decoded.images.rows(i, 1), {0}});
-    range.dtype = decoded.facts[i].dtype;  // The batch has the depth of its deepest image.
-    in_file(files[i], [&] { check_pixels(model, range, false); });
-  }
+  const auto originals =
+      std::make_shared<Originals>(Originals{.files = files, .facts = decoded.facts});
+  check_files(model, {decoded.images, std::vector<int>(files.size()), originals});
   return decoded.images;
 }
 

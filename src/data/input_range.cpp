@@ -2,12 +2,14 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <numeric>
 
-#include "core/parallel.hpp"
 #include "core/tensor_type.hpp"
-#include "data/example_reader.hpp"
+#include "data/measure_range.hpp"
+#include "data/originals.hpp"
 #include "formats/bytes.hpp"
+#include "formats/file.hpp"
 
 namespace convolt {
 namespace {
@@ -46,8 +48,11 @@ InputRange normalized(InputRange pixels, const Normalization& normalization) {
 
 bool is_within_unit(const InputRange& range) { return range.min >= -0.001 && range.max <= 1.001; }
 
-/// For what the first layer gets. `is_many` says that `given` is a fair sample of a set.
-bool values_differ(const InputRange& trained, const InputRange& given, bool is_many) {
+double largest(const InputRange& range) { return std::max(-range.min, range.max); }
+
+/// For normalised pixels on one side and floats on the other. `is_many` says that `given` is a fair
+/// sample of a set.
+bool images_differ(const InputRange& trained, const InputRange& given, bool is_many) {
   const bool is_sure = std::min(trained.values, given.values) >= enough_values;
   // Of any values within a range, the mean and a deviation reach at most 0.21 of it past its ends.
   const double margin = (is_sure ? 0.3 : 20) * (trained.max - trained.min);
@@ -62,19 +67,77 @@ bool values_differ(const InputRange& trained, const InputRange& given, bool is_m
          given.deviation < trained.deviation / (is_many ? 12 : 50);
 }
 
+/// Floats may have outliers, be sparse or drift, so only the bulk of them counts. One image has
+/// enough values to stand for its scale; one row of a table, or one quiet signal, doesn't.
+bool floats_differ(const InputRange& trained, const InputRange& given, bool is_many,
+                   bool are_images) {
+  const bool is_sure = std::min(trained.values, given.values) >= enough_values;
+  if (largest(trained) > 0 && given.typical > (is_sure ? 3 : 20) * largest(trained)) return true;
+  if (!is_sure || given.deviation == 0 || !(is_many || are_images)) return false;
+
+  const double width = trained.max - trained.min;
+  const double fainter = is_many ? 12 : 50;
+  const bool lies_apart = given.max < trained.min - width || given.min > trained.max + width;
+  const bool is_faint =
+      given.typical < trained.typical / fainter && largest(given) < largest(trained) / fainter;
+  const bool enters_unit = trained.outside >= 0.1 && is_within_unit(given);
+  const bool leaves_unit = is_within_unit(trained) && given.outside >= 0.1 &&
+                           (given.min < -0.3 || (are_images && given.max > 1.5));
+  return lies_apart || is_faint || enters_unit || leaves_unit;
+}
+
 /// A dark photograph is no mistake; 12 bits in a 16-bit file beside a full range are.
 bool pixels_differ(const InputRange& trained, const InputRange& given, bool is_many) {
   const double levels = (given.mean + given.deviation) / (trained.mean + trained.deviation);
   if (given.max == 0 || trained.max == 0) return false;
-  if (trained.dtype != given.dtype) return levels > 6 || levels < 1.0 / 6;
-  const double most = given.dtype == DType::u8 ? 100 : 12;
-  return is_many && (levels > most || levels < 1 / most);
+  if (trained.dtype != given.dtype)
+    return levels > 6 || (levels < 1.0 / 6 && (is_many || given.dtype == DType::u16));
+  if (given.dtype == DType::u8) return is_many && (levels > 100 || levels < 0.01);
+  if (levels > 6 && given.max > 8 * trained.max) return true;
+  return is_many && (levels > 12 || (levels < 1.0 / 12 && given.max < trained.dim));
 }
 
-void check_floats(const Model& model, const InputRange& given, bool is_many) {
+bool are_images(const Examples& examples) { return examples.inputs.shape().size() > 3; }
+
+/// Files of 8 and of 16 bits may share a split, as long as white is white in both.
+void check_depths_alike(const Examples& examples) {
+  if (examples.originals == nullptr) return;
+  const std::vector<FileFacts>& facts = examples.originals->facts;
+  std::map<DType, Indices> by_depth;
+  for (std::int64_t i = 0; i < std::ssize(facts); ++i) by_depth[facts[i].dtype].push_back(i);
+  if (by_depth.size() < 2) return;
+  const InputRange shallow = measure_range(examples, by_depth[DType::u8]);
+  const InputRange deep = measure_range(examples, by_depth[DType::u16]);
+  if (!pixels_differ(shallow, deep, true) || deep.max > shallow.max / 6) return;
+  reject("{} and others are {}, but {} and others are {}; save them on the same scale",
+         printable(examples.file(by_depth[DType::u8][0]).native()), describe(shallow),
+         printable(examples.file(by_depth[DType::u16][0]).native()), describe(deep));
+}
+
+void check_pixels(const Model& model, const InputRange& given, bool is_many) {
+  const std::optional<InputRange>& trained = provenance_of(model).inputs;
+  if (!trained) return;
+  if (is_pixel(trained->dtype)) {
+    // Pixels get a normalisation of their own, after which a fresh head can learn from any.
+    if (provenance_of(model).gets_fresh_head || !pixels_differ(*trained, given, is_many)) return;
+    reject("these are {}, but the weights were trained on {}; save them on the same scale",
+           describe(given), describe(*trained));
+  }
+  const InputRange values = normalized(given, model.normalization());
+  if (trained->values == 0 ? is_normalized(model) : !images_differ(*trained, values, is_many))
+    return;
+  reject(
+      "these are pixels, but the weights were trained on {}. Give floats that are scaled as those "
+      "were, or say how with 'data.mean' and 'data.std'",
+      describe(*trained));
+}
+
+void check_floats(const Model& model, const Examples& examples, bool is_many) {
+  const InputRange given = measure_range(examples);
   const std::optional<InputRange>& trained = provenance_of(model).inputs;
   if (trained && !is_pixel(trained->dtype)) {
-    if (trained->values == 0 || !values_differ(*trained, given, is_many)) return;
+    if (trained->values == 0 || !floats_differ(*trained, given, is_many, are_images(examples)))
+      return;
     reject(
         "these are {}, but the weights were trained on {}; scale them as the training data was, or "
         "take them as they are with --floats raw",
@@ -88,11 +151,10 @@ void check_floats(const Model& model, const InputRange& given, bool is_many) {
   const bool could_be_pixels =
       is_within_unit(given) && !is_within_unit(normalized(any_pixels, normalization));
   if (could_be_pixels ||
-      values_differ(normalized(trained.value_or(any_pixels), normalization), given, is_many)) {
+      images_differ(normalized(trained.value_or(any_pixels), normalization), given, is_many)) {
     reject(
         "these are {}, but the model takes pixels, which it normalises. Add --floats pixels if "
-        "they "
-        "are pixels from 0 to 1, or --floats raw if they are normalised already",
+        "they are pixels from 0 to 1, or --floats raw if they are normalised already",
         describe(given));
   }
 }
@@ -100,7 +162,7 @@ void check_floats(const Model& model, const InputRange& given, bool is_many) {
 void check(const Model& model, const Examples& examples, FloatValues floats, bool is_many) {
   if (examples.size() == 0) return;
   if (!is_pixel(examples.inputs.dtype())) {
-    if (floats != FloatValues::raw) check_floats(model, measure_range(examples), is_many);
+    if (floats != FloatValues::raw) check_floats(model, examples, is_many);
   } else if (provenance_of(model).inputs) {
     check_pixels(model, measure_range(examples), is_many);
   }
@@ -108,64 +170,40 @@ void check(const Model& model, const Examples& examples, FloatValues floats, boo
 
 }  // namespace
 
-InputRange measure_range(const Examples& examples) {
-  constexpr std::int64_t sample_values = 1 << 20;
-  constexpr std::int64_t least_examples = 64;
-  const Tensor& inputs = examples.inputs;
-  const ExampleReader reader(examples);
-  const std::int64_t size = element_count(without_batch(inputs.shape()));
-  const std::int64_t count = std::min(
-      examples.size(), std::max(least_examples, sample_values / std::max<std::int64_t>(size, 1)));
-  if (count * size == 0) return {};
-
-  Tensor sample({count, size}, inputs.dtype());
-  auto* rows = static_cast<std::byte*>(sample.data());
-  const auto read = [&](std::int64_t i) {
-    reader.read(i * examples.size() / count, rows + i * reader.row_bytes());
-  };
-  if (examples.is_streamed()) run_tasks(count, read);
-  for (std::int64_t i = 0; i < count && !examples.is_streamed(); ++i) read(i);
-
-  const Tensor floats = sample.to(DType::f32);
-  const std::span<const float> values = floats.values();
-  const auto total = static_cast<double>(values.size());
-  const double mean = std::accumulate(values.begin(), values.end(), 0.0) / total;
-  double squares = 0;
-  for (const float value : values) squares += (value - mean) * (value - mean);
-  const auto [least, most] = std::ranges::minmax(values);
-  const bool pixels = is_pixel(inputs.dtype());
-  if (!std::isfinite(squares)) return {};
-  const double white = pixels ? white_level(inputs.dtype()) : 1;
-  return {pixels ? inputs.dtype() : DType::f32, least / white,     most / white, mean / white,
-          std::sqrt(squares / total) / white,   std::ssize(values)};
-}
-
-void check_pixels(const Model& model, const InputRange& given, bool is_many) {
-  const std::optional<InputRange>& trained = provenance_of(model).inputs;
-  if (!trained) return;
-  if (is_pixel(trained->dtype)) {
-    if (!pixels_differ(*trained, given, is_many)) return;
-    reject("these are {}, but the weights were trained on {}; save them on the same scale",
-           describe(given), describe(*trained));
-  }
-  const InputRange values = normalized(given, model.normalization());
-  if (trained->values == 0 ? is_normalized(model) : !values_differ(*trained, values, is_many))
-    return;
-  reject(
-      "these are pixels, but the weights were trained on {}. Give floats that are scaled as those "
-      "were, or say how with 'data.mean' and 'data.std'",
-      describe(*trained));
-}
-
 void check_inputs(const Model& model, const Examples& examples, FloatValues floats) {
   check(model, examples, floats, examples.size() >= enough_examples);
 }
 
 void check_batch(const Model& model, const Tensor& batch, FloatValues floats) {
-  check(model, {batch, std::vector<int>(batch.shape()[0])}, floats, false);
+  const std::int64_t count = batch.shape()[0];
+  check(model, {batch, std::vector<int>(count)}, floats,
+        batch.dtype() == DType::u16 && count >= enough_examples);
+}
+
+void check_files(const Model& model, const Examples& examples) {
+  const std::optional<InputRange>& trained = provenance_of(model).inputs;
+  if (!trained) return;
+  const std::vector<FileFacts>& facts = examples.originals->facts;
+  Indices deep;
+  for (std::int64_t i = 0; i < examples.size(); ++i) {
+    if (facts[i].dtype == DType::u16) deep.push_back(i);
+    if (facts[i].dtype == DType::u8 && trained->dtype == DType::u8) continue;
+    in_file(examples.file(i), [&] { check_pixels(model, measure_range(examples, {i}), false); });
+  }
+  if (std::ssize(deep) < enough_examples) return;
+  in_file(examples.file(deep[0]),
+          [&] { check_pixels(model, measure_range(examples, deep), true); });
+}
+
+bool is_on_another_scale(const Model& model, const Examples& pixels) {
+  const std::optional<InputRange>& trained = provenance_of(model).inputs;
+  return trained && is_pixel(trained->dtype) &&
+         pixels_differ(*trained, measure_range(pixels), true);
 }
 
 void check_splits_alike(const Dataset& data, FloatValues floats) {
+  for (const Examples* split : {&data.train, &data.validation, &data.test})
+    check_depths_alike(*split);
   const bool pixels = is_pixel(data.train.inputs.dtype());
   if (!data.held_out.empty() || (!pixels && floats == FloatValues::raw)) return;
   const InputRange trained = measure_range(data.train);
@@ -173,7 +211,9 @@ void check_splits_alike(const Dataset& data, FloatValues floats) {
     if (other->size() == 0) continue;
     const InputRange given = measure_range(*other);
     const bool is_many = std::min(data.train.size(), other->size()) >= enough_examples;
-    if (!(pixels ? pixels_differ : values_differ)(trained, given, is_many)) continue;
+    const bool differ = pixels ? pixels_differ(trained, given, is_many)
+                               : floats_differ(trained, given, is_many, are_images(*other));
+    if (!differ) continue;
     reject(
         "the training examples are {}, but the {} examples are {}; save them on the same scale{}",
         describe(trained), other == &data.test ? "test" : "validation", describe(given),

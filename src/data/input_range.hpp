@@ -7,17 +7,16 @@
 /// `ErrorCode::invalid_data`, and only where the difference is plain.
 namespace convolt {
 
-/// Of an evenly spaced sample, which is the same whether or not the examples are streamed.
-InputRange measure_range(const Examples& examples);
-
 /// `check_inputs` for a batch that may be a single example, or a few of one kind.
 void check_batch(const Model& model, const Tensor& batch, FloatValues floats);
 
-/// The same for pixels that have been measured. `is_many` says that they are a fair sample of a
-/// set.
-void check_pixels(const Model& model, const InputRange& given, bool is_many);
+/// The same for image files, each of which may have a depth of its own.
+void check_files(const Model& model, const Examples& examples);
 
-/// Compares the held-out splits with the training split.
+/// Whether the weights were trained on pixels that are far brighter or darker than these.
+bool is_on_another_scale(const Model& model, const Examples& pixels);
+
+/// Compares the held-out splits with the training split, and the depths within each.
 void check_splits_alike(const Dataset& data, FloatValues floats);
 
 }  // namespace convolt

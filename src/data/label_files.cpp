@@ -70,6 +70,12 @@ void name_numbers(Catalog& catalog) {
     reject("the labels run from {} to {}, but classes.txt has {} names", *numbers.begin(),
            *numbers.rbegin(), count);
   }
+  if (*numbers.begin() > 0 && *numbers.rbegin() < count) {
+    reject(
+        "the labels run from {} to {}, so the {} names of classes.txt could count from 0 or from "
+        "1; write the names in place of the numbers",
+        *numbers.begin(), *numbers.rbegin(), count);
+  }
   for (const Split split : all_splits) {
     for (Catalog::Entry& entry : catalog.splits[split]) {
       entry.class_name = composed(catalog.names[std::stoi(entry.class_name) - first]);
@@ -86,25 +92,34 @@ Names classes_to_train(const Catalog& catalog, const Names& order) {
   return have_same_names(classes, order) ? order : classes;
 }
 
-/// A name without what a slip of the hand changes: case, full width, spaces and full stops.
+/// A name without what a slip of the hand changes: full width, the kind of separator, and the case
+/// of a word. A letter or two in another case, as in letter_A and letter_a, is meant.
 std::string gist(std::string_view name) {
+  if (as_number(name)) return std::string(name);
   constexpr char32_t full_width_offset = U'Ａ' - U'A';
-  std::u32string codes;
-  for (char32_t code : to_code_points(name)) {
+  std::string result;
+  std::u32string word;
+  for (char32_t code : to_code_points(name) + U' ') {
     if (code >= U'！' && code <= U'～') code -= full_width_offset;
-    if (std::u32string_view(U" ._-").find(code) == std::string::npos) codes += code;
+    const bool ends_word = std::u32string_view(U" ._").find(code) != std::string::npos;
+    if (!ends_word) word += code;
+    if (!ends_word || word.empty()) continue;
+    const std::string text = from_code_points(word);
+    result += (word.size() > 2 ? lower_case(text) : text) + ' ';
+    word.clear();
   }
-  return lower_case(from_code_points(codes));
+  return result.empty() ? std::string(name) : result;
 }
 
-void note_near_twins(const std::vector<std::string>& classes, std::vector<std::string>& notes) {
+void refuse_near_twins(const Names& classes) {
   std::map<std::string, std::string> by_gist;
   for (const std::string& name : classes) {
     const auto [twin, fresh] = by_gist.emplace(gist(name), name);
     if (fresh) continue;
-    notes.push_back(fmt::format("'{}' and '{}' count as two classes", printable(twin->second),
-                                printable(name)));
-    return;
+    reject(
+        "'{}' and '{}' look like one class in two spellings; spell them alike, or if they are "
+        "two, list all classes in the model's 'classes'",
+        printable(twin->second), printable(name));
   }
 }
 
@@ -167,7 +182,7 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
   set.classes = options.classes;
   if (options.classes.empty()) {
     set.classes = classes_to_train(catalog, options.class_order);
-    if (!catalog.numbered) note_near_twins(set.classes, set.notes);
+    if (set.classes != options.class_order && catalog.names.empty()) refuse_near_twins(set.classes);
   }
   // What won't be scored may have classes that the model doesn't know.
   if (options.test_only && !splits.test.empty()) splits.validation.clear();

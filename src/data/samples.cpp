@@ -1,5 +1,6 @@
 #include "data/samples.hpp"
 
+#include <cstring>
 #include <limits>
 
 namespace convolt {
@@ -62,10 +63,26 @@ void convert_samples(ImageView source, ImageSize size, std::uint8_t* target) {
   });
 }
 
+bool is_opaque(ImageView image) {
+  const std::int64_t step = image.size.pixel_bytes();
+  for (std::int64_t end = step; end <= image.size.bytes(); end += step) {
+    if ((image.pixels[end - 1] & image.pixels[end - image.size.sample_bytes]) != 0xFF) return false;
+  }
+  return true;
+}
+
+bool is_grey(ImageView image) {
+  const std::size_t sample = image.size.sample_bytes;
+  for (std::int64_t at = 0; at < image.size.bytes(); at += image.size.pixel_bytes()) {
+    if (std::memcmp(image.pixels + at, image.pixels + at + sample, 2 * sample) != 0) return false;
+  }
+  return true;
+}
+
 Image composite(ImageView source, ImageFit::Rgb background) {
   ImageSize size = source.size;
-  const bool is_grey = background[0] == background[1] && background[0] == background[2];
-  size.channels = size.channels == 2 && is_grey ? 1 : 3;
+  const bool on_grey = background[0] == background[1] && background[0] == background[2];
+  size.channels = size.channels == 2 && on_grey ? 1 : 3;
   Image result(size);
   with_depth(size, [&]<class Sample>(Sample) {
     blend(reinterpret_cast<const Sample*>(source.pixels), source.size, background,

@@ -12,4 +12,10 @@ void convert_samples(ImageView source, ImageSize size, std::uint8_t* target);
 /// An image with alpha, laid over a colour. It stays grey if both are.
 Image composite(ImageView source, ImageFit::Rgb background);
 
+/// For an image with alpha: whether every pixel has all of it.
+bool is_opaque(ImageView image);
+
+/// For an image of three channels: whether they are the same.
+bool is_grey(ImageView image);
+
 }  // namespace convolt

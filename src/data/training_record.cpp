@@ -73,6 +73,16 @@ TrainingRecord training_record(const Provenance& provenance) {
   return {.runs = {run_in_checkpoint(folder / run_file::checkpoint)}};
 }
 
+bool was_read_as_one_split(const DataOptions& options) {
+  if (!options.resume.empty()) {
+    const std::optional<RecordFile> stored = RecordFile::read(options.resume);
+    return !stored || !stored->held_out.empty();
+  }
+  if (!options.test_only || !options.provenance) return false;
+  const TrainingRecord record = training_record(*options.provenance);
+  return !record.runs.empty() && !record.runs.back().listed && record.runs.back().held_out > 0;
+}
+
 TrainingRecord with_run(TrainingRecord record, const Dataset& data, std::uint64_t seed,
                         bool resumed) {
   if (!resumed || record.runs.empty()) {

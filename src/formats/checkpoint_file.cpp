@@ -13,7 +13,8 @@ constexpr std::string_view signature = "CONVOLT\n";
 constexpr std::size_t header_bytes = 24;
 
 /// Version 1 gave each batch that waited for an update the same weight, and kept neither the
-/// patience nor the first step's loss, for which the first epoch's has to do.
+/// patience nor the first step's loss, for which the first epoch's has to do. Its model had no
+/// background.
 void upgrade_from_version_1(TensorArchive& checkpoint) {
   const auto first_of = [&](const char* name, double fallback) {
     const auto found = checkpoint.tensors.find(name);
@@ -23,6 +24,7 @@ void upgrade_from_version_1(TensorArchive& checkpoint) {
   };
   checkpoint.tensors["state/gathered_weight"] = first_of("state/gathered", 0);
   checkpoint.tensors["history/first_loss"] = first_of("history/epochs/train_loss", NAN);
+  checkpoint.metadata["background"] = "open";
   checkpoint.tensors["history/patience"] = Tensor({1}, DType::f64);
 }
 

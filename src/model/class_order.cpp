@@ -34,6 +34,14 @@ bool have_same_names(const Names& a, const Names& b) {
   return a.size() == b.size() && std::ranges::equal(places_of(a), places_of(b), same_name);
 }
 
+std::vector<int> places_in(const Names& order, const Names& names) {
+  const auto places = places_of(order);
+  std::vector<int> result;
+  for (const std::string& name : names)
+    result.push_back(static_cast<int>(places.at(composed(name))));
+  return result;
+}
+
 Names named_by_number(const Names& numbers, const Names& names) {
   Names result;
   for (const std::string& number : numbers) result.push_back(names[std::stoi(number)]);
@@ -43,18 +51,20 @@ Names named_by_number(const Names& numbers, const Names& names) {
 void reorder_classes(Model& model, const Names& order) {
   std::vector<double>& weights = model.recipe().class_weights;
   if (weights.size() == order.size()) {
-    const auto places = places_of(model.class_names());
     const std::vector<double> given = weights;
-    for (std::size_t i = 0; i < order.size(); ++i)
-      weights[i] = given[places.at(composed(order[i]))];
+    std::ranges::transform(places_in(model.class_names(), order), weights.begin(),
+                           [&](int place) { return given[place]; });
   }
   model.set_class_names(order);
 }
 
 void check_renaming(const Names& trained, const Names& names) {
-  const auto places = places_of(trained);
+  auto places = places_of(trained);
+  for (std::size_t i = 0; i < trained.size(); ++i)
+    places.emplace(lower_case(composed(trained[i])), i);
   for (std::size_t i = 0; i < names.size(); ++i) {
-    const auto found = places.find(composed(names[i]));
+    auto found = places.find(composed(names[i]));
+    if (found == places.end()) found = places.find(lower_case(composed(names[i])));
     if (found == places.end() || found->second == i) continue;
     reject(
         "'{}' is given as class {}, but the weights were trained with it as class {}; their "

@@ -16,6 +16,10 @@ bool are_numerals(const std::vector<std::string>& names);
 /// Whether the lists differ at most in their order, and in how they spell accents.
 bool have_same_names(const std::vector<std::string>& a, const std::vector<std::string>& b);
 
+/// For each of the `names`, its place in `order`, which has the same ones.
+std::vector<int> places_in(const std::vector<std::string>& order,
+                           const std::vector<std::string>& names);
+
 /// For each of the `numbers`, which are numerals, the name at that place.
 std::vector<std::string> named_by_number(const std::vector<std::string>& numbers,
                                          const std::vector<std::string>& names);

@@ -1,6 +1,7 @@
 #include "model/data_keys.hpp"
 
 #include <algorithm>
+#include <numeric>
 #include <set>
 
 #include "formats/text_encoding.hpp"
@@ -119,6 +120,13 @@ Normalization read_normalization(const yaml::Node& section, const Shape& input) 
   yaml::expect_keys(section, "'data'", {"mean", "std", "crop", "background"});
   return {read_channels(section.find("mean"), {-large, large}, input),
           read_channels(section.find("std"), {.min = 0, .max = large, .above_min = true}, input)};
+}
+
+void fit_channels(Normalization& normalization, const Shape& input) {
+  for (std::vector<double>* values : {&normalization.mean, &normalization.std}) {
+    if (values->size() < 2 || input.empty() || std::ssize(*values) == input[0]) continue;
+    *values = {std::accumulate(values->begin(), values->end(), 0.0) / std::ssize(*values)};
+  }
 }
 
 yaml::Node write_normalization(const Normalization& normalization) {

@@ -24,6 +24,9 @@ yaml::Node write_classes(const ClassList& classes);
 
 double read_crop(const yaml::Node& node);
 
+/// A network for colour that is given a grey input normalises it by the mean of the colours.
+void fit_channels(Normalization& normalization, const Shape& input);
+
 ImageFit::Rgb read_background(const yaml::Node& node);
 yaml::Node write_background(ImageFit::Rgb colour);
 

@@ -71,6 +71,7 @@ Model& Model::add(std::string_view type, const Settings& keys) {
 
 Model& Model::set_input(const Shape& input) {
   input_ = input.empty() ? input : read_input(as_key("input", yaml::Node::numbers(input), *this));
+  if (!input_.empty() && input_[0] == 1) fit_channels(normalization_, input_);
   return *this;
 }
 
@@ -81,6 +82,7 @@ Model& Model::set_crop(double share) {
 
 Model& Model::set_background(ImageFit::Rgb colour) {
   fit_.background = colour;
+  fit_.lacks_background = false;
   return *this;
 }
 

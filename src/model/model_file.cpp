@@ -13,6 +13,7 @@
 #include "model/key_places.hpp"
 #include "model/limits.hpp"
 #include "model/overrides.hpp"
+#include "model/provenance.hpp"
 #include "model/recipe_keys.hpp"
 #include "model/yaml/parse.hpp"
 #include "model/yaml/print.hpp"
@@ -49,6 +50,10 @@ const yaml::Node& section(const yaml::Node& root, std::string_view name) {
   static const yaml::Node absent;
   const yaml::Node* found = root.find(name);
   return found != nullptr ? *found : absent;
+}
+
+bool states_background(const yaml::Node& root) {
+  return !section(section(root, "data"), "background").is_null();
 }
 
 /// `name` is no file's. Empty-handed if there are no shipped models.
@@ -114,7 +119,13 @@ Model Model::load(const fs::path& path) {
          path.string());
   }
   if (const std::uintmax_t bytes = fs::file_size(file, error); !error) check_size(bytes, file);
-  return parse(read_file(file), file);
+  const std::string text = read_file(file);
+  Model model = parse(text, file);
+  if (file != path && is_run_of_version_1(path)) {
+    model.fit_.lacks_background =
+        !states_background(yaml::parse(plain_text(text, file), yaml::Place::named(file)));
+  }
+  return model;
 }
 
 Model Model::parse(const std::string& text, const std::string& origin) {
@@ -131,9 +142,16 @@ Model Model::parse(const std::string& text, const std::string& origin) {
 
 Model& Model::set(const std::vector<std::string>& assignments) {
   if (assignments.empty()) return *this;
-  yaml::Node root = ModelFile::write(*this);
-  for (const std::string& assignment : assignments) apply_override(root, assignment);
+  const auto overridden = [&](const Model& model) {
+    yaml::Node root = ModelFile::write(model);
+    for (const std::string& assignment : assignments) apply_override(root, assignment);
+    return root;
+  };
+  // The normalisation follows the input, unless it is assigned too.
+  const Shape input = read_input(section(overridden(*this), "input"));
+  const yaml::Node root = overridden(Model(*this).set_input(input));
   Model changed = ModelFile::read(root, origin_);
+  changed.fit_.lacks_background = fit_.lacks_background && !states_background(root);
   changed.provenance_ = provenance_;
   return *this = std::move(changed);
 }

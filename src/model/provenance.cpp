@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
-#include <numeric>
 
 #include "convolt/run_files.hpp"
 #include "core/internals.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
 #include "model/class_order.hpp"
+#include "model/data_keys.hpp"
 
 namespace convolt {
 namespace {
@@ -71,7 +71,10 @@ void read_inputs(const json& object, Provenance& provenance) {
                        object.at("max"),
                        object.at("mean"),
                        object.at("std"),
-                       object.at("values")};
+                       object.at("values"),
+                       object.at("typical"),
+                       object.at("outside"),
+                       object.at("dim")};
   provenance.pixels_from_floats = object.at("from_floats");
 }
 
@@ -102,12 +105,6 @@ Description describe_by(const Model& run) {
   return result;
 }
 
-/// A network for colour that is given a grey input normalises it by the mean of the colours.
-void fit_channels(std::vector<double>& values, const Shape& input) {
-  if (values.size() < 2 || input.empty() || std::ssize(values) == input[0]) return;
-  values = {std::accumulate(values.begin(), values.end(), 0.0) / std::ssize(values)};
-}
-
 void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   const bool replaces = use == WeightsUse::inference;
   const Shape& own = model.input();
@@ -119,10 +116,10 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   Normalization& normalization = model.normalization();
   if (replaces || (normalization.mean.empty() && normalization.std.empty())) {
     normalization = std::move(trained.normalization);
-    fit_channels(normalization.mean, model.input());
-    fit_channels(normalization.std, model.input());
+    fit_channels(normalization, model.input());
   }
   if (replaces || model.crop().crop == 0) model.set_crop(trained.fit.crop);
+  if (trained.fit.lacks_background) return;
   if (replaces || model.crop().background == ImageFit::white) {
     model.set_background(trained.fit.background);
   }
@@ -157,6 +154,12 @@ bool is_in_run_folder(const fs::path& file) {
   return (file.filename() == run_file::weights || file.filename() == run_file::best) &&
          fs::exists(file.parent_path() / run_file::metrics, ignored) &&
          fs::exists(file.parent_path() / run_file::model, ignored);
+}
+
+bool is_run_of_version_1(const fs::path& folder) {
+  std::error_code ignored;
+  return fs::exists(folder / run_file::metrics, ignored) &&
+         !fs::exists(folder / run_file::trained_on, ignored);
 }
 
 std::string write_runs(const std::vector<TrainingRecord::Run>& runs) {
@@ -204,6 +207,9 @@ TensorArchive::Metadata weights_metadata(const Model& model) {
                                 {"mean", range->mean},
                                 {"std", range->deviation},
                                 {"values", range->values},
+                                {"typical", range->typical},
+                                {"outside", range->outside},
+                                {"dim", range->dim},
                                 {"from_floats", provenance.pixels_from_floats}}
                                .dump();
   }
@@ -218,10 +224,11 @@ Model& Model::follow_weights(const fs::path& file, WeightsUse use) {
   const fs::path beside = real.parent_path() / run_file::model;
   Description weights = in_file(file, [&] { return read_metadata(metadata); });
   if (!weights.preprocessing && weights.provenance.record.runs.empty() && is_in_run_folder(real)) {
-    weights = describe_by(load(beside));
+    weights = describe_by(load(real.parent_path()));
   }
   weights.provenance.file = real;
   weights.provenance.metadata = metadata;
+  weights.provenance.gets_fresh_head = use == WeightsUse::fresh_head;
 
   Model changed = *this;
   const bool is_own = fs::equivalent(origin_, beside, ignored);
@@ -229,6 +236,9 @@ Model& Model::follow_weights(const fs::path& file, WeightsUse use) {
     if (weights.preprocessing && !is_own) take_preprocessing(changed, *weights.preprocessing, use);
     if (!is_own) take_classes(changed, weights.provenance.classes, use);
   });
+  changed.fit_.lacks_background =
+      weights.preprocessing && weights.preprocessing->fit.lacks_background &&
+      use != WeightsUse::fresh_head && changed.fit_.background == ImageFit::white;
   set_provenance(changed, std::move(weights.provenance));
   return *this = std::move(changed);
 }

@@ -16,6 +16,9 @@ struct InputRange {
   double mean = 0;
   double deviation = 0;
   std::int64_t values = 0;  ///< How many were measured. With none, only the kind is known.
+  double typical = 0;       ///< The median size of those that aren't 0, which no outlier moves.
+  double outside = 0;       ///< The share of them that lie outside 0 to 1.
+  double dim = 0;           ///< Nine of ten examples have a value at least this large.
 };
 
 /// A checksum of an example's content: an image's own pixels, or a row of an array.
@@ -47,6 +50,7 @@ struct Provenance {
   std::vector<std::string> classes;  ///< As the file has them.
   std::optional<InputRange> inputs;
   bool pixels_from_floats = false;
+  bool gets_fresh_head = false;
   /// Weights are passed on, and must not tell who was in the data, so their file has no digests.
   /// Those stay in the run folder, where `training_record` finds them.
   TrainingRecord record;
@@ -65,5 +69,8 @@ std::vector<TrainingRecord::Run> read_runs(const std::string& text);
 
 /// Whether `file` is named as the weights of a run are, and lies in a run's folder.
 bool is_in_run_folder(const std::filesystem::path& file);
+
+/// Such a run has no record of its examples.
+bool is_run_of_version_1(const std::filesystem::path& folder);
 
 }  // namespace convolt

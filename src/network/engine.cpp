@@ -194,23 +194,27 @@ std::shared_ptr<Program> Engine::link(Compiled compiled, Use use, const Bindings
     if (use != Use::inference) prepare_training();
     Bindings bindings = this->bindings();
     bindings.insert(more.begin(), more.end());
-    Arena separate;
-    return std::make_shared<Program>(std::move(compiled), executor_, bindings,
-                                     use == Use::parts ? separate : arena_);
+    Arena& arena = arena_for(use);
+    if (arena.bytes < compiled.plan.bytes) {
+      // Or each of these would keep its own, outgrown one.
+      std::erase_if(programs_, [&](const Cached& entry) { return entry.arena == &arena; });
+      arena = {};
+    }
+    return std::make_shared<Program>(std::move(compiled), executor_, bindings, arena);
   });
 }
 
 std::shared_ptr<Program> Engine::cached(const std::string& key, Use use,
                                         const std::function<Graph()>& graph, bool tune) {
-  const auto found = std::find_if(programs_.begin(), programs_.end(),
-                                  [&](const auto& entry) { return entry.first == key; });
+  const auto found = std::ranges::find(programs_, key, &Cached::key);
   if (found != programs_.end()) {
     programs_.splice(programs_.begin(), programs_, found);
   } else {
     if (programs_.size() == most_programs) programs_.pop_back();
-    programs_.emplace_front(key, link(compile(graph(), use, tune), use));
+    std::shared_ptr<Program> program = link(compile(graph(), use, tune), use);
+    programs_.push_front({key, &arena_for(use), std::move(program)});
   }
-  return programs_.front().second;
+  return programs_.front().program;
 }
 
 std::shared_ptr<Program> Engine::inference(const TensorType& examples, int layer, bool tune,

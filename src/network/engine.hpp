@@ -83,7 +83,8 @@ class Engine {
   /// The network's own memory.
   Bindings bindings() const;
 
-  /// Gives it memory: the network's own, `more`, and an arena that it shares where `use` allows.
+  /// Gives it memory: the network's own, `more`, and an arena that it shares with others of its
+  /// `use`.
   std::shared_ptr<Program> link(Compiled compiled, Use use, const Bindings& more = {});
 
   /// The program for this key, made from `graph()` unless it is among the few used last.
@@ -117,6 +118,14 @@ class Engine {
   void begin_forward();
 
  private:
+  struct Cached {
+    std::string key;
+    const Arena* arena;
+    std::shared_ptr<Program> program;
+  };
+
+  Arena& arena_for(Use use) { return use == Use::parts ? parts_arena_ : arena_; }
+
   Model model_;
   Device device_;
   NetworkOptions options_;
@@ -128,10 +137,11 @@ class Engine {
   Buffer class_weights_;
   Noise noise_;
   Arena arena_;
-  Shape output_;  ///< Of one example.
+  Arena parts_arena_;  ///< Only one step at a time is between its parts.
+  Shape output_;       ///< Of one example.
   int64_t classes_ = 0;
   uint64_t weights_version_ = 0;
-  std::list<std::pair<std::string, std::shared_ptr<Program>>> programs_;  ///< Last used first.
+  std::list<Cached> programs_;  ///< Last used first.
   ManualStep manual_;
 };
 

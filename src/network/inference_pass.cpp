@@ -59,10 +59,10 @@ class InferencePass::State {
         // Tuning pays only for a batch size that is used again.
         tunes_(plan_.rows >= 2 * plan_.batch),
         tallies_(tallies) {
-    if (plan_.rows % plan_.batch > 0)
-      program(plan_.rows % plan_.batch)->recorded({Segment::forward});
     const auto usual = program(plan_.batch);
     usual->recorded({Segment::forward});
+    if (plan_.rows % plan_.batch > 0)
+      program(plan_.rows % plan_.batch)->recorded({Segment::forward});
 
     Backend& backend = engine.executor().backend();
     const TensorType output = usual->type(binding::output);

@@ -31,10 +31,11 @@ class Ordering {
     return first <= nodes_[second].finished[nodes_[first].lane];
   }
 
- private:
   /// For each lane, the last of its nodes known to have finished.
   using Clock = std::array<int, max_lanes>;
+  const Clock& finished_before(int node) const { return nodes_[node].finished; }
 
+ private:
   struct Place {
     int lane = 0;
     Clock finished{};

@@ -4,6 +4,7 @@
 #include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "core/tensor_type.hpp"
+#include "data/input_range.hpp"
 #include "data/learnable.hpp"
 #include "model/key_places.hpp"
 #include "model/layers.hpp"
@@ -51,14 +52,22 @@ bool is_too_faint(const Normalization& measured, const std::vector<double>& stat
   return !stated.empty() && std::ranges::max(measured.std) < std::ranges::min(stated) / 8;
 }
 
-Normalization normalization_for(const Dataset& data, Normalization stated) {
+bool is_too_loud(const Normalization& measured, const std::vector<double>& stated) {
+  return !stated.empty() && std::ranges::min(measured.std) > std::ranges::max(stated) * 6;
+}
+
+Normalization normalization_for(const Dataset& data, const Model& model) {
+  Normalization stated = model.normalization();
   const DType dtype = data.train.inputs.dtype();
   // Floats go in as they are, and what is made from the run, such as an export, must know that.
   if (!is_pixel(dtype)) return {};
-  if (dtype == DType::u8 && !stated.mean.empty() && !stated.std.empty()) return stated;
+  const bool is_foreign = is_on_another_scale(model, data.train);
+  const bool may_misfit = dtype == DType::u16 || is_foreign;
+  if (!may_misfit && !stated.mean.empty() && !stated.std.empty()) return stated;
   const bool is_known = !data.normalization.mean.empty() && !data.normalization.std.empty();
   Normalization measured = is_known ? data.normalization : measure_normalization(data.train);
-  if (dtype == DType::u16 && is_too_faint(measured, stated.std)) return measured;
+  if (may_misfit && is_too_faint(measured, stated.std)) return measured;
+  if (is_foreign && is_too_loud(measured, stated.std)) return measured;
   if (stated.mean.empty()) stated.mean = measured.mean;
   if (stated.std.empty()) stated.std = measured.std;
   return stated;
@@ -92,7 +101,7 @@ Model complete(Model model, const Dataset& data) {
     const int channels = shape.size() > 1 ? static_cast<int>(shape[1]) : 1;
     if (model.class_count() != channels) model.set_class_count(channels);
   }
-  model.normalization() = normalization_for(data, model.normalization());
+  model.normalization() = normalization_for(data, model);
   return model;
 }
 

@@ -6,6 +6,7 @@
 
 #include "core/fail.hpp"
 #include "core/internals.hpp"
+#include "model/class_order.hpp"
 #include "model/layers.hpp"
 #include "network/engine.hpp"
 #include "train/scorer.hpp"
@@ -31,15 +32,53 @@ void check_overflow(Network& network, const Evaluation& score) {
   if (is_half && score.examples > 0 && !std::isfinite(score.loss)) fail_overflow();
 }
 
+/// Weights that were loaded after the data was read may have its classes in another order.
+bool has_other_order(const Model& model, const Examples& examples) {
+  const auto* names = examples.class_names.get();
+  return names != nullptr && *names != model.class_names() &&
+         have_same_names(*names, model.class_names());
+}
+
+Examples in_order_of(const Model& model, Examples examples) {
+  const std::vector<int> places = places_in(model.class_names(), *examples.class_names);
+  for (int& label : examples.labels) {
+    if (label >= 0 && label < std::ssize(places)) label = places[label];
+  }
+  examples.class_names.reset();
+  return examples;
+}
+
+/// `places` has the new label for each old one; further outputs keep theirs.
+ClassReport relabelled(ClassReport report, const std::vector<int>& places) {
+  const auto place = [&](int label) { return label < std::ssize(places) ? places[label] : label; };
+  std::vector<ClassScore> classes(report.classes.size());
+  for (int label = 0; label < std::ssize(classes); ++label) {
+    const ClassScore& old = report.classes[label];
+    ClassScore& score = classes[place(label)] = {old.examples, old.accuracy};
+    for (const auto& [guess, count] : old.guesses) score.guesses[place(guess)] = count;
+  }
+  for (Mistake& mistake : report.mistakes) mistake.guess = place(mistake.guess);
+  report.classes = std::move(classes);
+  return report;
+}
+
 }  // namespace
 
 Evaluation evaluate(Network& network, const Examples& examples, std::int64_t batch) {
+  const Model& model = network.model();
+  if (has_other_order(model, examples))
+    return evaluate(network, in_order_of(model, examples), batch);
   const Evaluation score = Scorer(network, examples, batch).score();
   check_overflow(network, score);
   return score;
 }
 
 ClassReport evaluate_by_class(Network& network, const Examples& examples, std::int64_t batch) {
+  const Model& model = network.model();
+  if (has_other_order(model, examples)) {
+    return relabelled(evaluate_by_class(network, in_order_of(model, examples), batch),
+                      places_in(*examples.class_names, model.class_names()));
+  }
   ClassReport report = Scorer(network, examples, batch).score_by_class();
   check_overflow(network, report.overall);
   return report;

@@ -132,6 +132,7 @@ std::optional<History> RunFolder::resume(Network& network) {
   refuse_changes(folder, in_file(file, [&] { return identity_.changes_from(checkpoint); }));
   History history = in_file(file, [&] { return History::from(checkpoint); });
   in_file(file, [&] { restore_snapshot(network, checkpoint); });
+  if (identity_.chooses_background(checkpoint)) replace_file(folder / run_file::model, model_text_);
   return history;
 }
 

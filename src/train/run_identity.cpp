@@ -34,6 +34,10 @@ void RunIdentity::add_to(TensorArchive& checkpoint) const {
   }
 }
 
+bool RunIdentity::chooses_background(const TensorArchive& checkpoint) const {
+  return checkpoint.metadata.contains("background") && model_.crop().background != ImageFit::white;
+}
+
 std::vector<std::string> RunIdentity::changes_from(const TensorArchive& checkpoint) const {
   std::vector<std::string> changes;
   for (std::size_t i = 0; i < splits_.size(); ++i) {
@@ -50,7 +54,9 @@ std::vector<std::string> RunIdentity::changes_from(const TensorArchive& checkpoi
     }
   }
   const std::string text(bytes_of(tensor_in(checkpoint, "model")));
-  for (const std::string& change : list_changes(Model::parse(text, "its model"), model_)) {
+  Model before = Model::parse(text, "its model");
+  if (chooses_background(checkpoint)) before.set_background(model_.crop().background);
+  for (const std::string& change : list_changes(before, model_)) {
     changes.push_back("the model's " + change);
   }
   return changes;

@@ -22,6 +22,9 @@ class RunIdentity {
   /// From now on, checkpoints fit data whose files have other contents.
   void expect_mended_files() { compares_inputs_ = false; }
 
+  /// Whether the model has a background of its own, which the checkpoint leaves open.
+  bool chooses_background(const TensorArchive& checkpoint) const;
+
  private:
   bool compares_inputs_ = true;
   const Model& model_;

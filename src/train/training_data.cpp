@@ -1,7 +1,7 @@
 #include "train/training_data.hpp"
 
 #include "core/internals.hpp"
-#include "data/input_range.hpp"
+#include "data/measure_range.hpp"
 #include "data/originals.hpp"
 #include "model/class_order.hpp"
 #include "network/engine.hpp"

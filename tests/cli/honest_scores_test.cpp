@@ -2,12 +2,15 @@
 
 #include <fmt/core.h>
 
+#include <functional>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <random>
 #include <set>
 
 #include "cli/sandbox.hpp"
 #include "convolt/files.hpp"
+#include "convolt/model.hpp"
 #include "formats/file.hpp"
 
 namespace convolt::test {
@@ -96,6 +99,24 @@ TEST_F(HonestScores, CountWhatEarlierRunsTrainedOn) {
   EXPECT_EQ(train_on("net.yaml", "other", "c", {"--weights=b", "--fresh-head"}).at("test_examples"),
             2);
   EXPECT_EQ(scored(eval("c", "all")), tenth);
+}
+
+TEST_F(HonestScores, DontVouchForWeightsThatHaveLeftTheirRun) {
+  train_on("net.yaml", "all", "a", {"--seed=5"});
+  fs::copy(dir / "a/weights.safetensors", dir / "w.safetensors");
+  fs::remove(dir / "all/red/0.bmp");
+  fs::remove(dir / "all/red/1.bmp");
+  fs::remove(dir / "all/red/2.bmp");
+  const Outcome outcome =
+      convolt({"train", "net.yaml", "--data=all", "--weights=w.safetensors", "--seed=6", "--json"});
+  EXPECT_TRUE(outcome.json().at("test_overlap").is_null());
+  EXPECT_NE(outcome.err.find("(seed 5); the starting weights don't list"), std::string::npos);
+}
+
+TEST_F(HonestScores, NoticeAnotherOrderInAnotherLetterCase) {
+  train_on("net.yaml", "all", "a");
+  dir.write("names.txt", "Red\nBlue\n");
+  EXPECT_TRUE(failed(convolt({"predict", "a", "all", "--classes=names.txt"}), 2, "their order is"));
 }
 
 TEST_F(HonestScores, StandBesideTheCountOfRepeatedTrainingExamples) {
@@ -220,6 +241,54 @@ TEST_F(Scales, ARunOnEightBitsRefusesTwelveInSixteen) {
   EXPECT_TRUE(
       failed(convolt({"predict", "a", "twelve.pgm"}), 2, "twelve.pgm: these are 16-bit pixels"));
   EXPECT_TRUE(failed(convolt({"predict", "a", "data/test", "twelve.pgm"}), 2, "twelve.pgm"));
+}
+
+TEST_F(Scales, SixteenBitsAndTwelveDontMixButAFreshHeadTakesEither) {
+  for (const auto& [folder, most] : {std::pair{"twelve", 4000}, {"sixteen", 64000}}) {
+    for (int i = 0; i < 40; ++i) {
+      dir.write(fmt::format("{}/{}/{}.pgm", folder, i % 2, i),
+                fmt::format("P2 2 1 65535 {} {}", most / (2 + i % 2) + i, most - i));
+    }
+    train_on("net.yaml", folder, std::string(folder) + "-run");
+  }
+  EXPECT_TRUE(failed(convolt({"predict", "twelve-run", "sixteen/0/0.pgm"}), 2, "same scale"));
+  EXPECT_TRUE(failed(convolt({"predict", "sixteen-run", "twelve"}), 2, "same scale"));
+  EXPECT_EQ(convolt({"predict", "sixteen-run", "twelve/0/0.pgm"}).status, 0);
+
+  train_on("twelve-run", "all", "tuned", {"--fresh-head"});
+  EXPECT_GT(Model::load(dir / "tuned").normalization().std[0], 0.1);
+}
+
+TEST_F(Scales, UnusualFloatsAreNoOtherScale) {
+  std::mt19937 random(2);
+  const std::map<std::string, std::function<float(int row, int column)>> kinds{
+      {"tails",
+       [&](int row, int) { return row == 150 ? 1e6F : std::cauchy_distribution<float>()(random); }},
+      {"sparse",
+       [&](int row, int column) {
+         return column == 0 && row % 2 == 0 ? 900.F : random() % 9 == 0;
+       }},
+      {"quiet",
+       [&](int row, int) {
+         return std::normal_distribution<float>()(random) / (row == 199 ? 500 : 1);
+       }},
+      {"trend", [&](int row, int) { return (row + random() % 5) / 104.F; }}};
+  dir.write("rows.yaml", "{layers: [linear: {features: classes}], train: {epochs: 1, lr: 1e-6}}");
+  for (const auto& [name, value] : kinds) {
+    Tensor rows({200, 48});
+    std::vector<int> labels(100);
+    for (int i = 0; i < rows.size(); ++i) rows.values()[i] = value(i / 48, i % 48);
+    for (int i = 0; i < 100; ++i) labels[i] = i % 2;
+    fs::create_directory(dir / name);
+    for (const auto& [split, first] : {std::pair{"/train", 0}, {"/test", 100}}) {
+      save_npy(dir / (name + split + "_x.npy"), rows.rows(first, 100));
+      save_npy(dir / (name + split + "_y.npy"), Tensor::from(labels, {100}));
+    }
+    save_npy(dir / "last.npy", rows.rows(199, 1));
+    train_on("rows.yaml", name, name + "-run");
+    EXPECT_EQ(eval(name + "-run", name).status, 0) << name;
+    EXPECT_EQ(convolt({"predict", name + "-run", "last.npy"}).status, 0) << name;
+  }
 }
 
 TEST_F(Scales, SplitsHaveToAgree) {

@@ -222,5 +222,24 @@ TEST(Duplicates, StayOnOneSideOfADrawnSplit) {
   }
 }
 
+TEST(SplitFolders, WithinEachClassAreRead) {
+  const DataDir dir;
+  int mark = 0;
+  for (const char* folder : {"cat/train", "dog/train", "cat/Test", "dog/Test"})
+    dir.image(std::string(folder) + "/1.pgm", ++mark);
+  const Dataset data = dir.load();
+  EXPECT_EQ(marks_of(data.train), (Ints{1, 2}));
+  EXPECT_EQ(marks_of(data.test), (Ints{3, 4}));
+  EXPECT_EQ(data.classes, (Names{"cat", "dog"}));
+}
+
+TEST(SplitFolders, IntoNumberedFoldsAreNoClasses) {
+  const DataDir dir;
+  int mark = 0;
+  for (const char* folder : {"fold1/cat", "fold1/dog", "fold2/cat", "fold2/dog"})
+    dir.image(std::string(folder) + "/1.pgm", ++mark);
+  EXPECT_TRUE(dir.refuses({"'fold1' and 'fold2' look like parts of the data"}));
+}
+
 }  // namespace
 }  // namespace convolt::test

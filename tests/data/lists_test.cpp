@@ -43,13 +43,23 @@ TEST_F(Lists, AMissingImageIsNamedWithItsLine) {
   EXPECT_EQ(marks_of(dir.load({.skip_unreadable = true}).train), (Ints{1, 2}));
 }
 
-TEST_F(Lists, ALikelySlipInALabelIsNoted) {
+TEST_F(Lists, ALikelySlipInALabelIsRefusedUnlessTheModelListsIt) {
   for (const std::string slip : {"Cat", "cat.", "ｃａｔ"}) {
     dir.write("train.csv", "img/1.png,cat\nimg/2.png,cat\nimg/3.png," + slip);
-    const Dataset data = dir.load();
-    EXPECT_TRUE(has_note(data, "count as two classes"));
-    EXPECT_TRUE(has_note(data, "single training example: " + slip));
+    EXPECT_TRUE(dir.refuses({"one class in two spellings", slip}));
+    DataOptions options;
+    options.class_order = {"cat", slip};
+    EXPECT_TRUE(has_note(dir.load(options), "single training example: " + slip));
   }
+}
+
+TEST_F(Lists, NumbersThatCouldCountFromZeroOrOneAreRefused) {
+  dir.write("classes.txt", "ant\nbee\ncat\n");
+  dir.write("Test.CSV", "img/4.png,1\n");
+  dir.write("train.csv", "img/1.png,1\nimg/2.png,2\n");
+  EXPECT_TRUE(dir.refuses({"could count from 0 or from 1"}));
+  dir.write("train.csv", "img/1.png,1\nimg/2.png,3\n");
+  EXPECT_EQ(dir.load().train.labels, (Ints{0, 2}));
 }
 
 TEST_F(Lists, AListBesideClassFoldersIsNoted) {

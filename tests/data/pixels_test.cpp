@@ -140,5 +140,33 @@ TEST(Digests, AreThoseOfThePixelsInAnyContainer) {
   EXPECT_EQ(digests_of(array)[0], expected);
 }
 
+TEST(Digests, SeeThroughFullAlphaAndGreyInColour) {
+  const DataDir dir;
+  dir.write("train/a/grey.pgm", "P2 2 1 255 97 98");
+  dir.write("train/a/opaque.bmp", rgba_bmp({0xFF616161, 0xFF626262}));
+  dir.write("train/a/rgb.ppm", "P3 2 1 255 97 97 97 98 98 98");
+  dir.write("test/a/tinted.ppm", "P3 2 1 255 97 97 97 98 98 99");
+  dir.write("test/a/veiled.bmp", rgba_bmp({0xFF616161, 0xFE626262}));
+  const Dataset data = dir.load({.input = {3, 1, 2}});
+  const std::vector<Digest> same = digests_of(data.train);
+  EXPECT_EQ(same, std::vector(3, same[0]));
+  for (const Digest other : digests_of(data.test)) EXPECT_NE(other, same[0]);
+}
+
+TEST(Depth, OfTwelveBitsInSixteenIsRefusedBesideEight) {
+  const DataDir dir;
+  dir.image("train/a/eight.pgm", 150);
+  dir.image("test/a/eight.pgm", 140);
+  dir.write("train/b/twelve.pgm", "P2 1 1 65535 2400");
+  EXPECT_TRUE(dir.refuses({"eight.pgm", "twelve.pgm", "on the same scale"}));
+}
+
+TEST(Grey, InputTakesTheMeanOfTheColoursNormalisation) {
+  Model model = model_for("input: [3, 4, 4], data: {mean: [0.25, 0.5, 0.75], std: 0.2}");
+  EXPECT_EQ(Model(model).set_input({1, 4, 4}).normalization().mean, std::vector{0.5});
+  EXPECT_EQ(Model(model).set({"input=[1,4,4]"}).normalization().mean, std::vector{0.5});
+  EXPECT_EQ(model.set({"data.mean=0.1", "input=[1,4,4]"}).normalization().mean, std::vector{0.1});
+}
+
 }  // namespace
 }  // namespace convolt::test

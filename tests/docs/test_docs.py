@@ -102,6 +102,20 @@ class Snippets(unittest.TestCase):
                 self.assertTrue(os.access(ROOT / program, os.X_OK), line)
         self.assertGreaterEqual(ran, 18)
 
+    def test_the_example_in_the_help_that_names_a_block(self) -> None:
+        (line,) = re.findall(r"convolt (.*--layer.*)", output_of(COMMAND, "predict", "--help"))
+        output_of(
+            COMMAND,
+            "train",
+            "resnet18",
+            "--data=photos",
+            "--steps=0",
+            "--tune=off",
+            "--set=input=[3,32,32]",
+        )
+        output_of(COMMAND, *line.split())
+        self.assertIn(b"(20, 512, 1, 1)", Path("features.npy").read_bytes()[:128])
+
     def test_cpp(self) -> None:
         headers = "".join(
             f"#include <{name}>\n" for name in ["convolt/convolt.hpp", "algorithm", "iostream"]

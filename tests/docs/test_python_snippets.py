@@ -1,9 +1,14 @@
 """The manual's Python runs."""
 
+import contextlib
+import io
 import sys
 import unittest
+from typing import Any
 
-from pages import COMMAND, PAGES, blocks, output_of, readers_folder
+import numpy
+from pages import COMMAND, PAGES, ROOT, blocks, output_of, readers_folder
+from PIL import Image
 
 
 class Snippets(unittest.TestCase):
@@ -16,6 +21,47 @@ class Snippets(unittest.TestCase):
             for text in snippets:
                 answer = output_of(sys.executable, "-B", "-c", text).strip()
                 self.assertIn(answer, [name, str(["cat", "dog"].index(name))], text)
+
+    def test_the_onnx_snippet_gives_the_values_that_predict_does(self) -> None:
+        (snippet,) = blocks(ROOT / "docs/onnx.md", "python")
+        random = numpy.random.default_rng(0)
+        turned = Image.Exif()
+        turned[274] = 6
+        images = [
+            (
+                random.integers(256, size=(61, 97, 3), dtype="u1"),
+                {"format": "JPEG", "exif": turned},
+            ),
+            (random.integers(256, size=(50, 43, 4), dtype="u1"), {"format": "PNG"}),
+            (random.integers(256, size=(20, 75), dtype="u1"), {"format": "PNG"}),
+            (random.integers(65536, size=(45, 52), dtype="u2"), {"format": "PNG"}),
+        ]
+        settings = [[], ["data.crop=0.875", "data.background=[0,90,200]"], ["data.crop=1"]]
+        with readers_folder():
+            for keys in settings:
+                model = ["runs/small-1", *(f"--set={key}" for key in keys)]
+                output_of(COMMAND, "export", *model, "--onnx", "small.onnx")
+                for pixels, form in images:
+                    Image.fromarray(pixels).save("cat.jpg", **form)
+                    names: dict[str, Any] = {}
+                    with contextlib.redirect_stdout(io.StringIO()):
+                        exec(snippet, names)
+                    predict = [COMMAND, "predict", *model, "cat.jpg", "--precision=f32"]
+                    output_of(*predict, "--output=scores.npy")
+                    output_of(
+                        *predict,
+                        "--output=input.npy",
+                        "--layer=input",
+                        "--set=data.mean=0",
+                        "--set=data.std=1",
+                    )
+                    # Pillow's resizing agrees with Convolt's within one level.
+                    own = numpy.load("input.npy")
+                    level = 1 / numpy.iinfo(pixels.dtype).max
+                    numpy.testing.assert_allclose(names["pixels"], own, atol=1.01 * level)
+                    scores = names["session"].run(None, {"input": own})[0]
+                    numpy.testing.assert_allclose(scores, numpy.load("scores.npy"), atol=1e-4)
+                    self.assertEqual(names["scores"].argmax(), scores.argmax())
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ RUNS = {
     "tuned": "--weights pets-run --fresh-head",
 }
 UNCORRECTED = "numbers", "pets"
+TRANSPARENT = "depths", "white"
 
 
 def noise(seed: int, count: int) -> list[int]:

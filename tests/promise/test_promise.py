@@ -15,7 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from stored_readings import RUNS, UNCORRECTED, write_readings
+from stored_readings import RUNS, TRANSPARENT, UNCORRECTED, write_readings
 from stored_runs import STEPS, write_data
 
 HERE = Path(__file__).resolve().parent
@@ -158,6 +158,11 @@ class Promise(WeightsCase):
             self.assertIn("net.onnx", os.listdir())
 
 
+def data_of(name: str) -> str:
+    """The flags for a reading's data. Two of them have transparent images."""
+    return f"--data {name}" + (" --set data.background=black" if name in TRANSPARENT else "")
+
+
 class Readings(WeightsCase):
     """Runs of release 0.1.0 on data that a new run would read differently."""
 
@@ -173,7 +178,7 @@ class Readings(WeightsCase):
         trained_on = {files[file] for file in files.keys() - stored["held_out"]}
         unseen = [file for file in stored["held_out"] if files[file] not in trained_on]
         self.assertEqual(unseen != stored["held_out"], name == "numbers")
-        score = convolt(f"eval {model} --data {name} --show 100")
+        score = convolt(f"eval {model} {data_of(name)} --show 100")
         self.assertEqual(score["classes"], stored["classes"])
         self.assertEqual(sorted(sample["file"] for sample in score["samples"]), unseen)
 
@@ -181,9 +186,9 @@ class Readings(WeightsCase):
         run, stored = f"{name}-run", json.loads(Path(f"{name}.json").read_text())
         start = weights(f"{run}/weights.safetensors")
         shutil.copytree(run, "at-once")
-        convolt(f"train at-once --data {name} --device cpu --resume")
+        convolt(f"train at-once {data_of(name)} --device cpu --resume")
         for stop, steps in (f"--steps {STEPS + 2}", 9), (f"--steps {STEPS + 5}", 12), ("", 20):
-            result = convolt(f"train {words} --data {name} --device cpu --resume {stop}")
+            result = convolt(f"train {words} {data_of(name)} --device cpu --resume {stop}")
             self.assertEqual(result["steps"], steps)
             self.assertEqual(result["classes"], stored["classes"])
             self.assertEqual(result["test_examples"], len(stored["held_out"]))
@@ -216,12 +221,29 @@ class Readings(WeightsCase):
             for file in list(Path(name).glob("*/*")):
                 file.rename(file.with_stem(str(200 - int(file.stem))))
             for model in f"{name}-run", f"{name}.yaml --weights {name}-run/best.safetensors":
-                words = [str(COMMAND), "eval", *model.split(), "--data", name]
+                words = [str(COMMAND), "eval", *model.split(), *data_of(name).split()]
                 done = subprocess.run(words, capture_output=True, text=True, check=False)
                 self.assertEqual(done.returncode, 2, done.stdout)
                 self.assertIn("no way to tell which of these examples", done.stderr)
 
         self.each_run(check)
+
+    def test_transparent_images_wait_for_a_background(self) -> None:
+        with copy_of(READINGS, write_readings):
+            for line in (
+                "predict depths-run depths",
+                "eval depths.yaml --weights depths-run --data depths",
+                "train depths-run --data depths --resume",
+            ):
+                words = [str(COMMAND), *line.split()]
+                done = subprocess.run(words, capture_output=True, text=True, check=False)
+                self.assertEqual(done.returncode, 2, line)
+                self.assertIn("--set data.background=black", done.stderr)
+            convolt("predict depths-run depths --set data.background=white")
+            convolt("train depths-run --data depths --fresh-head --out fresh")
+            convolt(f"train depths-run {data_of('depths')} --resume")
+            self.assertIn("background: black", Path("depths-run/model.yaml").read_text())
+            convolt("predict depths-run depths")
 
     def test_predict_names_the_right_class(self) -> None:
         with copy_of(READINGS, write_readings):

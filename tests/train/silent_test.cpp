@@ -188,6 +188,26 @@ TEST_P(NeverSilent, AResumedRunKeepsItsPatienceAndItsFixedNorms) {
   EXPECT_EQ(all_weights(resumed), all_weights(pretrained));
 }
 
+TEST_P(NeverSilent, WeightsLoadedAfterTheDataKeepTheirOrderOfClasses) {
+  write_pictures(dir);
+  const Model model = picture_model({"train.precision=f32", "train.loss_scale="});
+  const Dataset turned =
+      Dataset::load(dir / "data", {.input = model.input(), .class_order = {"r", "b", "g"}});
+  Network trained = make(complete(model, turned));
+  const double loss = train(trained, turned, {.folder = dir / "run"}).test.loss;
+
+  const Dataset sorted = load_pictures(dir, model);
+  Network network = make(complete(model, sorted));
+  network.load_weights(dir / "run" / run_file::weights);
+  EXPECT_NEAR(evaluate(network, sorted.test).loss, loss, 1e-6);
+  const ClassReport expected = evaluate_by_class(trained, turned.test);
+  const ClassReport found = evaluate_by_class(network, sorted.test);
+  EXPECT_EQ(found.classes.at(1).examples, 3);
+  EXPECT_EQ(found.classes.at(1).guesses.at(1), expected.classes.at(2).guesses.at(2));
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_argument, {"another order", "follow_weights"},
+                         [&] { train(network, sorted); }));
+}
+
 TEST_P(NeverSilent, ARunLeavesAloneTheNextOneThatTakesItsName) {
   const Dataset data = toy_data();
   for (const bool renames : {true, false}) {
