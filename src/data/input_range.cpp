@@ -50,6 +50,13 @@ bool is_within_unit(const InputRange& range) { return range.min >= -0.001 && ran
 
 double largest(const InputRange& range) { return std::max(-range.min, range.max); }
 
+/// Whether one set of images is scaled from -1 to 1, and the other standardised or wider still.
+bool one_is_bounded(const InputRange& a, const InputRange& b) {
+  const auto [narrow, wide] = std::minmax(
+      a, b, [](const InputRange& x, const InputRange& y) { return largest(x) < largest(y); });
+  return largest(narrow) <= 1.001 && largest(wide) > 1.8 && wide.deviation > 1.5 * narrow.deviation;
+}
+
 /// For normalised pixels on one side and floats on the other. `is_many` says that `given` is a fair
 /// sample of a set.
 bool images_differ(const InputRange& trained, const InputRange& given, bool is_many) {
@@ -63,7 +70,7 @@ bool images_differ(const InputRange& trained, const InputRange& given, bool is_m
   if (!is_sure || given.deviation == 0) return false;
   const bool leaves_unit =
       trained.mean - trained.deviation < -0.25 || trained.mean + trained.deviation > 4;
-  return (leaves_unit && is_within_unit(given)) ||
+  return (leaves_unit && is_within_unit(given)) || (is_many && one_is_bounded(trained, given)) ||
          given.deviation < trained.deviation / (is_many ? 12 : 50);
 }
 
@@ -83,7 +90,8 @@ bool floats_differ(const InputRange& trained, const InputRange& given, bool is_m
   const bool enters_unit = trained.outside >= 0.1 && is_within_unit(given);
   const bool leaves_unit = is_within_unit(trained) && given.outside >= 0.1 &&
                            (given.min < -0.3 || (are_images && given.max > 1.5));
-  return lies_apart || is_faint || enters_unit || leaves_unit;
+  return lies_apart || is_faint || enters_unit || leaves_unit ||
+         (is_many && are_images && one_is_bounded(trained, given));
 }
 
 /// A dark photograph is no mistake; 12 bits in a 16-bit file beside a full range are.

@@ -193,6 +193,7 @@ class Scales : public HonestScores {
     write_arrays("unit", 0, 255);
     write_arrays("bytes", 0, 1);
     write_arrays("standard", 118, 64);
+    write_arrays("signed", 127.5, 127.5);
   }
 };
 
@@ -204,6 +205,7 @@ TEST_F(Scales, FloatsForARunOnPixelsHaveToSayWhatTheyAre) {
         failed(convolt({"predict", "a", std::string(data) + "/test_x.npy"}), 2, "--floats"));
     EXPECT_TRUE(failed(convolt({"train", "a", "--data", data}), 2, "--floats"));
   }
+  EXPECT_TRUE(failed(eval("a", "signed"), 2, "--floats pixels"));
   const json as_pixels = eval("a", "unit", {"--floats=pixels"}).json();
   EXPECT_EQ(as_pixels.at("test_loss"), loss);
   EXPECT_EQ(as_pixels.at("test_overlap"), 40);
@@ -220,7 +222,7 @@ TEST_F(Scales, ARunOnFloatsRefusesOthers) {
   const double loss = train_on("net.yaml", "standard", "a").at("test_loss");
   EXPECT_TRUE(failed(eval("a", "pixels"), 2, "trained on floats from -1.84 to 2.12"));
   EXPECT_TRUE(failed(convolt({"predict", "a", "data/test/red/0.bmp"}), 2, "trained on floats"));
-  for (const char* data : {"unit", "bytes"})
+  for (const char* data : {"unit", "bytes", "signed"})
     EXPECT_TRUE(failed(eval("a", data), 2, "--floats raw"));
   EXPECT_NEAR(
       eval("a", "pixels", {"--set=data={mean: 0.462745, std: 0.25098}"}).json().at("test_loss"),
