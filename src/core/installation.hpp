@@ -18,7 +18,7 @@ void expect_version(const std::string& name, const char* version);
 
 /// A `Module` starts with its version, and names its `entry`.
 template <class Module>
-const Module& load_module(const std::string& name, const char* needs) {
+const Module& load_module(const char* name, const char* needs) {
   const auto& module = *static_cast<const Module*>(open_module(name, Module::entry, needs));
   expect_version(name, module.version);
   return module;
