@@ -85,7 +85,7 @@ bool has_classes(const Folder& root, const DataOptions& options) {
 std::optional<SplitPaths> choose_lists(const Folder& root, const DataOptions& options) {
   Folder::Paths lists = find_label_lists(root);
   if (lists.empty()) return std::nullopt;
-  const SplitPaths exact = lists_by_split(lists, true);
+  SplitPaths exact = lists_by_split(lists, true);
   if (!exact.train.empty()) return exact;
   const bool has_held_out = !exact.test.empty() || !exact.validation.empty();
   if (has_classes(root, options)) {

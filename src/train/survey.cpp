@@ -49,7 +49,7 @@ DataSurvey::Example describe(const Row& row) {
   if (!examples.has_targets()) example.label = examples.labels[row.index];
   const Originals* originals = examples.originals.get();
   const Shape& shape = (originals != nullptr ? originals->images : examples.inputs).shape();
-  if (!example.file.empty()) {
+  if (originals != nullptr && !originals->facts.empty()) {
     example.width = originals->facts[row.index].width;
     example.height = originals->facts[row.index].height;
   } else if (shape.size() == 4) {
