@@ -275,7 +275,8 @@ TEST_F(Scales, UnusualFloatsAreNoOtherScale) {
          return std::normal_distribution<float>()(random) / (row == 199 ? 500 : 1);
        }},
       {"trend", [&](int row, int) { return (row + random() % 5) / 104.F; }}};
-  dir.write("rows.yaml", "{layers: [linear: {features: classes}], train: {epochs: 1, precision: f32}}");
+  dir.write("rows.yaml",
+            "{layers: [linear: {features: classes}], train: {epochs: 1, precision: f32}}");
   for (const auto& [name, value] : kinds) {
     Tensor rows({200, 48});
     std::vector<int> labels(100);
