@@ -105,6 +105,11 @@ bool pixels_differ(const InputRange& trained, const InputRange& given, bool is_m
   return is_many && (levels > 12 || (levels < 1.0 / 12 && given.max < trained.dim));
 }
 
+/// Whether pixels of this depth can be refused at all when they aren't a fair sample of a set.
+bool needs_measuring(const InputRange& trained, DType given) {
+  return trained.dtype != DType::u8 || given != DType::u8;
+}
+
 bool are_images(const Examples& examples) { return examples.inputs.shape().size() > 3; }
 
 /// Files of 8 and of 16 bits may share a split, as long as white is white in both.
@@ -114,8 +119,8 @@ void check_depths_alike(const Examples& examples) {
   std::map<DType, Indices> by_depth;
   for (std::int64_t i = 0; i < std::ssize(facts); ++i) by_depth[facts[i].dtype].push_back(i);
   if (by_depth.size() < 2) return;
-  const InputRange shallow = measure_range(examples, by_depth[DType::u8]);
-  const InputRange deep = measure_range(examples, by_depth[DType::u16]);
+  const InputRange shallow = measure_files(examples, by_depth[DType::u8]);
+  const InputRange deep = measure_files(examples, by_depth[DType::u16]);
   if (!pixels_differ(shallow, deep, true) || deep.max > shallow.max / 6) return;
   reject("{} and others are {}, but {} and others are {}; save them on the same scale",
          printable(examples.file(by_depth[DType::u8][0]).native()), describe(shallow),
@@ -169,9 +174,10 @@ void check_floats(const Model& model, const Examples& examples, bool is_many) {
 
 void check(const Model& model, const Examples& examples, FloatValues floats, bool is_many) {
   if (examples.size() == 0) return;
+  const std::optional<InputRange>& trained = provenance_of(model).inputs;
   if (!is_pixel(examples.inputs.dtype())) {
     if (floats != FloatValues::raw) check_floats(model, examples, is_many);
-  } else if (provenance_of(model).inputs) {
+  } else if (trained && (is_many || needs_measuring(*trained, examples.inputs.dtype()))) {
     check_pixels(model, measure_range(examples), is_many);
   }
 }
@@ -195,12 +201,12 @@ void check_files(const Model& model, const Examples& examples) {
   Indices deep;
   for (std::int64_t i = 0; i < examples.size(); ++i) {
     if (facts[i].dtype == DType::u16) deep.push_back(i);
-    if (facts[i].dtype == DType::u8 && trained->dtype == DType::u8) continue;
-    in_file(examples.file(i), [&] { check_pixels(model, measure_range(examples, {i}), false); });
+    if (!needs_measuring(*trained, facts[i].dtype)) continue;
+    in_file(examples.file(i), [&] { check_pixels(model, measure_files(examples, {i}), false); });
   }
   if (std::ssize(deep) < enough_examples) return;
   in_file(examples.file(deep[0]),
-          [&] { check_pixels(model, measure_range(examples, deep), true); });
+          [&] { check_pixels(model, measure_files(examples, deep), true); });
 }
 
 bool is_on_another_scale(const Model& model, const Examples& pixels) {

@@ -56,9 +56,7 @@ float typical_size(std::span<const float> values) {
   return quantile(std::move(sizes), 0.5);
 }
 
-}  // namespace
-
-InputRange measure_range(const Examples& examples, const Indices& rows) {
+InputRange measure(const Examples& examples, const Indices& rows) {
   const Tensor sample = read_sample(examples, rows);
   if (sample.empty()) return {};
   const std::span<const float> values = sample.values();
@@ -74,12 +72,8 @@ InputRange measure_range(const Examples& examples, const Indices& rows) {
     peaks.push_back(std::ranges::max(values.subspan(first, size)));
   const auto outside = std::ranges::count_if(values, [](float x) { return x < 0 || x > 1; });
 
-  DType dtype = is_pixel(examples.inputs.dtype()) ? examples.inputs.dtype() : DType::f32;
-  // A batch has the depth of its deepest file.
-  const Originals* originals = examples.originals.get();
-  if (originals != nullptr && !originals->facts.empty() && std::ssize(rows) < examples.size())
-    dtype = originals->facts[rows[0]].dtype;
-  return {.dtype = dtype,
+  const DType dtype = examples.inputs.dtype();
+  return {.dtype = is_pixel(dtype) ? dtype : DType::f32,
           .min = std::ranges::min(values),
           .max = std::ranges::max(peaks),
           .mean = mean,
@@ -90,10 +84,18 @@ InputRange measure_range(const Examples& examples, const Indices& rows) {
           .dim = quantile(peaks, 0.1)};
 }
 
+}  // namespace
+
 InputRange measure_range(const Examples& examples) {
   Indices rows(examples.size());
   std::iota(rows.begin(), rows.end(), 0);
-  return measure_range(examples, rows);
+  return measure(examples, rows);
+}
+
+InputRange measure_files(const Examples& examples, const Indices& rows) {
+  InputRange range = measure(examples, rows);
+  range.dtype = examples.originals->facts[rows[0]].dtype;  // The batch has that of the deepest.
+  return range;
 }
 
 }  // namespace convolt

@@ -8,7 +8,7 @@ namespace convolt {
 /// Of an evenly spaced sample, which is the same whether or not the examples are streamed.
 InputRange measure_range(const Examples& examples);
 
-/// The same of the examples at `rows`, which are of one depth if they are image files.
-InputRange measure_range(const Examples& examples, const Indices& rows);
+/// The same of the image files at `rows`, which are of one depth.
+InputRange measure_files(const Examples& examples, const Indices& rows);
 
 }  // namespace convolt

@@ -147,9 +147,10 @@ Model& Model::set(const std::vector<std::string>& assignments) {
     for (const std::string& assignment : assignments) apply_override(root, assignment);
     return root;
   };
-  // The normalisation follows the input, unless it is assigned too.
-  const Shape input = read_input(section(overridden(*this), "input"));
-  const yaml::Node root = overridden(Model(*this).set_input(input));
+  yaml::Node root = overridden(*this);
+  // The normalisation follows a grey input, unless it is assigned too.
+  if (const Shape input = read_input(section(root, "input")); !input.empty() && input[0] == 1)
+    root = overridden(Model(*this).set_input(input));
   Model changed = ModelFile::read(root, origin_);
   changed.fit_.lacks_background = fit_.lacks_background && !states_background(root);
   changed.provenance_ = provenance_;
