@@ -11,8 +11,8 @@
 
 #include "convolt/error.hpp"
 #include "core/internals.hpp"
-#include "network/engine.hpp"
 #include "runtime/trial_operands.hpp"
+#include "session/engine.hpp"
 
 namespace {
 

@@ -28,7 +28,7 @@ file(GLOB samples CONFIGURE_DEPENDS ${root}/tests/formats/*_samples.cpp)
 add_executable(write_corpus write_corpus.cpp ${samples})
 
 # The model file needs only the tables of keys from these, so they go without instrumentation.
-file(GLOB tables CONFIGURE_DEPENDS ${root}/src/graph/*.cpp ${root}/src/ops/*.cpp)
+file(GLOB_RECURSE tables CONFIGURE_DEPENDS ${root}/src/ir/*.cpp ${root}/src/ops/*.cpp)
 add_library(tables OBJECT ${tables})
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
@@ -36,7 +36,8 @@ add_compile_options(${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
 add_link_options(${sanitizers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/model/*.cpp)
+     ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/frontends/yaml/*.cpp
+     ${root}/src/data/fit_channels.cpp)
 list(FILTER sources EXCLUDE REGEX /formats/image/optional/)
 set_source_files_properties(${root}/src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_VERSION="0")

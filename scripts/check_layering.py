@@ -9,19 +9,21 @@ from pathlib import Path, PurePosixPath
 # From the bottom up. A layer may include itself and those before it.
 LAYERS = [
     "core",
-    "graph",
+    "ir",
     "ops",
     "passes",
     "runtime",
     "backends",
     "formats",
     "dist",
-    "model",
     "data",
-    "operators",
-    "network",
+    "report",
+    "objective",
+    "frontends",
+    "session",
     "train",
-    "capi",
+    "tasks",
+    "c",  # Of bindings/.
 ]
 
 # Each public header counts as part of the lowest layer that may use it.
@@ -41,10 +43,8 @@ PUBLIC_HEADERS = {
     "runtime": ["device", "device_stream", "device_tensor", "sharded_tensor"],
     "formats": ["files"],
     "dist": ["communicator"],
-    "model": ["model", "setting"],
-    "data": ["dataset", "image"],
-    "operators": ["dropout", "loss_scaler", "operator"],
-    "network": ["inspect", "network", "onnx", "predictor"],
+    "data": ["dataset", "image", "model", "setting"],
+    "session": ["dropout", "inspect", "loss_scaler", "network", "onnx", "operator", "predictor"],
     "train": ["convolt", "evaluation", "runs", "survey", "training"],
 }
 
@@ -63,7 +63,7 @@ SUFFIXES = {".cpp", ".hpp", ".cu", ".cuh", ".c", ".h"}
 
 
 def layer_of(path: PurePosixPath) -> str | None:
-    """The layer of a header as it is included: "graph/graph.hpp", "convolt/model.hpp"."""
+    """The layer of a header as it is included: "ir/graph.hpp", "convolt/model.hpp"."""
     if path.parts[0] == "convolt":
         return next((layer for layer, names in PUBLIC_HEADERS.items() if path.stem in names), None)
     return path.parts[0] if path.parts[0] in LAYERS else None
@@ -78,13 +78,13 @@ def fault(file: PurePosixPath, header: PurePosixPath, quoted: bool) -> str | Non
     top, own = file.parts[0], file.relative_to(file.parts[0])
     is_public, target = header.parts[0] == "convolt", layer_of(header)
     if ".." in header.parts:
-        return "a header is named from src/ or include/, never through '..'"
+        return "a header is named from its top folder, never through '..'"
     if not (quoted or is_public or target):
         for backend, pattern in VENDOR_HEADERS.items():
             if pattern.match(str(header)) and backend_of(own) != backend:
                 return f"this header belongs inside src/backends/{backend}"
         return None
-    if top != "src" and not is_public:
+    if top not in ("src", "bindings") and not is_public:
         is_neighbour = top in CLIENTS and len(header.parts) == 1
         return None if is_neighbour else f"{top}/ may use only the public headers"
     if top in CLIENTS:
@@ -100,7 +100,7 @@ def fault(file: PurePosixPath, header: PurePosixPath, quoted: bool) -> str | Non
 
 
 def faults(root: Path) -> Iterator[str]:
-    for folder in ["include", "src", *CLIENTS]:
+    for folder in ["include", "src", "bindings", *CLIENTS]:
         for path in sorted((root / folder).rglob("*")):
             if path.suffix not in SUFFIXES:
                 continue

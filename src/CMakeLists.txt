@@ -7,13 +7,15 @@ find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 include(ImageLibraries)
 
-set(folders core graph ops passes runtime formats dist model data operators network train capi)
+set(folders core ir ops passes runtime formats dist data report objective frontends session train
+    tasks ../bindings/c)
 list(TRANSFORM folders APPEND /*.cpp OUTPUT_VARIABLE patterns)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
 list(FILTER sources EXCLUDE REGEX /formats/image/optional/)
 
 add_library(convolt_objects OBJECT ${sources})
 target_include_directories(convolt_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_include_directories(convolt_objects PRIVATE ../bindings)
 target_compile_definitions(convolt_objects PUBLIC CONVOLT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(convolt_objects
   PUBLIC fmt::fmt

@@ -21,12 +21,12 @@ file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */*_test
 list(TRANSFORM suites REPLACE "/.*" "")
 list(REMOVE_DUPLICATES suites)
 foreach(suite ${suites})
-  file(GLOB sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${suite}/*.cpp)
   add_executable(test_${suite} ${sources})
   target_link_libraries(test_${suite} PRIVATE test_support)
   gtest_discover_tests(test_${suite} TEST_FILTER -${alone} ${discovery})
 endforeach()
-gtest_discover_tests(test_network TEST_FILTER ${alone} ${discovery} RUN_SERIAL ON)
+gtest_discover_tests(test_session TEST_FILTER ${alone} ${discovery} RUN_SERIAL ON)
 
 # These tests start the built programs and read their JSON.
 find_package(nlohmann_json REQUIRED)
@@ -44,8 +44,9 @@ endforeach()
 # As a caller with CUDA code of its own.
 if(TARGET convolt_cuda)
   find_package(CUDAToolkit REQUIRED)
-  target_link_libraries(test_operators PRIVATE CUDA::cudart_static)
-  set_source_files_properties(operators/operator_test.cpp PROPERTIES COMPILE_DEFINITIONS WITH_CUDA)
+  target_link_libraries(test_session PRIVATE CUDA::cudart_static)
+  set_source_files_properties(session/operator/operator_test.cpp
+    PROPERTIES COMPILE_DEFINITIONS WITH_CUDA)
 endif()
 
 # The CPU's kernels once more for each lesser instruction set.
@@ -62,7 +63,7 @@ set_tests_properties(cuda_kernels_as_on_turing PROPERTIES
 
 # Turing leaves norms unfolded, and Ampere folds them with products of single warps.
 foreach(capability 75 80)
-  add_test(NAME cuda_folded_norms_as_on_${capability} COMMAND test_network
+  add_test(NAME cuda_folded_norms_as_on_${capability} COMMAND test_session
     --gtest_filter=*FoldedNorms*cuda*)
   set_tests_properties(cuda_folded_norms_as_on_${capability} PROPERTIES
     ENVIRONMENT CONVOLT_CUDA_CAPABILITY=${capability} SKIP_REGULAR_EXPRESSION "SKIPPED")

@@ -6,11 +6,11 @@
 #include "core/tensor_type.hpp"
 #include "core/text.hpp"
 #include "data/batch.hpp"
+#include "data/class_order.hpp"
 #include "data/originals.hpp"
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
-#include "model/class_order.hpp"
 
 namespace convolt {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "convolt/dataset.hpp"
+#include "data/provenance.hpp"
 #include "formats/image/image.hpp"
-#include "model/provenance.hpp"
 
 namespace convolt {
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "convolt/dataset.hpp"
-#include "model/provenance.hpp"
+#include "data/provenance.hpp"
 
 /// Telling inputs of another kind or scale from those that are merely unusual. Each check throws
 /// `ErrorCode::invalid_data`, and only where the difference is plain.

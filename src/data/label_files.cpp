@@ -5,13 +5,13 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "data/class_order.hpp"
 #include "data/file_set.hpp"
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/limits.hpp"
 #include "formats/list_label.hpp"
 #include "formats/text_encoding.hpp"
-#include "model/class_order.hpp"
 
 namespace convolt {
 namespace {

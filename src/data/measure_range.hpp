@@ -1,7 +1,7 @@
 #pragma once
 
+#include "data/provenance.hpp"
 #include "data/rows.hpp"
-#include "model/provenance.hpp"
 
 namespace convolt {
 

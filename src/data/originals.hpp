@@ -1,7 +1,7 @@
 #pragma once
 
 #include "convolt/dataset.hpp"
-#include "model/provenance.hpp"
+#include "data/provenance.hpp"
 
 namespace convolt {
 

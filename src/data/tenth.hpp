@@ -2,8 +2,8 @@
 
 #include <string>
 
+#include "data/provenance.hpp"
 #include "data/rows.hpp"
-#include "model/provenance.hpp"
 
 namespace convolt {
 

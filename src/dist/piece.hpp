@@ -1,7 +1,7 @@
 #pragma once
 
 #include "dist/shard.hpp"
-#include "ops/strided.hpp"
+#include "ops/tensor/strided.hpp"
 
 namespace convolt {
 

@@ -9,7 +9,7 @@
 #include "dist/piece.hpp"
 #include "formats/file.hpp"
 #include "formats/safetensors.hpp"
-#include "ops/linear.hpp"
+#include "ops/nn/linear.hpp"
 
 namespace convolt {
 

@@ -3,9 +3,9 @@
 // What the file of an operator family needs to define its layers, gradients and reference loops.
 
 #include "core/fail.hpp"
-#include "graph/backprop.hpp"
-#include "graph/layer_builder.hpp"
-#include "graph/operands.hpp"
+#include "ir/backprop.hpp"
+#include "ir/layer_builder.hpp"
+#include "ir/operands.hpp"
 
 namespace convolt {
 

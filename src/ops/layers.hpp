@@ -1,6 +1,6 @@
 #pragma once
 
-#include "graph/layer.hpp"
+#include "ir/layer.hpp"
 
 namespace convolt {
 

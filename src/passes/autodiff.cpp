@@ -1,8 +1,8 @@
 #include "passes/autodiff.hpp"
 
 #include "core/fail.hpp"
-#include "graph/backprop.hpp"
-#include "ops/join.hpp"
+#include "ir/backprop.hpp"
+#include "ops/tensor/join.hpp"
 
 namespace convolt {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "ops/batch_norm.hpp"
-#include "ops/conv_norm.hpp"
-#include "ops/covariance.hpp"
-#include "ops/mask.hpp"
-#include "ops/pool.hpp"
+#include "ops/nn/batch_norm.hpp"
+#include "ops/nn/conv_norm.hpp"
+#include "ops/nn/covariance.hpp"
+#include "ops/nn/mask.hpp"
+#include "ops/nn/pool.hpp"
 #include "passes/prune.hpp"
 
 namespace convolt {

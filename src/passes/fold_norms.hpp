@@ -2,8 +2,8 @@
 
 #include <functional>
 
-#include "graph/graph.hpp"
-#include "ops/conv.hpp"
+#include "ir/graph.hpp"
+#include "ops/nn/conv.hpp"
 
 namespace convolt {
 

@@ -3,16 +3,16 @@
 #include <algorithm>
 #include <optional>
 
-#include "ops/activation.hpp"
-#include "ops/batch_norm.hpp"
-#include "ops/conv.hpp"
-#include "ops/conv_norm.hpp"
-#include "ops/conv_pool.hpp"
-#include "ops/fold_batch_norm.hpp"
-#include "ops/join.hpp"
-#include "ops/linear.hpp"
-#include "ops/mask.hpp"
-#include "ops/pool.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/batch_norm.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/conv_norm.hpp"
+#include "ops/nn/conv_pool.hpp"
+#include "ops/nn/fold_batch_norm.hpp"
+#include "ops/nn/linear.hpp"
+#include "ops/nn/mask.hpp"
+#include "ops/nn/pool.hpp"
+#include "ops/tensor/join.hpp"
 #include "passes/prune.hpp"
 
 namespace convolt {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <utility>
 
-#include "ops/collective.hpp"
+#include "ops/tensor/collective.hpp"
 
 namespace convolt {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 namespace convolt {
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
-#include "graph/layer_builder.hpp"
+#include "ir/layer_builder.hpp"
 
 namespace convolt {
 

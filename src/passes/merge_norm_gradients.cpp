@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "ops/activation.hpp"
-#include "ops/batch_norm.hpp"
-#include "ops/norm_conv_grad.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/batch_norm.hpp"
+#include "ops/nn/norm_conv_grad.hpp"
 #include "passes/prune.hpp"
 
 namespace convolt {

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <optional>
 
-#include "ops/activation.hpp"
-#include "ops/batch_norm.hpp"
-#include "ops/dropout.hpp"
-#include "ops/join.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/batch_norm.hpp"
+#include "ops/nn/dropout.hpp"
+#include "ops/tensor/join.hpp"
 
 namespace convolt {
 namespace {

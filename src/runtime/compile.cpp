@@ -4,8 +4,8 @@
 #include <map>
 
 #include "core/fail.hpp"
-#include "ops/collective.hpp"
-#include "ops/weighted.hpp"
+#include "ops/nn/weighted.hpp"
+#include "ops/tensor/collective.hpp"
 #include "runtime/ranks.hpp"
 
 namespace convolt {

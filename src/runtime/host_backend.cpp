@@ -5,7 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/host_memory.hpp"
-#include "graph/operands.hpp"
+#include "ir/operands.hpp"
 
 namespace convolt {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "convolt/device.hpp"
-#include "graph/problem.hpp"
+#include "ir/problem.hpp"
 
 namespace convolt {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "ops/join.hpp"
-#include "ops/linear.hpp"
+#include "ops/nn/linear.hpp"
+#include "ops/tensor/join.hpp"
 #include "runtime/trial_operands.hpp"
 #include "runtime/tuner.hpp"
 

@@ -3,7 +3,7 @@
 #include <set>
 
 #include "convolt/sharded_tensor.hpp"
-#include "ops/optimizer.hpp"
+#include "ops/optim/optimizer.hpp"
 #include "runtime/program.hpp"
 
 namespace convolt {
@@ -29,7 +29,7 @@ struct Bank {
   std::optional<UpdateRule> rule;  ///< Unset for those, and for frozen parameters.
   int64_t size = 0;    ///< With zeros after each parameter that keep the next one aligned.
   std::string name;    ///< What its buffers' bindings start with.
-  bool table = false;  ///< It is a single table, which has no flat buffers; see ops/table.hpp.
+  bool table = false;  ///< It is a single table, which has no flat buffers; see ops/nn/table.hpp.
 
   std::string weights() const { return part_binding(name, "weights"); }
   std::string working_copy() const { return name + ":working"; }  ///< Unless `dtype` is f32.

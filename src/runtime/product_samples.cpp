@@ -7,9 +7,9 @@
 
 #include "core/parallel.hpp"
 #include "core/sampling.hpp"
-#include "ops/activation.hpp"
-#include "ops/conv_pool.hpp"
-#include "ops/linear.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/conv_pool.hpp"
+#include "ops/nn/linear.hpp"
 
 namespace convolt {
 namespace {

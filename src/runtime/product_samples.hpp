@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "convolt/tensor.hpp"
-#include "graph/problem.hpp"
+#include "ir/problem.hpp"
 
 namespace convolt {
 

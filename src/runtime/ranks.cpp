@@ -1,7 +1,7 @@
 #include "runtime/ranks.hpp"
 
 #include "core/fail.hpp"
-#include "ops/collective.hpp"
+#include "ops/tensor/collective.hpp"
 
 namespace convolt {
 

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "ops/activation.hpp"
-#include "ops/conv.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/conv.hpp"
 
 namespace convolt {
 namespace {

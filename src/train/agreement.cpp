@@ -2,8 +2,8 @@
 
 #include "core/fail.hpp"
 #include "formats/stored_array.hpp"
-#include "network/snapshot.hpp"
-#include "train/run_identity.hpp"
+#include "session/weights/snapshot.hpp"
+#include "train/run/run_identity.hpp"
 
 namespace convolt {
 namespace {

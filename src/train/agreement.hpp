@@ -4,7 +4,7 @@
 #include <type_traits>
 
 #include "dist/together.hpp"
-#include "train/history.hpp"
+#include "train/run/history.hpp"
 
 // How the ranks of a run stay of one mind. All ranks call each of these together; for a process by
 // itself they do nothing.

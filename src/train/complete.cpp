@@ -6,8 +6,8 @@
 #include "core/tensor_type.hpp"
 #include "data/input_range.hpp"
 #include "data/learnable.hpp"
-#include "model/key_places.hpp"
-#include "model/layers.hpp"
+#include "frontends/yaml/key_places.hpp"
+#include "frontends/yaml/layers.hpp"
 
 namespace convolt {
 namespace {

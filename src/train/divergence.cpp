@@ -8,7 +8,7 @@
 
 #include "core/convert.hpp"
 #include "core/fail.hpp"
-#include "network/snapshot.hpp"
+#include "session/weights/snapshot.hpp"
 
 namespace convolt {
 namespace {

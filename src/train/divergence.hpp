@@ -1,7 +1,7 @@
 #pragma once
 
 #include "convolt/evaluation.hpp"
-#include "train/history.hpp"
+#include "train/run/history.hpp"
 
 namespace convolt {
 

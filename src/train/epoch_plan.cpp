@@ -5,7 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
-#include "network/blueprint.hpp"
+#include "session/blueprint.hpp"
 
 namespace convolt {
 

@@ -6,9 +6,9 @@
 
 #include "core/fail.hpp"
 #include "core/internals.hpp"
-#include "model/class_order.hpp"
-#include "model/layers.hpp"
-#include "network/engine.hpp"
+#include "data/class_order.hpp"
+#include "frontends/yaml/layers.hpp"
+#include "session/engine.hpp"
 #include "train/scorer.hpp"
 
 namespace convolt {

@@ -5,11 +5,11 @@
 
 #include "core/fail.hpp"
 #include "core/internals.hpp"
-#include "model/key_places.hpp"
-#include "network/engine.hpp"
-#include "network/resident_training.hpp"
-#include "ops/loss.hpp"
-#include "ops/tally.hpp"
+#include "frontends/yaml/key_places.hpp"
+#include "ops/loss/loss.hpp"
+#include "ops/loss/rank_label.hpp"
+#include "session/engine.hpp"
+#include "train/resident_training.hpp"
 
 namespace convolt {
 namespace {
@@ -88,7 +88,7 @@ Scorer::Scorer(Network& network, const Examples& examples, std::int64_t batch, b
   }
   if (examples.size() == 0 && examples.inputs.empty()) return;
   const TestAugmentation& views = network.model().recipe().test_augment;
-  tallies_ = classes_ >= many_classes && classes_ <= Tally::max_classes &&
+  tallies_ = classes_ >= many_classes && classes_ <= RankLabel::max_classes &&
              loss_ == Loss::cross_entropy && !views.flip && views.shift == 0;
   pass_.emplace(network, examples, batch > 0 ? batch : inference_batch(network.model()), repeated,
                 tallies_);
@@ -118,23 +118,23 @@ Evaluation Scorer::tally(ClassReport* report) {
   pass_->run([&](std::int64_t first, const Tensor& logits) {
     const std::span<const float> values = logits.values();
     for (std::int64_t i = 0; i < logits.shape()[0]; ++i) {
-      const std::int64_t width = tallies_ ? std::int64_t{Tally::columns} : classes_;
+      const std::int64_t width = tallies_ ? std::int64_t{RankLabel::columns} : classes_;
       const std::span<const float> row = values.subspan(i * width, width);
       const int label = examples_.labels[first + i];
-      const double surprise = tallies_ ? row[Tally::loss] : loss_of(loss_, row, label);
+      const double surprise = tallies_ ? row[RankLabel::loss] : loss_of(loss_, row, label);
       loss += surprise;
       if (std::isnan(surprise)) continue;
-      const std::int64_t rank = tallies_ ? std::llround(row[Tally::rank]) : rank_of(label, row);
+      const std::int64_t rank = tallies_ ? std::llround(row[RankLabel::rank]) : rank_of(label, row);
       correct += rank == 0 ? 1 : 0;
       among_five += rank < 5 ? 1 : 0;
       if (report == nullptr) continue;
       const auto guess =
-          static_cast<int>(tallies_ ? std::lround(row[Tally::guess])
+          static_cast<int>(tallies_ ? std::lround(row[RankLabel::guess])
                                     : std::max_element(row.begin(), row.end()) - row.begin());
       ++report->classes[label].guesses[guess];
       if (guess == label) continue;
       const double probability =
-          tallies_ ? row[Tally::probability] : probability_of(loss_, row, guess);
+          tallies_ ? row[RankLabel::probability] : probability_of(loss_, row, guess);
       keep_surest(report->mistakes, {first + i, guess, probability});
     }
   });

@@ -4,7 +4,7 @@
 #include <span>
 
 #include "convolt/evaluation.hpp"
-#include "network/inference_pass.hpp"
+#include "train/inference_pass.hpp"
 
 namespace convolt {
 

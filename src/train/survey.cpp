@@ -8,8 +8,8 @@
 #include "data/originals.hpp"
 #include "data/roles.hpp"
 #include "formats/file.hpp"
+#include "report/html.hpp"
 #include "train/report/contact_sheet.hpp"
-#include "train/report/html.hpp"
 
 namespace convolt {
 namespace {

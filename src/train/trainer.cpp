@@ -3,18 +3,18 @@
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
 #include "data/learnable.hpp"
-#include "network/replica.hpp"
-#include "network/snapshot.hpp"
-#include "network/training_steps.hpp"
+#include "session/weights/snapshot.hpp"
 #include "train/agreement.hpp"
 #include "train/divergence.hpp"
 #include "train/epoch_plan.hpp"
 #include "train/pace.hpp"
+#include "train/replica.hpp"
 #include "train/report/report.hpp"
-#include "train/run_folder.hpp"
-#include "train/run_summary.hpp"
+#include "train/run/run_folder.hpp"
+#include "train/run/run_summary.hpp"
 #include "train/scorer.hpp"
 #include "train/training_data.hpp"
+#include "train/training_steps.hpp"
 
 namespace convolt {
 namespace {

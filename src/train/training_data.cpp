@@ -1,10 +1,10 @@
 #include "train/training_data.hpp"
 
 #include "core/internals.hpp"
+#include "data/class_order.hpp"
 #include "data/measure_range.hpp"
 #include "data/originals.hpp"
-#include "model/class_order.hpp"
-#include "network/engine.hpp"
+#include "session/engine.hpp"
 
 namespace convolt {
 

@@ -2,7 +2,7 @@
 
 #include "convolt/dataset.hpp"
 #include "convolt/network.hpp"
-#include "model/provenance.hpp"
+#include "data/provenance.hpp"
 
 /// Keeping what a network says about itself true of the data that it is trained on.
 namespace convolt {

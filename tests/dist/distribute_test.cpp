@@ -1,13 +1,13 @@
-#include "network/distribute.hpp"
+#include "session/step/distribute.hpp"
 
 #include <gtest/gtest.h>
 
 #include <algorithm>
 #include <set>
 
-#include "network/graphs.hpp"
-#include "network/parameter_plan.hpp"
-#include "ops/collective.hpp"
+#include "ops/tensor/collective.hpp"
+#include "session/step/graphs.hpp"
+#include "session/step/parameter_plan.hpp"
 
 namespace convolt::test {
 namespace {

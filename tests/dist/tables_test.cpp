@@ -8,7 +8,7 @@
 
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
-#include "network/engine.hpp"
+#include "session/engine.hpp"
 #include "support/files.hpp"
 #include "train/toy.hpp"
 

@@ -175,7 +175,7 @@ class Pages(unittest.TestCase):
             self.assertEqual(set(re.findall(r"--[a-z-]+", synopsis[0])) - flags, set())
 
     def test_capabilities_name_real_tests(self) -> None:
-        sources = "".join(file.read_text() for file in ROOT.glob("tests/*/*_test.cpp"))
+        sources = "".join(file.read_text() for file in ROOT.glob("tests/**/*_test.cpp"))
         tests = {".".join(pair) for pair in re.findall(r"TEST\w*\((\w+),\s+(\w+)\)", sources)}
         named = set(
             re.findall(r"`([A-Z]\w+\.[A-Z]\w+)`", (ROOT / "docs/capabilities.md").read_text())

@@ -1,7 +1,7 @@
 // Batch norm folded through the 1 × 1 convolution before it, and its gradient merged with that of
 // the one after it, against the layers by themselves.
 
-#include "ops/conv_norm.hpp"
+#include "ops/nn/conv_norm.hpp"
 
 #include <fmt/core.h>
 
@@ -12,7 +12,7 @@
 #include "core/internals.hpp"
 #include "core/random.hpp"
 #include "ops/kernel_check.hpp"
-#include "ops/norm_conv_grad.hpp"
+#include "ops/nn/norm_conv_grad.hpp"
 #include "ops/training_graph.hpp"
 #include "support/devices.hpp"
 

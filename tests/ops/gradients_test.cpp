@@ -10,14 +10,14 @@
 #include <set>
 
 #include "core/sampling.hpp"
-#include "graph/operands.hpp"
-#include "model/layers.hpp"
-#include "network/blueprint.hpp"
+#include "frontends/yaml/layers.hpp"
+#include "ir/operands.hpp"
 #include "ops/cases.hpp"
 #include "ops/layers.hpp"
-#include "ops/step_state.hpp"
+#include "ops/optim/step_state.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/lower.hpp"
+#include "session/blueprint.hpp"
 
 namespace convolt::test {
 namespace {

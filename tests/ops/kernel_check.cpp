@@ -8,8 +8,8 @@
 #include <cstring>
 
 #include "core/convert.hpp"
-#include "graph/operands.hpp"
-#include "ops/step_state.hpp"
+#include "ir/operands.hpp"
+#include "ops/optim/step_state.hpp"
 #include "runtime/result_check.hpp"
 
 namespace convolt::test {

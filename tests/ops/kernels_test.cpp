@@ -9,11 +9,11 @@
 
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
-#include "network/graphs.hpp"
-#include "network/parameter_plan.hpp"
 #include "ops/cases.hpp"
 #include "ops/kernel_check.hpp"
-#include "ops/step_state.hpp"
+#include "ops/optim/step_state.hpp"
+#include "session/step/graphs.hpp"
+#include "session/step/parameter_plan.hpp"
 #include "support/devices.hpp"
 
 #ifdef CONVOLT_CPU_BACKEND

@@ -4,14 +4,14 @@
 
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
-#include "network/blueprint.hpp"
-#include "ops/rearrange.hpp"
+#include "ops/tensor/rearrange.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
 #include "passes/merge_norm_gradients.hpp"
 #include "passes/recompute.hpp"
 #include "runtime/program.hpp"
+#include "session/blueprint.hpp"
 
 namespace convolt::test {
 namespace {

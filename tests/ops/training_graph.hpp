@@ -4,7 +4,7 @@
 
 #include "convolt/device.hpp"
 #include "convolt/tensor.hpp"
-#include "graph/graph.hpp"
+#include "ir/graph.hpp"
 
 // The forward and backward passes of a few layers, with every operand in the test's hands.
 

@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "network/graphs.hpp"
+#include "session/step/graphs.hpp"
 
 namespace convolt {
 namespace {

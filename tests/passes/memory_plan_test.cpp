@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/random.hpp"
-#include "network/graphs.hpp"
-#include "network/parameter_plan.hpp"
+#include "session/step/graphs.hpp"
+#include "session/step/parameter_plan.hpp"
 #include "support/random_model.hpp"
 
 namespace convolt::test {

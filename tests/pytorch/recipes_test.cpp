@@ -1,7 +1,7 @@
 // Optimizers, schedules and losses against PyTorch's, on what make_recipe_fixtures.py writes.
 
 #include "formats/safetensors.hpp"
-#include "network/values.hpp"
+#include "session/values.hpp"
 #include "support/devices.hpp"
 #include "support/files.hpp"
 

@@ -16,13 +16,14 @@ def faults_of(file: str, header: str) -> str:
 class LayeringTest(unittest.TestCase):
     def test_allows_includes_that_point_down(self) -> None:
         for file, header in [
-            ("src/ops/a.cpp", '"graph/graph.hpp"'),
+            ("src/ops/a.cpp", '"ir/graph.hpp"'),
             ("src/ops/a.cpp", '"convolt/tensor.hpp"'),
             ("src/ops/a.cpp", "<vector>"),
             ("src/backends/cuda/kernels/a.cu", '"backends/cuda/b.hpp"'),
             ("src/backends/cuda/a.cpp", "<cudnn.h>"),
-            ("src/network/a.cpp", '"backends/cpu/cpu_backend.hpp"'),
+            ("src/session/a.cpp", '"backends/cpu/cpu_backend.hpp"'),
             ("include/convolt/network.hpp", '"convolt/model.hpp"'),
+            ("bindings/c/a.cpp", '"core/fail.hpp"'),
             ("cli/a.cpp", '"text.hpp"'),
             ("examples/a.cpp", "<convolt/convolt.hpp>"),
         ]:
@@ -31,9 +32,10 @@ class LayeringTest(unittest.TestCase):
 
     def test_names_the_line_and_the_rule_that_it_breaks(self) -> None:
         for file, header, reason in [
-            ("src/graph/a.cpp", '"ops/conv.hpp"', "graph lies below ops"),
-            ("src/graph/a.cpp", "<ops/conv.hpp>", "graph lies below ops"),
-            ("src/core/a.cpp", '"convolt/network.hpp"', "core lies below network"),
+            ("src/ir/a.cpp", '"ops/conv.hpp"', "ir lies below ops"),
+            ("src/ir/a.cpp", "<ops/conv.hpp>", "ir lies below ops"),
+            ("src/core/a.cpp", '"convolt/network.hpp"', "core lies below session"),
+            ("src/train/a.cpp", '"tasks/classify/a.hpp"', "train lies below tasks"),
             ("src/core/a.cpp", '"../ops/conv.hpp"', "never through '..'"),
             ("src/backends/cpu/a.cpp", '"backends/cuda/b.hpp"', "don't include each other"),
             ("src/backends/cpu/a.cpp", "<cuda_runtime.h>", "inside src/backends/cuda"),

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "ops/window.hpp"
+#include "ops/nn/window.hpp"
 
 namespace convolt::cpu {
 

@@ -102,7 +102,7 @@ const std::map<std::string_view, Offer> offers{
     {"square_sum", own<square_sum_kernel>},
     {"sum_rows", own<sum_rows_kernel>},
     {"take_rows", own<take_rows_kernel>},
-    {"tally", own<tally_kernel>},
+    {"rank_label", own<rank_label_kernel>},
     {"unscale", own<unscale_kernel>},
     {"update_rows", own<update_rows_kernel>},
     {"update_scale", own<update_scale_kernel>},

@@ -1,7 +1,7 @@
 #include "backends/cuda/matmul.hpp"
 
 #include "core/fail.hpp"
-#include "ops/activation.hpp"
+#include "ops/nn/activation.hpp"
 
 namespace convolt::cuda {
 namespace {

@@ -3,7 +3,7 @@
 #include <cublasLt.h>
 
 #include "backends/cuda/stream.hpp"
-#include "ops/linear.hpp"
+#include "ops/nn/linear.hpp"
 
 namespace convolt::cuda {
 

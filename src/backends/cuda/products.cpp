@@ -6,8 +6,8 @@
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
 #include "backends/cuda/matmul.hpp"
-#include "ops/activation.hpp"
-#include "ops/conv_pool.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/conv_pool.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {

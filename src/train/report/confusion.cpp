@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "core/portable.hpp"
-#include "train/report/html.hpp"
+#include "report/html.hpp"
 
 namespace convolt::html {
 namespace {

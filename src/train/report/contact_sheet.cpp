@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "train/report/html.hpp"
-#include "train/report/thumbnail.hpp"
+#include "report/html.hpp"
+#include "report/thumbnail.hpp"
 
 namespace convolt::html {
 namespace {

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <set>
 
-#include "network/layer_summaries.hpp"
-#include "train/report/html.hpp"
+#include "report/html.hpp"
+#include "session/layer_summaries.hpp"
 
 namespace convolt::html {
 namespace {

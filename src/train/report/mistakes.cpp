@@ -2,8 +2,8 @@
 
 #include <fmt/core.h>
 
-#include "train/report/html.hpp"
-#include "train/report/thumbnail.hpp"
+#include "report/html.hpp"
+#include "report/thumbnail.hpp"
 
 namespace convolt::html {
 

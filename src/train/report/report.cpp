@@ -1,12 +1,12 @@
 #include "train/report/report.hpp"
 
 #include "formats/file.hpp"
+#include "report/html.hpp"
 #include "train/report/confusion.hpp"
 #include "train/report/curves.hpp"
-#include "train/report/html.hpp"
 #include "train/report/layers.hpp"
 #include "train/report/mistakes.hpp"
-#include "train/run_summary.hpp"
+#include "train/run/run_summary.hpp"
 
 namespace convolt {
 namespace {

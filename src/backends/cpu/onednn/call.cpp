@@ -7,8 +7,8 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "core/fail.hpp"
 #include "core/fork.hpp"
-#include "ops/activation.hpp"
-#include "ops/weighted.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/weighted.hpp"
 
 namespace convolt::cpu {
 namespace {

@@ -3,9 +3,9 @@
 
 #include "backends/cpu/onednn/call.hpp"
 #include "backends/cpu/onednn/kernels.hpp"
-#include "ops/conv.hpp"
-#include "ops/conv_transpose.hpp"
-#include "ops/linear.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/conv_transpose.hpp"
+#include "ops/nn/linear.hpp"
 
 namespace convolt::cpu {
 namespace {

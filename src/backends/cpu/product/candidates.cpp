@@ -6,8 +6,8 @@
 #include "backends/cpu/product/kernels.hpp"
 #include "backends/cpu/scratch.hpp"
 #include "backends/cpu/vector/kernels.hpp"
-#include "ops/conv_pool.hpp"
-#include "ops/linear.hpp"
+#include "ops/nn/conv_pool.hpp"
+#include "ops/nn/linear.hpp"
 
 namespace convolt::cpu {
 namespace {

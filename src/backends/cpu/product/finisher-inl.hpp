@@ -43,7 +43,7 @@ class Finisher {
   /// The block lies within that part, on even lines and columns if there is a pool.
   void write(const Launch& launch, const Block& block) const {
     pools_ ? pool(launch, block) : copy(launch, block);
-    if (!activation_.is_clamp()) bend(launch.output<float>(), block);
+    if (!activation_.is_clamp()) activate(launch.output<float>(), block);
   }
 
  private:
@@ -99,14 +99,14 @@ class Finisher {
         });
   }
 
-  /// A curve comes afterward, on whole lines if it can: few channels would leave most lanes idle.
-  void bend(float* y, const Block& b) const {
+  /// A act comes afterward, on whole lines if it can: few channels would leave most lanes idle.
+  void activate(float* y, const Block& b) const {
     const int64_t side = pools_ ? 2 : 1;
     const int64_t pixels = b.width / side;
     const bool whole = b.channels == channels_;
     for (int64_t line = b.top / side; line < (b.top + b.height) / side; ++line) {
       const int64_t first = (b.example * height_ + line) * width_ + b.left / side;
-      Curve(activation_)
+      AnyActivation(activation_)
           .apply(y + first * channels_ + b.first_channel, whole ? 1 : pixels,
                  whole ? pixels * channels_ : b.channels, channels_);
     }

@@ -7,7 +7,7 @@
 
 #include "backends/cpu/product/lookahead.hpp"
 #include "backends/cpu/vector/simd-inl.hpp"
-#include "ops/activation.hpp"
+#include "ops/nn/activation.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {

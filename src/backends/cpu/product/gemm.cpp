@@ -117,8 +117,8 @@ bool hand_over(Region& region, Tile& tile) {
 
 void multiply(const Gemm& gemm, Lookahead& ahead) {
   const Clamp clamp(gemm.activation);
-  const bool curved = !gemm.activation.is_clamp();
-  const bool clamped = !curved && !gemm.activation.is_none();
+  const bool smooth = !gemm.activation.is_clamp();
+  const bool clamped = !smooth && !gemm.activation.is_none();
   const bool whole = gemm.depth <= most_depth || gemm.a.segment != 0;
   const int64_t run = whole ? gemm.depth : even_block(gemm.depth, most_depth);
 
@@ -157,7 +157,8 @@ void multiply(const Gemm& gemm, Lookahead& ahead) {
         tile_functions[(vectors - 1) * 8 + rows - 1](tile);
       }
     }
-    if (curved) Curve(gemm.activation).apply(gemm.c + column, gemm.rows, columns, gemm.c_step);
+    if (smooth)
+      AnyActivation(gemm.activation).apply(gemm.c + column, gemm.rows, columns, gemm.c_step);
   }
 }
 

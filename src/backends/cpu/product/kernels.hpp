@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cpu/team.hpp"
-#include "ops/conv.hpp"
+#include "ops/nn/conv.hpp"
 #include "runtime/kernel.hpp"
 
 namespace convolt::cpu {

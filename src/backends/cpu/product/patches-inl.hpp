@@ -6,7 +6,7 @@
 #endif
 
 #include "backends/cpu/product/gemm-inl.hpp"
-#include "ops/window.hpp"
+#include "ops/nn/window.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {

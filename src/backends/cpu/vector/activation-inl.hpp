@@ -8,7 +8,7 @@
 #include <hwy/contrib/math/math-inl.h>
 
 #include "backends/cpu/vector/simd-inl.hpp"
-#include "ops/activation.hpp"
+#include "ops/nn/activation.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
@@ -43,9 +43,9 @@ class Clamp {
 
 /// All the others. They cost enough for a call not to matter, and inlined they would make each
 /// kernel many times larger.
-class Curve {
+class AnyActivation {
  public:
-  explicit Curve(const Activation& activation)
+  explicit AnyActivation(const Activation& activation)
       : kind_(activation.kind), coefficient_(static_cast<float>(activation.coefficient)) {}
 
   HWY_INLINE Vec operator()(Vec x) const { return value(kind_, coefficient_, x); }
@@ -68,7 +68,7 @@ class Curve {
 
 template <class Body>
 HWY_INLINE auto with_activation(const Activation& activation, const Body& body) {
-  return activation.is_clamp() ? body(Clamp(activation)) : body(Curve(activation));
+  return activation.is_clamp() ? body(Clamp(activation)) : body(AnyActivation(activation));
 }
 
 }  // namespace convolt::cpu::HWY_NAMESPACE

@@ -1,6 +1,6 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/weighted.hpp"
+#include "ops/nn/weighted.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/activation.cpp"
@@ -38,7 +38,7 @@ HWY_INLINE Vec if_positive(Vec x, Vec then, Vec otherwise) {
 
 }  // namespace
 
-HWY_NOINLINE Vec Curve::value(Kind kind, float coefficient, Vec x) {
+HWY_NOINLINE Vec AnyActivation::value(Kind kind, float coefficient, Vec x) {
   if (kind == Kind::gelu) return x * normal_cdf(x, bell(x));
   const Vec a = splat(coefficient);
   switch (kind) {
@@ -50,7 +50,7 @@ HWY_NOINLINE Vec Curve::value(Kind kind, float coefficient, Vec x) {
   }
 }
 
-HWY_NOINLINE Vec Curve::slope_at_output(Kind kind, float coefficient, Vec y) {
+HWY_NOINLINE Vec AnyActivation::slope_at_output(Kind kind, float coefficient, Vec y) {
   const Vec one = splat(1);
   switch (kind) {
     case Kind::leaky_relu: return if_positive(y, one, splat(coefficient));
@@ -60,7 +60,7 @@ HWY_NOINLINE Vec Curve::slope_at_output(Kind kind, float coefficient, Vec y) {
   }
 }
 
-HWY_NOINLINE Vec Curve::slope_at_input(Kind kind, float coefficient, Vec x) {
+HWY_NOINLINE Vec AnyActivation::slope_at_input(Kind kind, float coefficient, Vec x) {
   if (kind == Kind::gelu) {
     const Vec height = bell(x);
     return hn::MulAdd(x * height, splat(0.39894228F), normal_cdf(x, height));
@@ -77,7 +77,7 @@ HWY_NOINLINE Vec Curve::slope_at_input(Kind kind, float coefficient, Vec x) {
   }
 }
 
-void Curve::apply(float* values, int64_t rows, int64_t width, int64_t step) const {
+void AnyActivation::apply(float* values, int64_t rows, int64_t width, int64_t step) const {
   for (int64_t row = 0; row < rows; ++row, values += step) {
     for_each_vector(0, width, [=, f = *this](int64_t i, auto io) CONVOLT_INLINE {
       io.store(f(io.load(values + i)), values + i);

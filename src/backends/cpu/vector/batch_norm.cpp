@@ -1,7 +1,7 @@
-#include "ops/batch_norm.hpp"
+#include "ops/nn/batch_norm.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/fold_batch_norm.hpp"
+#include "ops/nn/fold_batch_norm.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/batch_norm.cpp"

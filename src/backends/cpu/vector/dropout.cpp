@@ -2,7 +2,7 @@
 
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/dropout.hpp"
+#include "ops/nn/dropout.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/dropout.cpp"

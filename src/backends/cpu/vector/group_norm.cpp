@@ -3,7 +3,7 @@
 #include "backends/cpu/scratch.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/group_norm.hpp"
+#include "ops/nn/group_norm.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/group_norm.cpp"

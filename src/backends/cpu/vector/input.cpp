@@ -1,6 +1,6 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/load_batch.hpp"
+#include "ops/input/load_batch.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/input.cpp"

@@ -1,9 +1,9 @@
 // The losses that compare each output with a target of its own.
 
-#include "ops/loss.hpp"
+#include "ops/loss/loss.hpp"
 
 #include "backends/cpu/vector/kernels.hpp"
-#include "ops/step_state.hpp"
+#include "ops/optim/step_state.hpp"
 
 namespace convolt::cpu {
 

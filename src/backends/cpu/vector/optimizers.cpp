@@ -1,8 +1,8 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/adamw.hpp"
-#include "ops/muon.hpp"
-#include "ops/sgd.hpp"
+#include "ops/optim/adamw.hpp"
+#include "ops/optim/muon.hpp"
+#include "ops/optim/sgd.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/optimizers.cpp"

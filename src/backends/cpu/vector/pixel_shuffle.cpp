@@ -1,4 +1,4 @@
-#include "ops/pixel_shuffle.hpp"
+#include "ops/tensor/pixel_shuffle.hpp"
 
 #include "backends/cpu/vector/kernels.hpp"
 

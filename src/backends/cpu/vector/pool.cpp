@@ -1,4 +1,4 @@
-#include "ops/pool.hpp"
+#include "ops/nn/pool.hpp"
 #include "backends/cpu/stencil.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"

@@ -1,11 +1,11 @@
-#include "ops/softmax.hpp"
+#include "ops/nn/softmax.hpp"
 #include <numeric>
 #include "backends/cpu/scratch.hpp"
 
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/loss.hpp"
-#include "ops/step_state.hpp"
+#include "ops/loss/loss.hpp"
+#include "ops/optim/step_state.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/softmax.cpp"

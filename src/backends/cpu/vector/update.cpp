@@ -3,8 +3,8 @@
 
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
-#include "ops/gradients.hpp"
-#include "ops/step.hpp"
+#include "ops/optim/gradients.hpp"
+#include "ops/optim/step.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/update.cpp"

@@ -1,4 +1,4 @@
-#include "ops/upsample.hpp"
+#include "ops/nn/upsample.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
 

@@ -3,8 +3,8 @@
 #include "backends/cuda/cudnn/conv_graph.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "core/fail.hpp"
-#include "ops/conv.hpp"
-#include "ops/conv_transpose.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/conv_transpose.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {

@@ -1,7 +1,7 @@
 #include "backends/cuda/cudnn/conv_graph.hpp"
 
-#include "ops/activation.hpp"
-#include "ops/conv.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/conv.hpp"
 
 namespace convolt::cuda {
 namespace {

@@ -1,11 +1,11 @@
 // Batch norm's forward pass: one read for the sums, unless the convolution gave them, and then one
 // pass that normalises, adds the residual and activates.
 
-#include "ops/batch_norm.hpp"
+#include "ops/nn/batch_norm.hpp"
 
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
-#include "backends/cuda/kernels/curves.cuh"
-#include "ops/fold_batch_norm.hpp"
+#include "ops/nn/fold_batch_norm.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -70,9 +70,9 @@ __device__ void keep_statistics(const Columns& columns, const Arguments<T>& a,
   });
 }
 
-template <class T, int N, class Curve>
+template <class T, int N, class Act>
 __global__ void __launch_bounds__(block_threads, 3)
-    normalize(Columns columns, Curve curve, Arguments<T> a) {
+    normalize(Columns columns, Act act, Arguments<T> a) {
   await_inputs();
   Reals<T, N> scale = load<N>(a.weight, columns.column()).floats();
   const Reals<T, N> bias = load<N>(a.bias, columns.column()).floats();
@@ -105,14 +105,14 @@ __global__ void __launch_bounds__(block_threads, 3)
           const Reals<T, N> residual = fetched.residual.floats();
           each<N>([&](int i) { values[i] += residual[i]; });
         }
-        if constexpr (N == 8 && std::is_same_v<Curve, Clamp>) {
+        if constexpr (N == 8 && std::is_same_v<Act, Clamp>) {
           if (a.passed != nullptr) {
             unsigned bits = 0;
-            each<N>([&](int i) { bits |= curve.passes(values[i]) ? 1U << i : 0; });
+            each<N>([&](int i) { bits |= act.passes(values[i]) ? 1U << i : 0; });
             a.passed[index] = static_cast<uint8_t>(bits);
           }
         }
-        each<N>([&](int i) { values[i] = curve(values[i]); });
+        each<N>([&](int i) { values[i] = act(values[i]); });
         store(a.y, index, values);
       });
 }
@@ -160,9 +160,9 @@ Kernel batch_norm_kernel(const Problem& problem, const Gpu& gpu) {
   const bool needs_sums = training && !problem.input(BatchNorm::sums).present();
   const auto eps = problem.attrs.number("eps");
   const auto momentum = training ? problem.attrs.number("momentum") : 0;
-  const auto make = [&]<class T, int N>(auto curve) {
+  const auto make = [&]<class T, int N>(auto act) {
     const PowerSums<T, N, Real<T>, 2> sum(e, gpu);
-    const auto kernel = normalize<T, N, decltype(curve)>;
+    const auto kernel = normalize<T, N, decltype(act)>;
     const Columns columns = Columns::to_stream(
         e.rows(), e.channels / N, resident_blocks(gpu, kernel),
         needs_sums ? Columns::Direction::forwards : Columns::Direction::backwards);
@@ -176,11 +176,11 @@ Kernel batch_norm_kernel(const Problem& problem, const Gpu& gpu) {
                       arguments.sums = sums;
                       arguments.pivot = arguments.x;
                     }
-                    enqueue(launch, columns.grid(), kernel, columns, curve, arguments);
+                    enqueue(launch, columns.grid(), kernel, columns, act, arguments);
                   },
                   needs_sums ? totals * sizeof(Real<T>) + sum.scratch_bytes() : 0};
   };
-  return with_curve(problem.input().dtype, e.channels, Activation::of(problem.attrs), make);
+  return with_activation(problem.input().dtype, e.channels, Activation::of(problem.attrs), make);
 }
 
 Kernel fold_batch_norm_kernel(const Problem& problem, const Gpu&) {

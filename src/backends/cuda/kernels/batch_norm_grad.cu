@@ -2,9 +2,9 @@
 // activation read, the first sums g and g × the normalised x, which are the gradients of the bias
 // and the weight. The second takes their share out of g.
 
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
-#include "backends/cuda/kernels/curves.cuh"
-#include "ops/batch_norm.hpp"
+#include "ops/nn/batch_norm.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {
@@ -48,9 +48,9 @@ struct Normalizer {
 
 /// `Staged` is for a g that takes more than dy and x to find. It is then written to `g`, so that
 /// the second pass needn't read all that again.
-template <class T, int N, class Curve, bool Staged>
+template <class T, int N, class Act, bool Staged>
 __global__ void __launch_bounds__(block_threads, 2)
-    sum_gradients(Columns columns, Curve curve, Arguments<T> a, T* g, Sums<Real<T>, 2> to) {
+    sum_gradients(Columns columns, Act act, Arguments<T> a, T* g, Sums<Real<T>, 2> to) {
   await_inputs();
   const Normalizer<T, N> normalizer(columns, a);
   Reals<T, N> sums[2] = {};
@@ -76,10 +76,9 @@ __global__ void __launch_bounds__(block_threads, 2)
       each<N>([&](int i) { values[i] = (fetched.passed >> i & 1) != 0 ? values[i] : 0; });
     } else if (Staged && a.y != nullptr) {
       const Reals<T, N> y = fetched.y.floats();
-      each<N>([&](int i) { values[i] = curve.gradient(values[i], y[i]); });
+      each<N>([&](int i) { values[i] = act.gradient(values[i], y[i]); });
     } else {
-      each<N>(
-          [&](int i) { values[i] = curve.gradient_from_input(values[i], normalizer(i, x[i])); });
+      each<N>([&](int i) { values[i] = act.gradient_from_input(values[i], normalizer(i, x[i])); });
     }
     each<N>([&](int i) {
       sums[0][i] += values[i];
@@ -93,9 +92,9 @@ __global__ void __launch_bounds__(block_threads, 2)
 }
 
 /// `a.dy` may be `dx`. `share` is -1 / rows, or 0 if the moments didn't come from x.
-template <class T, int N, class Curve>
+template <class T, int N, class Act>
 __global__ void __launch_bounds__(block_threads, 2)
-    spread_gradients(Columns columns, Curve curve, Arguments<T> a, const Real<T>* dbias,
+    spread_gradients(Columns columns, Act act, Arguments<T> a, const Real<T>* dbias,
                      const Real<T>* dweight, Real<T> share, T* dx) {
   await_inputs();
   const Normalizer<T, N> normalizer(columns, a);
@@ -118,7 +117,7 @@ __global__ void __launch_bounds__(block_threads, 2)
         Reals<T, N> values = fetched.dy.floats();
         const Reals<T, N> x = fetched.x.floats();
         each<N>([&](int i) {
-          const Real<T> g = curve.gradient_from_input(values[i], normalizer(i, x[i]));
+          const Real<T> g = act.gradient_from_input(values[i], normalizer(i, x[i]));
           values[i] =
               fma(normalizer.scale[i], g, fma(slope[i], x[i] - normalizer.mean[i], offset[i]));
         });
@@ -146,43 +145,43 @@ bool is_staged(const Problem& problem) {
 
 Kernel first_pass(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.input().extents();
-  const auto make = [&]<class T, int N>(auto curve) {
-    using Curve = decltype(curve);
+  const auto make = [&]<class T, int N>(auto act) {
+    using Act = decltype(act);
     const auto kernel =
-        is_staged(problem) ? sum_gradients<T, N, Curve, true> : sum_gradients<T, N, Curve, false>;
+        is_staged(problem) ? sum_gradients<T, N, Act, true> : sum_gradients<T, N, Act, false>;
     const Columns columns = Columns::to_sum(e.rows(), e.channels / N, resident_blocks(gpu, kernel));
     const int g_slot = problem.output(Slot::dsum).present() ? Slot::dsum : Slot::dx;
     return Kernel{[=](const Launch& launch) {
                     const Sums<Real<T>, 2> to{{launch.output<Real<T>>(Slot::dbias),
                                                launch.output<Real<T>>(Slot::dweight)},
                                               static_cast<Real<T>*>(launch.scratch)};
-                    enqueue(launch, columns.grid(), kernel, columns, curve, arguments_of<T>(launch),
+                    enqueue(launch, columns.grid(), kernel, columns, act, arguments_of<T>(launch),
                             launch.output<T>(g_slot), to);
                     finish_sums(launch, to, columns.row_blocks(), e.channels);
                   },
                   Sums<Real<T>, 2>::scratch_bytes(columns.row_blocks(), e.channels)};
   };
-  return with_curve(problem.input().dtype, e.channels, Activation::of(problem.attrs), make);
+  return with_activation(problem.input().dtype, e.channels, Activation::of(problem.attrs), make);
 }
 
 Kernel second_pass(const Problem& problem, const Gpu& gpu, bool own_moments = true) {
   const Extents e = problem.input().extents();
   const bool staged = is_staged(problem);
   const int g_slot = problem.output(Slot::dsum).present() ? Slot::dsum : Slot::dx;
-  const auto make = [&]<class T, int N>(auto curve) {
-    const auto kernel = spread_gradients<T, N, decltype(curve)>;
+  const auto make = [&]<class T, int N>(auto act) {
+    const auto kernel = spread_gradients<T, N, decltype(act)>;
     const Columns columns =
         Columns::to_stream(e.rows(), e.channels / N, resident_blocks(gpu, kernel));
     return Kernel{[=](const Launch& launch) {
       Arguments<T> arguments = arguments_of<T>(launch);
       if (staged) arguments.dy = launch.output<T>(g_slot);
-      enqueue(launch, columns.grid(), kernel, columns, curve, arguments,
+      enqueue(launch, columns.grid(), kernel, columns, act, arguments,
               launch.output<Real<T>>(Slot::dbias), launch.output<Real<T>>(Slot::dweight),
               static_cast<Real<T>>(own_moments ? -1.0 / e.rows() : 0), launch.output<T>(Slot::dx));
     }};
   };
-  return with_curve(problem.input().dtype, e.channels,
-                    staged ? Activation{} : Activation::of(problem.attrs), make);
+  return with_activation(problem.input().dtype, e.channels,
+                         staged ? Activation{} : Activation::of(problem.attrs), make);
 }
 
 template <class R>

@@ -2,10 +2,10 @@
 // channels in registers and walks down a column of the image, so that it loads each input row once;
 // its neighbours' loads of the same pixels hit the L1 cache.
 
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
-#include "backends/cuda/kernels/curves.cuh"
 #include "backends/cuda/kernels/window.cuh"
-#include "ops/conv.hpp"
+#include "ops/nn/conv.hpp"
 
 namespace convolt::cuda {
 namespace {

@@ -7,11 +7,11 @@
 
 #include <bit>
 
-#include "backends/cuda/kernels/curves.cuh"
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/window.cuh"
-#include "ops/conv.hpp"
-#include "ops/linear.hpp"
-#include "ops/multiply.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/linear.hpp"
+#include "ops/tensor/multiply.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -165,7 +165,7 @@ struct Arguments {
 
 template <class T, class Terms>
 __global__ void __launch_bounds__(block_threads)
-    dot_products(Split split, Terms terms, AnyCurve curve, Arguments<T> a) {
+    dot_products(Split split, Terms terms, AnyActivation act, Arguments<T> a) {
   __shared__ Real<T> by_warp[block_threads / warp_threads];
   int64_t index = thread_index() >> (__ffs(split.threads) - 1);
   const int lane = threadIdx.x & (split.threads - 1);
@@ -201,7 +201,7 @@ __global__ void __launch_bounds__(block_threads)
     __syncthreads();
     for (int i = 1; writes && i < split.threads / warp_threads; ++i) sum += by_warp[warp + i];
   }
-  if (writes) a.output[index] = curve.activation.is_none() ? sum : curve(sum);
+  if (writes) a.output[index] = act.activation.is_none() ? sum : act(sum);
 }
 
 template <class Terms>
@@ -216,14 +216,14 @@ Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms, in
       std::min(std::bit_floor<uint64_t>(spare), std::bit_ceil<uint64_t>(ceil_div(term_count, 4))),
       1, block_threads));
   const Split split{type.size(), static_cast<int>(term_count), threads, type.shape[1]};
-  const AnyCurve curve(Activation::of(problem.attrs));
+  const AnyActivation act(Activation::of(problem.attrs));
   return with_any_type(type.dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       const Arguments<T> arguments{launch.input<T>(0), launch.input<T>(1),
                                    launch.input<T>(Weighted::bias),
                                    launch.input<T>(Weighted::residual), launch.output<T>()};
       enqueue(launch, Grid::over(split.outputs * split.threads), dot_products<T, Terms>, split,
-              terms, curve, arguments);
+              terms, act, arguments);
     }};
   });
 }

@@ -1,4 +1,4 @@
-#include "ops/dropout.hpp"
+#include "ops/nn/dropout.hpp"
 
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"

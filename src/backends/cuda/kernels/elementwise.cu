@@ -1,15 +1,15 @@
 // Activations, sums of two tensors, biases, and their gradients.
 
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
-#include "backends/cuda/kernels/curves.cuh"
-#include "ops/conv.hpp"
+#include "ops/nn/conv.hpp"
 
 namespace convolt::cuda {
 namespace {
 
-/// y = curve(x + bias + other), where bias and other may be null and y may be x.
-template <class T, int N, class Curve>
-__global__ void activate(int64_t count, Divisor columns, Curve curve, const T* x, const T* bias,
+/// y = act(x + bias + other), where bias and other may be null and y may be x.
+template <class T, int N, class Act>
+__global__ void activate(int64_t count, Divisor columns, Act act, const T* x, const T* bias,
                          const T* other, T* y) {
   await_inputs();
   const int64_t index = thread_index();
@@ -18,7 +18,7 @@ __global__ void activate(int64_t count, Divisor columns, Curve curve, const T* x
   const auto add = [&](const Reals<T, N>& more) { each<N>([&](int i) { values[i] += more[i]; }); };
   if (other != nullptr) add(load<N>(other, index).floats());
   if (int64_t row = index; bias != nullptr) add(load<N>(bias, columns.peel(row)).floats());
-  each<N>([&](int i) { values[i] = curve(values[i]); });
+  each<N>([&](int i) { values[i] = act(values[i]); });
   store(y, index, values);
 }
 
@@ -26,26 +26,26 @@ template <class T, int N>
 struct Slopes {
   Packed<T, N> dy, saved;
 
-  template <class Curve>
-  __device__ Reals<T, N> through(const Curve& curve) const {
+  template <class Act>
+  __device__ Reals<T, N> through(const Act& act) const {
     Reals<T, N> values = dy.floats();
     const Reals<T, N> kept = saved.floats();
-    each<N>([&](int i) { values[i] = curve.gradient(values[i], kept[i]); });
+    each<N>([&](int i) { values[i] = act.gradient(values[i], kept[i]); });
     return values;
   }
 };
 
-template <class T, int N, class Curve>
-__global__ void activate_back(int64_t count, Curve curve, const T* dy, const T* saved, T* dx) {
+template <class T, int N, class Act>
+__global__ void activate_back(int64_t count, Act act, const T* dy, const T* saved, T* dx) {
   await_inputs();
   const int64_t index = thread_index();
   if (index >= count) return;
-  store(dx, index, Slopes<T, N>{load<N>(dy, index), load<N>(saved, index)}.through(curve));
+  store(dx, index, Slopes<T, N>{load<N>(dy, index), load<N>(saved, index)}.through(act));
 }
 
-template <class T, int N, class Curve>
+template <class T, int N, class Act>
 __global__ void __launch_bounds__(block_threads)
-    activate_back_and_sum(Columns columns, Curve curve, const T* dy, const T* saved, T* dx,
+    activate_back_and_sum(Columns columns, Act act, const T* dy, const T* saved, T* dx,
                           Sums<T, 1> to) {
   await_inputs();
   Reals<T, N> sums[1] = {};
@@ -54,23 +54,23 @@ __global__ void __launch_bounds__(block_threads)
         return Slopes<T, N>{load<N>(dy, index), load<N>(saved, index)};
       },
       [&](int64_t index, const Slopes<T, N>& fetched) {
-        const Reals<T, N> values = fetched.through(curve);
+        const Reals<T, N> values = fetched.through(act);
         each<N>([&](int i) { sums[0][i] += values[i]; });
         store(dx, index, values);
       });
   hand_over(columns, sums, to);
 }
 
-/// `with_curve`, with tanh among those that have code of their own.
+/// `with_activation`, with tanh among those that have code of their own.
 template <class Maker>
-Kernel with_more_curves(const Problem& problem, int64_t run, const Maker& make) {
+Kernel with_more_activations(const Problem& problem, int64_t run, const Maker& make) {
   const Activation activation = Activation::of(problem.attrs);
-  return with_curve(problem.output().dtype, run, activation, [&]<class T, int N>(auto curve) {
-    if constexpr (N > 1 && std::is_same_v<decltype(curve), AnyCurve>) {
+  return with_activation(problem.output().dtype, run, activation, [&]<class T, int N>(auto act) {
+    if constexpr (N > 1 && std::is_same_v<decltype(act), AnyActivation>) {
       if (activation.kind == Activation::Kind::tanh)
         return make.template operator()<T, N>(Tanh<T>{});
     }
-    return make.template operator()<T, N>(curve);
+    return make.template operator()<T, N>(act);
   });
 }
 
@@ -87,11 +87,11 @@ Kernel activate_kernel(const Problem& problem, Sources sources) {
   // Without a bias the channels don't matter, nor does the layout.
   const bool by_channel = problem.input(sources.bias).present();
   const int64_t run = by_channel ? type.shape[1] : type.size();
-  return with_more_curves(problem, run, [&]<class T, int N>(auto curve) {
+  return with_more_activations(problem, run, [&]<class T, int N>(auto act) {
     const int64_t count = type.size() / N;
     const Divisor columns(by_channel ? run / N : 1);
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(count), activate<T, N, decltype(curve)>, count, columns, curve,
+      enqueue(launch, Grid::over(count), activate<T, N, decltype(act)>, count, columns, act,
               sources.in_place ? launch.output<T>() : launch.input<T>(),
               launch.input<T>(sources.bias), launch.input<T>(sources.other), launch.output<T>());
     }};
@@ -100,24 +100,26 @@ Kernel activate_kernel(const Problem& problem, Sources sources) {
 
 Kernel activation_grad_with_sums(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.output().extents();
-  const auto make = [&]<class T, int N>(auto curve) {
-    const auto kernel = activate_back_and_sum<T, N, decltype(curve)>;
+  const auto make = [&]<class T, int N>(auto act) {
+    const auto kernel = activate_back_and_sum<T, N, decltype(act)>;
     const Columns columns = Columns::to_sum(e.rows(), e.channels / N, resident_blocks(gpu, kernel));
     return Kernel{
         [=](const Launch& launch) {
           const Sums<T, 1> to{{launch.output<T>(1)}, static_cast<Real<T>*>(launch.scratch)};
-          enqueue(launch, columns.grid(), kernel, columns, curve, launch.input<T>(0),
+          enqueue(launch, columns.grid(), kernel, columns, act, launch.input<T>(0),
                   launch.input<T>(1), launch.output<T>(), to);
           finish_sums(launch, to, columns.row_blocks(), e.channels);
         },
         Sums<T, 1>::scratch_bytes(columns.row_blocks(), e.channels)};
   };
-  return with_curve(problem.output().dtype, e.channels, Activation::of(problem.attrs), make);
+  return with_activation(problem.output().dtype, e.channels, Activation::of(problem.attrs), make);
 }
 
 }  // namespace
 
-const void* any_kernel() { return reinterpret_cast<const void*>(activate<float, 1, AnyCurve>); }
+const void* any_kernel() {
+  return reinterpret_cast<const void*>(activate<float, 1, AnyActivation>);
+}
 
 Kernel activation_kernel(const Problem& problem, const Gpu&) {
   return activate_kernel(problem, {});
@@ -138,9 +140,9 @@ Kernel epilogue_kernel(const Problem& problem, const Gpu&) {
 Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu) {
   if (problem.output(1).present()) return activation_grad_with_sums(problem, gpu);
   const int64_t size = problem.output().size();
-  return with_more_curves(problem, size, [&]<class T, int N>(auto curve) {
+  return with_more_activations(problem, size, [&]<class T, int N>(auto act) {
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(size / N), activate_back<T, N, decltype(curve)>, size / N, curve,
+      enqueue(launch, Grid::over(size / N), activate_back<T, N, decltype(act)>, size / N, act,
               launch.input<T>(0), launch.input<T>(1), launch.output<T>());
     }};
   });

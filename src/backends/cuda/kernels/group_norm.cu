@@ -1,7 +1,7 @@
 // Group norm, with a block for each group of each example. The group stays in the caches between
 // the passes over it.
 
-#include "ops/group_norm.hpp"
+#include "ops/nn/group_norm.hpp"
 
 #include "backends/cuda/kernels/column_sums.cuh"
 

@@ -1,4 +1,4 @@
-#include "ops/load_batch.hpp"
+#include "ops/input/load_batch.hpp"
 
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"

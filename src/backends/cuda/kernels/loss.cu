@@ -1,10 +1,10 @@
 // The losses that compare each output with a target of its own.
 
-#include "ops/loss.hpp"
+#include "ops/loss/loss.hpp"
 
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "ops/step_state.hpp"
+#include "ops/optim/step_state.hpp"
 
 namespace convolt::cuda {
 namespace {

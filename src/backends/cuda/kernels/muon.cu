@@ -1,6 +1,6 @@
 // What Muon does around its matrix products.
 
-#include "ops/muon.hpp"
+#include "ops/optim/muon.hpp"
 
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"

@@ -1,4 +1,4 @@
-#include "ops/nce.hpp"
+#include "ops/loss/nce.hpp"
 
 #include "backends/cuda/kernels/table.cuh"
 

@@ -4,8 +4,8 @@
 
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "ops/adamw.hpp"
-#include "ops/sgd.hpp"
+#include "ops/optim/adamw.hpp"
+#include "ops/optim/sgd.hpp"
 
 namespace convolt::cuda {
 namespace {

@@ -1,4 +1,4 @@
-#include "ops/pixel_shuffle.hpp"
+#include "ops/tensor/pixel_shuffle.hpp"
 
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"

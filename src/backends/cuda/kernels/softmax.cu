@@ -1,14 +1,14 @@
 // Softmax and the loss. A group of neighbouring threads shares each line that lies side by side in
 // memory. Any other line has a single thread, and then it is the lines that lie side by side.
 
-#include "ops/softmax.hpp"
+#include "ops/nn/softmax.hpp"
 
 #include <bit>
 
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "ops/loss.hpp"
-#include "ops/step_state.hpp"
+#include "ops/loss/loss.hpp"
+#include "ops/optim/step_state.hpp"
 
 namespace convolt::cuda {
 namespace {

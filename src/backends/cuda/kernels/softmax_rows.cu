@@ -4,7 +4,7 @@
 
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "ops/softmax.hpp"
+#include "ops/nn/softmax.hpp"
 
 namespace convolt::cuda {
 namespace {

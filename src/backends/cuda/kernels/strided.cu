@@ -1,4 +1,4 @@
-#include "ops/strided.hpp"
+#include "ops/tensor/strided.hpp"
 
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/tables.hpp"

@@ -1,7 +1,7 @@
 // Reading a table's rows, adding up their gradients, and updating them.
 
 #include "backends/cuda/kernels/table.cuh"
-#include "ops/load_batch.hpp"
+#include "ops/input/load_batch.hpp"
 
 namespace convolt::cuda {
 namespace {

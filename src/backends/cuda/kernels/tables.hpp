@@ -21,6 +21,6 @@ Kernel update_rows_kernel(const Problem& problem, const Gpu& gpu);
 Kernel draw_noise_kernel(const Problem& problem, const Gpu& gpu);
 Kernel contrast_shared_kernel(const Problem& problem, const Gpu& gpu);
 Kernel contrast_own_kernel(const Problem& problem, const Gpu& gpu);
-Kernel tally_kernel(const Problem& problem, const Gpu& gpu);
+Kernel rank_label_kernel(const Problem& problem, const Gpu& gpu);
 
 }  // namespace convolt::cuda

@@ -3,8 +3,8 @@
 
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "ops/gradients.hpp"
-#include "ops/step.hpp"
+#include "ops/optim/gradients.hpp"
+#include "ops/optim/step.hpp"
 
 namespace convolt::cuda {
 namespace {

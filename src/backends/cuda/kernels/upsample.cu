@@ -1,4 +1,4 @@
-#include "ops/upsample.hpp"
+#include "ops/nn/upsample.hpp"
 
 #include "backends/cuda/kernels/pack.cuh"
 #include "backends/cuda/kernels/window.cuh"

@@ -1,8 +1,8 @@
-#include "ops/utility.hpp"
+#include "ops/tensor/utility.hpp"
 
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "ops/step.hpp"
+#include "ops/optim/step.hpp"
 
 namespace convolt::cuda {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/kernels/launch.cuh"
-#include "ops/window.hpp"
+#include "ops/nn/window.hpp"
 
 namespace convolt::cuda {
 

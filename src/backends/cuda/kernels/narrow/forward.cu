@@ -4,12 +4,12 @@
 //
 // The gradient of the input is the same convolution of dy, with the filters turned round.
 
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
-#include "backends/cuda/kernels/curves.cuh"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
 #include "backends/cuda/kernels/narrow/patch.cuh"
-#include "ops/conv_pool.hpp"
-#include "ops/pool.hpp"
+#include "ops/nn/conv_pool.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -38,10 +38,10 @@ struct Arguments {
   float* partial_sums;
 };
 
-/// A lane holds two columns of each group of 8 filters. The filters are dealt out to the groups so
+/// A lane holds two columns of each group of 8 filters. The filters are assigned to the groups so
 /// that those of `together` groups are neighbours in memory, and are stored as one word.
 template <int Groups>
-struct Dealing {
+struct FilterOrder {
   static constexpr int together = Groups % 4 == 0 ? 4 : Groups % 2 == 0 ? 2 : 1;
   static constexpr int run = 2 * together;
 
@@ -80,7 +80,7 @@ __device__ void load_filters(const Settings& s, const Shared& at, const void* we
   for (int i = threadIdx.x; i < Groups * 8 * 2 * at.steps; i += threads) {
     const int slot = i % (Groups * 8);
     const int chunk = i / (Groups * 8);
-    const int filter = first + Dealing<Groups>::filter(slot / 8, slot % 8);
+    const int filter = first + FilterOrder<Groups>::filter(slot / 8, slot % 8);
     const uint16_t* from = values + filter * s.patch.window_values();
     Chunk* to = filters + slot * at.filter_pitch + chunk;
     if (filter >= s.filters || chunk >= chunks) {
@@ -108,7 +108,7 @@ __device__ void load_filters(const Settings& s, const Shared& at, const void* we
     const int tap = taps - 1 - s.turned_taps.peel(channel);
     if (filter < 0 || filter >= Groups * 8) continue;
     each<8>([&](int j) {
-      Chunk* row = filters + Dealing<Groups>::slot(filter + j) * at.filter_pitch;
+      Chunk* row = filters + FilterOrder<Groups>::slot(filter + j) * at.filter_pitch;
       reinterpret_cast<uint16_t*>(row)[tap * channels + channel] = pack[j];
     });
   }
@@ -164,10 +164,10 @@ struct Products {
 /// first run goes, and `room` how many filters there are from it on.
 template <int Groups, class T, class Maker>
 __device__ void store_runs(T* row, int room, bool exists, const Maker& make) {
-  using Deal = Dealing<Groups>;
-  each<Groups / Deal::together>([&](int i) {
-    const auto run = make(i * Deal::together);
-    if (exists && 4 * Deal::run * i < room) store(row, 4 * i, run);
+  using Order = FilterOrder<Groups>;
+  each<Groups / Order::together>([&](int i) {
+    const auto run = make(i * Order::together);
+    if (exists && 4 * Order::run * i < room) store(row, 4 * i, run);
   });
 }
 
@@ -220,8 +220,8 @@ __device__ void write_sums(float (&sums)[2][Groups][2], float* shared, int filte
   });
   __syncthreads();
   const int power = threadIdx.x / (8 * Groups);
-  const int filter =
-      blockIdx.y * Groups * 8 + Dealing<Groups>::filter(threadIdx.x / 8 % Groups, threadIdx.x % 8);
+  const int filter = blockIdx.y * Groups * 8 +
+                     FilterOrder<Groups>::filter(threadIdx.x / 8 % Groups, threadIdx.x % 8);
   if (power >= 2 || filter >= filters) return;
   float sum = 0;
   each<warps>([&](int warp) { sum += shared[threadIdx.x * warps + warp]; });
@@ -233,7 +233,7 @@ __global__ void __launch_bounds__(threads, End == Ending::sum && Groups == 8 ? 3
     convolve(Settings s, Arguments<T> a) {
   extern __shared__ Chunk shared[];
   constexpr int side = End == Ending::pool ? 2 : 1;
-  constexpr int run = Dealing<Groups>::run;
+  constexpr int run = FilterOrder<Groups>::run;
   const Patch& patch = s.patch;
   const Shared at(patch, Groups);
   const int lane = threadIdx.x % warp_threads;
@@ -245,7 +245,7 @@ __global__ void __launch_bounds__(threads, End == Ending::sum && Groups == 8 ? 3
   load_filters<Groups>(s, at, a.weight, shared);
   if (threadIdx.x < Groups * 8) {
     const int filter =
-        blockIdx.y * Groups * 8 + Dealing<Groups>::filter(threadIdx.x / 8, threadIdx.x % 8);
+        blockIdx.y * Groups * 8 + FilterOrder<Groups>::filter(threadIdx.x / 8, threadIdx.x % 8);
     reinterpret_cast<float*>(shared + at.bias)[threadIdx.x] =
         a.bias != nullptr && filter < s.filters ? static_cast<float>(a.bias[filter]) : 0;
   }

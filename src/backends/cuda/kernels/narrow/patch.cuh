@@ -2,7 +2,7 @@
 
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/tensor_core.cuh"
-#include "ops/conv.hpp"
+#include "ops/nn/conv.hpp"
 
 namespace convolt::cuda {
 

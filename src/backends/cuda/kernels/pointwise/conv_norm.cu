@@ -1,6 +1,6 @@
 // The small matrices of ops/conv_norm.hpp, in float32. Each pass then ends in one large product.
 
-#include "ops/conv_norm.hpp"
+#include "ops/nn/conv_norm.hpp"
 
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/product.hpp"

@@ -1,7 +1,7 @@
 // Covariances in one read: the tensor cores sum the products (a - p)(b - q), and the means' share
 // is taken out at the end. The pivots p and q lie near the means, so that this cancels little.
 
-#include "ops/covariance.hpp"
+#include "ops/nn/covariance.hpp"
 
 #include "backends/cuda/kernels/column_sums.cuh"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"

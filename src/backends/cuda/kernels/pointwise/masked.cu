@@ -3,8 +3,8 @@
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/product.hpp"
 #include "backends/cuda/kernels/pointwise/tile.cuh"
-#include "ops/conv.hpp"
-#include "ops/mask.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/mask.hpp"
 
 namespace convolt::cuda {
 namespace {

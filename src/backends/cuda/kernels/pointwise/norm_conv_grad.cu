@@ -1,10 +1,10 @@
 // Two passes over x, as batch norm's gradient always takes. Each multiplies the narrow dy by the
 // weight for the gradient that it would otherwise read. The first also sums the weight's gradient.
 
-#include "ops/norm_conv_grad.hpp"
+#include "ops/nn/norm_conv_grad.hpp"
 
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
-#include "backends/cuda/kernels/curves.cuh"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/tile.cuh"
 

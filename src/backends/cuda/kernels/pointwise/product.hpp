@@ -1,7 +1,7 @@
 #pragma once
 
 #include "backends/cuda/gpu.hpp"
-#include "ops/activation.hpp"
+#include "ops/nn/activation.hpp"
 #include "runtime/kernel.hpp"
 
 namespace convolt::cuda {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/cuda/kernels/curves.cuh"
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/tensor_core.cuh"
 

@@ -2,9 +2,9 @@
 
 #include <optional>
 
-#include "backends/cuda/kernels/curves.cuh"
+#include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/window.cuh"
-#include "ops/pool.hpp"
+#include "ops/nn/pool.hpp"
 
 // What the pooling kernels share. A gradient gathers from the windows that hold its element, so
 // nothing is scattered and the order of the sum is fixed.
@@ -31,13 +31,13 @@ template <class T>
 struct Epilogue {
   const T* bias;
   Clamp clamp;
-  AnyCurve curve;
+  AnyActivation act;
   bool is_clamp;
 
   Epilogue(const T* given_bias, const Activation& activation)
       : bias(given_bias),
         clamp(activation),
-        curve(activation),
+        act(activation),
         is_clamp(activation.is_clamp() && !std::is_same_v<T, double>) {}
 
   template <int N>
@@ -46,11 +46,11 @@ struct Epilogue {
       const Reals<T, N> offsets = load<N>(bias, column).floats();
       each<N>([&](int i) { values[i] += offsets[i]; });
     }
-    if (curve.activation.is_none()) return values;
+    if (act.activation.is_none()) return values;
     if (is_clamp) {
       each<N>([&](int i) { values[i] = clamp(values[i]); });
     } else {
-      each<N>([&](int i) { values[i] = curve(values[i]); });
+      each<N>([&](int i) { values[i] = act(values[i]); });
     }
     return values;
   }

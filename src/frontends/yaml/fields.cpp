@@ -1,0 +1,38 @@
+#include "frontends/yaml/fields.hpp"
+
+namespace convolt::fields {
+
+void read_fields(const yaml::Node& section, std::string_view owner, const Fields& fields) {
+  std::vector<std::string> names;
+  for (const Field& field : fields) names.push_back(field.name);
+  yaml::expect_keys(section, owner, names);
+  for (const Field& field : fields) {
+    if (const yaml::Node* value = section.find(field.name)) field.read(*value);
+  }
+}
+
+yaml::Node write_fields(const Fields& fields) {
+  yaml::Node section = yaml::Node::map();
+  for (const Field& field : fields) {
+    yaml::Node value = field.write();
+    if (!value.is_null()) section.set(field.name, std::move(value));
+  }
+  return section;
+}
+
+Codec<bool> flag() { return {yaml::as_flag, yaml::Node::flag}; }
+
+Codec<double> number(yaml::Range range) {
+  return {[range](const yaml::Node& node) { return yaml::as_number(node, range); },
+          yaml::Node::number};
+}
+
+Codec<int> integer(yaml::Range range) {
+  return {
+      [range](const yaml::Node& node) { return static_cast<int>(yaml::as_integer(node, range)); },
+      yaml::Node::number};
+}
+
+Codec<std::string> text() { return {yaml::as_text, yaml::Node::string}; }
+
+}  // namespace convolt::fields

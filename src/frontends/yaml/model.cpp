@@ -1,0 +1,122 @@
+#include "convolt/model.hpp"
+
+#include "core/internals.hpp"
+#include "data/fit_channels.hpp"
+#include "frontends/yaml/architecture.hpp"
+#include "frontends/yaml/data_keys.hpp"
+#include "frontends/yaml/key_places.hpp"
+#include "frontends/yaml/layers.hpp"
+
+namespace convolt {
+namespace {
+
+/// What code gives a model becomes a node, and so meets the same checks as a file.
+struct ToNode {
+  yaml::Node operator()(bool flag) const { return yaml::Node::flag(flag); }
+  yaml::Node operator()(std::int64_t number) const {
+    return yaml::Node::plain(std::to_string(number));
+  }
+  yaml::Node operator()(double number) const { return yaml::Node::number(number); }
+  yaml::Node operator()(const std::string& text) const { return yaml::Node::string(text); }
+
+  yaml::Node operator()(const Setting::List& settings) const {
+    yaml::Node list = yaml::Node::list();
+    for (const Setting& setting : settings) list.items.push_back(std::visit(*this, setting.value));
+    return list;
+  }
+};
+
+yaml::Node make_entry(std::string_view type, const Settings& settings, const yaml::Place& place) {
+  if (settings.empty()) return yaml::Node::plain(std::string(type)).locate(place);
+  yaml::Node keys;
+  for (const auto& [name, setting] : settings) {
+    if (keys.find(name) != nullptr) yaml::fail_at(place, "duplicate key {}", yaml::quote(name));
+    keys.set(name, std::visit(ToNode(), setting.value));
+  }
+  yaml::Node entry;
+  entry.set(std::string(type), std::move(keys));
+  return entry.locate(place);
+}
+
+yaml::Node as_key(const char* name, yaml::Node value, const Model& model) {
+  value.key = name;
+  return value.locate(yaml::Place::named(model.origin()));
+}
+
+std::shared_ptr<Architecture> rebuild(const Architecture& architecture, int classes) {
+  return std::make_shared<Architecture>(architecture.blocks_section(),
+                                        architecture.layers_section(), classes);
+}
+
+}  // namespace
+
+Model::Model() : architecture_(std::make_shared<Architecture>(yaml::Node(), yaml::Node(), 0)) {}
+
+Model::Model(const Shape& input, int classes) : Model() {
+  set_input(input).set_class_count(classes);
+}
+
+Model& Model::add(std::string_view type, const Settings& keys) {
+  const std::size_t position = architecture_->layers_section().items.size();
+  const yaml::Node entry =
+      make_entry(type, keys, yaml::Place::named(fmt::format("{}, layer {}", origin_, position)));
+  if (architecture_.use_count() > 1) architecture_ = std::make_shared<Architecture>(*architecture_);
+  try {
+    architecture_->append(entry);
+  } catch (const Error&) {
+    architecture_ = rebuild(*architecture_, class_count());
+    throw;
+  }
+  return *this;
+}
+
+Model& Model::set_input(const Shape& input) {
+  input_ = input.empty() ? input : read_input(as_key("input", yaml::Node::numbers(input), *this));
+  if (!input_.empty() && input_[0] == 1) fit_channels(normalization_, input_);
+  return *this;
+}
+
+Model& Model::set_crop(double share) {
+  fit_.crop = share == 0 ? 0 : read_crop(as_key("crop", yaml::Node::number(share), *this));
+  return *this;
+}
+
+Model& Model::set_background(ImageFit::Rgb colour) {
+  fit_.background = colour;
+  fit_.lacks_background = false;
+  return *this;
+}
+
+int Model::class_count() const { return architecture_->classes(); }
+
+Model& Model::set_class_count(int count) {
+  const ClassList classes = read_classes(as_key("classes", write_classes({count}), *this));
+  architecture_ = rebuild(*architecture_, classes.count);
+  class_names_.clear();
+  return *this;
+}
+
+Model& Model::set_class_names(const std::vector<std::string>& names) {
+  ClassList classes = read_classes(as_key("classes", write_classes({0, names}), *this));
+  architecture_ = rebuild(*architecture_, classes.count);
+  class_names_ = std::move(classes.names);
+  return *this;
+}
+
+std::vector<Layer> layers_of(const Model& model) {
+  const std::vector<Layer>& layers = Internals::architecture(model).layers();
+  if (layers.empty()) fail(ErrorCode::invalid_model, "{}: there are no layers", model.origin());
+  if (model.input().empty()) {
+    fail(ErrorCode::invalid_model,
+         "{}: the shape of the input isn't known; give it, as in 'input: [3, 32, 32]'",
+         model.origin());
+  }
+  read_normalization(KeyPlaces(model).data(), model.input());
+  return layers;
+}
+
+std::map<std::string, int> outputs_by_name(const Model& model) {
+  return Internals::architecture(model).outputs_by_name();
+}
+
+}  // namespace convolt

@@ -1,0 +1,162 @@
+#include "frontends/yaml/model_file.hpp"
+
+#include <algorithm>
+
+#include "convolt/run_files.hpp"
+#include "core/installation.hpp"
+#include "core/internals.hpp"
+#include "core/text.hpp"
+#include "data/provenance.hpp"
+#include "formats/file.hpp"
+#include "formats/text_encoding.hpp"
+#include "frontends/yaml/architecture.hpp"
+#include "frontends/yaml/data_keys.hpp"
+#include "frontends/yaml/key_places.hpp"
+#include "frontends/yaml/limits.hpp"
+#include "frontends/yaml/overrides.hpp"
+#include "frontends/yaml/recipe_keys.hpp"
+#include "frontends/yaml/syntax/parse.hpp"
+#include "frontends/yaml/syntax/print.hpp"
+#include "frontends/yaml/syntax/values.hpp"
+
+namespace convolt {
+namespace {
+
+namespace fs = std::filesystem;
+
+void check_size(std::uintmax_t bytes, const std::string& origin) {
+  if (bytes > model_limits::file_bytes) {
+    fail(ErrorCode::invalid_model, "{}: its {} pass the limit of {}; is it a model file?", origin,
+         format_bytes(static_cast<std::int64_t>(bytes)), format_bytes(model_limits::file_bytes));
+  }
+}
+
+/// UTF-8, with lines that end in a line feed alone.
+std::string plain_text(const std::string& bytes, const std::string& origin) {
+  std::string text;
+  try {
+    text = decode_text(bytes);
+  } catch (const Error& error) {
+    fail(ErrorCode::invalid_model, "{}: {}; is it a model file?", origin, error.what());
+  }
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';
+  }
+  std::erase(text, '\r');
+  return text;
+}
+
+const yaml::Node& section(const yaml::Node& root, std::string_view name) {
+  static const yaml::Node absent;
+  const yaml::Node* found = root.find(name);
+  return found != nullptr ? *found : absent;
+}
+
+bool states_background(const yaml::Node& root) {
+  return !section(section(root, "data"), "background").is_null();
+}
+
+/// `name` is no file's. Empty-handed if there are no shipped models.
+std::optional<fs::path> find_shipped(const fs::path& name) {
+  std::error_code ignored;
+  std::vector<std::string> names;
+  for (const auto& entry : fs::directory_iterator(shipped_models(), ignored)) {
+    const fs::path& file = entry.path();
+    if (file.extension() != ".yaml") continue;
+    if (file.stem() == name) return file;
+    names.push_back(file.stem());
+  }
+  if (names.empty()) return {};
+  std::ranges::sort(names);
+  fail(ErrorCode::invalid_data, "{} is no file, folder or shipped model; {}",
+       printable(name.native()), suggest(name.native(), names));
+}
+
+}  // namespace
+
+Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
+  yaml::expect_keys(root, "a model file",
+                    {"layers", "input", "classes", "blocks", "data", "train"});
+  Model model;
+  model.origin_ = origin;
+  model.input_ = read_input(section(root, "input"));
+  ClassList classes = read_classes(section(root, "classes"));
+  model.class_names_ = std::move(classes.names);
+  if (root.find("layers") != nullptr) expect_layer_list(section(root, "layers"));
+  model.architecture_ = std::make_shared<Architecture>(section(root, "blocks"),
+                                                       section(root, "layers"), classes.count);
+  model.normalization_ = read_normalization(section(root, "data"), model.input_);
+  model.fit_.crop = read_crop(section(section(root, "data"), "crop"));
+  model.fit_.background = read_background(section(section(root, "data"), "background"));
+  model.recipe_ = read_recipe(section(root, "train"));
+  model.key_places_ = std::make_shared<KeyPlaces>(model, root);
+  return model;
+}
+
+yaml::Node ModelFile::write(const Model& model) {
+  yaml::Node root = yaml::Node::map();
+  const auto put = [&](const char* name, yaml::Node value) {
+    if (value.is_scalar() || !value.items.empty()) root.set(name, std::move(value));
+  };
+  put("input", yaml::Node::numbers(model.input()));
+  put("classes", write_classes({model.class_count(), model.class_names()}));
+  put("blocks", Internals::architecture(model).blocks_section());
+  put("layers", Internals::architecture(model).layers_section());
+  const KeyPlaces keys(model);
+  put("data", keys.data());
+  put("train", keys.train());
+  return root.locate(yaml::Place::named(model.origin()));
+}
+
+Model Model::load(const fs::path& path) {
+  std::error_code error;
+  if (path == path.stem() && !fs::exists(path, error)) {
+    if (const std::optional<fs::path> shipped = find_shipped(path)) return load(*shipped);
+  }
+  const fs::path file = fs::is_directory(path, error) ? path / run_file::model : path;
+  if (file != path && !fs::exists(file, error)) {
+    fail(ErrorCode::invalid_model, "{}: expected a model file, or a run folder with a model.yaml",
+         path.string());
+  }
+  if (const std::uintmax_t bytes = fs::file_size(file, error); !error) check_size(bytes, file);
+  const std::string text = read_file(file);
+  Model model = parse(text, file);
+  if (file != path && is_run_of_version_1(path)) {
+    model.fit_.lacks_background =
+        !states_background(yaml::parse(plain_text(text, file), yaml::Place::named(file)));
+  }
+  return model;
+}
+
+Model Model::parse(const std::string& text, const std::string& origin) {
+  check_size(text.size(), origin);
+  yaml::Place start = yaml::Place::named(origin);
+  start.line = 1;
+  const yaml::Node root = yaml::parse(plain_text(text, origin), start);
+  Model model = ModelFile::read(root, origin);
+  if (root.find("layers") == nullptr) {
+    yaml::fail_at(start, "a model file needs 'layers', a list of layers");
+  }
+  return model;
+}
+
+Model& Model::set(const std::vector<std::string>& assignments) {
+  if (assignments.empty()) return *this;
+  const auto overridden = [&](const Model& model) {
+    yaml::Node root = ModelFile::write(model);
+    for (const std::string& assignment : assignments) apply_override(root, assignment);
+    return root;
+  };
+  yaml::Node root = overridden(*this);
+  // The normalisation follows a grey input, unless it is assigned too.
+  if (const Shape input = read_input(section(root, "input")); !input.empty() && input[0] == 1)
+    root = overridden(Model(*this).set_input(input));
+  Model changed = ModelFile::read(root, origin_);
+  changed.fit_.lacks_background = fit_.lacks_background && !states_background(root);
+  changed.provenance_ = provenance_;
+  return *this = std::move(changed);
+}
+
+std::string Model::to_yaml() const { return yaml::print(ModelFile::write(*this)); }
+
+}  // namespace convolt

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "ir/problem.hpp"
+
+namespace convolt {
+
+/// A value's place in its graph.
+using ValueId = int;
+
+/// An optional operand that is left out.
+inline constexpr ValueId no_value = -1;
+
+/// A tensor that nodes read and write.
+struct Value {
+  TensorType type;
+  /// Empty for a temporary, whose memory is reused. Otherwise the name under which its memory is
+  /// found from outside: a parameter, its gradient, the program's input.
+  std::string binding;
+
+  bool is_bound() const { return !binding.empty(); }
+};
+
+/// The parts of a program that can run by themselves, in the order in which they run.
+enum class Segment {
+  setup,  ///< Derives constants from the weights. Runs again whenever they have changed.
+  forward,
+  loss,  ///< Starts the backward pass from labels.
+  seed,  ///< Starts it from the caller's own gradient, in the place of `loss`.
+  backward,
+  input_gradient,  ///< What only the gradient of the input needs.
+  update,
+};
+
+struct Node {
+  const OpDef* op = nullptr;
+  Attrs attrs;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;  ///< A bound value may be both: it is updated in place.
+  Segment segment = Segment::forward;
+  std::string layer;  ///< The layer that it stems from, if any.
+  int lane = 0;       ///< The stream that it runs on.
+
+  ValueId input(int slot = 0) const { return slot < std::ssize(inputs) ? inputs[slot] : no_value; }
+  ValueId output(int slot = 0) const {
+    return slot < std::ssize(outputs) ? outputs[slot] : no_value;
+  }
+  void set_input(int slot, ValueId value);
+  void set_output(int slot, ValueId value);
+};
+
+/// A tensor that a layer keeps from step to step.
+struct ParameterDef {
+  std::string name;  ///< Also its binding.
+  TensorType type;   ///< As the kernels read it. The master copy is float32.
+  bool trainable = true;
+  float low = 0;  ///< It starts uniform between `low` and `high`.
+  float high = 0;
+};
+
+/// The binding of a trainable parameter's gradient.
+inline std::string gradient_binding(const std::string& name) { return name + ":gradient"; }
+
+/// The binding of a running statistic as training changes it, until the update commits it.
+inline std::string pending_binding(const std::string& name) { return name + ":pending"; }
+
+/// Nodes in an order in which they can run, sorted by segment.
+struct Graph {
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+
+  ValueId add_value(TensorType type, std::string binding = {});
+
+  /// The value with this binding, which is added if there is none yet.
+  ValueId bound(const std::string& binding, const TensorType& type);
+
+  /// Not `present()` for `no_value`. A copy, since adding a value moves the others.
+  TensorType type(ValueId value) const;
+
+  Problem problem(const Node& node) const;
+};
+
+/// A line for each node, for tests and debugging.
+std::string to_string(const Graph& graph);
+
+}  // namespace convolt

@@ -1,0 +1,65 @@
+#include "ops/loss/loss.hpp"
+
+#include <cmath>
+
+#include "ops/definition.hpp"
+#include "ops/nn/softmax.hpp"
+#include "ops/optim/step_state.hpp"
+
+namespace convolt {
+namespace {
+
+void cross_entropy(Operands& operands) {
+  const Lines rows = Lines::of(operands.problem().input(), 1);
+  const double smoothing = operands.attrs().number("label_smoothing");
+  const double scale = operands.raw_input<StepState>(CrossEntropy::state)->loss_scale;
+  const auto* labels = operands.raw_input<int32_t>(CrossEntropy::labels);
+  const auto logits = operands.input(CrossEntropy::logits);
+  const auto losses = operands.output(CrossEntropy::losses);
+  const auto dlogits = operands.output(CrossEntropy::dlogits);
+  const auto weights = operands.input(CrossEntropy::class_weights);
+  const auto weight_of = [&](int64_t c) { return weights.empty() ? 1 : weights[c]; };
+  double total_weight = 0;
+  for (int64_t n = 0; n < rows.count; ++n) total_weight += weight_of(labels[n]);
+  const double factor = inverse_mean_weight(total_weight, rows.count);
+
+  std::vector<double> target(rows.length);
+  for (int64_t n = 0; n < rows.count; ++n) {
+    double mass = 0;
+    for (int64_t c = 0; c < rows.length; ++c) {
+      const double share =
+          (c == labels[n] ? 1 - smoothing : 0) + smoothing / static_cast<double>(rows.length);
+      mass += target[c] = share * weight_of(c) * factor;
+    }
+    const LogSoftmax log_softmax(logits, rows, n);
+    for (int64_t c = 0; c < rows.length; ++c) {
+      const double log_p = log_softmax(logits[rows.offset(n, c)]);
+      if (target[c] > 0) losses[n] -= target[c] * log_p;
+      dlogits[rows.offset(n, c)] =
+          (std::exp(log_p) * mass - target[c]) * scale / static_cast<double>(rows.count);
+    }
+  }
+}
+
+template <bool Binary>
+void target_loss(Operands& operands) {
+  const double scale = operands.raw_input<StepState>(TargetLoss::state)->loss_scale;
+  const auto outputs = operands.input(TargetLoss::outputs);
+  const auto targets = operands.input(TargetLoss::targets);
+  const auto losses = operands.output(TargetLoss::losses);
+  const auto doutputs = operands.output(TargetLoss::doutputs);
+  const std::size_t size = outputs.size() / losses.size();
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const auto term = LossTerm<double>::of(Binary, outputs[i], targets[i]);
+    losses[i / size] += term.loss / static_cast<double>(size);
+    doutputs[i] = term.slope * scale / static_cast<double>(outputs.size());
+  }
+}
+
+}  // namespace
+
+const OpDef cross_entropy_op{"cross_entropy", cross_entropy};
+const OpDef bce_op{"bce", target_loss<true>};
+const OpDef mse_op{"mse", target_loss<false>};
+
+}  // namespace convolt

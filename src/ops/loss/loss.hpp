@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cmath>
+
+#include "ir/problem.hpp"
+
+namespace convolt {
+
+struct CrossEntropy {
+  enum Input {
+    logits,  ///< batch × classes; further axes have size 1.
+    labels,  ///< i32, in range.
+    state,
+    class_weights,  ///< Optional, float32. The mean is then weighted by the labels' weights.
+  };
+  enum Output {
+    losses,   ///< float32, one for each example.
+    dlogits,  ///< The gradient of their mean, times the loss scale.
+  };
+};
+
+/// Softmax and the negative log-likelihood in one. Attribute: "label_smoothing".
+extern const OpDef cross_entropy_op;
+
+/// What weighted losses are multiplied by, so that their plain mean is the weighted one.
+CONVOLT_HOST_DEVICE inline double inverse_mean_weight(double total_weight, int64_t batch) {
+  return total_weight > 0 ? static_cast<double>(batch) / total_weight : 0;
+}
+
+struct TargetLoss {
+  enum Input {
+    outputs,
+    targets,  ///< float32, of the same shape and layout.
+    state,
+  };
+  enum Output {
+    losses,    ///< float32: for each example, the mean over its outputs.
+    doutputs,  ///< The gradient of their mean, times the loss scale.
+  };
+};
+
+/// The binary cross-entropy of logits, and the squared error.
+extern const OpDef bce_op;
+extern const OpDef mse_op;
+
+/// One output's part in `bce` (if `binary`) or `mse`.
+template <class T>
+struct LossTerm {
+  T loss;
+  T slope;
+
+  CONVOLT_HOST_DEVICE static LossTerm of(bool binary, T output, T target) {
+    if (!binary) return {(output - target) * (output - target), 2 * (output - target)};
+    // In this form no exponential overflows, and a confident answer keeps its digits.
+    const T tail = std::exp(-std::fabs(output));
+    const T side = output > 0 ? 1 : 0;
+    const T doubt = tail / (1 + tail);
+    return {(side - target) * output + std::log1p(tail),
+            side - target + (output > 0 ? -doubt : doubt)};
+  }
+};
+
+}  // namespace convolt

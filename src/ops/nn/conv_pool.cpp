@@ -1,0 +1,50 @@
+#include "ops/nn/conv_pool.hpp"
+
+#include "ops/definition.hpp"
+#include "ops/nn/pool.hpp"
+
+namespace convolt {
+namespace {
+
+constexpr const char* prefix = "pool_";
+
+void forward(Operands& operands) {
+  const ConvPool parts = ConvPool::of(operands.problem());
+  const Convolution conv = Convolution::of(parts.product);
+  std::vector<double> product(conv.y.size());
+  conv.multiply(operands.input(Weighted::x), operands.input(Weighted::weight), product);
+  pool_maxima(Window::of(parts.pool.attrs, conv.y.shape), parts.pool.attrs.flag("ignore_nan"),
+              product, operands.output(0), operands.output(1));
+  apply_epilogue(operands, operands.problem().output(), operands.output(0));
+}
+
+void gradient(Backprop& backprop) {
+  const ConvPool parts = ConvPool::of(backprop.graph().problem(backprop.node()));
+  const ValueId dpooled = epilogue_gradient(backprop);
+  const ValueId dproduct = backprop.graph().add_value(parts.product.output());
+  backprop.add(max_pool_grad_op, parts.pool.attrs, {dpooled, backprop.node().output(1)},
+               {dproduct});
+  product_gradient(backprop, dproduct, parts.product.attrs, conv_data_grad_op, conv_weight_grad_op);
+}
+
+int64_t flops(const Problem& problem) { return Convolution::of(problem).flops(); }
+
+}  // namespace
+
+const OpDef conv_pool_op{"conv_pool", forward, gradient, flops};
+
+ConvPool ConvPool::of(const Problem& problem) {
+  const Convolution conv = Convolution::of(problem);
+  Attrs pool = Window::of(problem.attrs, conv.y.shape, prefix).attrs();
+  pool.set("ignore_nan", problem.attrs.flag("ignore_nan"));
+  return {{&conv_op, conv.attrs(), {conv.x, conv.weight}, {conv.y}},
+          {&max_pool_op, pool, {conv.y}, problem.outputs}};
+}
+
+Attrs ConvPool::attrs_of(const Problem& pool) {
+  return Window::of(pool.attrs, pool.input().shape)
+      .attrs(prefix)
+      .set("ignore_nan", pool.attrs.flag("ignore_nan"));
+}
+
+}  // namespace convolt

@@ -1,0 +1,23 @@
+#pragma once
+
+#include "ops/nn/conv.hpp"
+
+namespace convolt {
+
+/// (x, weight, [bias]) -> y, [winners]: y = activation(max_pool(conv(x, weight)) + bias). With a
+/// monotonic activation that equals pooling last, and takes a fraction of the work. Attributes:
+/// those of the convolution, and `ConvPool::attrs_of`.
+extern const OpDef conv_pool_op;
+
+/// The two halves of a `conv_pool` problem.
+struct ConvPool {
+  Problem product;  ///< A convolution without an epilogue.
+  Problem pool;     ///< Max pooling of the product.
+
+  static ConvPool of(const Problem& problem);
+
+  /// A max pooling's attributes, under names apart from the convolution's.
+  static Attrs attrs_of(const Problem& pool);
+};
+
+}  // namespace convolt

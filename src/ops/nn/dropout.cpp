@@ -1,0 +1,53 @@
+#include "ops/nn/dropout.hpp"
+
+#include <cmath>
+
+#include "ops/definition.hpp"
+
+namespace convolt {
+namespace {
+
+void forward(Operands& operands) {
+  const DropoutMask mask = DropoutMask::of(operands.problem());
+  const Extents e = operands.problem().input().extents();
+  const StepState& state = *operands.raw_input<StepState>(1);
+  const auto x = operands.input();
+  const auto y = operands.output();
+  for_each_element(operands.problem().input(), [&](int64_t i, int64_t channel) {
+    const int64_t row = i / (e.channels * e.positions) * e.positions + i % e.positions;
+    const auto index = static_cast<int>(channel % DropoutMask::group);
+    if (mask.keeps(mask.bits(state, row, channel), index)) y[i] = x[i] * mask.scale;
+  });
+}
+
+void gradient(Backprop& backprop) {
+  backprop.add(dropout_op, backprop.attrs(), {backprop.output_gradient(), backprop.node().input(1)},
+               {backprop.gradient_for(0)});
+}
+
+ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+  if (!builder.training() || keys.number("p") == 0) return inputs[0];
+  return builder.add(dropout_op, {{"p", keys.number("p")}, {"site", int64_t{builder.index()}}},
+                     {inputs[0], state_of(builder.graph())}, builder.type(inputs[0]));
+}
+
+}  // namespace
+
+const OpDef dropout_op{"dropout", forward, gradient};
+
+DropoutMask DropoutMask::of(const Problem& problem) {
+  const double p = problem.attrs.number("p");
+  const int64_t first =
+      problem.attrs.has("first_example") ? problem.attrs.integer("first_example") : 0;
+  return {.site = static_cast<uint32_t>(problem.attrs.integer("site")),
+          .threshold = static_cast<uint32_t>(std::lround(p * 65536)),
+          .scale = p < 1 ? 1 / (1 - p) : 0,
+          .groups_per_row = ceil_div(problem.input().extents().channels, group),
+          .first_row = first * problem.input().extents().positions};
+}
+
+std::vector<LayerDef> dropout_layers() {
+  return {{"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build}};
+}
+
+}  // namespace convolt

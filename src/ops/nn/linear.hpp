@@ -1,0 +1,33 @@
+#pragma once
+
+#include "ops/nn/weighted.hpp"
+
+namespace convolt {
+
+/// (x: batch × in, weight: out × in, [bias], [residual]) -> y: batch × out; see weighted.hpp.
+extern const OpDef linear_op;
+
+/// (dy, weight) -> dx
+extern const OpDef linear_data_grad_op;
+
+/// (dy, x) -> dweight
+extern const OpDef linear_weight_grad_op;
+
+/// Each of the three as a row-major product: output (m × n) = input 0 (m × k) · input 1 (k × n),
+/// where an input may be stored transposed.
+struct MatrixProduct {
+  int64_t m = 0;
+  int64_t n = 0;
+  int64_t k = 0;
+  bool transposed_a = false;
+  bool transposed_b = false;
+
+  static MatrixProduct of(const Problem& problem);
+};
+
+/// Throws `ErrorCode::invalid_model` unless a layer's input is batch × features.
+void expect_features(const TensorType& x);
+
+std::vector<LayerDef> linear_layers();
+
+}  // namespace convolt

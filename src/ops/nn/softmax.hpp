@@ -1,0 +1,41 @@
+#pragma once
+
+#include "ir/layer.hpp"
+
+namespace convolt {
+
+/// (x) -> y. Attributes: "axis" (0 to rank - 1), "log".
+extern const OpDef softmax_op;
+
+/// (dy, y) -> dx
+extern const OpDef softmax_grad_op;
+
+/// The lines along one axis of a dense tensor, as they lie in memory.
+struct Lines {
+  int64_t count = 1;
+  int64_t length = 1;
+  int64_t stride = 1;
+
+  static Lines of(const TensorType& type, int64_t axis);
+
+  CONVOLT_HOST_DEVICE int64_t offset(int64_t line, int64_t i) const {
+    return (line / stride * length + i) * stride + line % stride;
+  }
+};
+
+/// For reference loops: the logarithm of the softmax along one line. Its two terms stay apart,
+/// since beside a large value the second would be rounded away.
+class LogSoftmax {
+ public:
+  LogSoftmax(std::span<const double> x, const Lines& lines, int64_t line);
+
+  double operator()(double value) const { return value - largest_ - log_sum_; }
+
+ private:
+  double largest_;
+  double log_sum_ = 0;
+};
+
+std::vector<LayerDef> softmax_layers();
+
+}  // namespace convolt

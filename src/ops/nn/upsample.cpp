@@ -1,0 +1,67 @@
+#include "ops/nn/upsample.hpp"
+
+#include "ops/definition.hpp"
+
+namespace convolt {
+namespace {
+
+void resample(Operands& operands) {
+  const std::vector<Resampling> axes = Resampling::of(operands.problem());
+  const int64_t read = operands.problem().input().extents().positions;
+  const int64_t written = operands.problem().output().extents().positions;
+  const auto from = operands.input();
+  const auto to = operands.output();
+  for (int64_t i = 0; i < std::ssize(to); ++i) {
+    const auto position = static_cast<int>(i % written);
+    const int row = position / axes[2].written();
+    gather<double>(axes[0], axes[1], axes[2], row / axes[1].written(), row % axes[1].written(),
+                   position % axes[2].written(), [&](int64_t source, double weight) {
+                     to[i] += weight * from[i / written * read + source];
+                   });
+  }
+}
+
+void gradient(Backprop& backprop) {
+  backprop.add(upsample_grad_op, backprop.attrs(), {backprop.output_gradient()},
+               {backprop.gradient_for(0)});
+}
+
+ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+  TensorType y = builder.type(inputs[0]);
+  const Ints factors = for_each_axis(keys, "scale", spatial_rank(y.shape));
+  for (std::size_t i = 0; i < factors.size(); ++i) {
+    y.shape[2 + i] = element_count({y.shape[2 + i], factors[i]});
+  }
+  if (element_count(without_batch(without_batch(y.shape))) >= int64_t{1} << 30) {
+    fail(ErrorCode::invalid_model, "its output would be {}; expected fewer than 2^30 positions",
+         to_string(without_batch(y.shape)));
+  }
+  return builder.add(upsample_op, {{"linear", keys.text("mode") == "linear"}}, {inputs[0]}, y);
+}
+
+}  // namespace
+
+const OpDef upsample_op{"upsample", resample, gradient};
+const OpDef upsample_grad_op{"upsample_grad", resample};
+
+std::vector<Resampling> Resampling::of(const Problem& problem) {
+  const bool backward = problem.op->name == upsample_grad_op.name;
+  const Shape& small = (backward ? problem.output() : problem.input()).shape;
+  const Shape& large = (backward ? problem.input() : problem.output()).shape;
+  std::vector<Resampling> axes(5 - small.size());
+  for (std::size_t i = 2; i < small.size(); ++i) {
+    axes.push_back({static_cast<int>(small[i]), static_cast<int>(large[i] / small[i]),
+                    problem.attrs.flag("linear"), backward});
+  }
+  return axes;
+}
+
+std::vector<LayerDef> upsample_layers() {
+  const Key mode{.name = "mode",
+                 .kind = KeyKind::choice,
+                 .fallback = std::string("nearest"),
+                 .choices = {"nearest", "linear"}};
+  return {{"upsample", {{"scale", KeyKind::axes, Ints{2}, 1}, mode}, build}};
+}
+
+}  // namespace convolt

@@ -1,0 +1,65 @@
+#include "ops/nn/weighted.hpp"
+
+#include "ops/definition.hpp"
+#include "ops/nn/activation.hpp"
+
+namespace convolt {
+namespace {
+
+void sum_channels(Operands& operands) {
+  const auto dy = operands.input();
+  const auto sums = operands.output();
+  for_each_element(operands.problem().input(),
+                   [&](int64_t i, int64_t channel) { sums[channel] += dy[i]; });
+}
+
+}  // namespace
+
+const OpDef channel_sum_op{"channel_sum", sum_channels};
+
+std::vector<ValueId> weighted_inputs(LayerBuilder& builder, ValueId x, const Shape& weight,
+                                     bool has_bias) {
+  const DType dtype = builder.type(x).dtype;
+  const double bound = 1 / std::sqrt(static_cast<double>(element_count(without_batch(weight))));
+  std::vector<ValueId> inputs{x, builder.parameter("weight", {dtype, weight}, -bound, bound)};
+  if (has_bias) inputs.push_back(builder.parameter("bias", {dtype, {weight[0]}}, -bound, bound));
+  return inputs;
+}
+
+void apply_epilogue(Operands& operands, const TensorType& type, std::span<double> y) {
+  const Activation activation = Activation::of(operands.attrs());
+  const auto bias = operands.input(Weighted::bias);
+  const auto residual = operands.input(Weighted::residual);
+  for_each_element(type, [&](int64_t i, int64_t channel) {
+    y[i] = activation(y[i] + or_zero(bias, channel) + or_zero(residual, i));
+  });
+}
+
+ValueId epilogue_gradient(Backprop& backprop) {
+  const Activation activation = Activation::of(backprop.attrs());
+  const ValueId dy = backprop.output_gradient();
+  const ValueId dbias = backprop.gradient_for(Weighted::bias);
+  ValueId dproduct = dy;
+  if (activation.is_none()) {
+    backprop.add(channel_sum_op, {}, {dy}, {dbias});
+  } else {
+    dproduct = backprop.temporary_like(dy);
+    backprop.add(activation_grad_op, activation.attrs(), {dy, backprop.node().output()},
+                 {dproduct, dbias});
+  }
+  backprop.pass_on(Weighted::residual, dproduct);
+  return dproduct;
+}
+
+void product_gradient(Backprop& backprop, ValueId dy, const Attrs& attrs, const OpDef& data_grad,
+                      const OpDef& weight_grad) {
+  // The weight's goes first: then x is free before dx needs memory, and it can start on another
+  // lane without waiting for dx.
+  const Node& node = backprop.node();
+  backprop.add(weight_grad, attrs, {dy, node.input(Weighted::x)},
+               {backprop.gradient_for(Weighted::weight)});
+  backprop.add(data_grad, attrs, {dy, node.input(Weighted::weight)},
+               {backprop.gradient_for(Weighted::x)});
+}
+
+}  // namespace convolt

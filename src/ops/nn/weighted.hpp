@@ -1,0 +1,37 @@
+#pragma once
+
+#include "ir/layer.hpp"
+
+namespace convolt {
+
+// What convolutions and linear layers share. Both compute
+//
+//   y = activation(product(x, weight) + bias + residual)
+//
+// where the bias is optional, and only fusion adds the residual and the activation.
+
+/// Their input slots.
+struct Weighted {
+  enum Input { x, weight, bias, residual };
+};
+
+/// (dy) -> its sum for each channel: the gradient of a bias.
+extern const OpDef channel_sum_op;
+
+/// Declares the weight and, if `has_bias`, the bias, in x's type and with PyTorch's
+/// initialisation. Returns the node's inputs.
+std::vector<ValueId> weighted_inputs(LayerBuilder& builder, ValueId x, const Shape& weight,
+                                     bool has_bias);
+
+/// For reference loops: turns the product in `y`, a tensor of `type`, into the final value.
+void apply_epilogue(Operands& operands, const TensorType& type, std::span<double> y);
+
+/// Adds the backward nodes of the activation, the residual and the bias. Returns the gradient of
+/// what they were applied to.
+ValueId epilogue_gradient(Backprop& backprop);
+
+/// Adds `weight_grad` (dy, x) and `data_grad` (dy, weight), where dy is the product's gradient.
+void product_gradient(Backprop& backprop, ValueId dy, const Attrs& attrs, const OpDef& data_grad,
+                      const OpDef& weight_grad);
+
+}  // namespace convolt

@@ -1,0 +1,81 @@
+#include "ops/tensor/multiply.hpp"
+
+#include <algorithm>
+
+#include "ops/definition.hpp"
+
+namespace convolt {
+namespace {
+
+Shape widest(Shape a, Shape b) {
+  a.resize(std::max(a.size(), b.size()), 1);
+  b.resize(a.size(), 1);
+  for (std::size_t i = 0; i < a.size(); ++i) a[i] = std::max(a[i], b[i]);
+  return a;
+}
+
+void multiply(Operands& operands) {
+  const Problem& problem = operands.problem();
+  const Shape shape = product_shape(problem);
+  const auto locator = [&](const TensorType& type) {
+    return [&, strides =
+                   broadcast_strides(type.with(Layout::channels_first), shape.size())](int64_t i) {
+      int64_t offset = 0;
+      for (std::size_t axis = shape.size(); axis-- > 0; i /= shape[axis]) {
+        offset += i % shape[axis] * strides[axis];
+      }
+      return offset;
+    };
+  };
+  const auto in_a = locator(problem.input(0));
+  const auto in_b = locator(problem.input(1));
+  const auto in_y = locator(problem.output());
+  const auto a = operands.input(0);
+  const auto b = operands.input(1);
+  const auto y = operands.output();
+  const int64_t count = element_count(shape);
+  for (int64_t i = 0; i < count; ++i) y[in_y(i)] += a[in_a(i)] * b[in_b(i)];
+}
+
+void gradient(Backprop& backprop) {
+  for (const int slot : {0, 1}) {
+    backprop.add(multiply_op, {}, {backprop.output_gradient(), backprop.node().input(1 - slot)},
+                 {backprop.gradient_for(slot)});
+  }
+}
+
+ValueId build(LayerBuilder& builder, const Attrs&, std::span<const ValueId> inputs) {
+  ValueId product = inputs[0];
+  for (const ValueId input : inputs.subspan(1)) {
+    const TensorType a = builder.type(product);
+    const Shape b = builder.type(input).shape;
+    for (std::size_t i = 0; i < std::min(a.shape.size(), b.size()); ++i) {
+      if (a.shape[i] == b[i] || a.shape[i] == 1 || b[i] == 1) continue;
+      fail(ErrorCode::invalid_model, "it reads {} and {}; expected sizes that are equal or 1",
+           to_string(without_batch(a.shape)), to_string(without_batch(b)));
+    }
+    product = builder.add(multiply_op, {}, {product, input}, a.with(widest(a.shape, b)));
+  }
+  return product;
+}
+
+}  // namespace
+
+const OpDef multiply_op{"multiply", multiply, gradient};
+
+Shape product_shape(const Problem& problem) {
+  return widest(widest(problem.input(0).shape, problem.input(1).shape), problem.output().shape);
+}
+
+Ints broadcast_strides(const TensorType& type, std::size_t rank) {
+  Ints strides = strides_of(type);
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    if (type.shape[axis] == 1) strides[axis] = 0;
+  }
+  strides.resize(rank, 0);
+  return strides;
+}
+
+std::vector<LayerDef> multiply_layers() { return {{.name = "mul", .build = build, .joins = true}}; }
+
+}  // namespace convolt

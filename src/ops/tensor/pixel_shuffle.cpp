@@ -1,0 +1,52 @@
+#include "ops/tensor/pixel_shuffle.hpp"
+
+#include "ops/definition.hpp"
+
+namespace convolt {
+namespace {
+
+void reference(Operands& operands) {
+  const PixelShuffle shuffle = PixelShuffle::of(operands.problem(), Layout::channels_first);
+  const double* from = operands.input().data();
+  double* to = operands.output().data();
+  for (int64_t n = 0; n < shuffle.large.batch; ++n) {
+    for (int64_t i = 0; i < shuffle.example_size(); ++i) shuffle.copy(n, i, from, to);
+  }
+}
+
+void gradient(Backprop& backprop) {
+  backprop.add(pixel_shuffle_grad_op, {}, {backprop.output_gradient()}, {backprop.gradient_for(0)});
+}
+
+ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+  const TensorType x = builder.type(inputs[0]);
+  const Shape example = without_batch(x.shape);
+  const int64_t r = keys.integer("scale");
+  if (example.size() != 3 || example[0] % (r * r) != 0 || element_count(example) > INT32_MAX) {
+    fail(ErrorCode::invalid_model,
+         "its input is {}; expected an image of fewer than 2^31 values, whose channels are a "
+         "multiple of {}",
+         to_string(example), r * r);
+  }
+  const Shape shape{x.shape[0], example[0] / (r * r), example[1] * r, example[2] * r};
+  return builder.add(pixel_shuffle_op, {}, {inputs[0]}, x.with(shape));
+}
+
+}  // namespace
+
+const OpDef pixel_shuffle_op{"pixel_shuffle", reference, gradient};
+const OpDef pixel_shuffle_grad_op{"pixel_shuffle_grad", reference};
+
+PixelShuffle PixelShuffle::of(const Problem& problem, Layout layout) {
+  const bool backward = problem.op->name == pixel_shuffle_grad_op.name;
+  const TensorType small = (backward ? problem.output() : problem.input()).with(layout);
+  const TensorType large = (backward ? problem.input() : problem.output()).with(layout);
+  return {small.extents(), large.extents(), static_cast<uint32_t>(large.shape[3]),
+          static_cast<uint32_t>(large.shape[3] / small.shape[3]), backward};
+}
+
+std::vector<LayerDef> pixel_shuffle_layers() {
+  return {{"pixel_shuffle", {{"scale", KeyKind::integer, int64_t{2}, 1}}, build}};
+}
+
+}  // namespace convolt

@@ -1,0 +1,113 @@
+#include "ops/tensor/strided.hpp"
+
+#include <algorithm>
+#include <numeric>
+
+#include "ir/operands.hpp"
+
+namespace convolt {
+namespace {
+
+/// Takes an index apart only once for each line of the last axis.
+template <class Visitor>
+void for_each_place(const Walk& walk, const Visitor& visit) {
+  const int64_t length = walk.sizes[walk.rank - 1];
+  const Walk::Offsets step = walk.steps[walk.rank - 1];
+  for (int64_t first = 0; first < walk.size; first += length) {
+    const Walk::Offsets start = walk.at(first);
+    for (int64_t i = 0; i < length; ++i) {
+      visit(Walk::Offsets{start.source + i * step.source, start.target + i * step.target});
+    }
+  }
+}
+
+void mix_all(Operands& operands) {
+  const Mix mix = Mix::of(operands.attrs());
+  const auto* source = operands.raw_input<float>(0);
+  auto* target = operands.raw_output<float>(0);
+  for_each_place(Walk::of(operands.attrs()),
+                 [=](Walk::Offsets at) { mix.apply(source[at.source], target[at.target]); });
+}
+
+void mix_rows(Operands& operands) {
+  const RowMoves moves = RowMoves::of(operands.attrs());
+  const auto* source = operands.raw_input<float>(0);
+  const auto* plan = operands.raw_input<int64_t>(1);
+  auto* target = operands.raw_output<float>(0);
+  for (int64_t run = 0; run < moves.runs; ++run) {
+    for_each_place(moves.row,
+                   [&](Walk::Offsets at) { moves.apply(plan, run, at, source, target); });
+  }
+}
+
+void fill_uniform(Operands& operands) {
+  const UniformFill fill = UniformFill::of(operands.attrs());
+  auto* target = operands.raw_output<float>(0);
+  RandomBits bits{};
+  int64_t drawn = -1;
+  for_each_place(Walk::of(operands.attrs()), [&](Walk::Offsets at) {
+    const int64_t place = fill.origin + at.source;
+    if (place / 4 != drawn) bits = fill.bits(place);
+    drawn = place / 4;
+    target[at.target] = fill.value(bits, place);
+  });
+}
+
+void square_sum(Operands& operands) {
+  const auto* values = operands.raw_input<float>(0);
+  operands.output()[0] = std::accumulate(values, values + operands.problem().input().size(), 0.0,
+                                         [](double sum, double x) { return sum + x * x; });
+}
+
+}  // namespace
+
+const OpDef mix_op{"mix", mix_all};
+const OpDef mix_rows_op{"mix_rows", mix_rows};
+const OpDef fill_uniform_op{"fill_uniform", fill_uniform};
+const OpDef square_sum_op{"square_sum", square_sum};
+
+Attrs Walk::attrs(const Shape& shape, const Shape& source_strides, const Shape& target_strides) {
+  return {{"shape", shape}, {"source", source_strides}, {"target", target_strides}};
+}
+
+Walk Walk::of(const Attrs& attrs) {
+  const Ints& shape = attrs.integers("shape");
+  const Ints& source = attrs.integers("source");
+  const Ints& target = attrs.integers("target");
+  std::vector<int> axes(shape.size());
+  std::iota(axes.begin(), axes.end(), 0);
+  std::ranges::stable_sort(axes, [&](int a, int b) { return target[a] > target[b]; });
+
+  Walk walk;
+  for (const int axis : axes) {
+    const int64_t length = shape[axis];
+    if (length == 1) continue;
+    const Offsets outer = walk.steps[walk.rank - 1];
+    const bool merges = walk.size == 1 || (outer.source == length * source[axis] &&
+                                           outer.target == length * target[axis]);
+    if (!merges) walk.sizes[walk.rank++] = 1;
+    walk.sizes[walk.rank - 1] *= length;
+    walk.steps[walk.rank - 1] = {source[axis], target[axis]};
+    walk.size *= length;
+  }
+  return walk;
+}
+
+Mix Mix::of(const Attrs& attrs) {
+  return {static_cast<float>(attrs.number("alpha")), static_cast<float>(attrs.number("beta"))};
+}
+
+Attrs Mix::attrs() const { return {{"alpha", double{alpha}}, {"beta", double{beta}}}; }
+
+RowMoves RowMoves::of(const Attrs& attrs) {
+  return {Walk::of(attrs), Mix::of(attrs), attrs.integer("runs")};
+}
+
+UniformFill UniformFill::of(const Attrs& attrs) {
+  const auto low = static_cast<float>(attrs.number("low"));
+  return {Random(static_cast<uint64_t>(attrs.integer("seed")), RandomUse::initialization,
+                 static_cast<uint32_t>(attrs.integer("site"))),
+          low, static_cast<float>(attrs.number("high")) - low, attrs.integer("origin")};
+}
+
+}  // namespace convolt

@@ -1,0 +1,227 @@
+#include "session/operator/operator_graph.hpp"
+
+#include <algorithm>
+
+#include "convolt/model.hpp"
+#include "core/fail.hpp"
+#include "core/internals.hpp"
+#include "frontends/yaml/architecture.hpp"
+#include "ir/layer_builder.hpp"
+#include "ops/layers.hpp"
+#include "ops/nn/pool.hpp"
+#include "ops/nn/table.hpp"
+#include "ops/tensor/rearrange.hpp"
+#include "passes/autodiff.hpp"
+#include "passes/lower.hpp"
+#include "passes/prune.hpp"
+#include "runtime/device_tensors.hpp"
+
+namespace convolt {
+namespace {
+
+using Role = OperandInfo::Role;
+
+constexpr const char* origin = "operator";
+
+void check_inputs(const std::vector<TensorSpec>& inputs) {
+  for (const TensorSpec& input : inputs) {
+    if (!is_floating(input.dtype) || input.shape.size() < 2 || input.shape.size() > 5 ||
+        input.size() == 0) {
+      fail(ErrorCode::invalid_argument,
+           "the operator's input is {}; expected f16, bf16, f32 or f64, a batch axis and 1 to 4 "
+           "more, and no axis of size 0",
+           to_string(input));
+    }
+    if (input.dtype != inputs[0].dtype || input.shape[0] != inputs[0].shape[0]) {
+      fail(ErrorCode::invalid_argument,
+           "the operator's inputs are {} and {}; expected one type and one batch size",
+           to_string(inputs[0]), to_string(input));
+    }
+  }
+}
+
+/// "0.weight" -> "weight", unless another layer has one too.
+std::string short_name(const std::string& name, const std::vector<ParameterDef>& all) {
+  const std::string ending = name.substr(name.rfind('.'));
+  const auto count = std::ranges::count_if(
+      all, [&](const ParameterDef& def) { return def.name.ends_with(ending); });
+  return count == 1 ? ending.substr(1) : name;
+}
+
+/// "x" -> "dx", "0.weight" -> "0.dweight".
+std::string gradient_name(std::string name) { return name.insert(name.rfind('.') + 1, "d"); }
+
+/// Puts the graph together in the order of its members. Operands get their bindings last, since the
+/// passes would take them for a network's parameters.
+class Assembler {
+ public:
+  /// The layers compute in the layout `inner`.
+  Assembler(const std::vector<TensorSpec>& inputs, Layout inner) : layout_(inputs[0].layout) {
+    for (const TensorSpec& spec : inputs) {
+      const ValueId value = graph_.add_value(type_of(spec).with(inner));
+      receive(inputs.size() == 1 ? "x" : fmt::format("x{}", inputs_.size()), Role::input, value,
+              spec.layout);
+      inputs_.push_back(value);
+    }
+  }
+
+  void forward(std::span<const Layer> layers, bool training) {
+    if (const auto layer = std::ranges::find_if(layers, has_tables); layer != layers.end()) {
+      fail(ErrorCode::invalid_model, "'{}' keeps its weights in tables, which only a network has",
+           layer->def->name);
+    }
+    const std::size_t first = graph_.nodes.size();
+    const Lowered lowered =
+        inputs_.size() == 1 ? lower(graph_, layers, inputs_[0], training) : join(layers[0]);
+    for (std::size_t i = first; i < graph_.nodes.size(); ++i) ops_.push_back(graph_.nodes[i].op);
+    for (const ParameterDef& def : lowered.parameters) {
+      const bool pending = training && !def.trainable;
+      const ValueId value = graph_.bound(pending ? pending_binding(def.name) : def.name, def.type);
+      graph_.values[value].binding.clear();
+      receive(short_name(def.name, lowered.parameters),
+              def.trainable ? Role::parameter : Role::statistic, value, layout_);
+    }
+    y_ = deliver("y", Role::output, lowered.outputs.back(), layout_, Segment::forward);
+    prune(graph_, {y_});
+  }
+
+  /// Of the layers themselves.
+  const std::vector<const OpDef*>& ops() const { return ops_; }
+
+  /// Outside training, max pooling doesn't by itself keep what its gradient needs.
+  void keep_winners() {
+    for (Node& node : graph_.nodes) {
+      if (node.op != &max_pool_op || node.output(1) != no_value) continue;
+      const DType dtype = winner_type(Window::of(node.attrs, graph_.type(node.input()).shape));
+      node.set_output(1, graph_.add_value(graph_.type(node.output()).with(dtype)));
+    }
+  }
+
+  void fuse(const std::vector<Fusion>& rules, bool training) {
+    convolt::fuse(graph_, rules, training);
+  }
+
+  void backward() {
+    std::vector<ValueId> sources;
+    std::vector<OperandInfo> infos;
+    for (std::size_t i = 0; i < operands_.size(); ++i) {
+      if (operands_[i].role != Role::input && operands_[i].role != Role::parameter) continue;
+      sources.push_back(values_[i]);
+      infos.push_back(operands_[i]);
+    }
+    const ValueId dy = graph_.add_value(graph_.type(y_));
+    declare("dy", Role::output_gradient, dy, layout_);
+    const std::vector<ValueId> gradients = differentiate(graph_, y_, dy, sources);
+    for (std::size_t i = 0; i < sources.size(); ++i) {
+      if (gradients[i] == no_value) {
+        fail(ErrorCode::invalid_model, "the operator's output doesn't depend on '{}'",
+             infos[i].name);
+      }
+      deliver(gradient_name(infos[i].name), Role::gradient, gradients[i], infos[i].spec.layout,
+              Segment::backward);
+    }
+  }
+
+  OperatorGraph take() {
+    for (std::size_t i = 0; i < operands_.size(); ++i)
+      graph_.values[values_[i]].binding = operands_[i].name;
+    return {std::move(graph_), std::move(operands_), std::move(values_)};
+  }
+
+ private:
+  Lowered join(const Layer& layer) {
+    Lowered lowered;
+    LayerBuilder builder(graph_, lowered.parameters, layer.name, 0, false,
+                         graph_.type(inputs_[0]).dtype);
+    try {
+      lowered.outputs.push_back(layer.def->build(builder, {}, inputs_));
+    } catch (const Error& error) {
+      fail_in(fmt::format("{} '{}'", origin, layer.name), error);
+    }
+    return lowered;
+  }
+
+  void declare(std::string name, Role role, ValueId value, Layout layout) {
+    operands_.push_back({std::move(name), role, spec_of(graph_.type(value).with(layout))});
+    values_.push_back(value);
+  }
+
+  /// Makes `value` an operand, or the copy of one in another layout.
+  void receive(std::string name, Role role, ValueId value, Layout layout) {
+    if (!graph_.type(value).lies_as(layout)) {
+      const ValueId given = graph_.add_value(graph_.type(value).with(layout));
+      graph_.nodes.insert(graph_.nodes.begin(), {&convert_op, {}, {given}, {value}});
+      value = given;
+    }
+    declare(std::move(name), role, value, layout);
+  }
+
+  /// Makes `value` an operand if a kernel writes it in this layout for no other, and else a copy.
+  ValueId deliver(std::string name, Role role, ValueId value, Layout layout, Segment segment) {
+    const bool written = std::ranges::any_of(graph_.nodes, [&](const Node& node) {
+      return !node.op->is_view() && std::ranges::count(node.outputs, value) > 0;
+    });
+    if (!written || std::ranges::count(values_, value) > 0 || !graph_.type(value).lies_as(layout)) {
+      const ValueId copy = graph_.add_value(graph_.type(value).with(layout));
+      graph_.nodes.push_back({&convert_op, {}, {value}, {copy}, segment});
+      value = copy;
+    }
+    declare(std::move(name), role, value, layout);
+    return value;
+  }
+
+  Layout layout_;
+  Graph graph_;
+  std::vector<OperandInfo> operands_;
+  std::vector<ValueId> values_;
+  std::vector<ValueId> inputs_;
+  std::vector<const OpDef*> ops_;
+  ValueId y_ = no_value;
+};
+
+}  // namespace
+
+std::vector<Layer> operator_layers(std::string_view text, std::size_t inputs) {
+  const LayerDef* def = find_layer_def(text);
+  const bool joins = def != nullptr && def->joins;
+  if (!joins && inputs > 1) {
+    fail(ErrorCode::invalid_argument,
+         "the operator '{}' got {} inputs; expected one, or just the name 'add', 'mul' or 'concat'",
+         text, inputs);
+  }
+  if (inputs < (joins ? 2 : 1)) {
+    fail(ErrorCode::invalid_argument, "the operator '{}' takes {}, but got {}", text,
+         joins ? "two inputs or more" : "one input", inputs);
+  }
+  if (joins) return {{.def = def, .name = std::string(text)}};
+  const Model model = Model::parse(fmt::format("layers: [{}]", text), origin);
+  std::vector<Layer> layers = Internals::architecture(model).layers();
+  if (layers.empty())
+    fail(ErrorCode::invalid_model, "the operator has no layer; expected one such as 'relu'");
+  return layers;
+}
+
+OperatorGraph operator_graph(const Backend& backend, std::span<const Layer> layers,
+                             const std::vector<TensorSpec>& inputs,
+                             const OperatorOptions& options) {
+  check_inputs(inputs);
+  Assembler parts(inputs, inputs[0].layout);
+  parts.forward(layers, options.training);
+  const auto takes_first = [&](const OpDef* op) {
+    return op->is_view() || backend.takes_channels_first(*op);
+  };
+  if (inputs[0].layout == Layout::channels_first &&
+      !std::ranges::all_of(parts.ops(), takes_first)) {
+    parts = Assembler(inputs, Layout::channels_last);
+    parts.forward(layers, options.training);
+  }
+
+  std::vector<Fusion> rules = options.fuse ? backend.fusions() : std::vector<Fusion>();
+  std::erase(rules, Fusion::fold_batch_norm);  // The weights may differ from call to call.
+  if (options.gradients) parts.keep_winners();
+  parts.fuse(rules, options.training || options.gradients);
+  if (options.gradients) parts.backward();
+  return parts.take();
+}
+
+}  // namespace convolt

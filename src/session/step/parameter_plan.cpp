@@ -1,0 +1,132 @@
+#include "session/step/parameter_plan.hpp"
+
+#include <algorithm>
+
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "ops/nn/table.hpp"
+
+namespace convolt {
+namespace {
+
+/// Whether all of `name` fits `pattern`, in which `*` stands for any text.
+bool fits(std::string_view pattern, std::string_view name) {
+  std::size_t star = pattern.find('*');
+  if (star == std::string_view::npos) return pattern == name;
+  if (!name.starts_with(pattern.substr(0, star))) return false;
+  name.remove_prefix(star);
+  // Each piece between two stars may as well take its first place.
+  for (;;) {
+    pattern.remove_prefix(star + 1);
+    star = pattern.find('*');
+    if (star == std::string_view::npos) return name.ends_with(pattern);
+    const std::size_t place = name.find(pattern.substr(0, star));
+    if (place == std::string_view::npos) return false;
+    name.remove_prefix(place + star);
+  }
+}
+
+/// The name of a layer or a block stands for all that is in it.
+bool matches(const std::string& pattern, const ParameterPlan& plan) {
+  return plan.def.trainable &&
+         (fits(pattern, plan.def.name) || fits(pattern + ".*", plan.def.name));
+}
+
+bool is_matrix(const ParameterPlan& plan) { return plan.def.type.rank() > 1; }
+
+ParameterKind kind_of(const ParameterPlan& plan) {
+  if (is_matrix(plan)) {
+    return plan.def.type.rank() == 2 ? ParameterKind::linear : ParameterKind::conv;
+  }
+  if (plan.def.name.ends_with(".weight")) return ParameterKind::norm_weight;
+  return plan.layer->def->name.ends_with("_norm") ? ParameterKind::norm_bias : ParameterKind::bias;
+}
+
+bool belongs_to(const ParameterGroup& group, const ParameterPlan& plan) {
+  const auto names_it = [&](const std::string& pattern) { return matches(pattern, plan); };
+  return plan.def.trainable &&
+         (group.match.empty() || std::ranges::any_of(group.match, names_it)) &&
+         (group.kind.empty() || std::ranges::count(group.kind, kind_of(plan)) > 0);
+}
+
+void check_groups(const Blueprint& blueprint, const std::vector<ParameterPlan>& plans) {
+  const std::vector<ParameterGroup>& groups = blueprint.recipe.groups;
+  std::vector<std::string> names;
+  for (const ParameterPlan& plan : plans) {
+    if (plan.def.trainable) names.push_back(plan.def.name);
+  }
+  for (std::size_t i = 0; i < groups.size(); ++i) {
+    const std::string key = fmt::format("train.groups.{}", i);
+    for (const std::string& pattern : groups[i].match) {
+      if (std::ranges::any_of(plans, [&](auto& plan) { return matches(pattern, plan); })) continue;
+      yaml::fail_at(blueprint.places[key + ".match"], "'{}': no parameter matches '{}'; {}", key,
+                    pattern, suggest(pattern, names));
+    }
+    if (std::ranges::none_of(plans, [&](auto& plan) { return belongs_to(groups[i], plan); })) {
+      yaml::fail_at(blueprint.places[key], "'{}': no parameter that it matches is of its kind",
+                    key);
+    }
+  }
+}
+
+void apply(const ParameterGroup& group, double base_rate, UpdateRule& rule) {
+  rule.optimizer = group.optimizer.value_or(rule.optimizer);
+  rule.momentum = group.momentum.value_or(rule.momentum);
+  rule.nesterov = group.nesterov.value_or(rule.nesterov);
+  rule.weight_decay = group.weight_decay.value_or(rule.weight_decay);
+  rule.schedule.shape = group.schedule.value_or(rule.schedule.shape);
+  rule.schedule.epochs = group.epochs.value_or(rule.schedule.epochs);
+  if (group.lr) rule.schedule.peak = base_rate > 0 ? *group.lr / base_rate : 0;
+}
+
+/// `inner` is false for the first and the last layer that have a matrix of weights.
+void follow(const Recipe& recipe, bool inner, ParameterPlan& plan) {
+  UpdateRule rule = UpdateRule::of(recipe);
+  if (rule.optimizer == Optimizer::muon && !inner) rule.optimizer = Optimizer::sgd;
+  if (is_matrix(plan)) plan.init = recipe.init;
+  bool frozen = !plan.def.trainable;
+  for (const ParameterGroup& group : recipe.groups) {
+    if (!belongs_to(group, plan)) continue;
+    apply(group, recipe.lr, rule);
+    frozen = group.frozen.value_or(frozen);
+    if (group.init && (is_matrix(plan) || group.init == Initialization::zeros)) {
+      plan.init = *group.init;
+    }
+  }
+  if (rule.optimizer == Optimizer::muon && (!is_matrix(plan) || has_tables(*plan.layer))) {
+    rule.optimizer = Optimizer::sgd;
+  }
+  if (!frozen) plan.rule = rule;
+}
+
+}  // namespace
+
+std::vector<ParameterPlan> plan_parameters(const Blueprint& blueprint) {
+  std::vector<ParameterPlan> plans;
+  const Layer* layer = blueprint.layers.data();
+  for (ParameterDef& def : blueprint.trace().parameters) {
+    while (layer->name != def.name.substr(0, def.name.rfind('.'))) ++layer;
+    plans.push_back({std::move(def), layer});
+  }
+  check_groups(blueprint, plans);
+
+  const auto matrices = std::ranges::count_if(plans, is_matrix);
+  int place = 0;
+  for (ParameterPlan& plan : plans) {
+    if (is_matrix(plan)) ++place;
+    follow(blueprint.recipe, place > 1 && place < matrices, plan);
+  }
+  return plans;
+}
+
+ParameterLayout parameter_layout(const Blueprint& blueprint) {
+  ParameterLayout layout;
+  for (const ParameterPlan& plan : plan_parameters(blueprint)) {
+    has_tables(*plan.layer) ? layout.add_table(plan.def, plan.rule)
+                            : layout.add(plan.def, plan.rule);
+  }
+  layout.accumulates = blueprint.recipe.accumulate > 1;
+  return layout;
+}
+
+}  // namespace convolt

@@ -1,0 +1,102 @@
+#include "train/run/history.hpp"
+
+#include <cmath>
+
+#include "formats/bytes.hpp"
+#include "session/weights/snapshot.hpp"
+
+namespace convolt {
+namespace {
+
+template <class Visit>
+void for_each_field(const std::string& path, Evaluation& score, const Visit& visit) {
+  visit(path + "loss", score.loss);
+  visit(path + "accuracy", score.accuracy);
+  visit(path + "top5_accuracy", score.top5_accuracy);
+  visit(path + "examples", score.examples);
+}
+
+/// A name comes once for each epoch, so each makes a column. Counts fit a double exactly.
+template <class Visit>
+void for_each_field(History& history, const Visit& visit) {
+  visit("history/loss_sum", history.loss.sum);
+  visit("history/loss_examples", history.loss.examples);
+  visit("history/seconds", history.seconds);
+  visit("history/open_epoch", history.open_epoch);
+  visit("history/opened_at", history.opened_at);
+  visit("history/first_loss", history.first_loss);
+  visit("history/patience", history.patience);
+  if (history.test) for_each_field("history/test/", *history.test, visit);
+  for (EpochResult& epoch : history.epochs) {
+    visit("history/epochs/epoch", epoch.epoch);
+    visit("history/epochs/steps", epoch.status.steps);
+    visit("history/epochs/skipped_steps", epoch.status.skipped_steps);
+    visit("history/epochs/loss_scale", epoch.status.loss_scale);
+    visit("history/epochs/train_loss", epoch.train_loss);
+    visit("history/epochs/seconds", epoch.seconds);
+    for_each_field("history/epochs/held_out_", epoch.held_out, visit);
+  }
+}
+
+/// A NaN accuracy is neither higher nor lower, which leaves it to the loss.
+bool is_better(const Evaluation& a, const Evaluation& b) {
+  return a.accuracy > b.accuracy || (!(a.accuracy < b.accuracy) && a.loss < b.loss);
+}
+
+std::string cell(double value) { return std::isnan(value) ? "" : fmt::format("{:.7g}", value); }
+
+}  // namespace
+
+void History::add(const EpochResult& epoch) {
+  epochs.push_back(epoch);
+  rank(epochs.size() - 1);
+}
+
+void History::rank(std::size_t epoch) {
+  const Evaluation& score = epochs[epoch].held_out;
+  if (score.examples > 0 && (!best_ || is_better(score, epochs[*best_].held_out))) best_ = epoch;
+}
+
+const EpochResult* History::best() const { return best_ ? &epochs[*best_] : nullptr; }
+
+std::string History::to_csv(std::string_view held_out) const {
+  std::string text = fmt::format(
+      "epoch,steps,train_loss,{0}_loss,{0}_accuracy,skipped_steps,loss_scale\n", held_out);
+  for (const EpochResult& epoch : epochs) {
+    text += fmt::format("{},{},{},{},{},{},{}\n", epoch.epoch, epoch.status.steps,
+                        cell(epoch.train_loss), cell(epoch.held_out.loss),
+                        cell(epoch.held_out.accuracy), epoch.status.skipped_steps,
+                        epoch.status.loss_scale);
+  }
+  return text;
+}
+
+void History::add_to(TensorArchive& checkpoint) const {
+  std::map<std::string, std::vector<double>> columns;
+  History copy = *this;
+  for_each_field(copy,
+                 [&](const std::string& name, double value) { columns[name].push_back(value); });
+  for (const auto& [name, values] : columns) {
+    checkpoint.tensors[name] = Tensor::from(values, {std::ssize(values)});
+  }
+}
+
+History History::from(const TensorArchive& checkpoint) {
+  History history;
+  if (checkpoint.tensors.contains("history/test/loss")) history.test.emplace();
+  if (const auto epochs = checkpoint.tensors.find("history/epochs/epoch");
+      epochs != checkpoint.tensors.end()) {
+    history.epochs.resize(epochs->second.size());
+  }
+  std::map<std::string, std::size_t> taken;
+  for_each_field(history, [&]<class Field>(const std::string& name, Field& field) {
+    const std::span<const double> column = tensor_in(checkpoint, name).values<double>();
+    const std::size_t row = taken[name]++;
+    if (row >= column.size()) reject("the checkpoint has too few values in '{}'", name);
+    field = static_cast<Field>(column[row]);
+  });
+  for (std::size_t i = 0; i < history.epochs.size(); ++i) history.rank(i);
+  return history;
+}
+
+}  // namespace convolt

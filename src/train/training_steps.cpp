@@ -1,0 +1,205 @@
+#include "train/training_steps.hpp"
+
+#include <chrono>
+#include <cstring>
+#include <numeric>
+
+#include "core/fail.hpp"
+#include "core/internals.hpp"
+#include "data/example_reader.hpp"
+#include "data/prefetcher.hpp"
+#include "dist/together.hpp"
+#include "session/engine.hpp"
+#include "train/replica.hpp"
+
+namespace convolt {
+namespace {
+
+/// A step reads one batch of the window while the next is copied into the other.
+constexpr int64_t window_batches = 2;
+
+Examples make_window(const Examples& examples, int64_t batch) {
+  const Tensor& inputs = examples.inputs;
+  const int64_t rows = window_batches * batch;
+  Examples window;
+  window.inputs =
+      Tensor(with_batch(rows, without_batch(inputs.shape())), inputs.dtype(), inputs.layout());
+  if (examples.has_targets()) {
+    window.targets = Tensor(with_batch(rows, without_batch(examples.targets.shape())));
+  } else {
+    window.labels.resize(rows);
+  }
+  return window;
+}
+
+/// In a type that graphs take, and in the layout that crops are cut from.
+Examples ready_to_stream(Engine& engine, Examples examples) {
+  if (!examples.is_streamed()) examples.inputs = engine.checked_inputs(examples.inputs);
+  if (!engine.model().recipe().augment.resized_crop) return examples;
+  if (!is_pixel(examples.inputs.dtype()) || examples.inputs.shape().size() != 4) {
+    yaml::fail_at(engine.blueprint().places["train.augment.resized_crop"],
+                  "'resized_crop' needs images, but the examples are {} {}",
+                  name_of(examples.inputs.dtype()),
+                  to_string(without_batch(examples.inputs.shape())));
+  }
+  examples.inputs = examples.inputs.to(examples.inputs.dtype(), Layout::channels_last);
+  return examples;
+}
+
+}  // namespace
+
+/// Decoder threads fill pinned memory, from which a stream of its own copies into the window.
+class TrainingSteps::Feed {
+ public:
+  Feed(Engine& engine, const Examples& examples, int64_t batch, const Replica* replica)
+      : engine_(engine),
+        replica_(replica),
+        examples_(ready_to_stream(engine, examples)),
+        reader_(examples_),
+        labels_(engine.checked_answers(examples_, examples_.size())),
+        batch_(batch),
+        // Scoring may have a ring too.
+        ring_bytes_(Prefetcher::ring_bytes({0, batch, reader_.row_bytes()},
+                                           (examples.memory_budget + 3) / 4)),
+        ring_(engine.executor().backend().allocate_pinned(ring_bytes_)),
+        copier_(engine.executor().backend().make_stream()) {}
+
+  const Examples& examples() const { return examples_; }
+  double waiting_seconds() const { return waiting_.count(); }
+
+  void begin_epoch(ResidentTraining& window, int64_t epoch, std::vector<int32_t> order,
+                   int64_t first) {
+    prefetcher_.reset();
+    order_ = std::move(order);
+    next_ = first;
+    staged_ = false;
+    std::vector<int32_t> in_turn(window_batches * batch_);
+    std::iota(in_turn.begin(), in_turn.end(), 0);
+    window.set_order(in_turn, first % std::ssize(in_turn));
+
+    const Recipe& recipe = engine_.model().recipe();
+    std::optional<RandomCrop> crop;
+    if (const auto& area = recipe.augment.resized_crop) {
+      crop = {*area, recipe.seed, static_cast<uint64_t>(epoch)};
+    }
+    prefetcher_ = std::make_unique<Prefetcher>(
+        std::span(ring_.get(), ring_bytes_),
+        Prefetcher::Plan{std::ssize(order_) - first, batch_, reader_.row_bytes()},
+        [this, first, crop](int64_t row, std::byte* target) {
+          const Slice own = slice_at(first + row);
+          const int64_t place = row % batch_ - own.first;
+          if (place < 0 || place >= own.count) return;
+          const int64_t index = order_[first + row];
+          crop ? reader_.read(index, *crop, target) : reader_.read(index, target);
+        });
+  }
+
+  /// Returns once the next batch is in the window.
+  void await_batch(const Program& program) {
+    if (!staged_) stage(program);
+  }
+
+  void take_step(ResidentTraining& window, int64_t batch_size) {
+    const Program& program = window.program(batch_size);
+    // The next copy overwrites what the step before this one read.
+    copier_->wait_for(engine_.executor().stream());
+    window.take_steps(batch_size);
+    staged_ = false;
+    if (prefetcher_->is_ready()) stage(program);
+  }
+
+ private:
+  /// What this rank reads of the batch that holds this place of the order.
+  Slice slice_at(int64_t place) const {
+    const int64_t size = std::min(batch_, std::ssize(order_) - place / batch_ * batch_);
+    return replica_ != nullptr ? replica_->slice(size) : Slice::of(size, 0, 1);
+  }
+
+  void stage(const Program& program) {
+    const auto start = std::chrono::steady_clock::now();
+    const std::span<const std::byte> inputs = prefetcher_->front();
+    waiting_ += std::chrono::steady_clock::now() - start;
+
+    const int64_t count = std::ssize(inputs) / reader_.row_bytes();
+    const auto label_bytes = static_cast<int64_t>(labels_.bytes()) / examples_.size();
+    std::vector<std::byte> labels(count * label_bytes);
+    for (int64_t i = 0; i < count; ++i) {
+      std::memcpy(&labels[i * label_bytes],
+                  static_cast<const std::byte*>(labels_.data()) + order_[next_ + i] * label_bytes,
+                  label_bytes);
+    }
+    const Slice own = slice_at(next_);
+    const int64_t place = next_ % (window_batches * batch_) + own.first;
+    const auto copy = [&](const char* binding, const void* source, int64_t row_bytes) {
+      auto* target = static_cast<std::byte*>(program.memory(binding)) + place * row_bytes;
+      copier_->copy(target, static_cast<const std::byte*>(source) + own.first * row_bytes,
+                    own.count * row_bytes);
+    };
+    copy(binding::examples, inputs.data(), reader_.row_bytes());
+    copy(binding::labels, labels.data(), label_bytes);
+    copy(binding::order, &order_[next_], sizeof(int32_t));
+    copier_->synchronize();
+    prefetcher_->pop();
+    next_ += batch_;
+    staged_ = true;
+  }
+
+  Engine& engine_;
+  const Replica* const replica_;
+  const Examples examples_;
+  const ExampleReader reader_;
+  const Tensor labels_;  ///< Or targets.
+  const int64_t batch_;
+  const int64_t ring_bytes_;
+  const Buffer ring_;
+  const std::unique_ptr<Stream> copier_;
+
+  std::vector<int32_t> order_;
+  int64_t next_ = 0;  ///< The place in the order of the next batch to copy.
+  bool staged_ = false;
+  std::chrono::duration<double> waiting_{};
+  std::unique_ptr<Prefetcher> prefetcher_;
+};
+
+TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
+                             const std::vector<int64_t>& batch_sizes, const Replica* replica) {
+  if (!network.model().recipe().augment.resized_crop && fits_on(network.device(), examples)) {
+    try {
+      resident_ =
+          std::make_unique<ResidentTraining>(network, examples, batch_sizes, false, replica);
+    } catch (const Error& error) {
+      // Without the examples beside it, the step may still fit.
+      if (error.code() != ErrorCode::out_of_memory) throw;
+    }
+  }
+  if (!resident_) {
+    const int64_t batch = batch_sizes.front();
+    feed_ = std::make_unique<Feed>(Internals::engine(network), examples, batch, replica);
+    resident_ = std::make_unique<ResidentTraining>(network, make_window(feed_->examples(), batch),
+                                                   batch_sizes, true, replica);
+  }
+  if (replica != nullptr && on_any_rank(replica->ranks(), feed_ != nullptr))
+    readers_ = replica->ranks();
+}
+
+TrainingSteps::~TrainingSteps() = default;
+
+void TrainingSteps::begin_epoch(int64_t epoch, std::vector<int32_t> order, int64_t first) {
+  resident_->set_epoch(epoch);
+  if (!feed_) return resident_->set_order(order, first);
+  feed_->begin_epoch(*resident_, epoch, std::move(order), first);
+}
+
+void TrainingSteps::take(int64_t batch_size, int64_t count) {
+  if (!feed_ && readers_.size() == 1) return resident_->take_steps(batch_size, count);
+  for (; count > 0; --count) {
+    read_together(readers_, [&] {
+      if (feed_) feed_->await_batch(resident_->program(batch_size));
+    });
+    feed_ ? feed_->take_step(*resident_, batch_size) : resident_->take_steps(batch_size);
+  }
+}
+
+double TrainingSteps::waiting_seconds() const { return feed_ ? feed_->waiting_seconds() : 0; }
+
+}  // namespace convolt
