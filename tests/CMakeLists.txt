@@ -28,6 +28,8 @@ foreach(suite ${suites})
 endforeach()
 gtest_discover_tests(test_session TEST_FILTER ${alone} ${discovery} RUN_SERIAL ON)
 
+target_include_directories(test_bindings PRIVATE ${PROJECT_SOURCE_DIR}/bindings)
+
 # These tests start the built programs and read their JSON.
 find_package(nlohmann_json REQUIRED)
 target_link_libraries(test_cli PRIVATE nlohmann_json::nlohmann_json)
