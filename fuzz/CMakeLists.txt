@@ -2,17 +2,21 @@
 cmake_minimum_required(VERSION 3.25)
 project(ConvoltFuzz LANGUAGES CXX)
 
+cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
+list(APPEND CMAKE_MODULE_PATH ${root}/cmake)
+
 find_package(fmt REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
+find_package(Utf8proc REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
 
 find_program(CCACHE ccache)
 if(CCACHE)
@@ -21,7 +25,8 @@ if(CCACHE)
 endif()
 
 include_directories(${root}/include ${root}/src ${root}/tests)
-link_libraries(fmt::fmt JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG ZLIB::ZLIB
+link_libraries(fmt::fmt Iconv::Iconv JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG
+               Utf8proc::Utf8proc ZLIB::ZLIB
                $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 file(GLOB samples CONFIGURE_DEPENDS ${root}/tests/formats/*_samples.cpp)

@@ -1,10 +1,13 @@
 find_package(fmt REQUIRED)
+find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
 find_package(nlohmann_json REQUIRED)
 find_package(PNG REQUIRED)
 find_package(Threads REQUIRED)
+find_package(Utf8proc REQUIRED)
 find_package(yaml-cpp REQUIRED)
 find_package(ZLIB REQUIRED)
+find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 include(ImageLibraries)
 
 set(folders core ir ops passes runtime formats dist data report objective frontends session train
@@ -16,10 +19,12 @@ list(FILTER sources EXCLUDE REGEX /formats/image/optional/)
 add_library(convolt_objects OBJECT ${sources})
 target_include_directories(convolt_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_include_directories(convolt_objects PRIVATE ../bindings)
+target_include_directories(convolt_objects SYSTEM PRIVATE ${PROTOZERO_INCLUDE_DIR})
 target_compile_definitions(convolt_objects PUBLIC CONVOLT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(convolt_objects
   PUBLIC fmt::fmt
-  PRIVATE JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG Threads::Threads ZLIB::ZLIB
+  PRIVATE Iconv::Iconv JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG Threads::Threads
+          Utf8proc::Utf8proc ZLIB::ZLIB
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> ${CMAKE_DL_LIBS})
 
 foreach(package ${image_packages})
