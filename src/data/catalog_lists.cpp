@@ -45,8 +45,7 @@ struct List {
   List(const fs::path& file, Split split, const ImageList* training) : folder(file.parent_path()) {
     parse_file(file, [&](std::string_view bytes) {
       parse(bytes, split, training);
-      const bool is_utf16 = bytes.find('\0') != std::string_view::npos;
-      if (!is_utf16 && as_utf8(bytes) != bytes) {
+      if (encoding_of(bytes) == encodings::windows_1252) {
         table.notes.emplace_back("read as Windows-1252; if names look wrong, save it as UTF-8");
       }
     });

@@ -1,103 +1,91 @@
 #include "formats/text_encoding.hpp"
 
+#include <iconv.h>
+#include <utf8proc.h>
+
 #include <algorithm>
 #include <array>
+#include <memory>
 
 #include "formats/bytes.hpp"
 
 namespace convolt {
 namespace {
 
-constexpr std::string_view utf8_mark = "\xEF\xBB\xBF";
-
-bool is_surrogate(char32_t code) { return code >= 0xD800 && code < 0xE000; }
-
-void append_utf8(std::string& text, char32_t code) {
-  const int trailing = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  constexpr std::array<char32_t, 4> lead{0x00, 0xC0, 0xE0, 0xF0};
-  text += static_cast<char>(lead[trailing] | code >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) text += static_cast<char>(0x80 | (code >> 6 * i & 0x3F));
+std::string_view without_utf8_mark(std::string_view text) {
+  constexpr std::string_view mark = "\xEF\xBB\xBF";
+  return text.starts_with(mark) ? text.substr(mark.size()) : text;
 }
 
 struct Character {
-  char32_t code = 0;
-  std::size_t length = 0;  ///< 0 if the bytes aren't UTF-8.
+  utf8proc_int32_t code = 0;
+  utf8proc_ssize_t length = 0;  ///< Negative if the bytes aren't UTF-8.
 };
 
 Character first_character(std::string_view text) {
-  const std::uint8_t* bytes = unsigned_data(text);
-  const std::size_t length = std::countl_one(bytes[0]);
-  if (length == 0) return {bytes[0], 1};
-  if (length == 1 || length > 4 || length > text.size()) return {};
-  char32_t code = bytes[0] & (0x7F >> length);
-  for (std::size_t i = 1; i < length; ++i) {
-    if ((bytes[i] & 0xC0) != 0x80) return {};
-    code = code << 6 | (bytes[i] & 0x3F);
-  }
-  constexpr std::array<char32_t, 3> least{0x80, 0x800, 0x10000};
-  if (code < least[length - 2] || code > 0x10FFFF || is_surrogate(code)) return {};
-  return {code, length};
+  Character first;
+  first.length = utf8proc_iterate(unsigned_data(text), std::ssize(text), &first.code);
+  return first;
 }
 
 bool is_utf8(std::string_view text) {
   while (!text.empty()) {
-    const std::size_t length = first_character(text).length;
-    if (length == 0) return false;
+    const auto length = first_character(text).length;
+    if (length < 0) return false;
     text.remove_prefix(length);
   }
   return true;
 }
 
-std::string from_windows_1252(std::string_view bytes) {
-  // The bytes 0x80 to 0x9F. The others are their own code points.
-  constexpr std::u16string_view block = u"€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8DŽ\x8F\x90‘’“”•–—˜™š›œ\x9DžŸ";
-  static_assert(block.size() == 32);
-  std::string text;
-  for (const unsigned char byte : bytes) {
-    append_utf8(text, byte >= 0x80 && byte < 0xA0 ? block[byte - 0x80] : byte);
+std::string to_utf8(std::string_view bytes, std::string_view encoding) {
+  if (encoding == encodings::utf8) return std::string(bytes);
+  iconv_t converter = iconv_open("UTF-8", std::string(encoding).c_str());
+  if (reinterpret_cast<std::intptr_t>(converter) == -1) {
+    reject("the text is in {}, which this system's iconv lacks; save it as UTF-8", encoding);
   }
-  return text;
-}
-
-std::string from_utf16(std::string_view bytes, std::endian order) {
-  std::string text;
-  for (ByteReader reader(bytes, order); !reader.rest().empty();) {
-    char32_t code = reader.read<std::uint16_t>();
-    if (is_surrogate(code)) {
-      const char32_t low = reader.read<std::uint16_t>();
-      if (code >= 0xDC00 || low < 0xDC00 || !is_surrogate(low)) {
-        reject("the text is damaged: byte {} doesn't end a UTF-16 character", reader.position());
-      }
-      code = 0x10000 + ((code - 0xD800) << 10) + (low - 0xDC00);
+  const std::unique_ptr<void, int (*)(iconv_t)> owner(converter, iconv_close);
+  std::string text(3 * bytes.size(), '\0');
+  char* in = const_cast<char*>(bytes.data());
+  char* out = text.data();
+  std::size_t unread = bytes.size();
+  std::size_t room = text.size();
+  while (unread > 0 && iconv(converter, &in, &unread, &out, &room) == std::size_t(-1)) {
+    if (encoding != encodings::windows_1252) {
+      reject("the text is damaged or cut short: byte {} starts no {} character", in - bytes.data(),
+             encoding);
     }
-    append_utf8(text, code);
+    // iconv refuses five bytes that Windows reads as the control characters of the same numbers.
+    const auto length = utf8proc_encode_char(static_cast<unsigned char>(*in++),
+                                             reinterpret_cast<utf8proc_uint8_t*>(out));
+    --unread;
+    out += length;
+    room -= length;
   }
-  return text;
-}
-
-/// Text has zero bytes only as the upper halves of UTF-16, so their places tell its order.
-std::string from_any_encoding(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE")) return from_utf16(bytes, std::endian::little);
-  if (bytes.starts_with("\xFE\xFF")) return from_utf16(bytes, std::endian::big);
-  std::array<std::size_t, 2> zeros{};
-  for (std::size_t i = 0; i < bytes.size(); ++i) zeros[i % 2] += bytes[i] == '\0';
-  if (std::max(zeros[0], zeros[1]) > bytes.size() / 8 && bytes.size() % 2 == 0) {
-    return from_utf16(bytes, zeros[0] > zeros[1] ? std::endian::big : std::endian::little);
-  }
-  return as_utf8(bytes.starts_with(utf8_mark) ? bytes.substr(utf8_mark.size()) : bytes);
+  return {text.data(), out};
 }
 
 }  // namespace
 
+std::string_view encoding_of(std::string_view bytes) {
+  if (bytes.starts_with("\xFF\xFE")) return encodings::utf16_little;
+  if (bytes.starts_with("\xFE\xFF")) return encodings::utf16_big;
+  // Text has zero bytes only as the upper halves of UTF-16, so their places tell its order.
+  std::array<std::size_t, 2> zeros{};
+  for (std::size_t i = 0; i < bytes.size(); ++i) zeros[i % 2] += bytes[i] == '\0';
+  if (std::max(zeros[0], zeros[1]) > bytes.size() / 8 && bytes.size() % 2 == 0) {
+    return zeros[0] > zeros[1] ? encodings::utf16_big : encodings::utf16_little;
+  }
+  return is_utf8(bytes) ? encodings::utf8 : encodings::windows_1252;
+}
+
 std::string decode_text(std::string_view bytes) {
-  std::string text = from_any_encoding(bytes);
+  const std::string text = to_utf8(without_utf8_mark(bytes), encoding_of(bytes));
   if (text.find('\0') != std::string::npos) reject("this is not a text file; save it as UTF-8");
-  if (text.starts_with(utf8_mark)) text.erase(0, utf8_mark.size());
-  return text;
+  return std::string(without_utf8_mark(text));
 }
 
 std::string as_utf8(std::string_view name) {
-  return is_utf8(name) ? std::string(name) : from_windows_1252(name);
+  return to_utf8(name, is_utf8(name) ? encodings::utf8 : encodings::windows_1252);
 }
 
 std::u32string to_code_points(std::string_view name) {
@@ -105,7 +93,7 @@ std::u32string to_code_points(std::string_view name) {
   std::u32string codes;
   for (std::string_view rest = text; !rest.empty();) {
     const auto [code, length] = first_character(rest);
-    codes += code;
+    codes += static_cast<char32_t>(code);
     rest.remove_prefix(length);
   }
   return codes;
@@ -113,7 +101,11 @@ std::u32string to_code_points(std::string_view name) {
 
 std::string from_code_points(std::u32string_view codes) {
   std::string text;
-  for (const char32_t code : codes) append_utf8(text, code);
+  for (const char32_t code : codes) {
+    std::array<utf8proc_uint8_t, 4> bytes{};
+    const auto length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
+    text.append(bytes.begin(), bytes.begin() + length);
+  }
   return text;
 }
 
@@ -121,7 +113,7 @@ std::string printable(std::string_view text) {
   std::string result;
   while (!text.empty()) {
     const auto [code, length] = first_character(text);
-    const bool plain = length > 0 && code >= 0x20 && (code < 0x7F || code >= 0xA0);
+    const bool plain = length > 0 && utf8proc_category(code) != UTF8PROC_CATEGORY_CC;
     if (plain) {
       result += text.substr(0, length);
     } else {

@@ -5,8 +5,20 @@
 
 namespace convolt {
 
-/// A text file's contents as UTF-8, without a byte-order mark. Reads UTF-8, UTF-16 of either order
-/// with or without the mark, and failing those Windows-1252. Throws `ErrorCode::invalid_data` for
+/// The encodings that text files may have, by iconv's names.
+namespace encodings {
+constexpr std::string_view utf8 = "UTF-8";
+constexpr std::string_view utf16_little = "UTF-16LE";
+constexpr std::string_view utf16_big = "UTF-16BE";
+constexpr std::string_view windows_1252 = "Windows-1252";
+}  // namespace encodings
+
+/// UTF-16 if a byte-order mark or zero bytes say so, UTF-8 if the bytes are valid as that, and else
+/// Windows-1252. This is a fixed rule because statistical detectors misread short lists of names,
+/// even those in UTF-8.
+std::string_view encoding_of(std::string_view bytes);
+
+/// A text file's contents as UTF-8, without a byte-order mark. Throws `ErrorCode::invalid_data` for
 /// a file that isn't text.
 std::string decode_text(std::string_view bytes);
 
