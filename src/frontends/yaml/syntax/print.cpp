@@ -1,102 +1,105 @@
 #include "frontends/yaml/syntax/print.hpp"
 
+#include <yaml-cpp/emitter.h>
+
 #include <algorithm>
 #include <cctype>
 
+#include "formats/text_encoding.hpp"
 #include "frontends/yaml/syntax/values.hpp"
 
 namespace convolt::yaml {
 namespace {
 
 constexpr std::size_t line_width = 100;
+constexpr std::size_t indent_width = 2;
 
-bool consists_of(std::string_view text, std::string_view punctuation) {
-  return std::all_of(text.begin(), text.end(), [&](unsigned char c) {
-    return (c < 0x80 && std::isalnum(c) != 0) || punctuation.find(c) != std::string_view::npos;
-  });
-}
+bool is_printable_ascii(unsigned char c) { return c >= ' ' && c <= '~'; }
 
-bool is_null_word(const std::string& text) {
-  return text == "null" || text == "Null" || text == "NULL";
-}
-
-/// Whether every reader takes it for text: YAML 1.1 also reads y and n as flags.
+/// Whether no reader takes it for a number, a date or a flag, as YAML 1.1 does with y and n.
 bool is_word(const std::string& text) {
+  const auto is_part = [](unsigned char c) {
+    return std::isalnum(c) != 0 || c == '_' || c == '-' || c == '.';
+  };
   return text.size() > 1 && std::isalpha(static_cast<unsigned char>(text[0])) != 0 &&
-         consists_of(text, "_-.") && !parse_flag(text) && !is_null_word(text);
+         std::ranges::all_of(text, is_part) && !parse_flag(text);
 }
 
-/// Whether a number, a flag or an expression can go without quotes, also between braces.
-bool is_safe(const std::string& text) {
-  return !text.empty() && consists_of(text.substr(0, 1), "_.(") && text.back() != ' ' &&
-         consists_of(text, "_-.+*/()<>=! ") && !is_null_word(text);
+/// The emitter quotes what YAML's syntax forbids, but not text that looks like another type.
+void emit_scalar(YAML::Emitter& out, const std::string& text, bool is_text) {
+  if (!std::ranges::all_of(text, is_printable_ascii) || (is_text && !is_word(text))) {
+    out << YAML::DoubleQuoted;
+  }
+  // Otherwise the emitter leaves DEL as it is, which stricter readers refuse.
+  if (text.find('\x7F') != std::string::npos) out << YAML::EscapeNonAscii;
+  out << as_utf8(text);
 }
 
-std::string quoted(const std::string& text) {
-  std::string result = "\"";
-  for (const char c : text) {
-    const auto code = static_cast<unsigned char>(c);
-    if (code < 0x20 || code == 0x7F) {
-      result += fmt::format("\\x{:02X}", code);
-    } else {
-      if (c == '"' || c == '\\') result += '\\';
-      result += c;
+void emit_flow(YAML::Emitter& out, const Node& node) {
+  if (node.is_null()) {
+    out << YAML::LowerNull << YAML::Null;
+  } else if (node.is_scalar()) {
+    emit_scalar(out, node.text, node.quoted);
+  } else {
+    out << YAML::Flow << (node.is_map() ? YAML::BeginMap : YAML::BeginSeq);
+    for (const Node& item : node.items) {
+      if (node.is_map()) emit_scalar(out, item.key, false);
+      emit_flow(out, item);
     }
+    out << (node.is_map() ? YAML::EndMap : YAML::EndSeq);
   }
-  return result + '"';
-}
-
-std::string key_of(const Node& node) { return is_safe(node.key) ? node.key : quoted(node.key); }
-
-std::string scalar(const Node& node) {
-  const bool bare =
-      node.quoted ? is_word(node.text) : is_safe(node.text) || parse_number(node.text);
-  return bare ? node.text : quoted(node.text);
-}
-
-std::string one_line(const Node& node) {
-  if (node.is_null()) return "null";
-  if (node.is_scalar()) return scalar(node);
-  std::string text;
-  for (const Node& item : node.items) {
-    if (!text.empty()) text += ", ";
-    text += node.is_map() ? key_of(item) + ": " + one_line(item) : one_line(item);
-  }
-  return node.is_map() ? "{" + text + "}" : "[" + text + "]";
 }
 
 bool holds_layers(const Node& node) {
-  return node.key == "layers" || std::any_of(node.items.begin(), node.items.end(), holds_layers);
+  return node.key == "layers" || std::ranges::any_of(node.items, holds_layers);
 }
 
-void print_list(const Node& list, const std::string& indent, std::string& out) {
+bool fits_a_line(const Node& entry, std::size_t indent) {
+  YAML::Emitter line;
+  line << YAML::BeginMap;
+  emit_scalar(line, entry.key, false);
+  emit_flow(line, entry);
+  return indent + line.size() <= line_width;
+}
+
+void emit_block_list(YAML::Emitter& out, const Node& list) {
+  out << YAML::BeginSeq;
   for (const Node& item : list.items) {
     const bool is_layer = item.is_map() && item.items.size() == 1;
-    out += indent + "- ";
-    out += is_layer ? key_of(item.items[0]) + ": " + one_line(item.items[0]) : one_line(item);
-    out += '\n';
-  }
-}
-
-void print_map(const Node& map, const std::string& indent, std::string& out) {
-  for (const Node& item : map.items) {
-    const std::string head = indent + key_of(item) + ":";
-    const std::string line = head + " " + one_line(item);
-    if (item.items.empty() || (line.size() <= line_width && !holds_layers(item))) {
-      out += line + '\n';
+    if (is_layer) {
+      out << YAML::BeginMap;
+      emit_scalar(out, item.items[0].key, false);
+      emit_flow(out, item.items[0]);
+      out << YAML::EndMap;
     } else {
-      out += head + '\n';
-      (item.is_map() ? print_map : print_list)(item, indent + "  ", out);
+      emit_flow(out, item);
     }
   }
+  out << YAML::EndSeq;
+}
+
+void emit_block_map(YAML::Emitter& out, const Node& map, std::size_t indent) {
+  out << YAML::BeginMap;
+  for (const Node& item : map.items) {
+    emit_scalar(out, item.key, false);
+    if (item.items.empty() || (!holds_layers(item) && fits_a_line(item, indent))) {
+      emit_flow(out, item);
+    } else if (item.is_map()) {
+      emit_block_map(out, item, indent + indent_width);
+    } else {
+      emit_block_list(out, item);
+    }
+  }
+  out << YAML::EndMap;
 }
 
 }  // namespace
 
 std::string print(const Node& map) {
-  std::string out;
-  print_map(map, "", out);
-  return out;
+  YAML::Emitter out;
+  out.SetIndent(indent_width);
+  emit_block_map(out, map, 0);
+  return std::string(out.c_str(), out.size()) + '\n';
 }
 
 }  // namespace convolt::yaml
