@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "data/digest.hpp"
 #include "data/fingerprint.hpp"
 #include "data/originals.hpp"
 #include "data/tenth.hpp"
@@ -14,12 +13,9 @@ namespace {
 
 class Splitter {
  public:
-  Splitter(const Examples& all, const std::vector<std::string>& names, const DataOptions& options)
-      : all_(all),
-        names_(names),
-        options_(options),
-        count_(all.size()),
-        digests_(digests_of(all)) {}
+  Splitter(const Examples& all, std::span<const Digest> digests,
+           const std::vector<std::string>& names, const DataOptions& options)
+      : all_(all), names_(names), options_(options), count_(all.size()), digests_(digests) {}
 
   /// A run of format version 1 drew its tenth without regard to duplicates.
   std::optional<HoldOut> of_resumed_run() const {
@@ -131,14 +127,14 @@ class Splitter {
   const std::vector<std::string>& names_;
   const DataOptions& options_;
   std::int64_t count_;
-  std::vector<Digest> digests_;
+  std::span<const Digest> digests_;
 };
 
 }  // namespace
 
-HoldOut hold_out(const Examples& all, const std::vector<std::string>& names,
-                 const DataOptions& options) {
-  const Splitter splitter(all, names, options);
+HoldOut hold_out(const Examples& all, std::span<const Digest> digests,
+                 const std::vector<std::string>& names, const DataOptions& options) {
+  const Splitter splitter(all, digests, names, options);
   if (!options.resume.empty()) {
     if (std::optional<HoldOut> same = splitter.of_resumed_run()) return std::move(*same);
   }

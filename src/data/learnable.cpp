@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/tensor_type.hpp"
-#include "data/digest.hpp"
 #include "data/example_reader.hpp"
 #include "formats/bytes.hpp"
 #include "formats/text_encoding.hpp"
@@ -53,8 +52,7 @@ void expect_learnable(const Dataset& data, bool takes_targets) {
   if (!takes_targets && !data.train.has_targets()) expect_several_classes(data);
 }
 
-void expect_different_originals(const Examples& examples) {
-  const std::vector<Digest> digests = digests_of(examples);
+void expect_different_originals(const Examples& examples, std::span<const Digest> digests) {
   if (digests.size() > 1 && std::ranges::count(digests, digests[0]) == std::ssize(digests)) {
     reject_identical(examples);
   }

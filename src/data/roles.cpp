@@ -1,5 +1,6 @@
 #include "data/roles.hpp"
 
+#include "data/digest.hpp"
 #include "data/hold_out.hpp"
 #include "data/learnable.hpp"
 #include "formats/bytes.hpp"
@@ -31,9 +32,12 @@ LoadedData assign_roles(Splits<Examples> splits, const std::vector<std::string>&
   if (splits.test.size() > 0) {
     data.test = all_but(std::move(splits.test));
   } else {
+    const std::vector<Digest> digests = digests_of(splits.train);
     // Such data has nothing to hold out either, but this tells the cause.
-    if (!options.test_only && options.resume.empty()) expect_different_originals(splits.train);
-    HoldOut test = hold_out(splits.train, names, options);
+    if (!options.test_only && options.resume.empty()) {
+      expect_different_originals(splits.train, digests);
+    }
+    HoldOut test = hold_out(splits.train, digests, names, options);
     const Indices rows = usable(splits.train, test.held);
     data.test = options.test_only ? keep_rows(splits.train, rows) : copy_rows(splits.train, rows);
     data.held_out = std::move(test.held);
