@@ -70,13 +70,35 @@ struct List {
       return is_file(resolve(folder, row.path));
     };
     if (has_paths || (!table.rows.empty() && is_there(table.rows.back()))) return;
-    const ImageIndex& images = index.emplace(folder, split);
-    table = parse_image_list(
-        bytes, [&](std::string_view cell) { return !images.find(cell).empty(); }, training);
+    index.emplace(folder, split);
+    parse_ids(bytes, training);
+  }
+
+  /// Spreadsheets drop the zeros before an id. Ids are first taken as they are written, since
+  /// labels and row numbers would pass for ids without their zeros too.
+  void parse_ids(std::string_view bytes, const ImageList* training) {
+    const auto is_exact = [&](std::string_view cell) {
+      const bool exists = !index->find(cell).empty();
+      has_zeros = has_zeros || (exists && cell.size() > 1 && cell.starts_with('0'));
+      return exists;
+    };
+    try {
+      table = parse_image_list(bytes, is_exact, training);
+    } catch (const Error&) {
+      if (has_zeros) throw;
+      table = parse_image_list(
+          bytes, [&](std::string_view cell) { return !look_up(cell).empty(); }, training);
+    }
+  }
+
+  Folder::Paths look_up(std::string_view cell) const {
+    if (!index) return {};
+    Folder::Paths found = index->find(cell);
+    return found.empty() && !has_zeros ? index->find_padded(cell) : found;
   }
 
   fs::path file_of(const ImageList::Row& row) const {
-    const Folder::Paths found = index ? index->find(row.path) : Folder::Paths();
+    const Folder::Paths found = look_up(row.path);
     if (found.size() > 1) {
       reject("line {}: '{}' could be {} or {}; give its path from the list's folder", row.line,
              printable(row.path), printable(found[0].native()), printable(found[1].native()));
@@ -87,6 +109,7 @@ struct List {
   fs::path folder;
   ImageList table;
   std::optional<ImageIndex> index;
+  bool has_zeros = false;  ///< An id was found with its leading zeros, so none were dropped.
 };
 
 ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file,

@@ -40,6 +40,9 @@ ImageIndex::ImageIndex(const fs::path& folder, Split split) {
     if (std::ranges::any_of(files, is_taken)) continue;
     for (fs::path& file : files) by_stem_.emplace(stem_of(file), std::move(file));
   }
+  for (const auto& [stem, file] : by_stem_) {
+    if (stem.starts_with('0')) padded_widths_.insert(stem.size());
+  }
 }
 
 Folder::Paths ImageIndex::find(std::string_view cell) const {
@@ -57,6 +60,17 @@ Folder::Paths ImageIndex::find(std::string_view cell) const {
   };
   if (given.has_extension()) add(given.stem(), true);
   if (found.empty()) add(given.filename(), false);
+  return found;
+}
+
+Folder::Paths ImageIndex::find_padded(std::string_view cell) const {
+  Folder::Paths found;
+  if (cell.empty() || cell.find_first_not_of("0123456789") != std::string_view::npos) return found;
+  for (const std::size_t width : padded_widths_) {
+    if (width <= cell.size()) continue;
+    const std::string id = std::string(width - cell.size(), '0').append(cell);
+    std::ranges::move(find(id), std::back_inserter(found));
+  }
   return found;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "data/folder.hpp"
 #include "data/splits.hpp"
@@ -18,8 +19,12 @@ class ImageIndex {
   /// The images whose path ends as `cell` does, with or without its extension.
   Folder::Paths find(std::string_view cell) const;
 
+  /// The images whose id is `cell` with zeros before it, as 007.png is for 7.
+  Folder::Paths find_padded(std::string_view cell) const;
+
  private:
   std::multimap<std::string, std::filesystem::path> by_stem_;
+  std::set<std::size_t> padded_widths_;  ///< Of the stems that start with a zero.
 };
 
 }  // namespace convolt

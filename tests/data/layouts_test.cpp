@@ -151,6 +151,20 @@ TEST_F(Competition, LabelsAndRowNumbersArentTakenForIds) {
   }
 }
 
+TEST_F(Competition, IdsMayHaveLostTheirLeadingZeros) {
+  for (const int id : {1, 2, 30, 100}) dir.image(fmt::format("images/{:03}.png", id), id);
+  for (const char* text : {"id,kind\n1,1\n2,1\n30,2\n100,2\n", "id,kind\n100,2\n30,2\n2,1\n1,1\n",
+                           "kind,id\n1,1\n1,2\n2,30\n2,100\n", "1,001\n2,030\n1,002\n2,100\n"}) {
+    dir.write("train.csv", text);
+    EXPECT_EQ(marks_by_class(), (Marks{{"1", {1, 2}}, {"2", {30, 100}}})) << text;
+  }
+  dir.write("train.csv", "id,kind\n001,a\n2,a\n030,b\n");
+  EXPECT_TRUE(dir.refuses({"line 3", "no file '2'"}));
+  dir.image("images/02.png", 99);
+  dir.write("train.csv", "id,kind\n1,a\n2,a\n30,b\n");
+  EXPECT_TRUE(dir.refuses({"line 3", "/02.png", "/002.png"}));
+}
+
 TEST_F(Competition, AnIdMustNameOneImageOfItsOwnSplit) {
   write_images("train", "test");
   dir.image("test/1.png", 99);
