@@ -12,12 +12,16 @@
 namespace convolt {
 namespace {
 
+constexpr std::size_t longest_path = 4096;
+
 std::string normalized(std::string_view name, utf8proc_option_t form) {
   // A data set may have millions of names, and nearly all are ASCII.
   if (std::ranges::all_of(name, [](unsigned char byte) { return byte < 0x80; })) {
     return std::string(name);
   }
-  const std::string text = as_utf8(name);
+  std::string text = as_utf8(name);
+  // utf8proc takes quadratic time to sort a run of marks.
+  if (name.size() > longest_path) return text;
   utf8proc_uint8_t* result = nullptr;
   const utf8proc_ssize_t size =
       utf8proc_map(unsigned_data(text), std::ssize(text), &result,

@@ -6,7 +6,8 @@
 namespace convolt {
 
 /// "é" is one character as keyboards type it, and "e" with a combining mark as macOS names files.
-/// These give `as_utf8(name)` in the one form and in the other: Unicode's NFC and NFD.
+/// These give `as_utf8(name)` in the one form and in the other: Unicode's NFC and NFD. A name
+/// that is longer than any path, 4,096 bytes, keeps the form that it has.
 std::string composed(std::string_view name);
 std::string decomposed(std::string_view name);
 

@@ -74,5 +74,11 @@ TEST(Text, AccentsComeApartAndTogether) {
   EXPECT_EQ(composed("e\u0302\u0323"), composed("e\u0323\u0302"));
 }
 
+TEST(Text, ANameLongerThanAnyPathKeepsItsAccents) {
+  const std::string start(4093, 'a');
+  EXPECT_EQ(composed(start + "e\u0301"), start + "\u00E9");
+  EXPECT_EQ(composed(start + "ae\u0301"), start + "ae\u0301");
+}
+
 }  // namespace
 }  // namespace convolt::test
