@@ -1,5 +1,5 @@
 add_executable(bench_candidates candidates.cpp)
-target_link_libraries(bench_candidates PRIVATE convolt_internal)
+target_link_libraries(bench_candidates PRIVATE convolt_whole)
 
 if(TARGET convolt_cuda)
   find_package(CUDAToolkit REQUIRED)

@@ -48,13 +48,13 @@ set_source_files_properties(${root}/src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_VERSION="0")
 set_source_files_properties(${root}/src/core/installation.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_LIBRARY_TO_MODELS="models")
-add_library(parsers STATIC entry.cpp ${sources} $<TARGET_OBJECTS:tables>)
+add_library(parsers STATIC entry.cpp ${sources})
 
 # Each targets/NAME.cpp becomes fuzz_NAME.
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
 foreach(source ${targets})
   cmake_path(GET source STEM name)
-  add_executable(fuzz_${name} ${source})
+  add_executable(fuzz_${name} ${source} $<TARGET_OBJECTS:tables>)
   target_include_directories(fuzz_${name} PRIVATE .)
   target_link_libraries(fuzz_${name} PRIVATE parsers)
 endforeach()

@@ -61,6 +61,10 @@ set_target_properties(convolt PROPERTIES LINK_DEPENDS ${exports}
 add_library(convolt_internal STATIC)
 target_link_libraries(convolt_internal PUBLIC convolt_objects)
 
+# All of it, with the files that only register a layer or a kernel.
+add_library(convolt_whole INTERFACE)
+target_link_libraries(convolt_whole INTERFACE $<LINK_LIBRARY:WHOLE_ARCHIVE,convolt_internal>)
+
 foreach(backend cpu cuda mpi nccl)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/backends/${backend}/CMakeLists.txt)
     add_subdirectory(backends/${backend})

@@ -4,7 +4,7 @@ include(GoogleTest)
 file(GLOB support CONFIGURE_DEPENDS support/*.cpp)
 add_library(test_support STATIC ${support})
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC convolt_internal GTest::gtest_main)
+target_link_libraries(test_support PUBLIC convolt_whole GTest::gtest_main)
 target_compile_definitions(test_support PRIVATE
   CONVOLT_SOURCE_DIR="${PROJECT_SOURCE_DIR}" CONVOLT_BINARY_DIR="${PROJECT_BINARY_DIR}")
 

@@ -7,6 +7,8 @@
 
 namespace convolt {
 
+using Ints = std::vector<int64_t>;
+
 /// A dense tensor seen as batch × channels × positions, which is all that a layout affects.
 struct Extents {
   int64_t batch = 1;

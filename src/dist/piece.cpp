@@ -14,7 +14,7 @@ constexpr int64_t most_staged = 16 << 20;
 const TensorType address{DType::f32, {1}};
 
 void mix_on(Shard& shard, const Piece& source, const Piece& target, Mix mix) {
-  const Attrs attrs = Walk::attrs(source.shape, source.strides, target.strides).merge(mix.attrs());
+  const Attrs attrs(Walk::of(source.shape, source.strides, target.strides), mix);
   shard.run({&mix_op, attrs, {address}, {address}}, {source.data}, target.data);
 }
 
@@ -36,10 +36,12 @@ void mix_rows_on(Shard& shard, const Piece& source, const Piece& target, std::ve
   auto* placed = shard.room<int64_t>(Room::plan, std::ssize(plan));
   shard.stream().copy(placed, plan.data(), plan.size() * sizeof(int64_t));
   shard.stream().synchronize();
-  Attrs attrs = Walk::attrs(without_batch(source.shape), without_batch(source.strides),
+  const Walk row = Walk::of(without_batch(source.shape), without_batch(source.strides),
                             without_batch(target.strides));
-  attrs.merge(mix.attrs()).set("runs", runs);
-  shard.run({&mix_rows_op, attrs, {address, {DType::i64, {std::ssize(plan)}}}, {address}},
+  shard.run({&mix_rows_op,
+             RowMoves{row, mix, runs},
+             {address, {DType::i64, {std::ssize(plan)}}},
+             {address}},
             {source.data, placed}, target.data);
 }
 

@@ -256,12 +256,9 @@ ShardedTensor& ShardedTensor::uniform(float low, float high, uint64_t seed, uint
   }
   const Shape whole = row_major_strides(shape_);
   for (const Piece& piece : Pieces::gpus_first(*this)) {
-    Attrs attrs{{"seed", static_cast<int64_t>(seed)},
-                {"site", int64_t{sequence}},
-                {"low", double{low}},
-                {"high", double{high}},
-                {"origin", piece.origin[split_.axis] * whole[split_.axis]}};
-    attrs.merge(Walk::attrs(piece.shape, whole, piece.strides));
+    const int64_t origin = piece.origin[split_.axis] * whole[split_.axis];
+    const Attrs attrs(FillSettings{seed, sequence, low, high, origin},
+                      Walk::of(piece.shape, whole, piece.strides));
     piece.shard->run({&fill_uniform_op, attrs, {}, {{DType::f32, {piece.size()}}}}, {}, piece.data);
   }
   return *this;

@@ -5,79 +5,53 @@
 #include "core/fail.hpp"
 
 namespace convolt {
-namespace {
 
-template <class T>
-const T& get(const Attrs& attrs, std::string_view name) {
-  const T* value = std::get_if<T>(attrs.find(name));
-  if (value == nullptr) {
-    fail(ErrorCode::internal, "'{}' is missing or of another type in {{{}}}", name,
-         to_string(attrs));
-  }
-  return *value;
-}
-
-std::string text_of(const Ints& values) {
-  std::string text = "[";
-  for (const std::int64_t value : values) {
-    text += fmt::format("{}{}", text.size() > 1 ? "," : "", value);
-  }
-  return text + "]";
-}
-
-template <class T>
-std::string text_of(const T& value) {
-  return fmt::format("{}", value);
-}
-
-}  // namespace
-
-Attrs::Attrs(std::initializer_list<Entry> entries) {
-  for (const auto& [name, value] : entries) set(name, value);
-}
-
-Attrs& Attrs::set(std::string_view name, Attr value) {
-  const auto place = std::partition_point(entries_.begin(), entries_.end(),
-                                          [&](const Entry& entry) { return entry.first < name; });
-  if (place != entries_.end() && place->first == name) {
-    place->second = std::move(value);
+Attrs& Attrs::put(Entry entry) {
+  const auto place = std::ranges::lower_bound(entries_, entry.name, {}, &Entry::name);
+  if (place != entries_.end() && place->name == entry.name) {
+    *place = std::move(entry);
   } else {
-    entries_.emplace(place, name, std::move(value));
+    entries_.insert(place, std::move(entry));
   }
   return *this;
 }
 
 Attrs& Attrs::merge(const Attrs& other) {
-  for (const auto& [name, value] : other.entries_) set(name, value);
+  for (const Entry& entry : other.entries_) put(entry);
   return *this;
 }
 
-const Attr* Attrs::find(std::string_view name) const {
-  for (const Entry& entry : entries_) {
-    if (entry.first == name) return &entry.second;
-  }
-  return nullptr;
+const void* Attrs::find(std::string_view type) const {
+  const auto found = std::ranges::find(entries_, type, &Entry::name);
+  return found != entries_.end() ? found->value.get() : nullptr;
 }
 
-bool Attrs::flag(std::string_view name) const { return get<bool>(*this, name); }
-
-std::int64_t Attrs::integer(std::string_view name) const { return get<std::int64_t>(*this, name); }
-
-double Attrs::number(std::string_view name) const { return get<double>(*this, name); }
-
-const std::string& Attrs::text(std::string_view name) const {
-  return get<std::string>(*this, name);
+const void* Attrs::expect(std::string_view type) const {
+  const void* value = find(type);
+  if (value == nullptr) fail(ErrorCode::internal, "{{{}}} lacks {}", to_string(*this), type);
+  return value;
 }
-
-const Ints& Attrs::integers(std::string_view name) const { return get<Ints>(*this, name); }
 
 std::string to_string(const Attrs& attrs) {
   std::string text;
-  for (const Attrs::Entry& entry : attrs.entries()) {
-    text += fmt::format("{}{}={}", text.empty() ? "" : " ", entry.first,
-                        std::visit([](const auto& value) { return text_of(value); }, entry.second));
+  for (const Attrs::Entry& entry : attrs.entries_) {
+    if (!text.empty()) text += ' ';
+    text += entry.name;
+    entry.write(text, entry.value.get());
   }
   return text;
+}
+
+void write_integer(std::string& text, std::int64_t value) { text += std::to_string(value); }
+
+void write_number(std::string& text, double value) { text += fmt::format("{}", value); }
+
+void write_name(std::string& text, std::string_view& names) {
+  if (text.back() != '{') text += ' ';
+  const std::size_t end = std::min(names.find(','), names.size());
+  text += names.substr(0, end);
+  text += '=';
+  names.remove_prefix(std::min(names.find_first_not_of(", ", end), names.size()));
 }
 
 }  // namespace convolt

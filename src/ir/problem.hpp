@@ -12,7 +12,7 @@ class Backprop;
 class Operands;
 struct Problem;
 
-/// An operator. Its family's header documents its operands; back ends know it by its name.
+/// An operator. Its family's header documents its operands; see `Attrs` for its settings.
 struct OpDef {
   std::string_view name;
 
@@ -40,11 +40,14 @@ struct Problem {
   const TensorType& input(int slot = 0) const;
   const TensorType& output(int slot = 0) const;
 
+  /// By name, since a back end that is loaded on demand has its own copy of each `OpDef`.
+  bool is(const OpDef& other) const { return op->name == other.name; }
+
   int64_t flops() const { return op->flops == nullptr ? 0 : op->flops(*this); }
 };
 
-/// "conv {groups=1 ...} (f16[8x3x32x32], ...) -> (f16[8x32x32x32])". Equal text means an equal
-/// problem, so this is also the key of every cache.
+/// "conv {ConvSettings{... groups=1}} (f16[8x3x32x32], ...) -> (f16[8x32x32x32])". Equal text means
+/// an equal problem, so this is also the key of every cache.
 std::string to_string(const Problem& problem);
 
 }  // namespace convolt

@@ -45,8 +45,7 @@ void add_folded(Graph& graph, const Node& conv_node, const Node& norm, std::vect
   if (is_strided(conv)) {
     // An average over one pixel picks those that the convolution reads.
     x = graph.add_value(conv.x.with(conv.window.output_shape(conv.x.shape[0], in)));
-    add(avg_pool_op, conv.window.attrs().set("count_padding", true), {conv_node.input(Weighted::x)},
-        {x});
+    add(avg_pool_op, PoolSettings{conv.window}, {conv_node.input(Weighted::x)}, {x});
   }
   // Several convolutions may read the same x.
   const auto has_moments = [&](const Node& node) {

@@ -130,13 +130,12 @@ std::optional<Node> conv_pool(const Match& match) {
   // The activation moves behind the maximum.
   if (!Activation::of(conv.attrs).is_monotonic()) return {};
   // A dilated window may hold nothing but padding, and its -inf must stay as it is.
-  for (const WindowAxis& axis :
-       Window::of(pool.attrs, match.graph.type(pool.input()).shape).axes()) {
+  for (const WindowAxis& axis : pool.attrs.get<PoolSettings>().window.axes()) {
     if (axis.dilation > axis.in) return {};
   }
   Node node = conv;
   node.op = &conv_pool_op;
-  node.attrs.merge(ConvPool::attrs_of(match.graph.problem(pool)));
+  node.attrs.merge(pool.attrs);
   node.outputs = pool.outputs;
   return node;
 }

@@ -48,6 +48,12 @@ struct Kernel {
   std::size_t constant_bytes = 0;
 };
 
+/// How the tensors may lie that a back end's kernels for an operator take.
+enum class Layouts {
+  channels_last,
+  either,  ///< Channels first too.
+};
+
 /// One way to solve a problem.
 struct Candidate {
   std::string name;  ///< Unique for its problem, and the same in every process: it is cached.

@@ -10,6 +10,7 @@
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace convolt {
 namespace {
@@ -95,10 +96,10 @@ class Oracle {
     for (std::size_t slot = 0; slot < patterns.size(); ++slot) {
       inputs_.at(slot) = patterns[slot].to(DType::f64);
     }
-    if (!problem.op->name.starts_with(conv_op.name)) return;
+    if (!problem.attrs.has<ConvSettings>()) return;
     conv_ = Convolution::of(problem);
-    if (problem.op->name != conv_pool_op.name) return;
-    pool_ = Window::of(ConvPool::of(problem).pool.attrs, conv_.y.shape);
+    if (!problem.is(conv_pool_op)) return;
+    pool_ = ConvPool::of(problem).pool.attrs.get<PoolSettings>().window;
   }
 
   /// Under pooling, `terms` is the least of the window's.
@@ -135,8 +136,8 @@ class Oracle {
 
   Sum product(Element at) const {
     if (conv_.window.rank == 0) return of_matrices(at.n, at.channel);
-    if (problem_.op->name == conv_data_grad_op.name) return data_grad(at);
-    return problem_.op->name == conv_weight_grad_op.name ? weight_grad(at) : forward(at);
+    if (problem_.is(conv_data_grad_op)) return data_grad(at);
+    return problem_.is(conv_weight_grad_op) ? weight_grad(at) : forward(at);
   }
 
   Sum of_matrices(int64_t row, int64_t column) const {
@@ -248,7 +249,7 @@ bool ProductSamples::covers(const Problem& problem) {
   return std::ranges::any_of(
       std::array{&conv_op, &conv_pool_op, &conv_data_grad_op, &conv_weight_grad_op, &linear_op,
                  &linear_data_grad_op, &linear_weight_grad_op},
-      [&](const OpDef* op) { return op->name == problem.op->name; });
+      [&](const OpDef* op) { return problem.is(*op); });
 }
 
 ProductSamples ProductSamples::of(const Problem& problem) {

@@ -22,12 +22,12 @@ Kernel collective_kernel(const Problem& problem) {
     }};
   }
   if (problem.op == &sum_over_ranks_op) {
-    return {[=, count = problem.attrs.integer("count")](const Launch& launch) {
+    return {[=, count = problem.attrs.get<RankSum>().count](const Launch& launch) {
       channel(launch)->sum(launch.output(), count, type.dtype, *launch.stream);
     }};
   }
   // The parts may differ in size, so they are summed with zeros around them.
-  const std::size_t skip = problem.attrs.integer("first") * size_of(type.dtype);
+  const std::size_t skip = problem.attrs.get<RankPart>().first * size_of(type.dtype);
   return {[=, bytes = problem.input(1).bytes()](const Launch& launch) {
     launch.stream->zero(launch.output(), type.bytes());
     if (bytes > 0) launch.stream->copy(launch.output<std::byte>() + skip, launch.input(1), bytes);

@@ -7,6 +7,7 @@
 
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace convolt {
 namespace {
@@ -48,7 +49,7 @@ std::optional<std::string> ResultCheck::fault_of(const Kernel& kernel) {
   operands_.fill_input(1, repeated(0.25, problem_.input(1).dtype));
   if (auto fault = fault_with(kernel, -INFINITY)) return fault;
   // Such a pooling drops NaN, and so an infinity that has turned into one.
-  if (problem_.attrs.has("ignore_nan") && problem_.attrs.flag("ignore_nan")) return {};
+  if (problem_.attrs.get_or_default<PoolSettings>().ignore_nan) return {};
   if (auto fault = fault_with(kernel, INFINITY)) return fault;
   return fault_with(kernel, NAN);
 }
@@ -81,7 +82,7 @@ std::optional<std::string> ResultCheck::fault_in_values(const Kernel& kernel) {
 
 /// With all examples alike, the sums follow from the first one's result.
 std::optional<std::string> ResultCheck::fault_in_sums(const Kernel& kernel) {
-  if (problem_.op->name != conv_op.name || !problem_.output(Conv::sums).present()) return {};
+  if (!problem_.is(conv_op) || !problem_.output(Conv::sums).present()) return {};
   operands_.repeat_first_example();
   operands_.spoil_outputs();
   operands_.run(kernel);

@@ -67,7 +67,7 @@ int Blueprint::logits_layer() const {
   const int last = static_cast<int>(layers.size()) - 1;
   const Node* node = traced.graph.nodes.empty() ? nullptr : &traced.graph.nodes.back();
   if (node == nullptr || node->layer != layers[last].name) return last;
-  const bool softmax = node->op == &softmax_op && node->attrs.integer("axis") == 1;
+  const bool softmax = node->op == &softmax_op && node->attrs.get<SoftmaxSettings>().axis == 1;
   const bool sigmoid = Activation::of(node->attrs).kind == Activation::Kind::sigmoid;
   const bool folds =
       (softmax && recipe.loss == Loss::cross_entropy) || (sigmoid && recipe.loss == Loss::bce);

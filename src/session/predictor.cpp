@@ -42,7 +42,7 @@ PredictorOptions checked(const PredictorOptions& options) {
 /// Whether an example's values depend on the others in its batch.
 bool mixes_examples(const Blueprint& blueprint) {
   return std::ranges::any_of(blueprint.trace().graph.nodes, [](const Node& node) {
-    return node.op == &softmax_op && node.attrs.integer("axis") == 0;
+    return node.op == &softmax_op && node.attrs.get<SoftmaxSettings>().axis == 0;
   });
 }
 

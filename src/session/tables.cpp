@@ -93,7 +93,7 @@ void split_tables(Graph& graph, const ParameterStore& parameters) {
     const int64_t shards = split_operands(graph, node.inputs, parameters);
     if (shards == 0) continue;
     split_operands(graph, node.outputs, parameters);
-    node.attrs.set("shards", shards);
+    node.attrs.set(Shards{static_cast<int>(shards)});
   }
 }
 

@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
+#include "ops/nn/table.hpp"
 #include "runtime/limits.hpp"
 #include "session/engine.hpp"
 #include "session/layer_summaries.hpp"
@@ -82,7 +83,7 @@ int64_t bytes_with_rows(const Graph& graph, const Node& node) {
       largest = std::max(largest, graph.type(value).bytes());
     }
   }
-  return static_cast<int64_t>(dense + largest * shards / node.attrs.integer("shards"));
+  return static_cast<int64_t>(dense + largest * shards / node.attrs.get<Shards>().count);
 }
 
 /// The kernels of one run. With `timed`, runs each of them.
@@ -96,7 +97,7 @@ std::vector<KernelSummary> describe_kernels(const Compiled& compiled, Program* t
     for (const auto* types : {&problem.inputs, &problem.outputs}) {
       for (const TensorType& type : *types) bytes += static_cast<int64_t>(type.bytes());
     }
-    if (problem.attrs.has("shards")) bytes = bytes_with_rows(compiled.graph, node);
+    if (problem.attrs.has<Shards>()) bytes = bytes_with_rows(compiled.graph, node);
     kernels.push_back({node.layer, fused_name(node), compiled.kernels[i]->name, problem.flops(),
                        bytes, timed == nullptr ? 0 : timed->time_node(i) * 1e3});
   }

@@ -59,7 +59,7 @@ train: {groups: [{kind: bias, optimizer: adamw}, {match: 2.bias, frozen: true}]}
       });
       EXPECT_TRUE(ordering.precedes(static_cast<int>(maker - graph.nodes.begin()), i));
     }
-    EXPECT_EQ(node.attrs.integer("count"), end);
+    EXPECT_EQ(node.attrs.get<RankSum>().count, end);
   }
   std::multiset<std::string> trained;
   for (const ParameterLayout::Entry& entry : layout.entries) {

@@ -59,11 +59,11 @@ TEST(ModelFile, ReadsEachFormOfPadding) {
     const Model model = parse_net("layers: [max_pool: {kernel: 5, padding: " + value + "}]");
     return *layers_of(model)[0].keys.find("padding");
   };
-  EXPECT_EQ(padding("same"), Attr("same"));
-  EXPECT_EQ(padding("2"), Attr(Ints{2}));
-  EXPECT_EQ(padding("[1, 2]"), Attr(Ints{1, 1, 2, 2}));
-  EXPECT_EQ(padding("[[0, 1], [2, 3]]"), Attr(Ints{0, 1, 2, 3}));
-  EXPECT_EQ(padding("[[1, 2]]"), Attr(Ints{1, 2}));
+  EXPECT_EQ(padding("same"), KeyValue("same"));
+  EXPECT_EQ(padding("2"), KeyValue(Ints{2}));
+  EXPECT_EQ(padding("[1, 2]"), KeyValue(Ints{1, 1, 2, 2}));
+  EXPECT_EQ(padding("[[0, 1], [2, 3]]"), KeyValue(Ints{0, 1, 2, 3}));
+  EXPECT_EQ(padding("[[1, 2]]"), KeyValue(Ints{1, 2}));
 }
 
 TEST(ModelFile, WiresLayersByNameAndPosition) {

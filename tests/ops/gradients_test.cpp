@@ -11,9 +11,9 @@
 
 #include "core/sampling.hpp"
 #include "frontends/yaml/layers.hpp"
+#include "ir/layer.hpp"
 #include "ir/operands.hpp"
 #include "ops/cases.hpp"
-#include "ops/layers.hpp"
 #include "ops/optim/step_state.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/lower.hpp"
@@ -118,7 +118,7 @@ TEST(Cases, CoverEveryLayer) {
     const Model model = Model::parse(fmt::format("input: [1]\nlayers: [{}]", c.layers));
     for (const Layer& layer : layers_of(model)) covered.insert(layer.def->name);
   }
-  for (const LayerDef& def : layer_defs()) EXPECT_TRUE(covered.contains(def.name)) << def.name;
+  for (const auto& [name, def] : LayerDefs::all()) EXPECT_TRUE(covered.contains(name)) << name;
 }
 
 std::vector<int> small_cases() {

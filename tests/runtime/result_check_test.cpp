@@ -46,7 +46,7 @@ Problem convolution(const OpDef& op, DType dtype, int64_t groups = 1) {
   const TensorType weight{dtype, {6, 8 / groups, 3, 2}};
   const Window window{2, {}, {9, 5, 3, 2, 1, 0, 2}, {10, 10, 2, 1, 3, 2, 1}};
   const TensorType y = x.with(window.output_shape(3, 6));
-  const Attrs attrs = window.attrs().set("groups", groups);
+  const Attrs attrs = ConvSettings{window, groups};
   if (&op == &conv_data_grad_op) return {&op, attrs, {y, weight}, {x}};
   if (&op == &conv_weight_grad_op) return {&op, attrs, {y, x}, {weight}};
   return {&op, attrs, {x, weight}, {y}};
@@ -56,7 +56,7 @@ Problem with_epilogue(Problem problem, Activation::Kind kind) {
   const TensorType y = problem.output();
   problem.inputs.push_back(y.with(Shape{y.shape[1]}));
   if (problem.op != &conv_pool_op) problem.inputs.push_back(y);
-  problem.attrs.merge(Activation{kind}.attrs());
+  problem.attrs.set(Activation{kind});
   return problem;
 }
 
@@ -70,8 +70,7 @@ Problem pooled(DType dtype) {
   Problem problem = convolution(conv_op, dtype);
   const TensorType y = problem.output();
   const Window window{2, {}, {5, 3, 3, 2, 1, 1, 1}, {10, 5, 2, 2}};
-  problem.attrs.merge(
-      ConvPool::attrs_of({&max_pool_op, window.attrs().set("ignore_nan", false), {y}}));
+  problem.attrs.set(PoolSettings{window});
   return {&conv_pool_op, problem.attrs, problem.inputs, {y.with(window.output_shape(3, 6))}};
 }
 
@@ -113,7 +112,9 @@ TEST(ResultCheck, PassesTheReferenceLoops) {
       }
     }
     problems.push_back(with_epilogue(pooled(dtype), Activation::Kind::relu));
-    problems.back().attrs.set("ignore_nan", true);
+    auto ignoring = problems.back().attrs.get<PoolSettings>();
+    ignoring.ignore_nan = true;
+    problems.back().attrs.set(ignoring);
     for (const Problem& problem : problems) {
       EXPECT_EQ(fault_of(problem, changed(problem, unchanged)), "") << to_string(problem);
     }
@@ -164,7 +165,10 @@ TEST(ResultCheck, FindsPartsThatAreWrongOrUnwritten) {
   }
   const Problem problem = convolution(conv_weight_grad_op, DType::f16);
   Problem misread = problem;
-  misread.attrs.set("before", problem.attrs.integers("after"));
+  auto mirrored = problem.attrs.get<ConvSettings>();
+  for (WindowAxis* axis : {&mirrored.window.height, &mirrored.window.width})
+    axis->before = axis->after;
+  misread.attrs.set(mirrored);
   EXPECT_NE(fault_of(problem, changed(misread, unchanged)), "");
   const Problem summing = with_sums(DType::f16);
   EXPECT_NE(fault_of(summing, changed(summing, noise(0.05), Conv::sums)), "");

@@ -10,6 +10,8 @@
 #include "backends/cpu/product/kernels.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
+#include "ops/nn/conv_pool.hpp"
+#include "ops/nn/linear.hpp"
 #include "runtime/host_backend.hpp"
 
 namespace convolt::cpu {
@@ -18,67 +20,15 @@ namespace {
 using Candidates = std::vector<Candidate>;
 
 /// Their candidates come from `product_candidates`.
-constexpr std::string_view products[] = {
-    "conv",   "conv_pool",        "conv_data_grad",    "conv_weight_grad",
-    "linear", "linear_data_grad", "linear_weight_grad"};
+constexpr const OpDef* products[] = {
+    &conv_op,   &conv_pool_op,        &conv_data_grad_op,    &conv_weight_grad_op,
+    &linear_op, &linear_data_grad_op, &linear_weight_grad_op};
 
-struct Entry {
-  std::string_view op;
-  Kernel (*make)(const Problem&, Team);
-  bool any_layout = false;
-};
-
-constexpr Entry entries[] = {
-    {"activation", activation},
-    {"activation_grad", activation_grad},
-    {"add", add},
-    {"add_bias", add_bias},
-    {"multiply", multiply},
-    {"scale", scale},
-    {"channel_sum", channel_sum},
-    {"batch_norm", batch_norm},
-    {"batch_norm_inference", batch_norm_inference},
-    {"batch_norm_grad", batch_norm_grad},
-    {"batch_norm_inference_grad", batch_norm_inference_grad},
-    {"fold_batch_norm", fold_batch_norm},
-    {"group_norm", group_norm},
-    {"group_norm_grad", group_norm_grad},
-    {"upsample", upsample},
-    {"upsample_grad", upsample},
-    {"pixel_shuffle", pixel_shuffle},
-    {"pixel_shuffle_grad", pixel_shuffle},
-    {"max_pool", max_pool},
-    {"max_pool_grad", max_pool_grad},
-    {"avg_pool", avg_pool},
-    {"avg_pool_grad", avg_pool_grad},
-    {"concat", concat},
-    {"slice", slice},
-    {"convert", change_layout, true},
-    {"load_batch", load_batch, true},
-    {"dropout", dropout},
-    {"softmax", softmax},
-    {"softmax_grad", softmax_grad},
-    {"cross_entropy", cross_entropy},
-    {"bce", target_loss},
-    {"mse", target_loss},
-    {"sgd", sgd},
-    {"adamw", adamw},
-    {"muon_direction", muon_direction},
-    {"muon_polynomial", muon_polynomial},
-    {"muon_apply", muon_apply},
-    {"weigh_batch", weigh_batch},
-    {"accumulate", accumulate},
-    {"clip", clip},
-    {"find_overflow", find_overflow},
-    {"commit_statistics", commit_statistics},
-    {"finish_step", end_step},
-};
-
-bool has_native_operands(const Problem& problem, bool any_layout) {
+bool has_native_operands(const Problem& problem, Layouts layouts) {
   const auto native = [&](const TensorType& type) {
     if (!type.present()) return true;
     return (type.dtype == DType::f32 || !is_floating(type.dtype)) &&
-           (any_layout || type.lies_as(Layout::channels_last));
+           (layouts == Layouts::either || type.lies_as(Layout::channels_last));
   };
   return std::ranges::all_of(problem.inputs, native) &&
          std::ranges::all_of(problem.outputs, native);
@@ -125,12 +75,13 @@ class CpuBackend final : public HostBackend {
 
   Candidates candidates(const Problem& problem, const KernelOptions& options,
                         Stream& stream) override {
-    if (std::ranges::count(products, problem.op->name) > 0 && has_native_operands(problem, false)) {
+    if (std::ranges::count(products, problem.op) > 0 &&
+        has_native_operands(problem, Layouts::channels_last)) {
       return product_candidates(problem, options, team_, winograd_);
     }
-    const Entry* entry = std::ranges::find(entries, problem.op->name, &Entry::op);
-    if (entry != std::end(entries) && has_native_operands(problem, entry->any_layout)) {
-      return only("vector", entry->make(problem, team_));
+    const KernelDef* def = KernelDefs::find(problem.op->name);
+    if (def != nullptr && has_native_operands(problem, def->layouts)) {
+      return only("vector", def->make(problem, team_));
     }
     return HostBackend::candidates(problem, options, stream);
   }

@@ -1,118 +1,16 @@
 #include <cudnn_graph.h>
 
-#include <map>
 #include <mutex>
 #include <set>
 
-#include "backends/cuda/kernels/kernels.hpp"
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
-#include "backends/cuda/kernels/tables.hpp"
 #include "backends/cuda/matmul.hpp"
-#include "backends/cuda/products.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
 namespace convolt::cuda {
 namespace {
-
-using Offer = std::vector<Candidate> (*)(const Problem&, const KernelOptions&, CudaStream&);
-
-template <Kernel (*Make)(const Problem&, const Gpu&)>
-std::vector<Candidate> own(const Problem& problem, const KernelOptions&, CudaStream& stream) {
-  return only("own", Make(problem, stream.gpu()));
-}
-
-template <std::vector<Candidate> (*Make)(const Problem&, const Gpu&)>
-std::vector<Candidate> several(const Problem& problem, const KernelOptions&, CudaStream& stream) {
-  return Make(problem, stream.gpu());
-}
-
-template <Kernel (*General)(const Problem&, const Gpu&)>
-std::vector<Candidate> softmaxes(const Problem& problem, const KernelOptions& options,
-                                 CudaStream& stream) {
-  const std::vector<Candidate> fast = softmax_row_candidates(problem);
-  return fast.empty() ? own<General>(problem, options, stream) : fast;
-}
-
-const std::map<std::string_view, Offer> offers{
-    {"accumulate", own<accumulate_kernel>},
-    {"weigh_batch", own<weigh_batch_kernel>},
-    {"activation", own<activation_kernel>},
-    {"activation_grad", own<activation_grad_kernel>},
-    {"adamw", own<adamw_kernel>},
-    {"add", own<add_kernel>},
-    {"add_bias", own<add_bias_kernel>},
-    {"advance_draw", own<advance_draw_kernel>},
-    {"avg_pool", own<avg_pool_kernel>},
-    {"avg_pool_grad", own<avg_pool_grad_kernel>},
-    {"batch_norm", own<batch_norm_kernel>},
-    {"batch_norm_grad", own<batch_norm_grad_kernel>},
-    {"batch_norm_inference", own<batch_norm_kernel>},
-    {"batch_norm_inference_grad", own<batch_norm_inference_grad_kernel>},
-    {"bce", own<target_loss_kernel>},
-    {"blend", own<blend_kernel>},
-    {"channel_sum", own<channel_sum_kernel>},
-    {"clip", own<clip_kernel>},
-    {"commit_statistics", own<commit_statistics_kernel>},
-    {"concat", own<concat_kernel>},
-    {"contrast_own", own<contrast_own_kernel>},
-    {"contrast_shared", own<contrast_shared_kernel>},
-    {"conv", product_candidates},
-    {"conv_data_grad", product_candidates},
-    {"conv_norm", several<conv_norm_candidates>},
-    {"conv_norm_grad", several<conv_norm_grad_candidates>},
-    {"conv_pool", conv_pool_candidates},
-    {"conv_weight_grad", product_candidates},
-    {"convert", own<convert_kernel>},
-    {"covariance", several<covariance_candidates>},
-    {"cross_entropy", own<cross_entropy_kernel>},
-    {"draw_noise", own<draw_noise_kernel>},
-    {"dropout", own<dropout_kernel>},
-    {"fill_uniform", own<fill_uniform_kernel>},
-    {"find_overflow", own<find_overflow_kernel>},
-    {"finish_step", own<finish_step_kernel>},
-    {"fold_batch_norm", own<fold_batch_norm_kernel>},
-    {"group_norm", own<group_norm_kernel>},
-    {"group_norm_grad", own<group_norm_grad_kernel>},
-    {"linear", product_candidates},
-    {"linear_data_grad", product_candidates},
-    {"linear_weight_grad", product_candidates},
-    {"load_batch", own<load_batch_kernel>},
-    {"load_indices", own<load_indices_kernel>},
-    {"masked_data_grad", several<masked_data_grad_candidates>},
-    {"masked_sum", own<masked_sum_kernel>},
-    {"max_pool", own<max_pool_kernel>},
-    {"max_pool_grad", own<max_pool_grad_kernel>},
-    {"mix", own<mix_kernel>},
-    {"mix_rows", own<mix_rows_kernel>},
-    {"mse", own<target_loss_kernel>},
-    {"multiply", own<multiply_kernel>},
-    {"muon_apply", own<muon_apply_kernel>},
-    {"muon_direction", own<muon_direction_kernel>},
-    {"muon_polynomial", own<muon_polynomial_kernel>},
-    {"norm_conv_grad", several<norm_conv_grad_candidates>},
-    {"pixel_shuffle", own<pixel_shuffle_kernel>},
-    {"pixel_shuffle_grad", own<pixel_shuffle_kernel>},
-    {"scale", own<scale_kernel>},
-    {"sgd", own<sgd_kernel>},
-    {"slice", own<slice_kernel>},
-    {"softmax", softmaxes<softmax_kernel>},
-    {"softmax_grad", softmaxes<softmax_grad_kernel>},
-    {"sort_indices", own<sort_indices_kernel>},
-    {"square_sum", own<square_sum_kernel>},
-    {"sum_rows", own<sum_rows_kernel>},
-    {"take_rows", own<take_rows_kernel>},
-    {"rank_label", own<rank_label_kernel>},
-    {"unscale", own<unscale_kernel>},
-    {"update_rows", own<update_rows_kernel>},
-    {"update_scale", own<update_scale_kernel>},
-    {"upsample", own<upsample_kernel>},
-    {"upsample_grad", own<upsample_kernel>},
-    {"zero_on_overflow", own<zero_on_overflow_kernel>},
-};
-
-const std::set<std::string_view> in_any_layout{"activation", "add",      "avg_pool",
-                                               "dropout",    "max_pool", "softmax"};
 
 /// Offsets in a batch have 64 bits in our kernels, but those in one example have 32.
 void check_sizes(const Problem& problem) {
@@ -233,19 +131,19 @@ class CudaBackend final : public Backend {
   }
 
   bool takes_channels_first(const OpDef& op) const override {
-    return in_any_layout.contains(op.name);
+    const KernelDef* def = KernelDefs::find(op.name);
+    return def != nullptr && def->layouts == Layouts::either;
   }
 
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,
                                     Stream& stream) override {
-    const auto offer = offers.find(problem.op->name);
-    if (offer == offers.end()) {
+    const KernelDef* def = KernelDefs::find(problem.op->name);
+    if (def == nullptr) {
       fail(ErrorCode::unsupported, "the GPU has no kernel for {}", to_string(problem));
     }
     check_sizes(problem);
     const GpuScope scope(gpu_.index);
-    std::vector<Candidate> found =
-        offer->second(problem, options, static_cast<CudaStream&>(stream));
+    std::vector<Candidate> found = def->offer(problem, options, static_cast<CudaStream&>(stream));
     for (Candidate& candidate : found) candidate.build = on_own_gpu(candidate.build, problem);
     return found;
   }

@@ -1,13 +1,17 @@
-#include "backends/cuda/products.hpp"
+// The operators that multiply. Each can be served by cuDNN, cuBLASLt or one of our kernels, with
+// its epilogue inside or as a kernel after it, and only timing can tell which is the fastest.
 
 #include <algorithm>
 
 #include "backends/cuda/cudnn/conv.hpp"
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "ops/nn/activation.hpp"
+#include "ops/nn/conv.hpp"
 #include "ops/nn/conv_pool.hpp"
+#include "ops/nn/linear.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {
@@ -17,7 +21,7 @@ namespace {
 constexpr int64_t tiny_flops = 2'000'000;
 constexpr int64_t small_flops = 100'000'000;
 
-bool is_conv(const Problem& problem) { return problem.op->name.starts_with(conv_op.name); }
+bool is_conv(const Problem& problem) { return problem.attrs.has<ConvSettings>(); }
 
 /// A convolution that reads each pixel by itself is a matrix product.
 std::optional<MatrixProduct> as_matrices(const Problem& problem) {
@@ -27,8 +31,8 @@ std::optional<MatrixProduct> as_matrices(const Problem& problem) {
   const int64_t rows = conv.x.extents().rows();
   const int64_t in = conv.x.shape[1];
   const int64_t out = conv.y.shape[1];
-  if (problem.op->name == conv_data_grad_op.name) return MatrixProduct{rows, in, out};
-  if (problem.op->name == conv_weight_grad_op.name) return MatrixProduct{out, in, rows, true};
+  if (problem.is(conv_data_grad_op)) return MatrixProduct{rows, in, out};
+  if (problem.is(conv_weight_grad_op)) return MatrixProduct{out, in, rows, true};
   return MatrixProduct{rows, out, in, false, true};
 }
 
@@ -62,7 +66,7 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
   const bool has_offsets = problem.inputs.size() > 2;
   if (!has_sums && !has_offsets && Activation::of(problem.attrs).is_none()) return {};
   Problem product{problem.op,
-                  is_conv(problem) ? Convolution::of(problem).attrs() : Attrs{},
+                  is_conv(problem) ? Attrs(Convolution::of(problem).settings()) : Attrs{},
                   {problem.input(0), problem.input(1)},
                   {problem.output()}};
   return Parts{product, has_sums ? conv_sums_kernel(problem, gpu) : epilogue_kernel(problem, gpu)};
@@ -71,8 +75,8 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
 /// Our kernels for the shapes that the libraries serve badly.
 Candidates specialists(const Problem& problem, const KernelOptions& options, const Gpu& gpu) {
   if (!is_conv(problem) || problem.output().dtype == DType::f64) return {};
-  const auto narrow = problem.op->name == conv_weight_grad_op.name ? narrow_weight_grad_candidates
-                                                                   : narrow_conv_candidates;
+  const auto narrow =
+      problem.is(conv_weight_grad_op) ? narrow_weight_grad_candidates : narrow_conv_candidates;
   return joined({options.tensor_cores ? narrow(problem, gpu) : Candidates{},
                  depthwise_candidates(problem, gpu)});
 }
@@ -83,8 +87,6 @@ bool favours_specialists(const Problem& problem) {
   const Convolution conv = Convolution::of(problem);
   return conv.weight.shape[1] <= 32 && conv.window.volume() > 1;
 }
-
-}  // namespace
 
 Candidates product_candidates(const Problem& problem, const KernelOptions& options,
                               CudaStream& stream) {
@@ -120,7 +122,7 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
 Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& options,
                                 CudaStream& stream) {
   ConvPool parts = ConvPool::of(problem);
-  parts.pool.attrs.merge(Activation::of(problem.attrs).attrs());
+  parts.pool.attrs.set(Activation::of(problem.attrs));
   const Kernel pool = max_pool_kernel(parts.pool, stream.gpu());
   const std::size_t bytes = parts.product.output().bytes();
   const Candidates in_two = wrapped(
@@ -135,4 +137,13 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
   return favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
 }
 
+const KernelDefs kernels{{&conv_op, product_candidates},
+                         {&conv_data_grad_op, product_candidates},
+                         {&conv_pool_op, conv_pool_candidates},
+                         {&conv_weight_grad_op, product_candidates},
+                         {&linear_op, product_candidates},
+                         {&linear_data_grad_op, product_candidates},
+                         {&linear_weight_grad_op, product_candidates}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -4,7 +4,14 @@
 #include <numbers>
 
 #include "ops/nn/activation.hpp"
+#include "ops/nn/batch_norm.hpp"
 #include "ops/nn/conv.hpp"
+#include "ops/nn/group_norm.hpp"
+#include "ops/nn/pool.hpp"
+#include "ops/nn/softmax.hpp"
+#include "ops/nn/table.hpp"
+#include "ops/nn/upsample.hpp"
+#include "ops/tensor/scale.hpp"
 
 namespace convolt {
 namespace {
@@ -40,13 +47,13 @@ Name reshaped(OnnxWriter& onnx, const Name& value, const Shape& example) {
   return onnx.add("Reshape", {value, onnx.integers(with_batch(0, example))});
 }
 
-Attrs window_attrs(const Window& window, const Ints& before, const Ints& after) {
+Keys window_attrs(const Window& window, const Ints& before, const Ints& after) {
   return {{"kernel_shape", window.each(&WindowAxis::kernel)},
           {"strides", window.each(&WindowAxis::stride)},
           {"pads", joined(before, after)}};
 }
 
-Attrs conv_attrs(const Convolution& conv) {
+Keys conv_attrs(const Convolution& conv) {
   const Window& window = conv.window;
   return window_attrs(window, window.each(&WindowAxis::before), window.each(&WindowAxis::after))
       .set("dilations", window.each(&WindowAxis::dilation))
@@ -85,7 +92,7 @@ Name conv_transpose(OnnxWriter& onnx, const Problem& problem, const Names& in) {
 /// A pool's window with `ceil` turned into padding, since runtimes differ on ONNX's `ceil_mode`.
 struct Pool {
   explicit Pool(const Problem& problem)
-      : window(Window::of(problem.attrs, problem.input().shape)),
+      : window(problem.attrs.get<PoolSettings>().window),
         before(window.each(&WindowAxis::before)),
         none(window.rank, 0) {
     for (const WindowAxis& axis : window.axes()) {
@@ -122,7 +129,7 @@ Name max_pool(OnnxWriter& onnx, const Problem& problem, const Names& in) {
 Name avg_pool(OnnxWriter& onnx, const Problem& problem, const Names& in) {
   const Pool pool(problem);
   if (pool.is_global) return onnx.add("GlobalAveragePool", in);
-  const bool counts = problem.attrs.flag("count_padding");
+  const bool counts = problem.attrs.get<PoolSettings>().count_padding;
   Name mean =
       onnx.add("AveragePool", in,
                window_attrs(pool.window, pool.before, pool.after).set("count_include_pad", counts));
@@ -166,12 +173,12 @@ Name activation(OnnxWriter& onnx, const Problem& problem, const Names& in) {
 /// Each group becomes a channel of an instance norm.
 Name group_norm(OnnxWriter& onnx, const Problem& problem, const Names& in) {
   const TensorType& x = problem.input();
-  const int64_t groups = problem.attrs.integer("groups");
+  const int64_t groups = problem.attrs.get<GroupNormSettings>().groups;
   const Name normal = onnx.add("InstanceNormalization",
                                {reshaped(onnx, in[0], {groups, -1}),
                                 onnx.constant(Tensor::from(std::vector(groups, 1.0F), {groups})),
                                 onnx.constant(Tensor({groups}))},
-                               {{"epsilon", problem.attrs.number("eps")}});
+                               {{"epsilon", problem.attrs.get<GroupNormSettings>().eps}});
   const Name scaled =
       onnx.add("Mul", {reshaped(onnx, normal, without_batch(x.shape)), by_channel(onnx, in[1], x)});
   return onnx.add("Add", {scaled, by_channel(onnx, in[2], x)});
@@ -183,7 +190,7 @@ Name upsample(OnnxWriter& onnx, const Problem& problem, const Names& in) {
     const int64_t factor = problem.output().shape[i] / problem.input().shape[i];
     scales.values()[i] = static_cast<float>(factor);
   }
-  const bool linear = problem.attrs.flag("linear");
+  const bool linear = problem.attrs.get<UpsampleSettings>().linear;
   return onnx.add("Resize", {in[0], "", onnx.constant(scales)},
                   {{"mode", Name(linear ? "linear" : "nearest")},
                    {"coordinate_transformation_mode", Name(linear ? "half_pixel" : "asymmetric")},
@@ -208,7 +215,7 @@ Name add_bias(OnnxWriter& onnx, const Problem& problem, const Names& in) {
 }
 
 Name batch_norm(OnnxWriter& onnx, const Problem& problem, const Names& in) {
-  return onnx.add("BatchNormalization", in, {{"epsilon", problem.attrs.number("eps")}});
+  return onnx.add("BatchNormalization", in, {{"epsilon", problem.attrs.get<NormSettings>().eps}});
 }
 
 Name concat(OnnxWriter& onnx, const Problem&, const Names& in) {
@@ -228,12 +235,12 @@ Name reshape(OnnxWriter& onnx, const Problem& problem, const Names& in) {
 }
 
 Name scale(OnnxWriter& onnx, const Problem& problem, const Names& in) {
-  return onnx.add("Mul", {in[0], onnx.scalar(problem.attrs.number("factor"))});
+  return onnx.add("Mul", {in[0], onnx.scalar(problem.attrs.get<ScaleSettings>().factor)});
 }
 
 Name softmax(OnnxWriter& onnx, const Problem& problem, const Names& in) {
-  return onnx.add(problem.attrs.flag("log") ? "LogSoftmax" : "Softmax", in,
-                  {{"axis", problem.attrs.integer("axis")}});
+  return onnx.add(problem.attrs.get<SoftmaxSettings>().log ? "LogSoftmax" : "Softmax", in,
+                  {{"axis", problem.attrs.get<SoftmaxSettings>().axis}});
 }
 
 /// An embedding, whose features become axis 1; or without indices, a run of a table's rows.
@@ -243,7 +250,7 @@ Name take_rows(OnnxWriter& onnx, const Problem& problem, const Names& in) {
     return onnx.add("Transpose", {onnx.add("Gather", {in[1], in[0]})},
                     {{"perm", joined({0, rank}, axes_between(1, rank))}});
   }
-  const int64_t first = problem.attrs.integer("first");
+  const int64_t first = problem.attrs.get<RowRange>().first;
   const int64_t count = problem.output().shape[0];
   if (count == problem.input(1).shape[0]) return in[0];
   return onnx.add("Slice", {in[0], onnx.integers({first}), onnx.integers({first + count})});

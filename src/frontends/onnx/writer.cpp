@@ -53,7 +53,7 @@ int element_type(DType dtype) {
   return is_floating(dtype) ? float32 : int64;
 }
 
-Message attribute_proto(const std::string& key, const Attr& value) {
+Message attribute_proto(const std::string& key, const KeyValue& value) {
   enum Field { name = 1, f = 2, i = 3, s = 4, ints = 8, type = 20 };
   enum Type { one_float = 1, one_int = 2, one_string = 3, many_ints = 7 };
   Message proto;
@@ -74,7 +74,7 @@ Message attribute_proto(const std::string& key, const Attr& value) {
 }
 
 Message node_proto(const std::string& op, const std::vector<std::string>& inputs,
-                   const std::string& result, const Attrs& attrs) {
+                   const std::string& result, const Keys& attrs) {
   enum Field { input = 1, output = 2, name = 3, op_type = 4, attribute = 5 };
   Message proto;
   for (const std::string& value : inputs) proto.text(input, value);
@@ -125,7 +125,7 @@ OnnxWriter::Name OnnxWriter::new_name(std::string_view kind) {
   return fmt::format("/{}/{}_{}", scope_, kind, names_++);
 }
 
-OnnxWriter::Name OnnxWriter::add(std::string_view op, std::vector<Name> inputs, Attrs attrs) {
+OnnxWriter::Name OnnxWriter::add(std::string_view op, std::vector<Name> inputs, Keys attrs) {
   nodes_.push_back({std::string(op), std::move(inputs), new_name(op), std::move(attrs)});
   return nodes_.back().output;
 }

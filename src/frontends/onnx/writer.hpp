@@ -3,7 +3,7 @@
 #include <map>
 
 #include "convolt/tensor.hpp"
-#include "ir/attrs.hpp"
+#include "ir/keys.hpp"
 
 namespace convolt {
 
@@ -22,7 +22,7 @@ class OnnxWriter {
   void set_scope(std::string_view scope);
 
   /// Adds a node, and returns the name of its output. An empty input is one that is left out.
-  Name add(std::string_view op, std::vector<Name> inputs, Attrs attrs = {});
+  Name add(std::string_view op, std::vector<Name> inputs, Keys attrs = {});
 
   /// Adds an f32 or i64 tensor. Without a name, it gets one in the scope.
   Name constant(const Tensor& tensor, Name name = {});
@@ -40,7 +40,7 @@ class OnnxWriter {
     std::string op;
     std::vector<Name> inputs;
     Name output;
-    Attrs attrs;
+    Keys attrs;
   };
 
   Name new_name(std::string_view kind);

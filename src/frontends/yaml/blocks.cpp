@@ -7,7 +7,7 @@
 #include "frontends/yaml/limits.hpp"
 #include "frontends/yaml/syntax/values.hpp"
 #include "frontends/yaml/variables.hpp"
-#include "ops/layers.hpp"
+#include "ir/layer.hpp"
 
 namespace convolt {
 namespace {
@@ -90,12 +90,12 @@ LayerBlocks::LayerBlocks(const yaml::Node& section) {
 LayerEntry LayerBlocks::read_entry(const yaml::Node& item) const {
   LayerEntry entry = split_entry(item);
   // A block hides a layer of its name, so a layer that is added later changes no model.
-  if (!blocks_.contains(entry.type)) entry.def = find_layer_def(entry.type);
+  if (!blocks_.contains(entry.type)) entry.def = LayerDefs::find(entry.type);
   if (entry.def == nullptr && !blocks_.contains(entry.type)) {
     std::vector<std::string> known;
-    known.reserve(blocks_.size() + layer_defs().size());
+    known.reserve(blocks_.size() + LayerDefs::all().size());
     for (const auto& block : blocks_) known.push_back(block.first);
-    for (const LayerDef& def : layer_defs()) known.emplace_back(def.name);
+    for (const auto& [name, def] : LayerDefs::all()) known.emplace_back(name);
     fail_at(entry.keys.place, "unknown layer {}; {}", quote(entry.type),
             suggest(entry.type, known));
   }

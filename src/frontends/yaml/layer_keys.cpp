@@ -17,7 +17,7 @@ Ints read_axes(const yaml::Node& node, const yaml::Range& range) {
   return values;
 }
 
-Attr read_padding(const yaml::Node& node, const yaml::Range& range) {
+KeyValue read_padding(const yaml::Node& node, const yaml::Range& range) {
   constexpr std::string_view forms =
       "'same', a whole number, one for each spatial axis, or a [before, after] pair for each";
   if (node.text == "same") return node.text;
@@ -35,7 +35,7 @@ Attr read_padding(const yaml::Node& node, const yaml::Range& range) {
   return sides;
 }
 
-Attr read_key(const Key& key, const yaml::Node& node) {
+KeyValue read_key(const Key& key, const yaml::Node& node) {
   const yaml::Range range{key.min, key.max};
   switch (key.kind) {
     case KeyKind::flag: return yaml::as_flag(node);
@@ -54,20 +54,20 @@ bool takes_numbers_only(const Key& key) {
 
 }  // namespace
 
-Attrs read_layer_keys(const LayerDef& def, const yaml::Node& keys, Variables& variables) {
-  Attrs attrs;
+Keys read_layer_keys(const LayerDef& def, const yaml::Node& keys, Variables& variables) {
+  Keys values;
   for (const Key& key : def.keys) {
     if (const yaml::Node* given = keys.find(key.name)) {
       const yaml::Node value = variables.fill_in(*given);
       if (takes_numbers_only(key)) variables.refuse_misspellings(value);
-      attrs.set(key.name, read_key(key, value));
+      values.set(key.name, read_key(key, value));
     } else if (key.fallback) {
-      attrs.set(key.name, *key.fallback);
+      values.set(key.name, *key.fallback);
     } else if (!key.optional) {
       yaml::fail_at(keys.place, "{} needs the key '{}'", def.name, key.name);
     }
   }
-  return attrs;
+  return values;
 }
 
 }  // namespace convolt

@@ -1,6 +1,7 @@
 #include "ops/input/load_batch.hpp"
 
 #include "ops/definition.hpp"
+#include "ops/input/batch_slice.hpp"
 
 namespace convolt {
 namespace {
@@ -39,16 +40,14 @@ void load(Operands& operands) {
 
 const OpDef load_batch_op{"load_batch", load};
 
-Attrs attrs_of(const Augmentation& augment) {
-  return {{"flip", augment.flip},
-          {"shift", int64_t{augment.shift}},
-          {"cutout", int64_t{augment.cutout}},
-          {"alternate", augment.alternate}};
+LoadSettings LoadSettings::of(const Augmentation& augment) {
+  return {augment.flip, augment.shift, augment.cutout, augment.alternate};
 }
 
-Attrs attrs_of(const TestAugmentation& augment) {
-  return attrs_of(Augmentation{.flip = augment.flip, .shift = augment.shift})
-      .set("views", int64_t{std::ssize(view_weights(augment))});
+LoadSettings LoadSettings::of(const TestAugmentation& augment) {
+  return {.flip = augment.flip,
+          .shift = augment.shift,
+          .views = static_cast<int>(view_weights(augment).size())};
 }
 
 std::vector<double> view_weights(const TestAugmentation& augment) {
@@ -64,13 +63,11 @@ BatchSampler BatchSampler::of(const Problem& problem) {
   sampler.examples = type.extents();
   sampler.height = type.rank() == 4 ? static_cast<int>(type.shape[2]) : 1;
   sampler.width = static_cast<int>(sampler.examples.positions / sampler.height);
-  sampler.augment = {problem.attrs.flag("flip"), static_cast<int>(problem.attrs.integer("shift")),
-                     static_cast<int>(problem.attrs.integer("cutout")),
-                     problem.attrs.flag("alternate")};
-  if (problem.attrs.has("views")) sampler.views = static_cast<int>(problem.attrs.integer("views"));
-  sampler.window = problem.attrs.has("window");
-  if (problem.attrs.has("first_example"))
-    sampler.first_example = problem.attrs.integer("first_example");
+  const auto settings = problem.attrs.get<LoadSettings>();
+  sampler.augment = {settings.flip, settings.shift, settings.cutout, settings.alternate};
+  sampler.views = settings.views;
+  sampler.window = settings.window;
+  sampler.first_example = problem.attrs.get<BatchSlice>().first;
   return sampler;
 }
 

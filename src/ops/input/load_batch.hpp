@@ -32,15 +32,24 @@ auto with_sample_type(DType dtype, const Action& action) {
   return action.template operator()<float>();
 }
 
-/// Gathers, augments and normalises a batch. Attributes: see `attrs_of`. With "window",
-/// the examples stand in their turn already, and the order only tells which of a larger set each
-/// is.
+struct LoadSettings {
+  bool flip = false;
+  int shift = 0;
+  int cutout = 0;
+  bool alternate = false;
+  /// If more, the batch holds all views of the first example, then all of the second, and so on.
+  int views = 1;
+  /// The examples stand in their turn already, and the order only tells which of a larger set each
+  /// is.
+  bool window = false;
+
+  static LoadSettings of(const Augmentation& augment);
+  static LoadSettings of(const TestAugmentation& augment);
+};
+CONVOLT_ATTRIBUTE(LoadSettings, flip, shift, cutout, alternate, views, window)
+
+/// Gathers, augments and normalises a batch. It also has a `BatchSlice`.
 extern const OpDef load_batch_op;
-
-Attrs attrs_of(const Augmentation& augment);
-
-/// With these, the batch holds all views of the first example, then all of the second, and so on.
-Attrs attrs_of(const TestAugmentation& augment);
 
 /// The share of each view in the mean.
 std::vector<double> view_weights(const TestAugmentation& augment);

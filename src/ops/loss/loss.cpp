@@ -11,7 +11,7 @@ namespace {
 
 void cross_entropy(Operands& operands) {
   const Lines rows = Lines::of(operands.problem().input(), 1);
-  const double smoothing = operands.attrs().number("label_smoothing");
+  const double smoothing = operands.attrs().get<LabelSmoothing>().share;
   const double scale = operands.raw_input<StepState>(CrossEntropy::state)->loss_scale;
   const auto* labels = operands.raw_input<int32_t>(CrossEntropy::labels);
   const auto logits = operands.input(CrossEntropy::logits);

@@ -19,7 +19,12 @@ struct CrossEntropy {
   };
 };
 
-/// Softmax and the negative log-likelihood in one. Attribute: "label_smoothing".
+struct LabelSmoothing {
+  double share = 0;
+};
+CONVOLT_ATTRIBUTE(LabelSmoothing, share)
+
+/// Softmax and the negative log-likelihood in one.
 extern const OpDef cross_entropy_op;
 
 /// What weighted losses are multiplied by, so that their plain mean is the weighted one.

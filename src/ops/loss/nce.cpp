@@ -4,7 +4,9 @@
 #include <numeric>
 
 #include "ops/definition.hpp"
+#include "ops/input/batch_slice.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/nn/table.hpp"
 #include "ops/tensor/join.hpp"
 
 namespace convolt {
@@ -52,7 +54,7 @@ void contrast_shared(Operands& operands) {
 
 void contrast_own(Operands& operands) {
   const Table table = Table::in(operands, Contrast::table);
-  const int64_t per_row = operands.attrs().integer("per_row");
+  const int64_t per_row = operands.attrs().get<PerRow>().count;
   const auto x = operands.input(Contrast::values);
   const auto losses = operands.output(Contrast::losses);
   const auto dx = operands.output(Contrast::dvalues);
@@ -70,7 +72,7 @@ void contrast_own(Operands& operands) {
   }
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   expect_features(x);
   const int64_t classes = keys.integer("features");
@@ -88,7 +90,7 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
   for (int64_t first = 0; first < classes; first += rows) {
     const int64_t count = std::min(rows, classes - first);
     const auto take = [&](ValueId table, Shape shape) {
-      return builder.add(take_rows_op, {{"first", first}}, {no_value, table},
+      return builder.add(take_rows_op, RowRange{first, count}, {no_value, table},
                          x.with(std::move(shape)));
     };
     chunks.push_back(builder.add(linear_op, {},
@@ -98,6 +100,13 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
   if (chunks.size() == 1) return chunks[0];
   return builder.add(concat_op, {}, chunks, x.with(Shape{x.shape[0], classes}));
 }
+
+const LayerDefs layers{{"nce",
+                        {{"features", KeyKind::integer, {}, 1},
+                         {"samples", KeyKind::integer, int64_t{100}, 1, 1 << 20},
+                         {"shared", KeyKind::flag, true},
+                         {"z", KeyKind::number, 1.0, 1e-30, 1e30}},
+                        build}};
 
 }  // namespace
 
@@ -134,12 +143,14 @@ AliasTable AliasTable::of(std::span<const float> counts) {
 }
 
 NoiseDraw NoiseDraw::of(const Problem& problem) {
-  return {.site = static_cast<uint32_t>(problem.attrs.integer("site")),
+  const auto settings = problem.attrs.get<NoiseSettings>();
+  const auto slice = problem.attrs.get<BatchSlice>();
+  return {.site = static_cast<uint32_t>(settings.site),
           .classes = static_cast<uint32_t>(problem.input(keep).size()),
           .batch = problem.input(labels).size(),
-          .per_row = problem.attrs.integer("per_row"),
-          .log_factor = static_cast<float>(problem.attrs.number("log_factor")),
-          .first_draw = problem.attrs.has("first_draw") ? problem.attrs.integer("first_draw") : 0};
+          .per_row = settings.per_row,
+          .log_factor = static_cast<float>(settings.log_factor),
+          .first_draw = settings.per_row == 1 ? slice.others : slice.first * settings.per_row};
 }
 
 std::vector<ValueId> add_nce_loss(Graph& graph, const Layer& layer, int index, ValueId x,
@@ -178,9 +189,8 @@ std::vector<ValueId> add_nce_loss(Graph& graph, const Layer& layer, int index, V
   const ValueId expected = graph.add_value(list);
   const ValueId noise = shared ? graph.add_value({DType::i32, {draws}}) : no_value;
   add(draw_noise_op,
-      {{"site", int64_t{index}},
-       {"per_row", per_row},
-       {"log_factor", std::log(layer.keys.number("z") * static_cast<double>(draws))}},
+      {NoiseSettings{index, per_row, std::log(layer.keys.number("z") * static_cast<double>(draws))},
+       BatchSlice{}},
       {labels, state, graph.bound(binding::noise_keep, by_class),
        graph.bound(binding::noise_alias, by_class.with(DType::i32)),
        graph.bound(binding::noise_log_share, by_class)},
@@ -200,7 +210,7 @@ std::vector<ValueId> add_nce_loss(Graph& graph, const Layer& layer, int index, V
     noise_dx = result_of(linear_data_grad_op, {dproducts, rows}, type);
   }
   const ValueId slopes = graph.add_value({DType::f32, {batch * per_row}});
-  add(contrast_own_op, {{"per_row", per_row}},
+  add(contrast_own_op, PerRow{per_row},
       {x, biases, expected, state, samples, noise_losses, noise_dx, weight}, {losses, dx, slopes});
 
   const auto is_trained = [&](ValueId table) {
@@ -221,15 +231,6 @@ std::vector<ValueId> add_nce_loss(Graph& graph, const Layer& layer, int index, V
     sums.push_back(gradients.add(weight, plain, slopes, x, per_row));
   }
   return sums;
-}
-
-std::vector<LayerDef> nce_layers() {
-  return {{"nce",
-           {{"features", KeyKind::integer, {}, 1},
-            {"samples", KeyKind::integer, int64_t{100}, 1, 1 << 20},
-            {"shared", KeyKind::flag, true},
-            {"z", KeyKind::number, 1.0, 1e-30, 1e30}},
-           build}};
 }
 
 }  // namespace convolt

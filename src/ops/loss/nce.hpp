@@ -31,6 +31,13 @@ inline constexpr const char* noise_alias = "noise_alias";
 inline constexpr const char* noise_log_share = "noise_log_share";
 }  // namespace binding
 
+struct NoiseSettings {
+  int64_t site = 0;
+  int64_t per_row = 1;
+  double log_factor = 0;  ///< ln(z k)
+};
+CONVOLT_ATTRIBUTE(NoiseSettings, site, per_row, log_factor)
+
 struct NoiseDraw {
   enum Input { labels, state, keep, alias, log_share };
   enum Output {
@@ -59,7 +66,7 @@ struct NoiseDraw {
   }
 };
 
-/// Attributes: "site", "per_row", "log_factor", optionally "first_draw".
+/// It has `NoiseSettings` and a `BatchSlice`.
 extern const OpDef draw_noise_op;
 
 /// Gradients are those of the mean loss, times the loss scale.
@@ -85,7 +92,7 @@ struct Contrast {
 /// four inputs and two outputs.
 extern const OpDef contrast_shared_op;
 
-/// The loss of each example's own samples, from the examples. Attribute: "per_row".
+/// The loss of each example's own samples, from the examples. It has `PerRow`.
 extern const OpDef contrast_own_op;
 
 /// Takes the place of a loss on the output of the layer `nce` with this index, which reads `x`.
@@ -96,7 +103,5 @@ std::vector<ValueId> add_nce_loss(Graph& graph, const Layer& layer, int index, V
 
 /// The parameter that holds a layer's count of each class, to which its noise is proportional.
 inline std::string noise_parameter(const Layer& layer) { return layer.name + ".noise"; }
-
-std::vector<LayerDef> nce_layers();
 
 }  // namespace convolt

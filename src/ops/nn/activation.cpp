@@ -40,45 +40,31 @@ void gradient(Backprop& backprop) {
 template <Kind K>
 LayerDef layer(std::vector<Key> keys = {}) {
   return {Activation{K}.name(), std::move(keys),
-          [](LayerBuilder& builder, const Attrs& given, std::span<const ValueId> inputs) {
+          [](LayerBuilder& builder, const Keys& given, std::span<const ValueId> inputs) {
             // No activation has more than one key.
             const auto& entries = given.entries();
             const Activation activation{K, entries.empty() ? 0 : given.number(entries[0].first)};
-            return builder.add(activation_op, activation.attrs(), {inputs[0]},
-                               builder.type(inputs[0]));
+            return builder.add(activation_op, activation, {inputs[0]}, builder.type(inputs[0]));
           }};
 }
 
+const LayerDefs layers{
+    layer<Kind::relu>(),
+    layer<Kind::relu6>(),
+    layer<Kind::leaky_relu>({{"slope", KeyKind::number, 0.01, -unlimited, unlimited}}),
+    layer<Kind::elu>({{"alpha", KeyKind::number, 1.0, -unlimited, unlimited}}),
+    layer<Kind::tanh>(),
+    layer<Kind::sigmoid>(),
+    layer<Kind::gelu>(),
+    layer<Kind::silu>()};
+
 }  // namespace
 
-Activation Activation::of(const Attrs& attrs) {
-  if (!attrs.has("activation")) return {};
-  const auto* found = std::find(kind_names.begin(), kind_names.end(), attrs.text("activation"));
-  return {static_cast<Kind>(found - kind_names.begin()),
-          attrs.has("coefficient") ? attrs.number("coefficient") : 0};
-}
-
-Attrs Activation::attrs() const {
-  Attrs result;
-  if (!is_none()) result.set("activation", std::string(name()));
-  if (coefficient != 0) result.set("coefficient", coefficient);
-  return result;
-}
+Activation Activation::of(const Attrs& attrs) { return attrs.get_or_default<Activation>(); }
 
 std::string_view Activation::name() const { return kind_names.at(static_cast<std::size_t>(kind)); }
 
 const OpDef activation_op{"activation", forward, gradient};
 const OpDef activation_grad_op{"activation_grad", backward};
-
-std::vector<LayerDef> activation_layers() {
-  return {layer<Kind::relu>(),
-          layer<Kind::relu6>(),
-          layer<Kind::leaky_relu>({{"slope", KeyKind::number, 0.01, -unlimited, unlimited}}),
-          layer<Kind::elu>({{"alpha", KeyKind::number, 1.0, -unlimited, unlimited}}),
-          layer<Kind::tanh>(),
-          layer<Kind::sigmoid>(),
-          layer<Kind::gelu>(),
-          layer<Kind::silu>()};
-}
 
 }  // namespace convolt

@@ -7,7 +7,7 @@
 namespace convolt {
 
 /// An element-wise nonlinearity: a layer of its own, or the last thing that another operator does.
-/// It is stated in the attributes "activation" and "coefficient". All of them keep a NaN.
+/// All of them keep a NaN.
 struct Activation {
   enum class Kind { none, relu, relu6, leaky_relu, elu, tanh, sigmoid, gelu, silu };
 
@@ -16,7 +16,6 @@ struct Activation {
 
   /// `none` if the attributes state no activation.
   static Activation of(const Attrs& attrs);
-  Attrs attrs() const;
   std::string_view name() const;
 
   CONVOLT_HOST_DEVICE bool is_none() const { return kind == Kind::none; }
@@ -27,7 +26,18 @@ struct Activation {
   /// Whether it never falls as its input rises. Then the output is enough for the gradient, so
   /// the input needn't be stored, and it can swap places with a maximum.
   CONVOLT_HOST_DEVICE bool is_monotonic() const {
-    return kind != Kind::gelu && kind != Kind::silu && coefficient >= 0;
+    switch (kind) {
+      case Kind::none:
+      case Kind::relu:
+      case Kind::relu6:
+      case Kind::tanh:
+      case Kind::sigmoid: return true;
+      case Kind::leaky_relu:
+      case Kind::elu: return coefficient >= 0;
+      case Kind::gelu:
+      case Kind::silu: break;
+    }
+    return false;
   }
 
   template <class T>
@@ -58,8 +68,11 @@ struct Activation {
       case Kind::elu: return y > 0 ? dy : (y + a) * dy;
       case Kind::tanh: return (1 - y * y) * dy;
       case Kind::sigmoid: return y * (1 - y) * dy;
-      default: return dy;
+      case Kind::none:
+      case Kind::gelu:
+      case Kind::silu: break;
     }
+    return dy;
   }
 
   template <class T>
@@ -71,8 +84,12 @@ struct Activation {
       case Kind::gelu:
         return (normal_cdf(x) + x * std::exp(T(-0.5) * x * x) * T(0.3989422804014327)) * dy;
       case Kind::silu: return logistic(x) * (1 + x * (1 - logistic(x))) * dy;
-      default: return gradient_from_output(dy, x);  // Its pieces meet at the same x and y.
+      case Kind::none:
+      case Kind::relu:
+      case Kind::relu6:
+      case Kind::leaky_relu: break;
     }
+    return gradient_from_output(dy, x);  // Their pieces meet at the same x and y.
   }
 
   /// `saved` is the output if `is_monotonic()`, else the input.
@@ -92,13 +109,12 @@ struct Activation {
     return T(0.5) * (1 + std::erf(x * T(0.7071067811865476)));
   }
 };
+CONVOLT_ATTRIBUTE(Activation, kind, coefficient)
 
 /// (x) -> y
 extern const OpDef activation_op;
 
 /// (dy, saved) -> dx, [sum of dx for each channel]. `Activation::gradient` says what is saved.
 extern const OpDef activation_grad_op;
-
-std::vector<LayerDef> activation_layers();
 
 }  // namespace convolt

@@ -9,7 +9,7 @@ namespace {
 
 void normalize(Operands& operands, std::span<const double> mean, std::span<const double> variance) {
   const Activation activation = Activation::of(operands.attrs());
-  const double eps = operands.attrs().number("eps");
+  const double eps = operands.attrs().get<NormSettings>().eps;
   const auto x = operands.input(BatchNorm::x);
   const auto weight = operands.input(BatchNorm::weight);
   const auto bias = operands.input(BatchNorm::bias);
@@ -24,7 +24,7 @@ void normalize(Operands& operands, std::span<const double> mean, std::span<const
 void normalize_by_moments(Operands& operands, std::span<const double> moments) {
   std::vector<double> variance;
   for (const double inverse_std : moments.last(moments.size() / 2)) {
-    variance.push_back(1 / (inverse_std * inverse_std) - operands.attrs().number("eps"));
+    variance.push_back(1 / (inverse_std * inverse_std) - operands.attrs().get<NormSettings>().eps);
   }
   normalize(operands, moments, variance);
 }
@@ -53,11 +53,11 @@ void forward(Operands& operands) {
     variance[c] = std::max(sums[channels + c] / count - mean[c] * mean[c], 0.0);
   }
 
-  const double momentum = operands.attrs().number("momentum");
+  const double momentum = operands.attrs().get<NormSettings>().momentum;
   const auto moments = operands.output(BatchNorm::moments);
   for (int64_t c = 0; c < channels; ++c) {
     moments[c] = mean[c];
-    moments[channels + c] = 1 / std::sqrt(variance[c] + operands.attrs().number("eps"));
+    moments[channels + c] = 1 / std::sqrt(variance[c] + operands.attrs().get<NormSettings>().eps);
     operands.output(BatchNorm::new_mean)[c] =
         std::lerp(operands.input(BatchNorm::running_mean)[c], mean[c], momentum);
     operands.output(BatchNorm::new_var)[c] = std::lerp(operands.input(BatchNorm::running_var)[c],
@@ -120,7 +120,7 @@ void gradient(Backprop& backprop) {
   const ValueId passed = node.output(BatchNorm::passed);
   const ValueId y = needs_y && passed == no_value ? node.output() : no_value;
   // The two sums lead to dx, so they are made even for a frozen weight or bias.
-  backprop.add(batch_norm_grad_op, activation.attrs(),
+  backprop.add(batch_norm_grad_op, activation,
                {dy, node.input(BatchNorm::x), node.input(BatchNorm::weight),
                 node.input(BatchNorm::bias), node.output(BatchNorm::moments), y, no_value, passed},
                {backprop.gradient_for(BatchNorm::x), backprop.room_for_gradient(BatchNorm::weight),
@@ -137,7 +137,7 @@ void inference_backward(Operands& operands) {
   const auto dx = operands.output(BatchNormGrad::dx);
   const auto dweight = operands.output(BatchNormGrad::dweight);
   const auto dbias = operands.output(BatchNormGrad::dbias);
-  const double eps = operands.attrs().number("eps");
+  const double eps = operands.attrs().get<NormSettings>().eps;
   for_each_element(operands.problem().input(), [&](int64_t i, int64_t c) {
     const double slope = dy[i] / std::sqrt(variance[c] + eps);
     dx[i] = slope * weight[c];
@@ -156,7 +156,7 @@ void inference_gradient(Backprop& backprop) {
        backprop.room_for_gradient(BatchNorm::bias)});
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t channels = x.shape[1];
   const TensorType by_channel{statistics_type(x.dtype), {channels}};
@@ -165,8 +165,9 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
   const ValueId mean = builder.statistic("running_mean", by_channel, 0);
   const ValueId variance = builder.statistic("running_var", by_channel, 1);
   const std::vector<ValueId> operands{inputs[0], weight, bias, mean, variance};
+  const NormSettings settings{keys.number("eps"), keys.number("momentum")};
   if (!builder.training()) {
-    return builder.add(batch_norm_inference_op, {{"eps", keys.number("eps")}}, operands, x);
+    return builder.add(batch_norm_inference_op, settings, operands, x);
   }
   if (x.extents().rows() == 1) {
     fail(ErrorCode::invalid_argument,
@@ -175,8 +176,12 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
          to_string(x.shape));
   }
   const ValueId moments = builder.graph().add_value({by_channel.dtype, {2, channels}});
-  return builder.add(batch_norm_op, keys, operands, x, {moments, mean, variance});
+  return builder.add(batch_norm_op, settings, operands, x, {moments, mean, variance});
 }
+
+const LayerDefs layers{{"batch_norm",
+                        {{"eps", KeyKind::number, 1e-5}, {"momentum", KeyKind::number, 0.1, 0, 1}},
+                        build}};
 
 }  // namespace
 
@@ -184,11 +189,5 @@ const OpDef batch_norm_op{"batch_norm", forward, gradient};
 const OpDef batch_norm_inference_op{"batch_norm_inference", infer, inference_gradient};
 const OpDef batch_norm_inference_grad_op{"batch_norm_inference_grad", inference_backward};
 const OpDef batch_norm_grad_op{"batch_norm_grad", backward};
-
-std::vector<LayerDef> batch_norm_layers() {
-  return {{"batch_norm",
-           {{"eps", KeyKind::number, 1e-5}, {"momentum", KeyKind::number, 0.1, 0, 1}},
-           build}};
-}
 
 }  // namespace convolt

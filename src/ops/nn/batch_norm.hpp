@@ -6,7 +6,13 @@ namespace convolt {
 
 // y = activation((x - mean) / sqrt(variance + eps) * weight + bias + residual), by channel. Only
 // fusion adds the residual and the activation. All operands with a value for each channel have
-// `statistics_type`. Attributes: "eps", an Activation, and in training "momentum".
+// `statistics_type`. They have `NormSettings` and an `Activation`.
+
+struct NormSettings {
+  double eps = 0;
+  double momentum = 0;  ///< Of the running statistics.
+};
+CONVOLT_ATTRIBUTE(NormSettings, eps, momentum)
 
 struct BatchNorm {
   enum Input {
@@ -58,7 +64,5 @@ extern const OpDef batch_norm_grad_op;
 
 /// (dy, x, weight, running_mean, running_var) -> dx, dweight, dbias. Never with an epilogue.
 extern const OpDef batch_norm_inference_grad_op;
-
-std::vector<LayerDef> batch_norm_layers();
 
 }  // namespace convolt

@@ -66,7 +66,7 @@ void weight_grad(Operands& operands) {
 
 void gradient(Backprop& backprop) {
   const Convolution conv = Convolution::of(backprop.graph().problem(backprop.node()));
-  product_gradient(backprop, epilogue_gradient(backprop), conv.attrs(), conv_data_grad_op,
+  product_gradient(backprop, epilogue_gradient(backprop), conv.settings(), conv_data_grad_op,
                    conv_weight_grad_op);
 }
 
@@ -80,17 +80,19 @@ void transposed_gradient(Backprop& backprop) {
 
 int64_t flops(const Problem& problem) { return Convolution::of(problem).flops(); }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const Window window = Window::from_keys(keys, x.shape);
   const int64_t channels = keys.integer("channels");
   const int64_t groups = checked_groups(keys, x.shape[1]);
   const Shape weight =
       with_batch(channels, with_batch(x.shape[1] / groups, window.each(&WindowAxis::kernel)));
-  return builder.add(conv_op, window.attrs().set("groups", groups),
+  return builder.add(conv_op, ConvSettings{window, groups},
                      weighted_inputs(builder, inputs[0], weight, keys.flag("bias")),
                      x.with(window.output_shape(x.shape[0], channels)));
 }
+
+const LayerDefs layers{{"conv", conv_keys({}), build}};
 
 }  // namespace
 
@@ -100,14 +102,14 @@ const OpDef masked_data_grad_op{"masked_data_grad", masked_data_grad, nullptr, f
 const OpDef conv_weight_grad_op{"conv_weight_grad", weight_grad, nullptr, flops};
 
 Convolution Convolution::of(const Problem& problem) {
-  const bool data =
-      problem.op->name == conv_data_grad_op.name || problem.op->name == masked_data_grad_op.name;
-  const bool weights = problem.op->name == conv_weight_grad_op.name;
+  const bool data = problem.is(conv_data_grad_op) || problem.is(masked_data_grad_op);
+  const bool weights = problem.is(conv_weight_grad_op);
+  const auto settings = problem.attrs.get<ConvSettings>();
   Convolution conv{.x = data ? problem.output() : problem.input(weights ? 1 : 0),
                    .weight = weights ? problem.output() : problem.input(1),
                    .y = data || weights ? problem.input() : problem.output(),
-                   .groups = problem.attrs.integer("groups")};
-  conv.window = Window::of(problem.attrs, conv.x.shape);
+                   .window = settings.window,
+                   .groups = settings.groups};
   conv.y.shape = conv.window.output_shape(conv.x.shape[0], conv.weight.shape[0]);
   return conv;
 }
@@ -133,7 +135,7 @@ void Convolution::multiply(std::span<const double> input, std::span<const double
                    [&](int64_t i, int64_t w, int64_t o) { output[o] += input[i] * weights[w]; });
 }
 
-int64_t checked_groups(const Attrs& keys, int64_t in_channels) {
+int64_t checked_groups(const Keys& keys, int64_t in_channels) {
   const int64_t channels = keys.integer("channels");
   const int64_t groups = keys.integer("groups");
   if (in_channels % groups != 0 || channels % groups != 0) {
@@ -144,16 +146,16 @@ int64_t checked_groups(const Attrs& keys, int64_t in_channels) {
   return groups;
 }
 
-std::vector<LayerDef> conv_layers() {
-  return {{"conv",
-           {{"channels", KeyKind::integer, {}, 1},
-            {"kernel", KeyKind::axes, {}, 1},
-            {"stride", KeyKind::axes, Ints{1}, 1},
-            {"padding", KeyKind::padding, Ints{0}},
-            {"dilation", KeyKind::axes, Ints{1}, 1},
-            {"groups", KeyKind::integer, int64_t{1}, 1},
-            {"bias", KeyKind::flag, true}},
-           build}};
+std::vector<Key> conv_keys(const std::vector<Key>& more) {
+  std::vector<Key> keys{{"channels", KeyKind::integer, {}, 1},
+                        {"kernel", KeyKind::axes, {}, 1},
+                        {"stride", KeyKind::axes, Ints{1}, 1},
+                        {"padding", KeyKind::padding, Ints{0}},
+                        {"dilation", KeyKind::axes, Ints{1}, 1},
+                        {"groups", KeyKind::integer, int64_t{1}, 1},
+                        {"bias", KeyKind::flag, true}};
+  keys.insert(keys.end(), more.begin(), more.end());
+  return keys;
 }
 
 }  // namespace convolt

@@ -5,6 +5,12 @@
 
 namespace convolt {
 
+struct ConvSettings {
+  Window window;
+  int64_t groups = 1;
+};
+CONVOLT_ATTRIBUTE(ConvSettings, window, groups)
+
 struct Conv {
   enum Output {
     y,
@@ -15,7 +21,7 @@ struct Conv {
 };
 
 /// (x, weight, [bias], [residual]) -> y, [sums]; see weighted.hpp. The weight is
-/// out channels × in channels of a group × the kernel. Attributes: a Window, "groups".
+/// out channels × in channels of a group × the kernel. It has `ConvSettings`, as all of these do.
 extern const OpDef conv_op;
 
 /// (dy, weight) -> dx
@@ -41,8 +47,7 @@ struct Convolution {
 
   static Convolution of(const Problem& problem);
 
-  /// Those that `of` reads: the geometry, without an epilogue.
-  Attrs attrs() const { return window.attrs().set("groups", groups); }
+  ConvSettings settings() const { return {window, groups}; }
 
   /// Whether it reads each pixel by itself, once and with all of its channels.
   bool is_matrix_product() const;
@@ -58,8 +63,9 @@ struct Convolution {
 };
 
 /// The key "groups". Throws unless it divides the key "channels" and the input's.
-int64_t checked_groups(const Attrs& keys, int64_t in_channels);
+int64_t checked_groups(const Keys& keys, int64_t in_channels);
 
-std::vector<LayerDef> conv_layers();
+/// The keys of a convolution, and `more`.
+std::vector<Key> conv_keys(const std::vector<Key>& more);
 
 }  // namespace convolt

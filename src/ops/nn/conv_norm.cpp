@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "ops/definition.hpp"
+#include "ops/nn/batch_norm.hpp"
 #include "ops/nn/covariance.hpp"
 #include "ops/nn/mask.hpp"
 
@@ -42,7 +43,7 @@ void forward(Operands& operands) {
   const Extents x = operands.problem().input(Slot::x).extents();
   const TensorType& type = operands.problem().output();
   const auto count = static_cast<double>(x.rows());
-  const double momentum = operands.attrs().number("momentum");
+  const double momentum = operands.attrs().get<NormSettings>().momentum;
   const auto weight = operands.input(Slot::weight);
   const auto x_mean = operands.input(Slot::x_mean);
   const auto inverse_std = operands.output(Slot::inverse_std);
@@ -55,7 +56,7 @@ void forward(Operands& operands) {
     }
     const double mean = dot(filter, x_mean) + or_zero(operands.input(Slot::bias), k);
     const double variance = std::max(dot(filter, covariance), 0.0);
-    inverse_std[k] = 1 / std::sqrt(variance + operands.attrs().number("eps"));
+    inverse_std[k] = 1 / std::sqrt(variance + operands.attrs().get<NormSettings>().eps);
     operands.output(Slot::new_mean)[k] =
         std::lerp(operands.input(Slot::running_mean)[k], mean, momentum);
     operands.output(Slot::new_var)[k] =

@@ -43,7 +43,7 @@ struct ConvNorm {
   };
 };
 
-/// Attributes: "eps", "momentum", and an Activation that `is_clamp`. Its gradient includes what
+/// It has `NormSettings`, and an Activation that `is_clamp`. Its gradient includes what
 /// reaches x through x's moments.
 extern const OpDef conv_norm_op;
 

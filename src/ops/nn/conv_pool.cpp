@@ -6,15 +6,14 @@
 namespace convolt {
 namespace {
 
-constexpr const char* prefix = "pool_";
-
 void forward(Operands& operands) {
   const ConvPool parts = ConvPool::of(operands.problem());
   const Convolution conv = Convolution::of(parts.product);
   std::vector<double> product(conv.y.size());
   conv.multiply(operands.input(Weighted::x), operands.input(Weighted::weight), product);
-  pool_maxima(Window::of(parts.pool.attrs, conv.y.shape), parts.pool.attrs.flag("ignore_nan"),
-              product, operands.output(0), operands.output(1));
+  pool_maxima(parts.pool.attrs.get<PoolSettings>().window,
+              parts.pool.attrs.get<PoolSettings>().ignore_nan, product, operands.output(0),
+              operands.output(1));
   apply_epilogue(operands, operands.problem().output(), operands.output(0));
 }
 
@@ -35,16 +34,8 @@ const OpDef conv_pool_op{"conv_pool", forward, gradient, flops};
 
 ConvPool ConvPool::of(const Problem& problem) {
   const Convolution conv = Convolution::of(problem);
-  Attrs pool = Window::of(problem.attrs, conv.y.shape, prefix).attrs();
-  pool.set("ignore_nan", problem.attrs.flag("ignore_nan"));
-  return {{&conv_op, conv.attrs(), {conv.x, conv.weight}, {conv.y}},
-          {&max_pool_op, pool, {conv.y}, problem.outputs}};
-}
-
-Attrs ConvPool::attrs_of(const Problem& pool) {
-  return Window::of(pool.attrs, pool.input().shape)
-      .attrs(prefix)
-      .set("ignore_nan", pool.attrs.flag("ignore_nan"));
+  return {{&conv_op, conv.settings(), {conv.x, conv.weight}, {conv.y}},
+          {&max_pool_op, problem.attrs.get<PoolSettings>(), {conv.y}, problem.outputs}};
 }
 
 }  // namespace convolt

@@ -5,8 +5,8 @@
 namespace convolt {
 
 /// (x, weight, [bias]) -> y, [winners]: y = activation(max_pool(conv(x, weight)) + bias). With a
-/// monotonic activation that equals pooling last, and takes a fraction of the work. Attributes:
-/// those of the convolution, and `ConvPool::attrs_of`.
+/// monotonic activation that equals pooling last, and takes a fraction of the work. It has the
+/// settings of both.
 extern const OpDef conv_pool_op;
 
 /// The two halves of a `conv_pool` problem.
@@ -15,9 +15,6 @@ struct ConvPool {
   Problem pool;     ///< Max pooling of the product.
 
   static ConvPool of(const Problem& problem);
-
-  /// A max pooling's attributes, under names apart from the convolution's.
-  static Attrs attrs_of(const Problem& pool);
 };
 
 }  // namespace convolt

@@ -21,7 +21,7 @@ void bias_gradient(Backprop& backprop) {
   backprop.pass_on(0, backprop.output_gradient());
 }
 
-Shape output_shape(const Attrs& keys, const Shape& input) {
+Shape output_shape(const Keys& keys, const Shape& input) {
   // A window over any input that is large enough tells the keys of each axis.
   Shape shape = input;
   const int rank = spatial_rank(input);
@@ -47,22 +47,28 @@ Shape output_shape(const Attrs& keys, const Shape& input) {
   return shape;
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+/// A transposed convolution is the data gradient of the convolution that it undoes. With an
+/// `output_padding` of a stride or more, that convolution stops short of its input's end: it has
+/// fewer outputs than would fit.
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const TensorType y = x.with(output_shape(keys, x.shape));
-  const Window window = Window::from_keys(keys, y.shape);
+  Window window = Window::from_keys(keys, y.shape);
   const int64_t groups = checked_groups(keys, x.shape[1]);
   const Shape shape =
       with_batch(x.shape[1], with_batch(y.shape[1] / groups, window.each(&WindowAxis::kernel)));
   const double bound = 1 / std::sqrt(static_cast<double>(element_count(without_batch(shape))));
   const ValueId weight = builder.parameter("weight", {x.dtype, shape}, -bound, bound);
-  const Attrs attrs =
-      window.attrs().set("out", Ints(x.shape.begin() + 2, x.shape.end())).set("groups", groups);
-  const ValueId product = builder.add(conv_data_grad_op, attrs, {inputs[0], weight}, y);
+  for (int i = 0; i < window.rank; ++i) window.axis(i).out = x.shape[2 + i];
+  const ValueId product =
+      builder.add(conv_data_grad_op, ConvSettings{window, groups}, {inputs[0], weight}, y);
   if (!keys.flag("bias")) return product;
   const ValueId bias = builder.parameter("bias", {x.dtype, {y.shape[1]}}, -bound, bound);
   return builder.add(add_bias_op, {}, {product, bias}, y);
 }
+
+const LayerDefs layers{
+    {"conv_transpose", conv_keys({{"output_padding", KeyKind::axes, Ints{0}}}), build}};
 
 }  // namespace
 
@@ -75,12 +81,6 @@ Ints implied_after(const Window& window) {
     after.push_back(std::min(axis.after, needed + axis.stride - 1));
   }
   return after;
-}
-
-std::vector<LayerDef> conv_transpose_layers() {
-  std::vector<Key> keys = conv_layers().at(0).keys;
-  keys.push_back({"output_padding", KeyKind::axes, Ints{0}});
-  return {{"conv_transpose", keys, build}};
 }
 
 }  // namespace convolt

@@ -7,11 +7,6 @@ namespace convolt {
 /// (x, bias) -> x with the bias added to each channel.
 extern const OpDef add_bias_op;
 
-/// A transposed convolution is the data gradient of the convolution that it undoes. With an
-/// `output_padding` of a stride or more, that convolution stops short of its input's end: it has
-/// fewer outputs than would fit.
-std::vector<LayerDef> conv_transpose_layers();
-
 /// For a library that derives a convolution's outputs from its padding: the padding after each axis
 /// that gives those of `window`. It is less than the window's own where that stops short, and may
 /// then be negative.

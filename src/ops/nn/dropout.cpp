@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/definition.hpp"
+#include "ops/input/batch_slice.hpp"
 
 namespace convolt {
 namespace {
@@ -25,29 +26,26 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   if (!builder.training() || keys.number("p") == 0) return inputs[0];
-  return builder.add(dropout_op, {{"p", keys.number("p")}, {"site", int64_t{builder.index()}}},
+  return builder.add(dropout_op, {DropoutSettings{keys.number("p"), builder.index()}, BatchSlice{}},
                      {inputs[0], state_of(builder.graph())}, builder.type(inputs[0]));
 }
+
+const LayerDefs layers{{"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build}};
 
 }  // namespace
 
 const OpDef dropout_op{"dropout", forward, gradient};
 
 DropoutMask DropoutMask::of(const Problem& problem) {
-  const double p = problem.attrs.number("p");
-  const int64_t first =
-      problem.attrs.has("first_example") ? problem.attrs.integer("first_example") : 0;
-  return {.site = static_cast<uint32_t>(problem.attrs.integer("site")),
+  const auto [p, site] = problem.attrs.get<DropoutSettings>();
+  const int64_t first = problem.attrs.get<BatchSlice>().first;
+  return {.site = static_cast<uint32_t>(site),
           .threshold = static_cast<uint32_t>(std::lround(p * 65536)),
           .scale = p < 1 ? 1 / (1 - p) : 0,
           .groups_per_row = ceil_div(problem.input().extents().channels, group),
           .first_row = first * problem.input().extents().positions};
-}
-
-std::vector<LayerDef> dropout_layers() {
-  return {{"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build}};
 }
 
 }  // namespace convolt

@@ -6,7 +6,13 @@
 
 namespace convolt {
 
-/// (x, state) -> y. Attributes: "p", "site", optionally "first_example". No mask is stored: the
+struct DropoutSettings {
+  double p = 0;
+  int64_t site = 0;  ///< Keeps its random numbers apart from those of other layers.
+};
+CONVOLT_ATTRIBUTE(DropoutSettings, p, site)
+
+/// (x, state) -> y. It also has a `BatchSlice`. No mask is stored: the
 /// gradient is the same operator on dy, which draws the same mask again.
 extern const OpDef dropout_op;
 
@@ -39,7 +45,5 @@ struct DropoutMask {
     return group_bits.half_word(index) >= threshold;
   }
 };
-
-std::vector<LayerDef> dropout_layers();
 
 }  // namespace convolt

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "ops/definition.hpp"
+#include "ops/nn/batch_norm.hpp"
 
 namespace convolt {
 namespace {
@@ -14,7 +15,8 @@ void fold(Operands& operands) {
   const auto new_bias = operands.output(Slot::new_bias);
   const int64_t row = std::ssize(weight) / std::ssize(new_bias);
   for (int64_t k = 0; k < std::ssize(new_bias); ++k) {
-    const double variance = operands.input(Slot::running_var)[k] + operands.attrs().number("eps");
+    const double variance =
+        operands.input(Slot::running_var)[k] + operands.attrs().get<NormSettings>().eps;
     const double factor = operands.input(Slot::norm_weight)[k] / std::sqrt(variance);
     const double centred =
         or_zero(operands.input(Slot::bias), k) - operands.input(Slot::running_mean)[k];

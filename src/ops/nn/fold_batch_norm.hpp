@@ -10,7 +10,7 @@ struct FoldBatchNorm {
 };
 
 /// The weight and bias with which a convolution or a linear layer gives what it gave followed by
-/// batch norm in inference. `bias` is optional. Attribute: "eps".
+/// batch norm in inference. `bias` is optional. It has `NormSettings`.
 extern const OpDef fold_batch_norm_op;
 
 }  // namespace convolt

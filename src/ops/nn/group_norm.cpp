@@ -10,7 +10,7 @@ namespace {
 /// With the channels first, a group's values are neighbours. Returns how many there are.
 int64_t group_size(const Operands& operands) {
   const Extents e = operands.problem().input().extents();
-  return e.channels / operands.attrs().integer("groups") * e.positions;
+  return e.channels / operands.attrs().get<GroupNormSettings>().groups * e.positions;
 }
 
 std::vector<double> less_pivots(std::span<const double> x, int64_t size) {
@@ -33,7 +33,8 @@ void forward(Operands& operands) {
     for (const double value : values) mean += value / size;
     for (const double value : values) variance += (value - mean) * (value - mean) / size;
     moments[2 * group] = mean;
-    moments[2 * group + 1] = 1 / std::sqrt(variance + operands.attrs().number("eps"));
+    moments[2 * group + 1] =
+        1 / std::sqrt(variance + operands.attrs().get<GroupNormSettings>().eps);
   }
   for_each_element(operands.problem().input(), [&](int64_t i, int64_t c) {
     y[i] = (x[i] - moments[i / size * 2]) * moments[i / size * 2 + 1] * weight[c] + bias[c];
@@ -77,7 +78,7 @@ void gradient(Backprop& backprop) {
        backprop.room_for_gradient(GroupNorm::bias)});
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t groups = keys.integer("groups");
   if (x.shape[1] % groups != 0) {
@@ -88,17 +89,16 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
   const ValueId weight = builder.parameter("weight", by_channel, 1, 1);
   const ValueId bias = builder.parameter("bias", by_channel, 0, 0);
   const ValueId moments = builder.graph().add_value({by_channel.dtype, {x.shape[0] * groups, 2}});
-  return builder.add(group_norm_op, keys, {inputs[0], weight, bias}, x, {moments});
+  return builder.add(group_norm_op, GroupNormSettings{groups, keys.number("eps")},
+                     {inputs[0], weight, bias}, x, {moments});
 }
+
+const LayerDefs layers{
+    {"group_norm", {{"groups", KeyKind::integer, {}, 1}, {"eps", KeyKind::number, 1e-5}}, build}};
 
 }  // namespace
 
 const OpDef group_norm_op{"group_norm", forward, gradient};
 const OpDef group_norm_grad_op{"group_norm_grad", backward};
-
-std::vector<LayerDef> group_norm_layers() {
-  return {
-      {"group_norm", {{"groups", KeyKind::integer, {}, 1}, {"eps", KeyKind::number, 1e-5}}, build}};
-}
 
 }  // namespace convolt

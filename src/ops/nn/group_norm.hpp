@@ -5,11 +5,16 @@
 namespace convolt {
 
 // Normalises each group of neighbouring channels in each example by itself, then scales and shifts
-// by channel. The weight, the bias and the moments have `statistics_type`. Attributes: "groups",
-// "eps".
+// by channel. The weight, the bias and the moments have `statistics_type`.
 //
 // A group is measured from its first value, the pivot. So a mean that is large beside the deviation
 // costs no digits, neither in the sums nor where it is stored.
+
+struct GroupNormSettings {
+  int64_t groups = 1;
+  double eps = 0;
+};
+CONVOLT_ATTRIBUTE(GroupNormSettings, groups, eps)
 
 struct GroupNorm {
   enum Input { x, weight, bias };
@@ -27,7 +32,5 @@ struct GroupNormGrad {
 };
 
 extern const OpDef group_norm_grad_op;
-
-std::vector<LayerDef> group_norm_layers();
 
 }  // namespace convolt

@@ -31,7 +31,7 @@ int64_t flops(const Problem& problem) {
   return 2 * p.m * p.n * p.k;
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   expect_features(x);
   const int64_t features = keys.integer("features");
@@ -39,6 +39,9 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
                      weighted_inputs(builder, inputs[0], {features, x.shape[1]}, keys.flag("bias")),
                      x.with(Shape{x.shape[0], features}));
 }
+
+const LayerDefs layers{
+    {"linear", {{"features", KeyKind::integer, {}, 1}, {"bias", KeyKind::flag, true}}, build}};
 
 }  // namespace
 
@@ -55,17 +58,12 @@ void expect_features(const TensorType& x) {
 }
 
 MatrixProduct MatrixProduct::of(const Problem& problem) {
-  const bool transposed_a = problem.op->name == linear_weight_grad_op.name;
+  const bool transposed_a = problem.is(linear_weight_grad_op);
   return {.m = problem.output().shape[0],
           .n = problem.output().shape[1],
           .k = problem.input().shape[transposed_a ? 0 : 1],
           .transposed_a = transposed_a,
-          .transposed_b = problem.op->name == linear_op.name};
-}
-
-std::vector<LayerDef> linear_layers() {
-  return {
-      {"linear", {{"features", KeyKind::integer, {}, 1}, {"bias", KeyKind::flag, true}}, build}};
+          .transposed_b = problem.is(linear_op)};
 }
 
 }  // namespace convolt

@@ -28,6 +28,4 @@ struct MatrixProduct {
 /// Throws `ErrorCode::invalid_model` unless a layer's input is batch × features.
 void expect_features(const TensorType& x);
 
-std::vector<LayerDef> linear_layers();
-
 }  // namespace convolt

@@ -22,7 +22,7 @@ struct NormConvGrad {
 
 /// All gradients of y = W activation(batch norm(x)), where W is a 1 × 1 convolution. It needs
 /// neither the activation's result nor its gradient, which are as wide as x: x and the narrower dy
-/// give both again. Attributes: an Activation that `is_clamp`.
+/// give both again. It has an Activation that `is_clamp`.
 extern const OpDef norm_conv_grad_op;
 
 }  // namespace convolt

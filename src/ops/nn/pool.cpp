@@ -26,13 +26,13 @@ double divisor(const Window& w, int64_t out, bool count_padding) {
 }
 
 void max_forward(Operands& operands) {
-  pool_maxima(Window::of(operands.attrs(), operands.problem().input().shape),
-              operands.attrs().flag("ignore_nan"), operands.input(), operands.output(0),
+  pool_maxima(operands.attrs().get<PoolSettings>().window,
+              operands.attrs().get<PoolSettings>().ignore_nan, operands.input(), operands.output(0),
               operands.output(1));
 }
 
 void max_backward(Operands& operands) {
-  const Window window = Window::of(operands.attrs(), operands.problem().output().shape);
+  const Window window = operands.attrs().get<PoolSettings>().window;
   const auto dy = operands.input(0);
   const auto winners = operands.input(1);
   const auto dx = operands.output();
@@ -42,8 +42,8 @@ void max_backward(Operands& operands) {
 }
 
 void avg_forward(Operands& operands) {
-  const Window window = Window::of(operands.attrs(), operands.problem().input().shape);
-  const bool count_padding = operands.attrs().flag("count_padding");
+  const Window window = operands.attrs().get<PoolSettings>().window;
+  const bool count_padding = operands.attrs().get<PoolSettings>().count_padding;
   const auto x = operands.input();
   const auto y = operands.output();
   for_each_tap(window, std::ssize(x), [&](const Tap& tap) { y[tap.out] += x[tap.in]; });
@@ -51,8 +51,8 @@ void avg_forward(Operands& operands) {
 }
 
 void avg_backward(Operands& operands) {
-  const Window window = Window::of(operands.attrs(), operands.problem().output().shape);
-  const bool count_padding = operands.attrs().flag("count_padding");
+  const Window window = operands.attrs().get<PoolSettings>().window;
+  const bool count_padding = operands.attrs().get<PoolSettings>().count_padding;
   const auto dy = operands.input();
   const auto dx = operands.output();
   for_each_tap(window, std::ssize(dx), [&](const Tap& tap) {
@@ -70,7 +70,7 @@ void avg_gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-Window pool_window(const Attrs& keys, const Shape& input) {
+Window pool_window(const Keys& keys, const Shape& input) {
   const Window window = Window::from_keys(keys, input);
   for (const WindowAxis& axis : window.axes()) {
     if (std::max(axis.before, axis.after) >= axis.span()) {
@@ -91,26 +91,27 @@ Window pool_window(const Attrs& keys, const Shape& input) {
   return window;
 }
 
-ValueId build_max(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build_max(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const Window window = pool_window(keys, x.shape);
   const TensorType y = x.with(window.output_shape(x.shape[0], x.shape[1]));
   const ValueId winners =
       builder.training() ? builder.graph().add_value(y.with(winner_type(window))) : no_value;
-  return builder.add(max_pool_op, window.attrs().set("ignore_nan", keys.text("nan") == "ignore"),
-                     {inputs[0]}, y, {winners});
+  return builder.add(max_pool_op, PoolSettings{window, keys.text("nan") == "ignore"}, {inputs[0]},
+                     y, {winners});
 }
 
-ValueId build_avg(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build_avg(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const Window window = pool_window(keys, x.shape);
-  return builder.add(avg_pool_op, window.attrs().set("count_padding", keys.flag("count_padding")),
+  return builder.add(avg_pool_op,
+                     PoolSettings{.window = window, .count_padding = keys.flag("count_padding")},
                      {inputs[0]}, x.with(window.output_shape(x.shape[0], x.shape[1])));
 }
 
 /// A global pool is an ordinary one whose window is its whole input.
 template <auto Build>
-ValueId build_global(LayerBuilder& builder, const Attrs&, std::span<const ValueId> inputs) {
+ValueId build_global(LayerBuilder& builder, const Keys&, std::span<const ValueId> inputs) {
   const Shape shape = builder.type(inputs[0]).shape;
   return Build(builder,
                {{"kernel", without_batch(without_batch(shape))},
@@ -119,6 +120,23 @@ ValueId build_global(LayerBuilder& builder, const Attrs&, std::span<const ValueI
                 {"count_padding", true}},
                inputs);
 }
+
+const Key kernel_key{"kernel", KeyKind::axes, {}, 1};
+const Key stride_key{.name = "stride", .kind = KeyKind::axes, .min = 1, .optional = true};
+const Key padding_key{"padding", KeyKind::padding, Ints{0}};
+const Key dilation_key{"dilation", KeyKind::axes, Ints{1}, 1};
+const Key ceil_key{"ceil", KeyKind::flag, false};
+const Key nan_key{.name = "nan",
+                  .kind = KeyKind::choice,
+                  .fallback = std::string("propagate"),
+                  .choices = {"propagate", "ignore"}};
+const Key count_padding_key{"count_padding", KeyKind::flag, true};
+
+const LayerDefs layers{
+    {"max_pool", {kernel_key, stride_key, padding_key, dilation_key, ceil_key, nan_key}, build_max},
+    {"avg_pool", {kernel_key, stride_key, padding_key, ceil_key, count_padding_key}, build_avg},
+    {"global_max_pool", {}, build_global<build_max>},
+    {"global_avg_pool", {}, build_global<build_avg>}};
 
 }  // namespace
 
@@ -138,23 +156,6 @@ void pool_maxima(const Window& window, bool ignore_nan, std::span<const double> 
     }
     current = tap.out;
   });
-}
-
-std::vector<LayerDef> pool_layers() {
-  const Key kernel{"kernel", KeyKind::axes, {}, 1};
-  const Key stride{.name = "stride", .kind = KeyKind::axes, .min = 1, .optional = true};
-  const Key padding{"padding", KeyKind::padding, Ints{0}};
-  const Key dilation{"dilation", KeyKind::axes, Ints{1}, 1};
-  const Key ceil{"ceil", KeyKind::flag, false};
-  const Key nan{.name = "nan",
-                .kind = KeyKind::choice,
-                .fallback = std::string("propagate"),
-                .choices = {"propagate", "ignore"}};
-  const Key count_padding{"count_padding", KeyKind::flag, true};
-  return {{"max_pool", {kernel, stride, padding, dilation, ceil, nan}, build_max},
-          {"avg_pool", {kernel, stride, padding, ceil, count_padding}, build_avg},
-          {"global_max_pool", {}, build_global<build_max>},
-          {"global_avg_pool", {}, build_global<build_avg>}};
 }
 
 }  // namespace convolt

@@ -4,14 +4,22 @@
 
 namespace convolt {
 
-/// (x) -> y, [winners]. Attributes: a Window, "ignore_nan". A winner is the tap that its output
+/// Those of all four operators.
+struct PoolSettings {
+  Window window;
+  bool ignore_nan = false;    ///< For a maximum.
+  bool count_padding = true;  ///< For an average.
+};
+CONVOLT_ATTRIBUTE(PoolSettings, window, ignore_nan, count_padding)
+
+/// (x) -> y, [winners]. A winner is the tap that its output
 /// came from, in `winner_type`. A window that holds nothing but padding gives -inf.
 extern const OpDef max_pool_op;
 
 /// (dy, winners) -> dx
 extern const OpDef max_pool_grad_op;
 
-/// (x) -> y. Attributes: a Window, "count_padding".
+/// (x) -> y.
 extern const OpDef avg_pool_op;
 
 /// (dy) -> dx
@@ -32,7 +40,5 @@ CONVOLT_HOST_DEVICE bool beats(T value, T best, bool ignore_nan) {
 /// The reference loop of max pooling, over as many planes as `x` holds. `winners` may be empty.
 void pool_maxima(const Window& window, bool ignore_nan, std::span<const double> x,
                  std::span<double> y, std::span<double> winners);
-
-std::vector<LayerDef> pool_layers();
 
 }  // namespace convolt

@@ -10,12 +10,12 @@ namespace {
 
 Lines lines_of(const Operands& operands) {
   return Lines::of(operands.problem().input().with(Layout::channels_first),
-                   operands.attrs().integer("axis"));
+                   operands.attrs().get<SoftmaxSettings>().axis);
 }
 
 void forward(Operands& operands) {
   const Lines lines = lines_of(operands);
-  const bool log = operands.attrs().flag("log");
+  const bool log = operands.attrs().get<SoftmaxSettings>().log;
   const auto x = operands.input();
   const auto y = operands.output();
   for (int64_t line = 0; line < lines.count; ++line) {
@@ -29,7 +29,7 @@ void forward(Operands& operands) {
 
 void backward(Operands& operands) {
   const Lines lines = lines_of(operands);
-  const bool log = operands.attrs().flag("log");
+  const bool log = operands.attrs().get<SoftmaxSettings>().log;
   const auto dy = operands.input(0);
   const auto y = operands.input(1);
   const auto dx = operands.output();
@@ -52,7 +52,7 @@ void gradient(Backprop& backprop) {
 }
 
 template <bool Log>
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t given = keys.integer("axis");
   const int64_t axis = given < 0 ? given + x.rank() : given;
@@ -60,8 +60,13 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
     fail(ErrorCode::invalid_model, "'axis' is {}; expected {} to {} for the input {} and its batch",
          given, -x.rank(), x.rank() - 1, to_string(without_batch(x.shape)));
   }
-  return builder.add(softmax_op, {{"axis", axis}, {"log", Log}}, {inputs[0]}, x);
+  return builder.add(softmax_op, SoftmaxSettings{axis, Log}, {inputs[0]}, x);
 }
+
+const Key axis_key{"axis", KeyKind::integer, int64_t{1}, -5, 4};
+
+const LayerDefs layers{{"softmax", {axis_key}, build<false>},
+                       {"log_softmax", {axis_key}, build<true>}};
 
 }  // namespace
 
@@ -84,11 +89,6 @@ LogSoftmax::LogSoftmax(std::span<const double> x, const Lines& lines, int64_t li
   double sum = 0;
   for (int64_t i = 0; i < lines.length; ++i) sum += std::exp(x[lines.offset(line, i)] - largest_);
   log_sum_ = std::log(sum);
-}
-
-std::vector<LayerDef> softmax_layers() {
-  const Key axis{"axis", KeyKind::integer, int64_t{1}, -5, 4};
-  return {{"softmax", {axis}, build<false>}, {"log_softmax", {axis}, build<true>}};
 }
 
 }  // namespace convolt

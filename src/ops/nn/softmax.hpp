@@ -4,7 +4,13 @@
 
 namespace convolt {
 
-/// (x) -> y. Attributes: "axis" (0 to rank - 1), "log".
+struct SoftmaxSettings {
+  int64_t axis = 1;  ///< From 0 to the rank less 1.
+  bool log = false;
+};
+CONVOLT_ATTRIBUTE(SoftmaxSettings, axis, log)
+
+/// (x) -> y
 extern const OpDef softmax_op;
 
 /// (dy, y) -> dx
@@ -35,7 +41,5 @@ class LogSoftmax {
   double largest_;
   double log_sum_ = 0;
 };
-
-std::vector<LayerDef> softmax_layers();
 
 }  // namespace convolt

@@ -28,7 +28,7 @@ void load_indices(Operands& operands) {
 void take_rows(Operands& operands) {
   const Table table = Table::in(operands, 1);
   const auto* indices = operands.raw_input<int32_t>(0);
-  const int64_t first = indices == nullptr ? operands.attrs().integer("first") : 0;
+  const int64_t first = indices == nullptr ? operands.attrs().get<RowRange>().first : 0;
   const auto rows = operands.output();
   for (int64_t i = 0; i < std::ssize(rows) / table.width; ++i) {
     std::copy_n(table.row(indices == nullptr ? first + i : indices[i]), table.width,
@@ -54,7 +54,7 @@ void sort_indices(Operands& operands) {
 
 void sum_rows(Operands& operands) {
   const int64_t width = operands.problem().output().shape[1];
-  const int64_t per_row = operands.attrs().integer("per_row");
+  const int64_t per_row = operands.attrs().get<PerRow>().count;
   const auto* sorted = operands.raw_input<int32_t>(SumRows::sorted);
   const auto factors = operands.input(SumRows::factors);
   const auto scaled = operands.input(SumRows::scaled);
@@ -75,7 +75,7 @@ void sum_rows(Operands& operands) {
 void update_rows(Operands& operands) {
   const StepState& state = *operands.raw_input<StepState>(UpdateRows::state);
   if (!state.updates_weights()) return;
-  const UpdateRule rule = UpdateRule::of(operands.attrs());
+  const UpdateRule rule = operands.attrs().get<UpdateRule>();
   const auto step = RowStep<double>::of(rule, state);
   const auto* sorted = operands.raw_input<int32_t>(UpdateRows::sorted);
   const auto* sums = operands.raw_input<float>(UpdateRows::sums);
@@ -98,7 +98,7 @@ void update_rows(Operands& operands) {
   }
 }
 
-ValueId build_embedding(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build_embedding(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType indices = builder.type(inputs[0]);
   if (indices.dtype != DType::i32 || indices.rank() > 4) {
     fail(ErrorCode::invalid_model,
@@ -115,6 +115,10 @@ ValueId build_embedding(LayerBuilder& builder, const Attrs& keys, std::span<cons
                      rows.with(shape));
 }
 
+const LayerDefs layers{{"embedding",
+                        {{"count", KeyKind::integer, {}, 1}, {"features", KeyKind::integer, {}, 1}},
+                        build_embedding}};
+
 }  // namespace
 
 const OpDef load_indices_op{"load_indices", load_indices};
@@ -125,7 +129,7 @@ const OpDef update_rows_op{"update_rows", update_rows};
 
 Table Table::of(const Problem& problem, int slot) {
   Table table;
-  if (problem.attrs.has("shards")) table.shards = static_cast<int>(problem.attrs.integer("shards"));
+  table.shards = problem.attrs.get_or_default<Shards>().count;
   table.width = problem.input(slot).size() / problem.input(slot).shape[0];
   for (int i = 1; i < table.shards; ++i) {
     table.firsts[i] = table.firsts[i - 1] + problem.input(slot + i - 1).shape[0];
@@ -160,18 +164,12 @@ ValueId RowGradients::add(ValueId table, ValueId plain, ValueId factors, ValueId
                     known.type.size() / known.type.shape[0]};
   const ValueId sums = graph_.bound(gradient_binding(known.binding), {DType::f32, shape});
   graph_.nodes.push_back({&sum_rows_op,
-                          {{"per_row", per_row}},
+                          PerRow{per_row},
                           {sorted_, places_, factors, scaled, plain},
                           {sums},
                           Segment::backward,
                           layer_});
   return sums;
-}
-
-std::vector<LayerDef> embedding_layers() {
-  return {{"embedding",
-           {{"count", KeyKind::integer, {}, 1}, {"features", KeyKind::integer, {}, 1}},
-           build_embedding}};
 }
 
 }  // namespace convolt

@@ -8,10 +8,15 @@
 // a sorted list of indices with a row for each.
 //
 // Tables are an operator's last operands. Where they are split by rows, each stands there as its
-// shards, one after the other, and the attribute "shards" counts those. A shard may lie in any
+// shards, one after the other, and `Shards` counts those. A shard may lie in any
 // memory that the device can reach.
 
 namespace convolt {
+
+struct Shards {
+  int count = 1;
+};
+CONVOLT_ATTRIBUTE(Shards, count)
 
 struct Table {
   static constexpr int max_shards = 8;
@@ -52,15 +57,27 @@ struct Table {
 /// As `load_batch_op`, for examples of i32, which stay as they are.
 extern const OpDef load_indices_op;
 
-/// ([indices], table) -> the rows, in any floating-point type. Without indices they are those from
-/// the attribute "first" on.
+struct RowRange {
+  int64_t first = 0;
+  int64_t count = 0;
+};
+CONVOLT_ATTRIBUTE(RowRange, first, count)
+
+/// ([indices], table) -> the rows, in any floating-point type. Without indices they are those of
+/// its `RowRange`.
 extern const OpDef take_rows_op;
 
 /// (indices) -> the same in order, and the place that each had. Equal ones keep their order.
 extern const OpDef sort_indices_op;
 
+/// How many indices belong to each example.
+struct PerRow {
+  int64_t count = 1;
+};
+CONVOLT_ATTRIBUTE(PerRow, count)
+
 /// The parts of a table's gradient, one for each index. The first ones are multiples of rows of
-/// `scaled`, each of which serves the attribute "per_row" of them in turn; the others are `plain`.
+/// `scaled`, each of which serves `PerRow` of them in turn; the others are `plain`.
 struct SumRows {
   enum Input {
     sorted,
@@ -80,7 +97,7 @@ struct UpdateRows {
 };
 
 /// Updates the rows that have a gradient, and no others. The tables, which are its outputs too, are
-/// the weights and then the optimizer's buffers. Attributes: an UpdateRule for SGD or AdamW.
+/// the weights and then the optimizer's buffers. Its UpdateRule is for SGD or AdamW.
 extern const OpDef update_rows_op;
 
 /// One update of single weights, by either optimizer.
@@ -125,7 +142,5 @@ class RowGradients {
   ValueId sorted_;
   ValueId places_;
 };
-
-std::vector<LayerDef> embedding_layers();
 
 }  // namespace convolt

@@ -26,7 +26,7 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   TensorType y = builder.type(inputs[0]);
   const Ints factors = for_each_axis(keys, "scale", spatial_rank(y.shape));
   for (std::size_t i = 0; i < factors.size(); ++i) {
@@ -36,8 +36,16 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
     fail(ErrorCode::invalid_model, "its output would be {}; expected fewer than 2^30 positions",
          to_string(without_batch(y.shape)));
   }
-  return builder.add(upsample_op, {{"linear", keys.text("mode") == "linear"}}, {inputs[0]}, y);
+  return builder.add(upsample_op, UpsampleSettings{factors, keys.text("mode") == "linear"},
+                     {inputs[0]}, y);
 }
+
+const Key mode_key{.name = "mode",
+                   .kind = KeyKind::choice,
+                   .fallback = std::string("nearest"),
+                   .choices = {"nearest", "linear"}};
+
+const LayerDefs layers{{"upsample", {{"scale", KeyKind::axes, Ints{2}, 1}, mode_key}, build}};
 
 }  // namespace
 
@@ -45,23 +53,15 @@ const OpDef upsample_op{"upsample", resample, gradient};
 const OpDef upsample_grad_op{"upsample_grad", resample};
 
 std::vector<Resampling> Resampling::of(const Problem& problem) {
-  const bool backward = problem.op->name == upsample_grad_op.name;
+  const bool backward = problem.is(upsample_grad_op);
   const Shape& small = (backward ? problem.output() : problem.input()).shape;
   const Shape& large = (backward ? problem.input() : problem.output()).shape;
   std::vector<Resampling> axes(5 - small.size());
   for (std::size_t i = 2; i < small.size(); ++i) {
     axes.push_back({static_cast<int>(small[i]), static_cast<int>(large[i] / small[i]),
-                    problem.attrs.flag("linear"), backward});
+                    problem.attrs.get<UpsampleSettings>().linear, backward});
   }
   return axes;
-}
-
-std::vector<LayerDef> upsample_layers() {
-  const Key mode{.name = "mode",
-                 .kind = KeyKind::choice,
-                 .fallback = std::string("nearest"),
-                 .choices = {"nearest", "linear"}};
-  return {{"upsample", {{"scale", KeyKind::axes, Ints{2}, 1}, mode}, build}};
 }
 
 }  // namespace convolt

@@ -6,7 +6,13 @@
 
 namespace convolt {
 
-/// (x) -> y, larger by a whole factor along each spatial axis. Attribute: "linear".
+struct UpsampleSettings {
+  Ints factors;  ///< For each spatial axis.
+  bool linear = false;
+};
+CONVOLT_ATTRIBUTE(UpsampleSettings, factors, linear)
+
+/// (x) -> y, larger by a whole factor along each spatial axis.
 extern const OpDef upsample_op;
 
 /// (dy) -> dx
@@ -71,7 +77,5 @@ CONVOLT_HOST_DEVICE void gather(const Resampling& depth, const Resampling& heigh
     }
   }
 }
-
-std::vector<LayerDef> upsample_layers();
 
 }  // namespace convolt

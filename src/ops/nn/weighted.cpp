@@ -44,8 +44,7 @@ ValueId epilogue_gradient(Backprop& backprop) {
     backprop.add(channel_sum_op, {}, {dy}, {dbias});
   } else {
     dproduct = backprop.temporary_like(dy);
-    backprop.add(activation_grad_op, activation.attrs(), {dy, backprop.node().output()},
-                 {dproduct, dbias});
+    backprop.add(activation_grad_op, activation, {dy, backprop.node().output()}, {dproduct, dbias});
   }
   backprop.pass_on(Weighted::residual, dproduct);
   return dproduct;

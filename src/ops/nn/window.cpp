@@ -24,11 +24,6 @@ int64_t output_size(const WindowAxis& axis, bool ceil) {
   return ceil && axis.source(out - 1, 0) >= axis.in ? out - 1 : out;
 }
 
-WindowAxis& axis_of(Window& window, int index) {
-  const int from_last = window.rank - 1 - index;
-  return from_last == 0 ? window.width : from_last == 1 ? window.height : window.depth;
-}
-
 }  // namespace
 
 int spatial_rank(const Shape& input) {
@@ -41,7 +36,7 @@ int spatial_rank(const Shape& input) {
   return rank;
 }
 
-Ints for_each_axis(const Attrs& keys, std::string_view name, int rank, int per_axis) {
+Ints for_each_axis(const Keys& keys, std::string_view name, int rank, int per_axis) {
   Ints values = keys.integers(name);
   if (values.size() == 1) values.resize(static_cast<std::size_t>(rank) * per_axis, values[0]);
   if (std::ssize(values) != rank * per_axis) {
@@ -53,7 +48,7 @@ Ints for_each_axis(const Attrs& keys, std::string_view name, int rank, int per_a
   return values;
 }
 
-Window Window::from_keys(const Attrs& keys, const Shape& input) {
+Window Window::from_keys(const Keys& keys, const Shape& input) {
   Window window{spatial_rank(input)};
   const int rank = window.rank;
   const bool same = std::holds_alternative<std::string>(*keys.find("padding"));
@@ -63,7 +58,7 @@ Window Window::from_keys(const Attrs& keys, const Shape& input) {
       keys.has("dilation") ? for_each_axis(keys, "dilation", rank) : Ints(rank, 1);
   const Ints padding = same ? Ints(6, 0) : for_each_axis(keys, "padding", rank, 2);
   for (int i = 0; i < rank; ++i) {
-    WindowAxis& axis = axis_of(window, i);
+    WindowAxis& axis = window.axis(i);
     axis = {input[2 + i], 0, kernel[i], stride[i], dilation[i], padding[2 * i], padding[2 * i + 1]};
     if (same) pad_to_same(axis);
     axis.out = output_size(axis, !same && keys.has("ceil") && keys.flag("ceil"));
@@ -77,23 +72,9 @@ Window Window::from_keys(const Attrs& keys, const Shape& input) {
   return window;
 }
 
-Window Window::of(const Attrs& attrs, const Shape& input, const std::string& prefix) {
-  Window window{spatial_rank(input)};
-  for (int i = 0; i < window.rank; ++i) {
-    const auto get = [&](const char* name) { return attrs.integers(prefix + name).at(i); };
-    axis_of(window, i) = {input[2 + i],    get("out"),    get("kernel"), get("stride"),
-                          get("dilation"), get("before"), get("after")};
-  }
-  return window;
-}
-
-Attrs Window::attrs(const std::string& prefix) const {
-  return {{prefix + "out", each(&WindowAxis::out)},
-          {prefix + "kernel", each(&WindowAxis::kernel)},
-          {prefix + "stride", each(&WindowAxis::stride)},
-          {prefix + "dilation", each(&WindowAxis::dilation)},
-          {prefix + "before", each(&WindowAxis::before)},
-          {prefix + "after", each(&WindowAxis::after)}};
+WindowAxis& Window::axis(int index) {
+  const int from_last = rank - 1 - index;
+  return from_last == 0 ? width : from_last == 1 ? height : depth;
 }
 
 std::vector<WindowAxis> Window::axes() const {

@@ -2,6 +2,7 @@
 
 #include <span>
 
+#include "ir/attrs.hpp"
 #include "ir/layer.hpp"
 
 namespace convolt {
@@ -10,7 +11,7 @@ namespace convolt {
 int spatial_rank(const Shape& input);
 
 /// A key's entries, `per_axis` for each of `rank` axes. Throws if it has another number.
-Ints for_each_axis(const Attrs& keys, std::string_view name, int rank, int per_axis = 1);
+Ints for_each_axis(const Keys& keys, std::string_view name, int rank, int per_axis = 1);
 
 /// How a window slides along one spatial axis.
 struct WindowAxis {
@@ -39,6 +40,7 @@ struct WindowAxis {
     return (first + kernel < high ? first + kernel : high) - (first > low ? first : low);
   }
 };
+CONVOLT_ATTRIBUTE(WindowAxis, in, out, kernel, stride, dilation, before, after)
 
 /// One input of one output's window. All three are positions in row-major order.
 struct Tap {
@@ -57,11 +59,10 @@ struct Window {
 
   /// From a layer's `kernel`, `stride`, `dilation`, `padding` and `ceil`, as far as it has them;
   /// the stride defaults to the kernel. Throws `ErrorCode::invalid_model` if they don't fit.
-  static Window from_keys(const Attrs& keys, const Shape& input);
+  static Window from_keys(const Keys& keys, const Shape& input);
 
-  /// From attributes written by `attrs`. `prefix` keeps apart two windows of one node.
-  static Window of(const Attrs& attrs, const Shape& input, const std::string& prefix = {});
-  Attrs attrs(const std::string& prefix = {}) const;
+  /// Counts among the axes that the tensor has.
+  WindowAxis& axis(int index);
 
   /// The axes that the tensor has.
   std::vector<WindowAxis> axes() const;
@@ -78,5 +79,6 @@ struct Window {
   /// Every tap that misses the padding, by output and then in the window's order.
   std::vector<Tap> taps() const;
 };
+CONVOLT_ATTRIBUTE(Window, rank, depth, height, width)
 
 }  // namespace convolt

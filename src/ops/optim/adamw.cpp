@@ -10,7 +10,7 @@ namespace {
 void update(Operands& operands) {
   const StepState& state = *operands.raw_input<StepState>(AdamW::state);
   if (!state.updates_weights()) return;
-  const auto step = AdamWStep<double>::of(UpdateRule::of(operands.attrs()), state);
+  const auto step = AdamWStep<double>::of(operands.attrs().get<UpdateRule>(), state);
   const auto gradient = operands.input(AdamW::gradient);
   const auto weights = operands.output(AdamW::new_weights);
   const auto mean = operands.output(AdamW::new_mean);

@@ -3,18 +3,19 @@
 #include <algorithm>
 
 #include "ops/definition.hpp"
+#include "ops/input/batch_slice.hpp"
 
 namespace convolt {
 namespace {
 
 void weigh_batch(Operands& operands) {
   const auto weights = operands.input(2);
-  double divisor = weights.empty() ? operands.attrs().number("examples") : 0;
+  double divisor = weights.empty() ? BatchWeight::of(operands.problem()).examples : 0;
   for (int64_t n = 0; n < operands.problem().input(1).size(); ++n) {
     divisor += weights[operands.raw_input<int32_t>(1)[n]];
   }
   operands.raw_output<StepState>(0)->batch_weight =
-      static_cast<float>(divisor / operands.attrs().number("unit"));
+      static_cast<float>(divisor / BatchWeight::of(operands.problem()).unit);
 }
 
 void gather(Operands& operands) {
@@ -33,10 +34,16 @@ void clip(Operands& operands) {
   StepState& state = *operands.raw_output<StepState>(0);
   double squares = 0;
   for (const double value : operands.input()) squares += std::pow(value / state.loss_scale, 2);
-  limit_norm(state, squares, operands.attrs().number("max_norm"));
+  limit_norm(state, squares, operands.attrs().get<ClipSettings>().max_norm);
 }
 
 }  // namespace
+
+BatchWeight BatchWeight::of(const Problem& problem) {
+  auto weight = problem.attrs.get<BatchWeight>();
+  weight.examples += problem.attrs.get<BatchSlice>().others;
+  return weight;
+}
 
 const OpDef weigh_batch_op{"weigh_batch", weigh_batch};
 const OpDef accumulate_op{"accumulate", gather};

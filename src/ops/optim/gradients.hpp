@@ -8,9 +8,17 @@
 
 namespace convolt {
 
+struct BatchWeight {
+  int64_t examples = 0;
+  double unit = 1;  ///< What a usual batch's loss is divided by.
+
+  /// With the examples of all ranks, as the problem's `BatchSlice` counts them.
+  static BatchWeight of(const Problem& problem);
+};
+CONVOLT_ATTRIBUTE(BatchWeight, examples, unit)
+
 /// (state, [labels, class_weights]) -> state. Sets `batch_weight` to what the batch's loss was
-/// divided by: the sum of its labels' weights, or else the attribute "examples". That is counted in
-/// the attribute "unit", so that a usual batch weighs 1.
+/// divided by, in units: the sum of its labels' weights, or else the count of its examples.
 extern const OpDef weigh_batch_op;
 
 /// (gradient, gathered, state) -> gradient, gathered, in place. Adds the gradient, times its
@@ -27,7 +35,12 @@ CONVOLT_HOST_DEVICE void accumulate_gradient(const StepState& state, T& gradient
   gathered = 0;
 }
 
-/// (gradient, state) -> state. See `limit_norm`. Attribute: "max_norm".
+struct ClipSettings {
+  double max_norm = 0;
+};
+CONVOLT_ATTRIBUTE(ClipSettings, max_norm)
+
+/// (gradient, state) -> state. See `limit_norm`.
 extern const OpDef clip_op;
 
 /// Counts further gradients, whose squares sum to `squares` without the loss scale, toward the

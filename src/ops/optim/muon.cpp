@@ -17,7 +17,7 @@ void find_direction(Operands& operands) {
   const auto direction = operands.output(Slot::direction);
   const auto weight_norm = operands.output(Slot::weight_norm);
   if (!state.updates_weights()) return;
-  const UpdateRule rule = UpdateRule::of(operands.attrs());
+  const UpdateRule rule = operands.attrs().get<UpdateRule>();
   const auto gradient = operands.input(Slot::gradient);
   const auto velocity = operands.input(Slot::velocity);
   const auto new_velocity = operands.output(Slot::new_velocity);
@@ -46,7 +46,7 @@ void apply(Operands& operands) {
   const StepState& state = *operands.raw_input<StepState>(Slot::state);
   if (!state.updates_weights()) return;
   const auto step =
-      MuonApply::of(UpdateRule::of(operands.attrs()), state, operands.problem().input().shape[0],
+      MuonApply::of(operands.attrs().get<UpdateRule>(), state, operands.problem().input().shape[0],
                     operands.input(Slot::weight_norm)[0]);
   const auto weights = operands.input(Slot::weights);
   const auto direction = operands.input(Slot::direction);

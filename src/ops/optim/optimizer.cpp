@@ -1,54 +1,12 @@
 #include "ops/optim/optimizer.hpp"
 
 namespace convolt {
-namespace {
-
-template <class List>
-void set_milestones(RateSchedule& schedule, const List& epochs) {
-  for (const auto epoch : epochs) {
-    schedule.milestones[schedule.milestone_count++] = static_cast<int>(epoch);
-  }
-}
-
-}  // namespace
 
 UpdateRule UpdateRule::of(const Recipe& recipe) {
   RateSchedule schedule{.shape = recipe.schedule, .warmup = recipe.warmup, .gamma = recipe.gamma};
-  set_milestones(schedule, recipe.milestones);
+  for (const int epoch : recipe.milestones) schedule.milestones[schedule.milestone_count++] = epoch;
   return {recipe.optimizer, recipe.momentum, recipe.nesterov, recipe.weight_decay,
           recipe.beta1,     recipe.beta2,    recipe.eps,      schedule};
-}
-
-UpdateRule UpdateRule::of(const Attrs& attrs) {
-  RateSchedule schedule{attrs.number("peak"), static_cast<Schedule>(attrs.integer("schedule")),
-                        static_cast<int>(attrs.integer("epochs")), attrs.number("warmup"),
-                        attrs.number("gamma")};
-  set_milestones(schedule, attrs.integers("milestones"));
-  return {static_cast<Optimizer>(attrs.integer("optimizer")),
-          attrs.number("momentum"),
-          attrs.flag("nesterov"),
-          attrs.number("weight_decay"),
-          attrs.number("beta1"),
-          attrs.number("beta2"),
-          attrs.number("eps"),
-          schedule};
-}
-
-Attrs UpdateRule::attrs() const {
-  return {
-      {"optimizer", static_cast<int64_t>(optimizer)},
-      {"momentum", momentum},
-      {"nesterov", nesterov},
-      {"weight_decay", weight_decay},
-      {"beta1", beta1},
-      {"beta2", beta2},
-      {"eps", eps},
-      {"peak", schedule.peak},
-      {"schedule", static_cast<int64_t>(schedule.shape)},
-      {"epochs", int64_t{schedule.epochs}},
-      {"warmup", schedule.warmup},
-      {"gamma", schedule.gamma},
-      {"milestones", Ints(schedule.milestones, schedule.milestones + schedule.milestone_count)}};
 }
 
 std::vector<std::string> UpdateRule::buffers() const {

@@ -42,8 +42,9 @@ struct RateSchedule {
 
   bool operator==(const RateSchedule&) const = default;
 };
+CONVOLT_ATTRIBUTE(RateSchedule, peak, shape, epochs, warmup, gamma, milestone_count, milestones)
 
-/// How one parameter is updated. These are the attributes of every optimizer's operators.
+/// How one parameter is updated. These are the settings of every optimizer's operators.
 struct UpdateRule {
   Optimizer optimizer = Optimizer::sgd;
   double momentum = 0;
@@ -55,14 +56,14 @@ struct UpdateRule {
   RateSchedule schedule;
 
   static UpdateRule of(const Recipe& recipe);
-  static UpdateRule of(const Attrs& attrs);
-  Attrs attrs() const;
 
   /// The names of what the optimizer keeps for each weight.
   std::vector<std::string> buffers() const;
 
   bool operator==(const UpdateRule&) const = default;
 };
+CONVOLT_ATTRIBUTE(UpdateRule, optimizer, momentum, nesterov, weight_decay, beta1, beta2, eps,
+                  schedule)
 
 namespace buffer {
 inline constexpr const char* velocity = "velocity";

@@ -8,7 +8,7 @@ namespace {
 void update(Operands& operands) {
   const StepState& state = *operands.raw_input<StepState>(Sgd::state);
   if (!state.updates_weights()) return;
-  const UpdateRule rule = UpdateRule::of(operands.attrs());
+  const UpdateRule rule = operands.attrs().get<UpdateRule>();
   const double rate = rule.schedule.rate(state);
   const auto gradient = operands.input(Sgd::gradient);
   const auto weights = operands.input(Sgd::weights);

@@ -23,7 +23,7 @@ void commit_statistics(Operands& operands) {
 
 void finish(Operands& operands) {
   const auto losses = operands.input();
-  finish_step(*operands.raw_output<StepState>(0), loss_scaling_of(operands.attrs()),
+  finish_step(*operands.raw_output<StepState>(0), operands.attrs().get<LossScaling>(),
               std::accumulate(losses.begin(), losses.end(), 0.0), std::ssize(losses));
 }
 
@@ -32,21 +32,5 @@ void finish(Operands& operands) {
 const OpDef find_overflow_op{"find_overflow", find_overflow};
 const OpDef commit_statistics_op{"commit_statistics", commit_statistics};
 const OpDef finish_step_op{"finish_step", finish};
-
-Attrs attrs_of(const LossScaling& scaling) {
-  return {{"grow_every", int64_t{scaling.grow_every}},
-          {"shrink_after", int64_t{scaling.shrink_after}},
-          {"growth", scaling.growth},
-          {"backoff", scaling.backoff},
-          {"min", scaling.min}};
-}
-
-LossScaling loss_scaling_of(const Attrs& attrs) {
-  return {.grow_every = static_cast<int>(attrs.integer("grow_every")),
-          .shrink_after = static_cast<int>(attrs.integer("shrink_after")),
-          .growth = attrs.number("growth"),
-          .backoff = attrs.number("backoff"),
-          .min = attrs.number("min")};
-}
 
 }  // namespace convolt

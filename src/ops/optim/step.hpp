@@ -16,11 +16,10 @@ extern const OpDef find_overflow_op;
 /// or after an overflow the other way round.
 extern const OpDef commit_statistics_op;
 
-/// ([losses], state) -> state. See `finish_step`. Attributes: see `attrs_of`.
+/// ([losses], state) -> state. See `finish_step`. Its settings are a `LossScaling`.
 extern const OpDef finish_step_op;
 
-Attrs attrs_of(const LossScaling& scaling);
-LossScaling loss_scaling_of(const Attrs& attrs);
+CONVOLT_ATTRIBUTE(LossScaling, initial, grow_every, shrink_after, growth, backoff, min)
 
 /// Both counters count steps in a row. The scale never grows to infinity or shrinks below `min`.
 CONVOLT_HOST_DEVICE inline void update_loss_scale(StepState& state, const LossScaling& scaling) {

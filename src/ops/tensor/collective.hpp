@@ -9,14 +9,24 @@ namespace convolt {
 
 inline constexpr const char* channel_binding = "channel";
 
-/// (channel, values...) -> values..., in place. Sums over the ranks so many elements as the
-/// attribute "count" says, from the first operand's on. The others lie among those.
+struct RankSum {
+  int64_t count = 0;
+};
+CONVOLT_ATTRIBUTE(RankSum, count)
+
+/// (channel, values...) -> values..., in place. Sums over the ranks `count` elements,
+/// from the first operand's on. The others lie among those.
 extern const OpDef sum_over_ranks_op;
 
 /// (channel, values) -> values, in place: those of rank 0.
 extern const OpDef broadcast_op;
 
-/// (channel, [part]) -> whole. Each rank's part comes to stand from the attribute "first" on.
+struct RankPart {
+  int64_t first = 0;
+};
+CONVOLT_ATTRIBUTE(RankPart, first)
+
+/// (channel, [part]) -> whole. Each rank's part comes to stand from element `first` on.
 extern const OpDef join_ranks_op;
 
 inline bool is_collective(const Node& node) {

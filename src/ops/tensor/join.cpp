@@ -38,7 +38,7 @@ void concat(Operands& operands) {
 void slice(Operands& operands) {
   const Extents whole = operands.problem().input().extents();
   const Extents part = operands.problem().output().extents();
-  const int64_t first = operands.attrs().integer("first");
+  const int64_t first = operands.attrs().get<SliceSettings>().first;
   const auto x = operands.input();
   const auto y = operands.output();
   for (int64_t i = 0; i < part.size(); ++i) y[i] = x[offset_in_whole(whole, part, first, i)];
@@ -58,7 +58,7 @@ void add_gradient(Backprop& backprop) {
 void concat_gradient(Backprop& backprop) {
   int64_t first = 0;
   for (int slot = 0; slot < std::ssize(backprop.node().inputs); ++slot) {
-    backprop.add(slice_op, {{"first", first}}, {backprop.output_gradient()},
+    backprop.add(slice_op, SliceSettings{first}, {backprop.output_gradient()},
                  {backprop.gradient_for(slot)});
     first += backprop.graph().type(backprop.node().input(slot)).shape[1];
   }
@@ -69,7 +69,7 @@ void concat_gradient(Backprop& backprop) {
        to_string(without_batch(b)), expected);
 }
 
-ValueId build_add(LayerBuilder& builder, const Attrs&, std::span<const ValueId> inputs) {
+ValueId build_add(LayerBuilder& builder, const Keys&, std::span<const ValueId> inputs) {
   const TensorType type = builder.type(inputs[0]);
   ValueId sum = inputs[0];
   for (const ValueId input : inputs.subspan(1)) {
@@ -80,7 +80,7 @@ ValueId build_add(LayerBuilder& builder, const Attrs&, std::span<const ValueId> 
   return sum;
 }
 
-ValueId build_concat(LayerBuilder& builder, const Attrs&, std::span<const ValueId> inputs) {
+ValueId build_concat(LayerBuilder& builder, const Keys&, std::span<const ValueId> inputs) {
   const Shape first = builder.type(inputs[0]).shape;
   TensorType type = builder.type(inputs[0]);
   for (const ValueId input : inputs.subspan(1)) {
@@ -93,15 +93,13 @@ ValueId build_concat(LayerBuilder& builder, const Attrs&, std::span<const ValueI
   return builder.add(concat_op, {}, {inputs.begin(), inputs.end()}, type);
 }
 
+const LayerDefs layers{{.name = "add", .build = build_add, .joins = true},
+                       {.name = "concat", .build = build_concat, .joins = true}};
+
 }  // namespace
 
 const OpDef add_op{"add", add, add_gradient};
 const OpDef concat_op{"concat", concat, concat_gradient};
 const OpDef slice_op{"slice", slice};
-
-std::vector<LayerDef> join_layers() {
-  return {{.name = "add", .build = build_add, .joins = true},
-          {.name = "concat", .build = build_concat, .joins = true}};
-}
 
 }  // namespace convolt

@@ -10,9 +10,12 @@ extern const OpDef add_op;
 /// (x, ...) -> all of them, one after the other along the channels.
 extern const OpDef concat_op;
 
-/// (x) -> as many of its channels as the output has, from the attribute "first" on.
-extern const OpDef slice_op;
+struct SliceSettings {
+  int64_t first = 0;
+};
+CONVOLT_ATTRIBUTE(SliceSettings, first)
 
-std::vector<LayerDef> join_layers();
+/// (x) -> as many of its channels as the output has, from `first` on.
+extern const OpDef slice_op;
 
 }  // namespace convolt

@@ -44,7 +44,7 @@ void gradient(Backprop& backprop) {
   }
 }
 
-ValueId build(LayerBuilder& builder, const Attrs&, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys&, std::span<const ValueId> inputs) {
   ValueId product = inputs[0];
   for (const ValueId input : inputs.subspan(1)) {
     const TensorType a = builder.type(product);
@@ -58,6 +58,8 @@ ValueId build(LayerBuilder& builder, const Attrs&, std::span<const ValueId> inpu
   }
   return product;
 }
+
+const LayerDefs layers{{.name = "mul", .build = build, .joins = true}};
 
 }  // namespace
 
@@ -75,7 +77,5 @@ Ints broadcast_strides(const TensorType& type, std::size_t rank) {
   strides.resize(rank, 0);
   return strides;
 }
-
-std::vector<LayerDef> multiply_layers() { return {{.name = "mul", .build = build, .joins = true}}; }
 
 }  // namespace convolt

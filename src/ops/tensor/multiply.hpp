@@ -15,6 +15,4 @@ Shape product_shape(const Problem& problem);
 /// How far `type`'s elements lie apart along each of `rank` axes; 0 along one of size 1.
 Ints broadcast_strides(const TensorType& type, std::size_t rank);
 
-std::vector<LayerDef> multiply_layers();
-
 }  // namespace convolt

@@ -18,7 +18,7 @@ void gradient(Backprop& backprop) {
   backprop.add(pixel_shuffle_grad_op, {}, {backprop.output_gradient()}, {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
   const TensorType x = builder.type(inputs[0]);
   const Shape example = without_batch(x.shape);
   const int64_t r = keys.integer("scale");
@@ -32,21 +32,19 @@ ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId>
   return builder.add(pixel_shuffle_op, {}, {inputs[0]}, x.with(shape));
 }
 
+const LayerDefs layers{{"pixel_shuffle", {{"scale", KeyKind::integer, int64_t{2}, 1}}, build}};
+
 }  // namespace
 
 const OpDef pixel_shuffle_op{"pixel_shuffle", reference, gradient};
 const OpDef pixel_shuffle_grad_op{"pixel_shuffle_grad", reference};
 
 PixelShuffle PixelShuffle::of(const Problem& problem, Layout layout) {
-  const bool backward = problem.op->name == pixel_shuffle_grad_op.name;
+  const bool backward = problem.is(pixel_shuffle_grad_op);
   const TensorType small = (backward ? problem.output() : problem.input()).with(layout);
   const TensorType large = (backward ? problem.input() : problem.output()).with(layout);
   return {small.extents(), large.extents(), static_cast<uint32_t>(large.shape[3]),
           static_cast<uint32_t>(large.shape[3] / small.shape[3]), backward};
-}
-
-std::vector<LayerDef> pixel_shuffle_layers() {
-  return {{"pixel_shuffle", {{"scale", KeyKind::integer, int64_t{2}, 1}}, build}};
 }
 
 }  // namespace convolt

@@ -39,6 +39,4 @@ struct PixelShuffle {
   CONVOLT_HOST_DEVICE int64_t example_size() const { return large.channels * large.positions; }
 };
 
-std::vector<LayerDef> pixel_shuffle_layers();
-
 }  // namespace convolt

@@ -17,7 +17,7 @@ void gradient(Backprop& backprop) {
   backprop.add(*backprop.node().op, {}, {backprop.output_gradient()}, {backprop.gradient_for(0)});
 }
 
-ValueId build_flatten(LayerBuilder& builder, const Attrs&, std::span<const ValueId> inputs) {
+ValueId build_flatten(LayerBuilder& builder, const Keys&, std::span<const ValueId> inputs) {
   const TensorType type = builder.type(inputs[0]);
   ValueId x = inputs[0];
   if (type.rank() == 2) return x;
@@ -28,11 +28,11 @@ ValueId build_flatten(LayerBuilder& builder, const Attrs&, std::span<const Value
                      type.with(Shape{type.shape[0], type.size() / type.shape[0]}));
 }
 
+const LayerDefs layers{{"flatten", {}, build_flatten}};
+
 }  // namespace
 
 const OpDef convert_op{"convert", copy, gradient};
 const OpDef reshape_op{"reshape", nullptr, gradient};
-
-std::vector<LayerDef> rearrange_layers() { return {{"flatten", {}, build_flatten}}; }
 
 }  // namespace convolt

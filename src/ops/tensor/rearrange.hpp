@@ -10,6 +10,4 @@ extern const OpDef convert_op;
 /// (x) -> the same memory under the output's type: a view, for which nothing runs.
 extern const OpDef reshape_op;
 
-std::vector<LayerDef> rearrange_layers();
-
 }  // namespace convolt

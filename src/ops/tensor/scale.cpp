@@ -9,7 +9,7 @@ namespace convolt {
 namespace {
 
 void forward(Operands& operands) {
-  const double factor = operands.attrs().number("factor");
+  const double factor = operands.attrs().get<ScaleSettings>().factor;
   std::ranges::transform(operands.input(), operands.output().begin(),
                          [factor](double x) { return x * factor; });
 }
@@ -19,16 +19,15 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Attrs& keys, std::span<const ValueId> inputs) {
-  return builder.add(scale_op, keys, {inputs[0]}, builder.type(inputs[0]));
+ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+  return builder.add(scale_op, ScaleSettings{keys.number("factor")}, {inputs[0]},
+                     builder.type(inputs[0]));
 }
+
+const LayerDefs layers{{"scale", {{"factor", KeyKind::number, {}, -FLT_MAX, FLT_MAX}}, build}};
 
 }  // namespace
 
 const OpDef scale_op{"scale", forward, gradient};
-
-std::vector<LayerDef> scale_layers() {
-  return {{"scale", {{"factor", KeyKind::number, {}, -FLT_MAX, FLT_MAX}}, build}};
-}
 
 }  // namespace convolt

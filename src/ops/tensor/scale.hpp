@@ -4,9 +4,12 @@
 
 namespace convolt {
 
-/// (x) -> x times the attribute "factor". It is its own gradient.
-extern const OpDef scale_op;
+struct ScaleSettings {
+  double factor = 1;
+};
+CONVOLT_ATTRIBUTE(ScaleSettings, factor)
 
-std::vector<LayerDef> scale_layers();
+/// (x) -> x times the factor. It is its own gradient.
+extern const OpDef scale_op;
 
 }  // namespace convolt

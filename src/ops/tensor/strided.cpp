@@ -22,15 +22,15 @@ void for_each_place(const Walk& walk, const Visitor& visit) {
 }
 
 void mix_all(Operands& operands) {
-  const Mix mix = Mix::of(operands.attrs());
+  const Mix mix = operands.attrs().get<Mix>();
   const auto* source = operands.raw_input<float>(0);
   auto* target = operands.raw_output<float>(0);
-  for_each_place(Walk::of(operands.attrs()),
+  for_each_place(operands.attrs().get<Walk>(),
                  [=](Walk::Offsets at) { mix.apply(source[at.source], target[at.target]); });
 }
 
 void mix_rows(Operands& operands) {
-  const RowMoves moves = RowMoves::of(operands.attrs());
+  const RowMoves moves = operands.attrs().get<RowMoves>();
   const auto* source = operands.raw_input<float>(0);
   const auto* plan = operands.raw_input<int64_t>(1);
   auto* target = operands.raw_output<float>(0);
@@ -45,7 +45,7 @@ void fill_uniform(Operands& operands) {
   auto* target = operands.raw_output<float>(0);
   RandomBits bits{};
   int64_t drawn = -1;
-  for_each_place(Walk::of(operands.attrs()), [&](Walk::Offsets at) {
+  for_each_place(operands.attrs().get<Walk>(), [&](Walk::Offsets at) {
     const int64_t place = fill.origin + at.source;
     if (place / 4 != drawn) bits = fill.bits(place);
     drawn = place / 4;
@@ -66,14 +66,7 @@ const OpDef mix_rows_op{"mix_rows", mix_rows};
 const OpDef fill_uniform_op{"fill_uniform", fill_uniform};
 const OpDef square_sum_op{"square_sum", square_sum};
 
-Attrs Walk::attrs(const Shape& shape, const Shape& source_strides, const Shape& target_strides) {
-  return {{"shape", shape}, {"source", source_strides}, {"target", target_strides}};
-}
-
-Walk Walk::of(const Attrs& attrs) {
-  const Ints& shape = attrs.integers("shape");
-  const Ints& source = attrs.integers("source");
-  const Ints& target = attrs.integers("target");
+Walk Walk::of(const Shape& shape, const Shape& source, const Shape& target) {
   std::vector<int> axes(shape.size());
   std::iota(axes.begin(), axes.end(), 0);
   std::ranges::stable_sort(axes, [&](int a, int b) { return target[a] > target[b]; });
@@ -93,21 +86,9 @@ Walk Walk::of(const Attrs& attrs) {
   return walk;
 }
 
-Mix Mix::of(const Attrs& attrs) {
-  return {static_cast<float>(attrs.number("alpha")), static_cast<float>(attrs.number("beta"))};
-}
-
-Attrs Mix::attrs() const { return {{"alpha", double{alpha}}, {"beta", double{beta}}}; }
-
-RowMoves RowMoves::of(const Attrs& attrs) {
-  return {Walk::of(attrs), Mix::of(attrs), attrs.integer("runs")};
-}
-
 UniformFill UniformFill::of(const Attrs& attrs) {
-  const auto low = static_cast<float>(attrs.number("low"));
-  return {Random(static_cast<uint64_t>(attrs.integer("seed")), RandomUse::initialization,
-                 static_cast<uint32_t>(attrs.integer("site"))),
-          low, static_cast<float>(attrs.number("high")) - low, attrs.integer("origin")};
+  const auto [seed, site, low, high, origin] = attrs.get<FillSettings>();
+  return {Random(seed, RandomUse::initialization, site), low, high - low, origin};
 }
 
 }  // namespace convolt

@@ -8,23 +8,24 @@
 
 namespace convolt {
 
+struct WalkOffsets {
+  int64_t source = 0;
+  int64_t target = 0;
+};
+CONVOLT_ATTRIBUTE(WalkOffsets, source, target)
+
 /// Steps through a source and a target of one shape.
 struct Walk {
   static constexpr int max_axes = 8;
-
-  struct Offsets {
-    int64_t source = 0;
-    int64_t target = 0;
-  };
+  using Offsets = WalkOffsets;
 
   int rank = 1;
   int64_t size = 1;
   int64_t sizes[max_axes] = {1};
   Offsets steps[max_axes] = {};
 
-  /// Follows the target's memory, with as few axes as can be.
-  static Walk of(const Attrs& attrs);
-  static Attrs attrs(const Shape& shape, const Shape& source_strides, const Shape& target_strides);
+  /// From their strides. Follows the target's memory, with as few axes as can be.
+  static Walk of(const Shape& shape, const Shape& source, const Shape& target);
 
   CONVOLT_HOST_DEVICE Offsets at(int64_t index) const {
     Offsets offsets;
@@ -37,14 +38,12 @@ struct Walk {
     return offsets;
   }
 };
+CONVOLT_ATTRIBUTE(Walk, rank, size, sizes, steps)
 
 /// target = alpha × source + beta × target. With a beta of 0 the target isn't read.
 struct Mix {
   float alpha = 1;
   float beta = 0;
-
-  static Mix of(const Attrs& attrs);
-  Attrs attrs() const;
 
   bool copies() const { return alpha == 1 && beta == 0; }
 
@@ -52,8 +51,9 @@ struct Mix {
     target = beta == 0 ? alpha * source : alpha * source + beta * target;
   }
 };
+CONVOLT_ATTRIBUTE(Mix, alpha, beta)
 
-/// (source) -> target, in place. Attributes: a Walk and a Mix.
+/// (source) -> target, in place. It has a Walk and a Mix.
 extern const OpDef mix_op;
 
 /// Which rows of a source go to which rows of a target. Its plan is an i64 array: where each run
@@ -63,8 +63,6 @@ struct RowMoves {
   Walk row;
   Mix mix;
   int64_t runs = 0;
-
-  static RowMoves of(const Attrs& attrs);
 
   CONVOLT_HOST_DEVICE void apply(const int64_t* plan, int64_t run, Walk::Offsets at,
                                  const float* source, float* target) const {
@@ -78,9 +76,19 @@ struct RowMoves {
     place = value;
   }
 };
+CONVOLT_ATTRIBUTE(RowMoves, row, mix, runs)
 
-/// (source, plan) -> target, in place. Attributes: the Walk of one row, a Mix, and "runs".
+/// (source, plan) -> target, in place.
 extern const OpDef mix_rows_op;
+
+struct FillSettings {
+  uint64_t seed = 0;
+  uint32_t site = 0;
+  float low = 0;
+  float high = 0;
+  int64_t origin = 0;
+};
+CONVOLT_ATTRIBUTE(FillSettings, seed, site, low, high, origin)
 
 /// The values that `uniform` of core/sampling.hpp gives to a whole tensor, for any part of it.
 struct UniformFill {
@@ -103,8 +111,7 @@ struct UniformFill {
   }
 };
 
-/// () -> target. Attributes: a Walk whose source is the whole tensor, "seed", "site", "low", "high"
-/// and "origin".
+/// () -> target. It has `FillSettings`, and a Walk whose source is the whole tensor.
 extern const OpDef fill_uniform_op;
 
 /// (dense values) -> `square_sum_parts` doubles, which add up to the sum of their squares.

@@ -11,8 +11,8 @@ namespace convolt {
 namespace {
 
 void blend(Operands& operands) {
-  const double alpha = operands.attrs().number("alpha");
-  const double beta = operands.attrs().number("beta");
+  const double alpha = operands.attrs().get<BlendSettings>().alpha;
+  const double beta = operands.attrs().get<BlendSettings>().beta;
   const auto x = operands.input(0);
   const auto old = beta == 0 ? std::span<const double>() : operands.input(1);
   const auto y = operands.output();
@@ -48,7 +48,7 @@ void zero_on_overflow(Operands& operands) {
 }
 
 void update_scale(Operands& operands) {
-  update_loss_scale(*operands.raw_output<StepState>(0), loss_scaling_of(operands.attrs()));
+  update_loss_scale(*operands.raw_output<StepState>(0), operands.attrs().get<LossScaling>());
 }
 
 }  // namespace

@@ -7,6 +7,12 @@
 
 namespace convolt {
 
+struct BlendSettings {
+  double alpha = 1;
+  double beta = 0;
+};
+CONVOLT_ATTRIBUTE(BlendSettings, alpha, beta)
+
 /// (x, y) -> y = alpha × x + beta × y. With a beta of 0, y isn't read.
 extern const OpDef blend_op;
 

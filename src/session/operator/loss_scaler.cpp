@@ -76,7 +76,7 @@ LossScaler::LossScaler(const DeviceStream& stream, const LossScaling& settings) 
   check_settings(settings);
   DeviceState state(stream, {.loss_scale = static_cast<float>(settings.initial)});
   Kernel update =
-      plain_kernel(stream, {&update_scale_op, attrs_of(settings), {state_type()}, {state_type()}});
+      plain_kernel(stream, {&update_scale_op, settings, {state_type()}, {state_type()}});
   parts_ = std::make_unique<Parts>(Parts{std::move(state), std::move(update)});
 }
 

@@ -6,8 +6,8 @@
 #include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "frontends/yaml/architecture.hpp"
+#include "ir/layer.hpp"
 #include "ir/layer_builder.hpp"
-#include "ops/layers.hpp"
 #include "ops/nn/pool.hpp"
 #include "ops/nn/table.hpp"
 #include "ops/tensor/rearrange.hpp"
@@ -92,7 +92,7 @@ class Assembler {
   void keep_winners() {
     for (Node& node : graph_.nodes) {
       if (node.op != &max_pool_op || node.output(1) != no_value) continue;
-      const DType dtype = winner_type(Window::of(node.attrs, graph_.type(node.input()).shape));
+      const DType dtype = winner_type(node.attrs.get<PoolSettings>().window);
       node.set_output(1, graph_.add_value(graph_.type(node.output()).with(dtype)));
     }
   }
@@ -182,7 +182,7 @@ class Assembler {
 }  // namespace
 
 std::vector<Layer> operator_layers(std::string_view text, std::size_t inputs) {
-  const LayerDef* def = find_layer_def(text);
+  const LayerDef* def = LayerDefs::find(text);
   const bool joins = def != nullptr && def->joins;
   if (!joins && inputs > 1) {
     fail(ErrorCode::invalid_argument,

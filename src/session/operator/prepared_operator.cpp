@@ -189,8 +189,7 @@ void PreparedOperator::unstage(std::size_t operand, const DeviceTensor& tensor, 
   const TensorType type = type_of(operands_[operand].spec);
   if (is_plain(blend))
     return Internals::executor(stream()).stream().copy(tensor.data(), result, type.bytes());
-  const Problem problem{
-      &blend_op, {{"alpha", blend.alpha}, {"beta", blend.beta}}, {type, type}, {type}};
+  const Problem problem{&blend_op, BlendSettings{blend.alpha, blend.beta}, {type, type}, {type}};
   enqueue(stream(), plain_kernel(stream(), problem), {result, tensor.data()}, {tensor.data()});
 }
 

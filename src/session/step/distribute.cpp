@@ -4,10 +4,8 @@
 #include <iterator>
 #include <utility>
 
-#include "ops/input/load_batch.hpp"
+#include "ops/input/batch_slice.hpp"
 #include "ops/loss/nce.hpp"
-#include "ops/nn/dropout.hpp"
-#include "ops/optim/gradients.hpp"
 #include "ops/optim/step.hpp"
 #include "ops/tensor/collective.hpp"
 #include "ops/tensor/scale.hpp"
@@ -43,7 +41,7 @@ void weigh_loss(Graph& graph, ValueId losses, const Slice& slice) {
   const ValueId weighted = loss->output(1);
   const ValueId own = loss->outputs[1] = graph.add_value(graph.type(weighted));
   graph.nodes.insert(loss + 1,
-                     {&scale_op, {{"factor", slice.share()}}, {own}, {weighted}, Segment::loss});
+                     {&scale_op, ScaleSettings{slice.share()}, {own}, {weighted}, Segment::loss});
 }
 
 /// Adds collectives to the backward pass in the order of the calls, each as early as it can run.
@@ -109,8 +107,7 @@ void share_rows(Graph& graph, Collectives& collectives, const Node& sort, const 
   };
   const auto join = [&](ValueId own, const Shape& shape, int64_t first) {
     const ValueId joined = graph.add_value(graph.type(own).with(shape));
-    collectives.add(join_ranks_op, {{"first", first}}, {slice.is_idle() ? no_value : own},
-                    {joined});
+    collectives.add(join_ranks_op, RankPart{first}, {slice.is_idle() ? no_value : own}, {joined});
     return joined;
   };
 
@@ -131,7 +128,7 @@ void share_rows(Graph& graph, Collectives& collectives, const Node& sort, const 
     if (!draws.empty()) {
       // These come straight from the loss, and not from the gradient that has been weighted.
       own = graph.add_value(graph.type(own));
-      add(scale_op, {{"factor", slice.share()}}, {sum.output()}, {own});
+      add(scale_op, ScaleSettings{slice.share()}, {sum.output()}, {own});
     }
     // The last rank's rows need room for their padding.
     const ValueId rows = join(own, {total + 8, width}, first * width);
@@ -154,21 +151,14 @@ void distribute(Graph& graph, const ParameterLayout& parameters, const Slice& sl
   const ValueId losses = graph.bound(binding::losses, {});
   const ValueId all_losses = graph.bound("all_losses", {DType::f32, {slice.batch}});
   for (Node& node : graph.nodes) {
-    if (node.op == &load_batch_op || node.op == &load_indices_op || node.op == &dropout_op) {
-      node.attrs.set("first_example", slice.first);
-    }
-    if (node.op == &draw_noise_op) {
-      const int64_t per_row = node.attrs.integer("per_row");
-      node.attrs.set("first_draw",
-                     per_row == 1 ? slice.batch - slice.count : slice.first * per_row);
-    }
-    if (node.op == &weigh_batch_op) node.attrs.set("examples", static_cast<double>(slice.batch));
+    if (node.attrs.has<BatchSlice>())
+      node.attrs.set(BatchSlice{slice.first, slice.batch - slice.count});
     if (node.op == &finish_step_op) node.set_input(0, all_losses);
   }
   weigh_loss(graph, losses, slice);
 
   Collectives collectives(graph);
-  collectives.add(join_ranks_op, {{"first", slice.first}}, {slice.is_idle() ? no_value : losses},
+  collectives.add(join_ranks_op, RankPart{slice.first}, {slice.is_idle() ? no_value : losses},
                   {all_losses});
   for (const Bank& bank : parameters.banks) {
     if (!bank.statistics) continue;
@@ -181,7 +171,7 @@ void distribute(Graph& graph, const ParameterLayout& parameters, const Slice& sl
       gradients.push_back(graph.bound(gradient_binding(entry->def.name), entry->def.type));
     }
     const int64_t end = bucket.back()->offset + bucket.back()->def.type.size();
-    collectives.add(sum_over_ranks_op, {{"count", end - bucket[0]->offset}}, gradients, gradients);
+    collectives.add(sum_over_ranks_op, RankSum{end - bucket[0]->offset}, gradients, gradients);
   }
   for (const Node& sort :
        nodes_where(graph, [](const Node& node) { return node.op == &sort_indices_op; })) {

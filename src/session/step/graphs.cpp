@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.hpp"
+#include "ops/input/batch_slice.hpp"
 #include "ops/input/load_batch.hpp"
 #include "ops/loss/loss.hpp"
 #include "ops/loss/nce.hpp"
@@ -82,7 +83,7 @@ class Assembler {
     if (augments) check_augmentation("train.augment", augment.shift, blueprint_);
     augment_ = augment;
     window_ = window;
-    Node node = load_node(examples, attrs_of(augment), gather.value_or(examples.shape[0]));
+    Node node = load_node(examples, LoadSettings::of(augment), gather.value_or(examples.shape[0]));
     if (augments) node.set_input(LoadBatch::state, state_of(graph_));
     const TensorType indices{DType::i32, {examples.shape[0]}};
     if (gather) order_ = graph_.bound(binding::order, indices);
@@ -101,7 +102,8 @@ class Assembler {
   void load_views(const TensorType& examples, const TestAugmentation& augment) {
     const int64_t views = std::ssize(view_weights(augment));
     if (views > 1) check_augmentation("train.test_augment", augment.shift, blueprint_);
-    graph_.nodes.push_back(load_node(examples, attrs_of(augment), examples.shape[0] * views));
+    graph_.nodes.push_back(
+        load_node(examples, LoadSettings::of(augment), examples.shape[0] * views));
   }
 
   /// Adds what the layer with this index needs, and returns its value.
@@ -153,7 +155,7 @@ class Assembler {
       return add(recipe.loss == Loss::bce ? bce_op : mse_op, {},
                  {logits, load_targets(type), state_of(graph_)}, {losses_, dlogits}, Segment::loss);
     }
-    add(cross_entropy_op, {{"label_smoothing", recipe.label_smoothing}},
+    add(cross_entropy_op, LabelSmoothing{recipe.label_smoothing},
         {logits, labels_, state_of(graph_), weights}, {losses_, dlogits}, Segment::loss);
   }
 
@@ -219,17 +221,16 @@ class Assembler {
     const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
     const bool weighs = class_weights != no_value;
     const double usual = weighs && total > 0 ? total / static_cast<double>(weights.size()) : 1;
-    add(weigh_batch_op,
-        {{"examples", static_cast<double>(examples)}, {"unit", blueprint_.recipe.batch * usual}},
+    add(weigh_batch_op, {BatchWeight{examples, blueprint_.recipe.batch * usual}, BatchSlice{}},
         {state_of(graph_), weighs ? labels_ : no_value, class_weights}, {state_of(graph_)},
         Segment::loss);
   }
 
-  Node load_node(const TensorType& examples, Attrs attrs, int64_t batch) {
+  Node load_node(const TensorType& examples, const LoadSettings& settings, int64_t batch) {
     input_ = graph_.add_value(blueprint_.input_type(batch));
     count_ = examples.shape[0];
     Node node{blueprint_.index_count() ? &load_indices_op : &load_batch_op,
-              std::move(attrs),
+              {settings, BatchSlice{}},
               {graph_.bound(binding::examples, examples)},
               {input_}};
     if (is_pixel(examples.dtype)) {
@@ -243,7 +244,9 @@ class Assembler {
     if (order_ == no_value) return;
     load.set_input(LoadBatch::state, state_of(graph_));
     load.set_input(LoadBatch::order, order_);
-    if (window_) load.attrs.set("window", true);
+    auto settings = load.attrs.get<LoadSettings>();
+    settings.window = window_;
+    load.attrs.set(settings);
   }
 
   /// The batch's targets, laid out as the outputs are.
@@ -252,8 +255,8 @@ class Assembler {
     const Augmentation augment = for_targets(augment_, shape, blueprint_);
     const TensorType all = for_host(outputs.with(with_batch(count_, shape)));
     const ValueId targets = graph_.add_value(outputs.with(DType::f32));
-    add(load_batch_op, attrs_of(augment), {graph_.bound(binding::labels, all)}, {targets},
-        Segment::loss);
+    add(load_batch_op, {LoadSettings::of(augment), BatchSlice{}},
+        {graph_.bound(binding::labels, all)}, {targets}, Segment::loss);
     Node& node = graph_.nodes.back();
     if (augment.flip || augment.shift > 0) node.set_input(LoadBatch::state, state_of(graph_));
     follow_order(node);

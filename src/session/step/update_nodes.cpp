@@ -35,14 +35,14 @@ class Update {
   }
 
   void clip(const Bank& bank, double max_norm) {
-    add(clip_op, {{"max_norm", max_norm}}, {gradient(bank), state_}, {state_});
+    add(clip_op, ClipSettings{max_norm}, {gradient(bank), state_}, {state_});
   }
 
   void sgd(const Bank& bank, const UpdateRule& rule) {
     const ValueId weights = flat(bank.weights(), bank);
     const ValueId velocity =
         rule.buffers().empty() ? no_value : flat(bank.buffer(buffer::velocity), bank);
-    add(sgd_op, rule.attrs(), {weights, velocity, gradient(bank), state_},
+    add(sgd_op, rule, {weights, velocity, gradient(bank), state_},
         {weights, velocity, working_copy(bank)});
   }
 
@@ -50,7 +50,7 @@ class Update {
     const ValueId weights = flat(bank.weights(), bank);
     const ValueId mean = flat(bank.buffer(buffer::mean), bank);
     const ValueId square = flat(bank.buffer(buffer::mean_square), bank);
-    add(adamw_op, rule.attrs(), {weights, mean, square, gradient(bank), state_},
+    add(adamw_op, rule, {weights, mean, square, gradient(bank), state_},
         {weights, mean, square, working_copy(bank)});
   }
 
@@ -66,9 +66,9 @@ class Update {
     const ValueId working = matrix == wide ? no_value : graph_.add_value(matrix, def.name);
     const ValueId norm = graph_.add_value({DType::f32, {1}});
     ValueId x = graph_.add_value(matrix);
-    add(muon_direction_op, rule.attrs(), {weights, velocity, slope, state_}, {x, velocity, norm});
+    add(muon_direction_op, rule, {weights, velocity, slope, state_}, {x, velocity, norm});
     for (int round = 0; round < MuonPolynomial::rounds; ++round) x = newton_schulz(x);
-    add(muon_apply_op, rule.attrs(), {weights, x, norm, state_}, {weights, working});
+    add(muon_apply_op, rule, {weights, x, norm, state_}, {weights, working});
     for (std::size_t i = first_node; i < graph_.nodes.size(); ++i) {
       graph_.nodes[i].layer = def.name.substr(0, def.name.rfind('.'));
     }
@@ -82,7 +82,7 @@ class Update {
     const std::string layer = def.name.substr(0, def.name.rfind('.'));
     std::vector<ValueId> inputs{state_, graph_.bound(rows_binding(layer), {}), gradient(bank)};
     inputs.insert(inputs.end(), tables.begin(), tables.end());
-    add(update_rows_op, rule.attrs(), std::move(inputs), std::move(tables));
+    add(update_rows_op, rule, std::move(inputs), std::move(tables));
   }
 
   void commit_statistics(const Bank& bank) {
@@ -92,7 +92,7 @@ class Update {
   }
 
   void finish(const LossScaling& scaling, ValueId losses) {
-    add(finish_step_op, attrs_of(scaling), {losses, state_}, {state_});
+    add(finish_step_op, scaling, {losses, state_}, {state_});
   }
 
  private:

@@ -15,7 +15,7 @@ struct Point {
   double value = 0;
 };
 
-struct Act {
+struct Curve {
   std::string color;
   bool dashed = false;
   std::vector<Point> points;
@@ -67,7 +67,7 @@ std::string grid(const Axis& x, const Axis& y, std::string_view unit) {
   return svg + R"(<text x="50%" y="100%" dy="34" text-anchor="middle">epoch</text>)";
 }
 
-std::string draw(const Act& curve, const Axis& x, const Axis& y, std::string_view unit) {
+std::string draw(const Curve& curve, const Axis& x, const Axis& y, std::string_view unit) {
   constexpr std::size_t most_dots = 40;
   std::string line;
   std::string dots;
@@ -86,10 +86,10 @@ std::string draw(const Act& curve, const Axis& x, const Axis& y, std::string_vie
 }
 
 /// Empty if there is no point to show.
-std::string chart(std::string_view title, std::string_view unit, const std::vector<Act>& all) {
+std::string chart(std::string_view title, std::string_view unit, const std::vector<Curve>& all) {
   Point least{INFINITY, INFINITY};
   Point most{-INFINITY, -INFINITY};
-  for (const Act& curve : all) {
+  for (const Curve& curve : all) {
     for (const Point& point : curve.points) {
       least = {std::min(least.epoch, point.epoch), std::min(least.value, point.value)};
       most = {std::max(most.epoch, point.epoch), std::max(most.value, point.value)};
@@ -99,15 +99,15 @@ std::string chart(std::string_view title, std::string_view unit, const std::vect
   const Axis x = Axis::covering(least.epoch, most.epoch, 1);
   const Axis y = Axis::covering(least.value, most.value, unit.empty() ? 1e-9 : 0.01);
   std::string svg = grid(x, y, unit);
-  for (const Act& curve : all) svg += "\n" + draw(curve, x, y, unit);
+  for (const Curve& curve : all) svg += "\n" + draw(curve, x, y, unit);
   return fmt::format(
       "<div><h3>{0}</h3><div class=chart><svg role=img aria-label=\"{0}\">{1}</svg></div></div>\n",
       title, svg);
 }
 
 template <class Measure>
-Act activation_of(const RunSummary& run, std::size_t place, bool dashed, const Measure& measure) {
-  Act curve{color_of(place), dashed};
+Curve curve_of(const RunSummary& run, std::size_t place, bool dashed, const Measure& measure) {
+  Curve curve{color_of(place), dashed};
   for (const EpochResult& epoch : run.epochs) {
     const double value = measure(epoch);
     if (std::abs(value) < 1e100) curve.points.push_back({static_cast<double>(epoch.epoch), value});
@@ -120,15 +120,15 @@ Act activation_of(const RunSummary& run, std::size_t place, bool dashed, const M
 std::string run_key(std::size_t place) { return key(color_of(place), false); }
 
 std::string curves(std::span<const RunSummary> runs) {
-  std::vector<Act> losses;
-  std::vector<Act> accuracies;
+  std::vector<Curve> losses;
+  std::vector<Curve> accuracies;
   std::string split = runs.empty() ? "" : runs[0].held_out;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     using Epoch = const EpochResult&;
-    losses.push_back(activation_of(runs[i], i, true, [](Epoch e) { return e.train_loss; }));
-    losses.push_back(activation_of(runs[i], i, false, [](Epoch e) { return e.held_out.loss; }));
+    losses.push_back(curve_of(runs[i], i, true, [](Epoch e) { return e.train_loss; }));
+    losses.push_back(curve_of(runs[i], i, false, [](Epoch e) { return e.held_out.loss; }));
     accuracies.push_back(
-        activation_of(runs[i], i, false, [](Epoch e) { return 100 * e.held_out.accuracy; }));
+        curve_of(runs[i], i, false, [](Epoch e) { return 100 * e.held_out.accuracy; }));
     if (runs[i].held_out != split) split = "held-out";
   }
   const std::string charts = chart("Loss", "", losses) + chart("Accuracy", "%", accuracies);

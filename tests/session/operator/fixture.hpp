@@ -15,7 +15,7 @@ namespace convolt::test {
 using Values = std::vector<double>;
 using Role = OperandInfo::Role;
 
-inline Values values_of(const Tensor& tensor) {
+inline Values doubles_of(const Tensor& tensor) {
   const Tensor wide = tensor.to(DType::f64);
   return {wide.values<double>().begin(), wide.values<double>().end()};
 }
@@ -66,7 +66,7 @@ class StreamTest : public DeviceTest {
                               spec, whole);
   }
 
-  Values read(const DeviceTensor& tensor) const { return values_of(tensor.read(stream())); }
+  Values read(const DeviceTensor& tensor) const { return doubles_of(tensor.read(stream())); }
 
   /// Records `work` as a caller's CUDA graph would, and returns its replay.
   Work capture(const Work& work) const {

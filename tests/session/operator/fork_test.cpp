@@ -51,12 +51,12 @@ class Fork : public OperatorTest {
 
 TEST_P(Fork, Network) {
   std::optional network = Network(model(), with_threads(), {.tuning = Tuning::off});
-  check([&] { return values_of(network.value().predict(noise())); }, [&] { network.reset(); });
+  check([&] { return doubles_of(network.value().predict(noise())); }, [&] { network.reset(); });
 }
 
 TEST_P(Fork, Predictor) {
   std::optional predictor = Predictor(Network(model(), with_threads()));
-  check([&] { return values_of(predictor.value().predict(noise())); }, [&] { predictor.reset(); });
+  check([&] { return doubles_of(predictor.value().predict(noise())); }, [&] { predictor.reset(); });
 }
 
 TEST_P(Fork, Operator) {
@@ -69,7 +69,7 @@ TEST_P(Fork, Operator) {
   }
   const auto compute = [&] {
     run_both_passes(op.value(), tensors);
-    return values_of(tensors.at("y").read(own));
+    return doubles_of(tensors.at("y").read(own));
   };
   check(compute, [&] {
     op.reset();
@@ -88,7 +88,7 @@ train: {epochs: 1, batch: 8, lr: 0.001, deterministic: true})");
     const Dataset data = load_pictures(dir, untrained);
     Network network(complete(untrained, data), with_threads());
     train(network, data);
-    return values_of(network.parameter("0.weight"));
+    return doubles_of(network.parameter("0.weight"));
   };
   check(compute, [] {});
 }
@@ -98,7 +98,7 @@ INSTANTIATE_TEST_SUITE_P(On, Fork, testing::Values("cpu", "cuda"), by_device);
 TEST(ForkOfAServer, FindsThePredictorFree) {
   const Predictor predictor(Network(model(), Device("cpu", {.threads = 2})), {.concurrency = 1});
   const Tensor x = noise();
-  const Values expected = values_of(predictor.predict(x));
+  const Values expected = doubles_of(predictor.predict(x));
   std::atomic<int> calls = 0;
   const std::jthread server([&](const std::stop_token& stop) {
     for (; !stop.stop_requested(); ++calls) predictor.predict(x);
@@ -107,7 +107,7 @@ TEST(ForkOfAServer, FindsThePredictorFree) {
     for (const int seen = calls; calls == seen;) std::this_thread::yield();
     expect_in_a_child([&] {
       // Not through `exit`, where a leak checker would miss the stack of the server's thread.
-      std::_Exit(values_of(predictor.predict(x)) == expected ? 0 : 1);
+      std::_Exit(doubles_of(predictor.predict(x)) == expected ? 0 : 1);
       return false;
     });
   }

@@ -41,7 +41,7 @@ class Operators : public OperatorTest {
     for (const auto& [operand, role, spec] : op.operands()) {
       const Tensor& expected = stored(role == Role::statistic ? "new_" + operand : operand)->second;
       EXPECT_EQ(spec.shape, expected.shape()) << operand;
-      EXPECT_LT(relative_error(read(tensors.at(operand)), values_of(expected)), tolerance)
+      EXPECT_LT(relative_error(read(tensors.at(operand)), doubles_of(expected)), tolerance)
           << operand;
     }
   }
@@ -186,7 +186,7 @@ TEST_P(Operators, CanBeTunedOnCudasDefaultStream) {
   const DeviceTensor ones = filled({{1, 64}}, 1);
   const DeviceTensor y = filled(op.spec("y"), NAN);
   op.forward({{"x", ones}, {"weight", ones}, {"y", y}});
-  EXPECT_EQ(values_of(y.read(legacy)), Values{64});
+  EXPECT_EQ(doubles_of(y.read(legacy)), Values{64});
 }
 
 TEST_P(Operators, ComputeAnyOfTheGradientsAsOftenAsAsked) {

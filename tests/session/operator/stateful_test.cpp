@@ -51,9 +51,9 @@ TEST_P(Dropouts, GiveOneMaskOnEveryDeviceAndInEveryTypeAndLayout) {
         const TensorSpec spec{shape, dtype, layout};
         const DeviceTensor y = shifted(spec, 1);
         Dropout(stream(), 0.5, 7).forward(filled(spec, 1), y);
-        EXPECT_TRUE(read(y) == values_of(expected.read(reference))) << to_string(spec);
+        EXPECT_TRUE(read(y) == doubles_of(expected.read(reference))) << to_string(spec);
         Dropout(stream(), 0.5, 8).forward(filled(spec, 1), y);
-        EXPECT_FALSE(read(y) == values_of(expected.read(reference))) << to_string(spec);
+        EXPECT_FALSE(read(y) == doubles_of(expected.read(reference))) << to_string(spec);
       }
     }
   }

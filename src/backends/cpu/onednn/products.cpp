@@ -47,8 +47,8 @@ auto describer(const dnnl::engine& engine, const dnnl::primitive_attr& attribute
 std::optional<Kernel> conv_kernel(const Problem& problem, bool constant_weights, Team team,
                                   bool blocked) {
   const Convolution conv = Convolution::of(problem);
-  const bool data_grad = problem.op->name == conv_data_grad_op.name;
-  const bool weight_grad = problem.op->name == conv_weight_grad_op.name;
+  const bool data_grad = problem.is(conv_data_grad_op);
+  const bool weight_grad = problem.is(conv_weight_grad_op);
   // oneDNN (2.6 to 3.12 at least) writes past its scratch memory for these.
   if (weight_grad && !blocked && conv.window.volume() == 1 && conv.weight.shape[1] < 16) return {};
   Dims filters = conv.weight.shape;

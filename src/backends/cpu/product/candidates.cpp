@@ -8,6 +8,7 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/nn/pool.hpp"
 
 namespace convolt::cpu {
 namespace {
@@ -15,7 +16,7 @@ namespace {
 using Pass = Product::Pass;
 using Candidates = std::vector<Candidate>;
 
-bool is_linear(const Problem& problem) { return problem.op->name.starts_with(linear_op.name); }
+bool is_linear(const Problem& problem) { return !problem.attrs.has<ConvSettings>(); }
 
 Convolution linear_as_convolution(const Problem& problem, Pass pass) {
   const MatrixProduct p = MatrixProduct::of(problem);
@@ -118,24 +119,24 @@ Kernel then_pool(const Problem& problem, const Kernel& conv, Team team) {
 
 Product::Product(const Problem& of, const KernelOptions& options, Team all)
     : problem(of), constant_weights(options.constant_weights), team(all) {
-  if (of.op->name.ends_with("data_grad")) pass = Pass::data_grad;
-  if (of.op->name.ends_with("weight_grad")) pass = Pass::weight_grad;
+  if (of.is(conv_data_grad_op) || of.is(linear_data_grad_op)) pass = Pass::data_grad;
+  if (of.is(conv_weight_grad_op) || of.is(linear_weight_grad_op)) pass = Pass::weight_grad;
   conv = is_linear(of) ? linear_as_convolution(of, pass) : Convolution::of(of);
   constant_weights = constant_weights && pass == Pass::forward;
   team = all.for_elements(of.flops() / 32 + conv.x.size() + conv.weight.size() + conv.y.size());
 }
 
-bool Product::pools() const { return problem.op->name == conv_pool_op.name; }
+bool Product::pools() const { return problem.is(conv_pool_op); }
 
 bool Product::pools_quads() const {
   const Problem pool = ConvPool::of(problem).pool;
-  const Window window = Window::of(pool.attrs, pool.input().shape);
+  const Window window = pool.attrs.get<PoolSettings>().window;
   const auto halves = [](const WindowAxis& axis) {
     return axis.kernel == 2 && axis.stride == 2 && axis.dilation == 1 && axis.before == 0 &&
            axis.out == axis.in / 2;
   };
   return window.rank == 2 && halves(window.height) && halves(window.width) &&
-         !pool.attrs.flag("ignore_nan");
+         !pool.attrs.get<PoolSettings>().ignore_nan;
 }
 
 Candidates product_candidates(const Problem& problem, const KernelOptions& options, Team team,

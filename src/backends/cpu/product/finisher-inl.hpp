@@ -99,7 +99,8 @@ class Finisher {
         });
   }
 
-  /// A act comes afterward, on whole lines if it can: few channels would leave most lanes idle.
+  /// Any activation but a clamp comes afterward, on whole lines if it can: few channels would leave
+  /// most lanes idle.
   void activate(float* y, const Block& b) const {
     const int64_t side = pools_ ? 2 : 1;
     const int64_t pixels = b.width / side;

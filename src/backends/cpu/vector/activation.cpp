@@ -1,6 +1,9 @@
+#include "ops/nn/activation.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
 #include "ops/nn/weighted.hpp"
+#include "ops/tensor/join.hpp"
+#include "ops/tensor/scale.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/activation.cpp"
@@ -39,15 +42,19 @@ HWY_INLINE Vec if_positive(Vec x, Vec then, Vec otherwise) {
 }  // namespace
 
 HWY_NOINLINE Vec AnyActivation::value(Kind kind, float coefficient, Vec x) {
-  if (kind == Kind::gelu) return x * normal_cdf(x, bell(x));
   const Vec a = splat(coefficient);
   switch (kind) {
     case Kind::leaky_relu: return if_positive(x, x, a * x);
     case Kind::elu: return keep_nan(x, if_positive(x, x, a * hn::Expm1(floats, x)));
     case Kind::tanh: return keep_nan(x, hn::Tanh(floats, x));
     case Kind::sigmoid: return keep_nan(x, logistic(x));
-    default: return x * logistic(x);
+    case Kind::gelu: return x * normal_cdf(x, bell(x));
+    case Kind::silu: return x * logistic(x);
+    case Kind::none:
+    case Kind::relu:
+    case Kind::relu6: break;  // These are a `Clamp`.
   }
+  std::abort();
 }
 
 HWY_NOINLINE Vec AnyActivation::slope_at_output(Kind kind, float coefficient, Vec y) {
@@ -56,15 +63,17 @@ HWY_NOINLINE Vec AnyActivation::slope_at_output(Kind kind, float coefficient, Ve
     case Kind::leaky_relu: return if_positive(y, one, splat(coefficient));
     case Kind::elu: return if_positive(y, one, y + splat(coefficient));
     case Kind::tanh: return hn::NegMulAdd(y, y, one);
-    default: return y * (one - y);
+    case Kind::sigmoid: return y * (one - y);
+    case Kind::none:
+    case Kind::relu:
+    case Kind::relu6:
+    case Kind::gelu:
+    case Kind::silu: break;  // A `Clamp`, or not monotonic.
   }
+  std::abort();
 }
 
 HWY_NOINLINE Vec AnyActivation::slope_at_input(Kind kind, float coefficient, Vec x) {
-  if (kind == Kind::gelu) {
-    const Vec height = bell(x);
-    return hn::MulAdd(x * height, splat(0.39894228F), normal_cdf(x, height));
-  }
   const Vec one = splat(1);
   switch (kind) {
     case Kind::leaky_relu: return slope_at_output(kind, coefficient, x);
@@ -73,8 +82,17 @@ HWY_NOINLINE Vec AnyActivation::slope_at_input(Kind kind, float coefficient, Vec
       const Vec gate = logistic(x);
       return gate * hn::MulAdd(x, one - gate, one);
     }
-    default: return slope_at_output(kind, coefficient, value(kind, coefficient, x));
+    case Kind::gelu: {
+      const Vec height = bell(x);
+      return hn::MulAdd(x * height, splat(0.39894228F), normal_cdf(x, height));
+    }
+    case Kind::tanh:
+    case Kind::sigmoid: return slope_at_output(kind, coefficient, value(kind, coefficient, x));
+    case Kind::none:
+    case Kind::relu:
+    case Kind::relu6: break;
   }
+  std::abort();
 }
 
 void AnyActivation::apply(float* values, int64_t rows, int64_t width, int64_t step) const {
@@ -157,7 +175,7 @@ Kernel activation_grad(const Problem& problem, Team team) {
 }
 
 Kernel scale(const Problem& problem, Team team) {
-  const auto factor = static_cast<float>(problem.attrs.number("factor"));
+  const auto factor = static_cast<float>(problem.attrs.get<ScaleSettings>().factor);
   const int64_t size = problem.input().size();
   return {[=](const Launch& launch) {
     const auto* x = launch.input<float>();
@@ -186,11 +204,23 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+
+CONVOLT_DISPATCH(epilogue)
+
+namespace {
+
 CONVOLT_DISPATCH(activation)
 CONVOLT_DISPATCH(activation_grad)
 CONVOLT_DISPATCH(add)
 CONVOLT_DISPATCH(scale)
 CONVOLT_DISPATCH(channel_sum)
-CONVOLT_DISPATCH(epilogue)
+
+const KernelDefs kernels{{&activation_op, activation},
+                         {&activation_grad_op, activation_grad},
+                         {&add_op, add},
+                         {&scale_op, scale},
+                         {&channel_sum_op, channel_sum}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

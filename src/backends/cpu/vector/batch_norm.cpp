@@ -85,8 +85,8 @@ void guess_mean(const float* x, const Extents& e, float* guess) {
 
 Kernel batch_norm(const Problem& problem, Team team) {
   const Activation activation = Activation::of(problem.attrs);
-  const double eps = problem.attrs.number("eps");
-  const double momentum = problem.attrs.number("momentum");
+  const double eps = problem.attrs.get<NormSettings>().eps;
+  const double momentum = problem.attrs.get<NormSettings>().momentum;
   const Extents e = problem.input().extents();
   const Strips strips(problem.input(), team);
   ScratchPlan plan;
@@ -128,7 +128,7 @@ Kernel batch_norm(const Problem& problem, Team team) {
 
 Kernel batch_norm_inference(const Problem& problem, Team team) {
   const Activation activation = Activation::of(problem.attrs);
-  const auto eps = static_cast<float>(problem.attrs.number("eps"));
+  const auto eps = static_cast<float>(problem.attrs.get<NormSettings>().eps);
   const Strips strips(problem.input(), team);
   ScratchPlan plan;
   const Slot<float> slot = plan.add(strips.width(), Affine::arrays);
@@ -217,7 +217,7 @@ Kernel batch_norm_grad(const Problem& problem, Team team) {
 
 Kernel batch_norm_inference_grad(const Problem& problem, Team team) {
   using Grad = BatchNormGrad;
-  const double eps = problem.attrs.number("eps");
+  const double eps = problem.attrs.get<NormSettings>().eps;
   const Strips strips(problem.input(), team);
   ScratchPlan plan;
   const ChannelSums<2> sums(strips, plan);
@@ -254,7 +254,7 @@ Kernel batch_norm_inference_grad(const Problem& problem, Team team) {
 
 Kernel fold_batch_norm(const Problem& problem, Team team) {
   using Fold = FoldBatchNorm;
-  const double eps = problem.attrs.number("eps");
+  const double eps = problem.attrs.get<NormSettings>().eps;
   const int64_t filters = problem.input().shape[0];
   const int64_t length = problem.input().size() / filters;
   return {[=](const Launch& launch) {
@@ -281,10 +281,20 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(batch_norm)
 CONVOLT_DISPATCH(batch_norm_inference)
 CONVOLT_DISPATCH(batch_norm_grad)
 CONVOLT_DISPATCH(batch_norm_inference_grad)
 CONVOLT_DISPATCH(fold_batch_norm)
+
+const KernelDefs kernels{{&batch_norm_op, batch_norm},
+                         {&batch_norm_inference_op, batch_norm_inference},
+                         {&batch_norm_grad_op, batch_norm_grad},
+                         {&batch_norm_inference_grad_op, batch_norm_inference_grad},
+                         {&fold_batch_norm_op, fold_batch_norm}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

@@ -1,5 +1,6 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
+#include "ops/nn/conv_transpose.hpp"
 #include "ops/tensor/multiply.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -84,7 +85,13 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(multiply)
 CONVOLT_DISPATCH(add_bias)
+
+const KernelDefs kernels{{&add_bias_op, add_bias}, {&multiply_op, multiply}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

@@ -67,6 +67,12 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(dropout)
+
+const KernelDefs kernels{{&dropout_op, dropout}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

@@ -90,7 +90,7 @@ struct Groups {
 
   explicit Groups(const Problem& problem) : e(problem.input().extents()) {
     columns = e.batch * e.channels;
-    width = e.channels / problem.attrs.integer("groups");
+    width = e.channels / problem.attrs.get<GroupNormSettings>().groups;
     size = width * e.positions;
   }
 
@@ -118,7 +118,7 @@ Kernel group_norm(const Problem& problem, Team team) {
   const Groups groups(problem);
   const Slot<double> sums = plan.add<double>(groups.columns);
   const Slot<float> tables = plan.add(groups.columns, 3);
-  const auto eps = static_cast<float>(problem.attrs.number("eps"));
+  const auto eps = static_cast<float>(problem.attrs.get<GroupNormSettings>().eps);
   return {[=](const Launch& launch) {
             const auto* x = launch.input<float>(GroupNorm::x);
             const auto* weight = launch.input<float>(GroupNorm::weight);
@@ -219,7 +219,13 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(group_norm)
 CONVOLT_DISPATCH(group_norm_grad)
+
+const KernelDefs kernels{{&group_norm_op, group_norm}, {&group_norm_grad_op, group_norm_grad}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

@@ -1,6 +1,7 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
 #include "ops/input/load_batch.hpp"
+#include "ops/tensor/rearrange.hpp"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/input.cpp"
@@ -123,7 +124,14 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(change_layout)
 CONVOLT_DISPATCH(load_batch)
+
+const KernelDefs kernels{{&convert_op, change_layout, Layouts::either},
+                         {&load_batch_op, load_batch, Layouts::either}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "backends/cpu/vector/kernels.hpp"
+#include "ops/tensor/join.hpp"
 
 namespace convolt::cpu {
 namespace {
@@ -11,8 +12,6 @@ void copy_rows(Share rows, int64_t width, const float* from, int64_t from_pitch,
     std::copy_n(from + row * from_pitch, width, to + row * to_pitch);
   }
 }
-
-}  // namespace
 
 Kernel concat(const Problem& problem, Team team) {
   const Extents whole = problem.output().extents();
@@ -31,7 +30,7 @@ Kernel concat(const Problem& problem, Team team) {
 Kernel slice(const Problem& problem, Team team) {
   const int64_t pitch = problem.input().extents().channels;
   const Extents part = problem.output().extents();
-  const int64_t first = problem.attrs.integer("first");
+  const int64_t first = problem.attrs.get<SliceSettings>().first;
   return {[=](const Launch& launch) {
     team.for_elements(2 * part.size()).share(part.rows(), [&](Share rows) {
       copy_rows(rows, part.channels, launch.input<float>() + first, pitch, launch.output<float>(),
@@ -40,4 +39,7 @@ Kernel slice(const Problem& problem, Team team) {
   }};
 }
 
+const KernelDefs kernels{{&concat_op, concat}, {&slice_op, slice}};
+
+}  // namespace
 }  // namespace convolt::cpu

@@ -6,10 +6,11 @@
 #include "ops/optim/step_state.hpp"
 
 namespace convolt::cpu {
+namespace {
 
 Kernel target_loss(const Problem& problem, Team team) {
   using Slot = TargetLoss;
-  const bool binary = problem.op->name == bce_op.name;
+  const bool binary = problem.is(bce_op);
   const int64_t batch = problem.input().shape[0];
   const int64_t size = problem.input().size() / batch;
   return {[=](const Launch& launch) {
@@ -32,4 +33,7 @@ Kernel target_loss(const Problem& problem, Team team) {
   }};
 }
 
+const KernelDefs kernels{{&bce_op, target_loss}, {&mse_op, target_loss}};
+
+}  // namespace
 }  // namespace convolt::cpu

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
 
 Kernel sgd(const Problem& problem, Team team) {
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const int64_t size = problem.input().size();
   return {[=](const Launch& launch) {
     const StepState& state = *launch.input<StepState>(Sgd::state);
@@ -43,7 +43,7 @@ Kernel sgd(const Problem& problem, Team team) {
 }
 
 Kernel adamw(const Problem& problem, Team team) {
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const int64_t size = problem.input().size();
   return {[=](const Launch& launch) {
     const StepState& state = *launch.input<StepState>(AdamW::state);
@@ -70,7 +70,7 @@ Kernel adamw(const Problem& problem, Team team) {
 
 Kernel muon_direction(const Problem& problem, Team team) {
   using Slot = MuonDirection;
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const int64_t size = problem.input().size();
   team = team.for_elements(size);
   const auto run = [=](const Launch& launch) {
@@ -107,7 +107,7 @@ Kernel muon_direction(const Problem& problem, Team team) {
 
 Kernel muon_apply(const Problem& problem, Team team) {
   using Slot = MuonApply;
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const int64_t rows = problem.input().shape[0];
   const int64_t size = problem.input().size();
   return {[=](const Launch& launch) {
@@ -130,6 +130,8 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(sgd)
 CONVOLT_DISPATCH(adamw)
 CONVOLT_DISPATCH(muon_direction)
@@ -151,5 +153,12 @@ Kernel muon_polynomial(const Problem& problem, Team team) {
   }};
 }
 
+const KernelDefs kernels{{&sgd_op, sgd},
+                         {&adamw_op, adamw},
+                         {&muon_direction_op, muon_direction},
+                         {&muon_polynomial_op, muon_polynomial},
+                         {&muon_apply_op, muon_apply}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

@@ -3,6 +3,7 @@
 #include "backends/cpu/vector/kernels.hpp"
 
 namespace convolt::cpu {
+namespace {
 
 Kernel pixel_shuffle(const Problem& problem, Team team) {
   const PixelShuffle shuffle = PixelShuffle::of(problem);
@@ -16,4 +17,8 @@ Kernel pixel_shuffle(const Problem& problem, Team team) {
   }};
 }
 
+const KernelDefs kernels{{&pixel_shuffle_op, pixel_shuffle},
+                         {&pixel_shuffle_grad_op, pixel_shuffle}};
+
+}  // namespace
 }  // namespace convolt::cpu

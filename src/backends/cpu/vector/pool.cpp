@@ -61,7 +61,7 @@ class Pooling {
  private:
   Pooling(const Attrs& attrs, const TensorType& x, Direction direction, Team team)
       : x_(x.extents()),
-        window_(Window::of(attrs, x.shape)),
+        window_(attrs.get<PoolSettings>().window),
         stencil_(window_, direction, x_.channels),
         team_(team.for_elements(2 * x.size())) {}
 
@@ -152,7 +152,7 @@ std::vector<float> average_factors(const Window& w, bool count_padding) {
 
 Kernel max_pool(const Problem& problem, Team team) {
   const Pooling pooling(problem, Direction::forward, team);
-  const bool ignore_nan = problem.attrs.flag("ignore_nan");
+  const bool ignore_nan = problem.attrs.get<PoolSettings>().ignore_nan;
   const auto find = winner_type(pooling.window()) == DType::u8 ? find_maxima<Taps<uint8_t>>
                                                                : find_maxima<Taps<int32_t>>;
   return {[=](const Launch& launch) { find(pooling, ignore_nan, launch); }};
@@ -168,7 +168,7 @@ Kernel max_pool_grad(const Problem& problem, Team team) {
 Kernel avg_pool(const Problem& problem, Team team) {
   const Pooling pooling(problem, Direction::forward, team);
   const std::vector factors =
-      average_factors(pooling.window(), problem.attrs.flag("count_padding"));
+      average_factors(pooling.window(), problem.attrs.get<PoolSettings>().count_padding);
   return {[=](const Launch& launch) {
     auto* y = launch.output<float>();
     sum_reaches(pooling, launch.input<float>(), factors.size() == 1 ? factors[0] : 1, y);
@@ -179,7 +179,7 @@ Kernel avg_pool(const Problem& problem, Team team) {
 Kernel avg_pool_grad(const Problem& problem, Team team) {
   const Pooling pooling(problem, Direction::backward, team);
   const std::vector factors =
-      average_factors(pooling.window(), problem.attrs.flag("count_padding"));
+      average_factors(pooling.window(), problem.attrs.get<PoolSettings>().count_padding);
   const auto run = [=](const Launch& launch) {
     const auto* dy = launch.input<float>();
     auto* dx = launch.output<float>();
@@ -196,9 +196,20 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+
 CONVOLT_DISPATCH(max_pool)
+
+namespace {
+
 CONVOLT_DISPATCH(max_pool_grad)
 CONVOLT_DISPATCH(avg_pool)
 CONVOLT_DISPATCH(avg_pool_grad)
+
+const KernelDefs kernels{{&max_pool_op, max_pool},
+                         {&max_pool_grad_op, max_pool_grad},
+                         {&avg_pool_op, avg_pool},
+                         {&avg_pool_grad_op, avg_pool_grad}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

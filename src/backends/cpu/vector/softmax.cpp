@@ -66,8 +66,8 @@ void backward_line(const float* dy, const float* y, int64_t length, bool log, fl
 
 /// Runs one of the two above on each line. A line that isn't contiguous goes through copies.
 Kernel by_lines(const Problem& problem, Team team, decltype(forward_line)* compute) {
-  const Lines lines = Lines::of(problem.input(), problem.attrs.integer("axis"));
-  const bool log = problem.attrs.flag("log");
+  const Lines lines = Lines::of(problem.input(), problem.attrs.get<SoftmaxSettings>().axis);
+  const bool log = problem.attrs.get<SoftmaxSettings>().log;
   team = team.for_elements(8 * problem.input().size());
   ScratchPlan plan;
   const Slot<float> copies = plan.add(lines.stride == 1 ? 0 : 3 * lines.length, team.size());
@@ -105,7 +105,7 @@ Kernel softmax_grad(const Problem& problem, Team team) {
 
 Kernel cross_entropy(const Problem& problem, Team team) {
   const Extents e = problem.input().extents();
-  const auto smoothing = static_cast<float>(problem.attrs.number("label_smoothing"));
+  const auto smoothing = static_cast<float>(problem.attrs.get<LabelSmoothing>().share);
   const float spread = smoothing / static_cast<float>(e.channels);
   return {[=](const Launch& launch) {
     const float scale =
@@ -150,8 +150,15 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(softmax)
 CONVOLT_DISPATCH(softmax_grad)
 CONVOLT_DISPATCH(cross_entropy)
+
+const KernelDefs kernels{
+    {&softmax_op, softmax}, {&softmax_grad_op, softmax_grad}, {&cross_entropy_op, cross_entropy}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

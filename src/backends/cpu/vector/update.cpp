@@ -35,7 +35,7 @@ Kernel accumulate(const Problem& problem, Team team) {
 }
 
 Kernel clip(const Problem& problem, Team team) {
-  const double max_norm = problem.attrs.number("max_norm");
+  const double max_norm = problem.attrs.get<ClipSettings>().max_norm;
   const int64_t size = problem.input().size();
   team = team.for_elements(size);
   const auto run = [=](const Launch& launch) {
@@ -68,14 +68,16 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(accumulate)
 CONVOLT_DISPATCH(clip)
 CONVOLT_DISPATCH(find_overflow)
 
 Kernel weigh_batch(const Problem& problem, Team) {
   const int64_t labels = problem.input(1).size();
-  const double unweighted = labels > 0 ? 0 : problem.attrs.number("examples");
-  const double unit = problem.attrs.number("unit");
+  const double unweighted = labels > 0 ? 0 : BatchWeight::of(problem).examples;
+  const double unit = BatchWeight::of(problem).unit;
   return {[=](const Launch& launch) {
     double divisor = unweighted;
     for (int64_t n = 0; n < labels; ++n)
@@ -92,7 +94,7 @@ Kernel commit_statistics(const Problem& problem, Team) {
 }
 
 Kernel end_step(const Problem& problem, Team) {
-  const LossScaling scaling = loss_scaling_of(problem.attrs);
+  const LossScaling scaling = problem.attrs.get<LossScaling>();
   const int64_t batch = problem.input().size();
   return {[=](const Launch& launch) {
     const auto* losses = launch.input<float>();
@@ -101,5 +103,13 @@ Kernel end_step(const Problem& problem, Team) {
   }};
 }
 
+const KernelDefs kernels{{&weigh_batch_op, weigh_batch},
+                         {&accumulate_op, accumulate},
+                         {&clip_op, clip},
+                         {&find_overflow_op, find_overflow},
+                         {&commit_statistics_op, commit_statistics},
+                         {&finish_step_op, end_step}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

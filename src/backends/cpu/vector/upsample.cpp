@@ -43,6 +43,12 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace convolt::cpu {
+namespace {
+
 CONVOLT_DISPATCH(upsample)
+
+const KernelDefs kernels{{&upsample_op, upsample}, {&upsample_grad_op, upsample}};
+
+}  // namespace
 }  // namespace convolt::cpu
 #endif

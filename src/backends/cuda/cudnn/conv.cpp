@@ -13,7 +13,7 @@ namespace {
 /// The weight gradient's 17 (in cuDNN 9.19) rounds more than the kernel tests allow, with nothing
 /// in its notes to say so. In long sums that is too little for the tuner's check to refuse it.
 Ints barred_engines(const Problem& problem) {
-  return problem.op->name == conv_weight_grad_op.name ? Ints{17} : Ints{};
+  return problem.is(conv_weight_grad_op) ? Ints{17} : Ints{};
 }
 
 Candidates plans(const Problem& problem, int count, const KernelOptions& options,
@@ -49,14 +49,20 @@ Candidates on_padded_input(Problem problem, int count, const KernelOptions& opti
   const Ints after = implied_after(conv.window);
   TensorType padded = conv.x;
   for (std::size_t i = 0; i < before.size(); ++i) padded.shape[2 + i] += before[i] + after[i];
-  problem.attrs.set("before", Ints(before.size())).set("after", Ints(before.size()));
+  ConvSettings unpadded = conv.settings();
+  for (int i = 0; i < conv.window.rank; ++i) {
+    WindowAxis& axis = unpadded.window.axis(i);
+    axis.in = padded.shape[2 + i];
+    axis.before = axis.after = 0;
+  }
+  problem.attrs.set(unpadded);
 
   Stage product;
   for (int slot = 0; slot < std::ssize(problem.inputs); ++slot) {
     product.inputs.push_back(input_at(slot));
   }
   product.outputs = {output_at(0), output_at(1)};
-  const bool crops = problem.op->name == conv_data_grad_op.name;
+  const bool crops = problem.is(conv_data_grad_op);
   Stage copy;
   if (crops) {
     Ints back = before;
@@ -65,7 +71,7 @@ Candidates on_padded_input(Problem problem, int count, const KernelOptions& opti
     problem.outputs[0] = padded;
     product.outputs[0] = temporary_at(0);
   } else {
-    const int slot = problem.op->name == conv_weight_grad_op.name ? 1 : 0;
+    const int slot = problem.is(conv_weight_grad_op) ? 1 : 0;
     copy = {reframe_kernel(conv.x, padded, before), {input_at(slot)}, {temporary_at(0)}};
     problem.inputs[slot] = padded;
     product.inputs[slot] = temporary_at(0);
@@ -80,9 +86,9 @@ Candidates on_padded_input(Problem problem, int count, const KernelOptions& opti
 
 Candidates cudnn_candidates(const Problem& problem, int count, const KernelOptions& options,
                             CudaStream& stream) {
-  const Ints before = problem.attrs.integers("before");
-  const bool even = before == problem.attrs.integers("after") &&
-                    before == implied_after(Convolution::of(problem).window);
+  const Window window = Convolution::of(problem).window;
+  const Ints before = window.each(&WindowAxis::before);
+  const bool even = before == window.each(&WindowAxis::after) && before == implied_after(window);
   return even ? plans(problem, count, options, stream)
               : on_padded_input(problem, count, options, stream);
 }

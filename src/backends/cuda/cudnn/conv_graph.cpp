@@ -133,9 +133,9 @@ Descriptor geometry_of(const Window& window, DType dtype) {
 }
 
 void add_product(GraphBuilder& builder, const Problem& problem, const Descriptor& output) {
-  const Pass& pass = problem.op->name == conv_data_grad_op.name     ? data_grad
-                     : problem.op->name == conv_weight_grad_op.name ? weight_grad
-                                                                    : forward;
+  const Pass& pass = problem.is(conv_data_grad_op)     ? data_grad
+                     : problem.is(conv_weight_grad_op) ? weight_grad
+                                                       : forward;
   Descriptor operation(pass.type);
   const DType dtype = problem.output().dtype;
   if (dtype == DType::f64) {

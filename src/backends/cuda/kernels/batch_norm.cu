@@ -3,6 +3,7 @@
 
 #include "ops/nn/batch_norm.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
 #include "ops/nn/fold_batch_norm.hpp"
@@ -152,14 +153,12 @@ __global__ void fold(const T* weight, const T* bias, const Real<T>* norm_weight,
   if (threadIdx.x == 0) new_bias[k] = centred * factor + norm_bias[k];
 }
 
-}  // namespace
-
 Kernel batch_norm_kernel(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.input().extents();
   const bool training = problem.output(BatchNorm::moments).present();
   const bool needs_sums = training && !problem.input(BatchNorm::sums).present();
-  const auto eps = problem.attrs.number("eps");
-  const auto momentum = training ? problem.attrs.number("momentum") : 0;
+  const auto eps = problem.attrs.get<NormSettings>().eps;
+  const auto momentum = training ? problem.attrs.get<NormSettings>().momentum : 0;
   const auto make = [&]<class T, int N>(auto act) {
     const PowerSums<T, N, Real<T>, 2> sum(e, gpu);
     const auto kernel = normalize<T, N, decltype(act)>;
@@ -187,7 +186,7 @@ Kernel fold_batch_norm_kernel(const Problem& problem, const Gpu&) {
   using Slot = FoldBatchNorm;
   const int64_t channels = problem.input().shape[0];
   const int64_t row = problem.input().size() / channels;
-  const auto eps = problem.attrs.number("eps");
+  const auto eps = problem.attrs.get<NormSettings>().eps;
   return with_any_type(problem.input().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, {static_cast<unsigned>(channels)}, fold<T>, launch.input<T>(Slot::weight),
@@ -199,4 +198,9 @@ Kernel fold_batch_norm_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&batch_norm_op, own<batch_norm_kernel>},
+                         {&batch_norm_inference_op, own<batch_norm_kernel>},
+                         {&fold_batch_norm_op, own<fold_batch_norm_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -2,6 +2,7 @@
 // activation read, the first sums g and g × the normalised x, which are the gradients of the bias
 // and the weight. The second takes their share out of g.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
 #include "ops/nn/batch_norm.hpp"
@@ -193,11 +194,9 @@ __global__ void fix_moments(int64_t channels, R eps, const R* mean, const R* var
   moments[channels + c] = rsqrt(variance[c] + eps);
 }
 
-}  // namespace
-
 Kernel batch_norm_inference_grad_kernel(const Problem& problem, const Gpu& gpu) {
   const int64_t channels = problem.input().shape[1];
-  const double eps = problem.attrs.number("eps");
+  const double eps = problem.attrs.get<NormSettings>().eps;
   const Kernel moments = with_any_type(problem.input().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(channels), fix_moments<Real<T>>, channels,
@@ -219,4 +218,8 @@ Kernel batch_norm_grad_kernel(const Problem& problem, const Gpu& gpu) {
   return problem.output(Slot::dx).present() ? in_turn(sums, second_pass(problem, gpu)) : sums;
 }
 
+const KernelDefs kernels{{&batch_norm_grad_op, own<batch_norm_grad_kernel>},
+                         {&batch_norm_inference_grad_op, own<batch_norm_inference_grad_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -83,7 +83,7 @@ class RowReader {
   bool inside_[Width];
 };
 
-/// A thread's half of the bytes of a mask; see ops/mask.hpp.
+/// A thread's half of the bytes of a mask; see ops/nn/mask.hpp.
 class MaskReader {
  public:
   /// `first` is the index of the pack that the others are counted from.
@@ -289,7 +289,7 @@ Kernel correlate_kernel(const Problem& problem, const Window& w, const Gpu& gpu)
           sizeof(float) * columns.row_blocks() * 9 * e.channels};
 }
 
-bool is_masked(const Problem& problem) { return problem.op->name == masked_data_grad_op.name; }
+bool is_masked(const Problem& problem) { return problem.is(masked_data_grad_op); }
 
 /// Masks come only with 16-bit types.
 template <class T>
@@ -348,14 +348,13 @@ Kernel spread_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
 std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
   const Window& w = conv.window;
-  const bool backward = problem.op->name == conv_data_grad_op.name || is_masked(problem);
+  const bool backward = problem.is(conv_data_grad_op) || is_masked(problem);
   if (!conv.is_depthwise_3x3() || conv.groups % N != 0 ||
       !Activation::of(problem.attrs).is_clamp() || problem.input(Weighted::residual).present()) {
     return {};
   }
   return only("depthwise", with_type(conv.x.dtype, [&]<class T>() {
-                if (problem.op->name == conv_weight_grad_op.name)
-                  return correlate_kernel<T>(problem, w, gpu);
+                if (problem.is(conv_weight_grad_op)) return correlate_kernel<T>(problem, w, gpu);
                 return backward && w.height.stride == 2
                            ? spread_kernel<T>(problem, w, gpu)
                            : slide_kernel<T>(problem, w, backward, gpu);

@@ -7,6 +7,7 @@
 
 #include <bit>
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/window.cuh"
 #include "ops/nn/conv.hpp"
@@ -233,10 +234,10 @@ Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms, in
 Kernel direct_conv_kernel(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
   const int64_t volume = conv.window.volume();
-  if (problem.op->name == conv_data_grad_op.name) {
+  if (problem.is(conv_data_grad_op)) {
     return dot_kernel(problem, gpu, DataGradTerms(conv), volume * conv.y.shape[1] / conv.groups);
   }
-  if (problem.op->name == conv_weight_grad_op.name) {
+  if (problem.is(conv_weight_grad_op)) {
     return dot_kernel(problem, gpu, WeightGradTerms(conv), conv.y.extents().rows());
   }
   return dot_kernel(problem, gpu, ForwardTerms(conv), volume * conv.weight.shape[1]);
@@ -247,9 +248,11 @@ Kernel direct_linear_kernel(const Problem& problem, const Gpu& gpu) {
   return dot_kernel(problem, gpu, MatrixTerms(product), product.k);
 }
 
-Kernel multiply_kernel(const Problem& problem, const Gpu& gpu) {
+static Kernel multiply_kernel(const Problem& problem, const Gpu& gpu) {
   const int64_t terms = element_count(product_shape(problem)) / problem.output().size();
   return dot_kernel(problem, gpu, BroadcastTerms(problem), terms);
 }
+
+const KernelDefs kernels{{&multiply_op, own<multiply_kernel>}};
 
 }  // namespace convolt::cuda

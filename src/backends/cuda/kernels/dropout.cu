@@ -1,5 +1,6 @@
 #include "ops/nn/dropout.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 
@@ -50,8 +51,6 @@ __global__ void drop_planes(DropoutMask mask, Extents e, int64_t count, Divisor 
   });
 }
 
-}  // namespace
-
 Kernel dropout_kernel(const Problem& problem, const Gpu&) {
   const DropoutMask mask = DropoutMask::of(problem);
   const TensorType& type = problem.input();
@@ -75,4 +74,7 @@ Kernel dropout_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&dropout_op, own<dropout_kernel>, Layouts::either}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -1,8 +1,13 @@
 // Activations, sums of two tensors, biases, and their gradients.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
+#include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
+#include "ops/nn/conv_transpose.hpp"
+#include "ops/nn/weighted.hpp"
+#include "ops/tensor/join.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -121,15 +126,15 @@ const void* any_kernel() {
   return reinterpret_cast<const void*>(activate<float, 1, AnyActivation>);
 }
 
-Kernel activation_kernel(const Problem& problem, const Gpu&) {
+static Kernel activation_kernel(const Problem& problem, const Gpu&) {
   return activate_kernel(problem, {});
 }
 
-Kernel add_kernel(const Problem& problem, const Gpu&) {
+static Kernel add_kernel(const Problem& problem, const Gpu&) {
   return activate_kernel(problem, {.other = 1});
 }
 
-Kernel add_bias_kernel(const Problem& problem, const Gpu&) {
+static Kernel add_bias_kernel(const Problem& problem, const Gpu&) {
   return activate_kernel(problem, {.bias = 1});
 }
 
@@ -137,7 +142,7 @@ Kernel epilogue_kernel(const Problem& problem, const Gpu&) {
   return activate_kernel(problem, {true, Weighted::bias, Weighted::residual});
 }
 
-Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu) {
+static Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu) {
   if (problem.output(1).present()) return activation_grad_with_sums(problem, gpu);
   const int64_t size = problem.output().size();
   return with_more_activations(problem, size, [&]<class T, int N>(auto act) {
@@ -148,7 +153,7 @@ Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu) {
   });
 }
 
-Kernel channel_sum_kernel(const Problem& problem, const Gpu& gpu) {
+static Kernel channel_sum_kernel(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.input().extents();
   return with_packs(problem.input().dtype, e.channels, [&]<class T, int N>() {
     const PowerSums<T, N, T, 1> sum(e, gpu);
@@ -170,5 +175,11 @@ Kernel conv_sums_kernel(const Problem& problem, const Gpu& gpu) {
                   sum.scratch_bytes()};
   });
 }
+
+const KernelDefs kernels{{&activation_op, own<activation_kernel>, Layouts::either},
+                         {&activation_grad_op, own<activation_grad_kernel>},
+                         {&add_op, own<add_kernel>, Layouts::either},
+                         {&add_bias_op, own<add_bias_kernel>},
+                         {&channel_sum_op, own<channel_sum_kernel>}};
 
 }  // namespace convolt::cuda

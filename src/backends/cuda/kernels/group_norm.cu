@@ -3,6 +3,7 @@
 
 #include "ops/nn/group_norm.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/column_sums.cuh"
 
 namespace convolt::cuda {
@@ -17,7 +18,7 @@ struct Groups {
 
   explicit Groups(const Problem& problem)
       : e(problem.input().extents()),
-        count(problem.attrs.integer("groups")),
+        count(problem.attrs.get<GroupNormSettings>().groups),
         width(e.channels / count.value()) {}
 
   Grid grid() const { return {static_cast<unsigned>(e.batch * count.value()), group_threads}; }
@@ -114,11 +115,9 @@ __global__ void sum_by_channel(Columns columns, Groups groups, Divisor example, 
   hand_over(columns, sums, to);
 }
 
-}  // namespace
-
 Kernel group_norm_kernel(const Problem& problem, const Gpu&) {
   const Groups groups(problem);
-  const double eps = problem.attrs.number("eps");
+  const double eps = problem.attrs.get<GroupNormSettings>().eps;
   return with_any_type(problem.input().dtype, [&]<class T>() {
     using R = Real<T>;
     return Kernel{[=](const Launch& launch) {
@@ -154,4 +153,8 @@ Kernel group_norm_grad_kernel(const Problem& problem, const Gpu& gpu) {
   });
 }
 
+const KernelDefs kernels{{&group_norm_op, own<group_norm_kernel>},
+                         {&group_norm_grad_op, own<group_norm_grad_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

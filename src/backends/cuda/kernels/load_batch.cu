@@ -1,5 +1,6 @@
 #include "ops/input/load_batch.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 
@@ -78,8 +79,6 @@ Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
   }};
 }
 
-}  // namespace
-
 Kernel load_batch_kernel(const Problem& problem, const Gpu& gpu) {
   return with_type(problem.output().dtype, [&]<class T>() {
     return with_sample_type(problem.input().dtype,
@@ -87,4 +86,7 @@ Kernel load_batch_kernel(const Problem& problem, const Gpu& gpu) {
   });
 }
 
+const KernelDefs kernels{{&load_batch_op, own<load_batch_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -2,6 +2,7 @@
 
 #include "ops/loss/loss.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 #include "ops/optim/step_state.hpp"
@@ -26,11 +27,9 @@ __global__ void compare(bool binary, int64_t size, const T* outputs, const float
   if (threadIdx.x == 0) losses[blockIdx.x] = sum / static_cast<float>(size);
 }
 
-}  // namespace
-
 Kernel target_loss_kernel(const Problem& problem, const Gpu&) {
   using Slot = TargetLoss;
-  const bool binary = problem.op->name == bce_op.name;
+  const bool binary = problem.is(bce_op);
   const auto batch = static_cast<unsigned>(problem.input().shape[0]);
   const int64_t size = problem.input().size() / batch;
   return with_type(problem.input().dtype, [&]<class T>() {
@@ -42,4 +41,7 @@ Kernel target_loss_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&bce_op, own<target_loss_kernel>}, {&mse_op, own<target_loss_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

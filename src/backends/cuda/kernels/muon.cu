@@ -2,6 +2,7 @@
 
 #include "ops/optim/muon.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 
@@ -101,11 +102,9 @@ Kernel with_matrix_packs(const TensorType& type, const Maker& make) {
   });
 }
 
-}  // namespace
-
 Kernel muon_direction_kernel(const Problem& problem, const Gpu&) {
   using Slot = MuonDirection;
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const TensorType& type = problem.output(Slot::direction);
   return with_matrix_packs(type, [&]<class T, int N>() {
     const int64_t count = type.size() / N;
@@ -136,7 +135,7 @@ Kernel muon_polynomial_kernel(const Problem& problem, const Gpu&) {
 
 Kernel muon_apply_kernel(const Problem& problem, const Gpu&) {
   using Slot = MuonApply;
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const TensorType& type = problem.input(Slot::direction);
   const int64_t rows = type.shape[0];
   return with_matrix_packs(type, [&]<class T, int N>() {
@@ -150,4 +149,9 @@ Kernel muon_apply_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&muon_apply_op, own<muon_apply_kernel>},
+                         {&muon_direction_op, own<muon_direction_kernel>},
+                         {&muon_polynomial_op, own<muon_polynomial_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

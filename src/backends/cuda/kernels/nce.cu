@@ -1,6 +1,8 @@
 #include "ops/loss/nce.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/table.cuh"
+#include "ops/nn/table.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -105,8 +107,6 @@ __global__ void contrast_own(Terms terms, Table table, int group, Examples<T> e)
   }
 }
 
-}  // namespace
-
 Kernel draw_noise_kernel(const Problem& problem, const Gpu&) {
   using Slot = NoiseDraw;
   return {[draw = NoiseDraw::of(problem), count = problem.output().size()](const Launch& launch) {
@@ -134,7 +134,7 @@ Kernel contrast_own_kernel(const Problem& problem, const Gpu&) {
   using Slot = Contrast;
   const Table split = Table::of(problem, Slot::table);
   const int64_t batch = problem.input().shape[0];
-  const auto per_row = static_cast<int>(problem.attrs.integer("per_row"));
+  const auto per_row = static_cast<int>(problem.attrs.get<PerRow>().count);
   return with_row_packs(problem.input().dtype, split.width, [&]<class T, int N>() {
     const auto packs = static_cast<int>(split.width / N);
     const int group = std::clamp<int>(std::bit_floor(packs / 4U), warp_threads, block_threads);
@@ -154,4 +154,9 @@ Kernel contrast_own_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&contrast_own_op, own<contrast_own_kernel>},
+                         {&contrast_shared_op, own<contrast_shared_kernel>},
+                         {&draw_noise_op, own<draw_noise_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -2,6 +2,7 @@
 // the working copy. One thread of each block follows the schedule, as that is in double precision,
 // of which most GPUs have little.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 #include "ops/optim/adamw.hpp"
@@ -59,10 +60,8 @@ Grid grid_for(void (*kernel)(Parameters...), int64_t count, const Gpu& gpu) {
   return Grid::over(std::min<int64_t>(count, resident_blocks(gpu, kernel) * block_threads));
 }
 
-}  // namespace
-
 Kernel sgd_kernel(const Problem& problem, const Gpu& gpu) {
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const int64_t count = problem.input().size() / width;
   return with_type(problem.input(Sgd::gradient).dtype, [&]<class T>() {
     const Grid grid = grid_for(descend<T>, count, gpu);
@@ -75,7 +74,7 @@ Kernel sgd_kernel(const Problem& problem, const Gpu& gpu) {
 }
 
 Kernel adamw_kernel(const Problem& problem, const Gpu& gpu) {
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const int64_t count = problem.input().size() / width;
   return with_type(problem.input(AdamW::gradient).dtype, [&]<class T>() {
     const Grid grid = grid_for(adapt<T>, count, gpu);
@@ -88,4 +87,7 @@ Kernel adamw_kernel(const Problem& problem, const Gpu& gpu) {
   });
 }
 
+const KernelDefs kernels{{&adamw_op, own<adamw_kernel>}, {&sgd_op, own<sgd_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

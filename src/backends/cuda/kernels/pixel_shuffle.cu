@@ -1,5 +1,6 @@
 #include "ops/tensor/pixel_shuffle.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 
@@ -14,8 +15,6 @@ __global__ void rearrange(PixelShuffle shuffle, Divisor example_size, const T* f
   if (n < shuffle.large.batch) shuffle.copy(n, index, from, to);
 }
 
-}  // namespace
-
 Kernel pixel_shuffle_kernel(const Problem& problem, const Gpu&) {
   const PixelShuffle shuffle = PixelShuffle::of(problem);
   const Divisor example_size(shuffle.example_size());
@@ -27,4 +26,8 @@ Kernel pixel_shuffle_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&pixel_shuffle_op, own<pixel_shuffle_kernel>},
+                         {&pixel_shuffle_grad_op, own<pixel_shuffle_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

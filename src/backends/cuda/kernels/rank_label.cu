@@ -1,5 +1,6 @@
 #include "ops/loss/rank_label.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/table.cuh"
 
 namespace convolt::cuda {
@@ -36,8 +37,6 @@ __global__ void rank_label(int classes, const T* logits, const int32_t* labels, 
   result[RankLabel::probability] = 1 / sum;
 }
 
-}  // namespace
-
 Kernel rank_label_kernel(const Problem& problem, const Gpu&) {
   const auto batch = static_cast<unsigned>(problem.input().shape[0]);
   const auto classes = static_cast<int>(problem.input().shape[1]);
@@ -49,4 +48,7 @@ Kernel rank_label_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&rank_label_op, own<rank_label_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

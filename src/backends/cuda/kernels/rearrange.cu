@@ -1,7 +1,10 @@
 // Copies: into another type or layout, between ranges of channels, and into another frame.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pack.cuh"
 #include "backends/cuda/kernels/window.cuh"
+#include "ops/tensor/join.hpp"
+#include "ops/tensor/rearrange.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {
@@ -113,7 +116,7 @@ Kernel convert(const TensorType& from, const TensorType& to) {
 
 }  // namespace
 
-Kernel convert_kernel(const Problem& problem, const Gpu&) {
+static Kernel convert_kernel(const Problem& problem, const Gpu&) {
   if (problem.input().dtype == DType::f64 && problem.output().dtype == DType::f64) {
     return convert<double, double>(problem.input(), problem.output());
   }
@@ -142,7 +145,7 @@ Kernel reframe_kernel(const TensorType& from, const TensorType& to, const Ints& 
   });
 }
 
-Kernel concat_kernel(const Problem& problem, const Gpu&) {
+static Kernel concat_kernel(const Problem& problem, const Gpu&) {
   Kernel all;
   Channels to{problem.output().shape[1], 0};
   for (int slot = 0; slot < std::ssize(problem.inputs); ++slot) {
@@ -154,10 +157,15 @@ Kernel concat_kernel(const Problem& problem, const Gpu&) {
   return all;
 }
 
-Kernel slice_kernel(const Problem& problem, const Gpu&) {
+static Kernel slice_kernel(const Problem& problem, const Gpu&) {
   const TensorType& part = problem.output();
-  return copy_channels(part, 0, {problem.input().shape[1], problem.attrs.integer("first")},
+  return copy_channels(part, 0,
+                       {problem.input().shape[1], problem.attrs.get<SliceSettings>().first},
                        {part.shape[1], 0});
 }
+
+const KernelDefs kernels{{&concat_op, own<concat_kernel>},
+                         {&convert_op, own<convert_kernel>},
+                         {&slice_op, own<slice_kernel>}};
 
 }  // namespace convolt::cuda

@@ -1,5 +1,7 @@
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
+#include "ops/tensor/scale.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -13,12 +15,10 @@ __global__ void scale(int64_t count, Real<T> factor, const T* x, T* y) {
   store(y, thread_index(), values);
 }
 
-}  // namespace
-
 Kernel scale_kernel(const Problem& problem, const Gpu&) {
   const int64_t size = problem.input().size();
   return with_packs(problem.input().dtype, size, [&]<class T, int N>() {
-    const auto factor = static_cast<Real<T>>(problem.attrs.number("factor"));
+    const auto factor = static_cast<Real<T>>(problem.attrs.get<ScaleSettings>().factor);
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(size / N), scale<T, N>, size / N, factor, launch.input<T>(),
               launch.output<T>());
@@ -26,4 +26,7 @@ Kernel scale_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&scale_op, own<scale_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

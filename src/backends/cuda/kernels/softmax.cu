@@ -5,6 +5,7 @@
 
 #include <bit>
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 #include "ops/loss/loss.hpp"
@@ -143,11 +144,9 @@ __global__ void cross_entropy(Groups groups, float smoothing, const T* logits,
   if (share.leads()) losses[share.line()] = loss;
 }
 
-}  // namespace
-
 Kernel softmax_kernel(const Problem& problem, const Gpu&) {
-  const Groups groups(Lines::of(problem.input(), problem.attrs.integer("axis")));
-  const bool log = problem.attrs.flag("log");
+  const Groups groups(Lines::of(problem.input(), problem.attrs.get<SoftmaxSettings>().axis));
+  const bool log = problem.attrs.get<SoftmaxSettings>().log;
   return with_any_type(problem.input().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, groups.grid(), softmax<T>, groups, log, launch.input<T>(),
@@ -157,8 +156,8 @@ Kernel softmax_kernel(const Problem& problem, const Gpu&) {
 }
 
 Kernel softmax_grad_kernel(const Problem& problem, const Gpu&) {
-  const Groups groups(Lines::of(problem.input(), problem.attrs.integer("axis")));
-  const bool log = problem.attrs.flag("log");
+  const Groups groups(Lines::of(problem.input(), problem.attrs.get<SoftmaxSettings>().axis));
+  const bool log = problem.attrs.get<SoftmaxSettings>().log;
   return with_any_type(problem.input().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, groups.grid(), softmax_back<T>, groups, log, launch.input<T>(0),
@@ -170,7 +169,7 @@ Kernel softmax_grad_kernel(const Problem& problem, const Gpu&) {
 Kernel cross_entropy_kernel(const Problem& problem, const Gpu&) {
   using Slot = CrossEntropy;
   const Groups groups(Lines::of(problem.input(), 1));
-  const auto smoothing = static_cast<float>(problem.attrs.number("label_smoothing"));
+  const auto smoothing = static_cast<float>(problem.attrs.get<LabelSmoothing>().share);
   const bool weighted = problem.input(Slot::class_weights).present();
   return with_type(problem.input().dtype, [&]<class T>() {
     const auto kernel = weighted ? cross_entropy<T, true> : cross_entropy<T, false>;
@@ -189,4 +188,16 @@ Kernel cross_entropy_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+template <Kernel (*General)(const Problem&, const Gpu&)>
+std::vector<Candidate> softmaxes(const Problem& problem, const KernelOptions& options,
+                                 CudaStream& stream) {
+  const std::vector<Candidate> fast = softmax_row_candidates(problem);
+  return fast.empty() ? own<General>(problem, options, stream) : fast;
+}
+
+const KernelDefs kernels{{&cross_entropy_op, own<cross_entropy_kernel>},
+                         {&softmax_op, softmaxes<softmax_kernel>, Layouts::either},
+                         {&softmax_grad_op, softmaxes<softmax_grad_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

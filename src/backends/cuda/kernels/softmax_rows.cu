@@ -262,11 +262,11 @@ std::vector<Candidate> candidates_for(Pass pass, DType dtype, const Lines& lines
 
 std::vector<Candidate> softmax_row_candidates(const Problem& problem) {
   const DType dtype = problem.input().dtype;
-  const Lines lines = Lines::of(problem.input(), problem.attrs.integer("axis"));
+  const Lines lines = Lines::of(problem.input(), problem.attrs.get<SoftmaxSettings>().axis);
   if (lines.stride != 1 || dtype == DType::f64 || lines.length >= int64_t{1} << 31) return {};
-  const bool log = problem.attrs.flag("log");
-  return problem.op->name == softmax_op.name ? candidates_for(Forward{log}, dtype, lines)
-                                             : candidates_for(Backward{log}, dtype, lines);
+  const bool log = problem.attrs.get<SoftmaxSettings>().log;
+  return problem.is(softmax_op) ? candidates_for(Forward{log}, dtype, lines)
+                                : candidates_for(Backward{log}, dtype, lines);
 }
 
 }  // namespace convolt::cuda

@@ -1,7 +1,8 @@
 #include <cub/device/device_radix_sort.cuh>
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/launch.cuh"
-#include "backends/cuda/kernels/tables.hpp"
+#include "ops/nn/table.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -30,8 +31,6 @@ __global__ void number(int count, int32_t* places) {
   if (thread_index() < count) places[thread_index()] = static_cast<int32_t>(thread_index());
 }
 
-}  // namespace
-
 Kernel sort_indices_kernel(const Problem& problem, const Gpu&) {
   const auto count = static_cast<int>(problem.input().size());
   if (count <= few_indices) {
@@ -58,4 +57,7 @@ Kernel sort_indices_kernel(const Problem& problem, const Gpu&) {
   return {run, number_bytes + workspace_bytes};
 }
 
+const KernelDefs kernels{{&sort_indices_op, own<sort_indices_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -1,7 +1,7 @@
 #include "ops/tensor/strided.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/block_sum.cuh"
-#include "backends/cuda/kernels/tables.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -45,24 +45,22 @@ __global__ void square_sum(int64_t count, const float* values, double* parts) {
 /// `stride_over` counts a grid's threads in 32 bits.
 Grid grid_for(int64_t count) { return Grid::over(std::min<int64_t>(count, 1 << 24)); }
 
-}  // namespace
-
 Kernel mix_kernel(const Problem& problem, const Gpu&) {
-  return {[walk = Walk::of(problem.attrs), mix = Mix::of(problem.attrs)](const Launch& launch) {
+  return {[walk = problem.attrs.get<Walk>(), mix = problem.attrs.get<Mix>()](const Launch& launch) {
     enqueue(launch, grid_for(walk.size), mix_all, walk, mix, launch.input<float>(),
             launch.output<float>());
   }};
 }
 
 Kernel mix_rows_kernel(const Problem& problem, const Gpu&) {
-  return {[moves = RowMoves::of(problem.attrs)](const Launch& launch) {
+  return {[moves = problem.attrs.get<RowMoves>()](const Launch& launch) {
     enqueue(launch, grid_for(moves.runs * moves.row.size), mix_rows, moves, launch.input<float>(0),
             launch.input<int64_t>(1), launch.output<float>());
   }};
 }
 
 Kernel fill_uniform_kernel(const Problem& problem, const Gpu&) {
-  const Walk walk = Walk::of(problem.attrs);
+  const Walk walk = problem.attrs.get<Walk>();
   return {[walk, fill = UniformFill::of(problem.attrs)](const Launch& launch) {
     enqueue(launch, grid_for(walk.size), fill_uniform, walk, fill, launch.output<float>());
   }};
@@ -75,4 +73,10 @@ Kernel square_sum_kernel(const Problem& problem, const Gpu&) {
   }};
 }
 
+const KernelDefs kernels{{&fill_uniform_op, own<fill_uniform_kernel>},
+                         {&mix_op, own<mix_kernel>},
+                         {&mix_rows_op, own<mix_rows_kernel>},
+                         {&square_sum_op, own<square_sum_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

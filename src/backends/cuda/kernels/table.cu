@@ -1,7 +1,9 @@
 // Reading a table's rows, adding up their gradients, and updating them.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/table.cuh"
 #include "ops/input/load_batch.hpp"
+#include "ops/nn/table.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -121,24 +123,6 @@ __global__ void update_rows(UpdateRule rule, Table weights, Table firsts, Table 
   });
 }
 
-}  // namespace
-
-Table table_in(const Launch& launch, const Table& split, int slot, int which) {
-  const Table table = split.at(slot, which, [&](int own) { return launch.input<float>(own); });
-  const int gpu = CudaStream::of(launch).gpu().index;
-  for (const float* shard : table.data) {
-    if (shard == nullptr) break;
-    cudaPointerAttributes place{};
-    check(cudaPointerGetAttributes(&place, shard), "cudaPointerGetAttributes");
-    if (place.type != cudaMemoryTypeDevice || place.device == gpu) continue;
-    if (place.devicePointer != nullptr) continue;  // Null unless the current GPU can reach it.
-    throw Error(ErrorCode::unsupported,
-                "cuda:" + std::to_string(gpu) + " has no peer access to a table's shard on cuda:" +
-                    std::to_string(place.device) + "; put that shard on the cpu");
-  }
-  return table;
-}
-
 Kernel load_indices_kernel(const Problem& problem, const Gpu&) {
   using Slot = LoadBatch;
   const BatchSampler sampler = BatchSampler::of(problem);
@@ -154,7 +138,7 @@ Kernel load_indices_kernel(const Problem& problem, const Gpu&) {
 
 Kernel take_rows_kernel(const Problem& problem, const Gpu&) {
   const Table split = Table::of(problem, 1);
-  const int64_t first = problem.input().present() ? 0 : problem.attrs.integer("first");
+  const int64_t first = problem.input().present() ? 0 : problem.attrs.get<RowRange>().first;
   const int64_t size = problem.output().size();
   return with_row_packs(problem.output().dtype, split.width, [&]<class T, int N>() {
     return Kernel{[=](const Launch& launch) {
@@ -169,7 +153,7 @@ Kernel sum_rows_kernel(const Problem& problem, const Gpu&) {
   const Shape shape = problem.output().shape;
   const auto count = static_cast<int>(problem.input(Slot::sorted).size());
   const auto factor_count = static_cast<int>(problem.input(Slot::factors).size());
-  const Divisor per_row(problem.attrs.integer("per_row"));
+  const Divisor per_row(problem.attrs.get<PerRow>().count);
   const DType dtype =
       problem.input(problem.input(Slot::plain).present() ? Slot::plain : Slot::scaled).dtype;
   return with_row_packs(dtype, shape[1], [&]<class T, int N>() {
@@ -193,7 +177,7 @@ Kernel sum_rows_kernel(const Problem& problem, const Gpu&) {
 
 Kernel update_rows_kernel(const Problem& problem, const Gpu& gpu) {
   using Slot = UpdateRows;
-  const UpdateRule rule = UpdateRule::of(problem.attrs);
+  const UpdateRule rule = problem.attrs.get<UpdateRule>();
   const Table split = Table::of(problem, Slot::tables);
   const int pack = split.width % 4 == 0 ? 4 : 1;
   const auto kernel = pack == 4 ? update_rows<4> : update_rows<1>;
@@ -206,6 +190,29 @@ Kernel update_rows_kernel(const Problem& problem, const Gpu& gpu) {
             Divisor(split.width / pack), launch.input<StepState>(Slot::state),
             launch.input<int32_t>(Slot::sorted), launch.input<float>(Slot::sums));
   }};
+}
+
+const KernelDefs kernels{{&load_indices_op, own<load_indices_kernel>},
+                         {&sum_rows_op, own<sum_rows_kernel>},
+                         {&take_rows_op, own<take_rows_kernel>},
+                         {&update_rows_op, own<update_rows_kernel>}};
+
+}  // namespace
+
+Table table_in(const Launch& launch, const Table& split, int slot, int which) {
+  const Table table = split.at(slot, which, [&](int own) { return launch.input<float>(own); });
+  const int gpu = CudaStream::of(launch).gpu().index;
+  for (const float* shard : table.data) {
+    if (shard == nullptr) break;
+    cudaPointerAttributes place{};
+    check(cudaPointerGetAttributes(&place, shard), "cudaPointerGetAttributes");
+    if (place.type != cudaMemoryTypeDevice || place.device == gpu) continue;
+    if (place.devicePointer != nullptr) continue;  // Null unless the current GPU can reach it.
+    throw Error(ErrorCode::unsupported,
+                "cuda:" + std::to_string(gpu) + " has no peer access to a table's shard on cuda:" +
+                    std::to_string(place.device) + "; put that shard on the cpu");
+  }
+  return table;
 }
 
 }  // namespace convolt::cuda

@@ -2,7 +2,6 @@
 
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
-#include "backends/cuda/kernels/tables.hpp"
 #include "ops/nn/table.hpp"
 
 namespace convolt::cuda {

@@ -1,6 +1,7 @@
 // The update around the optimizer: checking, gathering and clipping the gradients, and the step's
 // bookkeeping.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/block_sum.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 #include "ops/optim/gradients.hpp"
@@ -89,8 +90,6 @@ __global__ void finish(LossScaling scaling, int64_t batch, const float* losses, 
   *state = next;
 }
 
-}  // namespace
-
 Kernel find_overflow_kernel(const Problem& problem, const Gpu&) {
   const int64_t count = problem.input().size() / 8;
   return with_type(problem.input().dtype, [&]<class T>() {
@@ -102,8 +101,8 @@ Kernel find_overflow_kernel(const Problem& problem, const Gpu&) {
 }
 
 Kernel weigh_batch_kernel(const Problem& problem, const Gpu&) {
-  const double examples = problem.attrs.number("examples");
-  const double unit = problem.attrs.number("unit");
+  const double examples = BatchWeight::of(problem).examples;
+  const double unit = BatchWeight::of(problem).unit;
   const int64_t batch = problem.input(1).size();
   return {[=](const Launch& launch) {
     enqueue(launch, {1}, weigh_batch, examples, unit, batch, launch.input<int32_t>(1),
@@ -122,7 +121,7 @@ Kernel accumulate_kernel(const Problem& problem, const Gpu&) {
 }
 
 Kernel clip_kernel(const Problem& problem, const Gpu&) {
-  const double max_norm = problem.attrs.number("max_norm");
+  const double max_norm = problem.attrs.get<ClipSettings>().max_norm;
   const int64_t count = problem.input().size() / 8;
   const Grid grid = summing_grid(count);
   return with_type(problem.input().dtype, [&]<class T>() {
@@ -145,11 +144,19 @@ Kernel commit_statistics_kernel(const Problem& problem, const Gpu&) {
 }
 
 Kernel finish_step_kernel(const Problem& problem, const Gpu&) {
-  const LossScaling scaling = loss_scaling_of(problem.attrs);
+  const LossScaling scaling = problem.attrs.get<LossScaling>();
   const int64_t batch = problem.input().size();
   return {[=](const Launch& launch) {
     enqueue(launch, {1}, finish, scaling, batch, launch.input<float>(), launch.output<StepState>());
   }};
 }
 
+const KernelDefs kernels{{&accumulate_op, own<accumulate_kernel>},
+                         {&weigh_batch_op, own<weigh_batch_kernel>},
+                         {&clip_op, own<clip_kernel>},
+                         {&commit_statistics_op, own<commit_statistics_kernel>},
+                         {&find_overflow_op, own<find_overflow_kernel>},
+                         {&finish_step_op, own<finish_step_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

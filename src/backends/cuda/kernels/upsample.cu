@@ -1,5 +1,6 @@
 #include "ops/nn/upsample.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pack.cuh"
 #include "backends/cuda/kernels/window.cuh"
 
@@ -23,8 +24,6 @@ __global__ void resample(Places places, Resampling depth, Resampling height, Res
   store(to, index, sum);
 }
 
-}  // namespace
-
 Kernel upsample_kernel(const Problem& problem, const Gpu&) {
   const std::vector<Resampling> axes = Resampling::of(problem);
   const TensorType& type = problem.output();
@@ -39,4 +38,8 @@ Kernel upsample_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
+const KernelDefs kernels{{&upsample_op, own<upsample_kernel>},
+                         {&upsample_grad_op, own<upsample_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -1,5 +1,6 @@
 #include "ops/tensor/utility.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 #include "ops/optim/step.hpp"
@@ -91,13 +92,11 @@ Grid over_stretches(const Problem& problem) {
   return {static_cast<unsigned>(problem.input().bytes() / sizeof(Stretch))};
 }
 
-}  // namespace
-
 Kernel blend_kernel(const Problem& problem, const Gpu&) {
   const int64_t count = problem.output().size();
   return with_any_type(problem.output().dtype, [&]<class T>() {
-    const auto alpha = static_cast<Real<T>>(problem.attrs.number("alpha"));
-    const auto beta = static_cast<Real<T>>(problem.attrs.number("beta"));
+    const auto alpha = static_cast<Real<T>>(problem.attrs.get<BlendSettings>().alpha);
+    const auto beta = static_cast<Real<T>>(problem.attrs.get<BlendSettings>().beta);
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(count), blend<T>, count, alpha, beta, launch.input<T>(),
               launch.output<T>());
@@ -112,7 +111,7 @@ Kernel advance_draw_kernel(const Problem&, const Gpu&) {
 }
 
 Kernel update_scale_kernel(const Problem& problem, const Gpu&) {
-  return {[scaling = loss_scaling_of(problem.attrs)](const Launch& launch) {
+  return {[scaling = problem.attrs.get<LossScaling>()](const Launch& launch) {
     enqueue(launch, {1, 1}, update_scale, scaling, launch.output<StepState>());
   }};
 }
@@ -129,4 +128,11 @@ Kernel zero_on_overflow_kernel(const Problem& problem, const Gpu&) {
   }};
 }
 
+const KernelDefs kernels{{&advance_draw_op, own<advance_draw_kernel>},
+                         {&blend_op, own<blend_kernel>},
+                         {&unscale_op, own<unscale_kernel>},
+                         {&update_scale_op, own<update_scale_kernel>},
+                         {&zero_on_overflow_op, own<zero_on_overflow_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -385,7 +385,7 @@ std::optional<Convolution> turned_round(Convolution conv) {
 
 /// The part of the convolution that whole 2 × 2 windows cover, if those are all the windows.
 std::optional<Convolution> under_pooling(Convolution conv, const Problem& pool) {
-  const Window window = Window::of(pool.attrs, conv.y.shape);
+  const Window window = pool.attrs.get<PoolSettings>().window;
   for (const WindowAxis& a : window.axes()) {
     if (a.kernel != 2 || a.stride != 2 || a.dilation != 1 || a.before != 0 || 2 * a.out > a.in) {
       return {};
@@ -399,8 +399,8 @@ std::optional<Convolution> under_pooling(Convolution conv, const Problem& pool) 
 }  // namespace
 
 std::vector<Candidate> narrow_conv_candidates(const Problem& problem, const Gpu& gpu) {
-  const bool turned = problem.op->name == conv_data_grad_op.name;
-  const bool pools = problem.op->name == conv_pool_op.name;
+  const bool turned = problem.is(conv_data_grad_op);
+  const bool pools = problem.is(conv_pool_op);
   const Activation activation = Activation::of(problem.attrs);
   std::optional<Convolution> conv = Convolution::of(problem);
   if (turned) conv = turned_round(*conv);
@@ -419,7 +419,7 @@ std::vector<Candidate> narrow_conv_candidates(const Problem& problem, const Gpu&
                             conv->window.volume(),
                             filters / 8,
                             Clamp(activation),
-                            pools && problem.attrs.flag("ignore_nan")};
+                            pools && problem.attrs.get<PoolSettings>().ignore_nan};
     if (pools) return with_16_bits<Ending::pool>(conv->x.dtype, settings, gpu);
     return problem.output(Conv::sums).present()
                ? with_16_bits<Ending::sum>(conv->x.dtype, settings, gpu)

@@ -1,10 +1,12 @@
-// The small matrices of ops/conv_norm.hpp, in float32. Each pass then ends in one large product.
+// The small matrices of ops/nn/conv_norm.hpp, in float32. Each pass ends in one large product.
 
 #include "ops/nn/conv_norm.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/product.hpp"
 #include "backends/cuda/kernels/pointwise/tile.cuh"
+#include "ops/nn/batch_norm.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -248,8 +250,8 @@ std::vector<Candidate> forward_candidates(const Problem& problem, const Gpu& gpu
                                  .out = problem.output().shape[1],
                                  .has_residual = problem.input(Slot::residual).present(),
                                  .activation = Activation::of(problem.attrs)};
-  const auto eps = static_cast<float>(problem.attrs.number("eps"));
-  const auto momentum = static_cast<float>(problem.attrs.number("momentum"));
+  const auto eps = static_cast<float>(problem.attrs.get<NormSettings>().eps);
+  const auto momentum = static_cast<float>(problem.attrs.get<NormSettings>().momentum);
   const auto rows = static_cast<float>(product.rows);
   if (product.in > most_inputs) return {};
   const Grid grid{static_cast<unsigned>(product.out / 8)};
@@ -330,8 +332,6 @@ std::vector<Candidate> backward_candidates(const Problem& problem, const Gpu& gp
   return product.candidates(gpu, prepare, scratch_bytes);
 }
 
-}  // namespace
-
 std::vector<Candidate> conv_norm_candidates(const Problem& problem, const Gpu& gpu) {
   return with_16_bits(problem.input().dtype,
                       [&]<class T>() { return forward_candidates<T>(problem, gpu); });
@@ -342,4 +342,8 @@ std::vector<Candidate> conv_norm_grad_candidates(const Problem& problem, const G
                       [&]<class T>() { return backward_candidates<T>(problem, gpu); });
 }
 
+const KernelDefs kernels{{&conv_norm_op, several<conv_norm_candidates>},
+                         {&conv_norm_grad_op, several<conv_norm_grad_candidates>}};
+
+}  // namespace
 }  // namespace convolt::cuda

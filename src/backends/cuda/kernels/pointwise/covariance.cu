@@ -3,6 +3,7 @@
 
 #include "ops/nn/covariance.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/column_sums.cuh"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/tile.cuh"
@@ -309,8 +310,6 @@ void offer(std::vector<Candidate>& candidates, const Problem& problem, const Gpu
   }
 }
 
-}  // namespace
-
 std::vector<Candidate> covariance_candidates(const Problem& problem, const Gpu& gpu) {
   std::vector<Candidate> all;
   const int64_t columns = problem.output().shape[1];
@@ -324,4 +323,7 @@ std::vector<Candidate> covariance_candidates(const Problem& problem, const Gpu& 
   return all;
 }
 
+const KernelDefs kernels{{&covariance_op, several<covariance_candidates>}};
+
+}  // namespace
 }  // namespace convolt::cuda

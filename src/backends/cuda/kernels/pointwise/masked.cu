@@ -1,5 +1,6 @@
 // A gradient through a mask: in a pass of its own, or at the end of the product that makes it.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/kernels/pointwise/product.hpp"
 #include "backends/cuda/kernels/pointwise/tile.cuh"
@@ -35,8 +36,6 @@ __global__ void transpose(int rows, int columns, const uint16_t* matrix, uint16_
   store(result, (int64_t{column} * rows + first_row) / 8, packed(values));
 }
 
-}  // namespace
-
 Kernel masked_sum_kernel(const Problem& problem, const Gpu&) {
   const int64_t packs = problem.output().size() / 8;
   return with_16_bits(problem.output().dtype, [&]<class T>() {
@@ -70,4 +69,8 @@ std::vector<Candidate> masked_data_grad_candidates(const Problem& problem, const
   return product.candidates(gpu, prepare, conv.weight.bytes());
 }
 
+const KernelDefs kernels{{&masked_data_grad_op, several<masked_data_grad_candidates>},
+                         {&masked_sum_op, own<masked_sum_kernel>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -3,6 +3,7 @@
 
 #include "ops/nn/norm_conv_grad.hpp"
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
@@ -272,8 +273,6 @@ std::optional<Kernel> build(const Problem& problem, const Gpu& gpu, int warps) {
                 splits * (2 + filters) * e.channels * sizeof(float)};
 }
 
-}  // namespace
-
 std::vector<Candidate> norm_conv_grad_candidates(const Problem& problem, const Gpu& gpu) {
   static_assert(NormConvGrad::most_filters == 6 * 16);
   const int64_t filters = problem.input(NormConvGrad::dy).shape[1];
@@ -296,4 +295,7 @@ std::vector<Candidate> norm_conv_grad_candidates(const Problem& problem, const G
   return candidates;
 }
 
+const KernelDefs kernels{{&norm_conv_grad_op, several<norm_conv_grad_candidates>}};
+
+}  // namespace
 }  // namespace convolt::cuda

@@ -11,11 +11,4 @@ namespace convolt::cuda {
 /// They need the tensor-core instructions and asynchronous copies of Ampere.
 inline bool has_pointwise_kernels(const Gpu& gpu) { return gpu.capability >= 80; }
 
-std::vector<Candidate> covariance_candidates(const Problem& problem, const Gpu& gpu);
-std::vector<Candidate> conv_norm_candidates(const Problem& problem, const Gpu& gpu);
-std::vector<Candidate> conv_norm_grad_candidates(const Problem& problem, const Gpu& gpu);
-std::vector<Candidate> norm_conv_grad_candidates(const Problem& problem, const Gpu& gpu);
-std::vector<Candidate> masked_data_grad_candidates(const Problem& problem, const Gpu& gpu);
-Kernel masked_sum_kernel(const Problem& problem, const Gpu& gpu);
-
 }  // namespace convolt::cuda

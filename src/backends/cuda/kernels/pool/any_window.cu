@@ -1,6 +1,8 @@
 // Pooling with any window, with a thread for each pack of what is written.
 
+#include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pool/pooling.cuh"
+#include "ops/nn/pool.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -148,7 +150,7 @@ Kernel with_window(const Problem& problem, const TensorType& x, const Maker& mak
 
 Kernel max_pool_kernel(const Problem& problem, const Gpu&) {
   if (const auto kernel = pool_in_strips(problem)) return *kernel;
-  const bool ignore_nan = problem.attrs.flag("ignore_nan");
+  const bool ignore_nan = problem.attrs.get<PoolSettings>().ignore_nan;
   const Activation activation = Activation::of(problem.attrs);
   const auto make = [&]<class T, int N, class Winner>(const Geometry& g, int64_t count) {
     return Kernel{[=](const Launch& launch) {
@@ -160,7 +162,7 @@ Kernel max_pool_kernel(const Problem& problem, const Gpu&) {
   return with_window(problem, problem.input(), make);
 }
 
-Kernel max_pool_grad_kernel(const Problem& problem, const Gpu&) {
+static Kernel max_pool_grad_kernel(const Problem& problem, const Gpu&) {
   if (const auto kernel = unpool_in_strips(problem)) return *kernel;
   const auto make = [&]<class T, int N, class Winner>(const Geometry& g, int64_t count) {
     return Kernel{[=](const Launch& launch) {
@@ -171,9 +173,9 @@ Kernel max_pool_grad_kernel(const Problem& problem, const Gpu&) {
   return with_window(problem, problem.output(), make);
 }
 
-Kernel avg_pool_kernel(const Problem& problem, const Gpu&) {
+static Kernel avg_pool_kernel(const Problem& problem, const Gpu&) {
   if (const auto kernel = pool_in_strips(problem)) return *kernel;
-  const bool count_padding = problem.attrs.flag("count_padding");
+  const bool count_padding = problem.attrs.get<PoolSettings>().count_padding;
   const auto make = [&]<class T, int N, class>(const Geometry& g, int64_t count) {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(count), average<T, N>, g, count, count_padding, launch.input<T>(),
@@ -183,9 +185,9 @@ Kernel avg_pool_kernel(const Problem& problem, const Gpu&) {
   return with_window(problem, problem.input(), make);
 }
 
-Kernel avg_pool_grad_kernel(const Problem& problem, const Gpu&) {
+static Kernel avg_pool_grad_kernel(const Problem& problem, const Gpu&) {
   if (const auto kernel = unpool_in_strips(problem)) return *kernel;
-  const bool count_padding = problem.attrs.flag("count_padding");
+  const bool count_padding = problem.attrs.get<PoolSettings>().count_padding;
   const auto make = [&]<class T, int N, class>(const Geometry& g, int64_t count) {
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(count), share_out<T, N>, g, count, count_padding,
@@ -194,5 +196,10 @@ Kernel avg_pool_grad_kernel(const Problem& problem, const Gpu&) {
   };
   return with_window(problem, problem.output(), make);
 }
+
+const KernelDefs kernels{{&avg_pool_op, own<avg_pool_kernel>, Layouts::either},
+                         {&avg_pool_grad_op, own<avg_pool_grad_kernel>},
+                         {&max_pool_op, own<max_pool_kernel>, Layouts::either},
+                         {&max_pool_grad_op, own<max_pool_grad_kernel>}};
 
 }  // namespace convolt::cuda

@@ -21,7 +21,7 @@ struct Pooling {
 
   Pooling(const Problem& problem, const TensorType& x)
       : dtype(x.dtype),
-        window(Window::of(problem.attrs, x.shape)),
+        window(problem.attrs.get<PoolSettings>().window),
         batch(x.lies_as(Layout::channels_last) ? x.shape[0] : x.shape[0] * x.shape[1]),
         channels(x.lies_as(Layout::channels_last) ? x.shape[1] : 1) {}
 };

@@ -3,6 +3,7 @@
 // memory busy, or where their windows share rows: each row is reduced once.
 
 #include "backends/cuda/kernels/pool/pooling.cuh"
+#include "ops/nn/pool.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -131,8 +132,9 @@ __global__ void __launch_bounds__(block_threads)
 
 std::optional<Kernel> pool_in_strips(const Problem& problem) {
   const Pooling pooling(problem, problem.input());
-  const bool averages = problem.op->name == avg_pool_op.name;
-  const bool flag = problem.attrs.flag(averages ? "count_padding" : "ignore_nan");
+  const bool averages = problem.is(avg_pool_op);
+  const auto settings = problem.attrs.get<PoolSettings>();
+  const bool flag = averages ? settings.count_padding : settings.ignore_nan;
   const bool needs_taps = flag || problem.output(1).present();
   const Activation activation = Activation::of(problem.attrs);
   return with_square(pooling, [&]<class T, int N, int Size, int Stride>() {

@@ -3,6 +3,7 @@
 // which of its rows.
 
 #include "backends/cuda/kernels/pool/pooling.cuh"
+#include "ops/nn/pool.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -106,8 +107,8 @@ std::optional<Kernel> unpool_kernel(const Pooling& pooling, bool count_padding) 
 
 std::optional<Kernel> unpool_in_strips(const Problem& problem) {
   const Pooling pooling(problem, problem.output());
-  return problem.op->name == avg_pool_grad_op.name
-             ? unpool_kernel<true>(pooling, problem.attrs.flag("count_padding"))
+  return problem.is(avg_pool_grad_op)
+             ? unpool_kernel<true>(pooling, problem.attrs.get<PoolSettings>().count_padding)
              : unpool_kernel<false>(pooling, false);
 }
 
