@@ -11,8 +11,9 @@
 
 #include "convolt/error.hpp"
 #include "core/internals.hpp"
+#include "passes/layout.hpp"
 #include "runtime/trial_operands.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 
 namespace {
 
@@ -37,13 +38,16 @@ void run(const std::vector<std::string>& arguments) {
   Model model = Model::load(arguments[0]);
   if (arguments.size() > 5) model.set({arguments.begin() + 5, arguments.end()});
   Network network(model, Device(arguments[1]));
-  Engine& engine = Internals::engine(network);
-  const Blueprint& blueprint = engine.blueprint();
-  const TensorType examples{DType::u8, with_batch(std::stoll(arguments[2]), blueprint.input)};
+  Session& session = Internals::state(network).session;
+  const StepSpec& spec = Internals::state(network).training.spec();
+  const TensorType examples{DType::u8, with_batch(std::stoll(arguments[2]), model.input())};
   const bool infers = arguments[3] == "infer";
-  const Graph graph =
-      infers ? inference_graph(blueprint, examples, static_cast<int>(blueprint.layers.size()) - 1)
-             : step_graph(blueprint, engine.parameters().layout(), examples);
+  Graph graph = infers ? inference_graph(session.module(), spec.target, {examples},
+                                         session.module().output_values())
+                       : step_graph(spec, session.weights().layout(), examples);
+  assign_layouts(graph, [&](const Problem& problem) {
+    return session.executor().backend().takes_strides(problem);
+  });
   const KernelOptions options{.tuning = Tuning::quick,
                               .tf32 = model.recipe().precision == Precision::tf32,
                               .constant_weights = infers};
@@ -53,7 +57,7 @@ void run(const std::vector<std::string>& arguments) {
     const std::string text = to_string(problem);
     const bool wanted = arguments.size() < 5 || text.find(arguments[4]) != std::string::npos;
     if (wanted && !node.op->is_view() && seen.insert(text).second) {
-      report(engine.executor(), problem, options);
+      report(session.executor(), problem, options);
     }
   }
 }

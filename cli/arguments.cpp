@@ -272,6 +272,21 @@ void add_predict(CLI::App& app, Arguments& arguments) {
       ->take_all();
 }
 
+void add_run(CLI::App& app, Arguments& arguments) {
+  Command command(app, arguments, run_run, "run", "Run a model on .npy files, as they are", R"(
+  convolt run runs/small-1 x.npy --out results
+  convolt run pair.yaml left=a.npy right=b.npy --weights pair.safetensors --out results)");
+  command.option("--out", "DIR", arguments.out, "The folder that gets a .npy file for each output")
+      ->required();
+  command.weights("A safetensors file; by default a run folder's own");
+  command.model();
+  command
+      .option("INPUT", "", arguments.inputs,
+              "NAME=FILE.npy for each input; a lone one needs no NAME=")
+      ->required()
+      ->take_all();
+}
+
 void add_summary(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_summary, "summary",
                   "Show a model's shapes, parameters, FLOPs, memory and kernels", R"(
@@ -373,8 +388,8 @@ Arguments parse_arguments(int argc, const char* const* argv) {
 Exit status: 0; 2 for a mistake in the call or its files; 1 for a failure while running.)");
 
   Arguments arguments;
-  for (const auto add : {add_train, add_eval, add_predict, add_data, add_summary, add_bench, add_op,
-                         add_vectors, add_compare, add_export, add_devices}) {
+  for (const auto add : {add_train, add_eval, add_predict, add_run, add_data, add_summary,
+                         add_bench, add_op, add_vectors, add_compare, add_export, add_devices}) {
     add(app, arguments);
   }
   try {

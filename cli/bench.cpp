@@ -33,7 +33,8 @@ void run_bench(const Arguments& arguments) {
   ProgressBar bar;
   Network network =
       make_network(arguments, load_model(arguments), Device(arguments.device, arguments.cpu), bar);
-  const Workload workload{network.model().recipe().batch, !arguments.infer};
+  const Workload workload{network.model().recipe().batch,
+                          !arguments.infer && !has_several_ports(network)};
   const BenchmarkResult result =
       benchmark(network, workload, {.seconds = arguments.seconds, .profile = arguments.profile});
   if (arguments.json) return json::print(result, workload, network.device(), arguments.profile);

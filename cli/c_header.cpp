@@ -42,7 +42,8 @@ void write_array(std::ostream& out, const std::string& name, const Tensor& array
 
 }  // namespace
 
-std::filesystem::path save_c_header(const std::filesystem::path& folder, const Arrays& arrays) {
+std::filesystem::path save_c_header(const std::filesystem::path& folder,
+                                    const NamedTensors& arrays) {
   const Tensor& y = arrays.at("y");
   if (size_of(y.dtype()) == 2) {
     throw Error(ErrorCode::invalid_argument,

@@ -9,6 +9,7 @@ void run_data(const Arguments& arguments);
 void run_train(const Arguments& arguments);
 void run_eval(const Arguments& arguments);
 void run_predict(const Arguments& arguments);
+void run_run(const Arguments& arguments);
 void run_summary(const Arguments& arguments);
 void run_bench(const Arguments& arguments);
 void run_op(const Arguments& arguments);

@@ -60,6 +60,7 @@ void label_by_number(Dataset& data, int count, const Arguments& arguments) {
 
 void run_eval(const Arguments& arguments) {
   Model model = load_trained_model(arguments);
+  check_single_ports(model);
   const Device device(arguments.device, arguments.cpu);
   ProgressBar bar;
   Dataset data =

@@ -18,9 +18,15 @@ void run_export(const Arguments& arguments) {
   const Model& model = network.model();
   const bool normalizes = !model.normalization().mean.empty() || !model.normalization().std.empty();
   if (arguments.json) return json::print_export(arguments.output, model.input(), normalizes);
-  fmt::print("saved {} ({}); it takes Nx{}, {}\n", printable(arguments.output),
+  const std::vector<PortInfo> inputs = network.inputs();
+  std::string shapes;
+  for (const PortInfo& input : inputs) {
+    shapes += fmt::format("{}Nx{}", shapes.empty() ? "" : " and ", to_string(input.shape));
+    if (inputs.size() > 1) shapes += fmt::format(" as '{}'", input.name);
+  }
+  fmt::print("saved {} ({}); it takes {}, {}\n", printable(arguments.output),
              as_bytes(static_cast<std::int64_t>(std::filesystem::file_size(arguments.output))),
-             to_string(model.input()),
+             shapes,
              normalizes ? "pixels from 0 to 1, and normalises them" : "and normalises nothing");
 }
 

@@ -163,7 +163,7 @@ void print(const ClassReport& report, const std::vector<std::string>& names,
 
 void print(const Predictions& predictions, const Device& device) {
   Json rows = Json::array();
-  for (const Prediction& prediction : predictions.rows) {
+  for (const PredictedRow& prediction : predictions.rows) {
     Json row = {{"file", prediction.file}};
     if (prediction.row) row["row"] = *prediction.row;
     for (const Guess& guess : prediction.guesses) row["guesses"].push_back(describe(guess));
@@ -182,7 +182,14 @@ void print(const Summary& summary, const Workload& workload, const Network& netw
                       {"parameters", layer.parameters},
                       {"flops", layer.flops}});
   }
+  const auto by_name = [](const std::vector<PortInfo>& ports) {
+    Json shapes;
+    for (const PortInfo& port : ports) shapes[port.name] = port.shape;
+    return shapes;
+  };
   print_object({{"input", network.model().input()},
+                {"inputs", by_name(network.inputs())},
+                {"outputs", by_name(network.outputs())},
                 {"layers", layers},
                 {"parameters", summary.parameters()},
                 {"flops", summary.flops()},

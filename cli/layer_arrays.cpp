@@ -25,14 +25,14 @@ DType chosen_dtype(const Arguments& arguments, DType fallback) {
   return fallback;
 }
 
-Arrays run_forward(Operator& layer, const DeviceStream& stream, const Arrays& given,
-                   bool training) {
+NamedTensors run_forward(Operator& layer, const DeviceStream& stream, const NamedTensors& given,
+                         bool training) {
   std::vector<Operand> operands{{"y", DeviceTensor(stream, layer.spec("y"))}};
   for (const auto& [name, values] : given) {
     if (name != "dy") operands.push_back({name, place(stream, values, layer.spec(name))});
   }
   layer.forward(operands);
-  Arrays results{{"y", operands[0].tensor.read(stream)}};
+  NamedTensors results{{"y", operands[0].tensor.read(stream)}};
   for (const OperandInfo& info : layer.operands()) {
     if (!training || info.role != Role::statistic) continue;
     for (const auto& [name, tensor] : operands) {
@@ -42,14 +42,14 @@ Arrays run_forward(Operator& layer, const DeviceStream& stream, const Arrays& gi
   return results;
 }
 
-Arrays run_backward(Operator& layer, const DeviceStream& stream, const Tensor& dy) {
+NamedTensors run_backward(Operator& layer, const DeviceStream& stream, const Tensor& dy) {
   std::vector<Operand> operands{{"dy", place(stream, dy, layer.spec("dy"))}};
   for (const OperandInfo& info : layer.operands()) {
     if (info.role == Role::gradient)
       operands.push_back({info.name, DeviceTensor(stream, info.spec)});
   }
   layer.backward(operands);
-  Arrays results;
+  NamedTensors results;
   for (const auto& [name, tensor] : std::span(operands).subspan(1)) {
     results.emplace(name, tensor.read(stream));
   }
@@ -67,7 +67,7 @@ std::filesystem::path output_folder(const Arguments& arguments) {
 }
 
 std::vector<std::filesystem::path> save_arrays(const std::filesystem::path& folder,
-                                               const Arrays& arrays) {
+                                               const NamedTensors& arrays) {
   std::vector<std::filesystem::path> files;
   for (const auto& [name, values] : arrays)
     save_npy(files.emplace_back(folder / (name + ".npy")), values);

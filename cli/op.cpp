@@ -16,8 +16,8 @@ std::filesystem::path file_of(const std::string& operand) {
   return operand.substr(operand.find('=') + 1);
 }
 
-Arrays load_operands(const std::vector<std::string>& operands) {
-  Arrays arrays;
+NamedTensors load_operands(const std::vector<std::string>& operands) {
+  NamedTensors arrays;
   for (const std::string& operand : operands) {
     const std::size_t sign = operand.find('=');
     if (sign == std::string::npos)
@@ -31,7 +31,7 @@ Arrays load_operands(const std::vector<std::string>& operands) {
 }
 
 /// Of "x", or else of "x0", "x1" and so on.
-std::vector<TensorSpec> input_specs(const Arguments& arguments, const Arrays& given) {
+std::vector<TensorSpec> input_specs(const Arguments& arguments, const NamedTensors& given) {
   const auto first = given.contains("x") ? given.find("x") : given.find("x0");
   if (first == given.end()) refuse("the layer's input is missing; give it as x=FILE.npy");
   const DType dtype = chosen_dtype(arguments, first->second.dtype());
@@ -44,7 +44,7 @@ std::vector<TensorSpec> input_specs(const Arguments& arguments, const Arrays& gi
   return specs;
 }
 
-void spare_operands(const Arguments& arguments, const Arrays& results) {
+void spare_operands(const Arguments& arguments, const NamedTensors& results) {
   for (const auto& result : results) {
     const auto target = std::filesystem::path(arguments.out) / (result.first + ".npy");
     for (const std::string& operand : arguments.inputs) {
@@ -59,7 +59,7 @@ void spare_operands(const Arguments& arguments, const Arrays& results) {
 }  // namespace
 
 void run_op(const Arguments& arguments) {
-  const Arrays given = load_operands(arguments.inputs);
+  const NamedTensors given = load_operands(arguments.inputs);
   const auto dy = given.find("dy");
   const DeviceStream stream(Device(arguments.device, arguments.cpu));
   Operator layer(stream, arguments.layer, input_specs(arguments, given),
@@ -68,7 +68,7 @@ void run_op(const Arguments& arguments) {
                   .seed = arguments.seed,
                   .tuning = arguments.tuning.value_or(Tuning::off),
                   .deterministic = arguments.deterministic});
-  Arrays results = run_forward(layer, stream, given, arguments.train);
+  NamedTensors results = run_forward(layer, stream, given, arguments.train);
   if (dy != given.end()) results.merge(run_backward(layer, stream, dy->second));
   spare_operands(arguments, results);
   report_files(arguments, save_arrays(output_folder(arguments), results), stream.device());

@@ -12,22 +12,17 @@ namespace convolt::cli {
 namespace {
 
 /// With the best classes, or with the values themselves where those stand for no classes.
-void fill_in(std::vector<Prediction>& rows, const Model& model, const Tensor& outputs, int top) {
-  const Loss loss = model.recipe().loss;
-  if (loss == Loss::cross_entropy || (loss == Loss::bce && !model.class_names().empty())) {
-    auto guesses = best_classes(model, outputs, top);
-    for (std::size_t i = 0; i < rows.size(); ++i) rows[i].guesses = std::move(guesses[i]);
-    return;
-  }
-  const std::size_t size = outputs.size() / rows.size();
+void fill_in(std::vector<PredictedRow>& rows, const Model& model, const Tensor& outputs, int top) {
+  std::vector<Prediction> results = interpret(model, outputs, {.top = top});
   for (std::size_t i = 0; i < rows.size(); ++i) {
-    const std::span<const float> values = outputs.values().subspan(i * size, size);
-    rows[i].values.assign(values.begin(), values.end());
+    const std::span<const float> values = results[i].values.values();
+    if (results[i].guesses.empty()) rows[i].values.assign(values.begin(), values.end());
+    rows[i].guesses = std::move(results[i].guesses);
   }
 }
 
 void print(const Predictions& predictions) {
-  for (const Prediction& prediction : predictions.rows) {
+  for (const PredictedRow& prediction : predictions.rows) {
     std::string line = prediction.file;
     if (prediction.row) line += fmt::format("[{}]", *prediction.row);
     const char* separator = ": ";

@@ -16,7 +16,7 @@ class PredictInputs {
  public:
   struct Batch {
     Tensor inputs;
-    std::vector<Prediction> rows;  ///< Where each input came from.
+    std::vector<PredictedRow> rows;  ///< Where each input came from.
   };
 
   /// Lists the folders. Throws if a path is missing, or a folder holds no image.

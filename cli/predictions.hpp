@@ -8,7 +8,7 @@
 
 namespace convolt::cli {
 
-struct Prediction {
+struct PredictedRow {
   std::string file;
   std::optional<std::int64_t> row;  ///< In a .npy batch.
   std::vector<Guess> guesses;       ///< Empty if the values aren't the scores of classes.
@@ -16,7 +16,7 @@ struct Prediction {
 };
 
 struct Predictions {
-  std::vector<Prediction> rows;
+  std::vector<PredictedRow> rows;
   Shape shape;  ///< Of the values of all rows together.
 };
 

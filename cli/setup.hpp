@@ -41,6 +41,11 @@ inline const char* held_out_split(const Dataset& data) {
 Network make_network(const Arguments& arguments, Model model, const Device& device,
                      ProgressBar& bar, Tuning tuning = Tuning::quick);
 
+/// No recipe trains such a network.
+inline bool has_several_ports(const Network& network) {
+  return network.inputs().size() > 1 || network.outputs().size() > 1;
+}
+
 /// --weights, or else those of MODEL if that is a run folder. Empty if there are none.
 std::filesystem::path weights_file(const Arguments& arguments);
 

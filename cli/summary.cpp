@@ -8,13 +8,13 @@
 namespace convolt::cli {
 namespace {
 
-void print_layers(const Summary& summary, const Shape& input) {
+void print_layers(const Summary& summary, const std::vector<PortInfo>& inputs) {
   const auto count = [](std::int64_t n) { return n > 0 ? with_commas(n) : ""; };
   const auto flops = [](std::int64_t n) {
     return n > 0 ? with_prefix(static_cast<double>(n)) : "";
   };
   Table table("<<<>>", {"layer", "type", "output", "parameters", "FLOPs"});
-  table.add({"input", "", to_string(input)});
+  for (const PortInfo& input : inputs) table.add({input.name, "", to_string(input.shape)});
   for (const LayerSummary& layer : summary.layers) {
     table.add({layer.name, layer.type, to_string(layer.output), count(layer.parameters),
                flops(layer.flops)});
@@ -38,13 +38,14 @@ void run_summary(const Arguments& arguments) {
   Network network =
       make_network(arguments, load_model(arguments), Device(arguments.device, arguments.cpu), bar);
   const Model& model = network.model();
-  const bool has_loss = model.recipe().loss != Loss::cross_entropy || is_classifier(model);
+  const bool has_loss = !has_several_ports(network) &&
+                        (model.recipe().loss != Loss::cross_entropy || is_classifier(model));
   const bool trains = !arguments.infer && has_loss && !network.parameters().empty();
   const Workload workload{model.recipe().batch, trains};
   const Summary summary = summarize(network, workload);
   if (arguments.json) return json::print(summary, workload, network);
 
-  print_layers(summary, model.input());
+  print_layers(summary, network.inputs());
   fmt::print("\n");
   print_kernels(summary);
   fmt::print("\n{} at batch {} on {}: {}, {} for parameters and {} for activations\n",

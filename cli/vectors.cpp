@@ -67,7 +67,7 @@ void run_vectors(const Arguments& arguments) {
 
   // Inputs are rounded before they are used, so that the results belong to what is written.
   Deck deck(arguments.seed);
-  Arrays arrays;
+  NamedTensors arrays;
   for (const auto& [name, role, spec] : layer.operands()) {
     if (role != Role::input && role != Role::parameter && role != Role::statistic) continue;
     Tensor values = deck.deal(spec.shape);

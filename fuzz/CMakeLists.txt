@@ -33,7 +33,8 @@ file(GLOB samples CONFIGURE_DEPENDS ${root}/tests/formats/*_samples.cpp)
 add_executable(write_corpus write_corpus.cpp ${samples})
 
 # The model file needs only the tables of keys from these, so they go without instrumentation.
-file(GLOB_RECURSE tables CONFIGURE_DEPENDS ${root}/src/ir/*.cpp ${root}/src/ops/*.cpp)
+file(GLOB_RECURSE tables CONFIGURE_DEPENDS ${root}/src/ir/*.cpp ${root}/src/ops/*.cpp
+     ${root}/src/tasks/*/layer.cpp)
 add_library(tables OBJECT ${tables})
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)

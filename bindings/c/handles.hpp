@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 
+#include <vector>
 #include "convolt/convolt.h"
 
 namespace convolt {
@@ -17,6 +18,7 @@ class Network;
 class Operator;
 class Predictor;
 class ShardedTensor;
+struct Prediction;
 
 }  // namespace convolt
 
@@ -45,6 +47,7 @@ CONVOLT_KIND(convolt_sharded, ShardedTensor);
 CONVOLT_KIND(convolt_model, Model);
 CONVOLT_KIND(convolt_network, Network);
 CONVOLT_KIND(convolt_predictor, Predictor);
+CONVOLT_KIND(convolt_predictions, std::vector<Prediction>);
 
 #undef CONVOLT_KIND
 

@@ -46,6 +46,7 @@ typedef struct convolt_sharded convolt_sharded;
 typedef struct convolt_model convolt_model;
 typedef struct convolt_network convolt_network;
 typedef struct convolt_predictor convolt_predictor;
+typedef struct convolt_predictions convolt_predictions;
 
 /* "MAJOR.MINOR.PATCH". */
 const char* convolt_version(void);
@@ -57,7 +58,7 @@ const char* convolt_version(void);
 const char* convolt_error_message(void);
 
 /* Gives up a handle of any kind, on any thread and in any order: an object lives on while others
- * need it. Null is passed over. Every handle that a function gives is to be destroyed once. */
+ * need it. Null is ignored. Every handle that a function gives is to be destroyed once. */
 convolt_status convolt_destroy(void* handle);
 
 /* Devices and streams: device.hpp, device_stream.hpp */
@@ -375,6 +376,55 @@ convolt_status convolt_predictor_load(const char* folder, convolt_device* device
 /* Any number of threads may call it at once. A null `layer` is the last. */
 convolt_status convolt_predictor_predict(convolt_predictor* predictor, convolt_tensor* inputs,
                                          const char* layer, convolt_tensor** outputs);
+
+/* Several inputs and outputs: network.hpp */
+
+/* The inputs and then the outputs, with a batch of 1. Fills at most `capacity` entries, and counts
+ * all. With a capacity of 0, `infos` may be null. */
+convolt_status convolt_network_ports(convolt_network* network, convolt_operand_info* infos,
+                                     int capacity, int* count);
+
+/* `outputs` has room for as many handles as the model has outputs, and gets them in their order. */
+convolt_status convolt_network_run(convolt_network* network, const convolt_operand* inputs,
+                                   int input_count, convolt_tensor** outputs, int output_count);
+convolt_status convolt_predictor_run(convolt_predictor* predictor, const convolt_operand* inputs,
+                                     int input_count, convolt_tensor** outputs, int output_count);
+
+/* What a model says about each example: prediction.hpp */
+
+typedef struct convolt_guess {
+  int label;
+  const char* name;
+  double probability;
+} convolt_guess;
+
+typedef struct convolt_box {
+  float x0, y0, x1, y1;
+  int label;
+  const char* name;
+  double score;
+} convolt_box;
+
+/* `top` is the most guesses for each example. */
+convolt_status convolt_network_infer(convolt_network* network, convolt_tensor* inputs, int top,
+                                     convolt_predictions** predictions);
+convolt_status convolt_predictor_infer(convolt_predictor* predictor, convolt_tensor* inputs,
+                                       int top, convolt_predictions** predictions);
+
+convolt_status convolt_predictions_size(convolt_predictions* predictions, int64_t* examples);
+
+/* Both fill at most `capacity` entries, and count all. With a capacity of 0, the array may be null.
+ */
+convolt_status convolt_predictions_guesses(convolt_predictions* predictions, int64_t example,
+                                           convolt_guess* guesses, int capacity, int* count);
+convolt_status convolt_predictions_boxes(convolt_predictions* predictions, int64_t example,
+                                         convolt_box* boxes, int capacity, int* count);
+
+/* A tensor that the task doesn't give has no elements. */
+convolt_status convolt_predictions_values(convolt_predictions* predictions, int64_t example,
+                                          convolt_tensor** values);
+convolt_status convolt_predictions_mask(convolt_predictions* predictions, int64_t example,
+                                        convolt_tensor** mask);
 
 #pragma GCC visibility pop
 

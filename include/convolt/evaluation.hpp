@@ -5,18 +5,10 @@
 
 #include "convolt/dataset.hpp"
 #include "convolt/network.hpp"
+#include "convolt/prediction.hpp"
+#include "convolt/scores.hpp"
 
 namespace convolt {
-
-/// The score of a model on some examples.
-struct Evaluation {
-  double loss = 0;  ///< The recipe's, without label smoothing or class weights.
-  /// From 0 to 1. Of targets under `bce`, the share of outputs whose probability is on their
-  /// target's side of a half; NaN under `mse`.
-  double accuracy = 0;
-  std::int64_t examples = 0;
-  double top5_accuracy = 0;  ///< The share whose class is among the five likeliest.
-};
 
 /// Scores every example exactly once, in inference mode. A `batch` of 0 picks a size that suits the
 /// model. Without examples, the loss and the accuracies are NaN.
@@ -54,15 +46,12 @@ CONVOLT_API ClassReport evaluate_by_class(Network& network, const Examples& exam
 /// The batch size at which to run many examples through the model in inference mode.
 CONVOLT_API std::int64_t inference_batch(const Model& model);
 
-/// A class that a model offers for an example.
-struct Guess {
-  int label = 0;
-  std::string name;        ///< The label as text, if the model has no name for it.
-  double probability = 0;  ///< From 0 to 1.
-};
+/// Throws `ErrorCode::invalid_model` unless the model has one input and one output, as training by
+/// a recipe, scoring and predicting need. The model may still leave its input and classes open.
+CONVOLT_API void check_single_ports(const Model& model);
 
 /// The shape of the last layer's values for one example. Throws `ErrorCode::invalid_model` unless
-/// the layers fit together.
+/// the layers fit together, and the model has one input and one output.
 CONVOLT_API Shape output_shape(const Model& model);
 
 /// Whether the model ends in one value for each class, and not in a feature map.
@@ -70,6 +59,10 @@ CONVOLT_API bool is_classifier(const Model& model);
 
 /// Throws `ErrorCode::invalid_model` unless the layers fit together and make a classifier.
 CONVOLT_API void check_classifier(const Model& model);
+
+/// For each row of what `Network::predict` returned, what it means for the model's task.
+CONVOLT_API std::vector<Prediction> interpret(const Model& model, const Tensor& outputs,
+                                              const PredictionOptions& options = {});
 
 /// For each row of what `Network::predict` returned, the `count` likeliest classes, best first.
 CONVOLT_API std::vector<std::vector<Guess>> best_classes(const Model& model, const Tensor& outputs,

@@ -55,11 +55,18 @@ class CONVOLT_API Model {
   /// Appends a layer, or a use of one of the model's blocks, with the keys of a model file.
   Model& add(std::string_view type, const Settings& keys = {});
 
+  /// Adds an input that layers can name in `from`. A layer without `from` reads the first.
+  Model& add_input(const std::string& name, const Shape& shape);
+
+  /// Adds an output: the values of the layer or block `from`. Without any, it is the last layer.
+  Model& add_output(const std::string& name, const std::string& from);
+
   /// Changes any keys of the model file, each given as KEY=VALUE: "train.lr=0.1",
   /// "input=[1,28,28]", "layers.stem.channels=64". An empty value brings back the default.
   Model& set(const std::vector<std::string>& assignments);
 
-  /// The shape of one example, or nothing if the model leaves it to the data.
+  /// The shape of one example, or nothing if the model leaves it to the data. Of several inputs,
+  /// these concern the first.
   const Shape& input() const { return input_; }
   Model& set_input(const Shape& input);
 

@@ -8,12 +8,13 @@
 
 #include "convolt/device.hpp"
 #include "convolt/model.hpp"
+#include "convolt/prediction.hpp"
 #include "convolt/progress.hpp"
 #include "convolt/tensor.hpp"
 
 namespace convolt {
 
-class Engine;
+struct NetworkState;
 
 /// Where a share of the rows of each table lies: of the parameters of `embedding` and `nce`.
 struct TableShard {
@@ -35,6 +36,12 @@ struct ParameterInfo {
   Shape shape;
   bool trainable = true;  ///< False for batch norm's running statistics, and the noise of `nce`.
   bool frozen = false;    ///< A group of the recipe holds it still, so it has no gradient.
+};
+
+/// An input or an output of a model.
+struct PortInfo {
+  std::string name;  ///< "input" and "output", unless the model names them.
+  Shape shape;       ///< Of one example.
 };
 
 /// How far a network has come.
@@ -84,9 +91,20 @@ class CONVOLT_API Network {
   const Model& model() const;
   const Device& device() const;
 
+  /// In the model's order.
+  std::vector<PortInfo> inputs() const;
+  std::vector<PortInfo> outputs() const;
+
   /// The last layer's values in inference mode, or those of the layer or block named. Throws
   /// `ErrorCode::diverged` if they overflow float16.
   Tensor predict(const Tensor& inputs, std::string_view layer = {});
+
+  /// What the model says about each example: `predict`, and then `interpret`.
+  std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {});
+
+  /// All outputs of a model with any number of inputs, in inference mode. Each input is a batch of
+  /// the same size, of floating-point values or indices, which go in as they are.
+  NamedTensors run(const NamedTensors& inputs);
 
   /// One whole step of the model's recipe, augmentation included. Returns the mean loss.
   float train_step(const Tensor& inputs, const std::vector<int>& labels);
@@ -103,6 +121,9 @@ class CONVOLT_API Network {
   /// augmentation.
   Tensor forward(const Tensor& inputs);
 
+  /// The same for any number of inputs and outputs, as `run` takes and gives them.
+  NamedTensors forward(const NamedTensors& inputs);
+
   /// Sets every gradient to that of the recipe's mean loss of the last `forward`, and returns that
   /// loss. Each `forward` serves one backward pass.
   float backward(const std::vector<int>& labels);
@@ -111,6 +132,9 @@ class CONVOLT_API Network {
   /// The same for a loss of the caller's own, given its gradient with respect to what `forward`
   /// returned.
   void backward_from(const Tensor& output_gradient);
+
+  /// The same for any number of outputs. One that is left out has no part in the loss.
+  void backward_from(const NamedTensors& output_gradients);
 
   /// Uses up the gradients, of which there have to be some, and commits batch norm's running
   /// statistics. Under `accumulate` it is still called for each batch, and gathers the gradients
@@ -141,8 +165,8 @@ class CONVOLT_API Network {
   void set_gradient(std::string_view name, const Tensor& values);
 
   /// The last backward pass's gradient with respect to what the first layer read: the inputs
-  /// themselves, or the pixels after normalisation.
-  Tensor input_gradient();
+  /// themselves, or the pixels after normalisation. A model with several inputs needs the name.
+  Tensor input_gradient(std::string_view input = {});
 
   /// Reads a safetensors file with PyTorch's names and layouts. A mismatch changes nothing, and
   /// the error lists what is missing, unexpected or of another shape. So does a value that isn't
@@ -169,7 +193,7 @@ class CONVOLT_API Network {
  private:
   friend struct Internals;
 
-  std::unique_ptr<Engine> engine_;
+  std::unique_ptr<NetworkState> state_;
 };
 
 }  // namespace convolt

@@ -10,8 +10,6 @@
 
 namespace convolt {
 
-class PreparedOperator;
-
 /// What an `Operator` is prepared for.
 struct OperatorOptions {
   bool gradients = false;  ///< Also prepares `backward`, and makes `forward` keep what that needs.
@@ -95,7 +93,8 @@ class CONVOLT_API Operator {
   std::vector<std::string> kernels() const;
 
  private:
-  std::unique_ptr<PreparedOperator> prepared_;
+  struct State;
+  std::unique_ptr<State> state_;
 };
 
 }  // namespace convolt

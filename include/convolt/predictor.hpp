@@ -24,7 +24,8 @@ struct PredictorOptions {
 /// What a `Predictor` holds.
 struct PredictorUsage {
   std::int64_t programs = 0;  ///< Of all calls that can run at once.
-  /// The weights and what is derived from them, such as folded and packed copies.
+  /// The weights in the device's memory and what is derived from them, such as folded and packed
+  /// copies.
   std::int64_t weight_bytes = 0;
 };
 
@@ -49,9 +50,13 @@ class CONVOLT_API Predictor {
   /// Those of its network.
   const Model& model() const;
   const Device& device() const;
+  std::vector<PortInfo> inputs() const;
+  std::vector<PortInfo> outputs() const;
 
-  /// As `Network::predict`.
+  /// As those of `Network`.
   Tensor predict(const Tensor& inputs, std::string_view layer = {}) const;
+  std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {}) const;
+  NamedTensors run(const NamedTensors& inputs) const;
 
   /// May be called while others predict.
   PredictorUsage usage() const;

@@ -4,6 +4,8 @@
 #include <span>
 #include <utility>
 
+#include <map>
+#include <string>
 #include "convolt/types.hpp"
 
 namespace convolt {
@@ -84,5 +86,8 @@ class CONVOLT_API Tensor {
   DType dtype_ = DType::f32;
   Layout layout_ = Layout::channels_first;
 };
+
+/// The inputs or the outputs of a model, by their names.
+using NamedTensors = std::map<std::string, Tensor, std::less<>>;
 
 }  // namespace convolt

@@ -50,11 +50,28 @@ void transpose(const From* source, To* target, int64_t count, int64_t rows, int6
   }
 }
 
+/// Element by element.
+template <class From, class To>
+void copy_strided(const From* source, const TensorType& from, To* target, const TensorType& to) {
+  const Ints from_strides = strides_of(from);
+  const Ints to_strides = strides_of(to);
+  for (int64_t i = 0, size = from.size(); i < size; ++i) {
+    int64_t read = 0;
+    int64_t written = 0;
+    int64_t rest = i;
+    for (int axis = from.rank(); axis-- > 0; rest /= from.shape[axis]) {
+      read += rest % from.shape[axis] * from_strides[axis];
+      written += rest % from.shape[axis] * to_strides[axis];
+    }
+    target[written] = converted<To>(source[read]);
+  }
+}
+
 }  // namespace
 
 void convert(const void* source, const TensorType& from, void* target, const TensorType& to) {
   if (!from.present()) return;
-  const bool same_order = from.lies_as(to.layout);
+  const bool same_order = from.lies_as(to.layout) && !to.is_strided();
   if (same_order && from.dtype == to.dtype) {
     std::memcpy(target, source, from.bytes());
     return;
@@ -63,6 +80,9 @@ void convert(const void* source, const TensorType& from, void* target, const Ten
   const int64_t rows = same_order ? 1 : e.channels_last ? e.positions : e.channels;
   visit(from.dtype, [&]<class From>(From) {
     visit(to.dtype, [&]<class To>(To) {
+      if (from.is_strided() || to.is_strided()) {
+        return copy_strided(static_cast<const From*>(source), from, static_cast<To*>(target), to);
+      }
       transpose(static_cast<const From*>(source), static_cast<To*>(target), e.batch, rows,
                 e.channels * e.positions / rows);
     });

@@ -11,8 +11,8 @@ inline TensorType type_of(const Tensor& tensor) {
   return {tensor.dtype(), tensor.shape(), tensor.layout()};
 }
 
-/// Copies a tensor in host memory into one of the same shape, in any type and layout. Values round
-/// to the nearest, and saturate in an integer type (NaN becomes 0).
+/// Copies a tensor in host memory into one of the same shape, in any type and layout, dense or not.
+/// Values round to the nearest, and saturate in an integer type (NaN becomes 0).
 void convert(const void* source, const TensorType& from, void* target, const TensorType& to);
 
 /// The place in memory of the first NaN or infinity of a float32 tensor, if it has one.

@@ -4,12 +4,13 @@ namespace convolt {
 
 /// The way from a public class to what stands behind it. Those classes name this one as a friend.
 struct Internals {
-  static auto& backend(const auto& device) { return device.backend_; }
+  static auto& backend(auto&& device) { return device.backend_; }
   static auto& executor(const auto& stream) { return *stream.executor_; }
+  static const auto& shared_executor(const auto& stream) { return stream.executor_; }
   static const auto& architecture(const auto& model) { return *model.architecture_; }
   static const auto& key_places(const auto& model) { return model.key_places_; }
   static auto& provenance(auto& model) { return model.provenance_; }
-  static auto& engine(auto& network) { return *network.engine_; }
+  static auto& state(auto& network) { return *network.state_; }
   static auto& group(const auto& ranks) { return ranks.group_; }
 };
 

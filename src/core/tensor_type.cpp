@@ -14,10 +14,29 @@ Extents TensorType::extents() const {
 
 bool TensorType::lies_as(Layout other) const {
   const Extents e = extents();
-  return layout == other || e.channels == 1 || e.positions == 1;
+  return !is_strided() && (layout == other || e.channels == 1 || e.positions == 1);
+}
+
+int64_t TensorType::row_pitch() const {
+  if (rank() < 2) return 0;
+  const Ints own = strides_of(*this);
+  TensorType wider = with(Layout::channels_last);
+  for (int axis = 0; axis < rank(); ++axis) {
+    if (axis != 1 && shape[axis] > 1) wider.shape[1] = own[axis];
+  }
+  const bool fits = wider.shape[1] >= shape[1] && same_places(shape, own, strides_of(wider));
+  return fits ? wider.shape[1] : 0;
+}
+
+bool same_places(const Shape& shape, const Ints& a, const Ints& b) {
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+    if (shape[axis] > 1 && a[axis] != b[axis]) return false;
+  }
+  return true;
 }
 
 Shape strides_of(const TensorType& type) {
+  if (type.is_strided()) return type.strides;
   const bool channels_last = type.layout == Layout::channels_last && type.rank() > 1;
   Shape strides(type.rank(), 1);
   int64_t stride = channels_last ? type.shape[1] : 1;
@@ -32,7 +51,9 @@ Shape strides_of(const TensorType& type) {
 std::string to_string(const TensorType& type) {
   if (!type.present()) return "-";
   return fmt::format("{}[{}]{}", name_of(type.dtype), to_string(type.shape),
-                     type.lies_as(Layout::channels_last) ? "" : "'");
+                     type.is_strided()                     ? "@" + to_string(type.strides)
+                     : type.lies_as(Layout::channels_last) ? ""
+                                                           : "'");
 }
 
 }  // namespace convolt

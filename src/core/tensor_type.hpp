@@ -32,6 +32,9 @@ struct TensorType {
   DType dtype = DType::f32;
   Shape shape{0};
   Layout layout = Layout::channels_last;
+  /// Empty for a dense tensor. Otherwise it lies within another one, its neighbours along each axis
+  /// are so many elements apart, and it is aligned only to an element.
+  Ints strides;
 
   int rank() const { return static_cast<int>(shape.size()); }
   int64_t size() const { return element_count(shape); }
@@ -43,6 +46,14 @@ struct TensorType {
   /// layouts do.
   bool lies_as(Layout other) const;
 
+  bool is_strided() const { return !strides.empty(); }
+
+  /// The elements from one pixel to the next, if it lies channels last with at most a gap after
+  /// each pixel's channels. Otherwise 0.
+  int64_t row_pitch() const;
+
+  // These give dense types.
+
   TensorType with(DType other) const { return {other, shape, layout}; }
   TensorType with(Layout other) const { return {dtype, shape, other}; }
   TensorType with(Shape other) const { return {dtype, std::move(other), layout}; }
@@ -50,7 +61,8 @@ struct TensorType {
   bool operator==(const TensorType&) const = default;
 };
 
-/// "f16[8x3x32x32]", with a "'" after it for a channels-first tensor where that matters.
+/// "f16[8x3x32x32]", with a "'" after it for a channels-first tensor where that matters, or with
+/// its strides after an "@".
 std::string to_string(const TensorType& type);
 
 inline bool is_floating(DType dtype) { return dtype <= DType::f64; }
@@ -65,6 +77,9 @@ inline DType statistics_type(DType dtype) { return dtype == DType::f64 ? dtype :
 
 /// How many elements apart neighbours lie along each axis.
 Shape strides_of(const TensorType& type);
+
+/// Whether two sets of strides put every element of `shape` in the same place.
+bool same_places(const Shape& shape, const Ints& a, const Ints& b);
 
 /// The shape of one example of a batch.
 inline Shape without_batch(const Shape& shape) { return {shape.begin() + 1, shape.end()}; }

@@ -58,6 +58,21 @@ void reorder_classes(Model& model, const Names& order) {
   model.set_class_names(order);
 }
 
+bool has_other_order(const Model& model, const Examples& examples) {
+  const auto* names = examples.class_names.get();
+  return names != nullptr && *names != model.class_names() &&
+         have_same_names(*names, model.class_names());
+}
+
+Examples in_order_of(const Model& model, Examples examples) {
+  const std::vector<int> places = places_in(model.class_names(), *examples.class_names);
+  for (int& label : examples.labels) {
+    if (label >= 0 && label < std::ssize(places)) label = places[label];
+  }
+  examples.class_names.reset();
+  return examples;
+}
+
 void check_renaming(const Names& trained, const Names& names) {
   auto places = places_of(trained);
   for (std::size_t i = 0; i < trained.size(); ++i)

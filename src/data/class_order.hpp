@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "convolt/dataset.hpp"
 #include "convolt/model.hpp"
 
 namespace convolt {
@@ -26,6 +27,12 @@ std::vector<std::string> named_by_number(const std::vector<std::string>& numbers
 
 /// Puts the model's class names, and its `class_weights` with them, in another order.
 void reorder_classes(Model& model, const std::vector<std::string>& order);
+
+/// Weights that were loaded after the data was read may have its classes in another order.
+bool has_other_order(const Model& model, const Examples& examples);
+
+/// Such examples, with labels that count in the model's order.
+Examples in_order_of(const Model& model, Examples examples);
 
 /// Throws `ErrorCode::invalid_data` if `names` has one of the `trained` names at another place.
 void check_renaming(const std::vector<std::string>& trained, const std::vector<std::string>& names);

@@ -4,19 +4,16 @@
 
 namespace convolt {
 
-Backprop::Backprop(Graph& graph, Node node, ValueId output_gradient, std::vector<bool> wanted)
+Backprop::Backprop(Graph& graph, Node node, ValueIds output_gradients, std::vector<bool> wanted)
     : graph_(graph),
       node_(std::move(node)),
-      output_gradient_(output_gradient),
+      output_gradients_(std::move(output_gradients)),
       wanted_(std::move(wanted)),
       gradients_(node_.inputs.size(), no_value) {}
 
 ValueId Backprop::gradient_for(int slot) {
   if (!wants(slot)) return no_value;
-  const Value input = graph_.values[node_.input(slot)];
-  gradients_[slot] =
-      graph_.add_value(input.type, input.is_bound() ? gradient_binding(input.binding) : "");
-  return gradients_[slot];
+  return gradients_[slot] = temporary_like(node_.input(slot));
 }
 
 void Backprop::pass_on(int slot, ValueId gradient) {

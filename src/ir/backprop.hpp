@@ -4,17 +4,19 @@
 
 namespace convolt {
 
-/// What an operator's `gradient` works through: one forward node, the gradient of its first
-/// output, and a way to add the nodes that turn that into its inputs' gradients.
+/// What an operator's `gradient` works through: one forward node, the gradients of its
+/// results, and a way to add the nodes that turn those into its inputs' gradients.
 class Backprop {
  public:
   /// `wanted` says for each input slot whether anything needs its gradient.
-  Backprop(Graph& graph, Node node, ValueId output_gradient, std::vector<bool> wanted);
+  Backprop(Graph& graph, Node node, ValueIds output_gradients, std::vector<bool> wanted);
 
   Graph& graph() { return graph_; }
   const Node& node() const { return node_; }
   const Attrs& attrs() const { return node_.attrs; }
-  ValueId output_gradient() const { return output_gradient_; }
+
+  /// Of an operator with several results, one that nothing depends on has `no_value`.
+  ValueId output_gradient(int slot = 0) const { return output_gradients_[slot]; }
 
   bool wants(int slot) const { return slot < std::ssize(wanted_) && wanted_[slot]; }
 
@@ -41,7 +43,7 @@ class Backprop {
  private:
   Graph& graph_;
   Node node_;
-  ValueId output_gradient_;
+  ValueIds output_gradients_;
   std::vector<bool> wanted_;
   std::vector<ValueId> gradients_;
 };

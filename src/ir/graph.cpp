@@ -54,6 +54,14 @@ TensorType Graph::type(ValueId value) const {
   return value == no_value ? TensorType{} : values[value].type;
 }
 
+void Graph::infer_outputs(Node& node) {
+  node.outputs.clear();
+  for (TensorType& inferred : node.op->infer(problem(node))) {
+    element_count(inferred.shape);  // Refuses an absurd size.
+    node.outputs.push_back(add_value(std::move(inferred)));
+  }
+}
+
 Problem Graph::problem(const Node& node) const {
   return {node.op, node.attrs, types_of(*this, node.inputs), types_of(*this, node.outputs)};
 }

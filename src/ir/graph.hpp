@@ -10,6 +10,8 @@ namespace convolt {
 /// A value's place in its graph.
 using ValueId = int;
 
+using ValueIds = std::vector<ValueId>;
+
 /// An optional operand that is left out.
 inline constexpr ValueId no_value = -1;
 
@@ -51,15 +53,6 @@ struct Node {
   void set_output(int slot, ValueId value);
 };
 
-/// A tensor that a layer keeps from step to step.
-struct ParameterDef {
-  std::string name;  ///< Also its binding.
-  TensorType type;   ///< As the kernels read it. The master copy is float32.
-  bool trainable = true;
-  float low = 0;  ///< It starts uniform between `low` and `high`.
-  float high = 0;
-};
-
 /// The binding of a trainable parameter's gradient.
 inline std::string gradient_binding(const std::string& name) { return name + ":gradient"; }
 
@@ -78,6 +71,9 @@ struct Graph {
 
   /// Not `present()` for `no_value`. A copy, since adding a value moves the others.
   TensorType type(ValueId value) const;
+
+  /// Gives the node new temporaries as its outputs, of the types that its operator infers.
+  void infer_outputs(Node& node);
 
   Problem problem(const Node& node) const;
 };

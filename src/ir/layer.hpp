@@ -12,7 +12,7 @@
 
 namespace convolt {
 
-class LayerBuilder;
+class ModuleBuilder;
 
 /// What a key takes in a model file, and the KeyValue that it becomes.
 enum class KeyKind {
@@ -21,6 +21,7 @@ enum class KeyKind {
   number,   ///< double
   choice,   ///< std::string: one of `choices`
   axes,     ///< Ints: one entry for all spatial axes, or one for each
+  list,     ///< Ints: as many as it likes
   padding,  ///< The string "same", or Ints: one entry for all sides, or before and after each axis
 };
 
@@ -40,27 +41,19 @@ struct LayerDef {
   std::string_view name;
   std::vector<Key> keys;
 
-  /// Checks the input shapes, declares the parameters and adds the nodes. Returns the output.
-  ValueId (*build)(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs);
+  /// Checks the input shapes, declares the parameters and adds the nodes. Returns the outputs.
+  ValueIds (*build)(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs);
 
   bool joins = false;  ///< It reads two or more layers, where the others read exactly one.
+  bool takes_indices = false;
+
+  /// For a layer with several outputs: how many these keys give it.
+  int64_t (*count_outputs)(const Keys& keys) = nullptr;
 
   std::string_view key() const { return name; }
 };
 
 /// Every kind of layer that a model file can name.
 using LayerDefs = Registered<LayerDef>;
-
-/// One layer of a model, with blocks expanded and keys checked.
-struct Layer {
-  static constexpr int model_input = -1;
-
-  const LayerDef* def = nullptr;
-  Keys keys;                ///< Defaults included.
-  std::string name;         ///< Unique; what its parameters' names start with.
-  std::vector<int> inputs;  ///< The places of earlier layers, or `model_input`.
-  std::string origin;       ///< For errors: "small.yaml:12".
-  bool fixed = false;       ///< It runs in training as it does in inference.
-};
 
 }  // namespace convolt

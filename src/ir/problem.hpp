@@ -9,15 +9,20 @@
 namespace convolt {
 
 class Backprop;
+class OnnxGraph;
 class Operands;
 struct Problem;
+struct Specialization;
 
-/// An operator. Its family's header documents its operands; see `Attrs` for its settings.
+using Types = std::vector<TensorType>;
+using OnnxNames = std::vector<std::string>;
+
+/// An operator: all that it means. Its family's header documents its operands and its settings.
 struct OpDef {
   std::string_view name;
 
   /// Plain loops in double precision: the definition of what it computes. Null for a view, whose
-  /// output is its input's memory.
+  /// operands share their memory.
   void (*reference)(Operands& operands) = nullptr;
 
   /// Adds the nodes of the backward pass. Null for an operator that is never differentiated.
@@ -26,6 +31,22 @@ struct OpDef {
   /// Only for operators that are bound by arithmetic.
   int64_t (*flops)(const Problem& problem) = nullptr;
 
+  // The rest is for operators that may stand in a `Module`.
+
+  /// The types of the outputs, from the settings and the inputs.
+  Types (*infer)(const Problem& problem) = nullptr;
+
+  /// Changes a node that depends on the mode or the precision, as a Module is lowered.
+  void (*specialize)(const Specialization& lowering) = nullptr;
+
+  /// Adds the ONNX nodes that solve the problem at any batch size, and returns their results. The
+  /// inputs are those that are present. Null if ONNX can't express it.
+  OnnxNames (*onnx)(OnnxGraph& onnx, const Problem& problem, const OnnxNames& inputs) = nullptr;
+
+  /// Whether every output has a gradient. Otherwise only the first has, and the others are kept for
+  /// the backward pass.
+  bool has_several_results = false;
+
   bool is_view() const { return reference == nullptr; }
 };
 
@@ -33,8 +54,8 @@ struct OpDef {
 struct Problem {
   const OpDef* op = nullptr;
   Attrs attrs;
-  std::vector<TensorType> inputs;
-  std::vector<TensorType> outputs;
+  Types inputs;
+  Types outputs;
 
   /// Not `present()` for an optional operand that is left out.
   const TensorType& input(int slot = 0) const;

@@ -4,13 +4,17 @@
 
 #include "core/fail.hpp"
 #include "ir/backprop.hpp"
-#include "ir/layer_builder.hpp"
+#include "ir/module_builder.hpp"
+#include "ir/onnx_graph.hpp"
 #include "ir/operands.hpp"
 
 namespace convolt {
 
 /// The upper limit of a key that has none.
 inline constexpr double unlimited = std::numeric_limits<double>::max();
+
+/// The shape rule of an operator whose output is like its first input.
+inline Types like_input(const Problem& problem) { return {problem.input()}; }
 
 /// Calls `visit(i, channel)` for each element of a tensor in channels-first order.
 template <class Visitor>

@@ -12,7 +12,7 @@
 #include "ops/nn/linear.hpp"
 #include "ops/nn/mask.hpp"
 #include "ops/nn/pool.hpp"
-#include "ops/tensor/join.hpp"
+#include "ops/tensor/add.hpp"
 #include "passes/prune.hpp"
 
 namespace convolt {

@@ -1,10 +1,10 @@
 #include "passes/lanes.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "ops/tensor/collective.hpp"
+#include "passes/storage.hpp"
 
 namespace convolt {
 namespace {
@@ -17,7 +17,7 @@ constexpr std::size_t total_bytes_limit = std::size_t{96} << 20;
 /// For each node, the earlier ones that it must follow: the last writers of what it touches, and
 /// the readers of what it overwrites.
 std::vector<std::vector<int>> dependencies(const Graph& graph) {
-  const std::vector<ValueId> storage = storage_of(graph);
+  const std::vector<Storage> storage = storage_of(graph);
   std::vector<int> writer(graph.values.size(), -1);
   std::vector<std::vector<int>> readers(graph.values.size());
   std::vector<std::vector<int>> result(graph.nodes.size());
@@ -26,13 +26,14 @@ std::vector<std::vector<int>> dependencies(const Graph& graph) {
     if (node.op->is_view()) continue;
     for (const ValueId input : node.inputs) {
       if (input == no_value) continue;
-      result[i].push_back(writer[storage[input]]);
-      readers[storage[input]].push_back(i);
+      result[i].push_back(writer[storage[input].owner]);
+      readers[storage[input].owner].push_back(i);
     }
     for (const ValueId output : node.outputs) {
       if (output == no_value) continue;
-      result[i].push_back(std::exchange(writer[output], i));
-      for (const int reader : std::exchange(readers[output], {})) result[i].push_back(reader);
+      result[i].push_back(std::exchange(writer[storage[output].owner], i));
+      for (const int reader : std::exchange(readers[storage[output].owner], {}))
+        result[i].push_back(reader);
     }
     std::erase_if(result[i], [i](int other) { return other < 0 || other == i; });
   }
@@ -75,15 +76,6 @@ void assign_lanes(Graph& graph, int lanes) {
     total_bytes += bytes;
     node.lane = 1 + moved++ % side_lanes;
   }
-}
-
-std::vector<ValueId> storage_of(const Graph& graph) {
-  std::vector<ValueId> storage(graph.values.size());
-  std::iota(storage.begin(), storage.end(), 0);
-  for (const Node& node : graph.nodes) {
-    if (node.op->is_view()) storage[node.output()] = storage[node.input()];
-  }
-  return storage;
 }
 
 Ordering::Ordering(const Graph& graph) : nodes_(graph.nodes.size()) {

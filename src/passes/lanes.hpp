@@ -14,9 +14,6 @@ inline constexpr int max_lanes = 3;
 /// belong to single layers take the lanes in turn.
 void assign_lanes(Graph& graph, int lanes);
 
-/// For each value, the one whose memory it is: itself, unless it is a view.
-std::vector<ValueId> storage_of(const Graph& graph);
-
 /// What runs before what. A lane waits for another only where a node depends on that lane, and
 /// then for all that lane has been given so far. All lanes meet at the end of each segment.
 class Ordering {

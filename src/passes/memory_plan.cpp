@@ -1,6 +1,7 @@
 #include "passes/memory_plan.hpp"
 
 #include <algorithm>
+#include "passes/storage.hpp"
 
 namespace convolt {
 namespace {
@@ -32,14 +33,14 @@ struct Block {
 };
 
 std::vector<Block> blocks_of_values(const Graph& graph, const Ordering& ordering,
-                                    const std::vector<ValueId>& storage, MemoryPlan& plan) {
+                                    const std::vector<Storage>& storage, MemoryPlan& plan) {
   std::vector<Block> blocks(graph.values.size());
   for (int i = 0; i < std::ssize(graph.nodes); ++i) {
     const Node& node = graph.nodes[i];
     if (node.op->is_view()) continue;
     for (const auto* operands : {&node.inputs, &node.outputs}) {
       for (const ValueId value : *operands) {
-        if (value != no_value) blocks[storage[value]].add_user(graph, ordering, i);
+        if (value != no_value) blocks[storage[value].owner].add_user(graph, ordering, i);
       }
     }
   }
@@ -79,7 +80,7 @@ MemoryPlan plan_memory(const Graph& graph, const Ordering& ordering,
                        std::span<const std::size_t> scratch_bytes, bool reuse) {
   MemoryPlan plan{std::vector(graph.values.size(), MemoryPlan::elsewhere),
                   std::vector<std::size_t>(graph.nodes.size())};
-  const std::vector<ValueId> storage = storage_of(graph);
+  const std::vector<Storage> storage = storage_of(graph);
   std::vector<Block> blocks = blocks_of_values(graph, ordering, storage, plan);
   for (int i = 0; i < std::ssize(scratch_bytes); ++i) {
     blocks.push_back({.bytes = scratch_bytes[i], .entry = &plan.scratch[i]});
@@ -95,7 +96,8 @@ MemoryPlan plan_memory(const Graph& graph, const Ordering& ordering,
   }
 
   for (std::size_t value = 0; value < storage.size(); ++value) {
-    plan.values[value] = plan.values[storage[value]];
+    const std::size_t start = plan.values[storage[value].owner];
+    if (start != MemoryPlan::elsewhere) plan.values[value] = start + storage[value].offset;
   }
   return plan;
 }

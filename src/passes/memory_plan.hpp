@@ -6,7 +6,7 @@
 
 namespace convolt {
 
-/// Every offset is a multiple of this, which suits each vendor library.
+/// Memory that a value owns starts at a multiple of this, which suits each vendor library.
 inline constexpr std::size_t memory_alignment = 256;
 
 /// Where the temporaries and the kernels' scratch memory lie in one arena.

@@ -6,7 +6,7 @@
 #include "ops/nn/activation.hpp"
 #include "ops/nn/batch_norm.hpp"
 #include "ops/nn/dropout.hpp"
-#include "ops/tensor/join.hpp"
+#include "ops/tensor/add.hpp"
 
 namespace convolt {
 namespace {

@@ -60,6 +60,10 @@ class Backend {
   /// Whether its kernels for `op` also take channels-first tensors.
   virtual bool takes_channels_first(const OpDef& /*op*/) const { return false; }
 
+  /// Whether it has a kernel for this problem, among whose operands some may be strided, that is as
+  /// fast as that for dense ones. It solves every problem of `copy_op` in any case.
+  virtual bool takes_strides(const Problem& /*problem*/) const { return false; }
+
   /// The type that `Precision::automatic` stands for.
   virtual DType preferred_dtype() const { return DType::f32; }
 

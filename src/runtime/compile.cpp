@@ -6,6 +6,7 @@
 #include "core/fail.hpp"
 #include "ops/nn/weighted.hpp"
 #include "ops/tensor/collective.hpp"
+#include "passes/layout.hpp"
 #include "runtime/ranks.hpp"
 
 namespace convolt {
@@ -23,6 +24,8 @@ bool has_passing_weight(const Graph& graph, const Node& node) {
 }  // namespace
 
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
+  assign_layouts(graph,
+                 [&](const Problem& problem) { return executor.backend().takes_strides(problem); });
   assign_lanes(graph, executor.lanes());
 
   const bool has_ranks = std::ranges::any_of(graph.nodes, is_collective);

@@ -16,7 +16,7 @@ class Stream;
 /// What one run of a kernel works on. An output overlaps no input, unless its operator says that
 /// it is updated in place.
 struct Launch {
-  static constexpr std::size_t alignment = 64;  ///< Of all its memory, in bytes, at least.
+  static constexpr std::size_t alignment = 64;  ///< Of its dense tensors, in bytes, at least.
 
   std::span<void* const> inputs;
   std::span<void* const> outputs;
@@ -51,7 +51,9 @@ struct Kernel {
 /// How the tensors may lie that a back end's kernels for an operator take.
 enum class Layouts {
   channels_last,
-  either,  ///< Channels first too.
+  either,   ///< Channels first too.
+  pitched,  ///< Channels last, with any `TensorType::row_pitch`.
+  any,      ///< With any strides.
 };
 
 /// One way to solve a problem.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "ops/nn/linear.hpp"
-#include "ops/tensor/join.hpp"
+#include "ops/tensor/add.hpp"
 #include "runtime/trial_operands.hpp"
 #include "runtime/tuner.hpp"
 

@@ -9,7 +9,7 @@ Program::Program(Compiled compiled, Executor& executor, const Bindings& bindings
       executor_(executor),
       storage_(storage_of(graph())),
       addresses_(graph().values.size()) {
-  if (arena.memory == nullptr || arena.bytes < compiled_.plan.bytes) {
+  if (arena.bytes < compiled_.plan.bytes) {
     arena = {executor.backend().allocate(compiled_.plan.bytes), compiled_.plan.bytes};
   }
   arena_ = arena.memory;
@@ -32,13 +32,16 @@ void* Program::own(std::size_t bytes) {
 
 void* Program::address(ValueId value, const Bindings& bindings) {
   if (value == no_value) return nullptr;
-  value = storage_[value];
-  void*& known = addresses_[value];
-  if (known != nullptr) return known;
-  const std::size_t offset = compiled_.plan.values[value];
-  if (offset != MemoryPlan::elsewhere) return known = arena_.get() + offset;
-  const auto bound = bindings.find(graph().values[value].binding);
-  return known = bound != bindings.end() ? bound->second : own(graph().type(value).bytes());
+  const auto [owner, skip] = storage_[value];
+  void*& known = addresses_[owner];
+  if (known == nullptr) {
+    const std::size_t offset = compiled_.plan.values[owner];
+    const auto bound = bindings.find(graph().values[owner].binding);
+    known = offset != MemoryPlan::elsewhere ? arena_.get() + offset
+            : bound != bindings.end()       ? bound->second
+                                            : own(graph().type(owner).bytes());
+  }
+  return static_cast<std::byte*>(known) + skip;
 }
 
 ValueId Program::find(std::string_view binding) const {
@@ -54,7 +57,8 @@ void Program::rebind(std::string_view binding, void* memory) {
   addresses_[value] = memory;
   const auto relink = [&](const std::vector<ValueId>& operands, std::vector<void*>& addresses) {
     for (std::size_t slot = 0; slot < addresses.size(); ++slot) {
-      if (operands[slot] != no_value && storage_[operands[slot]] == value) addresses[slot] = memory;
+      if (operands[slot] == no_value || storage_[operands[slot]].owner != value) continue;
+      addresses[slot] = static_cast<std::byte*>(memory) + storage_[operands[slot]].offset;
     }
   };
   for (std::size_t i = 0; i < linked_.size(); ++i) {

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "passes/storage.hpp"
 #include "runtime/compile.hpp"
 
 namespace convolt {
@@ -80,8 +81,8 @@ class Program {
   Buffer arena_;
   std::vector<Buffer> own_;
   std::size_t own_bytes_ = 0;
-  std::vector<ValueId> storage_;
-  std::vector<void*> addresses_;  ///< By value.
+  std::vector<Storage> storage_;
+  std::vector<void*> addresses_;  ///< By value, for those that own their memory.
   std::vector<LinkedNode> linked_;
   std::optional<uint64_t> weights_version_;
   std::map<std::pair<unsigned, int>, Work> recordings_;

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/fail.hpp"
-#include "ops/loss/nce.hpp"
+#include "ops/nn/table.hpp"
 
 namespace convolt {
 namespace {
@@ -30,28 +30,21 @@ int64_t split_operands(Graph& graph, std::vector<ValueId>& operands,
 
 }  // namespace
 
-void check_tables(const Blueprint& blueprint) {
-  const Recipe& recipe = blueprint.recipe;
-  for (int i = 0; i < std::ssize(blueprint.layers); ++i) {
-    const Layer& layer = blueprint.layers[i];
-    const auto refuse = [&](bool wrong, std::string_view reason) {
-      if (!wrong) return;
-      fail(ErrorCode::invalid_model, "{}: layer '{}' ({}) {}", layer.origin, layer.name,
-           layer.def->name, reason);
-    };
-    if (!has_tables(layer)) continue;
-    refuse(recipe.accumulate > 1, "can't gather gradients over batches; leave 'accumulate' out");
-    if (layer.def->name == "embedding") {
-      const Augmentation& augment = recipe.augment;
-      refuse(augment.flip || augment.shift > 0 || augment.cutout > 0 || recipe.test_augment.flip ||
-                 recipe.test_augment.shift > 0,
-             "takes indices, which can't be augmented");
-      continue;
+void check_tables(const Module& module, const Recipe& recipe) {
+  const Augmentation& augment = recipe.augment;
+  const bool augments = augment.flip || augment.shift > 0 || augment.cutout > 0 ||
+                        recipe.test_augment.flip || recipe.test_augment.shift > 0;
+  for (const ParameterDef& def : module.parameters) {
+    if (!def.is_table) continue;
+    const ModuleLayer& layer = module.layer(def.layer);
+    if (recipe.accumulate > 1) {
+      fail(ErrorCode::invalid_model,
+           "{} can't gather gradients over batches; leave 'accumulate' out", layer.describe());
     }
-    refuse(i + 1 < std::ssize(blueprint.layers), "is also the loss, so it has to be the last");
-    refuse(recipe.loss != Loss::cross_entropy || recipe.label_smoothing != 0 ||
-               !recipe.class_weights.empty(),
-           "has a loss of its own; leave out 'loss', 'label_smoothing' and 'class_weights'");
+    if (augments && module.graph.type(layer.inputs[0]).dtype == DType::i32) {
+      fail(ErrorCode::invalid_model, "{} takes indices, which can't be augmented",
+           layer.describe());
+    }
   }
 }
 
@@ -97,36 +90,10 @@ void split_tables(Graph& graph, const ParameterStore& parameters) {
   }
 }
 
-Tensor checked_indices(const Tensor& inputs, int64_t count) {
-  // Beyond these a float no longer tells neighbouring indices apart.
-  const DType dtype = inputs.dtype();
-  const int digits = dtype == DType::f32    ? 24
-                     : dtype == DType::f16  ? 11
-                     : dtype == DType::bf16 ? 8
-                                            : 53;
-  const auto end = static_cast<double>(std::min(count, int64_t{1} << digits));
-  const int64_t batch = inputs.shape()[0];
-  constexpr int64_t at_once = 1 << 12;
-  for (int64_t first = 0; first < batch; first += at_once) {
-    const Tensor part = inputs.rows(first, std::min(at_once, batch - first)).to(DType::f64);
-    const std::span<const double> values = part.values<double>();
-    const auto wrong = std::ranges::find_if_not(
-        values, [end](double x) { return x >= 0 && x < end && x == std::floor(x); });
-    if (wrong == values.end()) continue;
-    fail(
-        ErrorCode::invalid_argument,
-        "example {} has the index {}; expected a whole number from 0 to {}, for an embedding of {} "
-        "rows and indices in {}",
-        first + (wrong - values.begin()) / (inputs.size() / batch), *wrong, end - 1, count,
-        name_of(dtype));
-  }
-  return inputs.to(DType::i32);
-}
-
 Tensor table_gradient(Program& program, const ParameterDef& table) {
   Tensor whole(table.type.shape);
   if (!program.has(gradient_binding(table.name))) return whole;
-  const Tensor indices = program.read(rows_binding(table.name.substr(0, table.name.rfind('.'))));
+  const Tensor indices = program.read(rows_binding(table.layer));
   const Tensor sums = program.read(gradient_binding(table.name));
   const int64_t width = sums.shape()[1];
   for (int64_t i = 0; i < indices.size(); ++i) {
@@ -134,29 +101,6 @@ Tensor table_gradient(Program& program, const ParameterDef& table) {
     std::ranges::transform(row, sums.values().subspan(i * width), row.begin(), std::plus());
   }
   return whole;
-}
-
-void Noise::set(Executor& executor, const std::string& name, const Tensor& counts) {
-  const Tensor floats = counts.to(DType::f32);
-  const std::span<const float> values = floats.values();
-  const auto wrong =
-      std::ranges::find_if_not(values, [](float x) { return x > 0 && x < INFINITY; });
-  if (wrong != values.end()) {
-    fail(ErrorCode::invalid_argument,
-         "'{}' has the count {} for class {}; expected more than 0, since a class that is never "
-         "drawn is never learned",
-         name, *wrong, wrong - values.begin());
-  }
-  const AliasTable table = AliasTable::of(values);
-  const auto upload = [&](const char* key, const auto& list) {
-    const Tensor tensor = Tensor::view(list.data(), {std::ssize(list)});
-    void*& memory = bindings_[key];
-    if (memory == nullptr) memory = buffers_.emplace_back(executor.zeros(tensor.bytes())).get();
-    executor.upload(memory, tensor);
-  };
-  upload(binding::noise_keep, table.keep);
-  upload(binding::noise_alias, table.alias);
-  upload(binding::noise_log_share, table.log_share);
 }
 
 }  // namespace convolt

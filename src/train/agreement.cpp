@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "formats/stored_array.hpp"
+#include "objective/task.hpp"
 #include "session/weights/snapshot.hpp"
 #include "train/run/run_identity.hpp"
 
@@ -46,7 +47,18 @@ std::optional<History> start_together(const Communicator& ranks, Network& networ
   }
   restore_snapshot(network, start);
   if (!start.metadata.contains(resumed_key)) return {};
-  return History::from(start);
+  return History::from(start, task_of(network.model()).metric_names());
+}
+
+Evaluation score_of_first_rank(const Communicator& ranks, const Evaluation& own,
+                               const std::vector<std::string>& metric_names) {
+  std::map<std::string, double> metrics;
+  for (const std::string& name : metric_names) {
+    if (const double value = as_on_first_rank(ranks, metric_of(own, name)); !std::isnan(value))
+      metrics[name] = value;
+  }
+  const double loss = as_on_first_rank(ranks, own.loss);
+  return make_evaluation(loss, as_on_first_rank(ranks, own.examples), metrics);
 }
 
 void check_same_weights(const Communicator& ranks, Network& network) {

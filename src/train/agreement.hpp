@@ -24,6 +24,9 @@ T as_on_first_rank(const Communicator& ranks, T value) {
   return value;
 }
 
+Evaluation score_of_first_rank(const Communicator& ranks, const Evaluation& own,
+                               const std::vector<std::string>& metric_names);
+
 /// Throws `ErrorCode::device` unless all ranks hold the same weights, bit for bit.
 void check_same_weights(const Communicator& ranks, Network& network);
 

@@ -5,46 +5,10 @@
 #include "core/internals.hpp"
 #include "core/tensor_type.hpp"
 #include "data/input_range.hpp"
-#include "data/learnable.hpp"
-#include "frontends/yaml/key_places.hpp"
-#include "frontends/yaml/layers.hpp"
+#include "objective/task.hpp"
 
 namespace convolt {
 namespace {
-
-/// Class weights go by the model's own names, where it has them.
-void adopt_classes(Model& model, const std::vector<std::string>& classes) {
-  std::vector<double>& weights = model.recipe().class_weights;
-  const std::vector<std::string>& own = model.class_names();
-  const yaml::Place place = KeyPlaces(model)["train.class_weights"];
-  if (!weights.empty() && weights.size() != classes.size()) {
-    yaml::fail_at(place,
-                  "'train.class_weights' has {} values; expected one for each of the {} classes",
-                  weights.size(), classes.size());
-  }
-  if (!weights.empty() && weights.size() == own.size()) {
-    const std::vector<double> given = weights;
-    for (std::size_t i = 0; i < classes.size(); ++i) {
-      const auto found = std::ranges::find(own, classes[i]);
-      if (found == own.end()) {
-        yaml::fail_at(place,
-                      "'class_weights' go by the model's classes, which lack the data's '{}'",
-                      classes[i]);
-      }
-      weights[i] = given[found - own.begin()];
-    }
-  }
-  model.set_class_names(classes);
-}
-
-void check_outputs(const Model& model, const std::vector<int>& labels) {
-  const std::int64_t outputs = output_shape(model)[0];
-  const int needed = *std::ranges::max_element(labels) + 1;
-  if (outputs >= needed) return;
-  fail(ErrorCode::invalid_model,
-       "{}: the last layer has {} outputs, but the data has {} classes; write 'features: classes'",
-       layers_of(model).back().origin, outputs, needed);
-}
 
 /// 12 bits in a 16-bit file span a sixteenth of its range. Under a normalisation that was made for
 /// photographs, the network would see next to nothing of them.
@@ -79,7 +43,7 @@ DataOptions data_options(const Model& model, DataOptions options) {
   options.input = model.input();
   options.crop = model.crop();
   options.seed = model.recipe().seed;
-  options.targets = model.recipe().loss != Loss::cross_entropy;
+  task_of(model).configure(options);
   options.class_order = model.class_names();
   options.provenance = Internals::provenance(model);
   return options;
@@ -90,17 +54,10 @@ Model complete(Model model, const Dataset& data) {
   if (data.train.size() == 0 || inputs.shape().size() < 2) {
     fail(ErrorCode::invalid_data, "the data has no training examples");
   }
-  expect_learnable(data, model.recipe().loss != Loss::cross_entropy);
+  const Task& task = task_of(model);
+  task.check(data);
   if (model.input().empty()) model.set_input(without_batch(inputs.shape()));
-  if (!data.classes.empty()) adopt_classes(model, data.classes);
-  if (!data.train.has_targets()) {
-    check_classifier(model);
-    check_outputs(model, data.train.labels);
-  } else if (data.classes.empty()) {
-    const Shape& shape = data.train.targets.shape();
-    const int channels = shape.size() > 1 ? static_cast<int>(shape[1]) : 1;
-    if (model.class_count() != channels) model.set_class_count(channels);
-  }
+  task.complete(model, data);
   model.normalization() = normalization_for(data, model);
   return model;
 }

@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
-#include <numeric>
 #include <utility>
 
 #include "core/convert.hpp"
 #include "core/fail.hpp"
+#include "session/network_state.hpp"
 #include "session/weights/snapshot.hpp"
 
 namespace convolt {
@@ -24,21 +23,6 @@ constexpr std::int64_t most_steps_stuck = 100;
 /// by heart is sure of its mistakes, so the held-out loss gets more room.
 constexpr double most_training_growth = 100;
 constexpr double most_held_out_growth = 1000;
-
-/// The loss of answering alike to all of the examples.
-double loss_of_guessing(const Model& model, const Examples& examples) {
-  const Loss loss = model.recipe().loss;
-  if (loss == Loss::bce) return std::numbers::ln2;
-  if (loss == Loss::cross_entropy) return std::log(static_cast<double>(output_shape(model)[0]));
-  if (!examples.has_targets()) return 0.25;
-  const Tensor targets = examples.targets.to(DType::f32);
-  const auto count = static_cast<double>(targets.size());
-  const double mean =
-      std::accumulate(targets.values().begin(), targets.values().end(), 0.0) / count;
-  double squares = 0;
-  for (const float value : targets.values()) squares += (value - mean) * (value - mean);
-  return squares / count;
-}
 
 }  // namespace
 
@@ -91,8 +75,9 @@ void DivergenceWatch::check_ending(const History& history, double last_loss,
          status.steps, status.loss_scale);
   }
   if (status.steps == 0) return;
+  const Objective& objective = Internals::state(network_).objective();
   const double first = history.first_loss;
-  const double guessing = loss_of_guessing(network_.model(), data.train);
+  const double guessing = objective.loss_of_guessing(data.train);
   const double test = history.test && history.test->examples > 0 ? history.test->loss : NAN;
   // An epoch's mean may be spoilt by a spike that the run has recovered from.
   const bool has_recovered = test < std::max(guessing, first);
@@ -100,7 +85,7 @@ void DivergenceWatch::check_ending(const History& history, double last_loss,
     fail_because(fmt::format("the loss has grown from {:.3g} to {:.3g}", first, last_loss));
   }
   if (test > most_held_out_growth * std::max(first, guessing) &&
-      test > most_held_out_growth * loss_of_guessing(network_.model(), data.test)) {
+      test > most_held_out_growth * objective.loss_of_guessing(data.test)) {
     fail_because(
         fmt::format("the test loss is {:.3g}, where training began at {:.3g}", test, first));
   }

@@ -5,19 +5,19 @@
 
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
-#include "session/blueprint.hpp"
+#include "passes/lower.hpp"
 
 namespace convolt {
 
-EpochPlan::EpochPlan(const Model& model, std::int64_t examples)
+EpochPlan::EpochPlan(const Module& module, const Recipe& recipe, std::int64_t examples)
     : examples_(examples),
-      batch_(std::min<std::int64_t>(model.recipe().batch, examples)),
-      shuffle_(model.recipe().shuffle),
-      seed_(model.recipe().seed) {
+      batch_(std::min<std::int64_t>(recipe.batch, examples)),
+      shuffle_(recipe.shuffle),
+      seed_(recipe.seed) {
   if (examples == 0) fail(ErrorCode::invalid_data, "the data has no training examples");
   full_steps_ = examples / batch_;
   const std::int64_t rest = examples % batch_;
-  if (rest > 0 && can_train_at(model, rest)) last_batch_ = rest;
+  if (rest > 0 && can_train_at(module, rest)) last_batch_ = rest;
 }
 
 std::vector<std::int64_t> EpochPlan::batch_sizes() const {

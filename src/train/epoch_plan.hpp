@@ -3,7 +3,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "convolt/model.hpp"
+#include "convolt/recipe.hpp"
+#include "ir/module.hpp"
 
 namespace convolt {
 
@@ -11,7 +12,7 @@ namespace convolt {
 /// a count of steps is all that is needed to find a run's place again.
 class EpochPlan {
  public:
-  EpochPlan(const Model& model, std::int64_t examples);
+  EpochPlan(const Module& module, const Recipe& recipe, std::int64_t examples);
 
   std::int64_t steps() const { return full_steps_ + (last_batch_ > 0 ? 1 : 0); }
 

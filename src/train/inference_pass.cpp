@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "convolt/error.hpp"
+#include "core/convert.hpp"
 #include "core/internals.hpp"
 #include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
 #include "ops/input/load_batch.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 #include "train/resident_training.hpp"
 
 namespace convolt {
@@ -19,11 +20,11 @@ constexpr int64_t chunk_bytes = 4 << 20;
 /// A set that is scored again and again may take this part of a device's memory.
 constexpr int64_t device_share = 8;
 
-Examples in_graph_type(const Engine& engine, Examples examples) {
+Examples in_graph_type(const Module& module, Examples examples) {
   if (examples.is_streamed()) {
-    engine.checked_inputs(examples.read(0, 1));
+    checked_input(module, examples.read(0, 1));
   } else {
-    examples.inputs = engine.checked_inputs(examples.inputs);
+    examples.inputs = checked_input(module, examples.inputs);
   }
   return examples;
 }
@@ -48,29 +49,39 @@ Tensor mean_over_views(const Tensor& outputs, const std::vector<double>& weights
 
 class InferencePass::State {
  public:
-  State(Engine& engine, const Examples& examples, int64_t batch, bool repeated, bool tallies)
-      : engine_(engine),
-        examples_(in_graph_type(engine, examples)),
+  State(NetworkState& network, const Examples& examples, Metrics& metrics, int64_t batch,
+        bool repeated)
+      : session_(network.session),
+        metrics_(metrics),
+        examples_(in_graph_type(network.module(), examples)),
+        fields_(metrics.fields()),
         reader_(examples_),
-        views_(view_weights(engine.blueprint().recipe.test_augment)),
+        augment_(network.training.spec().recipe.test_augment),
+        views_(view_weights(augment_)),
         plan_{examples_.size(), std::min(ceil_div(batch, std::ssize(views_)), examples_.size()),
               reader_.row_bytes()},
-        layer_(engine.blueprint().logits_layer()),
+        values_(network.objective().scored_values()),
         // Tuning pays only for a batch size that is used again.
-        tunes_(plan_.rows >= 2 * plan_.batch),
-        tallies_(tallies) {
+        tunes_(plan_.rows >= 2 * plan_.batch) {
+    check_augmentation(network.module(), LoadSettings::of(augment_), "train.test_augment",
+                       network.training.spec().places);
     const auto usual = program(plan_.batch);
     usual->recorded({Segment::forward});
     if (plan_.rows % plan_.batch > 0)
       program(plan_.rows % plan_.batch)->recorded({Segment::forward});
 
-    Backend& backend = engine.executor().backend();
-    const TensorType output = usual->type(binding::output);
-    output_ = without_batch(output.shape);
-    output_bytes_ = output.bytes() / plan_.batch;
+    int64_t batch_bytes = 0;
+    while (usual->has(binding::output(outputs_.size()))) {
+      const TensorType type = usual->type(binding::output(outputs_.size()));
+      outputs_.push_back(
+          {without_batch(type.shape), static_cast<int64_t>(type.bytes()) / plan_.batch});
+      batch_bytes += static_cast<int64_t>(type.bytes());
+    }
+    Backend& backend = session_.executor().backend();
     chunk_rows_ =
-        std::min(plan_.rows, std::max<int64_t>(chunk_bytes / output.bytes(), 1) * plan_.batch);
-    chunk_ = backend.allocate_pinned(chunk_rows_ * output_bytes_);
+        std::min(plan_.rows, std::max<int64_t>(chunk_bytes / batch_bytes, 1) * plan_.batch);
+    for (Output& output : outputs_)
+      output.chunk = backend.allocate_pinned(chunk_rows_ * output.bytes);
     if (examples_.is_streamed()) {
       ring_bytes_ = Prefetcher::ring_bytes(plan_, (examples_.memory_budget + 3) / 4);
       ring_ = backend.allocate_pinned(ring_bytes_);
@@ -79,8 +90,9 @@ class InferencePass::State {
     }
   }
 
-  void run(const Take& take) {
-    Stream& stream = engine_.executor().stream();
+  void run() {
+    metrics_.reset();
+    Stream& stream = session_.executor().stream();
     std::optional<Prefetcher> prefetcher;
     if (examples_.is_streamed()) {
       prefetcher.emplace(std::span(ring_.get(), ring_bytes_), plan_,
@@ -91,44 +103,55 @@ class InferencePass::State {
       for (int64_t done = 0; done < rows; done += plan_.batch) {
         const int64_t size = std::min(plan_.batch, rows - done);
         const auto forward = program(size);
-        stream.copy(forward->memory(binding::examples),
+        stream.copy(forward->memory(binding::input()),
                     prefetcher ? prefetcher->front().data() : inputs_from(chunk + done),
                     size * plan_.row_bytes);
-        if (tallies_) {
-          stream.copy(forward->memory(binding::labels), &examples_.labels[chunk + done],
-                      size * sizeof(int));
+        for (const auto& [binding, all] : fields_) {
+          const Tensor part = all.rows(chunk + done, size);
+          stream.copy(forward->memory(binding), part.data(), part.bytes());
         }
         if (prefetcher) {
           stream.synchronize();
           prefetcher->pop();
         }
         forward->run({Segment::forward});
-        stream.copy(chunk_.get() + done * output_bytes_, forward->memory(binding::output),
-                    size * output_bytes_);
+        for (std::size_t i = 0; const Output& output : outputs_) {
+          stream.copy(output.chunk.get() + done * output.bytes,
+                      forward->memory(binding::output(i++)), size * output.bytes);
+        }
       }
       stream.synchronize();
-      const Shape shape = with_batch(rows * std::ssize(views_), output_);
-      take(chunk, mean_over_views(Tensor::view(chunk_.get(), shape, DType::f32), views_));
+      Tensors values;
+      for (const Output& output : outputs_) {
+        const Shape shape = with_batch(rows * std::ssize(views_), output.shape);
+        values.push_back(
+            mean_over_views(Tensor::view(output.chunk.get(), shape, DType::f32), views_));
+      }
+      metrics_.add(chunk, values);
     }
   }
 
  private:
+  struct Output {
+    Shape shape;        ///< Of one view.
+    int64_t bytes = 0;  ///< Of all views of one example.
+    Buffer chunk;
+  };
+
   std::shared_ptr<Program> program(int64_t size) {
     TensorType type = type_of(examples_.inputs);
     type.shape[0] = size;
-    if (tallies_) return engine_.tallying(type, tunes_ && size == plan_.batch);
-    return engine_.inference(type, layer_, tunes_ && size == plan_.batch,
-                             engine_.blueprint().recipe.test_augment);
+    return session_.inference({type}, values_, tunes_ && size == plan_.batch, augment_, &metrics_);
   }
 
   void keep_on_device() {
-    const Device& device = engine_.device();
+    const Device& device = session_.device();
     if (Internals::backend(device)->shares_host_memory() || !fits_on(device, examples_) ||
         plan_.rows * plan_.row_bytes > device.info().memory_bytes / device_share) {
       return;
     }
     try {
-      resident_ = engine_.executor().place(examples_.inputs);
+      resident_ = session_.executor().place(examples_.inputs);
     } catch (const Error& error) {
       // Copying each batch is only slower.
       if (error.code() != ErrorCode::out_of_memory) throw;
@@ -140,31 +163,30 @@ class InferencePass::State {
     return static_cast<const std::byte*>(all) + row * plan_.row_bytes;
   }
 
-  Engine& engine_;
+  Session& session_;
+  Metrics& metrics_;
   const Examples examples_;
+  const NamedTensors fields_;
   const ExampleReader reader_;
+  const TestAugmentation augment_;
   const std::vector<double> views_;  ///< Their weights. A batch counts views, not examples.
   const Prefetcher::Plan plan_;
-  const int layer_;
+  const ValueIds values_;
   const bool tunes_;
-  const bool tallies_;
-
-  Shape output_;  ///< Of one view.
-  int64_t output_bytes_ = 0;
+  std::vector<Output> outputs_;
   int64_t chunk_rows_ = 0;
-  Buffer chunk_;
   int64_t ring_bytes_ = 0;
   Buffer ring_;
   Buffer resident_;
 };
 
-InferencePass::InferencePass(Network& network, const Examples& examples, int64_t batch,
-                             bool repeated, bool tallies)
-    : state_(std::make_unique<State>(Internals::engine(network), examples, batch, repeated,
-                                     tallies)) {}
+InferencePass::InferencePass(Network& network, const Examples& examples, Metrics& metrics,
+                             int64_t batch, bool repeated)
+    : state_(
+          std::make_unique<State>(Internals::state(network), examples, metrics, batch, repeated)) {}
 
 InferencePass::~InferencePass() = default;
 
-void InferencePass::run(const Take& take) { state_->run(take); }
+void InferencePass::run() { state_->run(); }
 
 }  // namespace convolt

@@ -7,8 +7,7 @@
 #include "core/sampling.hpp"
 #include "ops/nn/table.hpp"
 #include "runtime/limits.hpp"
-#include "session/engine.hpp"
-#include "session/layer_summaries.hpp"
+#include "session/network_state.hpp"
 #include "train/resident_training.hpp"
 #include "train/step_timing.hpp"
 
@@ -17,26 +16,27 @@ namespace {
 
 constexpr int64_t warm_up_steps = 3;
 
-/// Images come as pixels, anything else as floats.
-TensorType examples_type(const Blueprint& blueprint, const Workload& workload) {
-  if (workload.batch < 1) {
+/// A lone input of images comes as pixels, anything else as floats or indices.
+Types example_types(const Module& module, const Workload& workload) {
+  if (workload.batch < 1)
     fail(ErrorCode::invalid_argument, "the batch is {}; expected 1 or more", workload.batch);
+  Types types;
+  for (const Port& port : module.inputs) {
+    const TensorType type = module.input_type(port, workload.batch, DType::f32);
+    const bool is_image = module.inputs.size() == 1 && port.index_count == 0 && type.rank() == 4;
+    types.push_back(is_image ? type.with(DType::u8) : type.with(Layout::channels_first));
   }
-  const Shape shape = with_batch(workload.batch, blueprint.input);
-  if (blueprint.index_count()) return blueprint.input_type(workload.batch);
-  return blueprint.input.size() == 3 ? TensorType{DType::u8, shape, Layout::channels_last}
-                                     : TensorType{DType::f32, shape, Layout::channels_first};
+  return types;
 }
 
-Tensor random_examples(const Blueprint& blueprint, const Workload& workload) {
-  const TensorType type = examples_type(blueprint, workload);
+Tensor random_examples(const TensorType& type, int64_t index_count) {
   const Random random(0, RandomUse::filler);
-  if (const auto count = blueprint.index_count()) {
+  if (index_count > 0) {
     Tensor indices(type.shape, type.dtype);
     uint64_t place = 0;
     for (int32_t& index : indices.values<int32_t>()) {
-      index =
-          static_cast<int32_t>(below(static_cast<uint32_t>(*count), random.at(place++).word[0]));
+      index = static_cast<int32_t>(
+          below(static_cast<uint32_t>(index_count), random.at(place++).word[0]));
     }
     return indices;
   }
@@ -51,22 +51,15 @@ Tensor random_examples(const Blueprint& blueprint, const Workload& workload) {
   return pixels;
 }
 
-Examples with_random_answers(const Blueprint& blueprint, const Tensor& inputs) {
-  const Random random(0, RandomUse::filler, 1);
-  const int64_t batch = inputs.shape()[0];
-  Examples examples{inputs};
-  if (blueprint.takes_targets()) {
-    examples.targets = uniform(with_batch(batch, blueprint.output()), 0, 1, random);
-    return examples;
+std::vector<LayerSummary> describe_layers(const Module& module) {
+  const std::vector<LayerCost> costs = layer_costs(module);
+  std::vector<LayerSummary> layers;
+  for (const ModuleLayer& layer : module.layers) {
+    const auto [parameters, flops] = costs[layers.size()];
+    layers.push_back({layer.name, layer.type, module.shape(layer.outputs[0]), parameters, flops});
   }
-  const auto classes = static_cast<uint32_t>(blueprint.classes());
-  for (int64_t i = 0; i < batch; ++i) {
-    examples.labels.push_back(static_cast<int>(below(classes, random.at(i).word[0])));
-  }
-  return examples;
+  return layers;
 }
-
-int last_layer(const Blueprint& blueprint) { return static_cast<int>(blueprint.layers.size()) - 1; }
 
 /// Of a table, a node touches about as much as its largest other operand holds.
 int64_t bytes_with_rows(const Graph& graph, const Node& node) {
@@ -104,51 +97,54 @@ std::vector<KernelSummary> describe_kernels(const Compiled& compiled, Program* t
   return kernels;
 }
 
-BenchmarkResult result_of(Engine& engine, Program& program, double ms, bool profile) {
+BenchmarkResult result_of(NetworkState& network, Program& program, double ms, bool profile) {
   BenchmarkResult result;
   result.step_ms = ms;
-  result.peak_bytes = static_cast<int64_t>(engine.parameters().bytes() + program.bytes());
+  result.peak_bytes = static_cast<int64_t>(network.session.usage().weight_bytes + program.bytes());
   result.kernels = describe_kernels(program.compiled(), profile ? &program : nullptr);
   if (!profile) return result;
-  const Blueprint& blueprint = engine.blueprint();
-  const DeviceLimits limits = DeviceLimits::measure(
-      engine.executor(), blueprint.dtype, {.tf32 = blueprint.recipe.precision == Precision::tf32});
+  const StepSpec& spec = network.training.spec();
+  const DeviceLimits limits =
+      DeviceLimits::measure(network.session.executor(), spec.target.dtype,
+                            {.tf32 = spec.recipe.precision == Precision::tf32});
   for (KernelSummary& kernel : result.kernels) {
     kernel.floor_ms = limits.floor(kernel.bytes, kernel.flops) * 1e3;
   }
   return result;
 }
 
-BenchmarkResult time_inference(Engine& engine, const Tensor& examples,
+BenchmarkResult time_inference(NetworkState& network, const Tensors& examples,
                                const BenchmarkOptions& options) {
-  const auto program = engine.inference(type_of(examples), last_layer(engine.blueprint()));
-  program->write(binding::examples, examples);
+  const auto program =
+      network.session.inference(types_of(examples), network.module().output_values());
+  write_inputs(*program, examples);
   const Work& replay = program->recorded({Segment::forward});
   const auto time = [&](int64_t steps) {
-    return engine.executor().stream().time([&] {
+    return network.session.executor().stream().time([&] {
       for (int64_t i = 0; i < steps; ++i) replay();
     });
   };
   time(warm_up_steps);
-  return result_of(engine, *program, median_ms(time, options.seconds), options.profile);
+  return result_of(network, *program, median_ms(time, options.seconds), options.profile);
 }
 
 BenchmarkResult time_training(Network& network, const Tensor& inputs,
                               const BenchmarkOptions& options) {
-  Engine& engine = Internals::engine(network);
+  NetworkState& state = Internals::state(network);
   const int64_t batch = inputs.shape()[0];
-  const Examples examples = with_random_answers(engine.blueprint(), inputs);
-  ResidentTraining training(network, examples, {batch});
+  NamedTensors rows = state.objective().random_fields(batch);
+  rows[binding::input()] = inputs;
+  ResidentTraining training(network, rows, {batch});
 
   // A low rate, so that no recipe diverges on noise.
-  const double rate = engine.state().learning_rate;
+  const double rate = state.training.state().learning_rate;
   network.set_learning_rate(1e-3);
-  TrainingTimer timer(engine, [&](int64_t steps) { training.take_steps(batch, steps); });
+  TrainingTimer timer(state, [&](int64_t steps) { training.take_steps(batch, steps); });
   timer.time(warm_up_steps);
   const int64_t skipped_in_warm_up = timer.skipped_steps();
   const double ms = median_ms([&](int64_t steps) { return timer.time(steps); }, options.seconds);
 
-  BenchmarkResult result = result_of(engine, training.program(batch), ms, options.profile);
+  BenchmarkResult result = result_of(state, training.program(batch), ms, options.profile);
   result.peak_bytes += static_cast<int64_t>(inputs.bytes());
   result.skipped_steps = timer.skipped_steps() - skipped_in_warm_up;
   network.set_learning_rate(rate);
@@ -158,27 +154,30 @@ BenchmarkResult time_training(Network& network, const Tensor& inputs,
 }  // namespace
 
 Summary summarize(Network& network, const Workload& workload) {
-  Engine& engine = Internals::engine(network);
-  const Blueprint& blueprint = engine.blueprint();
-  const TensorType examples = examples_type(blueprint, workload);
-  if (workload.training) engine.prepare_training();
+  Session& session = Internals::state(network).session;
+  const Module& module = session.module();
+  const Types examples = example_types(module, workload);
+  const ParameterLayout& layout = session.weights().layout();
   const Compiled compiled =
-      workload.training
-          ? engine.compile(
-                step_graph(blueprint, engine.parameters().layout(), examples, workload.batch),
-                Engine::Use::training, false)
-          : engine.compile(inference_graph(blueprint, examples, last_layer(blueprint)),
-                           Engine::Use::inference, false);
-  return {describe_layers(blueprint), describe_kernels(compiled),
-          static_cast<int64_t>(engine.parameters().bytes()),
+      workload.training ? session.compile(step_graph(Internals::state(network).training.spec(),
+                                                     layout, examples[0], workload.batch),
+                                          Session::Use::training, false)
+                        : session.compile(inference_graph(module, session.target(), examples,
+                                                          module.output_values()),
+                                          Session::Use::inference, false);
+  return {describe_layers(module), describe_kernels(compiled),
+          static_cast<int64_t>(layout.bytes(workload.training)),
           static_cast<int64_t>(compiled.plan.bytes)};
 }
 
 BenchmarkResult benchmark(Network& network, const Workload& workload,
                           const BenchmarkOptions& options) {
-  const Tensor examples = random_examples(Internals::engine(network).blueprint(), workload);
-  return workload.training ? time_training(network, examples, options)
-                           : time_inference(Internals::engine(network), examples, options);
+  const Module& module = Internals::state(network).module();
+  Tensors examples;
+  for (const TensorType& type : example_types(module, workload))
+    examples.push_back(random_examples(type, module.inputs[examples.size()].index_count));
+  return workload.training ? time_training(network, examples[0], options)
+                           : time_inference(Internals::state(network), examples, options);
 }
 
 }  // namespace convolt

@@ -4,11 +4,11 @@
 #include <cstring>
 #include <numeric>
 
+#include "core/convert.hpp"
 #include "core/fail.hpp"
 #include "core/internals.hpp"
-#include "ops/loss/nce.hpp"
 #include "ops/tensor/collective.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 #include "session/step/phases.hpp"
 #include "train/replica.hpp"
 
@@ -21,41 +21,31 @@ constexpr std::size_t few_nodes = 100;
 
 bool is_short(const Program& program) { return program.graph().nodes.size() <= few_nodes; }
 
-/// Leaves alone counts that have been given. One more for each class keeps all of them possible.
-void count_noise(Network& network, const std::string& name, const std::vector<int>& labels) {
-  Tensor counts = network.parameter(name);
-  const std::span<float> values = counts.values();
-  if (std::ranges::count(values, 1) != counts.size()) return;
-  std::vector<int64_t> exact(values.size(), 1);
-  for (const int label : labels) ++exact.at(label);
-  network.set_parameter(name, Tensor::view(exact.data(), counts.shape()));
-}
-
 }  // namespace
 
 struct ResidentTraining::State {
-  Engine& engine;
+  NetworkState& network;
   int64_t count;
-  Buffer examples;
-  Buffer labels;
+  std::vector<Buffer> rows;
   Buffer order;
   /// By their phase's first epoch, and by batch size.
   std::map<int64_t, std::map<int64_t, std::shared_ptr<Program>>> programs;
   int64_t epoch = 0;
 };
 
-ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
+ResidentTraining::ResidentTraining(Network& network, const NamedTensors& rows,
                                    const std::vector<int64_t>& batch_sizes, bool window,
                                    const Replica* replica) {
-  Engine& engine = Internals::engine(network);
-  Executor& executor = engine.executor();
-  const Tensor inputs = engine.checked_inputs(examples.inputs);
+  Session& session = Internals::state(network).session;
+  const Tensor& inputs = rows.at(binding::input());
   const int64_t count = inputs.shape()[0];
-  const Tensor labels = engine.checked_answers(examples, count);
+  state_ = std::make_unique<State>(State{Internals::state(network), count});
+  Bindings data{{channel_binding, replica != nullptr ? &replica->channel() : nullptr}};
   try {
-    state_ =
-        std::make_unique<State>(State{engine, count, executor.place(inputs), executor.place(labels),
-                                      executor.zeros(count * sizeof(int32_t))});
+    for (const auto& [binding, values] : rows)
+      data[binding] = state_->rows.emplace_back(session.executor().place(values)).get();
+    state_->order = session.executor().zeros(count * sizeof(int32_t));
+    data[binding::order] = state_->order.get();
   } catch (const Error& error) {
     if (error.code() != ErrorCode::out_of_memory) throw;
     fail(error.code(), "the training set doesn't fit: {}. Use fewer examples or a smaller input",
@@ -65,21 +55,18 @@ ResidentTraining::ResidentTraining(Network& network, const Examples& examples,
   std::iota(order.begin(), order.end(), 0);
   set_order(order);
 
-  const Bindings data{{binding::examples, state_->examples.get()},
-                      {binding::labels, state_->labels.get()},
-                      {binding::order, state_->order.get()},
-                      {channel_binding, replica != nullptr ? &replica->channel() : nullptr}};
-  for (const Phase& phase : phases_of(engine.blueprint(), engine.parameters().layout())) {
+  for (const Phase& phase :
+       phases_of(state_->network.training.spec(), session.weights().layout())) {
     auto& programs = state_->programs[phase.first_epoch];
     for (const int64_t batch : batch_sizes) {
       if (programs.contains(batch)) continue;
       const bool usual = programs.empty();
       const Slice slice = replica != nullptr ? replica->slice(batch) : Slice::of(batch, 0, 1);
-      Graph graph = step_graph(phase.blueprint, phase.layout, type_of(inputs), slice.count, window);
+      Graph graph = step_graph(phase.spec, phase.layout, type_of(inputs), slice.count, window);
       if (replica != nullptr) distribute(graph, phase.layout, slice);
       const auto program =
-          engine.link(engine.compile(std::move(graph), Engine::Use::training, usual),
-                      Engine::Use::training, data);
+          session.link(session.compile(std::move(graph), Session::Use::training, usual),
+                       Session::Use::training, data);
       program->recorded(whole_step);
       if (usual && is_short(*program)) program->recorded(whole_step, steps_per_replay);
       programs[batch] = program;
@@ -96,16 +83,17 @@ void ResidentTraining::set_order(std::span<const int32_t> order, int64_t first) 
       std::any_of(order.begin(), order.end(), outside)) {
     fail(ErrorCode::internal, "the order doesn't fit the {} examples", count);
   }
-  state_->engine.executor().upload(state_->order.get(), Tensor::view(order.data(), {count}));
-  state_->engine.edit_state([first](StepState& state) { state.cursor = first; });
+  state_->network.session.executor().upload(state_->order.get(),
+                                            Tensor::view(order.data(), {count}));
+  state_->network.training.edit_state([first](StepState& state) { state.cursor = first; });
 }
 
 void ResidentTraining::set_epoch(int64_t epoch) { state_->epoch = epoch; }
 
 void ResidentTraining::take_steps(int64_t batch_size, int64_t count) {
   Program& step = program(batch_size);
-  state_->engine.begin_forward();
-  state_->engine.weights_changed();
+  state_->network.training.begin_forward();
+  state_->network.session.weights_changed();
   for (; is_short(step) && count >= steps_per_replay; count -= steps_per_replay) {
     step.run(whole_step, steps_per_replay);
   }
@@ -125,22 +113,23 @@ bool fits_on(const Device& device, const Examples& examples) {
 }
 
 LossTotal loss_total(Network& network) {
-  const StepState state = Internals::engine(network).state();
+  const StepState state = Internals::state(network).training.state();
   return {state.loss_sum, state.loss_examples};
 }
 
 void reset_loss_total(Network& network) {
-  Internals::engine(network).edit_state([](StepState& state) {
+  Internals::state(network).training.edit_state([](StepState& state) {
     state.loss_sum = 0;
     state.loss_examples = 0;
   });
 }
 
 void initialize_from_sample(Network& network, const Examples& examples) {
-  if (const Layer* head = Internals::engine(network).blueprint().nce()) {
-    count_noise(network, noise_parameter(*head), examples.labels);
-  }
-  if (Internals::engine(network).parameters().awaiting_data().empty()) return;
+  const auto parameter = [&](const std::string& name) { return network.parameter(name); };
+  for (const auto& [name, values] :
+       Internals::state(network).objective().initial_values(examples, parameter))
+    network.set_parameter(name, values);
+  if (Internals::state(network).session.weights().awaiting_data().empty()) return;
   constexpr int64_t enough_values = 3 << 19;
   constexpr int64_t fewest_examples = 64;
   const Tensor first = examples.read(0, 1);

@@ -26,14 +26,14 @@ struct LossTotal {
 /// batch there, so the host only has to ask for the next one.
 class ResidentTraining {
  public:
-  /// Checks the examples against the model and copies them to the device; the CPU uses them where
-  /// they are. Compiles the step for each of `batch_sizes`, and tunes it for the first. `network`
-  /// must outlive this object.
+  /// Copies the `rows`, which are checked inputs and fields by their bindings, to the device; the
+  /// CPU uses them where they are. Compiles the step for each of `batch_sizes`, and tunes it for
+  /// the first. `network` must outlive this object.
   ///
   /// A `window` onto a larger set is taken in turn. The caller keeps filling it, and the order with
   /// each example's index in that set.
   /// With a `replica`, the batches are those of all ranks together.
-  ResidentTraining(Network& network, const Examples& examples,
+  ResidentTraining(Network& network, const NamedTensors& rows,
                    const std::vector<std::int64_t>& batch_sizes, bool window = false,
                    const Replica* replica = nullptr);
   ~ResidentTraining();
@@ -63,7 +63,7 @@ LossTotal loss_total(Network& network);
 void reset_loss_total(Network& network);
 
 /// `Network::initialize_from` on an evenly spaced sample, if any parameter waits for data. Also
-/// counts the labels for the noise of `nce`.
+/// sets the parameters that the objective starts from the examples.
 void initialize_from_sample(Network& network, const Examples& examples);
 
 }  // namespace convolt

@@ -4,7 +4,7 @@
 #include <array>
 #include <limits>
 
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 
 namespace convolt {
 
@@ -19,19 +19,19 @@ double median_ms(const std::function<double(int64_t)>& time, double seconds) {
   return times[rounds / 2] * 1e3;
 }
 
-TrainingTimer::TrainingTimer(Engine& engine, std::function<void(int64_t)> take_steps)
-    : engine_(engine), take_steps_(std::move(take_steps)) {}
+TrainingTimer::TrainingTimer(NetworkState& network, std::function<void(int64_t)> take_steps)
+    : network_(network), take_steps_(std::move(take_steps)) {}
 
 double TrainingTimer::time(int64_t steps) {
   const auto set_clean_run = [&](int32_t run) {
-    engine_.edit_state([&](StepState& state) { state.clean_run = run; });
+    network_.training.edit_state([&](StepState& state) { state.clean_run = run; });
   };
   for (;; --retakes_left_) {
-    const int64_t before = engine_.state().skipped_steps;
+    const int64_t before = network_.training.state().skipped_steps;
     set_clean_run(std::numeric_limits<int32_t>::min());
-    const double seconds = engine_.executor().stream().time([&] { take_steps_(steps); });
+    const double seconds = network_.session.executor().stream().time([&] { take_steps_(steps); });
     set_clean_run(0);
-    const int64_t skipped = engine_.state().skipped_steps - before;
+    const int64_t skipped = network_.training.state().skipped_steps - before;
     if (skipped == 0 || retakes_left_ == 0) {
       skipped_steps_ += skipped;
       return seconds;

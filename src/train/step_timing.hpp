@@ -5,7 +5,7 @@
 
 namespace convolt {
 
-class Engine;
+struct NetworkState;
 
 /// The time of one step: the median of seven rounds that share `seconds`. `time(n)` takes n steps
 /// and returns their seconds.
@@ -15,8 +15,8 @@ double median_ms(const std::function<double(std::int64_t)>& time, double seconds
 /// any time, so a round with such a step is taken again at the lower loss scale that it leaves.
 class TrainingTimer {
  public:
-  /// `take_steps(n)` enqueues n steps of `engine`.
-  TrainingTimer(Engine& engine, std::function<void(std::int64_t)> take_steps);
+  /// `take_steps(n)` enqueues n steps of `network`.
+  TrainingTimer(NetworkState& network, std::function<void(std::int64_t)> take_steps);
 
   /// In seconds. The loss scale doesn't grow meanwhile, or overflows would never end.
   double time(std::int64_t steps);
@@ -25,7 +25,7 @@ class TrainingTimer {
   std::int64_t skipped_steps() const { return skipped_steps_; }
 
  private:
-  Engine& engine_;
+  NetworkState& network_;
   std::function<void(std::int64_t)> take_steps_;
   int retakes_left_ = 16;  // Enough to halve the default scale down to 1.
   std::int64_t skipped_steps_ = 0;

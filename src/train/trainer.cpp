@@ -2,15 +2,16 @@
 
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
-#include "data/learnable.hpp"
+#include "objective/task.hpp"
+#include "session/network_state.hpp"
 #include "session/weights/snapshot.hpp"
 #include "train/agreement.hpp"
 #include "train/divergence.hpp"
 #include "train/epoch_plan.hpp"
 #include "train/pace.hpp"
 #include "train/replica.hpp"
-#include "train/report/report.hpp"
 #include "train/run/run_folder.hpp"
+#include "train/run/run_report.hpp"
 #include "train/run/run_summary.hpp"
 #include "train/scorer.hpp"
 #include "train/training_data.hpp"
@@ -48,11 +49,11 @@ class Trainer {
         ranks_(options.ranks),
         recipe_(network.model().recipe()),
         folder_(folder),
-        plan_(network.model(), data.train.size()),
+        plan_(Internals::state(network).module(), recipe_, data.train.size()),
         total_steps_(recipe_.epochs * plan_.steps()),
         last_step_(std::min(total_steps_, options.max_steps.value_or(total_steps_))),
         step_(network.status().steps),
-        history_(resumed.value_or(History())),
+        history_(resumed.value_or(History(task_of(network.model()).metric_names()))),
         is_saved_(resumed.has_value()),
         watch_(network) {
     if (!resumed && step_ >= total_steps_) {
@@ -189,7 +190,7 @@ class Trainer {
   Evaluation score(Scorer& scorer) {
     Evaluation own;
     saving_on_bad_files([&] { read_together(ranks_, [&] { own = scorer.score(); }); });
-    return as_on_first_rank(ranks_, own);
+    return score_of_first_rank(ranks_, own, history_.metric_names);
   }
 
   void score_test() {
@@ -324,7 +325,8 @@ class Trainer {
 
 TrainingResult train(Network& network, const Dataset& data, const TrainingOptions& options) {
   check_options(options, data);
-  expect_learnable(data, network.model().recipe().loss != Loss::cross_entropy);
+  Internals::state(network).objective();  // Before a folder is made for a model without one.
+  task_of(network.model()).check(data);
   describe_by_data(network, data);
   const Model& model = network.model();
   std::optional<RunFolder> folder;

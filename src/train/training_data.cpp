@@ -4,7 +4,7 @@
 #include "data/class_order.hpp"
 #include "data/measure_range.hpp"
 #include "data/originals.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 
 namespace convolt {
 
@@ -24,18 +24,18 @@ void describe_by_data(Network& network, const Dataset& data) {
     model.set_crop(originals->fit.crop).set_background(originals->fit.background);
   }
   if (!is_pixel(data.train.inputs.dtype())) model.normalization() = {};
-  Internals::engine(network).describe_as(std::move(model));
+  Internals::state(network).describe_as(std::move(model));
 }
 
 void remember_training(Network& network, const Dataset& data, TrainingRecord record) {
-  Engine& engine = Internals::engine(network);
+  NetworkState& state = Internals::state(network);
   Model model = network.model();
   Provenance provenance{.classes = model.class_names(),
                         .pixels_from_floats = data.pixels_from_floats};
-  if (!engine.blueprint().index_count()) provenance.inputs = measure_range(data.train);
+  if (state.module().inputs[0].index_count == 0) provenance.inputs = measure_range(data.train);
   provenance.record = std::move(record);
   set_provenance(model, std::move(provenance));
-  engine.describe_as(std::move(model));
+  state.describe_as(std::move(model));
 }
 
 }  // namespace convolt

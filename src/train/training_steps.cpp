@@ -9,7 +9,7 @@
 #include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
 #include "dist/together.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 #include "train/replica.hpp"
 
 namespace convolt {
@@ -18,29 +18,29 @@ namespace {
 /// A step reads one batch of the window while the next is copied into the other.
 constexpr int64_t window_batches = 2;
 
-Examples make_window(const Examples& examples, int64_t batch) {
-  const Tensor& inputs = examples.inputs;
-  const int64_t rows = window_batches * batch;
-  Examples window;
-  window.inputs =
-      Tensor(with_batch(rows, without_batch(inputs.shape())), inputs.dtype(), inputs.layout());
-  if (examples.has_targets()) {
-    window.targets = Tensor(with_batch(rows, without_batch(examples.targets.shape())));
-  } else {
-    window.labels.resize(rows);
-  }
-  return window;
+Tensor rows_like(const Tensor& all, int64_t count) {
+  return Tensor(with_batch(count, without_batch(all.shape())), all.dtype(), all.layout());
+}
+
+NamedTensors checked_rows(const NetworkState& network, const Examples& examples) {
+  const Tensor inputs = checked_input(network.module(), examples.inputs);
+  NamedTensors rows = network.objective().fields(examples, inputs.shape()[0]);
+  rows[binding::input()] = inputs;
+  return rows;
 }
 
 /// In a type that graphs take, and in the layout that crops are cut from.
-Examples ready_to_stream(Engine& engine, Examples examples) {
-  if (!examples.is_streamed()) examples.inputs = engine.checked_inputs(examples.inputs);
-  if (!engine.model().recipe().augment.resized_crop) return examples;
+Examples ready_to_stream(const NetworkState& network, Examples examples) {
+  if (examples.is_streamed()) {
+    checked_input(network.module(), rows_like(examples.inputs, 1));
+  } else {
+    examples.inputs = checked_input(network.module(), examples.inputs);
+  }
+  if (!network.model.recipe().augment.resized_crop) return examples;
   if (!is_pixel(examples.inputs.dtype()) || examples.inputs.shape().size() != 4) {
-    yaml::fail_at(engine.blueprint().places["train.augment.resized_crop"],
-                  "'resized_crop' needs images, but the examples are {} {}",
-                  name_of(examples.inputs.dtype()),
-                  to_string(without_batch(examples.inputs.shape())));
+    network.training.spec().places.refuse(
+        "train.augment.resized_crop", "'resized_crop' needs images, but the examples are {} {}",
+        name_of(examples.inputs.dtype()), to_string(without_batch(examples.inputs.shape())));
   }
   examples.inputs = examples.inputs.to(examples.inputs.dtype(), Layout::channels_last);
   return examples;
@@ -51,20 +51,27 @@ Examples ready_to_stream(Engine& engine, Examples examples) {
 /// Decoder threads fill pinned memory, from which a stream of its own copies into the window.
 class TrainingSteps::Feed {
  public:
-  Feed(Engine& engine, const Examples& examples, int64_t batch, const Replica* replica)
-      : engine_(engine),
+  Feed(NetworkState& network, const Examples& examples, int64_t batch, const Replica* replica)
+      : network_(network),
         replica_(replica),
-        examples_(ready_to_stream(engine, examples)),
+        examples_(ready_to_stream(network, examples)),
         reader_(examples_),
-        labels_(engine.checked_answers(examples_, examples_.size())),
+        fields_(network.objective().fields(examples_, examples_.size())),
         batch_(batch),
         // Scoring may have a ring too.
         ring_bytes_(Prefetcher::ring_bytes({0, batch, reader_.row_bytes()},
                                            (examples.memory_budget + 3) / 4)),
-        ring_(engine.executor().backend().allocate_pinned(ring_bytes_)),
-        copier_(engine.executor().backend().make_stream()) {}
+        ring_(network.session.executor().backend().allocate_pinned(ring_bytes_)),
+        copier_(network.session.executor().backend().make_stream()) {}
 
-  const Examples& examples() const { return examples_; }
+  /// Zeros in the shape of the inputs and the fields of the batches that the window holds.
+  NamedTensors empty_window() const {
+    NamedTensors window{{binding::input(), rows_like(examples_.inputs, window_batches * batch_)}};
+    for (const auto& [binding, all] : fields_)
+      window[binding] = rows_like(all, window_batches * batch_);
+    return window;
+  }
+
   double waiting_seconds() const { return waiting_.count(); }
 
   void begin_epoch(ResidentTraining& window, int64_t epoch, std::vector<int32_t> order,
@@ -77,7 +84,7 @@ class TrainingSteps::Feed {
     std::iota(in_turn.begin(), in_turn.end(), 0);
     window.set_order(in_turn, first % std::ssize(in_turn));
 
-    const Recipe& recipe = engine_.model().recipe();
+    const Recipe& recipe = network_.model.recipe();
     std::optional<RandomCrop> crop;
     if (const auto& area = recipe.augment.resized_crop) {
       crop = {*area, recipe.seed, static_cast<uint64_t>(epoch)};
@@ -102,7 +109,7 @@ class TrainingSteps::Feed {
   void take_step(ResidentTraining& window, int64_t batch_size) {
     const Program& program = window.program(batch_size);
     // The next copy overwrites what the step before this one read.
-    copier_->wait_for(engine_.executor().stream());
+    copier_->wait_for(network_.session.executor().stream());
     window.take_steps(batch_size);
     staged_ = false;
     if (prefetcher_->is_ready()) stage(program);
@@ -121,22 +128,25 @@ class TrainingSteps::Feed {
     waiting_ += std::chrono::steady_clock::now() - start;
 
     const int64_t count = std::ssize(inputs) / reader_.row_bytes();
-    const auto label_bytes = static_cast<int64_t>(labels_.bytes()) / examples_.size();
-    std::vector<std::byte> labels(count * label_bytes);
-    for (int64_t i = 0; i < count; ++i) {
-      std::memcpy(&labels[i * label_bytes],
-                  static_cast<const std::byte*>(labels_.data()) + order_[next_ + i] * label_bytes,
-                  label_bytes);
-    }
     const Slice own = slice_at(next_);
     const int64_t place = next_ % (window_batches * batch_) + own.first;
-    const auto copy = [&](const char* binding, const void* source, int64_t row_bytes) {
+    const auto copy = [&](const std::string& binding, const void* source, int64_t row_bytes) {
       auto* target = static_cast<std::byte*>(program.memory(binding)) + place * row_bytes;
       copier_->copy(target, static_cast<const std::byte*>(source) + own.first * row_bytes,
                     own.count * row_bytes);
     };
-    copy(binding::examples, inputs.data(), reader_.row_bytes());
-    copy(binding::labels, labels.data(), label_bytes);
+    copy(binding::input(), inputs.data(), reader_.row_bytes());
+    std::vector<std::vector<std::byte>> gathered;  // They last until the copies are done.
+    for (const auto& [binding, all] : fields_) {
+      const auto row_bytes = static_cast<int64_t>(all.bytes()) / examples_.size();
+      std::vector<std::byte>& rows = gathered.emplace_back(count * row_bytes);
+      for (int64_t i = 0; i < count; ++i) {
+        std::memcpy(&rows[i * row_bytes],
+                    static_cast<const std::byte*>(all.data()) + order_[next_ + i] * row_bytes,
+                    row_bytes);
+      }
+      copy(binding, rows.data(), row_bytes);
+    }
     copy(binding::order, &order_[next_], sizeof(int32_t));
     copier_->synchronize();
     prefetcher_->pop();
@@ -144,11 +154,11 @@ class TrainingSteps::Feed {
     staged_ = true;
   }
 
-  Engine& engine_;
+  NetworkState& network_;
   const Replica* const replica_;
   const Examples examples_;
   const ExampleReader reader_;
-  const Tensor labels_;  ///< Or targets.
+  const NamedTensors fields_;
   const int64_t batch_;
   const int64_t ring_bytes_;
   const Buffer ring_;
@@ -165,8 +175,8 @@ TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
                              const std::vector<int64_t>& batch_sizes, const Replica* replica) {
   if (!network.model().recipe().augment.resized_crop && fits_on(network.device(), examples)) {
     try {
-      resident_ =
-          std::make_unique<ResidentTraining>(network, examples, batch_sizes, false, replica);
+      resident_ = std::make_unique<ResidentTraining>(
+          network, checked_rows(Internals::state(network), examples), batch_sizes, false, replica);
     } catch (const Error& error) {
       // Without the examples beside it, the step may still fit.
       if (error.code() != ErrorCode::out_of_memory) throw;
@@ -174,9 +184,9 @@ TrainingSteps::TrainingSteps(Network& network, const Examples& examples,
   }
   if (!resident_) {
     const int64_t batch = batch_sizes.front();
-    feed_ = std::make_unique<Feed>(Internals::engine(network), examples, batch, replica);
-    resident_ = std::make_unique<ResidentTraining>(network, make_window(feed_->examples(), batch),
-                                                   batch_sizes, true, replica);
+    feed_ = std::make_unique<Feed>(Internals::state(network), examples, batch, replica);
+    resident_ = std::make_unique<ResidentTraining>(network, feed_->empty_window(), batch_sizes,
+                                                   true, replica);
   }
   if (replica != nullptr && on_any_rank(replica->ranks(), feed_ != nullptr))
     readers_ = replica->ranks();

@@ -15,7 +15,7 @@
 #include "convolt/inspect.hpp"
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 #include "support/errors.hpp"
 
 namespace convolt {
@@ -71,11 +71,11 @@ TEST(CpuBackend, GivesTheSameBitsToNetworksThatRunAtOnce) {
 
 TEST(CpuBackend, AllocatesNothingInAStep) {
   Network network(Model::parse(net), Device("cpu", {.threads = 2}));
-  Engine& engine = Internals::engine(network);
+  NetworkState& state = Internals::state(network);
   const TensorType examples{DType::f32, {8, 3, 24, 24}};
   const int64_t at_first = test::allocations();
-  const auto program = engine.cached("step", Engine::Use::training, [&] {
-    return step_graph(engine.blueprint(), engine.parameters().layout(), examples);
+  const auto program = state.session.program("step", Session::Use::training, [&] {
+    return step_graph(state.training.spec(), state.session.weights().layout(), examples);
   });
   program->run(whole_step);
   const int64_t before = test::allocations();

@@ -86,6 +86,49 @@ class CInterface : public DeviceTest {
   std::vector<void*> made_;
 };
 
+TEST_P(CInterface, GivesGuessesAndRunsAModelWithSeveralOutputs) {
+  const auto network_of = [&](const char* text) {
+    convolt_model* model = nullptr;
+    convolt_network* network = nullptr;
+    EXPECT_EQ(convolt_model_parse(text, own(model)), CONVOLT_OK);
+    EXPECT_EQ(convolt_network_create(model, place, 0, own(network)), CONVOLT_OK);
+    return network;
+  };
+  Values values{1, 3, 2};
+  convolt_tensor* x = on_host(values.data(), row(3));
+
+  convolt_network* classifier = network_of("{input: [3], classes: [a, b, c], layers: [relu]}");
+  convolt_predictions* predictions = nullptr;
+  ASSERT_OK(convolt_network_infer(classifier, x, 2, own(predictions)));
+  std::array<convolt_guess, 3> guesses{};
+  int count = 0;
+  ASSERT_OK(convolt_predictions_guesses(predictions, 0, guesses.data(), 3, &count));
+  ASSERT_EQ(count, 2);
+  EXPECT_EQ(guesses[0].name + std::string(guesses[1].name), "bc");
+  EXPECT_NEAR(guesses[0].probability, 0.6652, 1e-4);
+  convolt_tensor* logits = nullptr;
+  ASSERT_OK(convolt_predictions_values(predictions, 0, own(logits)));
+  EXPECT_EQ(from_host(logits), values);
+  ASSERT_OK(convolt_predictions_boxes(predictions, 0, nullptr, 0, &count));
+  EXPECT_EQ(count, 0);
+  EXPECT_EQ(convolt_predictions_guesses(predictions, 1, nullptr, 0, &count),
+            CONVOLT_INVALID_ARGUMENT);
+
+  convolt_network* splitter = network_of(
+      "{inputs: {x: [3]}, layers: [split: {name: s, sizes: [1, 2]}], outputs: [s.1, s.0]}");
+  std::array<convolt_operand_info, 3> ports{};
+  ASSERT_OK(convolt_network_ports(splitter, ports.data(), 3, &count));
+  EXPECT_TRUE(count == 3 && ports[0].role == CONVOLT_INPUT && ports[1].spec.shape[1] == 2);
+  EXPECT_STREQ(ports[2].name, "s.0");
+  const convolt_operand input{"x", x};
+  std::array<convolt_tensor*, 2> outputs{};
+  EXPECT_EQ(convolt_network_run(splitter, &input, 1, outputs.data(), 1), CONVOLT_INVALID_ARGUMENT);
+  ASSERT_OK(convolt_network_run(splitter, &input, 1, outputs.data(), 2));
+  EXPECT_EQ(from_host(outputs[0]), (Values{3, 2}));
+  EXPECT_EQ(from_host(outputs[1]), Values{1});
+  for (convolt_tensor* output : outputs) ASSERT_OK(convolt_destroy(output));
+}
+
 INSTANTIATE_TEST_SUITE_P(On, CInterface, testing::Values("cpu", "cuda"), by_device);
 
 TEST(CTexts, LastAsLongAsTheirHandle) {

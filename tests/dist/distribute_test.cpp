@@ -6,8 +6,8 @@
 #include <set>
 
 #include "ops/tensor/collective.hpp"
-#include "session/step/graphs.hpp"
 #include "session/step/parameter_plan.hpp"
+#include "session/step/step_graph.hpp"
 
 namespace convolt::test {
 namespace {
@@ -31,13 +31,13 @@ TEST(Slices, CoverABatchOnce) {
 }
 
 TEST(Buckets, CarryEachGradientOnceWhileTheBackwardPassGoesOn) {
-  const Blueprint blueprint = Blueprint::of(Model::parse(R"(
+  const StepSpec spec = StepSpec::of(Model::parse(R"(
 input: [30]
 layers: [linear: {features: 30}, linear: {features: 30}, linear: {features: 30},
          batch_norm, linear: {features: 5}]
 train: {groups: [{kind: bias, optimizer: adamw}, {match: 2.bias, frozen: true}]})"));
-  const ParameterLayout layout = parameter_layout(blueprint);
-  Graph graph = step_graph(blueprint, layout, {DType::f32, {8, 30}}, 4);
+  const ParameterLayout layout = parameter_layout(spec);
+  Graph graph = step_graph(spec, layout, {DType::f32, {8, 30}}, 4);
   distribute(graph, layout, Slice::of(8, 1, 2), 2000);
   assign_lanes(graph, max_lanes);
   const Ordering ordering(graph);

@@ -8,7 +8,7 @@
 
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 #include "support/files.hpp"
 #include "train/toy.hpp"
 
@@ -59,7 +59,7 @@ TEST_P(Tables, GradientsMatchFiniteDifferences) {
     network.set_parameter("head.noise", uniform({40}, 1, 9, Random(2, RandomUse::filler)));
     const auto loss = [&] {
       network.forward(batch.inputs);
-      Internals::engine(network).edit_state(
+      Internals::state(network).training.edit_state(
           [](StepState& state) { state.draw = 0; });  // The same noise.
       return network.backward(batch.labels);
     };
@@ -161,7 +161,7 @@ TEST_P(Tables, AnOverflowInATableSkipsTheStep) {
   Tensor weight = network.parameter("head.weight");
   for (float& x : weight.values()) x *= 1e37F;
   network.set_parameter("head.weight", weight);
-  Internals::engine(network).edit_state([](StepState& state) { state.loss_scale = 1e30F; });
+  Internals::state(network).training.edit_state([](StepState& state) { state.loss_scale = 1e30F; });
   const Floats before = all_weights(network);
   const Examples batch = word_pairs(8, 12);
   network.train_step(batch.inputs, batch.labels);

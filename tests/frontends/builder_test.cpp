@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "frontends/dump.hpp"
+#include "frontends/yaml/recipe_keys.hpp"
 
 namespace convolt::test {
 namespace {

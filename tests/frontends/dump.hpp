@@ -23,9 +23,9 @@ inline Lines wiring(const Model& model) {
   Lines lines;
   for (const Layer& layer : layers) {
     std::string inputs;
-    for (const int input : layer.inputs) {
+    for (const Source input : layer.inputs) {
       inputs += inputs.empty() ? "" : ", ";
-      inputs += input == Layer::model_input ? "input" : layers.at(input).name;
+      inputs += input.layer == Source::model_input ? "input" : layers.at(input.layer).name;
     }
     lines.push_back(layer.name + ": " + std::string(layer.def->name) + "(" + inputs + ")");
   }

@@ -5,19 +5,19 @@
 #include <gtest/gtest.h>
 
 #include <cmath>
-#include <cstring>
 #include <numeric>
 #include <set>
 
 #include "core/sampling.hpp"
 #include "frontends/yaml/layers.hpp"
+#include "frontends/yaml/module_of.hpp"
 #include "ir/layer.hpp"
 #include "ir/operands.hpp"
 #include "ops/cases.hpp"
 #include "ops/optim/step_state.hpp"
 #include "passes/autodiff.hpp"
+#include "passes/fusion.hpp"
 #include "passes/lower.hpp"
-#include "session/blueprint.hpp"
 
 namespace convolt::test {
 namespace {
@@ -33,12 +33,7 @@ void run(const Graph& graph, Memory& memory, Segment last) {
   };
   for (const Node& node : graph.nodes) {
     if (node.segment > last) return;
-    if (node.op->is_view()) {
-      const Tensor& input = memory[node.input()];
-      std::memcpy(memory[node.output()].data(), input.data(), input.bytes());
-    } else {
-      Operands::run(graph.problem(node), addresses(node.inputs), addresses(node.outputs));
-    }
+    Operands::run(graph.problem(node), addresses(node.inputs), addresses(node.outputs));
   }
 }
 
@@ -61,17 +56,17 @@ Tensor moved(const Tensor& a, double factor, const Tensor& b, DType dtype) {
 
 void check_gradients(const Case& c, const std::vector<Fusion>& fusions) {
   Model model = Model::parse(fmt::format("layers: [{}]", c.layers));
-  const Blueprint blueprint = Blueprint::of(model.set_input(without_batch(c.input)));
+  const auto module = module_of(model.set_input(without_batch(c.input)));
   Graph graph;
   std::vector<ValueId> sources{graph.add_value({DType::f64, c.input})};
-  const Lowered lowered = lower(graph, blueprint.layers, sources[0], true);
-  for (const ParameterDef& def : lowered.parameters) {
-    if (def.trainable) sources.push_back(graph.bound(def.name, def.type));
+  const ValueIds lowered = lower(graph, *module, sources, {true, DType::f64});
+  for (const ParameterDef& def : module->parameters) {
+    if (def.is_trainable()) sources.push_back(graph.bound(def.name, def.type));
   }
-  const ValueId y = lowered.outputs.back();
+  const ValueId y = lowered[module->outputs[0].value];
   const ValueId dy = graph.add_value(graph.type(y));
   fuse(graph, fusions, true);
-  const std::vector<ValueId> gradients = differentiate(graph, y, dy, sources);
+  const std::vector<ValueId> gradients = differentiate(graph, {y}, {dy}, sources);
   fuse(graph, fusions, true);
 
   Memory memory;

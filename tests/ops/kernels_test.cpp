@@ -4,7 +4,6 @@
 #include <fmt/core.h>
 
 #include <cmath>
-#include <cstring>
 #include <set>
 
 #include "core/internals.hpp"
@@ -12,12 +11,15 @@
 #include "ops/cases.hpp"
 #include "ops/kernel_check.hpp"
 #include "ops/optim/step_state.hpp"
-#include "session/step/graphs.hpp"
 #include "session/step/parameter_plan.hpp"
+#include "session/step/step_graph.hpp"
 #include "support/devices.hpp"
 
 #ifdef CONVOLT_CPU_BACKEND
 #include "backends/cpu/cpu_backend.hpp"
+#include "core/convert.hpp"
+#include "ops/tensor/rearrange.hpp"
+#include "passes/layout.hpp"
 #endif
 
 namespace convolt::test {
@@ -33,12 +35,12 @@ Tensor floats_for(const Value& value, Values values, const Random& random) {
   const Shape& shape = value.type.shape;
   if (name.find("running_var") != std::string::npos) return uniform(shape, 0.5, 2, random);
   if (name.ends_with(buffer::mean_square)) return uniform(shape, 0.01, 1, random);
-  if (name == binding::class_weights) return uniform(shape, 0.2, 3, random);
+  if (name == "class_weights") return uniform(shape, 0.2, 3, random);
   if (name == binding::normalization) return uniform(shape, 0.004, 0.01, random);
-  const bool is_input = name == binding::examples;
+  const bool is_input = name == binding::input();
   if (values == Values::offset && is_input) return uniform(shape, 99, 101, random);
   Tensor tensor = uniform(shape, -1, 1, random);
-  if (values == Values::overflowed && (is_input || name == binding::output_gradient)) {
+  if (values == Values::overflowed && (is_input || name == binding::output_gradient())) {
     const std::span<float> all = tensor.values();
     all[all.size() / 7] = INFINITY;
     all[all.size() / 2] = -INFINITY;
@@ -86,12 +88,30 @@ bool crosses_float64(const Node& node, const Problem& problem) {
   return reads != writes || (reads && node.segment == Segment::loss);
 }
 
+/// Each value has a dense tensor of its own here, so views have to copy. The tests of the layout
+/// pass check the kernels of strided copies.
+void move_values(const Problem& problem, HostOperands& operands) {
+  Tensor& output = operands.outputs[0];
+  const Ints offsets = problem.attrs.get_or_default<ViewOffsets>().values;
+  for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
+    const Tensor& input = operands.inputs[i];
+    const std::size_t skip = offsets.empty() ? 0 : offsets[i] * size_of(input.dtype());
+    if (problem.is(view_op)) {
+      convert(static_cast<const std::byte*>(input.data()) + skip, problem.output(), output.data(),
+              type_of(output));
+    } else {
+      convert(input.data(), type_of(input), static_cast<std::byte*>(output.data()) + skip,
+              problem.is(join_op) ? problem.inputs[i] : type_of(output));
+    }
+  }
+}
+
 class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> {
  protected:
   static const Case& the_case() { return cases()[std::get<1>(GetParam())]; }
 
-  void check_graph(Executor& executor, const Graph& graph, const KernelOptions& options,
-                   int64_t classes) {
+  void check_graph(Executor& executor, Graph graph, const KernelOptions& options, int64_t classes) {
+    assign_layouts(graph, [](const Problem&) { return false; });
     std::vector<Tensor> values(graph.values.size());
     const auto tensor_of = [&](ValueId id) {
       if (id == no_value) return Tensor();
@@ -114,8 +134,8 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
       for (int slot = 0; slot < std::ssize(problem.outputs); ++slot) {
         operands.outputs.push_back(tensor_of(node.output(slot)));
       }
-      if (node.op->is_view()) {
-        std::memcpy(operands.outputs[0].data(), operands.inputs[0].data(), problem.input().bytes());
+      if (node.op->is_view() || node.op == &copy_op) {
+        move_values(problem, operands);
       } else if (crosses_float64(node, problem)) {
         Executor reference(Internals::backend(Device("ref")));
         check_kernels(reference, problem, options, operands, non_finite);
@@ -127,26 +147,27 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
 
   void check_type(Executor& executor, DType dtype) {
     const Case& c = the_case();
-    Blueprint blueprint = Blueprint::of(model_of(c));
-    blueprint.dtype = dtype;
-    blueprint.fusions = executor.backend().fusions();
-    const Blueprint::Traced traced = blueprint.trace();
-    const int64_t classes = traced.graph.type(traced.outputs.back()).shape[1];
+    StepSpec spec = StepSpec::of(model_of(c));
+    spec.target.dtype = dtype;
+    spec.target.fusions = executor.backend().fusions();
+    const Module& module = *spec.module;
+    const int64_t classes = module.shape(module.outputs[0].value)[0];
     const TensorType floats{DType::f32, c.input, Layout::channels_first};
-    const int last = static_cast<int>(blueprint.layers.size()) - 1;
 
     const Tuning tuning = executor.backend().shares_host_memory() ? Tuning::full : Tuning::quick;
     const KernelOptions training{.tuning = tuning};
     const KernelOptions inference{.tuning = tuning, .constant_weights = true};
-    check_graph(executor, inference_graph(blueprint, floats, last, blueprint.recipe.test_augment),
+    check_graph(executor,
+                inference_graph(module, spec.target, {floats}, module.output_values(),
+                                spec.recipe.test_augment),
                 inference, classes);
-    check_graph(executor, manual_graph(blueprint, floats), training, classes);
+    check_graph(executor, manual_graph(spec, {floats}), training, classes);
     if (c.train.empty()) return;
-    const ParameterLayout layout = parameter_layout(blueprint);
-    check_graph(executor, step_graph(blueprint, layout, floats), training, classes);
+    const ParameterLayout layout = parameter_layout(spec);
+    check_graph(executor, step_graph(spec, layout, floats), training, classes);
     if (c.input.size() != 4) return;
-    const TensorType pixels{DType::u8, with_batch(c.input[0] + 2, blueprint.input)};
-    check_graph(executor, step_graph(blueprint, layout, pixels, c.input[0]), training, classes);
+    const TensorType pixels{DType::u8, with_batch(c.input[0] + 2, without_batch(c.input))};
+    check_graph(executor, step_graph(spec, layout, pixels, c.input[0]), training, classes);
   }
 
   void check_cpu() {

@@ -4,14 +4,15 @@
 
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
+#include "frontends/yaml/module_of.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/fold_norms.hpp"
+#include "passes/fusion.hpp"
 #include "passes/lower.hpp"
 #include "passes/merge_norm_gradients.hpp"
 #include "passes/recompute.hpp"
 #include "runtime/program.hpp"
-#include "session/blueprint.hpp"
 
 namespace convolt::test {
 namespace {
@@ -34,7 +35,7 @@ std::vector<Value> bound_among(const Graph& graph, std::vector<ValueId> Node::*o
 
 Graph training_graph(const std::string& layers, const Shape& input, const GraphOptions& options) {
   Model model = Model::parse(fmt::format("layers: [{}]", layers));
-  const Blueprint blueprint = Blueprint::of(model.set_input(without_batch(input)));
+  const auto module = module_of(model.set_input(without_batch(input)));
   Graph graph;
   const auto copy = [&](ValueId from, const char* binding, Segment segment) {
     const ValueId to = graph.add_value(graph.type(from), binding);
@@ -42,8 +43,8 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
     return to;
   };
   const ValueId x = copy(graph.add_value({options.dtype, input}, "x"), "", Segment::forward);
-  const Lowered lowered = lower(graph, blueprint.layers, x, true);
-  const ValueId y = lowered.outputs.back();
+  const ValueIds lowered = lower(graph, *module, {x}, {true, options.dtype});
+  const ValueId y = lowered[module->outputs[0].value];
   copy(y, "y", Segment::forward);
   fuse(graph, rules, true);
   if (options.folds) {
@@ -54,12 +55,13 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
     return !options.frozen.empty() && name.ends_with(options.frozen);
   };
   std::vector<ValueId> sources;
-  for (const ParameterDef& def : lowered.parameters) {
-    if (def.trainable && !is_frozen(def.name)) sources.push_back(graph.bound(def.name, def.type));
+  for (const ParameterDef& def : module->parameters) {
+    if (def.is_trainable() && !is_frozen(def.name))
+      sources.push_back(graph.bound(def.name, def.type));
   }
   if (!is_frozen("x")) sources.push_back(x);
   const ValueId dy = graph.add_value(graph.type(y), "dy");
-  const std::vector<ValueId> gradients = differentiate(graph, y, dy, sources);
+  const std::vector<ValueId> gradients = differentiate(graph, {y}, {dy}, sources);
   if (!is_frozen("x")) copy(gradients.back(), "dx", Segment::backward);
   fuse(graph, rules, true);
   if (options.folds) merge_norm_gradients(graph, [](const Convolution&) { return true; });

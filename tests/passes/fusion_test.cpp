@@ -3,7 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
-#include "session/step/graphs.hpp"
+#include "session/step/step_graph.hpp"
 
 namespace convolt {
 namespace {
@@ -15,13 +15,13 @@ const std::vector<Fusion> all_rules{
 
 Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32,
                int64_t batch = 2) {
-  Blueprint blueprint =
-      Blueprint::of(Model::parse(fmt::format("input: [8, 6, 6]\nlayers: [{}]", layers)));
-  blueprint.fusions = all_rules;
-  blueprint.dtype = dtype;
+  StepSpec spec = StepSpec::of(Model::parse(fmt::format("input: [8, 6, 6]\nlayers: [{}]", layers)));
+  spec.target.fusions = all_rules;
+  spec.target.dtype = dtype;
   const TensorType examples{DType::f32, {batch, 8, 6, 6}};
-  const int last = static_cast<int>(blueprint.layers.size()) - 1;
-  return training ? manual_graph(blueprint, examples) : inference_graph(blueprint, examples, last);
+  return training
+             ? manual_graph(spec, {examples})
+             : inference_graph(*spec.module, spec.target, {examples}, spec.module->output_values());
 }
 
 /// The layers' nodes in one segment.

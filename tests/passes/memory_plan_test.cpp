@@ -5,18 +5,22 @@
 #include <algorithm>
 
 #include "core/random.hpp"
-#include "session/step/graphs.hpp"
+#include "passes/layout.hpp"
+#include "passes/storage.hpp"
 #include "session/step/parameter_plan.hpp"
+#include "session/step/step_graph.hpp"
 #include "support/random_model.hpp"
 
 namespace convolt::test {
 namespace {
 
 Graph training_graph(int seed, int lanes) {
-  Blueprint blueprint = Blueprint::of(random_model(seed));
-  if (seed % 2 == 0) blueprint.fusions = {Fusion::activation, Fusion::conv_pool};
-  Graph graph = step_graph(blueprint, parameter_layout(blueprint),
-                           {DType::f32, with_batch(4, blueprint.input)});
+  StepSpec spec = StepSpec::of(random_model(seed));
+  if (seed % 2 == 0) spec.target.fusions = {Fusion::activation, Fusion::conv_pool};
+  Graph graph =
+      step_graph(spec, parameter_layout(spec),
+                 {DType::f32, with_batch(4, spec.module->shape(spec.module->inputs[0].value))});
+  assign_layouts(graph, [](const Problem&) { return false; });
   assign_lanes(graph, lanes);
   return graph;
 }
@@ -55,7 +59,7 @@ std::vector<int> possible_order(const Graph& graph, const Ordering& ordering, in
 /// after it has written its own outputs and scratch memory.
 testing::AssertionResult runs_unharmed(const Graph& graph, const MemoryPlan& plan,
                                        std::size_t scratch_bytes, const std::vector<int>& order) {
-  const std::vector<ValueId> storage = storage_of(graph);
+  const std::vector<Storage> storage = storage_of(graph);
   std::vector<ValueId> owner(plan.bytes / memory_alignment, no_value);
   const auto cells = [&](std::size_t offset, std::size_t bytes) {
     if (offset == MemoryPlan::elsewhere) return std::span<ValueId>();
@@ -73,7 +77,7 @@ testing::AssertionResult runs_unharmed(const Graph& graph, const MemoryPlan& pla
     for (const auto* operands : {&node.inputs, &node.outputs}) {
       for (const ValueId value : *operands) {
         for (const ValueId found : cells_of(value)) {
-          if (found != storage[value]) {
+          if (found != storage[value].owner) {
             return testing::AssertionFailure() << "node " << i << " loses %" << value;
           }
         }
@@ -106,9 +110,10 @@ TEST(MemoryPlan, WouldHarmValuesIfItIgnoredTheLanes) {
 }
 
 TEST(MemoryPlan, NeedsTwoBuffersForAChainOfAnyLength) {
-  const Blueprint blueprint =
-      Blueprint::of(Model::parse("input: [64]\nlayers: [tanh, tanh, tanh, tanh, tanh, tanh]"));
-  const Graph graph = inference_graph(blueprint, {DType::f32, {4, 64}}, 5);
+  const StepSpec spec =
+      StepSpec::of(Model::parse("input: [64]\nlayers: [tanh, tanh, tanh, tanh, tanh, tanh]"));
+  const Graph graph =
+      inference_graph(*spec.module, {}, {{DType::f32, {4, 64}}}, spec.module->output_values());
   EXPECT_EQ(plan_memory(graph, Ordering(graph), {}).bytes, sizeof(float) * 2 * 4 * 64);
 }
 

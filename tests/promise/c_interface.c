@@ -51,6 +51,11 @@ HOLDS(sizeof(convolt_train_options) == 32 && AT(convolt_train_options, folder, 0
 HOLDS(sizeof(convolt_predictor_options) == 16 && AT(convolt_predictor_options, concurrency, 0) &&
       AT(convolt_predictor_options, max_batch, 4) &&
       AT(convolt_predictor_options, max_programs, 8) && AT(convolt_predictor_options, tuning, 12))
+HOLDS(sizeof(convolt_guess) == 24 && AT(convolt_guess, label, 0) && AT(convolt_guess, name, 8) &&
+      AT(convolt_guess, probability, 16))
+HOLDS(sizeof(convolt_box) == 40 && AT(convolt_box, x0, 0) && AT(convolt_box, y0, 4) &&
+      AT(convolt_box, x1, 8) && AT(convolt_box, y1, 12) && AT(convolt_box, label, 16) &&
+      AT(convolt_box, name, 24) && AT(convolt_box, score, 32))
 
 TEXT_FUNCTION(convolt_version)
 TEXT_FUNCTION(convolt_error_message)
@@ -147,5 +152,16 @@ FUNCTION(convolt_predictor_load, const char*, convolt_device*, const convolt_pre
          convolt_predictor**)
 FUNCTION(convolt_predictor_predict, convolt_predictor*, convolt_tensor*, const char*,
          convolt_tensor**)
+FUNCTION(convolt_network_ports, convolt_network*, convolt_operand_info*, int, int*)
+FUNCTION(convolt_network_run, convolt_network*, const convolt_operand*, int, convolt_tensor**, int)
+FUNCTION(convolt_predictor_run, convolt_predictor*, const convolt_operand*, int, convolt_tensor**,
+         int)
+FUNCTION(convolt_network_infer, convolt_network*, convolt_tensor*, int, convolt_predictions**)
+FUNCTION(convolt_predictor_infer, convolt_predictor*, convolt_tensor*, int, convolt_predictions**)
+FUNCTION(convolt_predictions_size, convolt_predictions*, int64_t*)
+FUNCTION(convolt_predictions_guesses, convolt_predictions*, int64_t, convolt_guess*, int, int*)
+FUNCTION(convolt_predictions_boxes, convolt_predictions*, int64_t, convolt_box*, int, int*)
+FUNCTION(convolt_predictions_values, convolt_predictions*, int64_t, convolt_tensor**)
+FUNCTION(convolt_predictions_mask, convolt_predictions*, int64_t, convolt_tensor**)
 
 int main(void) { return pinned_convolt_destroy(NULL); }

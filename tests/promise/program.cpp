@@ -455,6 +455,38 @@ void surveys() {
   expect(survey.unreadable.empty() && !survey.notes.empty());
 }
 
+void ports() {
+  Model model;
+  model.add_input("x", {2}).add_input("y", {2});
+  model.add("add", {{"name", "total"}, {"from", {"x", "y"}}});
+  model.add("mul", {{"name", "product"}, {"from", {"x", "y"}}});
+  model.add_output("total", "total").add_output("product", "product");
+  Network network(model, cpu());
+  const PortInfo port = network.inputs().at(1);
+  expect(port.name == "y" && port.shape == Shape{2} && network.outputs().size() == 2);
+  const NamedTensors inputs{{"x", Tensor::from(Floats{1, 2}, {1, 2})},
+                            {"y", Tensor::from(Floats{3, 4}, {1, 2})}};
+  expect(floats(network.run(inputs).at("product")) == Floats{3, 8});
+  network.backward_from(NamedTensors{{"product", network.forward(inputs).at("total")}});
+  expect(floats(network.input_gradient("x")) == Floats{12, 24});
+  const Predictor predictor(std::move(network));
+  expect(predictor.inputs().size() == predictor.outputs().size());
+  expect(floats(predictor.run(inputs).at("total")) == Floats{4, 6});
+}
+
+void predictions() {
+  Model model({2}, 2);
+  check_single_ports(model.add("relu"));
+  Network network(model, cpu());
+  const Tensor x = Tensor::from(Floats{1, 2}, {1, 2});
+  const Prediction best = network.infer(x, PredictionOptions{.top = 2}).at(0);
+  expect(best.guesses.size() == 2 && floats(best.values) == Floats{1, 2});
+  expect(best.mask.empty() && best.boxes.empty() && interpret(model, x)[0].guesses[0].label == 1);
+  expect(Predictor(std::move(network)).infer(x).at(0).guesses.size() == 1);
+  const Box box{.x0 = 1, .y0 = 2, .x1 = 3, .y1 = 4, .label = 0, .name = "cell", .score = 1};
+  expect(box.x1 > box.x0);
+}
+
 /// Whether this process is one of several.
 bool communicate() {
   Communicator ranks = Communicator::world();
@@ -482,6 +514,8 @@ int main() try {
   images_for(model);
   records(model);
   surveys();
+  ports();
+  predictions();
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -64,10 +64,11 @@ class Arguments(unittest.TestCase):
         network = Handle("network_create", model, device, 0)
         call("network_save", network, "run")
         split = ctypes.pointer(Split(0, 1, ctypes.addressof(device._as_parameter_), None))
+        tensor = Handle("tensor_create", stream, spec)
         self.handles = {
             "convolt_device*": device,
             "convolt_stream*": stream,
-            "convolt_tensor*": Handle("tensor_create", stream, spec),
+            "convolt_tensor*": tensor,
             "convolt_operator*": Handle("operator_create", stream, "relu", spec, 1, None),
             "convolt_dropout*": Handle("dropout_create", stream, 0.5, ctypes.c_uint64(0)),
             "convolt_scaler*": Handle("scaler_create", stream, None),
@@ -75,6 +76,7 @@ class Arguments(unittest.TestCase):
             "convolt_model*": model,
             "convolt_network*": network,
             "convolt_predictor*": Handle("predictor_load", "run", device, None),
+            "convolt_predictions*": Handle("network_infer", network, tensor, 1),
         }
         self.structures = {"const convolt_spec*": spec, "const convolt_split*": split}
 

@@ -41,6 +41,9 @@ LAYERS = [
     ([2, 3], "tanh: {name: a}, add: {name: b, from: [a, a, input]}, concat: {from: [a, input, b]}"),
     ([40], "scale: {factor: -5}, leaky_relu: {slope: 0.2}, elu: {alpha: 2}, silu, gelu, relu6"),
     ([3, 4, 5], "softmax: {axis: -1}, log_softmax, softmax: {axis: 0}"),
+    ([6, 2, 3], "permute: {order: [0, 3, 1, 2]}, reshape: {shape: [4, -1]}, softmax"),
+    ([2, 5], "split: {name: s, sizes: [2, 3], axis: 2}, concat: {from: [s.1, s.0], axis: 2}"),
+    ([4], "linear: {name: a, features: 4}, tanh, linear: {share: a, features: 4}"),
     ([3], "dropout"),
     ([2, 3], "embedding: {count: 256, features: 4}"),
     ([3], "embedding: {count: 256, features: 4}, flatten, nce: {features: 9}"),
@@ -108,6 +111,34 @@ class Export(unittest.TestCase):
                 )
                 call("network_export_onnx", network, self.file)
                 self.check_file(network, pixels=False)
+
+    def test_several_inputs_and_outputs(self) -> None:
+        model = """
+inputs: {image: [2, 4, 4], words: [3]}
+layers:
+  - conv: {name: maps, channels: 5, kernel: 3}
+  - embedding: {from: words, count: 9, features: 5}
+  - global_avg_pool: {name: text}
+  - mul: {name: both, from: [maps, text]}
+outputs: {product: both, maps: maps}
+"""
+        network = random_network(Handle("model_parse", model))
+        call("network_save", network, self.folder / "run")
+        call("network_export_onnx", network, self.file)
+        onnx.checker.check_model(self.file, full_check=True)
+        inputs = {
+            "image": random.standard_normal([7, 2, 4, 4], np.float32),
+            "words": random.integers(9, size=[7, 3]),
+        }
+        for name, values in inputs.items():
+            np.save(self.folder / name, values)
+        command = [os.environ["CONVOLT_COMMAND"], "run", "run", "--out=.", "--precision=f32"]
+        files = [f"{name}={name}.npy" for name in inputs]
+        subprocess.run([*command, *files], cwd=self.folder, check=True, capture_output=True)
+        session = onnxruntime.InferenceSession(self.file)
+        self.assertEqual([port.name for port in session.get_outputs()], ["product", "maps"])
+        for name, found in zip(["product", "maps"], session.run(None, inputs), strict=True):
+            np.testing.assert_allclose(found, np.load(self.folder / f"{name}.npy"), atol=1e-4)
 
     def test_the_command_keeps_normalisation_and_class_names(self) -> None:
         model = """

@@ -36,10 +36,10 @@ layers:
 
 template <class Predicate>
 Names those_that(const std::string& train, const Predicate& holds) {
-  const Blueprint blueprint = Blueprint::of(model_with(train));
+  const StepSpec spec = StepSpec::of(model_with(train));
   Names names;
-  for (const ParameterPlan& plan : plan_parameters(blueprint)) {
-    if (plan.def.trainable && holds(plan.rule)) names.push_back(plan.def.name);
+  for (const ParameterPlan& plan : plan_parameters(spec)) {
+    if (plan.def.is_trainable() && holds(plan.rule)) names.push_back(plan.def.name);
   }
   return names;
 }
@@ -69,11 +69,11 @@ TEST(Groups, GiveMuonInnerMatricesUnlessTheyNameOthers) {
 
 TEST(Groups, FreezeOnceTheirRateIsZeroForGood) {
   const auto frozen_later = [](const std::string& train) {
-    const Blueprint blueprint = Blueprint::of(model_with("epochs: 5, " + train));
+    const StepSpec spec = StepSpec::of(model_with("epochs: 5, " + train));
     Names names;
-    for (const Phase& phase : phases_of(blueprint, parameter_layout(blueprint))) {
-      for (const ParameterPlan& plan : plan_parameters(phase.blueprint)) {
-        if (!plan.def.trainable || plan.rule) continue;
+    for (const Phase& phase : phases_of(spec, parameter_layout(spec))) {
+      for (const ParameterPlan& plan : plan_parameters(phase.spec)) {
+        if (!plan.def.is_trainable() || plan.rule) continue;
         names.push_back(plan.def.name + " in " + std::to_string(phase.first_epoch));
       }
     }

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/internals.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 #include "session/values.hpp"
 #include "support/devices.hpp"
 
@@ -25,7 +25,7 @@ train: {)" + train + "}");
 }
 
 Values optimizer_state(Network& network) {
-  ParameterStore& store = Internals::engine(network).parameters();
+  ParameterStore& store = Internals::state(network).session.weights();
   Values all;
   for (const ParameterStore::Entry& entry : store.layout().entries) {
     for (const std::string& name : store.optimizer_buffers(entry)) {

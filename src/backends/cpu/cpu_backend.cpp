@@ -24,11 +24,20 @@ constexpr const OpDef* products[] = {
     &conv_op,   &conv_pool_op,        &conv_data_grad_op,    &conv_weight_grad_op,
     &linear_op, &linear_data_grad_op, &linear_weight_grad_op};
 
+bool lies_as(const TensorType& type, Layouts layouts) {
+  switch (layouts) {
+    case Layouts::channels_last: return type.lies_as(Layout::channels_last);
+    case Layouts::either: return !type.is_strided();
+    case Layouts::pitched: return type.lies_as(Layout::channels_last) || type.row_pitch() > 0;
+    case Layouts::any: break;
+  }
+  return true;
+}
+
 bool has_native_operands(const Problem& problem, Layouts layouts) {
   const auto native = [&](const TensorType& type) {
-    if (!type.present()) return true;
-    return (type.dtype == DType::f32 || !is_floating(type.dtype)) &&
-           (layouts == Layouts::either || type.lies_as(Layout::channels_last));
+    return !type.present() ||
+           ((type.dtype == DType::f32 || !is_floating(type.dtype)) && lies_as(type, layouts));
   };
   return std::ranges::all_of(problem.inputs, native) &&
          std::ranges::all_of(problem.outputs, native);
@@ -65,6 +74,11 @@ class CpuBackend final : public HostBackend {
   std::vector<Fusion> fusions() const override {
     return {Fusion::activation,    Fusion::fold_batch_norm, Fusion::norm_residual,
             Fusion::conv_residual, Fusion::gradient_sum,    Fusion::conv_pool};
+  }
+
+  bool takes_strides(const Problem& problem) const override {
+    const KernelDef* def = KernelDefs::find(problem.op->name);
+    return def != nullptr && has_native_operands(problem, def->layouts);
   }
 
   Buffer allocate(std::size_t bytes) override {

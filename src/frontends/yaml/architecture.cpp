@@ -58,15 +58,22 @@ void check_input_count(const LayerEntry& entry, std::size_t count) {
 
 }  // namespace
 
-Architecture::Architecture(yaml::Node blocks, const yaml::Node& layers, int classes)
-    : blocks_section_(std::move(blocks)), blocks_(blocks_section_), classes_(classes) {
-  top_ = make_scope("", Layer::model_input, 0);
+Architecture::Architecture(Sections sections, int classes)
+    : sections_(std::move(sections)),
+      inputs_(read_inputs(sections_.inputs)),
+      blocks_(sections_.blocks),
+      classes_(classes) {
+  top_ = make_scope("", {}, 0);
+  for (int i = 0; i < std::ssize(inputs_); ++i)
+    give_name(inputs_[i].name, {{.index = i}, inputs_[i].place});
+  read_outputs(sections_.outputs);
+  const yaml::Node layers = std::exchange(sections_.layers, yaml::Node::list());
   for (const yaml::Node& item : layers.items) append(item);
 }
 
 void Architecture::append(const yaml::Node& item) {
   expand(blocks_.read_entry(item), top_);
-  layers_section_.items.push_back(item);
+  sections_.layers.items.push_back(item);
 }
 
 const std::vector<Layer>& Architecture::layers() const {
@@ -75,21 +82,48 @@ const std::vector<Layer>& Architecture::layers() const {
             "this layer needs the number of classes; give it, as in 'classes: 10' or --set "
             "classes=10, or use the run folder that training wrote");
   }
-  if (top_.last != static_cast<int>(layers_.size()) - 1) {
-    fail_at(layers_section_.items.back().place,
-            "the model's output must be its last layer, but nothing reads {}",
-            quote(layers_.back().name));
-  }
+  if (!layers_.empty()) outputs();
   return layers_;
 }
 
-std::map<std::string, int> Architecture::outputs_by_name() const {
-  std::map<std::string, int> outputs;
-  for (const auto& [name, named] : names_) outputs.emplace_hint(outputs.end(), name, named.layer);
-  return outputs;
+Architecture::Names Architecture::outputs() const {
+  Names outputs;
+  for (const yaml::Node& entry : read_outputs(sections_.outputs)) {
+    const Source source = find(entry, top_);
+    expect_single(source, entry.place);
+    const auto other = names_.find(entry.key);
+    if (other != names_.end() &&
+        (other->second.source.layer == Source::model_input || other->second.source != source)) {
+      fail_at(entry.place,
+              "an output can't be called {}, which is the name of an input or of another layer",
+              quote(entry.key));
+    }
+    outputs.emplace_back(entry.key, source);
+  }
+  if (!outputs.empty()) return outputs;
+
+  const yaml::Place& place = sections_.layers.items.back().place;
+  if (top_.last.layer != static_cast<int>(layers_.size()) - 1) {
+    fail_at(place, "the model's output must be its last layer, but nothing reads {}",
+            quote(layers_.back().name));
+  }
+  if (top_.last.index == Source::all_outputs) {
+    fail_at(place,
+            "the last layer has several outputs; list the model's, as in 'outputs: [{0}.0, {0}.1]'",
+            layers_.back().name);
+  }
+  return {{"output", top_.last}};
 }
 
-Architecture::Scope Architecture::make_scope(std::string prefix, int input, int depth) const {
+Architecture::Names Architecture::names() const {
+  Names names;
+  for (const auto& [name, named] : names_) {
+    if (named.source.index != Source::all_outputs) names.emplace_back(name, named.source);
+  }
+  return names;
+}
+
+Architecture::Scope Architecture::make_scope(std::string prefix, Source input, int depth) const {
   Scope scope{.prefix = std::move(prefix), .input = input, .last = input, .depth = depth};
   scope.variables.define("classes", yaml::Node::number(classes_ > 0 ? classes_ : stand_in_classes));
   return scope;
@@ -100,54 +134,63 @@ void Architecture::expand(const LayerEntry& entry, Scope& scope) {
   const std::string name = name_of(entry);
   const bool repeats = entry.keys.find("repeat") != nullptr;
   const std::int64_t count = repetitions(entry, scope.variables);
-  const std::vector<int> inputs = inputs_of(entry, scope);
+  const std::vector<Source> inputs = inputs_of(entry, scope);
   if (count == 0) count_entries(place);
 
   scope.last = inputs.front();
   for (std::int64_t i = 0; i < count; ++i) {
     std::string full = scope.prefix + (name.empty() ? std::to_string(scope.position++) : name);
     if (!name.empty() && repeats) full += "." + std::to_string(i);
-    scope.last = i == 0 ? expand_once(first_repetition(entry), full, inputs, scope)
-                        : expand_once(entry, full, {scope.last}, scope);
+    const Use use{full, shared_by(entry, full, i, scope),
+                  i == 0 ? inputs : std::vector{scope.last}};
+    scope.last = expand_once(i == 0 ? first_repetition(entry) : entry, use, scope);
   }
   if (!name.empty() && count > 0) ++scope.position;
-  if (!name.empty() && (repeats || count == 0)) give_name(scope.prefix + name, scope.last, place);
+  if (!name.empty() && (repeats || count == 0))
+    give_name(scope.prefix + name, {scope.last, place, repeats});
   note_use_of_classes(scope, place);
 }
 
-int Architecture::expand_once(const LayerEntry& entry, const std::string& name,
-                              std::vector<int> inputs, Scope& scope) {
+Source Architecture::expand_once(const LayerEntry& entry, const Use& use, Scope& scope) {
   count_entries(entry.keys.place);
-  check_input_count(entry, inputs.size());
-  const int output = entry.def != nullptr ? add_layer(entry, name, std::move(inputs), scope)
-                                          : use_block(entry, name, inputs.front(), scope);
-  give_name(name, output, entry.keys.place);
+  check_input_count(entry, use.inputs.size());
+  for (const Source input : use.inputs) expect_single(input, entry.keys.place);
+  const Source output =
+      entry.def != nullptr ? add_layer(entry, use, scope) : use_block(entry, use, scope);
+  give_name(use.name, {output, entry.keys.place});
   return output;
 }
 
-int Architecture::add_layer(const LayerEntry& entry, const std::string& name,
-                            std::vector<int> inputs, Scope& scope) {
+Source Architecture::add_layer(const LayerEntry& entry, const Use& use, Scope& scope) {
+  const yaml::Place& place = entry.keys.place;
   if (layers_.size() == model_limits::layers) {
-    fail_at(entry.keys.place, "the model has more layers than the limit of {}",
-            model_limits::layers);
+    fail_at(place, "the model has more layers than the limit of {}", model_limits::layers);
   }
-  layers_.push_back({.def = entry.def,
-                     .keys = read_layer_keys(*entry.def, entry.keys, scope.variables),
-                     .name = name,
-                     .inputs = std::move(inputs),
-                     .origin = to_string(entry.keys.place)});
-  return static_cast<int>(layers_.size()) - 1;
+  const auto layer = static_cast<int>(layers_.size());
+  const Keys keys = read_layer_keys(*entry.def, entry.keys, scope.variables);
+  layers_.push_back({{entry.def, keys, use.name, to_string(place), use.shares}, use.inputs});
+  if (entry.def->count_outputs == nullptr) return {layer};
+
+  std::int64_t count = 0;
+  try {
+    count = entry.def->count_outputs(keys);
+  } catch (const Error& error) {
+    fail_at(place, "{}", error.what());
+  }
+  count_entries(place, count);
+  for (int i = 0; i < count; ++i) give_name(fmt::format("{}.{}", use.name, i), {{layer, i}, place});
+  return {layer, count == 1 ? 0 : Source::all_outputs};
 }
 
-int Architecture::use_block(const LayerEntry& entry, const std::string& name, int input,
-                            Scope& outer) {
+Source Architecture::use_block(const LayerEntry& entry, const Use& use, Scope& outer) {
   const yaml::Place& place = entry.keys.place;
   if (outer.depth == model_limits::block_depth) {
     fail_at(place, "blocks are nested deeper than the limit of {}; does {} use itself?",
             model_limits::block_depth, quote(entry.type));
   }
   const LayerBlock& block = blocks_.at(entry.type);
-  Scope inner = make_scope(name + ".", input, outer.depth + 1);
+  Scope inner = make_scope(use.name + ".", use.inputs[0], outer.depth + 1);
+  if (!use.shares.empty()) inner.shares = use.shares + ".";
   for (const yaml::Node& parameter : block.parameters.items) {
     const yaml::Node* given = entry.keys.find(parameter.key);
     if (given == nullptr && parameter.is_null()) {
@@ -162,22 +205,38 @@ int Architecture::use_block(const LayerEntry& entry, const std::string& name, in
   return inner.last;
 }
 
-std::vector<int> Architecture::inputs_of(const LayerEntry& entry, const Scope& scope) const {
+std::vector<Source> Architecture::inputs_of(const LayerEntry& entry, const Scope& scope) const {
   const yaml::Node* from = entry.keys.find("from");
   if (from == nullptr) return {scope.last};
-  std::vector<int> inputs;
+  std::vector<Source> inputs;
   for (const yaml::Node& name : yaml::as_list(*from)) inputs.push_back(find(name, scope));
   if (inputs.empty()) yaml::fail_expecting(*from, "the name of a layer");
   return inputs;
 }
 
-int Architecture::find(const yaml::Node& name, const Scope& scope) const {
-  const std::string& wanted = yaml::as_text(name);
-  if (wanted == "input") return scope.input;
-  if (const auto found = names_.find(scope.prefix + wanted); found != names_.end()) {
-    return found->second.layer;
+/// The full name of what the entry's repetition called `name` takes its parameters from, if any.
+std::string Architecture::shared_by(const LayerEntry& entry, const std::string& name,
+                                    std::int64_t repetition, const Scope& scope) const {
+  const yaml::Node* share = entry.keys.find("share");
+  if (share == nullptr ||
+      (entry.def == nullptr && blocks_.at(entry.type).parameters.find("share") != nullptr)) {
+    return scope.shares.empty() ? "" : scope.shares + name.substr(scope.prefix.size());
   }
-  std::vector<std::string> known{"input"};
+  find(*share, scope);
+  const auto original = names_.find(scope.prefix + share->text);
+  if (original == names_.end()) fail_at(share->place, "an input has no parameters to share");
+  return original->second.is_repeat ? fmt::format("{}.{}", original->first, repetition)
+                                    : original->first;
+}
+
+Source Architecture::find(const yaml::Node& name, const Scope& scope) const {
+  const std::string& wanted = yaml::as_text(name);
+  if (wanted == "input" && scope.depth > 0) return scope.input;
+  if (const auto found = names_.find(scope.prefix + wanted); found != names_.end()) {
+    return found->second.source;
+  }
+  std::vector<std::string> known;
+  if (scope.depth > 0) known.emplace_back("input");
   for (const auto& entry : names_) {
     const std::string& full = entry.first;
     if (full.starts_with(scope.prefix)) known.push_back(full.substr(scope.prefix.size()));
@@ -186,10 +245,18 @@ int Architecture::find(const yaml::Node& name, const Scope& scope) const {
           quote(wanted), suggest(wanted, known));
 }
 
-void Architecture::give_name(const std::string& name, int layer, const yaml::Place& place) {
-  const auto [other, is_new] = names_.emplace(name, Named{layer, place});
+void Architecture::expect_single(Source source, const yaml::Place& place) const {
+  if (source.index != Source::all_outputs) return;
+  const std::string& name = layers_[source.layer].name;
+  fail_at(place, "{} has several outputs; name one of them, such as {}", quote(name),
+          quote(name + ".0"));
+}
+
+void Architecture::give_name(const std::string& name, const Named& named) {
+  const auto [other, is_new] = names_.emplace(name, named);
   if (!is_new) {
-    fail_at(place, "the name {} is taken by the layer at {}", quote(name),
+    fail_at(named.place, "the name {} is taken by the {} at {}", quote(name),
+            other->second.source.layer == Source::model_input ? "input" : "layer",
             to_string(other->second.place));
   }
 }

@@ -108,6 +108,7 @@ LayerEntry LayerBlocks::read_entry(const yaml::Node& item) const {
     yaml::expect_keys(*first, "'first'", known);
   }
   known.insert(known.end(), common_keys.begin(), common_keys.end());
+  known.emplace_back("share");  // Unlike those, it may also be the name of a block's parameter.
   yaml::expect_keys(entry.keys, entry.type, known);
   return entry;
 }

@@ -21,6 +21,13 @@ class KeyPlaces {
   /// Of a key such as "train.augment.shift" or "train.groups.0".
   const yaml::Place& operator[](std::string_view path) const;
 
+  /// Throws `ErrorCode::invalid_model` with the place of that key before the message.
+  template <class... Args>
+  [[noreturn]] void refuse(std::string_view path, fmt::format_string<Args...> format,
+                           Args&&... args) const {
+    yaml::fail_at((*this)[path], format, std::forward<Args>(args)...);
+  }
+
   /// The two sections with all keys spelled out, each value at its place.
   const yaml::Node& data() const { return *sections_.find("data"); }
   const yaml::Node& train() const { return *sections_.find("train"); }

@@ -17,6 +17,14 @@ Ints read_axes(const yaml::Node& node, const yaml::Range& range) {
   return values;
 }
 
+Ints read_list(const yaml::Node& node, const yaml::Range& range) {
+  Ints values;
+  for (const yaml::Node& item : yaml::as_list(node))
+    values.push_back(yaml::as_integer(item, range));
+  if (values.empty()) yaml::fail_expecting(node, "a list of whole numbers");
+  return values;
+}
+
 KeyValue read_padding(const yaml::Node& node, const yaml::Range& range) {
   constexpr std::string_view forms =
       "'same', a whole number, one for each spatial axis, or a [before, after] pair for each";
@@ -43,13 +51,15 @@ KeyValue read_key(const Key& key, const yaml::Node& node) {
     case KeyKind::number: return yaml::as_number(node, range);
     case KeyKind::choice: return key.choices[yaml::as_choice(node, key.choices)];
     case KeyKind::axes: return read_axes(node, range);
+    case KeyKind::list: return read_list(node, range);
     case KeyKind::padding: return read_padding(node, range);
   }
   fail(ErrorCode::internal, "the key '{}' is of no known kind", key.name);
 }
 
 bool takes_numbers_only(const Key& key) {
-  return key.kind == KeyKind::integer || key.kind == KeyKind::number || key.kind == KeyKind::axes;
+  return key.kind == KeyKind::integer || key.kind == KeyKind::number || key.kind == KeyKind::axes ||
+         key.kind == KeyKind::list;
 }
 
 }  // namespace

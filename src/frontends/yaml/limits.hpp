@@ -16,6 +16,7 @@ constexpr std::size_t entries =
 constexpr int block_depth = 16;
 constexpr std::size_t key_values = 256;    ///< In the keys of one layer or block.
 constexpr std::size_t scalar_bytes = 200;  ///< Of a name or an expression.
+constexpr std::size_t ports = 256;         ///< Inputs, and outputs.
 constexpr std::size_t input_axes = 4;
 constexpr int input_values = 1 << 30;
 constexpr int classes = 100'000'000;

@@ -43,21 +43,28 @@ yaml::Node as_key(const char* name, yaml::Node value, const Model& model) {
   return value.locate(yaml::Place::named(model.origin()));
 }
 
+/// Unlike `Node::set`, it keeps an entry of the same name, for the reader to refuse.
+yaml::Node with_entry(yaml::Node map, const std::string& name, yaml::Node value) {
+  map.kind = yaml::Node::Kind::map;
+  value.key = name;
+  map.items.push_back(std::move(value));
+  return map;
+}
+
 std::shared_ptr<Architecture> rebuild(const Architecture& architecture, int classes) {
-  return std::make_shared<Architecture>(architecture.blocks_section(),
-                                        architecture.layers_section(), classes);
+  return std::make_shared<Architecture>(architecture.sections(), classes);
 }
 
 }  // namespace
 
-Model::Model() : architecture_(std::make_shared<Architecture>(yaml::Node(), yaml::Node(), 0)) {}
+Model::Model() : architecture_(std::make_shared<Architecture>(Architecture::Sections(), 0)) {}
 
 Model::Model(const Shape& input, int classes) : Model() {
   set_input(input).set_class_count(classes);
 }
 
 Model& Model::add(std::string_view type, const Settings& keys) {
-  const std::size_t position = architecture_->layers_section().items.size();
+  const std::size_t position = architecture_->sections().layers.items.size();
   const yaml::Node entry =
       make_entry(type, keys, yaml::Place::named(fmt::format("{}, layer {}", origin_, position)));
   if (architecture_.use_count() > 1) architecture_ = std::make_shared<Architecture>(*architecture_);
@@ -67,6 +74,25 @@ Model& Model::add(std::string_view type, const Settings& keys) {
     architecture_ = rebuild(*architecture_, class_count());
     throw;
   }
+  return *this;
+}
+
+Model& Model::add_input(const std::string& name, const Shape& shape) {
+  Architecture::Sections sections = architecture_->sections();
+  if (sections.inputs.is_null() && !input_.empty())
+    sections.inputs.set("input", yaml::Node::numbers(input_));
+  sections.inputs =
+      as_key("inputs", with_entry(sections.inputs, name, yaml::Node::numbers(shape)), *this);
+  architecture_ = std::make_shared<Architecture>(std::move(sections), class_count());
+  if (input_.empty()) input_ = architecture_->inputs()[0].shape;
+  return *this;
+}
+
+Model& Model::add_output(const std::string& name, const std::string& from) {
+  Architecture::Sections sections = architecture_->sections();
+  const yaml::Node earlier{.items = read_outputs(sections.outputs)};
+  sections.outputs = as_key("outputs", with_entry(earlier, name, yaml::Node::string(from)), *this);
+  architecture_ = std::make_shared<Architecture>(std::move(sections), class_count());
   return *this;
 }
 
@@ -113,10 +139,6 @@ std::vector<Layer> layers_of(const Model& model) {
   }
   read_normalization(KeyPlaces(model).data(), model.input());
   return layers;
-}
-
-std::map<std::string, int> outputs_by_name(const Model& model) {
-  return Internals::architecture(model).outputs_by_name();
 }
 
 }  // namespace convolt

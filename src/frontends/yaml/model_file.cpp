@@ -76,15 +76,22 @@ std::optional<fs::path> find_shipped(const fs::path& name) {
 
 Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
   yaml::expect_keys(root, "a model file",
-                    {"layers", "input", "classes", "blocks", "data", "train"});
+                    {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs"});
   Model model;
   model.origin_ = origin;
   model.input_ = read_input(section(root, "input"));
   ClassList classes = read_classes(section(root, "classes"));
   model.class_names_ = std::move(classes.names);
   if (root.find("layers") != nullptr) expect_layer_list(section(root, "layers"));
-  model.architecture_ = std::make_shared<Architecture>(section(root, "blocks"),
-                                                       section(root, "layers"), classes.count);
+  model.architecture_ = std::make_shared<Architecture>(
+      Architecture::Sections{section(root, "inputs"), section(root, "blocks"),
+                             section(root, "layers"), section(root, "outputs")},
+      classes.count);
+  if (const yaml::Node& inputs = section(root, "inputs"); !inputs.is_null()) {
+    if (!model.input_.empty())
+      yaml::fail_at(section(root, "input").place, "a model has either 'input' or 'inputs'");
+    model.input_ = model.architecture_->inputs()[0].shape;
+  }
   model.normalization_ = read_normalization(section(root, "data"), model.input_);
   model.fit_.crop = read_crop(section(section(root, "data"), "crop"));
   model.fit_.background = read_background(section(section(root, "data"), "background"));
@@ -98,10 +105,17 @@ yaml::Node ModelFile::write(const Model& model) {
   const auto put = [&](const char* name, yaml::Node value) {
     if (value.is_scalar() || !value.items.empty()) root.set(name, std::move(value));
   };
-  put("input", yaml::Node::numbers(model.input()));
+  const Architecture::Sections& sections = Internals::architecture(model).sections();
+  if (yaml::Node inputs = sections.inputs; inputs.is_null()) {
+    put("input", yaml::Node::numbers(model.input()));
+  } else {
+    if (!model.input().empty()) inputs.items[0].items = yaml::Node::numbers(model.input()).items;
+    put("inputs", std::move(inputs));
+  }
   put("classes", write_classes({model.class_count(), model.class_names()}));
-  put("blocks", Internals::architecture(model).blocks_section());
-  put("layers", Internals::architecture(model).layers_section());
+  put("blocks", sections.blocks);
+  put("layers", sections.layers);
+  put("outputs", sections.outputs);
   const KeyPlaces keys(model);
   put("data", keys.data());
   put("train", keys.train());

@@ -1,7 +1,7 @@
 #include "frontends/yaml/recipe_keys.hpp"
 
 #include "frontends/yaml/fields.hpp"
-#include "frontends/yaml/layers.hpp"
+#include "frontends/yaml/recipe_keys.hpp"
 
 namespace convolt {
 namespace {

@@ -41,7 +41,11 @@ void load(Operands& operands) {
 const OpDef load_batch_op{"load_batch", load};
 
 LoadSettings LoadSettings::of(const Augmentation& augment) {
-  return {augment.flip, augment.shift, augment.cutout, augment.alternate};
+  return {.flip = augment.flip,
+          .shift = augment.shift,
+          .cutout = augment.cutout,
+          .alternate = augment.alternate,
+          .is_cropped = augment.resized_crop.has_value()};
 }
 
 LoadSettings LoadSettings::of(const TestAugmentation& augment) {

@@ -42,11 +42,12 @@ struct LoadSettings {
   /// The examples stand in their turn already, and the order only tells which of a larger set each
   /// is.
   bool window = false;
+  bool is_cropped = false;  ///< The host has cut each example from a larger image.
 
   static LoadSettings of(const Augmentation& augment);
   static LoadSettings of(const TestAugmentation& augment);
 };
-CONVOLT_ATTRIBUTE(LoadSettings, flip, shift, cutout, alternate, views, window)
+CONVOLT_ATTRIBUTE(LoadSettings, flip, shift, cutout, alternate, views, window, is_cropped)
 
 /// Gathers, augments and normalises a batch. It also has a `BatchSlice`.
 extern const OpDef load_batch_op;

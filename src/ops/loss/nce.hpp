@@ -15,22 +15,6 @@
 
 namespace convolt {
 
-/// Draws from a distribution in constant time (Walker, 1977): a uniform class, or else its alias.
-struct AliasTable {
-  std::vector<float> keep;
-  std::vector<int32_t> alias;
-  std::vector<float> log_share;
-
-  /// The counts are positive and finite.
-  static AliasTable of(std::span<const float> counts);
-};
-
-namespace binding {
-inline constexpr const char* noise_keep = "noise_keep";
-inline constexpr const char* noise_alias = "noise_alias";
-inline constexpr const char* noise_log_share = "noise_log_share";
-}  // namespace binding
-
 struct NoiseSettings {
   int64_t site = 0;
   int64_t per_row = 1;
@@ -39,7 +23,7 @@ struct NoiseSettings {
 CONVOLT_ATTRIBUTE(NoiseSettings, site, per_row, log_factor)
 
 struct NoiseDraw {
-  enum Input { labels, state, keep, alias, log_share };
+  enum Input { labels, state, keep, alias, log_share };  // The last three are an alias table.
   enum Output {
     samples,
     expected,  ///< ln(z k q) of each.
@@ -94,14 +78,5 @@ extern const OpDef contrast_shared_op;
 
 /// The loss of each example's own samples, from the examples. It has `PerRow`.
 extern const OpDef contrast_own_op;
-
-/// Takes the place of a loss on the output of the layer `nce` with this index, which reads `x`.
-/// Adds the nodes that write `losses` and `dx`, and returns the gradients of the tables `trained`.
-std::vector<ValueId> add_nce_loss(Graph& graph, const Layer& layer, int index, ValueId x,
-                                  ValueId labels, ValueId losses, ValueId dx,
-                                  const std::vector<std::string>& trained);
-
-/// The parameter that holds a layer's count of each class, to which its noise is proportional.
-inline std::string noise_parameter(const Layer& layer) { return layer.name + ".noise"; }
 
 }  // namespace convolt

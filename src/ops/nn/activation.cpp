@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include <numbers>
 #include "ops/definition.hpp"
 
 namespace convolt {
@@ -37,14 +38,36 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
+std::string gelu(OnnxGraph& onnx, const std::string& x) {
+  const std::string erf = onnx.add("Erf", {onnx.add("Div", {x, onnx.scalar(std::numbers::sqrt2)})});
+  const std::string twice = onnx.add("Mul", {x, onnx.add("Add", {erf, onnx.scalar(1)})});
+  return onnx.add("Mul", {twice, onnx.scalar(0.5)});
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const Activation activation = Activation::of(problem.attrs);
+  switch (activation.kind) {
+    case Kind::none: break;
+    case Kind::relu: return {onnx.add("Relu", in)};
+    case Kind::relu6: return {onnx.add("Clip", {in[0], onnx.scalar(0), onnx.scalar(6)})};
+    case Kind::leaky_relu: return {onnx.add("LeakyRelu", in, {{"alpha", activation.coefficient}})};
+    case Kind::elu: return {onnx.add("Elu", in, {{"alpha", activation.coefficient}})};
+    case Kind::tanh: return {onnx.add("Tanh", in)};
+    case Kind::sigmoid: return {onnx.add("Sigmoid", in)};
+    case Kind::gelu: return {gelu(onnx, in[0])};
+    case Kind::silu: return {onnx.add("Mul", {in[0], onnx.add("Sigmoid", in)})};
+  }
+  return {in[0]};
+}
+
 template <Kind K>
 LayerDef layer(std::vector<Key> keys = {}) {
   return {Activation{K}.name(), std::move(keys),
-          [](LayerBuilder& builder, const Keys& given, std::span<const ValueId> inputs) {
+          [](ModuleBuilder& builder, const Keys& given, const ValueIds& inputs) {
             // No activation has more than one key.
             const auto& entries = given.entries();
             const Activation activation{K, entries.empty() ? 0 : given.number(entries[0].first)};
-            return builder.add(activation_op, activation, {inputs[0]}, builder.type(inputs[0]));
+            return builder.add_node(activation_op, activation, inputs);
           }};
 }
 
@@ -64,7 +87,11 @@ Activation Activation::of(const Attrs& attrs) { return attrs.get_or_default<Acti
 
 std::string_view Activation::name() const { return kind_names.at(static_cast<std::size_t>(kind)); }
 
-const OpDef activation_op{"activation", forward, gradient};
+const OpDef activation_op{.name = "activation",
+                          .reference = forward,
+                          .gradient = gradient,
+                          .infer = like_input,
+                          .onnx = to_onnx};
 const OpDef activation_grad_op{"activation_grad", backward};
 
 }  // namespace convolt

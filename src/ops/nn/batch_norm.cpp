@@ -156,27 +156,35 @@ void inference_gradient(Backprop& backprop) {
        backprop.room_for_gradient(BatchNorm::bias)});
 }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
-  const TensorType x = builder.type(inputs[0]);
-  const int64_t channels = x.shape[1];
-  const TensorType by_channel{statistics_type(x.dtype), {channels}};
-  const ValueId weight = builder.parameter("weight", by_channel, 1, 1);
-  const ValueId bias = builder.parameter("bias", by_channel, 0, 0);
-  const ValueId mean = builder.statistic("running_mean", by_channel, 0);
-  const ValueId variance = builder.statistic("running_var", by_channel, 1);
-  const std::vector<ValueId> operands{inputs[0], weight, bias, mean, variance};
-  const NormSettings settings{keys.number("eps"), keys.number("momentum")};
-  if (!builder.training()) {
-    return builder.add(batch_norm_inference_op, settings, operands, x);
-  }
+/// In training it normalises by the batch's own statistics.
+void specialize(const Specialization& lowering) {
+  if (!lowering.training) return;
+  Node& node = lowering.node;
+  const TensorType x = lowering.graph.type(node.input());
   if (x.extents().rows() == 1) {
     fail(ErrorCode::invalid_argument,
          "its input {} has a single value in each channel, so there is no variance to train with; "
          "expected a batch of 2 or more",
          to_string(x.shape));
   }
-  const ValueId moments = builder.graph().add_value({by_channel.dtype, {2, channels}});
-  return builder.add(batch_norm_op, settings, operands, x, {moments, mean, variance});
+  node.op = &batch_norm_op;
+  node.outputs = {node.output(),
+                  lowering.graph.add_value({statistics_type(x.dtype), {2, x.shape[1]}}),
+                  node.input(BatchNorm::running_mean), node.input(BatchNorm::running_var)};
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  return {onnx.add("BatchNormalization", in, {{"epsilon", problem.attrs.get<NormSettings>().eps}})};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Shape channels{builder.type(inputs[0]).shape[1]};
+  return builder.add_node(
+      batch_norm_inference_op, NormSettings{keys.number("eps"), keys.number("momentum")},
+      {inputs[0], builder.parameter("weight", ParameterRole::scale, channels, 1, 1),
+       builder.parameter("bias", ParameterRole::shift, channels, 0, 0),
+       builder.parameter("running_mean", ParameterRole::statistic, channels, 0, 0),
+       builder.parameter("running_var", ParameterRole::statistic, channels, 1, 1)});
 }
 
 const LayerDefs layers{{"batch_norm",
@@ -186,7 +194,12 @@ const LayerDefs layers{{"batch_norm",
 }  // namespace
 
 const OpDef batch_norm_op{"batch_norm", forward, gradient};
-const OpDef batch_norm_inference_op{"batch_norm_inference", infer, inference_gradient};
+const OpDef batch_norm_inference_op{.name = "batch_norm_inference",
+                                    .reference = infer,
+                                    .gradient = inference_gradient,
+                                    .infer = like_input,
+                                    .specialize = specialize,
+                                    .onnx = to_onnx};
 const OpDef batch_norm_inference_grad_op{"batch_norm_inference_grad", inference_backward};
 const OpDef batch_norm_grad_op{"batch_norm_grad", backward};
 

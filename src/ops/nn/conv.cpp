@@ -80,24 +80,72 @@ void transposed_gradient(Backprop& backprop) {
 
 int64_t flops(const Problem& problem) { return Convolution::of(problem).flops(); }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+Types infer(const Problem& problem) {
+  const TensorType& x = problem.input();
+  const Window window = problem.attrs.get<ConvSettings>().window;
+  return {x.with(window.output_shape(x.shape[0], problem.input(Weighted::weight).shape[0]))};
+}
+
+Types infer_transposed(const Problem& problem) {
+  const auto [window, groups] = problem.attrs.get<ConvSettings>();
+  const TensorType& x = problem.input();
+  return {x.with(joined({x.shape[0], problem.input(Weighted::weight).shape[1] * groups},
+                        window.each(&WindowAxis::in)))};
+}
+
+Keys onnx_attributes(const Convolution& conv) {
+  const Window& window = conv.window;
+  return window.to_onnx(window.each(&WindowAxis::before), window.each(&WindowAxis::after))
+      .set("dilations", window.each(&WindowAxis::dilation))
+      .set("group", conv.groups);
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  return {onnx.add("Conv", in, onnx_attributes(Convolution::of(problem)))};
+}
+
+/// ONNX Runtime takes no output padding of a stride or more, so whole strides of it become zeros
+/// after the input.
+OnnxNames transposed_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const Convolution conv = Convolution::of(problem);
+  Ints strides;
+  Ints rest;
+  for (const WindowAxis& axis : conv.window.axes()) {
+    strides.push_back(-axis.overhang() / axis.stride);
+    rest.push_back(-axis.overhang() % axis.stride);
+  }
+  const Ints none(strides.size(), 0);
+  const std::string x = strides == none ? in[0] : onnx.padded(in[0], none, strides, 0);
+  return {onnx.add("ConvTranspose", {x, in[1]}, onnx_attributes(conv).set("output_padding", rest))};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const Window window = Window::from_keys(keys, x.shape);
   const int64_t channels = keys.integer("channels");
   const int64_t groups = checked_groups(keys, x.shape[1]);
   const Shape weight =
       with_batch(channels, with_batch(x.shape[1] / groups, window.each(&WindowAxis::kernel)));
-  return builder.add(conv_op, ConvSettings{window, groups},
-                     weighted_inputs(builder, inputs[0], weight, keys.flag("bias")),
-                     x.with(window.output_shape(x.shape[0], channels)));
+  return builder.add_node(conv_op, ConvSettings{window, groups},
+                          weighted_inputs(builder, inputs[0], weight, keys.flag("bias")));
 }
 
 const LayerDefs layers{{"conv", conv_keys({}), build}};
 
 }  // namespace
 
-const OpDef conv_op{"conv", forward, gradient, flops};
-const OpDef conv_data_grad_op{"conv_data_grad", data_grad, transposed_gradient, flops};
+const OpDef conv_op{.name = "conv",
+                    .reference = forward,
+                    .gradient = gradient,
+                    .flops = flops,
+                    .infer = infer,
+                    .onnx = to_onnx};
+const OpDef conv_data_grad_op{.name = "conv_data_grad",
+                              .reference = data_grad,
+                              .gradient = transposed_gradient,
+                              .flops = flops,
+                              .infer = infer_transposed,
+                              .onnx = transposed_to_onnx};
 const OpDef masked_data_grad_op{"masked_data_grad", masked_data_grad, nullptr, flops};
 const OpDef conv_weight_grad_op{"conv_weight_grad", weight_grad, nullptr, flops};
 

@@ -21,6 +21,10 @@ void bias_gradient(Backprop& backprop) {
   backprop.pass_on(0, backprop.output_gradient());
 }
 
+OnnxNames bias_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  return {onnx.add("Add", {in[0], onnx.by_channel(in[1], problem.input())})};
+}
+
 Shape output_shape(const Keys& keys, const Shape& input) {
   // A window over any input that is large enough tells the keys of each axis.
   Shape shape = input;
@@ -50,7 +54,7 @@ Shape output_shape(const Keys& keys, const Shape& input) {
 /// A transposed convolution is the data gradient of the convolution that it undoes. With an
 /// `output_padding` of a stride or more, that convolution stops short of its input's end: it has
 /// fewer outputs than would fit.
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const TensorType y = x.with(output_shape(keys, x.shape));
   Window window = Window::from_keys(keys, y.shape);
@@ -58,13 +62,13 @@ ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> 
   const Shape shape =
       with_batch(x.shape[1], with_batch(y.shape[1] / groups, window.each(&WindowAxis::kernel)));
   const double bound = 1 / std::sqrt(static_cast<double>(element_count(without_batch(shape))));
-  const ValueId weight = builder.parameter("weight", {x.dtype, shape}, -bound, bound);
+  const ValueId weight = builder.parameter("weight", ParameterRole::weight, shape, -bound, bound);
   for (int i = 0; i < window.rank; ++i) window.axis(i).out = x.shape[2 + i];
   const ValueId product =
-      builder.add(conv_data_grad_op, ConvSettings{window, groups}, {inputs[0], weight}, y);
-  if (!keys.flag("bias")) return product;
-  const ValueId bias = builder.parameter("bias", {x.dtype, {y.shape[1]}}, -bound, bound);
-  return builder.add(add_bias_op, {}, {product, bias}, y);
+      builder.add(conv_data_grad_op, ConvSettings{window, groups}, {inputs[0], weight});
+  if (!keys.flag("bias")) return {product};
+  const ValueId bias = builder.parameter("bias", ParameterRole::bias, {y.shape[1]}, -bound, bound);
+  return builder.add_node(add_bias_op, {}, {product, bias});
 }
 
 const LayerDefs layers{
@@ -72,7 +76,11 @@ const LayerDefs layers{
 
 }  // namespace
 
-const OpDef add_bias_op{"add_bias", add_bias, bias_gradient};
+const OpDef add_bias_op{.name = "add_bias",
+                        .reference = add_bias,
+                        .gradient = bias_gradient,
+                        .infer = like_input,
+                        .onnx = bias_to_onnx};
 
 Ints implied_after(const Window& window) {
   Ints after;

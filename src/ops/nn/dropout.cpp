@@ -26,17 +26,30 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
-  if (!builder.training() || keys.number("p") == 0) return inputs[0];
-  return builder.add(dropout_op, {DropoutSettings{keys.number("p"), builder.index()}, BatchSlice{}},
-                     {inputs[0], state_of(builder.graph())}, builder.type(inputs[0]));
+void specialize(const Specialization& lowering) {
+  Node& node = lowering.node;
+  if (lowering.training) {
+    node.set_input(1, state_of(lowering.graph));
+  } else {
+    node.op = nullptr;
+  }
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  if (keys.number("p") == 0) return inputs;
+  return builder.add_node(
+      dropout_op, {DropoutSettings{keys.number("p"), builder.site()}, BatchSlice{}}, inputs);
 }
 
 const LayerDefs layers{{"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build}};
 
 }  // namespace
 
-const OpDef dropout_op{"dropout", forward, gradient};
+const OpDef dropout_op{.name = "dropout",
+                       .reference = forward,
+                       .gradient = gradient,
+                       .infer = like_input,
+                       .specialize = specialize};
 
 DropoutMask DropoutMask::of(const Problem& problem) {
   const auto [p, site] = problem.attrs.get<DropoutSettings>();

@@ -78,19 +78,42 @@ void gradient(Backprop& backprop) {
        backprop.room_for_gradient(GroupNorm::bias)});
 }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+Types infer(const Problem& problem) {
+  const TensorType& x = problem.input();
+  const int64_t groups = problem.attrs.get<GroupNormSettings>().groups;
+  return {x, {statistics_type(x.dtype), {x.shape[0] * groups, 2}}};
+}
+
+/// Each group becomes a channel of an instance norm.
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const TensorType& x = problem.input();
+  const auto [groups, eps] = problem.attrs.get<GroupNormSettings>();
+  // A size of 0 keeps the batch.
+  const auto reshaped = [&](const std::string& value, const Shape& example) {
+    return onnx.add("Reshape", {value, onnx.integers(with_batch(0, example))});
+  };
+  const std::string normal =
+      onnx.add("InstanceNormalization",
+               {reshaped(in[0], {groups, -1}),
+                onnx.constant(Tensor::from(std::vector(groups, 1.0F), {groups})),
+                onnx.constant(Tensor({groups}))},
+               {{"epsilon", eps}});
+  const std::string scaled =
+      onnx.add("Mul", {reshaped(normal, without_batch(x.shape)), onnx.by_channel(in[1], x)});
+  return {onnx.add("Add", {scaled, onnx.by_channel(in[2], x)})};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t groups = keys.integer("groups");
   if (x.shape[1] % groups != 0) {
     fail(ErrorCode::invalid_model, "'groups' is {}; expected a divisor of the input's {} channels",
          groups, x.shape[1]);
   }
-  const TensorType by_channel{statistics_type(x.dtype), {x.shape[1]}};
-  const ValueId weight = builder.parameter("weight", by_channel, 1, 1);
-  const ValueId bias = builder.parameter("bias", by_channel, 0, 0);
-  const ValueId moments = builder.graph().add_value({by_channel.dtype, {x.shape[0] * groups, 2}});
-  return builder.add(group_norm_op, GroupNormSettings{groups, keys.number("eps")},
-                     {inputs[0], weight, bias}, x, {moments});
+  return {
+      builder.add(group_norm_op, GroupNormSettings{groups, keys.number("eps")},
+                  {inputs[0], builder.parameter("weight", ParameterRole::scale, {x.shape[1]}, 1, 1),
+                   builder.parameter("bias", ParameterRole::shift, {x.shape[1]}, 0, 0)})};
 }
 
 const LayerDefs layers{
@@ -98,7 +121,11 @@ const LayerDefs layers{
 
 }  // namespace
 
-const OpDef group_norm_op{"group_norm", forward, gradient};
+const OpDef group_norm_op{.name = "group_norm",
+                          .reference = forward,
+                          .gradient = gradient,
+                          .infer = infer,
+                          .onnx = to_onnx};
 const OpDef group_norm_grad_op{"group_norm_grad", backward};
 
 }  // namespace convolt

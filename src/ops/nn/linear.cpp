@@ -31,13 +31,22 @@ int64_t flops(const Problem& problem) {
   return 2 * p.m * p.n * p.k;
 }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+Types infer(const Problem& problem) {
+  const TensorType& x = problem.input();
+  return {x.with(Shape{x.shape[0], problem.input(Weighted::weight).shape[0]})};
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem&, const OnnxNames& in) {
+  return {onnx.add("Gemm", in, {{"transB", true}})};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   expect_features(x);
   const int64_t features = keys.integer("features");
-  return builder.add(linear_op, {},
-                     weighted_inputs(builder, inputs[0], {features, x.shape[1]}, keys.flag("bias")),
-                     x.with(Shape{x.shape[0], features}));
+  return builder.add_node(
+      linear_op, {},
+      weighted_inputs(builder, inputs[0], {features, x.shape[1]}, keys.flag("bias")));
 }
 
 const LayerDefs layers{
@@ -45,7 +54,12 @@ const LayerDefs layers{
 
 }  // namespace
 
-const OpDef linear_op{"linear", multiply, gradient, flops};
+const OpDef linear_op{.name = "linear",
+                      .reference = multiply,
+                      .gradient = gradient,
+                      .flops = flops,
+                      .infer = infer,
+                      .onnx = to_onnx};
 const OpDef linear_data_grad_op{"linear_data_grad", multiply, nullptr, flops};
 const OpDef linear_weight_grad_op{"linear_weight_grad", multiply, nullptr, flops};
 

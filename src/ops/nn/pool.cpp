@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include <cmath>
 #include "ops/definition.hpp"
 
 namespace convolt {
@@ -70,6 +71,73 @@ void avg_gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
+Types infer(const Problem& problem) {
+  const TensorType& x = problem.input();
+  return {x.with(problem.attrs.get<PoolSettings>().window.output_shape(x.shape[0], x.shape[1]))};
+}
+
+void specialize_max(const Specialization& lowering) {
+  if (lowering.training) keep_winners(lowering.graph, lowering.node);
+}
+
+/// A pool's window with `ceil` turned into padding, since runtimes differ on ONNX's `ceil_mode`.
+struct OnnxPool {
+  explicit OnnxPool(const Problem& problem)
+      : window(problem.attrs.get<PoolSettings>().window),
+        before(window.each(&WindowAxis::before)),
+        none(window.rank, 0) {
+    for (const WindowAxis& axis : window.axes()) {
+      extra.push_back(std::max<int64_t>(axis.overhang(), 0));
+      after.push_back(axis.after + extra.back());
+      is_global = is_global && axis.kernel == axis.in && axis.span() == axis.in &&
+                  axis.before + after.back() == 0;
+      pads_a_kernel = pads_a_kernel || std::max(axis.before, after.back()) >= axis.kernel;
+    }
+  }
+
+  Window window;
+  Ints before;
+  Ints after;  ///< With `extra`.
+  Ints extra;
+  Ints none;
+  bool is_global = true;
+  bool pads_a_kernel = false;  ///< Dilation allows this, but ONNX Runtime doesn't.
+};
+
+OnnxNames max_pool_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  OnnxPool pool(problem);
+  if (pool.is_global) return {onnx.add("GlobalMaxPool", in)};
+  std::string x = in[0];
+  if (pool.pads_a_kernel) {
+    x = onnx.padded(x, pool.before, pool.after, -INFINITY);
+    pool.before = pool.after = pool.none;
+  }
+  return {onnx.add("MaxPool", {x},
+                   pool.window.to_onnx(pool.before, pool.after)
+                       .set("dilations", pool.window.each(&WindowAxis::dilation)))};
+}
+
+OnnxNames avg_pool_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const OnnxPool pool(problem);
+  if (pool.is_global) return {onnx.add("GlobalAveragePool", in)};
+  const bool counts = problem.attrs.get<PoolSettings>().count_padding;
+  std::string mean =
+      onnx.add("AveragePool", in,
+               pool.window.to_onnx(pool.before, pool.after).set("count_include_pad", counts));
+  if (!counts || pool.extra == pool.none) return {mean};
+
+  // What hangs over was counted too, so the last windows are scaled back.
+  const Window& w = pool.window;
+  Tensor factors(w.each(&WindowAxis::out));
+  for (int64_t i = 0; i < factors.size(); ++i) {
+    const int64_t counted = w.depth.count(i / w.width.out / w.height.out, true) *
+                            w.height.count(i / w.width.out % w.height.out, true) *
+                            w.width.count(i % w.width.out, true);
+    factors.values()[i] = static_cast<float>(w.volume()) / static_cast<float>(counted);
+  }
+  return {onnx.add("Mul", {mean, onnx.constant(factors)})};
+}
+
 Window pool_window(const Keys& keys, const Shape& input) {
   const Window window = Window::from_keys(keys, input);
   for (const WindowAxis& axis : window.axes()) {
@@ -91,27 +159,21 @@ Window pool_window(const Keys& keys, const Shape& input) {
   return window;
 }
 
-ValueId build_max(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
-  const TensorType x = builder.type(inputs[0]);
-  const Window window = pool_window(keys, x.shape);
-  const TensorType y = x.with(window.output_shape(x.shape[0], x.shape[1]));
-  const ValueId winners =
-      builder.training() ? builder.graph().add_value(y.with(winner_type(window))) : no_value;
-  return builder.add(max_pool_op, PoolSettings{window, keys.text("nan") == "ignore"}, {inputs[0]},
-                     y, {winners});
+ValueIds build_max(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Window window = pool_window(keys, builder.type(inputs[0]).shape);
+  return builder.add_node(max_pool_op, PoolSettings{window, keys.text("nan") == "ignore"}, inputs);
 }
 
-ValueId build_avg(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
-  const TensorType x = builder.type(inputs[0]);
-  const Window window = pool_window(keys, x.shape);
-  return builder.add(avg_pool_op,
-                     PoolSettings{.window = window, .count_padding = keys.flag("count_padding")},
-                     {inputs[0]}, x.with(window.output_shape(x.shape[0], x.shape[1])));
+ValueIds build_avg(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Window window = pool_window(keys, builder.type(inputs[0]).shape);
+  return builder.add_node(
+      avg_pool_op, PoolSettings{.window = window, .count_padding = keys.flag("count_padding")},
+      inputs);
 }
 
 /// A global pool is an ordinary one whose window is its whole input.
 template <auto Build>
-ValueId build_global(LayerBuilder& builder, const Keys&, std::span<const ValueId> inputs) {
+ValueIds build_global(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
   const Shape shape = builder.type(inputs[0]).shape;
   return Build(builder,
                {{"kernel", without_batch(without_batch(shape))},
@@ -140,10 +202,24 @@ const LayerDefs layers{
 
 }  // namespace
 
-const OpDef max_pool_op{"max_pool", max_forward, max_gradient};
+const OpDef max_pool_op{.name = "max_pool",
+                        .reference = max_forward,
+                        .gradient = max_gradient,
+                        .infer = infer,
+                        .specialize = specialize_max,
+                        .onnx = max_pool_to_onnx};
 const OpDef max_pool_grad_op{"max_pool_grad", max_backward};
-const OpDef avg_pool_op{"avg_pool", avg_forward, avg_gradient};
+const OpDef avg_pool_op{.name = "avg_pool",
+                        .reference = avg_forward,
+                        .gradient = avg_gradient,
+                        .infer = infer,
+                        .onnx = avg_pool_to_onnx};
 const OpDef avg_pool_grad_op{"avg_pool_grad", avg_backward};
+
+void keep_winners(Graph& graph, Node& pool) {
+  const DType dtype = winner_type(pool.attrs.get<PoolSettings>().window);
+  pool.set_output(1, graph.add_value(graph.type(pool.output()).with(dtype)));
+}
 
 void pool_maxima(const Window& window, bool ignore_nan, std::span<const double> x,
                  std::span<double> y, std::span<double> winners) {

@@ -29,6 +29,9 @@ inline DType winner_type(const Window& window) {
   return window.volume() <= 256 ? DType::u8 : DType::i32;
 }
 
+/// Gives a node of `max_pool_op` the output that its gradient needs.
+void keep_winners(Graph& graph, Node& pool);
+
 /// Whether `value` replaces the best so far, so that a tie goes to the first. Only a window of
 /// nothing else gives NaN under `ignore_nan`.
 template <class T>

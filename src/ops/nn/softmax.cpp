@@ -51,8 +51,13 @@ void gradient(Backprop& backprop) {
                {backprop.output_gradient(), backprop.node().output()}, {backprop.gradient_for(0)});
 }
 
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const auto [axis, log] = problem.attrs.get<SoftmaxSettings>();
+  return {onnx.add(log ? "LogSoftmax" : "Softmax", in, {{"axis", axis}})};
+}
+
 template <bool Log>
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t given = keys.integer("axis");
   const int64_t axis = given < 0 ? given + x.rank() : given;
@@ -60,7 +65,7 @@ ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> 
     fail(ErrorCode::invalid_model, "'axis' is {}; expected {} to {} for the input {} and its batch",
          given, -x.rank(), x.rank() - 1, to_string(without_batch(x.shape)));
   }
-  return builder.add(softmax_op, SoftmaxSettings{axis, Log}, {inputs[0]}, x);
+  return builder.add_node(softmax_op, SoftmaxSettings{axis, Log}, inputs);
 }
 
 const Key axis_key{"axis", KeyKind::integer, int64_t{1}, -5, 4};
@@ -70,7 +75,11 @@ const LayerDefs layers{{"softmax", {axis_key}, build<false>},
 
 }  // namespace
 
-const OpDef softmax_op{"softmax", forward, gradient};
+const OpDef softmax_op{.name = "softmax",
+                       .reference = forward,
+                       .gradient = gradient,
+                       .infer = like_input,
+                       .onnx = to_onnx};
 const OpDef softmax_grad_op{"softmax_grad", backward};
 
 Lines Lines::of(const TensorType& type, int64_t axis) {

@@ -98,31 +98,60 @@ void update_rows(Operands& operands) {
   }
 }
 
-ValueId build_embedding(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+Types infer_rows(const Problem& problem) {
+  const TensorType& table = problem.input(1);
+  const int64_t rows =
+      problem.input().present() ? problem.input().size() : problem.attrs.get<RowRange>().count;
+  return {table.with(with_batch(rows, without_batch(table.shape)))};
+}
+
+void specialize_rows(const Specialization& lowering) {
+  lowering.graph.values[lowering.node.output()].type.dtype = lowering.dtype;
+}
+
+/// With indices, the rows keep their axes until the `reshape` that follows.
+OnnxNames rows_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  if (problem.input().present()) return {onnx.add("Gather", {in[1], in[0]})};
+  const auto [first, count] = problem.attrs.get<RowRange>();
+  if (count == problem.input(1).shape[0]) return in;
+  return {onnx.add("Slice", {in[0], onnx.integers({first}), onnx.integers({first + count})})};
+}
+
+ValueIds build_embedding(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType indices = builder.type(inputs[0]);
   if (indices.dtype != DType::i32 || indices.rank() > 4) {
     fail(ErrorCode::invalid_model,
          "it takes indices with 1 to 3 axes, so it has to read a network's input");
   }
+  const int64_t count = keys.integer("count");
   const int64_t features = keys.integer("features");
+  builder.limit_indices(inputs[0], count);
   // With a deviation of 1, as PyTorch's has.
-  const ValueId table = builder.parameter("weight", {DType::f32, {keys.integer("count"), features}},
-                                          -std::numbers::sqrt3, std::numbers::sqrt3);
-  const TensorType rows{builder.dtype(), {indices.size(), features}};
-  Shape shape = indices.shape;
-  shape.insert(shape.begin() + 1, features);
-  return builder.add(reshape_op, {}, {builder.add(take_rows_op, {}, {inputs[0], table}, rows)},
-                     rows.with(shape));
+  const ValueId table = builder.parameter("weight", ParameterRole::weight, {count, features},
+                                          -std::numbers::sqrt3, std::numbers::sqrt3, true);
+  const ValueId rows = builder.add(take_rows_op, {}, {inputs[0], table});
+  const ValueId by_place = builder.add(
+      reshape_op, ReshapeSettings{joined(without_batch(indices.shape), {features})}, {rows});
+  Ints order{0, indices.rank()};  // The features become the channels.
+  for (int axis = 1; axis < indices.rank(); ++axis) order.push_back(axis);
+  return builder.add_node(permute_op, PermuteSettings{order}, {by_place});
 }
 
-const LayerDefs layers{{"embedding",
-                        {{"count", KeyKind::integer, {}, 1}, {"features", KeyKind::integer, {}, 1}},
-                        build_embedding}};
+const LayerDefs layers{
+    {.name = "embedding",
+     .keys = {{"count", KeyKind::integer, {}, 1}, {"features", KeyKind::integer, {}, 1}},
+     .build = build_embedding,
+     .takes_indices = true}};
 
 }  // namespace
 
 const OpDef load_indices_op{"load_indices", load_indices};
-const OpDef take_rows_op{"take_rows", take_rows, take_rows_gradient};
+const OpDef take_rows_op{.name = "take_rows",
+                         .reference = take_rows,
+                         .gradient = take_rows_gradient,
+                         .infer = infer_rows,
+                         .specialize = specialize_rows,
+                         .onnx = rows_to_onnx};
 const OpDef sort_indices_op{"sort_indices", sort_indices};
 const OpDef sum_rows_op{"sum_rows", sum_rows};
 const OpDef update_rows_op{"update_rows", update_rows};
@@ -143,18 +172,14 @@ Table Table::in(const Operands& operands, int slot, int which) {
   });
 }
 
-bool has_tables(const Layer& layer) {
-  return layer.def->name == "embedding" || layer.def->name == "nce";
-}
-
-RowGradients::RowGradients(Graph& graph, std::string layer, ValueId indices)
+RowGradients::RowGradients(Graph& graph, std::string layer, ValueId indices, IndexList kind)
     : graph_(graph), layer_(std::move(layer)) {
   const TensorType list{DType::i32, {graph.type(indices).size()}};
   // With nothing but bound outputs, it can run on a lane of its own.
   sorted_ = graph.bound(rows_binding(layer_), list);
   places_ = graph.bound(layer_ + ":places", list);
   graph.nodes.push_back(
-      {&sort_indices_op, {}, {indices}, {sorted_, places_}, Segment::backward, layer_});
+      {&sort_indices_op, kind, {indices}, {sorted_, places_}, Segment::backward, layer_});
 }
 
 ValueId RowGradients::add(ValueId table, ValueId plain, ValueId factors, ValueId scaled,

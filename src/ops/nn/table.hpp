@@ -67,6 +67,13 @@ CONVOLT_ATTRIBUTE(RowRange, first, count)
 /// its `RowRange`.
 extern const OpDef take_rows_op;
 
+/// What ranks have to know to join their lists of indices.
+struct IndexList {
+  int64_t shared = 0;      ///< So many come last, and belong to no single example.
+  bool from_loss = false;  ///< The rows' gradients come straight from a loss, not through a layer.
+};
+CONVOLT_ATTRIBUTE(IndexList, shared, from_loss)
+
 /// (indices) -> the same in order, and the place that each had. Equal ones keep their order.
 extern const OpDef sort_indices_op;
 
@@ -121,16 +128,13 @@ struct RowStep {
   }
 };
 
-/// Whether the layer's parameters are tables.
-bool has_tables(const Layer& layer);
-
 /// The binding of the sorted indices of a layer's gradients.
 inline std::string rows_binding(const std::string& layer) { return layer + ":rows"; }
 
 /// Adds the backward nodes that make the gradients of one layer's tables.
 class RowGradients {
  public:
-  RowGradients(Graph& graph, std::string layer, ValueId indices);
+  RowGradients(Graph& graph, std::string layer, ValueId indices, IndexList kind = {});
 
   /// See SumRows. Returns the sums, which have the table's `gradient_binding`.
   ValueId add(ValueId table, ValueId plain, ValueId factors = no_value, ValueId scaled = no_value,

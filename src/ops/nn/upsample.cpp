@@ -26,7 +26,24 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
+Types infer(const Problem& problem) {
+  TensorType y = problem.input();
+  const Ints factors = problem.attrs.get<UpsampleSettings>().factors;
+  for (std::size_t i = 0; i < factors.size(); ++i) y.shape[2 + i] *= factors[i];
+  return {y};
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const auto [factors, linear] = problem.attrs.get<UpsampleSettings>();
+  const Tensor scales = Tensor::from(joined({1, 1}, factors), {problem.input().rank()});
+  return {onnx.add(
+      "Resize", {in[0], "", onnx.constant(scales.to(DType::f32))},
+      {{"mode", std::string(linear ? "linear" : "nearest")},
+       {"coordinate_transformation_mode", std::string(linear ? "half_pixel" : "asymmetric")},
+       {"nearest_mode", std::string("floor")}})};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   TensorType y = builder.type(inputs[0]);
   const Ints factors = for_each_axis(keys, "scale", spatial_rank(y.shape));
   for (std::size_t i = 0; i < factors.size(); ++i) {
@@ -36,8 +53,8 @@ ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> 
     fail(ErrorCode::invalid_model, "its output would be {}; expected fewer than 2^30 positions",
          to_string(without_batch(y.shape)));
   }
-  return builder.add(upsample_op, UpsampleSettings{factors, keys.text("mode") == "linear"},
-                     {inputs[0]}, y);
+  return builder.add_node(upsample_op, UpsampleSettings{factors, keys.text("mode") == "linear"},
+                          inputs);
 }
 
 const Key mode_key{.name = "mode",
@@ -49,7 +66,11 @@ const LayerDefs layers{{"upsample", {{"scale", KeyKind::axes, Ints{2}, 1}, mode_
 
 }  // namespace
 
-const OpDef upsample_op{"upsample", resample, gradient};
+const OpDef upsample_op{.name = "upsample",
+                        .reference = resample,
+                        .gradient = gradient,
+                        .infer = infer,
+                        .onnx = to_onnx};
 const OpDef upsample_grad_op{"upsample_grad", resample};
 
 std::vector<Resampling> Resampling::of(const Problem& problem) {

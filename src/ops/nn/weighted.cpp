@@ -17,12 +17,13 @@ void sum_channels(Operands& operands) {
 
 const OpDef channel_sum_op{"channel_sum", sum_channels};
 
-std::vector<ValueId> weighted_inputs(LayerBuilder& builder, ValueId x, const Shape& weight,
+std::vector<ValueId> weighted_inputs(ModuleBuilder& builder, ValueId x, const Shape& weight,
                                      bool has_bias) {
-  const DType dtype = builder.type(x).dtype;
   const double bound = 1 / std::sqrt(static_cast<double>(element_count(without_batch(weight))));
-  std::vector<ValueId> inputs{x, builder.parameter("weight", {dtype, weight}, -bound, bound)};
-  if (has_bias) inputs.push_back(builder.parameter("bias", {dtype, {weight[0]}}, -bound, bound));
+  std::vector<ValueId> inputs{
+      x, builder.parameter("weight", ParameterRole::weight, weight, -bound, bound)};
+  if (has_bias)
+    inputs.push_back(builder.parameter("bias", ParameterRole::bias, {weight[0]}, -bound, bound));
   return inputs;
 }
 

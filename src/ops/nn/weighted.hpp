@@ -18,9 +18,9 @@ struct Weighted {
 /// (dy) -> its sum for each channel: the gradient of a bias.
 extern const OpDef channel_sum_op;
 
-/// Declares the weight and, if `has_bias`, the bias, in x's type and with PyTorch's
+/// Declares the weight and, if `has_bias`, the bias, with PyTorch's
 /// initialisation. Returns the node's inputs.
-std::vector<ValueId> weighted_inputs(LayerBuilder& builder, ValueId x, const Shape& weight,
+std::vector<ValueId> weighted_inputs(ModuleBuilder& builder, ValueId x, const Shape& weight,
                                      bool has_bias);
 
 /// For reference loops: turns the product in `y`, a tensor of `type`, into the final value.

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "ir/onnx_graph.hpp"
 
 namespace convolt {
 namespace {
@@ -86,6 +87,12 @@ Ints Window::each(int64_t WindowAxis::*field) const {
   Ints values;
   for (const WindowAxis& axis : axes()) values.push_back(axis.*field);
   return values;
+}
+
+Keys Window::to_onnx(const Ints& before, const Ints& after) const {
+  return {{"kernel_shape", each(&WindowAxis::kernel)},
+          {"strides", each(&WindowAxis::stride)},
+          {"pads", joined(before, after)}};
 }
 
 Shape Window::output_shape(int64_t batch, int64_t channels) const {

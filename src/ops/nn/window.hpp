@@ -3,6 +3,7 @@
 #include <span>
 
 #include "ir/attrs.hpp"
+#include "ir/keys.hpp"
 #include "ir/layer.hpp"
 
 namespace convolt {
@@ -30,6 +31,9 @@ struct WindowAxis {
   CONVOLT_HOST_DEVICE int64_t source(int64_t o, int64_t k) const {
     return o * stride - before + k * dilation;
   }
+
+  /// How far the last window reaches beyond the padding. It is negative if it stops short.
+  int64_t overhang() const { return source(out - 1, kernel - 1) + 1 - in - after; }
 
   /// How many values output `o` of an average is divided by. Declared padding may count; what a
   /// last window of `ceil` hangs over beyond it never does.
@@ -69,6 +73,9 @@ struct Window {
 
   /// One field of each of `axes()`: `each(&WindowAxis::stride)`.
   Ints each(int64_t WindowAxis::*field) const;
+
+  /// The kernel, the strides and this padding, as ONNX's attributes.
+  Keys to_onnx(const Ints& before, const Ints& after) const;
 
   Shape output_shape(int64_t batch, int64_t channels) const;
 

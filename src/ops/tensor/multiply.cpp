@@ -44,9 +44,19 @@ void gradient(Backprop& backprop) {
   }
 }
 
-ValueId build(LayerBuilder& builder, const Keys&, std::span<const ValueId> inputs) {
+Types infer(const Problem& problem) {
+  return {problem.input().with(widest(problem.input(0).shape, problem.input(1).shape))};
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const int rank = problem.output().rank();
+  return {onnx.add("Mul", {onnx.with_axes(in[0], problem.input(0).rank(), rank),
+                           onnx.with_axes(in[1], problem.input(1).rank(), rank)})};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
   ValueId product = inputs[0];
-  for (const ValueId input : inputs.subspan(1)) {
+  for (const ValueId input : std::span(inputs).subspan(1)) {
     const TensorType a = builder.type(product);
     const Shape b = builder.type(input).shape;
     for (std::size_t i = 0; i < std::min(a.shape.size(), b.size()); ++i) {
@@ -54,16 +64,20 @@ ValueId build(LayerBuilder& builder, const Keys&, std::span<const ValueId> input
       fail(ErrorCode::invalid_model, "it reads {} and {}; expected sizes that are equal or 1",
            to_string(without_batch(a.shape)), to_string(without_batch(b)));
     }
-    product = builder.add(multiply_op, {}, {product, input}, a.with(widest(a.shape, b)));
+    product = builder.add(multiply_op, {}, {product, input});
   }
-  return product;
+  return {product};
 }
 
 const LayerDefs layers{{.name = "mul", .build = build, .joins = true}};
 
 }  // namespace
 
-const OpDef multiply_op{"multiply", multiply, gradient};
+const OpDef multiply_op{.name = "multiply",
+                        .reference = multiply,
+                        .gradient = gradient,
+                        .infer = infer,
+                        .onnx = to_onnx};
 
 Shape product_shape(const Problem& problem) {
   return widest(widest(problem.input(0).shape, problem.input(1).shape), problem.output().shape);

@@ -18,9 +18,19 @@ void gradient(Backprop& backprop) {
   backprop.add(pixel_shuffle_grad_op, {}, {backprop.output_gradient()}, {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
-  const TensorType x = builder.type(inputs[0]);
-  const Shape example = without_batch(x.shape);
+Types infer(const Problem& problem) {
+  const Shape& x = problem.input().shape;
+  const int64_t r = problem.attrs.get<PixelShuffleSettings>().scale;
+  return {problem.input().with(Shape{x[0], x[1] / (r * r), x[2] * r, x[3] * r})};
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const int64_t scale = problem.attrs.get<PixelShuffleSettings>().scale;
+  return {onnx.add("DepthToSpace", in, {{"blocksize", scale}, {"mode", std::string("CRD")}})};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Shape example = without_batch(builder.type(inputs[0]).shape);
   const int64_t r = keys.integer("scale");
   if (example.size() != 3 || example[0] % (r * r) != 0 || element_count(example) > INT32_MAX) {
     fail(ErrorCode::invalid_model,
@@ -28,15 +38,18 @@ ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> 
          "multiple of {}",
          to_string(example), r * r);
   }
-  const Shape shape{x.shape[0], example[0] / (r * r), example[1] * r, example[2] * r};
-  return builder.add(pixel_shuffle_op, {}, {inputs[0]}, x.with(shape));
+  return builder.add_node(pixel_shuffle_op, PixelShuffleSettings{r}, inputs);
 }
 
 const LayerDefs layers{{"pixel_shuffle", {{"scale", KeyKind::integer, int64_t{2}, 1}}, build}};
 
 }  // namespace
 
-const OpDef pixel_shuffle_op{"pixel_shuffle", reference, gradient};
+const OpDef pixel_shuffle_op{.name = "pixel_shuffle",
+                             .reference = reference,
+                             .gradient = gradient,
+                             .infer = infer,
+                             .onnx = to_onnx};
 const OpDef pixel_shuffle_grad_op{"pixel_shuffle_grad", reference};
 
 PixelShuffle PixelShuffle::of(const Problem& problem, Layout layout) {

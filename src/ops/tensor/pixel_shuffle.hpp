@@ -5,6 +5,11 @@
 
 namespace convolt {
 
+struct PixelShuffleSettings {
+  int64_t scale = 1;  ///< r
+};
+CONVOLT_ATTRIBUTE(PixelShuffleSettings, scale)
+
 /// (x) -> y. Each run of r × r channels becomes one channel of an image r times as high and wide.
 extern const OpDef pixel_shuffle_op;
 

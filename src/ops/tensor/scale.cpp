@@ -19,15 +19,22 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-ValueId build(LayerBuilder& builder, const Keys& keys, std::span<const ValueId> inputs) {
-  return builder.add(scale_op, ScaleSettings{keys.number("factor")}, {inputs[0]},
-                     builder.type(inputs[0]));
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  return {onnx.add("Mul", {in[0], onnx.scalar(problem.attrs.get<ScaleSettings>().factor)})};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  return builder.add_node(scale_op, ScaleSettings{keys.number("factor")}, inputs);
 }
 
 const LayerDefs layers{{"scale", {{"factor", KeyKind::number, {}, -FLT_MAX, FLT_MAX}}, build}};
 
 }  // namespace
 
-const OpDef scale_op{"scale", forward, gradient};
+const OpDef scale_op{.name = "scale",
+                     .reference = forward,
+                     .gradient = gradient,
+                     .infer = like_input,
+                     .onnx = to_onnx};
 
 }  // namespace convolt

@@ -22,17 +22,15 @@ struct Dropout::Parts {
   DeviceState state;
   double rate;
   std::uint64_t seed;
-  std::vector<Layer> layers;
-  std::vector<std::unique_ptr<PreparedOperator>> by_spec;
+  Session session;
+  Staging staging;
+  std::optional<PreparedOperator> last;
 
+  /// Its program holds no memory, so a captured graph doesn't need it to stay in the cache.
   PreparedOperator& operator_for(const TensorSpec& spec) {
-    for (const auto& known : by_spec) {
-      if (known->operands()[0].spec.matches(spec)) return *known;
-    }
-    // Only on a GPU can a captured graph still need the others.
-    if (!state.stream().device().is_gpu()) by_spec.clear();
-    return *by_spec.emplace_back(std::make_unique<PreparedOperator>(
-        state, layers, std::vector{spec}, OperatorOptions{.training = true}));
+    if (last && last->operands()[0].spec.matches(spec)) return *last;
+    return last.emplace(session, staging, state, std::vector{spec},
+                        OperatorOptions{.training = true});
   }
 
   void apply(const DeviceTensor& from, const DeviceTensor& to, Blend blend, bool redraw) {
@@ -53,9 +51,9 @@ Dropout::Dropout(const DeviceStream& stream, double rate, std::uint64_t seed) {
   if (!(rate >= 0 && rate <= 1)) {
     fail(ErrorCode::invalid_argument, "dropout's rate is {}; expected 0 to 1", rate);
   }
-  std::vector<Layer> layers = operator_layers(fmt::format("dropout: {{p: {}}}", rate), 1);
-  DeviceState state(stream, {.seed = seed});
-  parts_ = std::make_unique<Parts>(Parts{std::move(state), rate, seed, std::move(layers)});
+  const auto module = layer_module(*LayerDefs::find("dropout"), {{"p", rate}}, {{1}});
+  parts_ = std::make_unique<Parts>(
+      Parts{DeviceState(stream, {.seed = seed}), rate, seed, operator_session(module, stream, {})});
 }
 
 Dropout::Dropout(Dropout&&) noexcept = default;

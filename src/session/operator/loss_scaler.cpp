@@ -5,7 +5,7 @@
 
 #include "core/fail.hpp"
 #include "core/internals.hpp"
-#include "frontends/yaml/layers.hpp"
+#include "frontends/yaml/recipe_keys.hpp"
 #include "ops/optim/step.hpp"
 #include "ops/tensor/utility.hpp"
 #include "runtime/device_tensors.hpp"

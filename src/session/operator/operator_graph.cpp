@@ -6,10 +6,9 @@
 #include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "frontends/yaml/architecture.hpp"
+#include "frontends/yaml/module_of.hpp"
 #include "ir/layer.hpp"
-#include "ir/layer_builder.hpp"
 #include "ops/nn/pool.hpp"
-#include "ops/nn/table.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/lower.hpp"
@@ -65,23 +64,19 @@ class Assembler {
     }
   }
 
-  void forward(std::span<const Layer> layers, bool training) {
-    if (const auto layer = std::ranges::find_if(layers, has_tables); layer != layers.end()) {
-      fail(ErrorCode::invalid_model, "'{}' keeps its weights in tables, which only a network has",
-           layer->def->name);
-    }
+  void forward(const Module& module, bool training) {
     const std::size_t first = graph_.nodes.size();
-    const Lowered lowered =
-        inputs_.size() == 1 ? lower(graph_, layers, inputs_[0], training) : join(layers[0]);
+    const DType dtype = graph_.type(inputs_[0]).dtype;
+    const ValueIds lowered = lower(graph_, module, inputs_, {training, dtype});
     for (std::size_t i = first; i < graph_.nodes.size(); ++i) ops_.push_back(graph_.nodes[i].op);
-    for (const ParameterDef& def : lowered.parameters) {
-      const bool pending = training && !def.trainable;
-      const ValueId value = graph_.bound(pending ? pending_binding(def.name) : def.name, def.type);
+    for (const ParameterDef& def : module.parameters) {
+      const bool pending = training && !def.is_trainable();
+      const ValueId value = graph_.bound(pending ? pending_binding(def.name) : def.name, {});
       graph_.values[value].binding.clear();
-      receive(short_name(def.name, lowered.parameters),
-              def.trainable ? Role::parameter : Role::statistic, value, layout_);
+      receive(short_name(def.name, module.parameters),
+              def.is_trainable() ? Role::parameter : Role::statistic, value, layout_);
     }
-    y_ = deliver("y", Role::output, lowered.outputs.back(), layout_, Segment::forward);
+    y_ = deliver("y", Role::output, lowered[module.outputs[0].value], layout_, Segment::forward);
     prune(graph_, {y_});
   }
 
@@ -91,9 +86,8 @@ class Assembler {
   /// Outside training, max pooling doesn't by itself keep what its gradient needs.
   void keep_winners() {
     for (Node& node : graph_.nodes) {
-      if (node.op != &max_pool_op || node.output(1) != no_value) continue;
-      const DType dtype = winner_type(node.attrs.get<PoolSettings>().window);
-      node.set_output(1, graph_.add_value(graph_.type(node.output()).with(dtype)));
+      if (node.op == &max_pool_op && node.output(1) == no_value)
+        convolt::keep_winners(graph_, node);
     }
   }
 
@@ -111,7 +105,7 @@ class Assembler {
     }
     const ValueId dy = graph_.add_value(graph_.type(y_));
     declare("dy", Role::output_gradient, dy, layout_);
-    const std::vector<ValueId> gradients = differentiate(graph_, y_, dy, sources);
+    const std::vector<ValueId> gradients = differentiate(graph_, {y_}, {dy}, sources);
     for (std::size_t i = 0; i < sources.size(); ++i) {
       if (gradients[i] == no_value) {
         fail(ErrorCode::invalid_model, "the operator's output doesn't depend on '{}'",
@@ -129,18 +123,6 @@ class Assembler {
   }
 
  private:
-  Lowered join(const Layer& layer) {
-    Lowered lowered;
-    LayerBuilder builder(graph_, lowered.parameters, layer.name, 0, false,
-                         graph_.type(inputs_[0]).dtype);
-    try {
-      lowered.outputs.push_back(layer.def->build(builder, {}, inputs_));
-    } catch (const Error& error) {
-      fail_in(fmt::format("{} '{}'", origin, layer.name), error);
-    }
-    return lowered;
-  }
-
   void declare(std::string name, Role role, ValueId value, Layout layout) {
     operands_.push_back({std::move(name), role, spec_of(graph_.type(value).with(layout))});
     values_.push_back(value);
@@ -181,7 +163,9 @@ class Assembler {
 
 }  // namespace
 
-std::vector<Layer> operator_layers(std::string_view text, std::size_t inputs) {
+std::shared_ptr<const Module> operator_module(std::string_view text,
+                                              const std::vector<TensorSpec>& specs) {
+  const std::size_t inputs = specs.size();
   const LayerDef* def = LayerDefs::find(text);
   const bool joins = def != nullptr && def->joins;
   if (!joins && inputs > 1) {
@@ -193,27 +177,52 @@ std::vector<Layer> operator_layers(std::string_view text, std::size_t inputs) {
     fail(ErrorCode::invalid_argument, "the operator '{}' takes {}, but got {}", text,
          joins ? "two inputs or more" : "one input", inputs);
   }
-  if (joins) return {{.def = def, .name = std::string(text)}};
+  check_inputs(specs);
+  std::vector<Shape> shapes;
+  shapes.reserve(inputs);
+  for (const TensorSpec& spec : specs) shapes.push_back(without_batch(spec.shape));
+  if (joins) return layer_module(*def, {}, shapes);
+
   const Model model = Model::parse(fmt::format("layers: [{}]", text), origin);
-  std::vector<Layer> layers = Internals::architecture(model).layers();
-  if (layers.empty())
+  const Architecture& architecture = Internals::architecture(model);
+  if (architecture.layers().empty())
     fail(ErrorCode::invalid_model, "the operator has no layer; expected one such as 'relu'");
-  return layers;
+  auto module = module_of(architecture, shapes);
+  const auto table = std::ranges::find_if(module->parameters, &ParameterDef::is_table);
+  if (table != module->parameters.end()) {
+    fail(ErrorCode::invalid_model, "'{}' keeps its weights in tables, which only a network has",
+         module->layer(table->layer).type);
+  }
+  return module;
 }
 
-OperatorGraph operator_graph(const Backend& backend, std::span<const Layer> layers,
+std::shared_ptr<const Module> layer_module(const LayerDef& def, Keys keys,
+                                           const std::vector<Shape>& inputs) {
+  for (const Key& key : def.keys) {
+    if (key.fallback && !keys.has(key.name)) keys.set(key.name, *key.fallback);
+  }
+  ModuleBuilder builder;
+  ValueIds values;
+  for (const Shape& shape : inputs)
+    values.push_back(builder.add_input(fmt::format("x{}", values.size()), shape));
+  builder.add_output(
+      "y", builder.add_layer({&def, std::move(keys), std::string(def.name), origin}, values)[0]);
+  return std::make_shared<Module>(builder.take());
+}
+
+OperatorGraph operator_graph(const Backend& backend, const Module& module,
                              const std::vector<TensorSpec>& inputs,
                              const OperatorOptions& options) {
   check_inputs(inputs);
   Assembler parts(inputs, inputs[0].layout);
-  parts.forward(layers, options.training);
+  parts.forward(module, options.training);
   const auto takes_first = [&](const OpDef* op) {
-    return op->is_view() || backend.takes_channels_first(*op);
+    return op == &reshape_op || op == &permute_op || backend.takes_channels_first(*op);
   };
   if (inputs[0].layout == Layout::channels_first &&
       !std::ranges::all_of(parts.ops(), takes_first)) {
     parts = Assembler(inputs, Layout::channels_last);
-    parts.forward(layers, options.training);
+    parts.forward(module, options.training);
   }
 
   std::vector<Fusion> rules = options.fuse ? backend.fusions() : std::vector<Fusion>();

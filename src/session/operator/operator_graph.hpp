@@ -2,6 +2,7 @@
 
 #include "convolt/operator.hpp"
 #include "ir/layer.hpp"
+#include "ir/module.hpp"
 #include "runtime/backend.hpp"
 
 namespace convolt {
@@ -14,10 +15,15 @@ struct OperatorGraph {
   std::vector<ValueId> values;  ///< By operand.
 };
 
-/// Reads an operator's text. Its layers take `inputs` tensors.
-std::vector<Layer> operator_layers(std::string_view text, std::size_t inputs);
+/// Reads an operator's text, for these inputs.
+std::shared_ptr<const Module> operator_module(std::string_view text,
+                                              const std::vector<TensorSpec>& inputs);
 
-OperatorGraph operator_graph(const Backend& backend, std::span<const Layer> layers,
+/// That of one layer, whose keys that are left out have their defaults.
+std::shared_ptr<const Module> layer_module(const LayerDef& def, Keys keys,
+                                           const std::vector<Shape>& inputs);
+
+OperatorGraph operator_graph(const Backend& backend, const Module& module,
                              const std::vector<TensorSpec>& inputs, const OperatorOptions& options);
 
 }  // namespace convolt

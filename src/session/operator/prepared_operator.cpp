@@ -31,12 +31,28 @@ bool is_aligned(const DeviceTensor& tensor) {
 
 }  // namespace
 
-PreparedOperator::PreparedOperator(DeviceState state, std::span<const Layer> layers,
+Session operator_session(std::shared_ptr<const Module> module, const DeviceStream& stream,
+                         const OperatorOptions& options) {
+  return {std::move(module),
+          stream.device(),
+          {.kernels = {.tuning = options.tuning,
+                       .tf32 = options.tf32,
+                       .deterministic = options.deterministic,
+                       .tensor_cores = options.tensor_cores,
+                       .workspace_limit = options.workspace_limit},
+           .reuse_memory = !options.gradients},  // One forward pass may serve several backward.
+          Internals::shared_executor(stream)};
+}
+
+PreparedOperator::PreparedOperator(Session& session, Staging& staging, DeviceState state,
                                    const std::vector<TensorSpec>& inputs,
                                    const OperatorOptions& options)
-    : state_(std::move(state)), training_(options.training), gradients_(options.gradients) {
-  Executor& executor = Internals::executor(stream());
-  OperatorGraph made = operator_graph(executor.backend(), layers, inputs, options);
+    : staging_(staging),
+      state_(std::move(state)),
+      training_(options.training),
+      gradients_(options.gradients) {
+  OperatorGraph made =
+      operator_graph(session.executor().backend(), session.module(), inputs, options);
   operands_ = std::move(made.operands);
   slots_.resize(operands_.size());
   Bindings bindings{{state_binding, state_.memory().get()}};
@@ -44,16 +60,10 @@ PreparedOperator::PreparedOperator(DeviceState state, std::span<const Layer> lay
     slots_[i].value = made.values[i];
     bindings[operands_[i].name] = this;  // Any address keeps the program from allocating it.
   }
-  CompileOptions compiling;
-  compiling.kernels = {.tuning = options.tuning,
-                       .tf32 = options.tf32,
-                       .deterministic = options.deterministic,
-                       .tensor_cores = options.tensor_cores,
-                       .workspace_limit = options.workspace_limit};
-  compiling.reuse_memory = !options.gradients;  // One forward pass may serve several backward.
-  Arena arena;
-  program_ = std::make_unique<Program>(compile(std::move(made.graph), executor, compiling),
-                                       executor, bindings, arena);
+  std::string key;
+  for (const TensorSpec& spec : inputs) key += to_string(spec) + ';';
+  program_ = session.program(
+      key, Session::Use::operands, [&] { return std::move(made.graph); }, true, bindings);
   const OpDef* first = graph().nodes[0].op;
   in_place_ = graph().nodes.size() == 1 && (first == &activation_op || first == &dropout_op);
 }
@@ -179,13 +189,13 @@ void PreparedOperator::stage(std::size_t operand, const DeviceTensor* contents) 
   Slot& slot = slots_[operand];
   Executor& executor = Internals::executor(stream());
   const std::size_t bytes = operands_[operand].spec.bytes();
-  if (slot.staging == nullptr) slot.staging = executor.backend().allocate(bytes);
-  if (contents != nullptr) executor.stream().copy(slot.staging.get(), contents->data(), bytes);
-  program_->rebind(operands_[operand].name, slot.staging.get());
+  slot.staged = staging_.room(executor.backend(), operand, bytes);
+  if (contents != nullptr) executor.stream().copy(slot.staged, contents->data(), bytes);
+  program_->rebind(operands_[operand].name, slot.staged);
 }
 
 void PreparedOperator::unstage(std::size_t operand, const DeviceTensor& tensor, Blend blend) {
-  void* result = slots_[operand].staging.get();
+  void* result = slots_[operand].staged;
   const TensorType type = type_of(operands_[operand].spec);
   if (is_plain(blend))
     return Internals::executor(stream()).stream().copy(tensor.data(), result, type.bytes());

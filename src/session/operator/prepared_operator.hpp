@@ -3,15 +3,22 @@
 #include "runtime/program.hpp"
 #include "session/operator/device_state.hpp"
 #include "session/operator/operator_graph.hpp"
+#include "session/operator/staging.hpp"
+#include "session/session.hpp"
 
 namespace convolt {
+
+/// A session that works on `stream`, and keeps no weights.
+Session operator_session(std::shared_ptr<const Module> module, const DeviceStream& stream,
+                         const OperatorOptions& options);
 
 /// An operator's program, and the way from the caller's tensors to what its kernels expect: aligned
 /// memory, and outputs that overlap nothing and are simply overwritten. A tensor that falls short
 /// of that is staged in memory of our own.
 class PreparedOperator {
  public:
-  PreparedOperator(DeviceState state, std::span<const Layer> layers,
+  /// `session` and `staging` must outlive it.
+  PreparedOperator(Session& session, Staging& staging, DeviceState state,
                    const std::vector<TensorSpec>& inputs, const OperatorOptions& options);
 
   const std::vector<OperandInfo>& operands() const { return operands_; }
@@ -28,7 +35,7 @@ class PreparedOperator {
   struct Slot {
     ValueId value = no_value;
     std::optional<DeviceTensor> in_use;  ///< The caller's tensor, unless it was given to be staged.
-    Buffer staging;                      ///< Allocated when first needed.
+    void* staged = nullptr;
   };
 
   const DeviceStream& stream() const { return state_.stream(); }
@@ -38,6 +45,7 @@ class PreparedOperator {
   void stage(std::size_t operand, const DeviceTensor* contents);
   void unstage(std::size_t operand, const DeviceTensor& tensor, Blend blend);
 
+  Staging& staging_;
   DeviceState state_;
   bool training_;
   bool gradients_;
@@ -45,7 +53,7 @@ class PreparedOperator {
   bool has_run_ = false;
   std::vector<OperandInfo> operands_;
   std::vector<Slot> slots_;
-  std::unique_ptr<Program> program_;
+  std::shared_ptr<Program> program_;
 };
 
 }  // namespace convolt

@@ -5,11 +5,11 @@
 #include <utility>
 
 #include "ops/input/batch_slice.hpp"
-#include "ops/loss/nce.hpp"
+#include "ops/nn/table.hpp"
 #include "ops/optim/step.hpp"
 #include "ops/tensor/collective.hpp"
 #include "ops/tensor/scale.hpp"
-#include "session/step/graphs.hpp"
+#include "session/step/step_graph.hpp"
 
 namespace convolt {
 namespace {
@@ -111,12 +111,11 @@ void share_rows(Graph& graph, Collectives& collectives, const Node& sort, const 
     return joined;
   };
 
-  // A rank's list has so many indices for each example, and then any shared noise.
-  const std::vector<Node> draws = in_layer(draw_noise_op);
-  const int64_t noise = draws.empty() ? 0 : graph.type(draws[0].output(NoiseDraw::noise)).size();
-  const int64_t each = (graph.type(sort.output()).size() - noise) / slice.count;
-  const int64_t first = each * slice.first + noise * slice.rank;
-  const int64_t total = each * slice.batch + noise * slice.busy_ranks;
+  // A rank's list has so many indices for each example, and then any shared ones.
+  const auto [shared, from_loss] = sort.attrs.get<IndexList>();
+  const int64_t each = (graph.type(sort.output()).size() - shared) / slice.count;
+  const int64_t first = each * slice.first + shared * slice.rank;
+  const int64_t total = each * slice.batch + shared * slice.busy_ranks;
 
   const ValueId indices = join(sort.output(0), {total}, first);
   const ValueId sorted = succeed(graph, sort.output(0), {total});
@@ -125,7 +124,7 @@ void share_rows(Graph& graph, Collectives& collectives, const Node& sort, const 
   for (const Node& sum : in_layer(sum_rows_op)) {
     const int64_t width = graph.type(sum.output()).shape[1];
     ValueId own = sum.output();
-    if (!draws.empty()) {
+    if (from_loss) {
       // These come straight from the loss, and not from the gradient that has been weighted.
       own = graph.add_value(graph.type(own));
       add(scale_op, ScaleSettings{slice.share()}, {sum.output()}, {own});

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "runtime/parameter_store.hpp"
+#include "session/weights/parameter_store.hpp"
 
 namespace convolt {
 

@@ -4,7 +4,6 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
-#include "ops/nn/table.hpp"
 
 namespace convolt {
 namespace {
@@ -28,7 +27,7 @@ bool fits(std::string_view pattern, std::string_view name) {
 
 /// The name of a layer or a block stands for all that is in it.
 bool matches(const std::string& pattern, const ParameterPlan& plan) {
-  return plan.def.trainable &&
+  return plan.def.is_trainable() &&
          (fits(pattern, plan.def.name) || fits(pattern + ".*", plan.def.name));
 }
 
@@ -38,33 +37,32 @@ ParameterKind kind_of(const ParameterPlan& plan) {
   if (is_matrix(plan)) {
     return plan.def.type.rank() == 2 ? ParameterKind::linear : ParameterKind::conv;
   }
-  if (plan.def.name.ends_with(".weight")) return ParameterKind::norm_weight;
-  return plan.layer->def->name.ends_with("_norm") ? ParameterKind::norm_bias : ParameterKind::bias;
+  if (plan.def.role == ParameterRole::scale) return ParameterKind::norm_weight;
+  return plan.def.role == ParameterRole::shift ? ParameterKind::norm_bias : ParameterKind::bias;
 }
 
 bool belongs_to(const ParameterGroup& group, const ParameterPlan& plan) {
   const auto names_it = [&](const std::string& pattern) { return matches(pattern, plan); };
-  return plan.def.trainable &&
+  return plan.def.is_trainable() &&
          (group.match.empty() || std::ranges::any_of(group.match, names_it)) &&
          (group.kind.empty() || std::ranges::count(group.kind, kind_of(plan)) > 0);
 }
 
-void check_groups(const Blueprint& blueprint, const std::vector<ParameterPlan>& plans) {
-  const std::vector<ParameterGroup>& groups = blueprint.recipe.groups;
+void check_groups(const StepSpec& spec, const std::vector<ParameterPlan>& plans) {
+  const std::vector<ParameterGroup>& groups = spec.recipe.groups;
   std::vector<std::string> names;
   for (const ParameterPlan& plan : plans) {
-    if (plan.def.trainable) names.push_back(plan.def.name);
+    if (plan.def.is_trainable()) names.push_back(plan.def.name);
   }
   for (std::size_t i = 0; i < groups.size(); ++i) {
     const std::string key = fmt::format("train.groups.{}", i);
     for (const std::string& pattern : groups[i].match) {
       if (std::ranges::any_of(plans, [&](auto& plan) { return matches(pattern, plan); })) continue;
-      yaml::fail_at(blueprint.places[key + ".match"], "'{}': no parameter matches '{}'; {}", key,
-                    pattern, suggest(pattern, names));
+      spec.places.refuse(key + ".match", "'{}': no parameter matches '{}'; {}", key, pattern,
+                         suggest(pattern, names));
     }
     if (std::ranges::none_of(plans, [&](auto& plan) { return belongs_to(groups[i], plan); })) {
-      yaml::fail_at(blueprint.places[key], "'{}': no parameter that it matches is of its kind",
-                    key);
+      spec.places.refuse(key, "'{}': no parameter that it matches is of its kind", key);
     }
   }
 }
@@ -84,7 +82,7 @@ void follow(const Recipe& recipe, bool inner, ParameterPlan& plan) {
   UpdateRule rule = UpdateRule::of(recipe);
   if (rule.optimizer == Optimizer::muon && !inner) rule.optimizer = Optimizer::sgd;
   if (is_matrix(plan)) plan.init = recipe.init;
-  bool frozen = !plan.def.trainable;
+  bool frozen = !plan.def.is_trainable();
   for (const ParameterGroup& group : recipe.groups) {
     if (!belongs_to(group, plan)) continue;
     apply(group, recipe.lr, rule);
@@ -93,7 +91,7 @@ void follow(const Recipe& recipe, bool inner, ParameterPlan& plan) {
       plan.init = *group.init;
     }
   }
-  if (rule.optimizer == Optimizer::muon && (!is_matrix(plan) || has_tables(*plan.layer))) {
+  if (rule.optimizer == Optimizer::muon && (!is_matrix(plan) || plan.def.is_table)) {
     rule.optimizer = Optimizer::sgd;
   }
   if (!frozen) plan.rule = rule;
@@ -101,31 +99,25 @@ void follow(const Recipe& recipe, bool inner, ParameterPlan& plan) {
 
 }  // namespace
 
-std::vector<ParameterPlan> plan_parameters(const Blueprint& blueprint) {
+std::vector<ParameterPlan> plan_parameters(const StepSpec& spec) {
   std::vector<ParameterPlan> plans;
-  const Layer* layer = blueprint.layers.data();
-  for (ParameterDef& def : blueprint.trace().parameters) {
-    while (layer->name != def.name.substr(0, def.name.rfind('.'))) ++layer;
-    plans.push_back({std::move(def), layer});
-  }
-  check_groups(blueprint, plans);
+  for (const ParameterDef& def : spec.module->parameters)
+    plans.push_back({def.in_precision(spec.target.dtype)});
+  check_groups(spec, plans);
 
   const auto matrices = std::ranges::count_if(plans, is_matrix);
   int place = 0;
   for (ParameterPlan& plan : plans) {
     if (is_matrix(plan)) ++place;
-    follow(blueprint.recipe, place > 1 && place < matrices, plan);
+    follow(spec.recipe, place > 1 && place < matrices, plan);
   }
   return plans;
 }
 
-ParameterLayout parameter_layout(const Blueprint& blueprint) {
+ParameterLayout parameter_layout(const StepSpec& spec) {
   ParameterLayout layout;
-  for (const ParameterPlan& plan : plan_parameters(blueprint)) {
-    has_tables(*plan.layer) ? layout.add_table(plan.def, plan.rule)
-                            : layout.add(plan.def, plan.rule);
-  }
-  layout.accumulates = blueprint.recipe.accumulate > 1;
+  for (const ParameterPlan& plan : plan_parameters(spec)) layout.add(plan.def, plan.rule);
+  layout.accumulates = spec.recipe.accumulate > 1;
   return layout;
 }
 

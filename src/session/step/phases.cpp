@@ -24,21 +24,21 @@ Phase next_phase(Phase phase, int epoch) {
   for (Bank& bank : phase.layout.banks) {
     if (resting_from(bank) == epoch) bank.rule.reset();
   }
-  phase.blueprint.recipe.groups.push_back(resting);
+  phase.spec.recipe.groups.push_back(resting);
   phase.first_epoch = epoch;
   return phase;
 }
 
 }  // namespace
 
-std::vector<Phase> phases_of(const Blueprint& blueprint, const ParameterLayout& layout) {
-  std::vector<Phase> phases{{0, blueprint, layout}};
+std::vector<Phase> phases_of(const StepSpec& spec, const ParameterLayout& layout) {
+  std::vector<Phase> phases{{0, spec, layout}};
   // Every gradient counts toward the norm, used or not.
-  if (blueprint.recipe.clip_norm) return phases;
+  if (spec.recipe.clip_norm) return phases;
   std::set<int> epochs;
   for (const Bank& bank : layout.banks) epochs.insert(resting_from(bank));
   for (const int epoch : epochs) {
-    if (epoch > 0 && epoch < blueprint.recipe.epochs) {
+    if (epoch > 0 && epoch < spec.recipe.epochs) {
       phases.push_back(next_phase(phases.back(), epoch));
     }
   }

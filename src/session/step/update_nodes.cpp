@@ -70,7 +70,7 @@ class Update {
     for (int round = 0; round < MuonPolynomial::rounds; ++round) x = newton_schulz(x);
     add(muon_apply_op, rule, {weights, x, norm, state_}, {weights, working});
     for (std::size_t i = first_node; i < graph_.nodes.size(); ++i) {
-      graph_.nodes[i].layer = def.name.substr(0, def.name.rfind('.'));
+      graph_.nodes[i].layer = def.layer;
     }
   }
 
@@ -79,7 +79,7 @@ class Update {
     for (const std::string& part : rule.buffers()) {
       tables.push_back(graph_.bound(bank.buffer(part), def.type));
     }
-    const std::string layer = def.name.substr(0, def.name.rfind('.'));
+    const std::string layer = def.layer;
     std::vector<ValueId> inputs{state_, graph_.bound(rows_binding(layer), {}), gradient(bank)};
     inputs.insert(inputs.end(), tables.begin(), tables.end());
     add(update_rows_op, rule, std::move(inputs), std::move(tables));
@@ -136,11 +136,11 @@ class Update {
 
 }  // namespace
 
-void add_update(Graph& graph, const Blueprint& blueprint, const ParameterLayout& parameters,
+void add_update(Graph& graph, const StepSpec& spec, const ParameterLayout& parameters,
                 ValueId losses) {
   Update update(graph);
-  const std::optional<LossScaling> scaling = blueprint.loss_scaling();
-  const std::optional<double> max_norm = blueprint.recipe.clip_norm;
+  const std::optional<LossScaling> scaling = spec.loss_scaling();
+  const std::optional<double> max_norm = spec.recipe.clip_norm;
   for (const Bank& bank : parameters.banks) {
     if (scaling) update.find_overflow(bank);
   }

@@ -1,14 +1,14 @@
 #pragma once
 
-#include "runtime/parameter_store.hpp"
-#include "session/blueprint.hpp"
+#include "session/step/step_spec.hpp"
+#include "session/weights/parameter_store.hpp"
 
 namespace convolt {
 
 /// Appends the update segment. Its stages each go over all banks before the next begins: the
 /// overflow check, accumulation, clipping, the optimizers, and the step's bookkeeping, which adds
 /// up `losses` unless that is `no_value`.
-void add_update(Graph& graph, const Blueprint& blueprint, const ParameterLayout& parameters,
+void add_update(Graph& graph, const StepSpec& spec, const ParameterLayout& parameters,
                 ValueId losses);
 
 }  // namespace convolt

@@ -6,6 +6,9 @@
 
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/nn/weighted.hpp"
+#include "session/step/parameter_plan.hpp"
 #include "session/weights/whitening.hpp"
 
 namespace convolt {
@@ -24,8 +27,19 @@ Tensor normal(const Shape& shape, double deviation, const Random& random) {
   return tensor;
 }
 
-int64_t groups_of(const Layer& layer) {
-  return layer.keys.has("groups") ? layer.keys.integer("groups") : 1;
+/// The first node that reads a parameter as its weight.
+const Node& reader_of(const Module& module, const ParameterDef& def) {
+  return *std::ranges::find_if(module.graph.nodes, [&](const Node& node) {
+    const ValueId weight = node.input(Weighted::weight);
+    return weight != no_value && module.graph.values[weight].binding == def.name;
+  });
+}
+
+int64_t groups_of(const Node& node) { return node.attrs.get_or_default<ConvSettings>().groups; }
+
+/// The count of the Module's inputs if the node reads none of them.
+std::size_t port_read_by(const Module& module, const Node& node) {
+  return std::ranges::find(module.inputs, node.input(), &Port::value) - module.inputs.begin();
 }
 
 /// In each group, filter i becomes a single 1: in channel i, at the kernel's centre.
@@ -46,9 +60,11 @@ Tensor with_identity(Tensor weight, int64_t groups) {
   return weight;
 }
 
-void check_whitening(const ParameterPlan& plan) {
-  const Layer& layer = *plan.layer;
-  if (layer.def->name != "conv" || layer.inputs[0] != Layer::model_input || groups_of(layer) != 1) {
+void check_whitening(const Module& module, const ParameterPlan& plan) {
+  const ModuleLayer& layer = module.layer(plan.def.layer);
+  const Node& node = reader_of(module, plan.def);
+  if (node.op != &conv_op || port_read_by(module, node) == module.inputs.size() ||
+      groups_of(node) != 1) {
     fail(ErrorCode::invalid_model,
          "{}: '{}' can't be whitened; expected a convolution without groups that reads the input",
          layer.origin, plan.def.name);
@@ -63,43 +79,52 @@ void check_whitening(const ParameterPlan& plan) {
   }
 }
 
-void initialize(ParameterStore& store, const ParameterPlan& plan, const Random& random) {
-  const ParameterStore::Entry& entry = store.find(plan.def.name);
+std::optional<Tensor> initial_values(const Module& module, const ParameterPlan& plan,
+                                     const Random& random) {
   const Shape& shape = plan.def.type.shape;
   const auto size = static_cast<double>(plan.def.type.size());
   switch (plan.init) {
-    case Initialization::pytorch: return;
-    case Initialization::he:
-      return store.set_value(entry, normal(shape, std::sqrt(2 * shape[0] / size), random));
+    case Initialization::he: return normal(shape, std::sqrt(2 * shape[0] / size), random);
     case Initialization::xavier: {
       const auto bound = static_cast<float>(std::sqrt(6 / (size / shape[0] + size / shape[1])));
-      return store.set_value(entry, uniform(shape, -bound, bound, random));
+      return uniform(shape, -bound, bound, random);
     }
-    case Initialization::normal: return store.set_value(entry, normal(shape, 1, random));
-    case Initialization::zeros: return store.set_value(entry, Tensor(shape));
+    case Initialization::normal: return normal(shape, 1, random);
+    case Initialization::zeros: return Tensor(shape);
     case Initialization::identity:
-      return store.set_value(entry, with_identity(store.value(entry), groups_of(*plan.layer)));
-    case Initialization::whiten: check_whitening(plan); return store.await_data(entry);
+      return with_identity(uniform(shape, plan.def.low, plan.def.high, random),
+                           groups_of(reader_of(module, plan.def)));
+    case Initialization::pytorch:
+    case Initialization::whiten: break;
   }
+  return {};
 }
 
 }  // namespace
 
-void initialize(ParameterStore& store, const Blueprint& blueprint) {
-  uint32_t site = 0;
-  for (const ParameterPlan& plan : plan_parameters(blueprint)) {
-    const Random random(blueprint.recipe.seed, RandomUse::initialization, site++);
-    if (plan.init != Initialization::pytorch) initialize(store, plan, random);
-  }
+ParameterStore::Initializer initializer_for(const StepSpec& spec) {
+  return [module = spec.module, plans = plan_parameters(spec),
+          seed = spec.recipe.seed](std::size_t entry) {
+    return initial_values(*module, plans[entry],
+                          Random(seed, RandomUse::initialization, static_cast<uint32_t>(entry)));
+  };
 }
 
-void initialize_from(ParameterStore& store, const Blueprint& blueprint, const Tensor& inputs) {
-  for (const ParameterPlan& plan : plan_parameters(blueprint)) {
-    if (!store.awaiting_data().contains(plan.def.name)) continue;
-    const Window window = Window::from_keys(plan.layer->keys, inputs.shape());
-    store.set_value(store.find(plan.def.name),
-                    whitening_filters(inputs, window, plan.def.type.shape));
+std::vector<std::string> whitened_parameters(const StepSpec& spec) {
+  std::vector<std::string> names;
+  for (const ParameterPlan& plan : plan_parameters(spec)) {
+    if (plan.init != Initialization::whiten) continue;
+    check_whitening(*spec.module, plan);
+    names.push_back(plan.def.name);
   }
+  return names;
+}
+
+Tensor whitened(const Module& module, const ParameterDef& def,
+                const std::function<Tensor(std::size_t port)>& batch) {
+  const Node& node = reader_of(module, def);
+  return whitening_filters(batch(port_read_by(module, node)), node.attrs.get<ConvSettings>().window,
+                           def.type.shape);
 }
 
 }  // namespace convolt

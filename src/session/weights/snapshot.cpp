@@ -4,7 +4,7 @@
 
 #include "core/internals.hpp"
 #include "formats/bytes.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 
 namespace convolt {
 namespace {
@@ -51,19 +51,19 @@ void for_each_field(StepState& state, const Visit& visit) {
 template <class Field>
 using Stored = std::conditional_t<std::is_floating_point_v<Field>, double, int64_t>;
 
-void restore_state(Engine& engine, const TensorArchive& snapshot) {
-  const StepState fresh = engine.state();
+void restore_state(Training& training, const TensorArchive& snapshot) {
+  const StepState fresh = training.state();
   StepState restored = fresh;
   for_each_field(restored, [&]<class Field>(const char* name, Field& field) {
     const Tensor value = tensor_in(snapshot, state_prefix + name).reshape({1});
     field = static_cast<Field>(value.values<Stored<Field>>()[0]);
   });
   // `precision: auto` scales the loss on a GPU and not on the CPU.
-  if (snapshot.metadata.contains(scaling_key) != engine.blueprint().loss_scaling().has_value()) {
+  if (snapshot.metadata.contains(scaling_key) != training.spec().loss_scaling().has_value()) {
     restored.loss_scale = fresh.loss_scale;
     restored.clean_run = restored.overflow_run = 0;
   }
-  engine.edit_state([&](StepState& state) { state = restored; });
+  training.edit_state([&](StepState& state) { state = restored; });
 }
 
 /// Format version 1 doesn't say which statistics were loaded. But a frozen scale starts with one
@@ -79,9 +79,10 @@ bool had_loaded_statistics(const TensorArchive& snapshot, const std::string& lay
 }  // namespace
 
 TensorArchive take_snapshot(Network& network) {
-  Engine& engine = Internals::engine(network);
-  engine.prepare_training();
-  ParameterStore& parameters = engine.parameters();
+  Session& session = Internals::state(network).session;
+  Training& training = Internals::state(network).training;
+  session.prepare_training();
+  ParameterStore& parameters = session.weights();
   TensorArchive snapshot;
   for (const ParameterStore::Entry& entry : parameters.layout().entries) {
     snapshot.tensors[weights_prefix + entry.def.name] = parameters.value(entry);
@@ -89,23 +90,24 @@ TensorArchive take_snapshot(Network& network) {
       snapshot.tensors[optimizer_key(entry, buffer)] = parameters.optimizer_buffer(entry, buffer);
     }
   }
-  StepState state = engine.state();
+  StepState state = training.state();
   for_each_field(state, [&]<class Field>(const char* name, const Field& field) {
     snapshot.tensors[state_prefix + name] =
         Tensor::from(std::vector{static_cast<Stored<Field>>(field)}, {1});
   });
-  if (engine.blueprint().loss_scaling()) snapshot.metadata[scaling_key] = "true";
-  for (const Layer& layer : engine.blueprint().layers) {
-    if (layer.def->name != "batch_norm") continue;
-    snapshot.metadata[fixed_prefix + layer.name] = layer.fixed ? "true" : "false";
+  if (training.spec().loss_scaling()) snapshot.metadata[scaling_key] = "true";
+  for (const std::string& layer : training.norms()) {
+    snapshot.metadata[fixed_prefix + layer] =
+        training.spec().fixed_norms.contains(layer) ? "true" : "false";
   }
   return snapshot;
 }
 
 void restore_snapshot(Network& network, const TensorArchive& snapshot) {
-  Engine& engine = Internals::engine(network);
-  engine.prepare_training();
-  ParameterStore& parameters = engine.parameters();
+  Session& session = Internals::state(network).session;
+  Training& training = Internals::state(network).training;
+  session.prepare_training();
+  ParameterStore& parameters = session.weights();
   for (const ParameterStore::Entry& entry : parameters.layout().entries) {
     network.set_parameter(entry.def.name, tensor_in(snapshot, weights_prefix + entry.def.name));
     for (const std::string& buffer : parameters.optimizer_buffers(entry)) {
@@ -113,8 +115,8 @@ void restore_snapshot(Network& network, const TensorArchive& snapshot) {
                                       tensor_in(snapshot, optimizer_key(entry, buffer)));
     }
   }
-  restore_state(engine, snapshot);
-  engine.fix_norms(
+  restore_state(training, snapshot);
+  training.fix_norms(
       [&](const std::string& layer) { return had_loaded_statistics(snapshot, layer); });
 }
 

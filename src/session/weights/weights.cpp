@@ -5,12 +5,13 @@
 #include <algorithm>
 
 #include "convolt/run_files.hpp"
+#include "core/convert.hpp"
 #include "core/fail.hpp"
 #include "data/class_order.hpp"
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
 #include "formats/safetensors.hpp"
-#include "session/engine.hpp"
+#include "session/network_state.hpp"
 #include "session/weights/weights_match.hpp"
 
 namespace convolt {
@@ -39,18 +40,18 @@ Model following(const Model& own, const fs::path& file, const TensorArchive& arc
 }
 
 /// Sets all of the parameters or none.
-void set_parameters(Engine& engine, const std::map<std::string, Tensor>& tensors, Model model,
+void set_parameters(NetworkState& state, const std::map<std::string, Tensor>& tensors, Model model,
                     const fs::path& file) {
   for (const auto& [name, values] : tensors) {
     if (find_not_finite(values.to(DType::f32))) {
       fail(ErrorCode::invalid_data, "{}: {} holds NaN or an infinity", file.string(), name);
     }
   }
-  engine.describe_as(std::move(model));
-  for (const auto& [name, values] : tensors) engine.set_parameter(name, values);
-  const std::vector<std::string> fixed = engine.fixed_norms();
-  engine.fix_norms([&](const std::string& layer) {
-    return tensors.contains(layer + ".running_mean") || std::ranges::count(fixed, layer) > 0;
+  state.describe_as(std::move(model));
+  for (const auto& [name, values] : tensors) state.training.set_parameter(name, values);
+  const std::set<std::string> fixed = state.training.spec().fixed_norms;
+  state.training.fix_norms([&](const std::string& layer) {
+    return tensors.contains(layer + ".running_mean") || fixed.contains(layer);
   });
 }
 
@@ -77,16 +78,16 @@ Network Network::load(const fs::path& folder, const Device& device, NetworkOptio
 
 void Network::load_weights(const fs::path& file) {
   const TensorArchive archive = read_safetensors(file);
-  const WeightsMatcher matcher(engine_->blueprint(), archive);
+  const WeightsMatcher matcher(state_->module(), archive);
   if (const std::string text = matcher.differences(); !text.empty()) {
     fail(ErrorCode::invalid_data, "{} doesn't fit the model{}", file.string(), text);
   }
-  set_parameters(*engine_, matcher.tensors_for({}), following(model(), file, archive, false), file);
+  set_parameters(*state_, matcher.tensors_for({}), following(model(), file, archive, false), file);
 }
 
 WeightsMatch Network::load_matching_weights(const fs::path& file, const MatchOptions& options) {
   const TensorArchive archive = read_safetensors(file);
-  const WeightsMatcher matcher(engine_->blueprint(), archive);
+  const WeightsMatcher matcher(state_->module(), archive);
   if (!matcher.fits_any_layer()) {
     fail(ErrorCode::invalid_data, "{} fits no layer of the model{}", file.string(),
          matcher.differences());
@@ -100,7 +101,7 @@ WeightsMatch Network::load_matching_weights(const fs::path& file, const MatchOpt
   WeightsMatch match = matcher.match(options.fresh_head);
   const bool keeps_head = match.fresh_layers.empty() ||
                           !parameters().back().name.starts_with(match.fresh_layers.back() + '.');
-  set_parameters(*engine_, matcher.tensors_for(match),
+  set_parameters(*state_, matcher.tensors_for(match),
                  following(model(), file, archive, !keeps_head), file);
   return match;
 }

@@ -40,12 +40,10 @@ void adapt_to_grey(std::map<std::string, Tensor>& tensors, const ParameterDef& f
 
 }  // namespace
 
-WeightsMatcher::WeightsMatcher(const Blueprint& blueprint, TensorArchive archive)
+WeightsMatcher::WeightsMatcher(const Module& module, TensorArchive archive)
     : tensors_(std::move(archive.tensors)) {
-  const Blueprint::Traced traced = blueprint.trace();
-  for (const ParameterDef& def : traced.parameters) {
-    if (layers_.empty() || layers_.back().name != layer_of(def.name))
-      layers_.push_back({layer_of(def.name)});
+  for (const ParameterDef& def : module.parameters) {
+    if (layers_.empty() || layers_.back().name != def.layer) layers_.push_back({def.layer});
     layers_.back().parameters.push_back(def);
     names_.insert(def.name);
   }
@@ -54,14 +52,12 @@ WeightsMatcher::WeightsMatcher(const Blueprint& blueprint, TensorArchive archive
   std::size_t after_maps = 1;  // Without any, the first layer is all the body that there is.
   for (std::size_t i = 0; i < layers_.size(); ++i) {
     const ParameterDef& first = layers_[i].parameters[0];
-    const Layer& layer = blueprint.layers[blueprint.find_layer(layers_[i].name)];
-    const bool reads_input = layer.inputs[0] == Layer::model_input;
-    const TensorType input =
-        reads_input ? blueprint.input_type(1) : traced.graph.type(traced.outputs[layer.inputs[0]]);
+    const ModuleLayer& layer = module.layer(first.layer);
+    const bool reads_input = std::ranges::count(module.inputs, layer.inputs[0], &Port::value) > 0;
+    const TensorType input = module.graph.type(layer.inputs[0]);
     if (input.extents().positions > 1) after_maps = i + 1;
     if (first.type.rank() > 1) last_matrix_ = i;
-    if (reads_input && layer.def->name == "conv" && blueprint.input[0] == 1)
-      adapt_to_grey(tensors_, first);
+    if (reads_input && layer.type == "conv" && input.shape[1] == 1) adapt_to_grey(tensors_, first);
   }
   head_ = std::min(after_maps, last_matrix_);
 }

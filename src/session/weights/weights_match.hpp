@@ -4,7 +4,7 @@
 
 #include "convolt/network.hpp"
 #include "formats/safetensors.hpp"
-#include "session/blueprint.hpp"
+#include "ir/module.hpp"
 
 namespace convolt {
 
@@ -12,7 +12,7 @@ namespace convolt {
 class WeightsMatcher {
  public:
   /// Drops a wrapper's prefix from the names, and sums colour filters for a grey input.
-  WeightsMatcher(const Blueprint& blueprint, TensorArchive archive);
+  WeightsMatcher(const Module& module, TensorArchive archive);
 
   /// A line for each way in which the file differs from the model; empty if it doesn't.
   std::string differences() const { return differences(false); }

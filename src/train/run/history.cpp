@@ -3,17 +3,23 @@
 #include <cmath>
 
 #include "formats/bytes.hpp"
+#include "objective/metrics.hpp"
 #include "session/weights/snapshot.hpp"
 
 namespace convolt {
 namespace {
 
 template <class Visit>
-void for_each_field(const std::string& path, Evaluation& score, const Visit& visit) {
+void for_each_field(const std::string& path, const History& history, Evaluation& score,
+                    const Visit& visit) {
   visit(path + "loss", score.loss);
-  visit(path + "accuracy", score.accuracy);
-  visit(path + "top5_accuracy", score.top5_accuracy);
   visit(path + "examples", score.examples);
+  for (const std::string& name : history.metric_names) {
+    double value = metric_of(score, name);
+    visit(path + name, value);
+    if (!std::isnan(value)) score.metrics[name] = value;
+  }
+  score = make_evaluation(score.loss, score.examples, score.metrics);
 }
 
 /// A name comes once for each epoch, so each makes a column. Counts fit a double exactly.
@@ -26,7 +32,7 @@ void for_each_field(History& history, const Visit& visit) {
   visit("history/opened_at", history.opened_at);
   visit("history/first_loss", history.first_loss);
   visit("history/patience", history.patience);
-  if (history.test) for_each_field("history/test/", *history.test, visit);
+  if (history.test) for_each_field("history/test/", history, *history.test, visit);
   for (EpochResult& epoch : history.epochs) {
     visit("history/epochs/epoch", epoch.epoch);
     visit("history/epochs/steps", epoch.status.steps);
@@ -34,13 +40,8 @@ void for_each_field(History& history, const Visit& visit) {
     visit("history/epochs/loss_scale", epoch.status.loss_scale);
     visit("history/epochs/train_loss", epoch.train_loss);
     visit("history/epochs/seconds", epoch.seconds);
-    for_each_field("history/epochs/held_out_", epoch.held_out, visit);
+    for_each_field("history/epochs/held_out_", history, epoch.held_out, visit);
   }
-}
-
-/// A NaN accuracy is neither higher nor lower, which leaves it to the loss.
-bool is_better(const Evaluation& a, const Evaluation& b) {
-  return a.accuracy > b.accuracy || (!(a.accuracy < b.accuracy) && a.loss < b.loss);
 }
 
 std::string cell(double value) { return std::isnan(value) ? "" : fmt::format("{:.7g}", value); }
@@ -52,6 +53,13 @@ void History::add(const EpochResult& epoch) {
   rank(epochs.size() - 1);
 }
 
+/// A metric of NaN is neither higher nor lower, which leaves it to the loss.
+bool History::is_better(const Evaluation& a, const Evaluation& b) const {
+  const double first = metric_of(a, metric_names[0]);
+  const double second = metric_of(b, metric_names[0]);
+  return first > second || (!(first < second) && a.loss < b.loss);
+}
+
 void History::rank(std::size_t epoch) {
   const Evaluation& score = epochs[epoch].held_out;
   if (score.examples > 0 && (!best_ || is_better(score, epochs[*best_].held_out))) best_ = epoch;
@@ -60,13 +68,14 @@ void History::rank(std::size_t epoch) {
 const EpochResult* History::best() const { return best_ ? &epochs[*best_] : nullptr; }
 
 std::string History::to_csv(std::string_view held_out) const {
-  std::string text = fmt::format(
-      "epoch,steps,train_loss,{0}_loss,{0}_accuracy,skipped_steps,loss_scale\n", held_out);
+  std::string text =
+      fmt::format("epoch,steps,train_loss,{0}_loss,{0}_{1},skipped_steps,loss_scale\n", held_out,
+                  metric_names[0]);
   for (const EpochResult& epoch : epochs) {
     text += fmt::format("{},{},{},{},{},{},{}\n", epoch.epoch, epoch.status.steps,
                         cell(epoch.train_loss), cell(epoch.held_out.loss),
-                        cell(epoch.held_out.accuracy), epoch.status.skipped_steps,
-                        epoch.status.loss_scale);
+                        cell(metric_of(epoch.held_out, metric_names[0])),
+                        epoch.status.skipped_steps, epoch.status.loss_scale);
   }
   return text;
 }
@@ -81,8 +90,8 @@ void History::add_to(TensorArchive& checkpoint) const {
   }
 }
 
-History History::from(const TensorArchive& checkpoint) {
-  History history;
+History History::from(const TensorArchive& checkpoint, std::vector<std::string> metric_names) {
+  History history(std::move(metric_names));
   if (checkpoint.tensors.contains("history/test/loss")) history.test.emplace();
   if (const auto epochs = checkpoint.tensors.find("history/epochs/epoch");
       epochs != checkpoint.tensors.end()) {

@@ -10,6 +10,9 @@ namespace convolt {
 
 /// What a run has done so far, beyond what its network holds.
 struct History {
+  explicit History(std::vector<std::string> names) : metric_names(std::move(names)) {}
+
+  std::vector<std::string> metric_names;  ///< The task's. The first picks the best epoch.
   std::vector<EpochResult> epochs;
   LossTotal loss;  ///< Of those epochs. That of the open one is in the network.
   double seconds = 0;
@@ -29,9 +32,10 @@ struct History {
 
   /// As tensors named "history/...", without rounding.
   void add_to(TensorArchive& checkpoint) const;
-  static History from(const TensorArchive& checkpoint);
+  static History from(const TensorArchive& checkpoint, std::vector<std::string> metric_names);
 
  private:
+  bool is_better(const Evaluation& a, const Evaluation& b) const;
   void rank(std::size_t epoch);
 
   std::optional<std::size_t> best_;

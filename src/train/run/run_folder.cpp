@@ -2,6 +2,7 @@
 
 #include "formats/checkpoint_file.hpp"
 #include "formats/file.hpp"
+#include "objective/task.hpp"
 #include "session/weights/snapshot.hpp"
 #include "train/run/run_summary.hpp"
 
@@ -29,7 +30,7 @@ bool holds_false_start(const fs::path& folder) {
       holds(folder, run_file::best))
     return false;
   const std::string metrics = read_file(folder / run_file::metrics, 1024);
-  return metrics == History().to_csv("test") || metrics == History().to_csv("validation");
+  return metrics.starts_with("epoch,steps,train_loss,") && metrics.find('\n') == metrics.size() - 1;
 }
 
 /// Whether a run diverged here before it had saved anything.
@@ -108,7 +109,8 @@ RunFolder::RunFolder(const fs::path& path, const Model& model, const Dataset& da
   if (resume) remove_temporary_files(path);
   if (has_checkpoint(path)) return;
   try {
-    replace_file(path / run_file::metrics, History().to_csv(held_out_));
+    replace_file(path / run_file::metrics,
+                 History(task_of(model).metric_names()).to_csv(held_out_));
     replace_file(path / run_file::model, model_text_);
     std::error_code ignored;
     fs::remove(path / run_file::result, ignored);
@@ -130,7 +132,8 @@ std::optional<History> RunFolder::resume(Network& network) {
   const fs::path file = folder / run_file::checkpoint;
   const TensorArchive checkpoint = read_checkpoint(folder);
   refuse_changes(folder, in_file(file, [&] { return identity_.changes_from(checkpoint); }));
-  History history = in_file(file, [&] { return History::from(checkpoint); });
+  History history = in_file(
+      file, [&] { return History::from(checkpoint, task_of(network.model()).metric_names()); });
   in_file(file, [&] { restore_snapshot(network, checkpoint); });
   if (identity_.chooses_background(checkpoint)) replace_file(folder / run_file::model, model_text_);
   return history;

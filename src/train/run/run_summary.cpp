@@ -8,7 +8,7 @@
 #include "formats/bytes.hpp"
 #include "formats/csv.hpp"
 #include "formats/file.hpp"
-#include "session/layer_summaries.hpp"
+#include "frontends/yaml/module_of.hpp"
 
 namespace convolt {
 namespace {
@@ -88,13 +88,14 @@ RunSummary result_in(const fs::path& folder) try {
 std::string_view name_of(Ending ending) { return endings.at(static_cast<std::size_t>(ending)); }
 
 void write_result(const fs::path& folder, const TrainingResult& result, const Device& device) {
-  const json object{{"steps", result.status.steps},
-                    {"ending", name_of(result.ending)},
-                    {"test_loss", result.test.loss},
-                    {"test_accuracy", result.test.accuracy},
-                    {"train_seconds", result.seconds},
-                    {"device", device.name()},
-                    {"test_overlap", result.test_overlap ? json(*result.test_overlap) : json()}};
+  json object{{"steps", result.status.steps},
+              {"ending", name_of(result.ending)},
+              {"test_loss", result.test.loss},
+              {"test_accuracy", result.test.accuracy},
+              {"train_seconds", result.seconds},
+              {"device", device.name()},
+              {"test_overlap", result.test_overlap ? json(*result.test_overlap) : json()}};
+  for (const auto& [name, value] : result.test.metrics) object["test_" + name] = value;
   replace_file(folder / run_file::result, object.dump(2) + "\n");
 }
 
@@ -113,8 +114,11 @@ RunSummary read_run(const fs::path& folder) {
                 "folder, write FOLDER/*",
                 run_file::metrics);
   }
-  const Summary network{describe_layers(Blueprint::of(Model::load(folder)))};
-  RunSummary run{folder, network.parameters(), network.flops()};
+  RunSummary run{folder};
+  for (const LayerCost& cost : layer_costs(*module_of(Model::load(folder)))) {
+    run.parameters += cost.parameters;
+    run.flops += cost.flops;
+  }
   parse_file(folder / run_file::metrics,
              [&](std::string_view bytes) { read_metrics(decode_text(bytes), run); });
   if (fs::exists(folder / run_file::result, ignored)) {

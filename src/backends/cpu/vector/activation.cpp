@@ -2,7 +2,7 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
 #include "ops/nn/weighted.hpp"
-#include "ops/tensor/join.hpp"
+#include "ops/tensor/add.hpp"
 #include "ops/tensor/scale.hpp"
 
 #undef HWY_TARGET_INCLUDE
@@ -103,7 +103,29 @@ void AnyActivation::apply(float* values, int64_t rows, int64_t width, int64_t st
   }
 }
 
+/// For tensors with a gap after each pixel.
+Kernel activation_by_rows(const Problem& problem, Team team) {
+  const Extents e = problem.input().extents();
+  const int64_t x_pitch = problem.input().row_pitch();
+  const int64_t y_pitch = problem.output().row_pitch();
+  return with_activation(Activation::of(problem.attrs), [&](auto f) -> Kernel {
+    return {[=](const Launch& launch) {
+      team.for_elements(2 * e.size()).share(e.rows(), [&](Share rows) {
+        for (int64_t row = rows.begin; row < rows.end; ++row) {
+          const float* x = launch.input<float>() + row * x_pitch;
+          float* y = launch.output<float>() + row * y_pitch;
+          for_each_vector(0, e.channels, [=](int64_t c, auto io) CONVOLT_INLINE {
+            io.store(f(io.load(x + c)), y + c);
+          });
+        }
+      });
+    }};
+  });
+}
+
 Kernel activation(const Problem& problem, Team team) {
+  if (problem.input().is_strided() || problem.output().is_strided())
+    return activation_by_rows(problem, team);
   const int64_t size = problem.input().size();
   return with_activation(Activation::of(problem.attrs), [&](auto f) -> Kernel {
     return {[=](const Launch& launch) {
@@ -215,7 +237,7 @@ CONVOLT_DISPATCH(add)
 CONVOLT_DISPATCH(scale)
 CONVOLT_DISPATCH(channel_sum)
 
-const KernelDefs kernels{{&activation_op, activation},
+const KernelDefs kernels{{&activation_op, activation, Layouts::pitched},
                          {&activation_grad_op, activation_grad},
                          {&add_op, add},
                          {&scale_op, scale},

@@ -69,11 +69,13 @@ Kernel multiply(const Problem& problem, Team team) {
 
 Kernel add_bias(const Problem& problem, Team team) {
   const Extents e = problem.input().extents();
+  const int64_t x_pitch = problem.input().row_pitch();
+  const int64_t y_pitch = problem.output().row_pitch();
   return {[=](const Launch& launch) {
     team.for_elements(2 * e.size()).share(e.rows(), [&](Share rows) {
       for (int64_t row = rows.begin; row < rows.end; ++row) {
-        float* y = launch.output<float>() + row * e.channels;
-        std::copy_n(launch.input<float>() + row * e.channels, e.channels, y);
+        float* y = launch.output<float>() + row * y_pitch;
+        std::copy_n(launch.input<float>() + row * x_pitch, e.channels, y);
         add_to(y, launch.input<float>(1), e.channels);
       }
     });
@@ -90,7 +92,7 @@ namespace {
 CONVOLT_DISPATCH(multiply)
 CONVOLT_DISPATCH(add_bias)
 
-const KernelDefs kernels{{&add_bias_op, add_bias}, {&multiply_op, multiply}};
+const KernelDefs kernels{{&add_bias_op, add_bias, Layouts::pitched}, {&multiply_op, multiply}};
 
 }  // namespace
 }  // namespace convolt::cpu

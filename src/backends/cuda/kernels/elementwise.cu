@@ -7,7 +7,7 @@
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_transpose.hpp"
 #include "ops/nn/weighted.hpp"
-#include "ops/tensor/join.hpp"
+#include "ops/tensor/add.hpp"
 
 namespace convolt::cuda {
 namespace {

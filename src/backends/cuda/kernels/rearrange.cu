@@ -3,7 +3,7 @@
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pack.cuh"
 #include "backends/cuda/kernels/window.cuh"
-#include "ops/tensor/join.hpp"
+#include "ops/tensor/concat.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "runtime/compose.hpp"
 

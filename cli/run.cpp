@@ -1,0 +1,107 @@
+#include <fmt/core.h>
+#include <algorithm>
+#include <cstring>
+#include "commands.hpp"
+#include "convolt/error.hpp"
+#include "convolt/files.hpp"
+#include "layer_arrays.hpp"
+#include "setup.hpp"
+#include "text.hpp"
+
+namespace convolt::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void refuse(const std::string& message) {
+  throw Error(ErrorCode::invalid_argument, message);
+}
+
+/// By the name of its input, which is empty if none is given.
+std::map<std::string, fs::path> input_files(const std::vector<std::string>& inputs) {
+  std::map<std::string, fs::path> files;
+  for (const std::string& input : inputs) {
+    std::error_code ignored;
+    const std::size_t sign = fs::exists(input, ignored) ? std::string::npos : input.find('=');
+    const std::string name = sign == std::string::npos ? "" : input.substr(0, sign);
+    if (name.empty() && inputs.size() > 1) {
+      refuse(fmt::format("with several inputs, each is given as NAME=FILE.npy, but found '{}'",
+                         input));
+    }
+    if (!files.emplace(name, input.substr(sign + 1)).second)
+      refuse(fmt::format("the input '{}' is given twice", name));
+  }
+  return files;
+}
+
+/// Gives an array without a name that of the network's input.
+void name_lone_input(NamedTensors& arrays, const std::vector<PortInfo>& ports) {
+  auto lone = arrays.extract("");
+  if (lone.empty()) return;
+  if (ports.size() > 1) {
+    refuse(fmt::format("the model has {} inputs; give each as NAME=FILE.npy, such as {}=x.npy",
+                       ports.size(), ports[0].name));
+  }
+  arrays[ports[0].name] = lone.mapped();
+}
+
+NamedTensors run_in_batches(Network& network, const NamedTensors& inputs, std::int64_t batch,
+                            const ProgressCallback& on_progress) {
+  const auto count_of = [](const auto& input) {
+    return input.second.shape().empty() ? 0 : input.second.shape()[0];
+  };
+  const std::int64_t count = count_of(*inputs.begin());
+  const auto has_that_count = [&](const auto& input) { return count_of(input) == count; };
+  // The network itself says what is wrong with counts that differ.
+  if (count <= batch || !std::ranges::all_of(inputs, has_that_count)) return network.run(inputs);
+
+  NamedTensors outputs;
+  for (std::int64_t first = 0; first < count; first += batch) {
+    const std::int64_t rows = std::min(batch, count - first);
+    NamedTensors part;
+    for (const auto& [name, all] : inputs) part[name] = all.rows(first, rows);
+    for (const auto& [name, values] : network.run(part)) {
+      Shape shape = values.shape();
+      shape[0] = count;
+      Tensor& all = outputs.try_emplace(name, shape).first->second;
+      std::memcpy(all.rows(first, rows).data(), values.data(), values.bytes());
+    }
+    on_progress(first + rows, count);
+  }
+  return outputs;
+}
+
+}  // namespace
+
+void run_run(const Arguments& arguments) {
+  NamedTensors inputs;
+  std::vector<std::string> sources;
+  for (const auto& [name, file] : input_files(arguments.inputs)) {
+    inputs[name] = load_npy(file);
+    sources.push_back(file);
+  }
+  Model model = load_trained_model(arguments);
+  if (const Shape& shape = inputs.begin()->second.shape();
+      model.input().empty() && !shape.empty()) {
+    model.set_input({shape.begin() + 1, shape.end()});
+  }
+  ProgressBar bar;
+  Network network =
+      make_network(arguments, model, Device(arguments.device, arguments.cpu), bar, Tuning::off);
+  load_trained_weights(arguments, network);
+  name_lone_input(inputs, network.inputs());
+
+  const std::vector<PortInfo> ports = network.outputs();
+  std::vector<fs::path> files;
+  for (const PortInfo& port : ports) {
+    check_output(files.emplace_back(output_folder(arguments) / (port.name + ".npy")), ".npy",
+                 sources);
+  }
+  const NamedTensors outputs =
+      run_in_batches(network, inputs, batch_to_infer(arguments, model), bar.counter("running"));
+  for (std::size_t i = 0; i < ports.size(); ++i) save_npy(files[i], outputs.at(ports[i].name));
+  bar.clear();
+  report_files(arguments, files, network.device());
+}
+
+}  // namespace convolt::cli

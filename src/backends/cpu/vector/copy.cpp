@@ -1,0 +1,75 @@
+#include <algorithm>
+
+#include "backends/cpu/vector/kernels.hpp"
+#include "ops/tensor/concat.hpp"
+#include "ops/tensor/rearrange.hpp"
+#include "ops/tensor/strided.hpp"
+
+namespace convolt::cpu {
+namespace {
+
+void copy_rows(Share rows, int64_t width, const float* from, int64_t from_pitch, float* to,
+               int64_t to_pitch) {
+  for (int64_t row = rows.begin; row < rows.end; ++row) {
+    std::copy_n(from + row * from_pitch, width, to + row * to_pitch);
+  }
+}
+
+Kernel concat(const Problem& problem, Team team) {
+  const Extents whole = problem.output().extents();
+  Ints widths;
+  for (const TensorType& part : problem.inputs) widths.push_back(part.extents().channels);
+  return {[=](const Launch& launch) {
+    team.for_elements(2 * whole.size()).share(whole.rows(), [&](Share rows) {
+      auto* y = launch.output<float>();
+      for (int slot = 0; slot < std::ssize(widths); y += widths[slot++]) {
+        copy_rows(rows, widths[slot], launch.input<float>(slot), widths[slot], y, whole.channels);
+      }
+    });
+  }};
+}
+
+Kernel slice(const Problem& problem, Team team) {
+  const int64_t pitch = problem.input().extents().channels;
+  const Extents part = problem.output().extents();
+  const int64_t first = problem.attrs.get<SliceSettings>().first;
+  return {[=](const Launch& launch) {
+    team.for_elements(2 * part.size()).share(part.rows(), [&](Share rows) {
+      copy_rows(rows, part.channels, launch.input<float>() + first, pitch, launch.output<float>(),
+                part.channels);
+    });
+  }};
+}
+
+Kernel copy(const Problem& problem, Team team) {
+  const Walk walk =
+      Walk::of(problem.input().shape, strides_of(problem.input()), strides_of(problem.output()));
+  const int64_t length = walk.sizes[walk.rank - 1];
+  const Walk::Offsets step = walk.steps[walk.rank - 1];
+  return {[=](const Launch& launch) {
+    team.for_elements(2 * walk.size).share(walk.size / length, [&](Share lines) {
+      for (int64_t line = lines.begin; line < lines.end; ++line) {
+        const Walk::Offsets start = walk.at(line * length);
+        const float* from = launch.input<float>() + start.source;
+        float* to = launch.output<float>() + start.target;
+        if (step.source == 1 && step.target == 1) {
+          std::copy_n(from, length, to);
+        } else {
+          for (int64_t i = 0; i < length; ++i) to[i * step.target] = from[i * step.source];
+        }
+      }
+    });
+  }};
+}
+
+Kernel zeros(const Problem& problem, Team) {
+  return {[size = problem.output().size()](const Launch& launch) {
+    std::fill_n(launch.output<float>(), size, 0.0F);
+  }};
+}
+
+const KernelDefs kernels{
+    {&copy_op, copy, Layouts::any}, {&zeros_op, zeros}, {&concat_op, concat}, {&slice_op, slice}};
+
+}  // namespace
+}  // namespace convolt::cpu

@@ -1,0 +1,66 @@
+#include "frontends/yaml/module_of.hpp"
+
+#include <algorithm>
+#include "core/fail.hpp"
+#include "core/internals.hpp"
+#include "frontends/yaml/architecture.hpp"
+#include "frontends/yaml/key_places.hpp"
+#include "frontends/yaml/recipe_keys.hpp"
+
+namespace convolt {
+namespace {
+
+bool is_read_as_indices(const std::vector<Layer>& layers, int input) {
+  return std::ranges::any_of(layers, [&](const Layer& layer) {
+    return layer.def->takes_indices && layer.inputs[0].layer == Source::model_input &&
+           layer.inputs[0].index == input;
+  });
+}
+
+}  // namespace
+
+std::shared_ptr<const Module> module_of(const Model& model) {
+  if (model.input().empty()) {
+    fail(ErrorCode::invalid_model,
+         "the model doesn't state its input, and there is no data to take it from; add a line "
+         "such as 'input: [3, 32, 32]'");
+  }
+  validate(model.recipe());
+  layers_of(model);
+  const Architecture& architecture = Internals::architecture(model);
+  std::vector<Shape> inputs;
+  for (const NamedInput& input : architecture.inputs()) inputs.push_back(input.shape);
+  inputs[0] = model.input();
+  const Normalization& normalization = model.normalization();
+  if (inputs.size() > 1 && (!normalization.mean.empty() || !normalization.std.empty())) {
+    KeyPlaces(model).refuse(
+        "data",
+        "'mean' and 'std' are for a lone input; a model with several takes its values as they are");
+  }
+  return module_of(architecture, inputs);
+}
+
+std::shared_ptr<const Module> module_of(const Architecture& architecture,
+                                        const std::vector<Shape>& inputs) {
+  const std::vector<Layer>& layers = architecture.layers();
+  ModuleBuilder builder;
+  std::vector<ValueIds> values(1);  // Of the model's inputs, and then of each layer.
+  const auto value_of = [&](Source source) { return values[source.layer + 1][source.index]; };
+  for (int i = 0; i < std::ssize(inputs); ++i) {
+    values[0].push_back(
+        builder.add_input(architecture.inputs()[i].name, inputs[i], is_read_as_indices(layers, i)));
+  }
+  for (const Layer& layer : layers) {
+    ValueIds operands(layer.inputs.size());
+    std::ranges::transform(layer.inputs, operands.begin(), value_of);
+    values.push_back(builder.add_layer(layer, operands));
+  }
+  for (const auto& [name, source] : architecture.outputs()) {
+    builder.add_output(name, value_of(source));
+    builder.name(name, value_of(source));
+  }
+  for (const auto& [name, source] : architecture.names()) builder.name(name, value_of(source));
+  return std::make_shared<Module>(builder.take());
+}
+
+}  // namespace convolt

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "convolt/model.hpp"
+#include "ir/module.hpp"
+
+namespace convolt {
+
+/// Throws `ErrorCode::invalid_model`, naming the file and line, if the model is wrong or doesn't
+/// state its input.
+std::shared_ptr<const Module> module_of(const Model& model);
+
+/// The same from the layers alone, for inputs of these shapes.
+std::shared_ptr<const Module> module_of(const Architecture& architecture,
+                                        const std::vector<Shape>& inputs);
+
+}  // namespace convolt

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include "ir/graph.hpp"
+
+namespace convolt {
+
+enum class ParameterRole {
+  weight,     ///< Of a product, or a table of embeddings.
+  bias,       ///< Of a product.
+  scale,      ///< Of a norm.
+  shift,      ///< Of a norm.
+  statistic,  ///< It has no gradient.
+};
+
+/// A tensor that a network keeps from step to step. Any number of nodes may read it.
+struct ParameterDef {
+  std::string name;  ///< Also its binding.
+  TensorType type;   ///< As the kernels read it. The master copy is float32.
+  ParameterRole role = ParameterRole::weight;
+  float low = 0;  ///< It starts uniform between `low` and `high`.
+  float high = 0;
+  bool is_table = false;  ///< A step reads and changes only a few of its rows.
+  std::string layer;      ///< The one that declared it.
+
+  bool is_trainable() const { return role != ParameterRole::statistic; }
+
+  /// As a network reads it that computes in `dtype`.
+  ParameterDef in_precision(DType dtype) const;
+};
+
+/// A named input or output.
+struct Port {
+  std::string name;
+  ValueId value = no_value;
+  /// For an input of indices: how many rows the smallest table has that it indexes. Otherwise 0.
+  int64_t index_count = 0;
+};
+
+/// The nodes that the user knows under one name, for summaries and errors.
+struct ModuleLayer {
+  std::string name;  ///< Each of its nodes has it as `Node::layer`.
+  std::string type;
+  std::string origin;  ///< "small.yaml:12".
+  ValueIds inputs;
+  ValueIds outputs;
+  Attrs attrs;  ///< What an objective has to know of it.
+
+  /// "small.yaml:12: layer 'stem' (conv)".
+  std::string describe() const;
+};
+
+/// A network without its weights, whichever front end it came from.
+///
+/// Its graph is that of inference on one example in float32, in which axes are logical and nothing
+/// is fused. `lower` turns it into the graph for any batch, mode and precision.
+struct Module {
+  Graph graph;  ///< Its bound values are the parameters, in their order.
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+  std::vector<ParameterDef> parameters;
+  std::vector<ModuleLayer> layers;
+  std::map<std::string, ValueId, std::less<>> names;  ///< Of inputs, outputs, layers and blocks.
+  std::map<std::string, std::size_t, std::less<>> layer_places;
+
+  /// For one example.
+  Shape shape(ValueId value) const { return without_batch(graph.type(value).shape); }
+
+  /// A batch as the first nodes read it, in a network that computes in `dtype`.
+  TensorType input_type(const Port& input, int64_t batch, DType dtype) const;
+
+  /// Throws `ErrorCode::invalid_argument`, suggesting the nearest name.
+  ValueId find(std::string_view name) const;
+
+  const ModuleLayer& layer(std::string_view name) const;
+
+  /// The last layer that gives this value.
+  const ModuleLayer& layer_giving(ValueId value) const;
+
+  /// Null for an input or a parameter.
+  const Node* producer(ValueId value) const;
+
+  ValueIds output_values() const;
+};
+
+struct LayerCost {
+  int64_t parameters = 0;  ///< The trainable values that it declares.
+  int64_t flops = 0;       ///< Forward, for one example.
+};
+
+/// By layer.
+std::vector<LayerCost> layer_costs(const Module& module);
+
+/// What `OpDef::specialize` works on: a new node, whose outputs have the types that `infer` gave.
+struct Specialization {
+  Graph& graph;
+  Node& node;  ///< Setting its `op` to null makes its input stand for its output.
+  bool training;
+  DType dtype;  ///< That the network computes in.
+};
+
+}  // namespace convolt

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <span>
+#include "convolt/scores.hpp"
+#include "convolt/tensor.hpp"
+#include "ir/graph.hpp"
+
+namespace convolt {
+
+/// Scores a model on one set of examples, from the values that `Objective::scored_values` names.
+class Metrics {
+ public:
+  virtual ~Metrics() = default;
+
+  /// Whether `summarize` is to run on the device, so that less has to come back from there.
+  virtual bool summarizes() const { return false; }
+
+  /// The fields that it reads, by binding, with a row for each example.
+  virtual NamedTensors fields() const { return {}; }
+
+  /// Adds nodes that turn a batch's values into others: float32, with a row for each example.
+  virtual ValueIds summarize(Graph& /*graph*/, const ValueIds& values) const { return values; }
+
+  /// Forgets all that was added.
+  virtual void reset() = 0;
+
+  /// Takes the values of the examples from `first` on. They last for the call.
+  virtual void add(int64_t first, std::span<const Tensor> values) = 0;
+
+  /// Once all examples have been added.
+  virtual Evaluation result() const = 0;
+
+  /// Whether the task has a part in a run's report.
+  virtual bool has_report() const { return false; }
+
+  /// That part, as HTML, once all examples have been added.
+  virtual std::string report(const std::vector<std::string>& /*class_names*/) const { return {}; }
+};
+
+/// With the members that stand for metrics filled in. They are NaN where there is no such metric.
+Evaluation make_evaluation(double loss, int64_t examples, std::map<std::string, double> metrics);
+
+/// What stands for a split that is empty or wasn't scored.
+Evaluation no_score();
+
+/// NaN if it has none of that name.
+double metric_of(const Evaluation& score, const std::string& name);
+
+}  // namespace convolt

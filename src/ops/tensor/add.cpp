@@ -1,0 +1,52 @@
+#include "ops/tensor/add.hpp"
+
+#include "ops/definition.hpp"
+#include "ops/nn/activation.hpp"
+
+namespace convolt {
+namespace {
+
+void add(Operands& operands) {
+  const Activation activation = Activation::of(operands.attrs());
+  const auto a = operands.input(0);
+  const auto b = operands.input(1);
+  const auto y = operands.output();
+  for (std::size_t i = 0; i < y.size(); ++i) y[i] = activation(a[i] + b[i]);
+}
+
+void gradient(Backprop& backprop) {
+  ValueId dsum = backprop.output_gradient();
+  if (!Activation::of(backprop.attrs()).is_none()) {
+    dsum = backprop.temporary_like(dsum);
+    backprop.add(activation_grad_op, backprop.attrs(),
+                 {backprop.output_gradient(), backprop.node().output()}, {dsum});
+  }
+  backprop.pass_on(0, dsum);
+  backprop.pass_on(1, dsum);
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem&, const OnnxNames& in) {
+  return {onnx.add("Add", in)};
+}
+
+ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
+  const Shape first = without_batch(builder.type(inputs[0]).shape);
+  ValueId sum = inputs[0];
+  for (const ValueId input : std::span(inputs).subspan(1)) {
+    if (const Shape shape = without_batch(builder.type(input).shape); shape != first) {
+      fail(ErrorCode::invalid_model, "it reads {} and {}; expected equal shapes", to_string(first),
+           to_string(shape));
+    }
+    sum = builder.add(add_op, {}, {sum, input});
+  }
+  return {sum};
+}
+
+const LayerDefs layers{{.name = "add", .build = build, .joins = true}};
+
+}  // namespace
+
+const OpDef add_op{
+    .name = "add", .reference = add, .gradient = gradient, .infer = like_input, .onnx = to_onnx};
+
+}  // namespace convolt

@@ -1,0 +1,180 @@
+#include "session/inputs.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include "core/convert.hpp"
+#include "core/fail.hpp"
+#include "core/text.hpp"
+#include "session/inference_graph.hpp"
+
+namespace convolt {
+namespace {
+
+Tensor checked_indices(const Tensor& inputs, int64_t count) {
+  // Beyond these a float no longer tells neighbouring indices apart.
+  const DType dtype = inputs.dtype();
+  const int digits = dtype == DType::f32    ? 24
+                     : dtype == DType::f16  ? 11
+                     : dtype == DType::bf16 ? 8
+                                            : 53;
+  const auto end = static_cast<double>(std::min(count, int64_t{1} << digits));
+  const int64_t batch = inputs.shape()[0];
+  constexpr int64_t at_once = 1 << 12;
+  for (int64_t first = 0; first < batch; first += at_once) {
+    const Tensor part = inputs.rows(first, std::min(at_once, batch - first)).to(DType::f64);
+    const std::span<const double> values = part.values<double>();
+    const auto wrong = std::ranges::find_if_not(
+        values, [end](double x) { return x >= 0 && x < end && x == std::floor(x); });
+    if (wrong == values.end()) continue;
+    fail(
+        ErrorCode::invalid_argument,
+        "example {} has the index {}; expected a whole number from 0 to {}, for an embedding of {} "
+        "rows and indices in {}",
+        first + (wrong - values.begin()) / (inputs.size() / batch), *wrong, end - 1, count,
+        name_of(dtype));
+  }
+  return inputs.to(DType::i32);
+}
+
+double channel_value(const std::vector<double>& values, std::string_view key, int64_t channel,
+                     int64_t channels, double fallback) {
+  if (values.size() > 1 && std::ssize(values) != channels) {
+    fail(ErrorCode::invalid_model,
+         "'data.{}' has {} values; expected one, or one for each of the input's {} channels", key,
+         values.size(), channels);
+  }
+  return values.empty() ? fallback : values[values.size() == 1 ? 0 : channel];
+}
+
+std::string names_of(const std::vector<Port>& ports) {
+  std::vector<std::string> names(ports.size());
+  std::ranges::transform(ports, names.begin(), &Port::name);
+  return list_names(names);
+}
+
+bool has_non_finite(const Tensor& tensor) {
+  return tensor.dtype() == DType::f32 && find_not_finite(tensor);
+}
+
+}  // namespace
+
+Tensor checked_input(const Module& module, const Port& port, const Tensor& batch) {
+  const Shape& shape = batch.shape();
+  const Shape expected = module.shape(port.value);
+  const auto subject = [&] {
+    return module.inputs.size() == 1 ? "the inputs" : fmt::format("the inputs for '{}'", port.name);
+  };
+  if (shape.empty() || without_batch(shape) != expected || shape[0] == 0) {
+    fail(ErrorCode::invalid_argument,
+         "{} have the shape {}; expected Nx{}, a batch of one or more examples", subject(),
+         to_string(shape), to_string(expected));
+  }
+  if (port.index_count > 0) return checked_indices(batch, port.index_count);
+  if (is_pixel(batch.dtype())) return batch;
+  if (!is_floating(batch.dtype())) {
+    fail(ErrorCode::invalid_argument,
+         "{} are {}; expected pixels of 8 or 16 bits, or floating-point values", subject(),
+         name_of(batch.dtype()));
+  }
+  return batch.to(DType::f32, batch.layout());
+}
+
+Tensor checked_input(const Module& module, const Tensor& batch) {
+  if (module.inputs.size() > 1) {
+    fail(ErrorCode::invalid_argument,
+         "the model has the inputs {}; give each by its name, with 'convolt run' or Network::run",
+         names_of(module.inputs));
+  }
+  return checked_input(module, module.inputs[0], batch);
+}
+
+Tensors checked_inputs(const Module& module, const NamedTensors& batches) {
+  for (const auto& [name, batch] : batches) find_port(module.inputs, name, "input");
+  Tensors inputs;
+  for (const Port& port : module.inputs) {
+    const auto given = batches.find(port.name);
+    if (given == batches.end()) {
+      fail(ErrorCode::invalid_argument, "the input '{}' is missing; expected Nx{}", port.name,
+           to_string(module.shape(port.value)));
+    }
+    if (const DType dtype = given->second.dtype(); port.index_count == 0 && !is_floating(dtype)) {
+      fail(ErrorCode::invalid_argument,
+           "the input '{}' is {}; expected floating-point values, which go in as they are. To have "
+           "pixels scaled and normalised, use predict",
+           port.name, name_of(dtype));
+    }
+    inputs.push_back(checked_input(module, port, given->second));
+    if (inputs.back().shape()[0] != inputs[0].shape()[0]) {
+      fail(ErrorCode::invalid_argument, "the input '{}' has {} examples, but '{}' has {}",
+           port.name, inputs.back().shape()[0], module.inputs[0].name, inputs[0].shape()[0]);
+    }
+  }
+  return inputs;
+}
+
+std::size_t find_port(const std::vector<Port>& ports, std::string_view name,
+                      std::string_view kind) {
+  if (name.empty() && ports.size() == 1) return 0;
+  const auto found = std::ranges::find(ports, name, &Port::name);
+  if (found != ports.end()) return found - ports.begin();
+  if (name.empty())
+    fail(ErrorCode::invalid_argument, "the model has the {}s {}; name one of them", kind,
+         names_of(ports));
+  fail(ErrorCode::invalid_argument, "the model has no {} '{}'; it has {}", kind, name,
+       names_of(ports));
+}
+
+ValueId find_result(const Module& module, std::string_view layer) {
+  return layer.empty() ? module.outputs[find_port(module.outputs, {}, "output")].value
+                       : module.find(layer);
+}
+
+NamedTensors by_name(const std::vector<Port>& ports, const Tensors& tensors) {
+  NamedTensors named;
+  for (std::size_t i = 0; i < ports.size(); ++i) named[ports[i].name] = tensors[i];
+  return named;
+}
+
+Types types_of(const Tensors& tensors) {
+  Types types(tensors.size());
+  std::ranges::transform(tensors, types.begin(),
+                         [](const Tensor& tensor) { return type_of(tensor); });
+  return types;
+}
+
+void write_inputs(Program& program, const Tensors& inputs) {
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    if (program.has(binding::input(i))) program.write(binding::input(i), inputs[i]);
+  }
+}
+
+Tensors read_outputs(Program& program, std::size_t count) {
+  Tensors outputs;
+  while (outputs.size() < count) outputs.push_back(program.read(binding::output(outputs.size())));
+  return outputs;
+}
+
+Tensor pixel_transform(const Normalization& normalization, int64_t channels) {
+  Tensor transform({2, channels});
+  for (int64_t c = 0; c < channels; ++c) {
+    const double mean = channel_value(normalization.mean, "mean", c, channels, 0);
+    const double deviation = channel_value(normalization.std, "std", c, channels, 1);
+    transform.values()[c] = static_cast<float>(1 / (255 * deviation));
+    transform.values()[channels + c] = static_cast<float>(-mean / deviation);
+  }
+  return transform;
+}
+
+void check_prediction(DType dtype, const Tensors& inputs, const Tensors& outputs) {
+  if (dtype == DType::f16 && std::ranges::any_of(outputs, has_non_finite) &&
+      std::ranges::none_of(inputs, has_non_finite))
+    fail_overflow();
+}
+
+void fail_overflow() {
+  fail(ErrorCode::diverged,
+       "the prediction overflows float16, whose largest value is 65504; use the precision f32 or "
+       "bf16, or check the scale of the inputs");
+}
+
+}  // namespace convolt

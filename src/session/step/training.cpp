@@ -1,0 +1,113 @@
+#include "session/step/training.hpp"
+
+#include "core/fail.hpp"
+#include "session/step/parameter_plan.hpp"
+#include "session/weights/initialization.hpp"
+
+namespace convolt {
+
+Training::Training(Session& session, StepSpec spec, const TableSplitter& splitter)
+    : session_(session), spec_(std::move(spec)) {
+  const Recipe& recipe = spec_.recipe;
+  session.keep_weights(parameter_layout(spec_), recipe.seed, initializer_for(spec_), splitter);
+  ParameterStore& weights = session.weights();
+  for (const std::string& name : whitened_parameters(spec_)) weights.await_data(weights.find(name));
+  write_constants([&](const std::string& name) { return weights.value(weights.find(name)); });
+  const std::optional<LossScaling> scaling = spec_.loss_scaling();
+  write_state({.seed = recipe.seed,
+               .learning_rate = recipe.lr,
+               .loss_scale = static_cast<float>(scaling ? scaling->initial : 1),
+               .accumulate = recipe.accumulate});
+}
+
+StepState Training::state() {
+  StepState state;
+  Stream& stream = session_.executor().stream();
+  stream.copy(&state, state_, sizeof state);
+  stream.synchronize();
+  return state;
+}
+
+void Training::edit_state(const std::function<void(StepState&)>& edit) {
+  StepState edited = state();
+  edit(edited);
+  write_state(edited);
+}
+
+void Training::write_state(const StepState& state) {
+  state_ =
+      session_.set_constant(state_binding, Tensor::view(&state, state_type().shape, DType::u8));
+}
+
+void Training::write_constants(const Objective::Parameters& parameters) {
+  if (spec_.objective == nullptr) return;
+  for (const auto& [binding, values] : spec_.objective->constants(parameters))
+    session_.set_constant(binding, values);
+}
+
+void Training::set_parameter(std::string_view name, const Tensor& values) {
+  ParameterStore& weights = session_.weights();
+  // Neither may change unless both accept the values.
+  if (values.shape() == weights.find(name).def.type.shape && spec_.objective != nullptr &&
+      spec_.objective->has_constants_from(name)) {
+    write_constants([&](const std::string& other) {
+      return other == name ? values : weights.value(weights.find(other));
+    });
+  }
+  session_.set_parameter(name, values);
+}
+
+std::vector<std::string> Training::norms() const {
+  std::vector<std::string> layers;
+  for (const ParameterDef& def : spec_.module->parameters) {
+    if (def.is_trainable() || def.is_table || (!layers.empty() && layers.back() == def.layer))
+      continue;
+    layers.push_back(def.layer);
+  }
+  return layers;
+}
+
+void Training::fix_norms(const std::function<bool(const std::string&)>& has_statistics) {
+  const ParameterStore& weights = session_.weights();
+  std::set<std::string> trained;
+  for (const ParameterStore::Entry& entry : weights.layout().entries) {
+    if (weights.is_trained(entry)) trained.insert(entry.def.layer);
+  }
+  std::set<std::string> fixed;
+  for (const std::string& layer : norms()) {
+    if (!trained.contains(layer) && has_statistics(layer)) fixed.insert(layer);
+  }
+  if (std::exchange(spec_.fixed_norms, fixed) != fixed) session_.clear();
+}
+
+void Training::check_schedule() {
+  bool changes = false;
+  bool ends_at_zero = true;
+  for (const Bank& bank : session_.weights().layout().banks) {
+    if (!bank.rule) continue;
+    const RateSchedule& schedule = bank.rule->schedule;
+    changes = changes || schedule.shape != Schedule::constant || schedule.warmup > 0;
+    ends_at_zero = ends_at_zero && schedule.epochs == 0 &&
+                   (schedule.shape == Schedule::linear || schedule.shape == Schedule::cosine);
+  }
+  if (!changes) return;
+  const StepState now = state();
+  if (now.total_steps == 0) {
+    fail(ErrorCode::invalid_argument,
+         "the recipe has a schedule or a warm-up, which needs the length of training; call "
+         "plan_training() first, or set 'train.schedule' to constant and 'train.warmup' to 0");
+  }
+  if (ends_at_zero && now.step >= now.total_steps) {
+    fail(ErrorCode::invalid_argument,
+         "all {} planned steps are taken, and the learning rate has fallen to 0; call "
+         "plan_training() with the whole length of training",
+         now.total_steps);
+  }
+}
+
+void Training::begin_forward() {
+  if (manual_.stage != ManualStep::Stage::idle) edit_state([](StepState& state) { ++state.draw; });
+  manual_ = {};
+}
+
+}  // namespace convolt

@@ -1,0 +1,59 @@
+#pragma once
+
+#include "ops/optim/step_state.hpp"
+#include "session/session.hpp"
+#include "session/step/step_graph.hpp"
+
+namespace convolt {
+
+/// What training adds to a session: the state that steps keep on the device, and how far a caller's
+/// own loop has come.
+class Training {
+ public:
+  /// Gives the session its weights. It must outlive this object.
+  Training(Session& session, StepSpec spec, const TableSplitter& splitter);
+
+  const StepSpec& spec() const { return spec_; }
+
+  /// Both wait for the steps taken so far.
+  StepState state();
+  void edit_state(const std::function<void(StepState&)>& edit);
+
+  /// With the objective's constants that follow from it.
+  void set_parameter(std::string_view name, const Tensor& values);
+
+  /// The layers that have a scale, a shift and running statistics.
+  std::vector<std::string> norms() const;
+
+  /// Fixes those that `has_statistics` names, as far as their scale and shift are frozen.
+  void fix_norms(const std::function<bool(const std::string& layer)>& has_statistics);
+
+  /// Throws unless the recipe's schedule has a rate for the next step of a caller's own loop.
+  void check_schedule();
+
+  /// How far the caller's own forward, backward and update have come.
+  struct ManualStep {
+    enum class Stage { idle, forward, backward, input_gradient };
+    Stage stage = Stage::idle;
+    std::shared_ptr<Program> program;
+    bool has_set_gradients = false;
+
+    bool has_gradients() const { return stage >= Stage::backward || has_set_gradients; }
+  };
+  ManualStep& manual() { return manual_; }
+
+  /// To be called before a forward pass in training. One that no update followed has used up its
+  /// random numbers without moving on from them.
+  void begin_forward();
+
+ private:
+  void write_state(const StepState& state);
+  void write_constants(const Objective::Parameters& parameters);
+
+  Session& session_;
+  StepSpec spec_;
+  void* state_ = nullptr;
+  ManualStep manual_;
+};
+
+}  // namespace convolt
