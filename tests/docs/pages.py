@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
@@ -10,13 +11,52 @@ from collections.abc import Iterator
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 COMMAND = Path(os.environ["CONVOLT_COMMAND"])
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
 def blocks(page: Path, language: str) -> list[str]:
     return [text for found, text in FENCED.findall(page.read_text()) if found == language]
+
+
+def file_name(text: str) -> str | None:
+    """That of a block which the reader is to save: its first line is "# net.yaml" or the like."""
+    found = re.match(r"(?:#|//) (\w+\.\w+)\n", text)
+    return found[1] if found else None
+
+
+def files(page: Path) -> dict[str, str]:
+    return {name: text for _, text in FENCED.findall(page.read_text()) if (name := file_name(text))}
+
+
+def needs_numpy(page: Path) -> bool:
+    """Whether its commands work on data that a script of the page makes."""
+    return any(name.endswith(".py") for name in files(page))
+
+
+def commands(page: Path) -> Iterator[str]:
+    for text in blocks(page, "sh"):
+        line = ""
+        for part in text.replace("\\\n", " ").splitlines(keepends=True):
+            line += part
+            if line.count('"') % 2 == 0:
+                if shlex.split(line, comments=True):
+                    yield line
+                line = ""
+
+
+def write_program(name: str, script: str) -> None:
+    """Makes a shell script that `run_line` finds before any other program of this name."""
+    file = Path("bin", name)
+    file.parent.mkdir(exist_ok=True)
+    # It takes its own folder off the path, where a wrapper such as ccache would find it again.
+    file.write_text(f'#!/bin/sh\nPATH="${{PATH#*:}}"\n{script}\n')
+    file.chmod(0o755)
+
+
+def run_line(line: str) -> str:
+    return output_of("bash", "-ec", f'PATH="$PWD/bin:$PATH"; {line}')
 
 
 def output_of(*words: str | Path) -> str:
@@ -46,3 +86,14 @@ def readers_folder() -> Iterator[Path]:
             write_image(Path(name), 20)
         output_of(COMMAND, "train", "small", "--data=photos", "--epochs=1", "--tune=off")
         yield Path(folder)
+
+
+@contextlib.contextmanager
+def folder_for(page: Path) -> Iterator[None]:
+    """Works in a copy of the current folder, with the page's files, so no page needs another."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(".", folder, dirs_exist_ok=True)
+        with contextlib.chdir(folder):
+            for name, text in files(page).items():
+                Path(name).write_text(text)
+            yield

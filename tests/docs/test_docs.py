@@ -5,42 +5,63 @@ import re
 import shlex
 import shutil
 import unittest
-from collections.abc import Iterator
 from pathlib import Path
 
 from convolt import Handle, call
-from pages import COMMAND, FENCED, PAGES, ROOT, blocks, output_of, readers_folder
+from pages import (
+    COMMAND,
+    FENCED,
+    PAGES,
+    ROOT,
+    blocks,
+    commands,
+    file_name,
+    files,
+    folder_for,
+    needs_numpy,
+    output_of,
+    readers_folder,
+    run_line,
+    write_program,
+)
 
-# They need the network, a GPU, a cluster or root, or they build or time the project.
-NOT_RUN = {"apt-get", "cmake", "compute-sanitizer", "curl", "python", "srun", "zcat"}
+# They need the network, a GPU, a cluster or root, build or time the project, or set up a shell.
+NOT_RUN = {"apt-get", "cmake", "compute-sanitizer", "curl", "export", "python", "srun", "zcat"}
 
-# Stands for the command, and keeps training short.
-WRAPPER = f"""#!/bin/sh
-[ "$1" = train ] && set -- "$@" --steps=2 --tune=off --set='input=[3,32,32]'
+LIBRARY = Path(os.environ["CONVOLT_LIBRARY"])
+BUILD_FLAGS = [f"-I{ROOT}/include", str(LIBRARY), f"-Wl,-rpath,{LIBRARY.parent}"]
+
+# Scripts that stand for the reader's programs. The first keeps training short.
+PROGRAMS = {
+    "convolt": f"""[ "$1" = train ] && set -- "$@" --steps=2 --tune=off --set='input=[3,32,32]'
 exec {shlex.quote(str(COMMAND))} "$@"
-"""
-
-# What a page's C++ takes from the pages before it, or from the reader's program.
-GIVEN = {
-    "data.md": 'const Model model = Model::load("small");',
-    "operators.md": "const TensorSpec my_spec{{8, 64, 56, 56}, DType::f16};"
-    "const DeviceTensor mine(DeviceStream(), my_spec);"
-    "void* my_pointer = mine.data(); const std::vector gradients{mine};",
-    "scaling.md": 'const Model model = Model::load("lenet");'
-    'const Dataset data = Dataset::load("photos", data_options(model));',
-    "serving.md": 'const char* file = "cat.jpg";',
+""",
+    # The flags go straight to the compilers, since the shell would split a path with a space.
+    "pkg-config": '[ "$*" = "--cflags --libs convolt" ] || echo --wrong-call-of-pkg-config',
+    "c++": f'exec {shlex.quote(shutil.which(os.environ["CXX"]))} "$@" {shlex.join(BUILD_FLAGS)}',
+    "cc": f'exec {shlex.quote(shutil.which(os.environ["CC"]))} -Werror "$@" '
+    + shlex.join(BUILD_FLAGS),
 }
 
+# A file that a page's commands must leave behind.
+RESULTS = {
+    "run-a-single-layer.md": "float32.h",
+    "train-in-cpp.md": "runs/small-2/report.html",
+    "write-a-model.md": "runs/residual-1/report.html",
+}
 
-def commands(page: Path) -> Iterator[str]:
-    for text in blocks(page, "sh"):
-        line = ""
-        for part in text.replace("\\\n", " ").splitlines(keepends=True):
-            line += part
-            if line.count('"') % 2 == 0:
-                if shlex.split(line, comments=True):
-                    yield line
-                line = ""
+# What a page's C++ takes from a whole program above it, or from the reader's program.
+GIVEN = {
+    "library.md": 'const Model model = Model::load("small");',
+    "operators.md": "const DeviceStream stream;"
+    "const std::vector gradients{DeviceTensor(stream, {{8, 64, 56, 56}, DType::f16})};",
+    "predict-in-cpp.md": 'const auto predictor = Predictor::load("runs/small-1");'
+    "const Model& model = predictor.model();",
+    "run-a-single-layer.md": "const TensorSpec my_spec{{8, 64, 56, 56}, DType::f16};"
+    "const DeviceTensor mine(DeviceStream(), my_spec); void* my_pointer = mine.data();",
+    "train-on-several-gpus.md": 'const Model model = Model::load("lenet");'
+    'const Dataset data = Dataset::load("photos", data_options(model));',
+}
 
 
 def is_excerpt(text: str) -> bool:
@@ -49,18 +70,10 @@ def is_excerpt(text: str) -> bool:
 
 def cpp_function(page: Path) -> str:
     """Each snippet sees the names of those above it, and may hide them."""
-    texts = [text for text in blocks(page, "cpp") if not is_excerpt(text)]
+    texts = [text for text in blocks(page, "cpp") if not is_excerpt(text) and not file_name(text)]
     body = re.sub(r"(?m)^#include.*", "", "".join("{\n" + text for text in texts))
     body = re.sub(r'"cuda:\d"', '"auto"', body)
     return f"[] {{ {GIVEN.get(page.name, '')}\n{body}{'}' * len(texts)} }}();\n"
-
-
-def compile_and_run(compiler: str, file: str, source: str, *flags: str) -> None:
-    Path(file).write_text(source)
-    library = Path(os.environ["CONVOLT_LIBRARY"])
-    link = [library, f"-Wl,-rpath,{library.parent}"]
-    output_of(os.environ[compiler], *flags, f"-I{ROOT}/include", file, *link, "-o", "snippets")
-    output_of("./snippets")
 
 
 def anchors(page: Path) -> set[str]:
@@ -75,9 +88,10 @@ class Snippets(unittest.TestCase):
         output_of(COMMAND, "vectors", conv, "--shape", "2x3x32x32", "--out", ".")
         shutil.copy("weight.npy", "w.npy")
         shutil.copy("bias.npy", "b.npy")
+        for name, script in PROGRAMS.items():
+            write_program(name, script)
 
     def test_commands(self) -> None:
-        Path("net.yaml").write_text(blocks(PAGES[0], "yaml")[0])
         shutil.copy(ROOT / "models/small.yaml", "resnet50")  # For its checkpoints' size.
         Path("imagenet.txt").write_text("".join(f"class {i}\n" for i in range(1000)))
         shutil.copy("imagenet.txt", "names.txt")
@@ -87,20 +101,25 @@ class Snippets(unittest.TestCase):
             Handle("network_create", model, device, 0),
             "resnet18.safetensors",
         )
-        Path("convolt").write_text(WRAPPER)
-        Path("convolt").chmod(0o755)
-        mpirun = os.environ.get("CONVOLT_MPIRUN")
 
         ran = 0
-        for line in (line for page in PAGES for line in commands(page)):
-            program = next(word for word in shlex.split(line) if "=" not in word)
-            if program == "convolt" or (program == "mpirun" and mpirun):
-                line = line.replace("mpirun -n 8", f"CUDA_VISIBLE_DEVICES= {mpirun}")
-                output_of("bash", "-ec", f'PATH="$PWD:$PATH"; {line}')
-                ran += 1
-            elif program not in NOT_RUN | {"mpirun"} and not program.startswith("build/"):
-                self.assertTrue(os.access(ROOT / program, os.X_OK), line)
-        self.assertGreaterEqual(ran, 18)
+        for page in PAGES:
+            if any(commands(page)) and not needs_numpy(page):  # test_python_snippets.py has those.
+                with self.subTest(page=page.name), folder_for(page):
+                    ran += sum(map(self.run_or_check, commands(page)))
+                    self.assertTrue(Path(RESULTS.get(page.name, ".")).exists())
+        self.assertGreaterEqual(ran, 44)
+
+    def run_or_check(self, line: str) -> bool:
+        """Returns whether the line could be run here."""
+        program = next(word for word in shlex.split(line) if "=" not in word)
+        mpirun = os.environ.get("CONVOLT_MPIRUN")
+        if program in PROGRAMS or program.startswith("./") or (program == "mpirun" and mpirun):
+            run_line(line.replace("mpirun -n 8", f"CUDA_VISIBLE_DEVICES= {mpirun}"))
+            return True
+        if program not in NOT_RUN | {"mpirun"} and not program.startswith("build/"):
+            self.assertTrue(os.access(ROOT / program, os.X_OK), line)
+        return False
 
     def test_the_example_in_the_help_that_names_a_block(self) -> None:
         (line,) = re.findall(r"convolt (.*--layer.*)", output_of(COMMAND, "predict", "--help"))
@@ -117,23 +136,18 @@ class Snippets(unittest.TestCase):
         self.assertIn(b"(20, 512, 1, 1)", Path("features.npy").read_bytes()[:128])
 
     def test_cpp(self) -> None:
-        headers = "".join(
-            f"#include <{name}>\n" for name in ["convolt/convolt.hpp", "algorithm", "iostream"]
-        )
+        names = ["convolt/convolt.hpp", "algorithm", "iostream", "thread"]
+        headers = "".join(f"#include <{name}>\n" for name in names)
         main = f"using namespace convolt;\nint main() {{\n{''.join(map(cpp_function, PAGES))}}}\n"
-        compile_and_run("CXX", "snippets.cpp", headers + main, "-std=c++20")
-        self.assertTrue(Path("runs/small-2/report.html").exists())
-
-    def test_c(self) -> None:
-        (text,) = [text for page in PAGES for text in blocks(page, "c")]
-        headers = "#include <convolt/convolt.h>\n#include <stdio.h>\n"
-        compile_and_run("CC", "snippets.c", f"{headers}int main(void) {{\n{text}}}\n", "-Werror")
+        Path("snippets.cpp").write_text(headers + main)
+        run_line("c++ -std=c++20 snippets.cpp -o snippets; ./snippets")
+        run_line("convolt predict my-model cat.jpg")
 
 
 class Pages(unittest.TestCase):
     def test_model_files_and_their_parts_are_valid(self) -> None:
         texts = [text for page in PAGES for text in blocks(page, "yaml")]
-        self.assertGreaterEqual(len(texts), 7)
+        self.assertGreaterEqual(len(texts), 10)
         resnet = (ROOT / "models/resnet18.yaml").read_text().split("\ntrain:")[0] + "\n"
         for text in texts:
             if text.startswith("groups:"):
@@ -141,8 +155,18 @@ class Pages(unittest.TestCase):
             model = Handle("model_parse", resnet + text if text.startswith("train:") else text)
             call("model_set", model, "classes=10")
             if "input:" not in text:
-                call("model_set", model, "input=[3,32,32]")
+                flat = "layers:\n  - linear" in text
+                call("model_set", model, "input=[16]" if flat else "input=[3,32,32]")
             Handle("network_create", model, Handle("device_open", "ref", 0), 0)
+
+    def test_the_files_to_save_are_used_by_their_pages(self) -> None:
+        for page in PAGES:
+            words = shlex.split("".join(commands(page)), comments=True)
+            for name in files(page):
+                self.assertIn(name, words, page)
+                if name.endswith((".c", ".cpp")):
+                    self.assertIn(f"./{Path(name).stem}", words, page)
+            self.assertTrue(all(map(file_name, blocks(page, "c"))), f"{page}: C that isn't run")
 
     def test_excerpts_are_in_the_source(self) -> None:
         excerpts = [text for page in PAGES for text in blocks(page, "cpp") if is_excerpt(text)]
@@ -170,18 +194,14 @@ class Pages(unittest.TestCase):
             flags = set(re.findall(r"--[a-z-]+", output_of(COMMAND, command, "--help")))
             self.assertEqual(flags - set(re.findall(r"--[a-z-]+", manual)), set())
             synopsis = re.search(
-                f"(?m)^convolt {command}.*", (ROOT / "docs/commands.md").read_text()
+                f"(?m)^convolt {command}.*", (ROOT / "docs/reference/commands.md").read_text()
             )
             self.assertEqual(set(re.findall(r"--[a-z-]+", synopsis[0])) - flags, set())
 
-    def test_capabilities_name_real_tests(self) -> None:
-        sources = "".join(file.read_text() for file in ROOT.glob("tests/**/*_test.cpp"))
-        tests = {".".join(pair) for pair in re.findall(r"TEST\w*\((\w+),\s+(\w+)\)", sources)}
-        named = set(
-            re.findall(r"`([A-Z]\w+\.[A-Z]\w+)`", (ROOT / "docs/capabilities.md").read_text())
-        )
-        self.assertGreater(len(named), 30)
-        self.assertEqual(named - tests, set())
+    def test_the_readme_lists_every_page(self) -> None:
+        tables = PAGES[0].read_text().split("\n## Documentation\n")[1]
+        listed = {ROOT / file for file in re.findall(r"\]\(([^)#]+)\)", tables)}
+        self.assertEqual(listed, set(PAGES[1:]))
 
 
 if __name__ == "__main__":

@@ -2,18 +2,35 @@
 
 import contextlib
 import io
+import shlex
+import shutil
 import sys
 import unittest
 from typing import Any
 
 import numpy
-from pages import COMMAND, PAGES, ROOT, blocks, output_of, readers_folder
+from pages import (
+    COMMAND,
+    PAGES,
+    ROOT,
+    blocks,
+    commands,
+    file_name,
+    folder_for,
+    needs_numpy,
+    output_of,
+    readers_folder,
+    run_line,
+    write_program,
+)
 from PIL import Image
 
 
 class Snippets(unittest.TestCase):
     def test_name_the_class_that_the_command_does(self) -> None:
-        snippets = [text for page in PAGES for text in blocks(page, "python")]
+        snippets = [
+            text for page in PAGES for text in blocks(page, "python") if not file_name(text)
+        ]
         self.assertGreaterEqual(len(snippets), 2)
         with readers_folder():
             output_of(COMMAND, "export", "runs/small-1", "--onnx", "small.onnx")
@@ -22,8 +39,20 @@ class Snippets(unittest.TestCase):
                 answer = output_of(sys.executable, "-B", "-c", text).strip()
                 self.assertIn(answer, [name, str(["cat", "dog"].index(name))], text)
 
+    def test_the_commands_of_pages_that_make_their_data(self) -> None:
+        pages = list(filter(needs_numpy, PAGES))
+        self.assertGreaterEqual(len(pages), 2)
+        with readers_folder():
+            shutil.copy(ROOT / "README.md", "text.txt")
+            write_program("convolt", f'exec {shlex.quote(str(COMMAND))} "$@" --tune=off')
+            write_program("python", f'exec {shlex.quote(sys.executable)} "$@"')
+            for page in pages:
+                with self.subTest(page=page.name), folder_for(page):
+                    for line in commands(page):
+                        run_line(line)
+
     def test_the_onnx_snippet_gives_the_values_that_predict_does(self) -> None:
-        (snippet,) = blocks(ROOT / "docs/onnx.md", "python")
+        (snippet,) = blocks(ROOT / "docs/guides/export-to-onnx.md", "python")
         random = numpy.random.default_rng(0)
         turned = Image.Exif()
         turned[274] = 6
