@@ -178,15 +178,17 @@ class Bench {
 
   void tanh(const std::string& tag, const TensorSpec& spec) {
     const Tensors t = ours(tag + " tanh", "tanh", spec);
-    cudnnActivationDescriptor_t curve = nullptr;
-    check(cudnnCreateActivationDescriptor(&curve));
-    check(cudnnSetActivationDescriptor(curve, CUDNN_ACTIVATION_TANH, CUDNN_NOT_PROPAGATE_NAN, 0));
+    cudnnActivationDescriptor_t activation = nullptr;
+    check(cudnnCreateActivationDescriptor(&activation));
+    check(cudnnSetActivationDescriptor(activation, CUDNN_ACTIVATION_TANH, CUDNN_NOT_PROPAGATE_NAN,
+                                       0));
     time(tag + " tanh forward", "cuDNN", [&] {
-      check(cudnnActivationForward(cudnn_, curve, &one, t.in, t.x.data(), &zero, t.in, t.y.data()));
+      check(cudnnActivationForward(cudnn_, activation, &one, t.in, t.x.data(), &zero, t.in,
+                                   t.y.data()));
     });
     time(tag + " tanh backward", "cuDNN", [&] {
-      check(cudnnActivationBackward(cudnn_, curve, &one, t.in, t.y.data(), t.in, t.dy.data(), t.in,
-                                    t.x.data(), &zero, t.in, t.dx.data()));
+      check(cudnnActivationBackward(cudnn_, activation, &one, t.in, t.y.data(), t.in, t.dy.data(),
+                                    t.in, t.x.data(), &zero, t.in, t.dx.data()));
     });
   }
 

@@ -10,7 +10,8 @@ namespace convolt {
 
 class ProcessGroup;
 
-/// The processes, or ranks, that train one model together; docs/scaling.md is the guide.
+/// The processes, or ranks, that train one model together; docs/guides/train-on-several-gpus.md is
+/// the guide.
 ///
 /// Copies refer to the same ranks, and one thread at a time may use them. Every rank has to make
 /// the same calls in the same order. A call that the others don't join within the timeout throws

@@ -1,5 +1,5 @@
-/* Convolt's C interface. docs/c-interface.md is the guide to it, and the C++ header that each
- * section names has the full contracts.
+/* Convolt's C interface. docs/reference/c-interface.md is the guide to it, and the C++ header that
+ * each section names has the full contracts.
  *
  * A function returns CONVOLT_OK or the kind of its failure, and gives its results through its last
  * arguments. A pointer may be null only where this header says so. A handle that is null, of

@@ -1,8 +1,9 @@
 #pragma once
 
-// All of Convolt's C++ interface. docs/library.md is the guide to it, and docs/compatibility.md
-// says what later releases keep. A class that is declared here but not defined is the library's
-// own. An object that has been moved from may only be assigned to or destroyed.
+// All of Convolt's C++ interface. docs/reference/library.md is the guide to it, and
+// docs/reference/compatibility.md says what later releases keep. A class that is declared here but
+// not defined is the library's own. An object that has been moved from may only be assigned to or
+// destroyed.
 
 #include "convolt/communicator.hpp"
 #include "convolt/dataset.hpp"

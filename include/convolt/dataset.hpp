@@ -100,8 +100,8 @@ struct CONVOLT_API Dataset {
   Normalization normalization;
 
   /// Finds out what `path` holds, and reads it: image folders, image lists, IDX, CIFAR binary or
-  /// arrays. docs/data.md describes each. Throws `ErrorCode::invalid_data`, naming the file at
-  /// fault.
+  /// arrays. docs/reference/data.md describes each. Throws `ErrorCode::invalid_data`, naming the
+  /// file at fault.
   static Dataset load(const std::filesystem::path& path, const DataOptions& options = {});
 };
 

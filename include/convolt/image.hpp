@@ -10,8 +10,8 @@
 namespace convolt {
 
 /// Reads an image file as a batch of one for `model`, converted just as a data set's images are:
-/// 1×C×H×W, channels last, in `u8`, or in `u16` if the file has more than 8 bits. docs/data.md
-/// lists the formats.
+/// 1×C×H×W, channels last, in `u8`, or in `u16` if the file has more than 8 bits.
+/// docs/reference/data.md lists the formats.
 ///
 /// Throws `ErrorCode::invalid_data`, naming the file, if it can't be read, or if it is plainly not
 /// what the model's weights were trained on.

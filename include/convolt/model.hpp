@@ -27,8 +27,8 @@ enum class WeightsUse {
   fresh_head,
 };
 
-/// A network's description, without weights: what a model file says. docs/model-files.md lists the
-/// layers and their keys.
+/// A network's description, without weights: what a model file says. docs/reference/model-files.md
+/// lists the layers and their keys.
 ///
 ///     Model model({3, 32, 32}, 10);
 ///     model.add("conv", {{"channels", 32}, {"kernel", 3}}).add("relu").add("flatten");

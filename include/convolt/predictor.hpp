@@ -8,7 +8,7 @@
 
 namespace convolt {
 
-/// Limits on a `Predictor`'s memory; docs/serving.md is the guide.
+/// Limits on a `Predictor`'s memory; docs/guides/predict-in-cpp.md is the guide.
 struct PredictorOptions {
   /// How many calls run at once; further ones wait. Each has streams, programs and activations of
   /// its own, made when that many first come together.

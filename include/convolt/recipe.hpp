@@ -24,7 +24,7 @@ enum class Schedule {
   step,    ///< Multiplied by `gamma` at each of the `milestones`.
 };
 
-/// How gradients change the weights. docs/training.md has the formulas.
+/// How gradients change the weights. docs/reference/training.md has the formulas.
 enum class Optimizer {
   sgd,
   adamw,
@@ -38,7 +38,8 @@ enum class Loss {
   mse,
 };
 
-/// How the weights of convolutions and linear layers start. docs/training.md has the formulas.
+/// How the weights of convolutions and linear layers start. docs/reference/training.md has the
+/// formulas.
 enum class Initialization {
   pytorch,
   he,
@@ -110,7 +111,7 @@ struct LossScaling {
 };
 
 /// How a model is trained: the `train` section of a model file. Members have the names of its keys,
-/// and docs/model-files.md has their meanings and limits.
+/// and docs/reference/training.md has their meanings and limits.
 struct Recipe {
   int epochs = 10;
   int batch = 128;

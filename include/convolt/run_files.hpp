@@ -1,6 +1,6 @@
 #pragma once
 
-/// The names of a run folder's files. docs/runs.md says what each holds.
+/// The names of a run folder's files. docs/reference/runs.md says what each holds.
 namespace convolt::run_file {
 
 inline constexpr const char* model = "model.yaml";

@@ -34,8 +34,8 @@ struct EpochResult {
 
 /// What a run does besides following the recipe. Callbacks come on the calling thread.
 struct TrainingOptions {
-  /// The run folder; docs/runs.md lists its files. It is made if need be, and must not hold a run
-  /// already, unless that is resumed. If empty, nothing is written.
+  /// The run folder; docs/reference/runs.md lists its files. It is made if need be, and must not
+  /// hold a run already, unless that is resumed. If empty, nothing is written.
   std::filesystem::path folder;
   /// Carries on from the folder's checkpoint, which replaces the network's weights and state. If
   /// there is none yet, the run starts from the beginning.
@@ -98,9 +98,9 @@ CONVOLT_API Model complete(Model model, const Dataset& data);
 /// Trains by the recipe of the network's model. A network that has taken steps carries on from its
 /// place in the schedule.
 ///
-/// Throws `ErrorCode::diverged` if the run diverges; docs/runs.md says when. The folder then keeps
-/// its last checkpoint, if there was one, and gets a result.json that says so. Resuming throws
-/// `ErrorCode::invalid_argument` for another model or other data, naming the difference, and
+/// Throws `ErrorCode::diverged` if the run diverges; docs/reference/runs.md says when. The folder
+/// then keeps its last checkpoint, if there was one, and gets a result.json that says so. Resuming
+/// throws `ErrorCode::invalid_argument` for another model or other data, naming the difference, and
 /// `ErrorCode::invalid_data` for a damaged checkpoint.
 CONVOLT_API TrainingResult train(Network& network, const Dataset& data,
                                  const TrainingOptions& options = {});

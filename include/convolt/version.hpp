@@ -6,8 +6,8 @@
 
 namespace convolt {
 
-/// That of the library in use: "MAJOR.MINOR.PATCH". docs/compatibility.md says what later ones
-/// keep.
+/// That of the library in use: "MAJOR.MINOR.PATCH". docs/reference/compatibility.md says what later
+/// ones keep.
 CONVOLT_API std::string_view version();
 
 }  // namespace convolt

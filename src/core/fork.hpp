@@ -29,6 +29,6 @@ class ForkDelay {
 /// Why a GPU can't be used, for an error's message.
 inline constexpr const char* gpu_after_fork =
     "this process was forked from one that had started CUDA, which doesn't survive a fork; fork "
-    "before any GPU is listed or opened, or start the child afresh (Python's 'spawn')";
+    "before any GPU is listed or opened, or start a new process (Python's 'spawn')";
 
 }  // namespace convolt

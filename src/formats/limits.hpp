@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-/// Bounds on what a file may claim, far above real use. docs/data.md states them.
+/// Bounds on what a file may claim, far above real use. docs/reference/data.md states them.
 namespace convolt::limits {
 
 constexpr std::int64_t image_pixels = 250'000'000;

@@ -19,7 +19,7 @@ struct CompileOptions {
   KernelOptions kernels;
   bool reuse_memory = true;
   ProgressCallback on_progress;    ///< Counts nodes.
-  TuningCache* choices = nullptr;  ///< If null, those on disk are read afresh.
+  TuningCache* choices = nullptr;  ///< If null, those on disk are read again.
 };
 
 /// Kernels come before the memory plan, because the one chosen decides the scratch memory.

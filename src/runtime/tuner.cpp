@@ -24,7 +24,7 @@ std::string cache_key(const Backend& backend, const Problem& problem,
                      options.tensor_cores ? "" : " plain", limit, to_string(problem));
 }
 
-/// The search for one problem's kernel, which passes over candidates that fail or are wrong.
+/// The search for one problem's kernel, which skips candidates that fail or are wrong.
 class Search {
  public:
   Search(Backend& backend, Stream& stream, const Problem& problem, const KernelOptions& options)

@@ -112,7 +112,7 @@ TEST(CpuBackend, CanDoWithoutWinograd) {
   EXPECT_NE(with.device().info().description, without.device().info().description);
 }
 
-/// The bound that docs/cpu.md states.
+/// The bound that docs/reference/cpu.md states.
 TEST(CpuBackend, WinogradErrsByLessThanTwoMillionths) {
   const Model model = Model::parse(
       "input: [256, 16, 16]\nlayers: [conv: {channels: 16, kernel: 3, padding: 1, bias: false}]");

@@ -187,7 +187,7 @@ TEST_P(Tables, ARunLearnsAndResumesUnderAnotherSplit) {
 }
 
 TEST_P(Tables, InferenceIsALinearLayerAndItsExactSoftmax) {
-  // Two chunks, and enough classes for the device to tally them.
+  // Two chunks, and enough classes for the device to count them.
   constexpr int classes = 4203;
   const auto model_with = [&](const char* head) {
     return Model({1024}).add(head, {{"features", classes}}).set({"train.precision=f32"});

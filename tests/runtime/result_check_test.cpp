@@ -244,7 +244,7 @@ class CheckedChoice : public testing::TestWithParam<Tuning> {
   const KernelOptions options{GetParam()};
 };
 
-TEST_P(CheckedChoice, PassesOverWrongKernelsAndChecksOnlyOnce) {
+TEST_P(CheckedChoice, SkipsWrongKernelsAndChecksOnlyOnce) {
   FaultyGpu gpu({"wrong", "wrong too", "right", "slow"});
   EXPECT_EQ(gpu.choose(options), "right");
   gpu.runs = 0;
@@ -254,7 +254,7 @@ TEST_P(CheckedChoice, PassesOverWrongKernelsAndChecksOnlyOnce) {
   EXPECT_GT(gpu.runs, 0);
 }
 
-TEST_P(CheckedChoice, PassesOverKernelsThatFail) {
+TEST_P(CheckedChoice, SkipsKernelsThatFail) {
   EXPECT_EQ(FaultyGpu({"unbuildable", "failing", "right", "slow"}).choose(options), "right");
   EXPECT_EQ(FaultyGpu({"failing", "right"}).choose(options), "right");
 }

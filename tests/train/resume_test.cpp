@@ -153,7 +153,7 @@ TEST(Resume, ThatDiesLeavesNoWordOfTheEarlierEnding) {
   EXPECT_FALSE(fs::exists(dir / "result.json") || fs::exists(dir / "report.html"));
 }
 
-TEST(Resume, StartsAfreshWhereARunDiedBeforeItsFirstCheckpoint) {
+TEST(Resume, StartsAgainWhereARunDiedBeforeItsFirstCheckpoint) {
   const TempDir dir;
   const auto copy_folder = [&](const TrainingProgress&) { fs::copy(dir / "a", dir / "b"); };
   run(toy_model(), toy_data(), {.folder = dir / "a", .max_steps = 1, .on_progress = copy_folder});

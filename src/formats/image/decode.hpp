@@ -40,7 +40,7 @@ Image decode_webp(std::string_view bytes);
 constexpr std::size_t image_signature_bytes = 32;
 
 /// Whether a file starts, or is named, as an image of any common format does. Those that we don't
-/// read count too, so that they are reported and not passed over.
+/// read count too, so that they are reported and not skipped.
 bool has_image_signature(std::string_view start);
 bool has_image_extension(std::string_view name);
 

@@ -3,7 +3,7 @@
 #include <cstddef>
 
 /// Bounds on a model, far above real use. Together they bound the time and the memory that any
-/// model file can cost. docs/model-files.md states them.
+/// model file can cost. docs/reference/model-files.md states them.
 namespace convolt::model_limits {
 
 constexpr std::size_t file_bytes = 4 << 20;  ///< Also of all text, with aliases expanded.

@@ -91,7 +91,7 @@ class Evaluator {
     return value;
   }
 
-  /// Passes over spaces, and over `token` if it comes next.
+  /// Skips spaces, and `token` if it comes next.
   bool accept(std::string_view token) {
     while (rest_.starts_with(' ')) rest_.remove_prefix(1);
     if (!rest_.starts_with(token)) return false;

@@ -15,7 +15,7 @@ struct Point {
   double value = 0;
 };
 
-struct Curve {
+struct Series {
   std::string color;
   bool dashed = false;
   std::vector<Point> points;
@@ -67,30 +67,30 @@ std::string grid(const Axis& x, const Axis& y, std::string_view unit) {
   return svg + R"(<text x="50%" y="100%" dy="34" text-anchor="middle">epoch</text>)";
 }
 
-std::string draw(const Curve& curve, const Axis& x, const Axis& y, std::string_view unit) {
+std::string draw(const Series& series, const Axis& x, const Axis& y, std::string_view unit) {
   constexpr std::size_t most_dots = 40;
   std::string line;
   std::string dots;
-  for (const Point& point : curve.points) {
+  for (const Point& point : series.points) {
     const double left = x.percent(point.epoch);
     const double top = 100 - y.percent(point.value);
     line += fmt::format("{:.2f},{:.2f} ", left, top);
-    if (curve.points.size() > most_dots) continue;
+    if (series.points.size() > most_dots) continue;
     dots += fmt::format(R"(<circle cx="{:.2f}%" cy="{:.2f}%" r="2.5" fill="{}">)"
                         "<title>epoch {}: {:.4g}{}</title></circle>",
-                        left, top, curve.color, point.epoch, point.value, unit);
+                        left, top, series.color, point.epoch, point.value, unit);
   }
   return fmt::format(R"(<svg viewBox="0 0 100 100" preserveAspectRatio="none">)"
                      R"(<polyline stroke="{}"{} points="{}"/></svg>{})",
-                     curve.color, curve.dashed ? R"( stroke-dasharray="5 4")" : "", line, dots);
+                     series.color, series.dashed ? R"( stroke-dasharray="5 4")" : "", line, dots);
 }
 
 /// Empty if there is no point to show.
-std::string chart(std::string_view title, std::string_view unit, const std::vector<Curve>& all) {
+std::string chart(std::string_view title, std::string_view unit, const std::vector<Series>& all) {
   Point least{INFINITY, INFINITY};
   Point most{-INFINITY, -INFINITY};
-  for (const Curve& curve : all) {
-    for (const Point& point : curve.points) {
+  for (const Series& series : all) {
+    for (const Point& point : series.points) {
       least = {std::min(least.epoch, point.epoch), std::min(least.value, point.value)};
       most = {std::max(most.epoch, point.epoch), std::max(most.value, point.value)};
     }
@@ -99,20 +99,20 @@ std::string chart(std::string_view title, std::string_view unit, const std::vect
   const Axis x = Axis::covering(least.epoch, most.epoch, 1);
   const Axis y = Axis::covering(least.value, most.value, unit.empty() ? 1e-9 : 0.01);
   std::string svg = grid(x, y, unit);
-  for (const Curve& curve : all) svg += "\n" + draw(curve, x, y, unit);
+  for (const Series& series : all) svg += "\n" + draw(series, x, y, unit);
   return fmt::format(
       "<div><h3>{0}</h3><div class=chart><svg role=img aria-label=\"{0}\">{1}</svg></div></div>\n",
       title, svg);
 }
 
 template <class Measure>
-Curve curve_of(const RunSummary& run, std::size_t place, bool dashed, const Measure& measure) {
-  Curve curve{color_of(place), dashed};
+Series series_of(const RunSummary& run, std::size_t place, bool dashed, const Measure& measure) {
+  Series series{color_of(place), dashed};
   for (const EpochResult& epoch : run.epochs) {
     const double value = measure(epoch);
-    if (std::abs(value) < 1e100) curve.points.push_back({static_cast<double>(epoch.epoch), value});
+    if (std::abs(value) < 1e100) series.points.push_back({static_cast<double>(epoch.epoch), value});
   }
-  return curve;
+  return series;
 }
 
 }  // namespace
@@ -120,15 +120,15 @@ Curve curve_of(const RunSummary& run, std::size_t place, bool dashed, const Meas
 std::string run_key(std::size_t place) { return key(color_of(place), false); }
 
 std::string curves(std::span<const RunSummary> runs) {
-  std::vector<Curve> losses;
-  std::vector<Curve> accuracies;
+  std::vector<Series> losses;
+  std::vector<Series> accuracies;
   std::string split = runs.empty() ? "" : runs[0].held_out;
   for (std::size_t i = 0; i < runs.size(); ++i) {
     using Epoch = const EpochResult&;
-    losses.push_back(curve_of(runs[i], i, true, [](Epoch e) { return e.train_loss; }));
-    losses.push_back(curve_of(runs[i], i, false, [](Epoch e) { return e.held_out.loss; }));
+    losses.push_back(series_of(runs[i], i, true, [](Epoch e) { return e.train_loss; }));
+    losses.push_back(series_of(runs[i], i, false, [](Epoch e) { return e.held_out.loss; }));
     accuracies.push_back(
-        curve_of(runs[i], i, false, [](Epoch e) { return 100 * e.held_out.accuracy; }));
+        series_of(runs[i], i, false, [](Epoch e) { return 100 * e.held_out.accuracy; }));
     if (runs[i].held_out != split) split = "held-out";
   }
   const std::string charts = chart("Loss", "", losses) + chart("Accuracy", "%", accuracies);
