@@ -235,6 +235,17 @@ class Matcher {
   }
 
  private:
+  /// Norms that share their statistics have to update them in the model's order.
+  bool would_pass_a_writer(const Node& anchor, const Node& reader) const {
+    return std::ranges::any_of(anchor.outputs, [&](ValueId value) {
+      const auto writes = [&](const Node& node) {
+        return node.op != nullptr && std::ranges::count(node.outputs, value) > 0;
+      };
+      return value != no_value && graph_.values[value].is_bound() &&
+             std::any_of(&anchor + 1, &reader, writes);
+    });
+  }
+
   void absorb_into(Node& reader) {
     // Last input first: in a residual block that is the branch that ends last.
     for (auto slot = static_cast<int>(reader.inputs.size()) - 1; slot >= 0; --slot) {
@@ -247,6 +258,7 @@ class Matcher {
         return node.op == &batch_norm_inference_op;
       };
       if (training_ && (is_fixed_norm(*anchor) || is_fixed_norm(reader))) continue;
+      if (would_pass_a_writer(*anchor, reader)) continue;
       for (const Fusion fusion : rules_) {
         if (auto merged = rule_for(fusion)({graph_, *anchor, reader, slot, training_, setup_})) {
           const bool stays = merged->op == reader.op;

@@ -116,10 +116,11 @@ Compiled Session::compile(Graph graph, Use use, bool tune) {
   return use == Use::operands ? make() : with_memory_advice(make);
 }
 
-/// Drops the programs of an arena that is too small, or each would keep its own, outgrown one.
+/// Drops the programs of an arena that is too small, or each would keep its own, outgrown one. A
+/// fork keeps them all the same, since a request would have to wait while one is made again.
 Arena& Session::arena_for(Use use, std::size_t bytes) {
   Arena& arena = use == Use::parts ? parts_arena_ : arena_;
-  if (arena.bytes < bytes) {
+  if (arena.bytes < bytes && !is_fork_) {
     std::erase_if(programs_, [&](const Cached& entry) {
       return (entry.use == Use::parts) == (use == Use::parts);
     });

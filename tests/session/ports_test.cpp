@@ -138,6 +138,28 @@ TEST_P(Ports, ShareParametersWhoseGradientIsTheSumOfTheTwins) {
   EXPECT_TRUE(near(shared.parameter("a.1.running_mean"), mean));
 }
 
+TEST_P(Ports, UpdateSharedStatisticsInTheModelsOrderWhenFused) {
+  const Model model = Model::parse(R"(
+inputs: {x: [1], y: [1]}
+layers: [batch_norm: {name: a, from: x}, batch_norm: {name: b, from: y, share: a},
+         add: {from: [b, a]}]
+train: {precision: f32})");
+  Network network = make(model);
+  network.backward_from(network.forward(
+      {{"x", Tensor::from<float>({9, 11}, {2, 1})}, {"y", Tensor::from<float>({-1, 1}, {2, 1})}}));
+  network.update();
+  EXPECT_NEAR(network.parameter("a.running_mean").values()[0], 0.9, 1e-6);
+}
+
+TEST_P(Ports, MayGiveAnInputOfIndicesBack) {
+  Network network = make(Model::parse(R"(
+inputs: {words: [3]}
+layers: [embedding: {name: table, count: 9, features: 2}]
+outputs: {vectors: table, ids: words})"));
+  const NamedTensors found = network.run({{"words", Tensor::from<int32_t>({7, 0, 2}, {1, 3})}});
+  EXPECT_EQ(values_of(found.at("ids")), (Values{7, 0, 2}));
+}
+
 TEST_P(Ports, AreSavedAndServed) {
   const TempDir dir;
   Network network = make(pair_with("share: a"));

@@ -1,5 +1,7 @@
 // Where a session keeps its weights and its programs.
 
+#include "convolt/error.hpp"
+#include "convolt/predictor.hpp"
 #include "runtime/host_backend.hpp"
 #include "session/network_state.hpp"
 #include "session/step/parameter_plan.hpp"
@@ -23,12 +25,14 @@ class Apart : public HostBackend {
   std::vector<Fusion> fusions() const override { return {Fusion::fold_batch_norm}; }
 
   Buffer allocate(std::size_t bytes) override {
+    if (is_full) throw Error(ErrorCode::out_of_memory, "it is full");
     held += bytes;
     const Buffer memory = HostBackend::allocate(bytes);
     return {memory.get(), [this, memory, bytes](std::byte*) { held -= bytes; }};
   }
 
   std::size_t held = 0;
+  bool is_full = false;
 };
 
 TEST(Session, KeepsOnADeviceOnlyTheWeightsThatInferenceReads) {
@@ -56,6 +60,21 @@ TEST(Session, KeepsOnADeviceOnlyTheWeightsThatInferenceReads) {
   session.prepare_training();
   EXPECT_EQ(values_of(network.predict(inputs)), first);
   EXPECT_EQ(all_values(network), all_values(reference));
+}
+
+TEST(Session, TakesNewWeightsAfterItsMemoryRanOut) {
+  const auto backend = std::make_shared<Apart>();
+  Device device("ref");
+  Internals::backend(device) = backend;
+  const Model model = Model::parse("input: [4]\nlayers: [linear: {features: 2, bias: false}]");
+  Network network(model, device);
+  const Tensor inputs = random_batch(model, 1);
+  network.predict(inputs);
+  backend->is_full = true;
+  EXPECT_THROW(network.set_parameter("0.weight", Tensor({2, 4})), Error);
+  backend->is_full = false;
+  network.set_parameter("0.weight", Tensor({2, 4}));
+  EXPECT_EQ(values_of(network.predict(inputs)), (Values{0, 0}));
 }
 
 TEST(Session, DrawsOnlyTheWeightsThatWereNotGiven) {
@@ -99,6 +118,13 @@ TEST_P(Sessions, KeepAFewProgramsForAnyNumberOfShapes) {
   Network network(model, device(), {.tuning = Tuning::off});
   for (int batch = 30; batch > 0; --batch) network.predict(random_batch(model, batch));
   EXPECT_EQ(Internals::state(network).session.usage().programs, 8);
+}
+
+TEST_P(Sessions, OfAPredictorKeepTheirProgramsAsBatchesGrow) {
+  const Model model = Model::parse(net);
+  const Predictor predictor(Network(model, device()), {.tuning = Tuning::off});
+  for (const int batch : {1, 2, 4, 8}) predictor.predict(random_batch(model, batch));
+  EXPECT_EQ(predictor.usage().programs, 4);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, Sessions, testing::Values("cpu", "cuda"), by_device);

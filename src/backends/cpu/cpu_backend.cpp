@@ -12,6 +12,7 @@
 #include "backends/cpu/vector/targets.hpp"
 #include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/tensor/rearrange.hpp"
 #include "runtime/host_backend.hpp"
 
 namespace convolt::cpu {
@@ -39,6 +40,7 @@ bool has_native_operands(const Problem& problem, Layouts layouts) {
     return !type.present() ||
            ((type.dtype == DType::f32 || !is_floating(type.dtype)) && lies_as(type, layouts));
   };
+  if (problem.is(convert_op) && problem.input().dtype != problem.output().dtype) return false;
   return std::ranges::all_of(problem.inputs, native) &&
          std::ranges::all_of(problem.outputs, native);
 }

@@ -24,7 +24,8 @@ extern const OpDef permute_op;
 
 // What a program does.
 
-/// (x) -> the same values in the output's floating-point type and layout. Both are dense.
+/// (x) -> the same values in the output's floating-point type and layout. Both are dense. An input
+/// of indices becomes float32.
 extern const OpDef convert_op;
 
 /// (x) -> the same values in the same type, where either may have any strides.

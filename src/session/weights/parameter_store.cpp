@@ -161,15 +161,16 @@ std::size_t ParameterStore::bytes() const {
 
 void ParameterStore::make_resident() {
   if (resident_) return;
+  // First, so that no stale copy is left if the memory runs out.
+  copy_bindings_.clear();
+  copies_.clear();
+  copy_bytes_ = 0;
   for (const Bank& bank : layout_.banks) {
     if (bank.table) continue;
     add_buffer(bank.weights(), bank, DType::f32);
     if (bank.dtype != DType::f32) add_buffer(bank.working_copy(), bank, bank.dtype);
     if (bank.statistics) add_buffer(bank.pending(), bank, DType::f32);
   }
-  copy_bindings_.clear();
-  copies_.clear();
-  copy_bytes_ = 0;
   resident_ = true;
 
   for (const Entry& entry : layout_.entries) {

@@ -120,6 +120,9 @@ static Kernel convert_kernel(const Problem& problem, const Gpu&) {
   if (problem.input().dtype == DType::f64 && problem.output().dtype == DType::f64) {
     return convert<double, double>(problem.input(), problem.output());
   }
+  if (problem.input().dtype == DType::i32 && problem.output().dtype == DType::f32) {
+    return convert<int32_t, float>(problem.input(), problem.output());
+  }
   return with_type(problem.input().dtype, [&]<class From>() {
     return with_type(problem.output().dtype, [&]<class To>() {
       return convert<From, To>(problem.input(), problem.output());
