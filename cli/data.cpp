@@ -11,7 +11,9 @@
 namespace convolt::cli {
 namespace {
 
-const char* task_of(Loss loss) {
+const char* task_of(const Model& model) {
+  if (!model.task().empty()) return model.task().c_str();
+  const Loss loss = model.recipe().loss;
   return loss == Loss::cross_entropy ? "classify" : loss == Loss::bce ? "multilabel" : "regress";
 }
 
@@ -80,7 +82,7 @@ void run_data(const Arguments& arguments) {
       survey_data(arguments.data, reading_options(arguments, model, {}, bar), arguments.html);
   bar.clear();
   for (const std::string& note : survey.notes) tell("note: " + printable_lines(note));
-  if (arguments.json) return json::print(survey, task_of(model.recipe().loss), arguments.list);
+  if (arguments.json) return json::print(survey, task_of(model), arguments.list);
 
   print_classes(survey);
   print_duplicates(survey);

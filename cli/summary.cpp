@@ -38,8 +38,8 @@ void run_summary(const Arguments& arguments) {
   Network network =
       make_network(arguments, load_model(arguments), Device(arguments.device, arguments.cpu), bar);
   const Model& model = network.model();
-  const bool has_loss = !has_several_ports(network) &&
-                        (model.recipe().loss != Loss::cross_entropy || is_classifier(model));
+  const bool has_loss =
+      !has_several_ports(network) && (!model.classifies() || is_classifier(model));
   const bool trains = !arguments.infer && has_loss && !network.parameters().empty();
   const Workload workload{model.recipe().batch, trains};
   const Summary summary = summarize(network, workload);

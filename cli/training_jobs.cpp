@@ -38,8 +38,7 @@ void check_with_any_classes(Model model) {
 void check(const TrainingJob& job) {
   const Model& model = job.model;
   check_single_ports(model);
-  const bool classifies = model.recipe().loss == Loss::cross_entropy;
-  if (classifies && !model.input().empty()) {
+  if (model.classifies() && !model.input().empty()) {
     model.class_count() > 0 ? check_classifier(model) : check_with_any_classes(model);
   }
   if (std::error_code ignored; fs::equivalent(job.arguments.out, job.arguments.data, ignored)) {

@@ -22,6 +22,7 @@ list(TRANSFORM suites REPLACE "/.*" "")
 list(REMOVE_DUPLICATES suites)
 foreach(suite ${suites})
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${suite}/*.cpp)
+  list(FILTER sources EXCLUDE REGEX /ops/generated/)
   add_executable(test_${suite} ${sources})
   target_link_libraries(test_${suite} PRIVATE test_support)
   gtest_discover_tests(test_${suite} TEST_FILTER -${alone} ${discovery})
@@ -49,11 +50,17 @@ if(TARGET convolt_cuda)
   target_link_libraries(test_session PRIVATE CUDA::cudart_static)
   set_source_files_properties(session/operator/operator_test.cpp
     PROPERTIES COMPILE_DEFINITIONS WITH_CUDA)
+
+  # The generator of kernels needs CUDA's headers and NVRTC, but no GPU.
+  target_sources(test_ops PRIVATE ops/generated/generated_test.cpp)
+  target_link_libraries(test_ops PRIVATE convolt_cuda_generator)
+  set_source_files_properties(ops/generated/generated_test.cpp
+    PROPERTIES COMPILE_DEFINITIONS CONVOLT_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 endif()
 
 # The CPU's kernels once more for each lesser instruction set.
 foreach(isa AVX2 SSE4)
-  add_test(NAME cpu_kernels_with_${isa} COMMAND test_ops --gtest_filter=*/cpu_* --gtest_brief=1)
+  add_test(NAME cpu_kernels_with_${isa} COMMAND test_ops --gtest_filter=*/cpu_*:*Formulas*cpu:Float16* --gtest_brief=1)
   set_tests_properties(cpu_kernels_with_${isa} PROPERTIES ENVIRONMENT CONVOLT_MAX_ISA=${isa})
 endforeach()
 

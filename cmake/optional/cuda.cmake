@@ -23,6 +23,7 @@ set(libraries CUDNN::cudnn CUDA::cublasLt CUDA::cudart_static)
 set(program [[
 #include <cublasLt.h>
 #include <cudnn_graph.h>
+#include <nvrtc.h>
 #include <nvtx3/nvToolsExt.h>
 
 #include <functional>  // An nvcc may accept the host's compiler, and still fail on its library.

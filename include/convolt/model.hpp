@@ -89,6 +89,12 @@ class CONVOLT_API Model {
   /// weights, or to change a key afterwards.
   Model& follow_weights(const std::filesystem::path& file, WeightsUse use = WeightsUse::inference);
 
+  /// The key `task`: "classify", "segment", or empty if the loss decides.
+  const std::string& task() const { return task_; }
+
+  /// Whether it learns to give each example one class.
+  bool classifies() const { return task_ != "segment" && recipe_.loss == Loss::cross_entropy; }
+
   /// `data.mean` and `data.std`.
   const Normalization& normalization() const { return normalization_; }
   Normalization& normalization() { return normalization_; }
@@ -113,6 +119,7 @@ class CONVOLT_API Model {
   friend struct ModelFile;
 
   std::string origin_ = "model";
+  std::string task_;
   Shape input_;
   std::vector<std::string> class_names_;
   Normalization normalization_;

@@ -109,9 +109,8 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   const bool replaces = use == WeightsUse::inference;
   const Shape& own = model.input();
   // Only a classifier is tied to the size of its images; one that gives maps runs at any.
-  const bool classifies = model.recipe().loss == Loss::cross_entropy;
   const bool resizes = own.size() == 3 && trained.input.size() == 3 && own[0] == trained.input[0];
-  if (own.empty() || (replaces && classifies && resizes)) model.set_input(trained.input);
+  if (own.empty() || (replaces && model.classifies() && resizes)) model.set_input(trained.input);
 
   Normalization& normalization = model.normalization();
   if (replaces || (normalization.mean.empty() && normalization.std.empty())) {

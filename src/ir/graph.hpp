@@ -19,7 +19,8 @@ inline constexpr ValueId no_value = -1;
 struct Value {
   TensorType type;
   /// Empty for a temporary, whose memory is reused. Otherwise the name under which its memory is
-  /// found from outside: a parameter, its gradient, the program's input.
+  /// found from outside: a parameter, its gradient, the program's input. Every name but a
+  /// parameter's has a colon in it, so that no model can take it.
   std::string binding;
 
   bool is_bound() const { return !binding.empty(); }

@@ -9,8 +9,8 @@ namespace convolt {
 enum class ParameterRole {
   weight,     ///< Of a product, or a table of embeddings.
   bias,       ///< Of a product.
-  scale,      ///< Of a norm.
-  shift,      ///< Of a norm.
+  scale,      ///< Of a norm, or any other factor on activations.
+  shift,      ///< Of a norm, or anything else that is added to activations.
   statistic,  ///< It has no gradient.
 };
 

@@ -32,11 +32,15 @@ ValueId ModuleBuilder::parameter(std::string_view name, ParameterRole role, cons
                                  double low, double high, bool is_table) {
   element_count(shape);  // Refuses an absurd size while the layer can still be named.
   const std::string& layer = module_.layers.back().name;
-  const std::string full = fmt::format("{}.{}", layer, name);
-  if (!shares_.empty()) {
-    return parameters_[full] =
-               shared_parameter(fmt::format("{}.{}", shares_, name), shape, is_table);
-  }
+  const std::string ending = name.empty() ? "" : fmt::format(".{}", name);
+  const std::string full = layer + ending;
+  if (name.empty() && full.find_first_of(":#") != std::string::npos)
+    fail(ErrorCode::invalid_model,
+         "its name is also its parameter's, and can't contain ':' or '#'");
+  if (parameters_.contains(full))
+    fail(ErrorCode::invalid_model, "another layer has a parameter called '{}' too", full);
+  if (!shares_.empty())
+    return parameters_[full] = shared_parameter(shares_ + ending, shape, is_table);
   const TensorType type{DType::f32, shape};
   module_.parameters.push_back(
       {full, type, role, static_cast<float>(low), static_cast<float>(high), is_table, layer});

@@ -40,7 +40,10 @@ class ModuleBuilder {
   /// The layer's place in the model, which keeps its random numbers apart from other layers'.
   int64_t site() const { return std::ssize(module_.layers) - 1; }
 
-  /// The parameter LAYER.`name`, which starts uniform between `low` and `high`.
+  const std::string& layer_type() const { return module_.layers.back().type; }
+
+  /// The parameter LAYER.`name`, which starts uniform between `low` and `high`. Without a `name` it
+  /// is called as its layer is, like a bare tensor among PyTorch's modules.
   ValueId parameter(std::string_view name, ParameterRole role, const Shape& shape, double low,
                     double high, bool is_table = false);
 

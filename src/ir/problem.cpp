@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "ir/formula.hpp"
+
 namespace convolt {
 namespace {
 
@@ -21,6 +23,11 @@ std::string list_types(const std::vector<TensorType>& types) {
 const TensorType& Problem::input(int slot) const { return type_at(inputs, slot); }
 
 const TensorType& Problem::output(int slot) const { return type_at(outputs, slot); }
+
+std::optional<Formula> Problem::formula() const {
+  if (op->formula == nullptr) return {};
+  return op->formula(*this);
+}
 
 std::string to_string(const Problem& problem) {
   return fmt::format("{} {{{}}} ({}) -> ({})", problem.op->name, to_string(problem.attrs),

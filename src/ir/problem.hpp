@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace convolt {
 class Backprop;
 class OnnxGraph;
 class Operands;
+struct Formula;
 struct Problem;
 struct Specialization;
 
@@ -43,6 +45,10 @@ struct OpDef {
   /// inputs are those that are present. Null if ONNX can't express it.
   OnnxNames (*onnx)(OnnxGraph& onnx, const Problem& problem, const OnnxNames& inputs) = nullptr;
 
+  /// The problem as a Formula with the same operands, if it is bound by memory and has one. It can
+  /// then be fused with its neighbours, and needs no kernel of its own.
+  std::optional<Formula> (*formula)(const Problem& problem) = nullptr;
+
   /// Whether every output has a gradient. Otherwise only the first has, and the others are kept for
   /// the backward pass.
   bool has_several_results = false;
@@ -63,6 +69,9 @@ struct Problem {
 
   /// By name, since a back end that is loaded on demand has its own copy of each `OpDef`.
   bool is(const OpDef& other) const { return op->name == other.name; }
+
+  /// Empty unless its operator gives one.
+  std::optional<Formula> formula() const;
 
   int64_t flops() const { return op->flops == nullptr ? 0 : op->flops(*this); }
 };

@@ -60,6 +60,24 @@ Node& BatchLoader::add_load(const OpDef& op, const LoadSettings& settings, Value
   return graph_.nodes.emplace_back(std::move(node));
 }
 
+LoadSettings changes_of_maps(const Module& module, LoadSettings changes, const KeyPlaces& places) {
+  const Shape input = module.shape(module.inputs[0].value);
+  const Shape output = module.shape(module.outputs[0].value);
+  if (changes.is_cropped) {
+    places.refuse("train.augment.resized_crop",
+                  "'resized_crop' can't crop targets that are maps; leave it out");
+  }
+  if ((changes.flip || changes.shift > 0) && without_batch(output) != without_batch(input)) {
+    places.refuse(
+        "train.augment",
+        "'flip' and 'shift' move targets that are maps with their images, so both need the same "
+        "height and width, but the input is {} and the output {}",
+        to_string(input), to_string(output));
+  }
+  changes.cutout = 0;
+  return changes;
+}
+
 void check_augmentation(const Module& module, const LoadSettings& settings, const std::string& key,
                         const KeyPlaces& places) {
   if (!augments(settings)) return;

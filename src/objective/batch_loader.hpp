@@ -12,9 +12,9 @@ namespace binding {
 
 inline std::string input(std::size_t port = 0) { return "input:" + std::to_string(port); }
 
-inline constexpr const char* labels = "labels";  ///< The field of a task that has just one.
-inline constexpr const char* order = "order";
-inline constexpr const char* normalization = "normalization";
+inline constexpr const char* labels = ":labels";  ///< The field of a task that has just one.
+inline constexpr const char* order = ":order";
+inline constexpr const char* normalization = ":normalization";
 
 }  // namespace binding
 
@@ -49,6 +49,10 @@ class BatchLoader {
   std::optional<int64_t> gather_;
   int64_t count_ = 0;  ///< Of the examples that batches come from.
 };
+
+/// Which of the inputs' `changes` a field follows that is a map of the output's size: it moves with
+/// its image, but stays whole under a cutout. Throws `ErrorCode::invalid_model` if it can't.
+LoadSettings changes_of_maps(const Module& module, LoadSettings changes, const KeyPlaces& places);
 
 /// Throws `ErrorCode::invalid_model` unless the Module's input can take what `key` asks for.
 void check_augmentation(const Module& module, const LoadSettings& settings, const std::string& key,

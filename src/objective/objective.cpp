@@ -3,12 +3,20 @@
 #include "core/fail.hpp"
 #include "ops/input/batch_slice.hpp"
 #include "ops/optim/gradients.hpp"
+#include "ops/tensor/rearrange.hpp"
 
 namespace convolt {
 
 void LossGraph::add(const OpDef& op, Attrs attrs, ValueIds inputs, ValueIds outputs) const {
   graph.nodes.push_back(
       {&op, std::move(attrs), std::move(inputs), std::move(outputs), Segment::loss});
+}
+
+ValueId LossGraph::loss_scale() const {
+  const ValueId scale = graph.add_value({DType::f32, {1}});
+  add(view_op, ViewOffsets{{offsetof(StepState, loss_scale) / sizeof(float)}}, {state_of(graph)},
+      {scale});
+  return scale;
 }
 
 void LossGraph::weigh_batch(ValueId labels, ValueId weights, double usual) const {

@@ -23,6 +23,9 @@ struct LossGraph {
   /// Adds a node to the loss segment.
   void add(const OpDef& op, Attrs attrs, ValueIds inputs, ValueIds outputs) const;
 
+  /// A float32 tensor of one element, for a formula to read.
+  ValueId loss_scale() const;
+
   /// Tells `accumulate` what the mean was divided by: the count of the examples, or else the sum
   /// of their labels' `weights`, of which `usual` is the mean.
   void weigh_batch(ValueId labels = no_value, ValueId weights = no_value, double usual = 1) const;
@@ -56,7 +59,8 @@ class Objective {
   /// False if the Module can learn by no other loss.
   virtual bool allows_other_losses() const { return true; }
 
-  /// Adds its nodes. Returns the gradients of any parameters that it makes by itself.
+  /// Adds its nodes, of which one has the losses and the gradient as its first two outputs.
+  /// Returns the gradients of any parameters that it makes by itself.
   virtual ValueIds add_loss(const LossGraph& step) const = 0;
 
   /// The loss of answering alike to all of the examples.

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "ir/backprop.hpp"
+#include "ir/formula_builder.hpp"
 #include "ir/module_builder.hpp"
 #include "ir/onnx_graph.hpp"
 #include "ir/operands.hpp"

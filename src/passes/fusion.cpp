@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "ir/formula.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/batch_norm.hpp"
 #include "ops/nn/conv.hpp"
@@ -202,7 +203,9 @@ Rule rule_for(Fusion fusion) {
     case Fusion::conv_sums: return conv_sums;
     case Fusion::gradient_mask: return gradient_mask;
     case Fusion::conv_norm:
-    case Fusion::norm_conv_grad: return never;
+    case Fusion::norm_conv_grad:
+    case Fusion::regions:
+    case Fusion::attention: return never;
   }
   return nullptr;
 }
@@ -288,6 +291,7 @@ void fuse(Graph& graph, const std::vector<Fusion>& rules, bool training) {
 }
 
 std::string fused_name(const Node& node) {
+  if (node.attrs.has<Formula>()) return node.attrs.get<Formula>().name;
   std::string activation(Activation::of(node.attrs).name());
   if (node.op == &activation_op) return activation;
   if (node.op == &activation_grad_op) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "ir/graph.hpp"
 
 namespace convolt {
@@ -18,12 +20,18 @@ enum class Fusion {
   conv_norm,        ///< In training, batch norm into a 1 × 1 convolution; see `fold_norms`.
   gradient_mask,    ///< Such a norm's mask, and a sum, into the data gradient before them.
   norm_conv_grad,   ///< A 1 × 1 convolution's gradients into a norm's; see `merge_norm_gradients`.
+  regions,          ///< Any operators that have a formula into one; see `fuse_regions`.
+  attention,        ///< Attention stays one node, where `expand_attention` would make it products.
 };
 
 /// Applies `rules` wherever they fit. In `training`, it makes only nodes that can be
-/// differentiated, so it runs both before the backward pass is added and after. The two rules that
-/// name a pass of their own are left to that.
+/// differentiated, so it runs both before the backward pass is added and after. Rules that name a
+/// pass of their own are left to that.
 void fuse(Graph& graph, const std::vector<Fusion>& rules, bool training);
+
+inline bool includes(const std::vector<Fusion>& rules, Fusion rule) {
+  return std::ranges::count(rules, rule) > 0;
+}
 
 /// What a node does after fusion: "batch_norm+add+relu".
 std::string fused_name(const Node& node);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "ops/formula/formula.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/batch_norm.hpp"
 #include "ops/nn/dropout.hpp"
@@ -19,7 +20,8 @@ std::optional<Node> repetition_of(Node node) {
     for (const int slot : {BatchNorm::running_mean, BatchNorm::running_var, BatchNorm::sums}) {
       node.set_input(slot, no_value);
     }
-  } else if (node.op != &activation_op && node.op != &add_op && node.op != &dropout_op) {
+  } else if (node.op != &activation_op && node.op != &add_op && node.op != &dropout_op &&
+             node.op != &formula_op) {
     return {};
   }
   node.outputs.resize(1);

@@ -15,7 +15,8 @@ namespace {
 /// A kernel can't derive constants from a weight that each run makes anew.
 bool has_passing_weight(const Graph& graph, const Node& node) {
   const ValueId weight = node.input(Weighted::weight);
-  if (node.op->flops == nullptr || graph.values[weight].is_bound()) return false;
+  if (node.op->flops == nullptr || weight == no_value || graph.values[weight].is_bound())
+    return false;
   return std::ranges::any_of(graph.nodes, [&](const Node& maker) {
     return maker.segment != Segment::setup && maker.output() == weight;
   });

@@ -135,7 +135,8 @@ class Oracle {
   }
 
   Sum product(Element at) const {
-    if (conv_.window.rank == 0) return of_matrices(at.n, at.channel);
+    if (conv_.window.rank == 0)
+      return of_matrices(at.n * problem_.output().extents().positions + at.position, at.channel);
     if (problem_.is(conv_data_grad_op)) return data_grad(at);
     return problem_.is(conv_weight_grad_op) ? weight_grad(at) : forward(at);
   }

@@ -1,8 +1,10 @@
 #include "session/inference_graph.hpp"
 
 #include "ops/tensor/rearrange.hpp"
+#include "passes/expand_attention.hpp"
 #include "passes/lower.hpp"
 #include "passes/prune.hpp"
+#include "passes/regions.hpp"
 
 namespace convolt {
 
@@ -23,7 +25,9 @@ Graph inference_graph(const Module& module, const Target& target, const Types& e
       expose(graph, results[i], binding::output(i), Segment::forward);
     }
   }
+  if (!includes(target.fusions, Fusion::attention)) expand_attention(graph);
   fuse(graph, target.fusions, false);
+  if (includes(target.fusions, Fusion::regions)) fuse_regions(graph);
   return graph;
 }
 

@@ -154,7 +154,7 @@ class Pages(unittest.TestCase):
                 text = "train:\n" + re.sub(r"(?m)^", "  ", text)
             model = Handle("model_parse", resnet + text if text.startswith("train:") else text)
             call("model_set", model, "classes=10")
-            if "input:" not in text:
+            if not re.search(r"(?m)^inputs?:", text):
                 flat = "layers:\n  - linear" in text
                 call("model_set", model, "input=[16]" if flat else "input=[3,32,32]")
             Handle("network_create", model, Handle("device_open", "ref", 0), 0)

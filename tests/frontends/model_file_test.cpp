@@ -50,7 +50,7 @@ TEST(ModelFile, ReadsEverySection) {
       "0: conv(input) bias=true channels=32 dilation=[1] groups=1 kernel=[3] padding=[1] "
       "stride=[1]";
   EXPECT_EQ(dump(model), (Lines{conv, "1: relu(0) ", "2: flatten(1) ", "3: dropout(2) p=0.25",
-                                "4: linear(3) bias=true features=7"}));
+                                "4: linear(3) bias=true features=7 per_position=false"}));
   EXPECT_EQ(layers_of(model)[3].origin, "net.yaml:7");
 }
 

@@ -73,6 +73,10 @@ Cases conv_cases() {
       {"conv_from_72", {2, 72, 6, 6}, conv("channels: 16, kernel: 2")},
       {"conv_1x1_nan", {2, 8, 12, 12}, conv("channels: 64, kernel: 1", ", relu"), Values::special},
       {"depthwise_5x5", {2, 16, 9, 9}, conv("channels: 16, kernel: 5, padding: 2, groups: 16")},
+      {"depthwise_7x7", {2, 24, 15, 9}, conv("channels: 24, kernel: 7, padding: 3, groups: 24")},
+      {"depthwise_5x5_strided",
+       {2, 20, 13, 18},
+       conv("channels: 20, kernel: 5, stride: 2, padding: 2, groups: 20", ", silu")},
       {"depthwise_odd", {2, 5, 6, 6}, conv("channels: 5, kernel: 3, groups: 5")},
   };
 }
@@ -285,8 +289,8 @@ Cases other_cases() {
       {"permute", {2, 3, 4, 5}, "permute: {order: [0, 3, 1, 2]}, conv: {channels: 2, kernel: 2}"},
       {"shared",
        {3, 4, 5, 5},
-       "conv: {name: a, channels: 4, kernel: 2}, batch_norm: {name: b}, tanh, conv: {share: a, "
-       "channels: 4, kernel: 2}, batch_norm: {share: b}"},
+       "conv: {name: a, channels: 4, kernel: 2}, tanh, batch_norm: {name: b}, conv: {share: a, "
+       "channels: 4, kernel: 2}, tanh, batch_norm: {share: b}"},
       {"mul", {2, 8, 3, 5}, "tanh: {name: a}, mul: {from: [a, input]}"},
       {"mul_by_channel",
        {3, 8, 9, 7},
@@ -328,6 +332,70 @@ Cases other_cases() {
       {"softmax_batch", {6, 5, 4}, "softmax: {axis: 0}"},
       {"scale", {3, 8, 5}, "scale: {factor: -0.3}"},
       {"scale_odd", {3, 7}, "scale: {factor: 1 / 256}", Values::special},
+  };
+}
+
+/// Sizes that cross the tiles of the CPU and the blocks of a GPU.
+Cases formula_cases() {
+  const std::string excite =
+      "tanh: {name: a}, global_avg_pool, sigmoid: {name: b}, mul: {from: [a, b]}, ";
+  return {
+      {"hardswish", {3, 16, 9, 7}, "scale: {factor: 4.9}, hardswish"},
+      {"hardswish_special", {3, 5, 7}, "hardswish", Values::special},
+      {"hardsigmoid", {5, 3, 41, 7}, "scale: {factor: 4.9}, hardsigmoid"},
+      {"mish", {3, 5, 7}, "scale: {factor: 30}, mish"},
+      {"mish_special", {3, 5, 7}, "mish", Values::special},
+      {"gelu_tanh", {2, 8, 33}, "scale: {factor: 5}, gelu: {approximate: tanh}"},
+      {"prelu", {3, 6, 20, 11}, "prelu"},
+      {"prelu_by_channel", {3, 16, 5}, "prelu: {per_channel: true}"},
+      {"prelu_one_channel", {3, 1, 50}, "prelu"},
+      {"layer_norm", {3, 96, 7, 5}, "layer_norm"},
+      {"layer_norm_odd", {70, 11}, "layer_norm: {eps: 0.01}"},
+      {"layer_norm_long", {2, 2600, 2}, "layer_norm"},
+      {"layer_norm_offset", {2, 64, 3}, "layer_norm", Values::offset},
+      {"layer_norm_tall", {9, 8, 90, 41}, "layer_norm"},
+      {"layer_norm_residual",
+       {2, 24, 13},
+       "layer_scale: {name: a}, add: {name: b, from: [a, input]}, layer_norm: {name: c}, add: "
+       "{from: [b, c]}"},
+      {"layer_scale", {4, 520, 3}, "layer_scale"},
+      {"excite", {3, 24, 9, 7}, excite + "silu"},
+      {"excite_many", {60, 8, 3, 3}, excite + "relu"},
+      {"excite_by_position",
+       {2, 12, 6, 5},
+       "conv: {channels: 1, kernel: 1}, sigmoid: {name: a}, mul: {from: [input, a]}, gelu"},
+      {"excite_by_line",
+       {2, 4, 6, 5},
+       "avg_pool: {kernel: [1, 5], name: a}, mul: {name: b, from: [input, a]}, avg_pool: {kernel: "
+       "[6, 1], name: c}, mul: {from: [b, c]}"},
+      {"drop_path", {9, 8, 5}, "drop_path: {name: a, p: 0.4}, add: {from: [a, input]}"},
+      {"tokens", {5, 24, 100}, "class_token, position_embedding"},
+      {"first_token", {3, 8, 4}, "tanh, first_token"},
+  };
+}
+
+Cases sequence_cases() {
+  return {
+      {"linear_by_position", {2, 24, 5, 3}, "linear: {features: 40, per_position: true}, gelu"},
+      {"linear_by_few_positions", {1, 9, 3}, "linear: {features: 5, per_position: true}, relu"},
+      {"attention", {2, 32, 17}, "attention: {heads: 2}"},
+      {"attention_odd", {3, 9, 2, 3}, "attention: {heads: 3, qkv_bias: false}"},
+      {"attention_long", {1, 40, 151}, "attention: {heads: 1}"},
+      {"attention_one_token", {2, 8, 1}, "attention: {heads: 2}"},
+  };
+}
+
+Cases resample_cases() {
+  return {
+      {"pad", {2, 8, 3, 4}, "pad: {padding: [[2, 0], [1, 3]], value: -2}", Values::special},
+      {"pad_reflect", {2, 3, 4, 3}, "pad: {padding: 2, mode: reflect}"},
+      {"pad_replicate", {2, 8, 2, 1, 3}, "pad: {padding: [1, 3, 0], mode: replicate}"},
+      {"resize_nearest", {2, 8, 7, 3}, "resize: {size: [3, 8]}", Values::special},
+      {"resize_linear", {2, 3, 9}, "resize: {scale: 0.7, mode: linear}"},
+      {"resize_corners",
+       {2, 16, 3, 4},
+       "resize: {size: [7, 1], mode: linear, align_corners: true}"},
+      {"resize_cubic", {2, 5, 4, 6}, "resize: {size: [9, 5], mode: cubic}"},
   };
 }
 
@@ -403,7 +471,8 @@ const std::vector<Case>& cases() {
     Cases joined;
     for (const Cases& family :
          {activation_cases(), conv_cases(), conv_pool_cases(), blocking_cases(), overflow_cases(),
-          linear_cases(), pool_cases(), norm_cases(), other_cases(), step_cases()}) {
+          linear_cases(), pool_cases(), norm_cases(), other_cases(), formula_cases(),
+          sequence_cases(), resample_cases(), step_cases()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

@@ -16,8 +16,10 @@
 #include "ops/cases.hpp"
 #include "ops/optim/step_state.hpp"
 #include "passes/autodiff.hpp"
+#include "passes/expand_attention.hpp"
 #include "passes/fusion.hpp"
 #include "passes/lower.hpp"
+#include "passes/regions.hpp"
 
 namespace convolt::test {
 namespace {
@@ -65,9 +67,15 @@ void check_gradients(const Case& c, const std::vector<Fusion>& fusions) {
   }
   const ValueId y = lowered[module->outputs[0].value];
   const ValueId dy = graph.add_value(graph.type(y));
+  if (fusions.empty()) expand_attention(graph);
   fuse(graph, fusions, true);
   const std::vector<ValueId> gradients = differentiate(graph, {y}, {dy}, sources);
   fuse(graph, fusions, true);
+  if (includes(fusions, Fusion::regions)) {
+    graph.values[y].binding = ":y";
+    graph.values[gradients[0]].binding = ":dx";
+    fuse_regions(graph);
+  }
 
   Memory memory;
   for (const Value& value : graph.values) {
@@ -103,8 +111,8 @@ class GradientsTest : public testing::TestWithParam<int> {};
 TEST_P(GradientsTest, MatchFiniteDifferences) {
   const Case& c = cases()[GetParam()];
   check_gradients(c, {});
-  check_gradients(
-      c, {Fusion::activation, Fusion::norm_residual, Fusion::gradient_sum, Fusion::conv_pool});
+  check_gradients(c, {Fusion::activation, Fusion::norm_residual, Fusion::gradient_sum,
+                      Fusion::conv_pool, Fusion::regions});
 }
 
 TEST(Cases, CoverEveryLayer) {

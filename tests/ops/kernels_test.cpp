@@ -35,7 +35,7 @@ Tensor floats_for(const Value& value, Values values, const Random& random) {
   const Shape& shape = value.type.shape;
   if (name.find("running_var") != std::string::npos) return uniform(shape, 0.5, 2, random);
   if (name.ends_with(buffer::mean_square)) return uniform(shape, 0.01, 1, random);
-  if (name == "class_weights") return uniform(shape, 0.2, 3, random);
+  if (name == ":class_weights") return uniform(shape, 0.2, 3, random);
   if (name == binding::normalization) return uniform(shape, 0.004, 0.01, random);
   const bool is_input = name == binding::input();
   if (values == Values::offset && is_input) return uniform(shape, 99, 101, random);
@@ -95,7 +95,7 @@ void move_values(const Problem& problem, HostOperands& operands) {
   const Ints offsets = problem.attrs.get_or_default<ViewOffsets>().values;
   for (std::size_t i = 0; i < operands.inputs.size(); ++i) {
     const Tensor& input = operands.inputs[i];
-    const std::size_t skip = offsets.empty() ? 0 : offsets[i] * size_of(input.dtype());
+    const std::size_t skip = offsets.empty() ? 0 : offsets[i] * size_of(output.dtype());
     if (problem.is(view_op)) {
       convert(static_cast<const std::byte*>(input.data()) + skip, problem.output(), output.data(),
               type_of(output));
@@ -179,6 +179,10 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     // The cases are too small to be shared among threads of their own accord.
     Executor shared(make_cpu_backend({.threads = 6, .winograd = winograd}, 0));
     check_type(shared, DType::f32);
+    // The same kernels run between conversions, so one case in three shows those at work.
+    const int index = std::get<1>(GetParam());
+    if (!the_case().float32_only && (index % 3 == 0 || !the_case().train.empty()))
+      check_type(shared, index % 2 == 0 ? DType::f16 : DType::bf16);
 #endif
   }
 };

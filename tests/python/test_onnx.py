@@ -44,7 +44,18 @@ LAYERS = [
     ([6, 2, 3], "permute: {order: [0, 3, 1, 2]}, reshape: {shape: [4, -1]}, softmax"),
     ([2, 5], "split: {name: s, sizes: [2, 3], axis: 2}, concat: {from: [s.1, s.0], axis: 2}"),
     ([4], "linear: {name: a, features: 4}, tanh, linear: {share: a, features: 4}"),
-    ([3], "dropout"),
+    ([3], "dropout, drop_path: {p: 0.5}"),
+    ([40], "scale: {factor: 3}, hardswish, mish, gelu: {approximate: tanh}, hardsigmoid"),
+    ([4, 3, 2], "prelu, layer_scale, layer_norm: {eps: 0.1}, prelu: {per_channel: true}"),
+    ([4, 3, 2], "linear: {features: 6, per_position: true}, attention: {heads: 2}"),
+    ([4, 3], "class_token, position_embedding, attention: {heads: 1}, first_token"),
+    ([2, 3, 4], "pad: {padding: [[0, 2], [1, 0]], value: 3}, pad: {padding: 2, mode: reflect}"),
+    ([2, 3], "pad: {padding: [[4, 1]], mode: replicate}"),
+    ([2, 7, 6], "resize: {size: [3, 10]}, resize: {scale: 1.7}"),
+    ([2, 5, 6], "resize: {scale: 1.7, mode: linear}, resize: {size: [3, 12], mode: cubic}"),
+    ([2, 5, 6], "resize: {size: [1, 9], mode: linear}, resize: {scale: 2.5, mode: cubic}"),
+    ([2, 5, 6], "resize: {scale: 1.5, mode: cubic, align_corners: true}"),
+    ([2, 3, 4, 2], "resize: {size: [5, 2, 3], mode: linear, align_corners: true}"),
     ([2, 3], "embedding: {count: 256, features: 4}"),
     ([3], "embedding: {count: 256, features: 4}, flatten, nce: {features: 9}"),
     ([1024], "nce: {features: 4203}"),
@@ -95,10 +106,10 @@ class Export(unittest.TestCase):
 
     def test_every_shipped_model(self) -> None:
         files = sorted(MODELS.glob("*.yaml"))
-        self.assertGreaterEqual(len(files), 7)
+        self.assertGreaterEqual(len(files), 12)
         for file in files:
             with self.subTest(file.stem):
-                gain = 2 if file.stem == "cifar10-fast" else 1  # Or its output hardly varies.
+                gain = {"cifar10-fast": 2, "efficientnet": 1.4}.get(file.stem, 1)  # Or it fades.
                 network = random_network(Handle("model_load", file), gain)
                 call("network_export_onnx", network, self.file)
                 self.check_file(network, pixels=True)

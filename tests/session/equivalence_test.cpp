@@ -38,8 +38,10 @@ Results results_of(Model model, const Device& device, Precision precision, bool 
 using Equivalence = DeviceTest;
 
 TEST_P(Equivalence, FusedAndUnfusedGiveTheReferencesResults) {
-  for (int seed = 0; seed < 2 * seeds; ++seed) {
-    const Model model = random_model(seed, seed < seeds ? Windows::plain : Windows::irregular);
+  for (int seed = 0; seed < 4 * seeds; ++seed) {
+    const Model model = random_model(seed, seed < seeds       ? Family::plain
+                                           : seed < 2 * seeds ? Family::irregular
+                                                              : Family::modern);
     SCOPED_TRACE(model.to_yaml());
     const Results expected = results_of(model, Device("ref"), Precision::f32, false);
     for (const bool fuse : {false, true}) {
@@ -76,8 +78,8 @@ using Recomputing = DeviceTest;
 
 TEST_P(Recomputing, ChangesNoWeightAndSavesMemory) {
   int64_t saved = 0;
-  for (int seed = 0; seed < seeds; ++seed) {
-    Model model = random_model(seed);
+  for (int seed = 0; seed < seeds + 4; ++seed) {
+    Model model = random_model(seed, seed < seeds ? Family::plain : Family::modern);
     model.recipe().deterministic = true;
     model.recipe().loss_scale = LossScaling{.initial = 256};
     Network keeping(model, device());

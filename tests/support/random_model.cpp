@@ -9,14 +9,18 @@ namespace {
 
 class Writer {
  public:
-  Writer(int seed, Windows windows) : random_(seed, RandomUse::filler), windows_(windows) {}
+  Writer(int seed, Family family) : random_(seed, RandomUse::filler), family_(family) {}
 
   std::string write() {
     const int input_channels = channels_;
     const int input_side = side_;
     conv(pick({8, 16, 24}), 3);
     for (int parts = pick({3, 4, 5}); parts > 0; --parts) {
-      if (windows_ == Windows::irregular) irregular_window();
+      if (family_ == Family::irregular) irregular_window();
+      if (family_ == Family::modern) {
+        modern_block();
+        continue;
+      }
       switch (pick({0, 1, 2, 2, 3, 4, 5})) {
         case 0: conv_with_epilogue(pick({6, 16, 32})); break;
         case 1: pooled_conv(); break;
@@ -32,7 +36,7 @@ class Writer {
     add("flatten: {");
     add("linear: {features: 10");
     return fmt::format("input: [{}, {}, {}]\nlayers:\n{}", input_channels, input_side,
-                       input_side + (windows_ == Windows::irregular ? 3 : 0), text_);
+                       input_side + (family_ == Family::irregular ? 3 : 0), text_);
   }
 
  private:
@@ -99,6 +103,31 @@ class Writer {
     if (pick({true, true, false})) activation();
   }
 
+  /// Mostly layers that have a formula, in orders that make regions of many kinds.
+  void modern_block() {
+    const std::string start = last_;
+    const int channels = channels_;
+    for (int layers = pick({1, 2, 3, 4}); layers > 0; --layers) {
+      const std::string before = last_;
+      switch (pick({0, 0, 1, 1, 2, 3, 4, 5})) {
+        case 0:
+          add(fmt::format("{}: {{", pick({"hardswish", "mish", "prelu", "gelu", "silu", "tanh"})));
+          break;
+        case 1:
+          add(pick({"layer_norm: {", "layer_scale: {factor: 0.7", "drop_path: {p: 0.3"}));
+          break;
+        case 2: add(fmt::format("linear: {{features: {}, per_position: true", channels)); break;
+        case 3: add(fmt::format("attention: {{heads: {}", pick({1, 2, 4}))); break;
+        case 4: add(fmt::format("add: {{from: [{}, {}]", last_, start)); break;
+        default:
+          add(pick({"global_avg_pool: {", "global_avg_pool: {", "conv: {channels: 1, kernel: 1"}));
+          add(pick({"sigmoid: {", "hardsigmoid: {"}));
+          add(fmt::format("mul: {{from: [{}, {}]", before, last_));
+      }
+    }
+    add(fmt::format("{}: {{from: [{}, {}]", pick({"add", "add", "mul"}), last_, start));
+  }
+
   void concatenation() {
     const std::string start = last_;
     const int channels = channels_;
@@ -108,7 +137,7 @@ class Writer {
   }
 
   Random random_;
-  Windows windows_;
+  Family family_;
   int draws_ = 0;
   int layers_ = 0;
   int channels_ = pick({1, 3, 8});
@@ -119,8 +148,6 @@ class Writer {
 
 }  // namespace
 
-Model random_model(int seed, Windows windows) {
-  return Model::parse(Writer(seed, windows).write());
-}
+Model random_model(int seed, Family family) { return Model::parse(Writer(seed, family).write()); }
 
 }  // namespace convolt::test

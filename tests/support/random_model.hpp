@@ -4,13 +4,14 @@
 
 namespace convolt::test {
 
-enum class Windows {
+enum class Family {
   plain,
   irregular,  ///< Also strides, pools that overlap and pad, and images that aren't square.
+  modern,     ///< Layer norms, attention, gates and smooth activations, after one convolution.
 };
 
 /// A classifier of 10 classes for small images, put together at random from convolutions, batch
 /// norms, activations, pools, dropout, residual blocks and concatenations.
-Model random_model(int seed, Windows windows = Windows::plain);
+Model random_model(int seed, Family family = Family::plain);
 
 }  // namespace convolt::test

@@ -10,15 +10,16 @@
 #include "backends/cpu/product/kernels.hpp"
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
+#include "backends/cpu/widened.hpp"
+#include "ir/formula.hpp"
 #include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
 #include "ops/tensor/rearrange.hpp"
+#include "runtime/compose.hpp"
 #include "runtime/host_backend.hpp"
 
 namespace convolt::cpu {
 namespace {
-
-using Candidates = std::vector<Candidate>;
 
 /// Their candidates come from `product_candidates`.
 constexpr const OpDef* products[] = {
@@ -40,9 +41,19 @@ bool has_native_operands(const Problem& problem, Layouts layouts) {
     return !type.present() ||
            ((type.dtype == DType::f32 || !is_floating(type.dtype)) && lies_as(type, layouts));
   };
+  if (problem.is(copy_op)) return is_floating(problem.input().dtype);  // It only moves bits.
   if (problem.is(convert_op) && problem.input().dtype != problem.output().dtype) return false;
   return std::ranges::all_of(problem.inputs, native) &&
          std::ranges::all_of(problem.outputs, native);
+}
+
+bool has_formula_kernel(const Problem& problem) {
+  return has_native_operands(problem, Layouts::pitched) && problem.formula();
+}
+
+const KernelDef* own_kernel(const Problem& problem) {
+  const KernelDef* def = KernelDefs::find(problem.op->name);
+  return def != nullptr && has_native_operands(problem, def->layouts) ? def : nullptr;
 }
 
 std::string processor_name() {
@@ -75,12 +86,12 @@ class CpuBackend final : public HostBackend {
 
   std::vector<Fusion> fusions() const override {
     return {Fusion::activation,    Fusion::fold_batch_norm, Fusion::norm_residual,
-            Fusion::conv_residual, Fusion::gradient_sum,    Fusion::conv_pool};
+            Fusion::conv_residual, Fusion::gradient_sum,    Fusion::conv_pool,
+            Fusion::regions,       Fusion::attention};
   }
 
   bool takes_strides(const Problem& problem) const override {
-    const KernelDef* def = KernelDefs::find(problem.op->name);
-    return def != nullptr && has_native_operands(problem, def->layouts);
+    return has_formula_kernel(problem) || own_kernel(problem) != nullptr;
   }
 
   Buffer allocate(std::size_t bytes) override {
@@ -91,18 +102,30 @@ class CpuBackend final : public HostBackend {
 
   Candidates candidates(const Problem& problem, const KernelOptions& options,
                         Stream& stream) override {
+    Candidates found = float32_candidates(problem, options);
+    if (found.empty()) found = widened_candidates(problem, options);
+    return found.empty() ? HostBackend::candidates(problem, options, stream) : found;
+  }
+
+ private:
+  Candidates float32_candidates(const Problem& problem, const KernelOptions& options) const {
     if (std::ranges::count(products, problem.op) > 0 &&
         has_native_operands(problem, Layouts::channels_last)) {
       return product_candidates(problem, options, team_, winograd_);
     }
-    const KernelDef* def = KernelDefs::find(problem.op->name);
-    if (def != nullptr && has_native_operands(problem, def->layouts)) {
-      return only("vector", def->make(problem, team_));
-    }
-    return HostBackend::candidates(problem, options, stream);
+    if (has_formula_kernel(problem)) return only("formula", formula_kernel(problem, team_));
+    const KernelDef* def = own_kernel(problem);
+    return def == nullptr ? Candidates{} : only("vector", def->make(problem, team_));
   }
 
- private:
+  Candidates widened_candidates(const Problem& problem, const KernelOptions& options) const {
+    const auto wide = std::make_shared<Problem>(widened(problem));
+    return wrapped(float32_candidates(*wide, options), " in float32",
+                   [problem, wide, team = team_](const Kernel& kernel) {
+                     return between_conversions(problem, kernel, team);
+                   });
+  }
+
   Team team_;
   bool winograd_;
 };

@@ -3,11 +3,13 @@
 #include <mutex>
 #include <set>
 
+#include "backends/cuda/generated/formula.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "ir/formula.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -138,12 +140,13 @@ class CudaBackend final : public Backend {
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,
                                     Stream& stream) override {
     const KernelDef* def = KernelDefs::find(problem.op->name);
-    if (def == nullptr) {
+    if (def == nullptr && !problem.formula()) {
       fail(ErrorCode::unsupported, "the GPU has no kernel for {}", to_string(problem));
     }
     check_sizes(problem);
     const GpuScope scope(gpu_.index);
-    std::vector<Candidate> found = def->offer(problem, options, static_cast<CudaStream&>(stream));
+    const auto offer = def != nullptr ? def->offer : own<formula_kernel>;
+    std::vector<Candidate> found = offer(problem, options, static_cast<CudaStream&>(stream));
     for (Candidate& candidate : found) candidate.build = on_own_gpu(candidate.build, problem);
     return found;
   }

@@ -2,6 +2,7 @@
 
 #include "core/fail.hpp"
 #include "ops/nn/activation.hpp"
+#include "ops/tensor/batched_product.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -26,11 +27,20 @@ cublasComputeType_t compute_type(DType dtype, const KernelOptions& options) {
 }
 
 /// A row-major matrix, which cuBLAS sees as its column-major transpose.
-MatrixLayout layout_of(DType dtype, int64_t rows, int64_t columns, bool transposed = false) {
+MatrixLayout layout_of(const Problem& problem, int64_t rows, int64_t columns,
+                       bool transposed = false) {
+  const DType dtype = problem.output().dtype;
   if (transposed) std::swap(rows, columns);
   MatrixLayout layout;
   check(cublasLtMatrixLayoutCreate(Into(layout), cublas_type(dtype), columns, rows, columns),
         "cublasLtMatrixLayoutCreate");
+  if (!problem.is(batched_product_op)) return layout;
+  const auto set = [&](cublasLtMatrixLayoutAttribute_t name, auto value) {
+    check(cublasLtMatrixLayoutSetAttribute(layout.get(), name, &value, sizeof value),
+          "cublasLtMatrixLayoutSetAttribute");
+  };
+  set(CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, static_cast<int32_t>(problem.output().shape[0]));
+  set(CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, rows * columns);
   return layout;
 }
 
@@ -41,11 +51,12 @@ class Matmul {
       : product_(product),
         scalar_type_(statistics_type(problem.output().dtype)),
         compute_type_(compute_type(problem.output().dtype, options)),
+        factor_(problem.attrs.get_or_default<BatchedProduct>().factor),
         has_bias_(problem.input(Weighted::bias).present()),
         has_relu_(!Activation::of(problem.attrs).is_none()),
-        a_(layout_of(problem.output().dtype, product.m, product.k, product.transposed_a)),
-        b_(layout_of(problem.output().dtype, product.k, product.n, product.transposed_b)),
-        c_(layout_of(problem.output().dtype, product.m, product.n)) {}
+        a_(layout_of(problem, product.m, product.k, product.transposed_a)),
+        b_(layout_of(problem, product.k, product.n, product.transposed_b)),
+        c_(layout_of(problem, product.m, product.n)) {}
 
   std::vector<cublasLtMatmulHeuristicResult_t> algorithms(cublasLtHandle_t handle,
                                                           int count) const {
@@ -82,17 +93,18 @@ class Matmul {
   void run(const cublasLtMatmulHeuristicResult_t& algorithm, const Launch& launch) const {
     CudaStream& stream = CudaStream::of(launch);
     const void* residual = launch.input(Weighted::residual);
-    const auto scalar = [this](bool is_one) -> const void* {
-      static constexpr float floats[] = {0, 1};
-      static constexpr double doubles[] = {0, 1};
-      if (scalar_type_ == DType::f64) return &doubles[is_one ? 1 : 0];
-      return &floats[is_one ? 1 : 0];
+    // The factors of the product and of the residual.
+    const double doubles[] = {factor_, residual != nullptr ? 1.0 : 0.0};
+    const float floats[] = {static_cast<float>(doubles[0]), static_cast<float>(doubles[1])};
+    const auto scalar = [&](int which) -> const void* {
+      if (scalar_type_ == DType::f64) return &doubles[which];
+      return &floats[which];
     };
-    check(cublasLtMatmul(
-              stream.cublas(), operation_with(launch.input(Weighted::bias)).get(), scalar(true),
-              launch.input(1), b_.get(), launch.input(0), a_.get(), scalar(residual != nullptr),
-              residual != nullptr ? residual : launch.output(), c_.get(), launch.output(), c_.get(),
-              &algorithm.algo, launch.scratch, algorithm.workspaceSize, stream.get()),
+    check(cublasLtMatmul(stream.cublas(), operation_with(launch.input(Weighted::bias)).get(),
+                         scalar(0), launch.input(1), b_.get(), launch.input(0), a_.get(), scalar(1),
+                         residual != nullptr ? residual : launch.output(), c_.get(),
+                         launch.output(), c_.get(), &algorithm.algo, launch.scratch,
+                         algorithm.workspaceSize, stream.get()),
           "cublasLtMatmul");
   }
 
@@ -120,6 +132,7 @@ class Matmul {
   MatrixProduct product_;
   DType scalar_type_;
   cublasComputeType_t compute_type_;
+  double factor_;
   bool has_bias_;
   bool has_relu_;
   MatrixLayout a_;

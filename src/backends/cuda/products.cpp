@@ -12,6 +12,7 @@
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/tensor/batched_product.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {
@@ -137,13 +138,17 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
   return favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
 }
 
-const KernelDefs kernels{{&conv_op, product_candidates},
-                         {&conv_data_grad_op, product_candidates},
-                         {&conv_pool_op, conv_pool_candidates},
-                         {&conv_weight_grad_op, product_candidates},
-                         {&linear_op, product_candidates},
-                         {&linear_data_grad_op, product_candidates},
-                         {&linear_weight_grad_op, product_candidates}};
+Candidates batched_candidates(const Problem& problem, const KernelOptions& options,
+                              CudaStream& stream) {
+  return matmul_candidates(problem, BatchedProduct::matrices(problem),
+                           options.tuning == Tuning::off ? 1 : 8, options, stream);
+}
+
+const KernelDefs kernels{
+    {&batched_product_op, batched_candidates},  {&conv_op, product_candidates},
+    {&conv_data_grad_op, product_candidates},   {&conv_pool_op, conv_pool_candidates},
+    {&conv_weight_grad_op, product_candidates}, {&linear_op, product_candidates},
+    {&linear_data_grad_op, product_candidates}, {&linear_weight_grad_op, product_candidates}};
 
 }  // namespace
 }  // namespace convolt::cuda

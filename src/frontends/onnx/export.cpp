@@ -1,5 +1,7 @@
 #include "frontends/onnx/export.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
 #include "frontends/onnx/serialize.hpp"
 #include "passes/lower.hpp"
@@ -53,7 +55,10 @@ std::string to_onnx(const Module& module,
     for (const ValueId input : node.inputs) {
       if (input == no_value) continue;
       const std::string& binding = graph.values[input].binding;
-      if (names[input].empty()) names[input] = onnx.constant(parameter(binding), binding);
+      // A parameter that is called as its layer is leaves that name to an output.
+      const bool is_taken = std::ranges::count(module.outputs, binding, &Port::name) > 0;
+      if (names[input].empty())
+        names[input] = onnx.constant(parameter(binding), is_taken ? "" : binding);
       operands.push_back(names[input]);
     }
     for (int slot = 0;

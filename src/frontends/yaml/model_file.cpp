@@ -75,8 +75,9 @@ std::optional<fs::path> find_shipped(const fs::path& name) {
 }  // namespace
 
 Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
-  yaml::expect_keys(root, "a model file",
-                    {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs"});
+  yaml::expect_keys(
+      root, "a model file",
+      {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs", "task"});
   Model model;
   model.origin_ = origin;
   model.input_ = read_input(section(root, "input"));
@@ -96,6 +97,12 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
   model.fit_.crop = read_crop(section(section(root, "data"), "crop"));
   model.fit_.background = read_background(section(section(root, "data"), "background"));
   model.recipe_ = read_recipe(section(root, "train"));
+  if (const yaml::Node& task = section(root, "task"); !task.is_null()) {
+    const std::vector<std::string> tasks{"classify", "segment"};
+    model.task_ = tasks[yaml::as_choice(task, tasks)];
+    if (model.recipe_.loss != Loss::cross_entropy)
+      yaml::fail_at(task.place, "the task '{}' needs the loss cross_entropy", model.task_);
+  }
   model.key_places_ = std::make_shared<KeyPlaces>(model, root);
   return model;
 }
@@ -105,6 +112,7 @@ yaml::Node ModelFile::write(const Model& model) {
   const auto put = [&](const char* name, yaml::Node value) {
     if (value.is_scalar() || !value.items.empty()) root.set(name, std::move(value));
   };
+  if (!model.task().empty()) put("task", yaml::Node::plain(model.task()));
   const Architecture::Sections& sections = Internals::architecture(model).sections();
   if (yaml::Node inputs = sections.inputs; inputs.is_null()) {
     put("input", yaml::Node::numbers(model.input()));

@@ -5,6 +5,7 @@
 
 #include <numbers>
 #include "ops/definition.hpp"
+#include "ops/formula/formula.hpp"
 
 namespace convolt {
 namespace {
@@ -36,6 +37,20 @@ void gradient(Backprop& backprop) {
   const ValueId saved = Activation::of(node.attrs).is_monotonic() ? node.output() : node.input();
   backprop.add(activation_grad_op, node.attrs, {backprop.output_gradient(), saved},
                {backprop.gradient_for(0)});
+}
+
+std::optional<Formula> formula(const Problem& problem) {
+  const Activation activation = Activation::of(problem.attrs);
+  FormulaBuilder builder(problem.inputs);
+  return builder.finish(std::string(activation.name()), {activation.formula(builder.input())});
+}
+
+std::optional<Formula> gradient_formula(const Problem& problem) {
+  const Activation activation = Activation::of(problem.attrs);
+  FormulaBuilder builder(problem.inputs);
+  const Term dx = activation.gradient_formula(builder.input(0), builder.input(1));
+  return builder.finish(fmt::format("{}_grad", activation.name()),
+                        std::vector(problem.outputs.size(), dx));
 }
 
 std::string gelu(OnnxGraph& onnx, const std::string& x) {
@@ -71,6 +86,22 @@ LayerDef layer(std::vector<Key> keys = {}) {
           }};
 }
 
+ValueIds build_gelu(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  if (keys.text("approximate") == "none")
+    return builder.add_node(activation_op, Activation{Kind::gelu}, inputs);
+  // (1 + tanh(u)) / 2 is sigmoid(2 u), which doesn't cancel for a negative u.
+  return {add_formula(builder, "gelu", inputs, [](const Terms& in) {
+    const double factor = 2 * std::sqrt(2 / std::numbers::pi);
+    const Term x = in[0];
+    return x * term::sigmoid(x * (x * x * (0.044715 * factor) + factor));
+  })};
+}
+
+const Key approximate_key{.name = "approximate",
+                          .kind = KeyKind::choice,
+                          .fallback = std::string("none"),
+                          .choices = {"none", "tanh"}};
+
 const LayerDefs layers{
     layer<Kind::relu>(),
     layer<Kind::relu6>(),
@@ -78,7 +109,7 @@ const LayerDefs layers{
     layer<Kind::elu>({{"alpha", KeyKind::number, 1.0, -unlimited, unlimited}}),
     layer<Kind::tanh>(),
     layer<Kind::sigmoid>(),
-    layer<Kind::gelu>(),
+    {"gelu", {approximate_key}, build_gelu},
     layer<Kind::silu>()};
 
 }  // namespace
@@ -87,11 +118,47 @@ Activation Activation::of(const Attrs& attrs) { return attrs.get_or_default<Acti
 
 std::string_view Activation::name() const { return kind_names.at(static_cast<std::size_t>(kind)); }
 
+Term Activation::formula(Term x) const {
+  using namespace term;
+  switch (kind) {
+    case Kind::none: break;
+    case Kind::relu: return if_less(x, 0, 0, x);
+    case Kind::relu6: return if_less(x, 0, 0, if_less(6, x, 6, x));
+    case Kind::leaky_relu: return if_less(0, x, x, x * coefficient);
+    case Kind::elu: return if_less(0, x, x, expm1(x) * coefficient);
+    case Kind::tanh: return tanh(x);
+    case Kind::sigmoid: return sigmoid(x);
+    case Kind::gelu: return x * term::normal_cdf(x);
+    case Kind::silu: return x * sigmoid(x);
+  }
+  return x;
+}
+
+Term Activation::gradient_formula(Term dy, Term saved) const {
+  using namespace term;
+  switch (kind) {
+    case Kind::none: break;
+    case Kind::relu: return if_at_most(saved, 0, 0, dy);
+    case Kind::relu6: return if_at_most(saved, 0, 0, if_at_most(6, saved, 0, dy));
+    case Kind::leaky_relu: return if_less(0, saved, dy, dy * coefficient);
+    case Kind::elu:
+      return if_less(0, saved, dy,
+                     dy * (is_monotonic() ? saved + coefficient : exp(saved) * coefficient));
+    case Kind::tanh: return (1 - saved * saved) * dy;
+    case Kind::sigmoid: return saved * (1 - saved) * dy;
+    case Kind::gelu: return (term::normal_cdf(saved) + saved * normal_density(saved)) * dy;
+    case Kind::silu: return sigmoid(saved) * (1 + saved * (1 - sigmoid(saved))) * dy;
+  }
+  return dy;
+}
+
 const OpDef activation_op{.name = "activation",
                           .reference = forward,
                           .gradient = gradient,
                           .infer = like_input,
-                          .onnx = to_onnx};
-const OpDef activation_grad_op{"activation_grad", backward};
+                          .onnx = to_onnx,
+                          .formula = formula};
+const OpDef activation_grad_op{
+    .name = "activation_grad", .reference = backward, .formula = gradient_formula};
 
 }  // namespace convolt

@@ -6,6 +6,8 @@
 
 namespace convolt {
 
+class Term;
+
 /// An element-wise nonlinearity: a layer of its own, or the last thing that another operator does.
 /// All of them keep a NaN.
 struct Activation {
@@ -97,6 +99,11 @@ struct Activation {
   CONVOLT_HOST_DEVICE T gradient(T dy, T saved) const {
     return is_monotonic() ? gradient_from_output(dy, saved) : gradient_from_input(dy, saved);
   }
+
+  // The same two in a formula.
+
+  Term formula(Term x) const;
+  Term gradient_formula(Term dy, Term saved) const;
 
  private:
   template <class T>

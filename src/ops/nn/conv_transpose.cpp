@@ -21,6 +21,11 @@ void bias_gradient(Backprop& backprop) {
   backprop.pass_on(0, backprop.output_gradient());
 }
 
+std::optional<Formula> bias_formula(const Problem& problem) {
+  FormulaBuilder builder(problem.inputs);
+  return builder.finish("add_bias", {builder.input(0) + builder.input(1)});
+}
+
 OnnxNames bias_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   return {onnx.add("Add", {in[0], onnx.by_channel(in[1], problem.input())})};
 }
@@ -80,7 +85,8 @@ const OpDef add_bias_op{.name = "add_bias",
                         .reference = add_bias,
                         .gradient = bias_gradient,
                         .infer = like_input,
-                        .onnx = bias_to_onnx};
+                        .onnx = bias_to_onnx,
+                        .formula = bias_formula};
 
 Ints implied_after(const Window& window) {
   Ints after;

@@ -1,8 +1,10 @@
 #include "ops/nn/dropout.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "ops/definition.hpp"
+#include "ops/formula/formula.hpp"
 #include "ops/input/batch_slice.hpp"
 
 namespace convolt {
@@ -35,13 +37,43 @@ void specialize(const Specialization& lowering) {
   }
 }
 
+template <const OpDef& Op>
 ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   if (keys.number("p") == 0) return inputs;
-  return builder.add_node(
-      dropout_op, {DropoutSettings{keys.number("p"), builder.site()}, BatchSlice{}}, inputs);
+  return builder.add_node(Op, {DropoutSettings{keys.number("p"), builder.site()}, BatchSlice{}},
+                          inputs);
 }
 
-const LayerDefs layers{{"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build}};
+/// Stochastic depth (Huang et al., 2016) multiplies each example by the dropout of a 1.
+void specialize_path(const Specialization& lowering) {
+  Node& node = lowering.node;
+  node.op = nullptr;
+  if (!lowering.training) return;
+  Graph& graph = lowering.graph;
+  const TensorType x = graph.type(node.input());
+  const TensorType column{DType::f32, {x.shape[0], 1}};
+  const ValueId ones = graph.add_value(column);
+  const ValueId factors = graph.add_value(column);
+  FormulaBuilder builder({x, column});
+  graph.nodes.push_back(
+      {&formula_op, builder.finish("ones", {1}), {}, {ones}, node.segment, node.layer});
+  graph.nodes.push_back(
+      {&dropout_op, node.attrs, {ones, state_of(graph)}, {factors}, node.segment, node.layer});
+  node.op = &formula_op;
+  node.attrs = builder.finish("drop_path", {builder.input(0) * builder.input(1)});
+  node.set_input(1, factors);
+}
+
+/// It stands only in a Module, which describes inference.
+const OpDef drop_path_op{
+    .name = "drop_path",
+    .reference =
+        [](Operands& operands) { std::ranges::copy(operands.input(), operands.output().begin()); },
+    .infer = like_input,
+    .specialize = specialize_path};
+
+const LayerDefs layers{{"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build<dropout_op>},
+                       {"drop_path", {{"p", KeyKind::number, {}, 0, 1}}, build<drop_path_op>}};
 
 }  // namespace
 

@@ -5,19 +5,27 @@
 namespace convolt {
 namespace {
 
+/// The place among the reference's doubles of the element that lies at `index` in memory.
+int64_t logical_place(const Extents& e, int64_t index) {
+  const int64_t row = index / e.channels;
+  return (row / e.positions * e.channels + index % e.channels) * e.positions + row % e.positions;
+}
+
+std::vector<double> as_matrix(Operands& operands, int slot) {
+  const Extents e = operands.problem().input(slot).extents();
+  const auto values = operands.input(slot);
+  std::vector<double> matrix(values.size());
+  for (int64_t i = 0; i < e.size(); ++i) matrix[i] = values[logical_place(e, i)];
+  return matrix;
+}
+
 void multiply(Operands& operands) {
   const MatrixProduct p = MatrixProduct::of(operands.problem());
-  const auto a = operands.input(0);
-  const auto b = operands.input(1);
+  const Extents e = operands.problem().output().extents();
+  const std::vector<double> a = as_matrix(operands, 0);
+  const std::vector<double> b = as_matrix(operands, 1);
   const auto c = operands.output();
-  for (int64_t i = 0; i < p.m; ++i) {
-    for (int64_t j = 0; j < p.n; ++j) {
-      for (int64_t l = 0; l < p.k; ++l) {
-        c[i * p.n + j] += a[p.transposed_a ? l * p.m + i : i * p.k + l] *
-                          b[p.transposed_b ? j * p.k + l : l * p.n + j];
-      }
-    }
-  }
+  for (int64_t i = 0; i < e.size(); ++i) c[logical_place(e, i)] = p.element(a.data(), b.data(), i);
   apply_epilogue(operands, operands.problem().output(), c);
 }
 
@@ -32,25 +40,33 @@ int64_t flops(const Problem& problem) {
 }
 
 Types infer(const Problem& problem) {
-  const TensorType& x = problem.input();
-  return {x.with(Shape{x.shape[0], problem.input(Weighted::weight).shape[0]})};
+  Shape shape = problem.input().shape;
+  shape[1] = problem.input(Weighted::weight).shape[0];
+  return {problem.input().with(shape)};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem&, const OnnxNames& in) {
-  return {onnx.add("Gemm", in, {{"transB", true}})};
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const int rank = problem.input().rank();
+  if (rank == 2) return {onnx.add("Gemm", in, {{"transB", true}})};
+  OnnxNames operands = in;
+  operands[Weighted::weight] = onnx.with_axes(in[Weighted::weight], 2, rank);
+  return {onnx.add("Conv", operands)};
 }
 
 ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
-  expect_features(x);
+  if (!keys.flag("per_position")) expect_features(x);
   const int64_t features = keys.integer("features");
   return builder.add_node(
       linear_op, {},
       weighted_inputs(builder, inputs[0], {features, x.shape[1]}, keys.flag("bias")));
 }
 
-const LayerDefs layers{
-    {"linear", {{"features", KeyKind::integer, {}, 1}, {"bias", KeyKind::flag, true}}, build}};
+const LayerDefs layers{{"linear",
+                        {{"features", KeyKind::integer, {}, 1},
+                         {"bias", KeyKind::flag, true},
+                         {"per_position", KeyKind::flag, false}},
+                        build}};
 
 }  // namespace
 
@@ -71,11 +87,20 @@ void expect_features(const TensorType& x) {
   }
 }
 
+double MatrixProduct::element(const double* a, const double* b, int64_t index) const {
+  const int64_t i = index / n;
+  const int64_t j = index % n;
+  double sum = 0;
+  for (int64_t l = 0; l < k; ++l)
+    sum += a[transposed_a ? l * m + i : i * k + l] * b[transposed_b ? j * k + l : l * n + j];
+  return sum;
+}
+
 MatrixProduct MatrixProduct::of(const Problem& problem) {
   const bool transposed_a = problem.is(linear_weight_grad_op);
-  return {.m = problem.output().shape[0],
+  return {.m = problem.output().extents().rows(),
           .n = problem.output().shape[1],
-          .k = problem.input().shape[transposed_a ? 0 : 1],
+          .k = transposed_a ? problem.input().extents().rows() : problem.input().shape[1],
           .transposed_a = transposed_a,
           .transposed_b = problem.is(linear_op)};
 }

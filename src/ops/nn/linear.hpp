@@ -5,6 +5,7 @@
 namespace convolt {
 
 /// (x: batch × in, weight: out × in, [bias], [residual]) -> y: batch × out; see weighted.hpp.
+/// If x has spatial axes, each position counts as an example.
 extern const OpDef linear_op;
 
 /// (dy, weight) -> dx
@@ -23,6 +24,9 @@ struct MatrixProduct {
   bool transposed_b = false;
 
   static MatrixProduct of(const Problem& problem);
+
+  /// For reference loops: the output's element at this place in memory.
+  double element(const double* a, const double* b, int64_t index) const;
 };
 
 /// Throws `ErrorCode::invalid_model` unless a layer's input is batch × features.

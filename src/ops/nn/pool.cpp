@@ -76,6 +76,16 @@ Types infer(const Problem& problem) {
   return {x.with(problem.attrs.get<PoolSettings>().window.output_shape(x.shape[0], x.shape[1]))};
 }
 
+/// A global average is a sum, and its gradient a broadcast.
+std::optional<Formula> avg_formula(const Problem& problem) {
+  const Window window = problem.attrs.get<PoolSettings>().window;
+  for (const WindowAxis& axis : window.axes()) {
+    if (axis.kernel != axis.in || axis.out != 1 || axis.before + axis.after > 0) return {};
+  }
+  FormulaBuilder builder(problem.inputs);
+  return builder.finish(std::string(problem.op->name), {builder.input() * (1.0 / window.inputs())});
+}
+
 void specialize_max(const Specialization& lowering) {
   if (lowering.training) keep_winners(lowering.graph, lowering.node);
 }
@@ -213,8 +223,10 @@ const OpDef avg_pool_op{.name = "avg_pool",
                         .reference = avg_forward,
                         .gradient = avg_gradient,
                         .infer = infer,
-                        .onnx = avg_pool_to_onnx};
-const OpDef avg_pool_grad_op{"avg_pool_grad", avg_backward};
+                        .onnx = avg_pool_to_onnx,
+                        .formula = avg_formula};
+const OpDef avg_pool_grad_op{
+    .name = "avg_pool_grad", .reference = avg_backward, .formula = avg_formula};
 
 void keep_winners(Graph& graph, Node& pool) {
   const DType dtype = winner_type(pool.attrs.get<PoolSettings>().window);

@@ -13,17 +13,24 @@ void sum_channels(Operands& operands) {
                    [&](int64_t i, int64_t channel) { sums[channel] += dy[i]; });
 }
 
+std::optional<Formula> sum_formula(const Problem& problem) {
+  FormulaBuilder builder(problem.inputs);
+  return builder.finish("channel_sum", {builder.input()});
+}
+
 }  // namespace
 
-const OpDef channel_sum_op{"channel_sum", sum_channels};
+const OpDef channel_sum_op{
+    .name = "channel_sum", .reference = sum_channels, .formula = sum_formula};
 
 std::vector<ValueId> weighted_inputs(ModuleBuilder& builder, ValueId x, const Shape& weight,
-                                     bool has_bias) {
+                                     bool has_bias, const std::string& prefix) {
   const double bound = 1 / std::sqrt(static_cast<double>(element_count(without_batch(weight))));
   std::vector<ValueId> inputs{
-      x, builder.parameter("weight", ParameterRole::weight, weight, -bound, bound)};
+      x, builder.parameter(prefix + "weight", ParameterRole::weight, weight, -bound, bound)};
   if (has_bias)
-    inputs.push_back(builder.parameter("bias", ParameterRole::bias, {weight[0]}, -bound, bound));
+    inputs.push_back(
+        builder.parameter(prefix + "bias", ParameterRole::bias, {weight[0]}, -bound, bound));
   return inputs;
 }
 

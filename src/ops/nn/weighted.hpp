@@ -19,9 +19,9 @@ struct Weighted {
 extern const OpDef channel_sum_op;
 
 /// Declares the weight and, if `has_bias`, the bias, with PyTorch's
-/// initialisation. Returns the node's inputs.
+/// initialisation. Their names start with `prefix`. Returns the node's inputs.
 std::vector<ValueId> weighted_inputs(ModuleBuilder& builder, ValueId x, const Shape& weight,
-                                     bool has_bias);
+                                     bool has_bias, const std::string& prefix = {});
 
 /// For reference loops: turns the product in `y`, a tensor of `type`, into the final value.
 void apply_epilogue(Operands& operands, const TensorType& type, std::span<double> y);

@@ -50,7 +50,7 @@ struct StepState {
   }
 };
 
-inline constexpr const char* state_binding = "state";
+inline constexpr const char* state_binding = ":state";
 
 inline TensorType state_type() { return {DType::u8, {sizeof(StepState)}}; }
 

@@ -25,6 +25,13 @@ void gradient(Backprop& backprop) {
   backprop.pass_on(1, dsum);
 }
 
+std::optional<Formula> formula(const Problem& problem) {
+  const Activation activation = Activation::of(problem.attrs);
+  FormulaBuilder builder(problem.inputs);
+  return builder.finish(activation.is_none() ? "add" : fmt::format("add+{}", activation.name()),
+                        {activation.formula(builder.input(0) + builder.input(1))});
+}
+
 OnnxNames to_onnx(OnnxGraph& onnx, const Problem&, const OnnxNames& in) {
   return {onnx.add("Add", in)};
 }
@@ -46,7 +53,11 @@ const LayerDefs layers{{.name = "add", .build = build, .joins = true}};
 
 }  // namespace
 
-const OpDef add_op{
-    .name = "add", .reference = add, .gradient = gradient, .infer = like_input, .onnx = to_onnx};
+const OpDef add_op{.name = "add",
+                   .reference = add,
+                   .gradient = gradient,
+                   .infer = like_input,
+                   .onnx = to_onnx,
+                   .formula = formula};
 
 }  // namespace convolt

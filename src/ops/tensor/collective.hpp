@@ -7,7 +7,7 @@
 
 namespace convolt {
 
-inline constexpr const char* channel_binding = "channel";
+inline constexpr const char* channel_binding = ":channel";
 
 struct RankSum {
   int64_t count = 0;

@@ -44,6 +44,13 @@ void gradient(Backprop& backprop) {
   }
 }
 
+std::optional<Formula> formula(const Problem& problem) {
+  FormulaBuilder builder(problem.inputs);
+  const Term product = builder.input(0) * builder.input(1);
+  return builder.finish("multiply",
+                        {problem.output().shape[1] == 1 ? term::sum_channels(product) : product});
+}
+
 Types infer(const Problem& problem) {
   return {problem.input().with(widest(problem.input(0).shape, problem.input(1).shape))};
 }
@@ -77,7 +84,8 @@ const OpDef multiply_op{.name = "multiply",
                         .reference = multiply,
                         .gradient = gradient,
                         .infer = infer,
-                        .onnx = to_onnx};
+                        .onnx = to_onnx,
+                        .formula = formula};
 
 Shape product_shape(const Problem& problem) {
   return widest(widest(problem.input(0).shape, problem.input(1).shape), problem.output().shape);

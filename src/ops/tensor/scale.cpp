@@ -19,6 +19,11 @@ void gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
+std::optional<Formula> formula(const Problem& problem) {
+  FormulaBuilder builder(problem.inputs);
+  return builder.finish("scale", {builder.input() * problem.attrs.get<ScaleSettings>().factor});
+}
+
 OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   return {onnx.add("Mul", {in[0], onnx.scalar(problem.attrs.get<ScaleSettings>().factor)})};
 }
@@ -35,6 +40,7 @@ const OpDef scale_op{.name = "scale",
                      .reference = forward,
                      .gradient = gradient,
                      .infer = like_input,
-                     .onnx = to_onnx};
+                     .onnx = to_onnx,
+                     .formula = formula};
 
 }  // namespace convolt

@@ -11,8 +11,10 @@
 #include "ops/nn/pool.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "passes/autodiff.hpp"
+#include "passes/expand_attention.hpp"
 #include "passes/lower.hpp"
 #include "passes/prune.hpp"
+#include "passes/regions.hpp"
 #include "runtime/device_tensors.hpp"
 
 namespace convolt {
@@ -40,11 +42,15 @@ void check_inputs(const std::vector<TensorSpec>& inputs) {
 }
 
 /// "0.weight" -> "weight", unless another layer has one too.
-std::string short_name(const std::string& name, const std::vector<ParameterDef>& all) {
-  const std::string ending = name.substr(name.rfind('.'));
-  const auto count = std::ranges::count_if(
-      all, [&](const ParameterDef& def) { return def.name.ends_with(ending); });
-  return count == 1 ? ending.substr(1) : name;
+std::string short_name(const ParameterDef& own, const std::vector<ParameterDef>& all) {
+  const auto long_name = [](const ParameterDef& def) {
+    return def.name == def.layer ? def.name + ".weight" : def.name;
+  };
+  const std::string ending = long_name(own).substr(own.layer.size());
+  const auto count = std::ranges::count_if(all, [&](const ParameterDef& def) {
+    return long_name(def).substr(def.layer.size()) == ending;
+  });
+  return count == 1 ? ending.substr(1) : long_name(own);
 }
 
 /// "x" -> "dx", "0.weight" -> "0.dweight".
@@ -73,7 +79,7 @@ class Assembler {
       const bool pending = training && !def.is_trainable();
       const ValueId value = graph_.bound(pending ? pending_binding(def.name) : def.name, {});
       graph_.values[value].binding.clear();
-      receive(short_name(def.name, module.parameters),
+      receive(short_name(def, module.parameters),
               def.is_trainable() ? Role::parameter : Role::statistic, value, layout_);
     }
     y_ = deliver("y", Role::output, lowered[module.outputs[0].value], layout_, Segment::forward);
@@ -92,6 +98,7 @@ class Assembler {
   }
 
   void fuse(const std::vector<Fusion>& rules, bool training) {
+    if (!includes(rules, Fusion::attention)) expand_attention(graph_);
     convolt::fuse(graph_, rules, training);
   }
 
@@ -230,7 +237,9 @@ OperatorGraph operator_graph(const Backend& backend, const Module& module,
   if (options.gradients) parts.keep_winners();
   parts.fuse(rules, options.training || options.gradients);
   if (options.gradients) parts.backward();
-  return parts.take();
+  OperatorGraph result = parts.take();
+  if (includes(rules, Fusion::regions)) fuse_regions(result.graph);
+  return result;
 }
 
 }  // namespace convolt

@@ -8,6 +8,7 @@
 #include "ops/nn/table.hpp"
 #include "ops/optim/step.hpp"
 #include "ops/tensor/collective.hpp"
+#include "ops/tensor/rearrange.hpp"
 #include "ops/tensor/scale.hpp"
 #include "session/step/step_graph.hpp"
 
@@ -36,8 +37,11 @@ std::vector<Bucket> buckets_of(const ParameterLayout& parameters, std::size_t bu
 
 /// A rank's loss is the mean over its own examples, so its gradient is weighted by their share.
 void weigh_loss(Graph& graph, ValueId losses, const Slice& slice) {
-  const auto loss =
-      std::ranges::find(graph.nodes, losses, [](const Node& n) { return n.output(); });
+  const auto writer_of = [&](ValueId value) {
+    return std::ranges::find(graph.nodes, value, [](const Node& n) { return n.output(); });
+  };
+  auto loss = writer_of(losses);
+  if (loss->op == &reshape_op) loss = writer_of(loss->input());
   const ValueId weighted = loss->output(1);
   const ValueId own = loss->outputs[1] = graph.add_value(graph.type(weighted));
   graph.nodes.insert(loss + 1,
@@ -148,7 +152,7 @@ Slice Slice::of(int64_t batch, int rank, int ranks, int64_t fewest) {
 void distribute(Graph& graph, const ParameterLayout& parameters, const Slice& slice,
                 std::size_t bucket_bytes) {
   const ValueId losses = graph.bound(binding::losses, {});
-  const ValueId all_losses = graph.bound("all_losses", {DType::f32, {slice.batch}});
+  const ValueId all_losses = graph.bound(":all_losses", {DType::f32, {slice.batch}});
   for (Node& node : graph.nodes) {
     if (node.attrs.has<BatchSlice>())
       node.attrs.set(BatchSlice{slice.first, slice.batch - slice.count});

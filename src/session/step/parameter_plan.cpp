@@ -31,7 +31,9 @@ bool matches(const std::string& pattern, const ParameterPlan& plan) {
          (fits(pattern, plan.def.name) || fits(pattern + ".*", plan.def.name));
 }
 
-bool is_matrix(const ParameterPlan& plan) { return plan.def.type.rank() > 1; }
+bool is_matrix(const ParameterPlan& plan) {
+  return plan.def.type.rank() > 1 && plan.def.role != ParameterRole::shift;
+}
 
 ParameterKind kind_of(const ParameterPlan& plan) {
   if (is_matrix(plan)) {

@@ -4,11 +4,13 @@
 #include "ir/backprop.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "passes/autodiff.hpp"
+#include "passes/expand_attention.hpp"
 #include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
 #include "passes/merge_norm_gradients.hpp"
 #include "passes/prune.hpp"
 #include "passes/recompute.hpp"
+#include "passes/regions.hpp"
 #include "session/step/parameter_plan.hpp"
 #include "session/step/update_nodes.hpp"
 
@@ -62,6 +64,7 @@ class Assembler {
   }
 
   void backward(bool to_inputs) {
+    if (!fuses(Fusion::attention)) expand_attention(graph_);
     fuse(graph_, spec_.target.fusions, true);
     if (fuses(Fusion::conv_norm)) fold_norms(graph_);
     ValueIds sources;
@@ -78,6 +81,7 @@ class Assembler {
     fuse(graph_, spec_.target.fusions, true);
     if (fuses(Fusion::norm_conv_grad)) merge_norm_gradients(graph_);
     if (spec_.recipe.recompute) recompute(graph_);
+    if (fuses(Fusion::regions)) fuse_regions(graph_);
   }
 
   void update(const ParameterLayout& parameters, bool counts_losses) {
@@ -87,7 +91,7 @@ class Assembler {
   Graph take() { return std::move(graph_); }
 
  private:
-  bool fuses(Fusion rule) const { return std::ranges::count(spec_.target.fusions, rule) > 0; }
+  bool fuses(Fusion rule) const { return includes(spec_.target.fusions, rule); }
 
   /// The gradient of the node that makes `output` is a single node.
   void seed_through_node(ValueId output, ValueId doutput, ValueId dinput) {

@@ -8,7 +8,7 @@ namespace convolt {
 /// The names under which the graphs below meet the host, besides inputs, fields and outputs.
 namespace binding {
 
-inline constexpr const char* losses = "losses";
+inline constexpr const char* losses = ":losses";
 
 // Float32, channels first.
 inline std::string output_gradient(std::size_t port = 0) { return gradient_binding(output(port)); }

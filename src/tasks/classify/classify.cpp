@@ -14,7 +14,7 @@
 namespace convolt {
 namespace {
 
-constexpr const char* class_weights_binding = "class_weights";
+constexpr const char* class_weights_binding = ":class_weights";
 
 void expect_labels(const Examples& examples) {
   if (!examples.has_targets()) return;

@@ -16,9 +16,9 @@ namespace convolt {
 namespace {
 
 // The bindings of the noise's alias table.
-constexpr const char* noise_keep = "noise_keep";
-constexpr const char* noise_alias = "noise_alias";
-constexpr const char* noise_log_share = "noise_log_share";
+constexpr const char* noise_keep = ":noise_keep";
+constexpr const char* noise_alias = ":noise_alias";
+constexpr const char* noise_log_share = ":noise_log_share";
 
 /// It is scored as any classifier is, from all of its logits.
 class NceObjective final : public CrossEntropyObjective {

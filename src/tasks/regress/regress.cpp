@@ -58,8 +58,11 @@ class TargetObjective final : public Objective {
 
   ValueIds add_loss(const LossGraph& step) const override {
     step.weigh_batch();
-    const ValueId targets = step.batch.values(binding::labels, step.graph.type(step.values[0]),
-                                              changes_of_targets(step.batch.settings()));
+    const LoadSettings changes = is_classifier(*module_)
+                                     ? LoadSettings{}
+                                     : changes_of_maps(*module_, step.batch.settings(), places_);
+    const ValueId targets =
+        step.batch.values(binding::labels, step.graph.type(step.values[0]), changes);
     step.add(is_binary() ? bce_op : mse_op, {}, {step.values[0], targets, state_of(step.graph)},
              {step.losses, step.gradients[0]});
     return {};
@@ -127,25 +130,6 @@ class TargetObjective final : public Objective {
            binary ? "0 to 1 for the loss bce" : "a finite number");
     }
     return result;
-  }
-
-  /// Targets that are maps have to move with their images, but stay whole under a cutout.
-  LoadSettings changes_of_targets(LoadSettings changes) const {
-    if (is_classifier(*module_)) return {};
-    const Shape input = module_->shape(module_->inputs[0].value);
-    if (changes.is_cropped) {
-      places_.refuse("train.augment.resized_crop",
-                     "'resized_crop' can't crop targets that are maps; leave it out");
-    }
-    if ((changes.flip || changes.shift > 0) && without_batch(output_) != without_batch(input)) {
-      places_.refuse(
-          "train.augment",
-          "'flip' and 'shift' move targets that are maps with their images, so both need the same "
-          "height and width, but the input is {} and the output {}",
-          to_string(input), to_string(output_));
-    }
-    changes.cutout = 0;
-    return changes;
   }
 
   std::shared_ptr<const Module> module_;

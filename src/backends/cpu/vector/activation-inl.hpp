@@ -5,18 +5,11 @@
 #define CONVOLT_CPU_ACTIVATION_INL
 #endif
 
-#include <hwy/contrib/math/math-inl.h>
-
-#include "backends/cpu/vector/simd-inl.hpp"
+#include "backends/cpu/vector/functions-inl.hpp"
 #include "ops/nn/activation.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
-
-HWY_INLINE Vec keep_nan(Vec x, Vec result) { return hn::IfThenElse(hn::IsNaN(x), x, result); }
-
-/// For any x but NaN. Highway's own takes nothing above 104, where the result is infinite already.
-HWY_INLINE Vec exponential(Vec x) { return hn::Exp(floats, hn::Min(x, splat(104))); }
 
 // Two vector forms of `Activation`, with its members. `with_activation` chooses between them.
 

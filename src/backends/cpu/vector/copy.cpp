@@ -41,7 +41,8 @@ Kernel slice(const Problem& problem, Team team) {
   }};
 }
 
-Kernel copy(const Problem& problem, Team team) {
+template <class Bits>
+Kernel copy_of(const Problem& problem, Team team) {
   const Walk walk =
       Walk::of(problem.input().shape, strides_of(problem.input()), strides_of(problem.output()));
   const int64_t length = walk.sizes[walk.rank - 1];
@@ -50,8 +51,8 @@ Kernel copy(const Problem& problem, Team team) {
     team.for_elements(2 * walk.size).share(walk.size / length, [&](Share lines) {
       for (int64_t line = lines.begin; line < lines.end; ++line) {
         const Walk::Offsets start = walk.at(line * length);
-        const float* from = launch.input<float>() + start.source;
-        float* to = launch.output<float>() + start.target;
+        const Bits* from = launch.input<Bits>() + start.source;
+        Bits* to = launch.output<Bits>() + start.target;
         if (step.source == 1 && step.target == 1) {
           std::copy_n(from, length, to);
         } else {
@@ -60,6 +61,13 @@ Kernel copy(const Problem& problem, Team team) {
       }
     });
   }};
+}
+
+Kernel copy(const Problem& problem, Team team) {
+  const std::size_t size = size_of(problem.input().dtype);
+  return (size == 2   ? copy_of<uint16_t>
+          : size == 4 ? copy_of<float>
+                      : copy_of<double>)(problem, team);
 }
 
 Kernel zeros(const Problem& problem, Team) {

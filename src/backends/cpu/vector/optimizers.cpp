@@ -153,11 +153,23 @@ Kernel muon_polynomial(const Problem& problem, Team team) {
   }};
 }
 
-const KernelDefs kernels{{&sgd_op, sgd},
-                         {&adamw_op, adamw},
+/// Also writes the output `Copy`, which a network in 16 bits has, and which is rounded afterward.
+template <Kernel (*Update)(const Problem&, Team), int Copy>
+Kernel with_working_copy(const Problem& problem, Team team) {
+  const Kernel update = Update(problem, team);
+  if (!problem.output(Copy).present()) return update;
+  return {[=, size = problem.output().size()](const Launch& launch) {
+    update.enqueue(launch);
+    if (!static_cast<const StepState*>(launch.inputs.back())->updates_weights()) return;
+    std::copy_n(launch.output<float>(), size, launch.output<float>(Copy));
+  }};
+}
+
+const KernelDefs kernels{{&sgd_op, with_working_copy<sgd, Sgd::working_copy>},
+                         {&adamw_op, with_working_copy<adamw, AdamW::working_copy>},
                          {&muon_direction_op, muon_direction},
                          {&muon_polynomial_op, muon_polynomial},
-                         {&muon_apply_op, muon_apply}};
+                         {&muon_apply_op, with_working_copy<muon_apply, MuonApply::working_copy>}};
 
 }  // namespace
 }  // namespace convolt::cpu

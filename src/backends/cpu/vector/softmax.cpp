@@ -11,13 +11,11 @@
 #define HWY_TARGET_INCLUDE "backends/cpu/vector/softmax.cpp"
 #include <hwy/foreach_target.h>
 
-#include "backends/cpu/vector/activation-inl.hpp"
+#include "backends/cpu/vector/functions-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
 namespace {
-
-HWY_INLINE Vec exp_of(Vec x) { return keep_nan(x, exponential(x)); }
 
 /// log(sum(exp(x))) in two parts, which are subtracted in turn: their sum would round away the
 /// second where the first is large.
@@ -34,7 +32,7 @@ struct LogSum {
     top = hn::MaxOfLanes(floats, top);
     Vec sum = zeros();
     for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
-      sum += io.fill(exp_of(io.load(x + i) - top), zeros());
+      sum += io.fill(exponential(io.load(x + i) - top), zeros());
     });
     largest = hn::GetLane(top);
     rest = std::log(sum_of_lanes(sum));
@@ -47,7 +45,7 @@ void forward_line(const float* x, const float*, int64_t length, bool log, float*
   const LogSum total(x, length);
   for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
     const Vec log_p = total.log_probability(io.load(x + i));
-    io.store(log ? log_p : exp_of(log_p), y + i);
+    io.store(log ? log_p : exponential(log_p), y + i);
   });
 }
 
@@ -60,7 +58,7 @@ void backward_line(const float* dy, const float* y, int64_t length, bool log, fl
   for_each_vector(0, length, [&](int64_t i, auto io) CONVOLT_INLINE {
     const Vec gradient = io.load(dy + i);
     const Vec value = io.load(y + i);
-    io.store(log ? gradient - exp_of(value) * sum : value * (gradient - sum), dx + i);
+    io.store(log ? gradient - exponential(value) * sum : value * (gradient - sum), dx + i);
   });
 }
 
@@ -134,7 +132,8 @@ Kernel cross_entropy(const Problem& problem, Team team) {
           Vec target = splat(spread * factor);
           if (weights != nullptr) target *= io.load(weights + c);
           sum += io.fill(hn::IfThenElseZero(target > zeros(), target * log_p), zeros());
-          io.store((exp_of(log_p) * splat(own + spread_mass) - target) * splat(scale), dlogits + c);
+          io.store((exponential(log_p) * splat(own + spread_mass) - target) * splat(scale),
+                   dlogits + c);
         });
         dlogits[label] -= own * scale;
         float loss = -sum_of_lanes(sum);

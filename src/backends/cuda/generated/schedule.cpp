@@ -1,0 +1,160 @@
+#include "backends/cuda/generated/schedule.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/fail.hpp"
+
+namespace convolt::cuda {
+namespace {
+
+constexpr int64_t block_threads = 256;
+
+/// The most columns that one instruction can load or store for every operand.
+int widest_pack(const Schedule& s, bool is_aligned) {
+  int64_t width = is_aligned ? 8 : 1;
+  std::size_t smallest = 8;
+  for (std::size_t operand = 0; operand < s.dtypes.size(); ++operand) {
+    const int64_t stride = s.nest.columns.strides[operand];
+    if (stride == 0) continue;
+    smallest = std::min(smallest, size_of(s.dtypes[operand]));
+    int64_t all = stride == 1 ? s.nest.columns.size | s.part_strides[operand] : 1;
+    for (const auto* loops : {&s.nest.groups, &s.nest.rows}) {
+      for (const Loop& loop : *loops) all |= loop.strides[operand];
+    }
+    width = std::min(width, all & -all);
+  }
+  return static_cast<int>(
+      std::min<int64_t>({width, 16 / static_cast<int64_t>(smallest), s.nest.columns.size}));
+}
+
+/// A row's lanes exchange values, so they are a power of two, and lie in one block.
+void share_whole_rows(Schedule& s, int64_t packs) {
+  constexpr int64_t in_registers = 4;
+  const auto lanes = std::bit_ceil<uint64_t>(ceil_div(packs, in_registers));
+  s.lanes = static_cast<int>(std::min<uint64_t>(lanes, block_threads));
+  s.packs = static_cast<int>(ceil_div(packs, s.lanes));
+  s.lines = block_threads / s.lanes;
+}
+
+void share_columns(Schedule& s, int64_t packs, int64_t most_lanes) {
+  const int64_t rows = s.nest.row_count();
+  s.column_blocks = ceil_div(packs, std::max(most_lanes, block_threads / rows));
+  s.lanes = static_cast<int>(ceil_div(packs, s.column_blocks));
+  s.lines = static_cast<int>(std::min(block_threads / s.lanes, rows));
+}
+
+void share_work(Schedule& s, int multiprocessors, bool is_aligned, bool may_split) {
+  s.width = widest_pack(s, is_aligned);
+  const int64_t packs = s.nest.columns.size / s.width;
+  if (s.reduces()) {
+    share_whole_rows(s, packs);
+  } else {
+    share_columns(s, packs, !s.nest.has_sums() ? block_threads : may_split ? 32 : 8);
+  }
+  const int64_t turns = ceil_div(s.nest.row_count(), s.lines);
+  if (!s.nest.has_sums()) {
+    s.parts = std::min(turns, ceil_div(int64_t{32} * multiprocessors, s.blocks()));
+  } else if (may_split && s.blocks() < int64_t{2} * multiprocessors) {
+    // A part has to be worth the writing and reading of its sums.
+    s.parts = std::min(ceil_div(turns, 4), ceil_div(int64_t{4} * multiprocessors, s.blocks()));
+  }
+}
+
+/// Lets `first` write each part's sums to scratch memory, and returns the kernel that adds them up.
+Schedule redirect_sums(Schedule& first, std::size_t& scratch_bytes) {
+  std::vector<int> summed;
+  for (int slot = 0; slot < std::ssize(first.nest.is_summed); ++slot) {
+    if (first.nest.is_summed[slot]) summed.push_back(first.inputs + slot);
+  }
+  Schedule second{.inputs = static_cast<int>(summed.size())};
+  second.nest.groups.resize(first.nest.groups.size());
+  second.nest.rows = {{first.parts}};
+  second.nest.columns.size = first.nest.columns.size;
+  const auto add_operand = [&](const Schedule& from, int operand) {
+    for (std::size_t i = 0; i < from.nest.groups.size(); ++i) {
+      second.nest.groups[i].size = from.nest.groups[i].size;
+      second.nest.groups[i].strides.push_back(from.nest.groups[i].strides[operand]);
+    }
+    second.nest.rows[0].strides.push_back(from.part_strides[operand]);
+    second.nest.columns.strides.push_back(from.nest.columns.strides[operand]);
+    second.dtypes.push_back(from.dtypes[operand]);
+    second.part_strides.push_back(0);
+    second.places.push_back(from.places[operand]);
+  };
+
+  const Schedule whole = first;
+  for (const int operand : summed) {
+    int64_t& column_stride = first.nest.columns.strides[operand];
+    column_stride = std::min<int64_t>(column_stride, 1);
+    int64_t stride = column_stride == 0 ? 1 : first.nest.columns.size;
+    for (auto loop = first.nest.groups.rbegin(); loop != first.nest.groups.rend(); ++loop)
+      loop->strides[operand] = std::exchange(stride, stride * loop->size);
+    first.part_strides[operand] = stride;
+    first.dtypes[operand] = whole.real();
+    first.places[operand] = temporary_at(static_cast<int>(scratch_bytes));
+    scratch_bytes += round_up(first.parts * stride * size_of(whole.real()), 256);
+
+    add_operand(first, operand);
+    const int slot = static_cast<int>(second.formula.outputs.size());
+    second.formula.instructions.push_back({Primitive::input, {}, static_cast<double>(slot)});
+    second.formula.outputs.push_back(slot);
+    second.nest.is_wide.push_back(column_stride != 0);
+    second.nest.is_summed.push_back(true);
+  }
+  for (const int operand : summed) add_operand(whole, operand);
+  return second;
+}
+
+}  // namespace
+
+DType Schedule::real() const {
+  return std::ranges::count(dtypes, DType::f64) > 0 ? DType::f64 : DType::f32;
+}
+
+bool Schedule::reduces() const {
+  return std::ranges::any_of(formula.instructions, &Instruction::reduces);
+}
+
+std::vector<void*> Schedule::addresses(const Launch& launch) const {
+  std::vector<void*> all;
+  for (const OperandPlace place : places) {
+    all.push_back(place.kind == OperandPlace::Kind::input ? launch.inputs[place.index]
+                  : place.kind == OperandPlace::Kind::output
+                      ? launch.outputs[place.index]
+                      : static_cast<std::byte*>(launch.scratch) + place.index);
+  }
+  return all;
+}
+
+FormulaPlan FormulaPlan::of(const Problem& problem, int multiprocessors) {
+  Schedule first{problem.formula().value()};
+  first.nest = LoopNest::of(first.formula, problem);
+  first.inputs = static_cast<int>(problem.inputs.size());
+  if (first.reduces() && first.nest.columns.size > most_reduced_channels) {
+    fail(ErrorCode::unsupported, "'{}' combines {} channels; a GPU takes at most {}",
+         first.formula.name, first.nest.columns.size, most_reduced_channels);
+  }
+  bool is_aligned = true;
+  for (const Types* types : {&problem.inputs, &problem.outputs}) {
+    for (const TensorType& type : *types) {
+      const int operand = static_cast<int>(first.places.size());
+      first.places.push_back(operand < first.inputs ? input_at(operand)
+                                                    : output_at(operand - first.inputs));
+      first.dtypes.push_back(type.dtype);
+      is_aligned = is_aligned && !type.is_strided();
+    }
+  }
+  first.part_strides.resize(first.dtypes.size());
+  share_work(first, multiprocessors, is_aligned, true);
+  if (!first.nest.has_sums() || first.parts == 1) return {{first}};
+
+  FormulaPlan plan;
+  Schedule second = redirect_sums(first, plan.scratch_bytes);
+  share_work(second, multiprocessors, is_aligned, false);
+  plan.kernels = {first, second};
+  return plan;
+}
+
+}  // namespace convolt::cuda

@@ -1,0 +1,251 @@
+#include "ops/tensor/resample.hpp"
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+
+#include "ops/definition.hpp"
+#include "ops/nn/window.hpp"
+
+namespace convolt {
+namespace {
+
+using Kind = AxisMap::Kind;
+using Taps = std::vector<ResampleTable::Tap>;
+
+/// Keys's cubic convolution, with the a = -0.75 of PyTorch and ONNX.
+double cubic_weight(double distance) {
+  constexpr double a = -0.75;
+  const double t = std::abs(distance);
+  return t <= 1 ? ((a + 2) * t - (a + 3)) * t * t + 1 : ((t - 5) * t + 8) * t * a - 4 * a;
+}
+
+/// PyTorch picks the nearest place in float32, which decides where a place lies on a boundary.
+int64_t nearest_source(const AxisMap& axis, int64_t place) {
+  const float step = axis.scale > 0 ? static_cast<float>(1 / axis.scale)
+                                    : static_cast<float>(axis.in) / static_cast<float>(axis.out);
+  return std::min(static_cast<int64_t>(static_cast<float>(place) * step), axis.in - 1);
+}
+
+Taps interpolated(const AxisMap& axis, int64_t place) {
+  const double step = axis.align_corners ? (axis.in - 1.0) / std::max(axis.out - 1.0, 1.0)
+                      : axis.scale > 0   ? 1 / axis.scale
+                                         : 1.0 * axis.in / axis.out;
+  const double centre = axis.align_corners ? place * step : (place + 0.5) * step - 0.5;
+  const int reach = axis.kind == Kind::cubic ? 2 : 1;
+  const auto left = static_cast<int64_t>(std::floor(centre));
+  Taps taps;
+  for (int64_t source = left + 1 - reach; source <= left + reach; ++source) {
+    const double weight =
+        reach == 2 ? cubic_weight(centre - source) : 1 - std::abs(centre - source);
+    if (weight != 0)
+      taps.push_back({static_cast<int>(std::clamp<int64_t>(source, 0, axis.in - 1)), weight});
+  }
+  return taps;
+}
+
+Taps taps_of(const AxisMap& axis, int64_t place) {
+  const auto only = [](int64_t source) { return Taps{{static_cast<int>(source), 1}}; };
+  const int64_t shifted = place - axis.before;
+  const int64_t last = axis.in - 1;
+  switch (axis.kind) {
+    case Kind::constant: return shifted < 0 || shifted > last ? Taps{} : only(shifted);
+    case Kind::reflect: return only(last - std::abs(last - std::abs(shifted)));
+    case Kind::replicate: return only(std::clamp<int64_t>(shifted, 0, last));
+    case Kind::nearest: return only(nearest_source(axis, place));
+    case Kind::linear:
+    case Kind::cubic: break;
+  }
+  return interpolated(axis, place);
+}
+
+void resample(Operands& operands) {
+  const ResampleTable table = ResampleTable::of(operands.problem());
+  const int64_t read = operands.problem().input().extents().positions;
+  const int64_t written = operands.problem().output().extents().positions;
+  const auto from = operands.input();
+  const auto to = operands.output();
+  for (int64_t i = 0; i < std::ssize(to); ++i) {
+    const auto add = [&](int64_t source, double weight) {
+      to[i] += weight * from[i / written * read + source];
+    };
+    if (!table.view().gather(static_cast<int>(i % written), add)) to[i] = table.filling;
+  }
+}
+
+void gradient(Backprop& backprop) {
+  backprop.add(resample_grad_op, backprop.attrs(), {backprop.output_gradient()},
+               {backprop.gradient_for(0)});
+}
+
+Types infer(const Problem& problem) {
+  Shape shape{problem.input().shape[0], problem.input().shape[1]};
+  for (const AxisMap& axis : problem.attrs.get<ResampleSettings>().axes) shape.push_back(axis.out);
+  return {problem.input().with(shape)};
+}
+
+std::string pad_to_onnx(OnnxGraph& onnx, const ResampleSettings& settings, const std::string& x) {
+  Ints before;
+  Ints after;
+  for (const AxisMap& axis : settings.axes) {
+    before.push_back(axis.before);
+    after.push_back(axis.out - axis.in - axis.before);
+  }
+  const Kind kind = settings.axes[0].kind;
+  if (kind == Kind::constant) return onnx.padded(x, before, after, settings.filling);
+  return onnx.add("Pad", {x, onnx.integers(joined(joined({0, 0}, before), joined({0, 0}, after)))},
+                  {{"mode", std::string(kind == Kind::reflect ? "reflect" : "edge")}});
+}
+
+/// By indices, since runtimes round a place on a boundary to either side.
+std::string nearest_to_onnx(OnnxGraph& onnx, const ResampleSettings& settings, std::string x) {
+  for (int64_t index = 2; const AxisMap& axis : settings.axes) {
+    Ints sources(axis.out);
+    for (int64_t place = 0; place < axis.out; ++place) sources[place] = nearest_source(axis, place);
+    x = onnx.add("Gather", {x, onnx.integers(sources)}, {{"axis", index++}});
+  }
+  return x;
+}
+
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const auto settings = problem.attrs.get<ResampleSettings>();
+  const AxisMap& first = settings.axes[0];
+  if (first.kind < Kind::nearest) return {pad_to_onnx(onnx, settings, in[0])};
+  if (first.kind == Kind::nearest) return {nearest_to_onnx(onnx, settings, in[0])};
+  const Keys attributes{{"mode", std::string(first.kind == Kind::cubic ? "cubic" : "linear")},
+                        {"coordinate_transformation_mode",
+                         std::string(first.align_corners ? "align_corners" : "half_pixel")}};
+  if (first.scale > 0) {
+    std::vector<float> scales(problem.input().rank(), static_cast<float>(first.scale));
+    scales[0] = scales[1] = 1;
+    const Tensor tensor = Tensor::from(scales, {std::ssize(scales)});
+    return {onnx.add("Resize", {in[0], "", onnx.constant(tensor)}, attributes)};
+  }
+  const std::string sizes = onnx.add("Concat",
+                                     {onnx.add("Shape", in, {{"end", int64_t{1}}}),
+                                      onnx.integers(without_batch(problem.output().shape))},
+                                     {{"axis", int64_t{0}}});
+  return {onnx.add("Resize", {in[0], "", "", sizes}, attributes)};
+}
+
+ValueIds add_resample(ModuleBuilder& builder, const ResampleSettings& settings, ValueId x) {
+  double positions = 1;
+  for (const AxisMap& axis : settings.axes) {
+    positions *= static_cast<double>(axis.out);
+    if (std::max(axis.in, axis.out) >= 1 << 24) positions = INFINITY;
+  }
+  if (positions < 1 || positions >= 1 << 30) {
+    fail(ErrorCode::invalid_model,
+         "it would make {} {}; expected 1 to 2^30 positions, and fewer than 2^24 along each axis",
+         to_string(without_batch(builder.type(x).shape)), positions < 1 ? "empty" : "too large");
+  }
+  return builder.add_node(resample_op, settings, {x});
+}
+
+ValueIds build_pad(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Shape shape = builder.type(inputs[0]).shape;
+  const int rank = spatial_rank(shape);
+  if (std::holds_alternative<std::string>(*keys.find("padding")))
+    fail(ErrorCode::invalid_model, "'padding' can't be 'same' without a kernel; expected numbers");
+  const Ints padding = for_each_axis(keys, "padding", rank, 2);
+  const std::string& mode = keys.text("mode");
+  const Kind kind = mode == "reflect"     ? Kind::reflect
+                    : mode == "replicate" ? Kind::replicate
+                                          : Kind::constant;
+  if (kind != Kind::constant && keys.number("value") != 0)
+    fail(ErrorCode::invalid_model, "'value' is only for the mode 'constant'");
+  ResampleSettings settings{.filling = keys.number("value")};
+  for (int i = 0; i < rank; ++i) {
+    const int64_t in = shape[2 + i];
+    const int64_t before = padding[2 * i];
+    const int64_t after = padding[2 * i + 1];
+    if (kind == Kind::reflect && std::max(before, after) >= in) {
+      fail(ErrorCode::invalid_model,
+           "'padding' is {}; to reflect, expected less than the input's size, {}",
+           std::max(before, after), in);
+    }
+    settings.axes.push_back({kind, in, before + in + after, before});
+  }
+  return add_resample(builder, settings, inputs[0]);
+}
+
+ValueIds build_resize(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Shape shape = builder.type(inputs[0]).shape;
+  const int rank = spatial_rank(shape);
+  const std::string& mode = keys.text("mode");
+  const Kind kind = mode == "linear" ? Kind::linear : mode == "cubic" ? Kind::cubic : Kind::nearest;
+  const bool align_corners = keys.flag("align_corners");
+  if (keys.has("size") == keys.has("scale"))
+    fail(ErrorCode::invalid_model, "resize needs either 'size' or 'scale'");
+  if (kind == Kind::nearest && align_corners)
+    fail(ErrorCode::invalid_model, "'align_corners' is only for the modes 'linear' and 'cubic'");
+  if (kind == Kind::cubic && rank != 2) {
+    fail(ErrorCode::invalid_model, "the mode 'cubic' is for images, but its input is {}",
+         to_string(without_batch(shape)));
+  }
+  const double scale = keys.has("scale") ? keys.number("scale") : 0;
+  ResampleSettings settings;
+  for (int i = 0; i < rank; ++i) {
+    const int64_t in = shape[2 + i];
+    const int64_t out = keys.has("size") ? for_each_axis(keys, "size", rank)[i]
+                                         : static_cast<int64_t>(std::min(in * scale, 0x1p40));
+    settings.axes.push_back({kind, in, out, 0, align_corners ? 0 : scale, align_corners});
+  }
+  return add_resample(builder, settings, inputs[0]);
+}
+
+Key mode_key(std::vector<std::string> choices) {
+  const std::string first = choices[0];
+  return {
+      .name = "mode", .kind = KeyKind::choice, .fallback = first, .choices = std::move(choices)};
+}
+
+const LayerDefs layers{{"pad",
+                        {{"padding", KeyKind::padding},
+                         mode_key({"constant", "reflect", "replicate"}),
+                         {"value", KeyKind::number, 0.0, -FLT_MAX, FLT_MAX}},
+                        build_pad},
+                       {"resize",
+                        {{.name = "size", .kind = KeyKind::axes, .min = 1, .optional = true},
+                         {.name = "scale", .kind = KeyKind::number, .optional = true},
+                         mode_key({"nearest", "linear", "cubic"}),
+                         {"align_corners", KeyKind::flag, false}},
+                        build_resize}};
+
+}  // namespace
+
+const OpDef resample_op{.name = "resample",
+                        .reference = resample,
+                        .gradient = gradient,
+                        .infer = infer,
+                        .onnx = to_onnx};
+const OpDef resample_grad_op{"resample_grad", resample};
+
+ValueId add_padding(ModuleBuilder& builder, ValueId x, int64_t before, int64_t after) {
+  const int64_t in = builder.type(x).shape[2];
+  return add_resample(builder, {{{Kind::constant, in, before + in + after, before}}}, x)[0];
+}
+
+ResampleTable ResampleTable::of(const Problem& problem) {
+  const bool backward = problem.is(resample_grad_op);
+  auto [axes, filling] = problem.attrs.get<ResampleSettings>();
+  axes.insert(axes.begin(), 3 - axes.size(), AxisMap{});
+  ResampleTable table{.starts = {0}, .filling = backward ? 0 : filling};
+  for (std::size_t i = 0; i < axes.size(); ++i) {
+    const AxisMap& axis = axes[i];
+    table.in[i] = static_cast<int>(backward ? axis.out : axis.in);
+    table.out[i] = static_cast<int>(backward ? axis.in : axis.out);
+    std::vector<Taps> lists(table.out[i]);
+    for (int place = 0; place < axis.out; ++place) {
+      for (const Tap& tap : taps_of(axis, place))
+        backward ? lists[tap.source].push_back({place, tap.weight}) : lists[place].push_back(tap);
+    }
+    for (const Taps& list : lists) {
+      table.taps.insert(table.taps.end(), list.begin(), list.end());
+      table.starts.push_back(static_cast<int>(table.taps.size()));
+    }
+  }
+  return table;
+}
+
+}  // namespace convolt

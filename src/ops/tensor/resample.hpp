@@ -1,0 +1,87 @@
+#pragma once
+
+#include <array>
+
+#include "ir/graph.hpp"
+
+namespace convolt {
+
+class ModuleBuilder;
+
+/// How the places along one spatial axis of a result follow from those of its source.
+struct AxisMap {
+  enum class Kind { constant, reflect, replicate, nearest, linear, cubic };
+
+  Kind kind = Kind::constant;
+  int64_t in = 1;
+  int64_t out = 1;
+  int64_t before = 0;  ///< The first three kinds pad, by so many places at the start.
+  double scale = 0;    ///< The others resize: by this factor, or with 0 by `out` / `in`.
+  bool align_corners = false;
+};
+CONVOLT_ATTRIBUTE(AxisMap, kind, in, out, before, scale, align_corners)
+
+struct ResampleSettings {
+  std::vector<AxisMap> axes;
+  double filling = 0;  ///< For a place without a source.
+};
+CONVOLT_ATTRIBUTE(ResampleSettings, axes, filling)
+
+/// (x) -> y, in which each position is a weighted sum of a few of x: padding and resizing.
+extern const OpDef resample_op;
+
+/// (dy) -> dx
+extern const OpDef resample_grad_op;
+
+/// For a layer's `build`: adds zeros before and after the one spatial axis of `x`.
+ValueId add_padding(ModuleBuilder& builder, ValueId x, int64_t before, int64_t after);
+
+/// Either operator as a list of weighted sources for each place along each of three axes. A back
+/// end needs no more than this.
+struct ResampleTable {
+  struct Tap {
+    int source;
+    double weight;
+  };
+
+  /// What a kernel takes by value.
+  struct View {
+    const int* starts;
+    const Tap* taps;
+    int in[3];
+    int out[3];
+
+    /// Calls `visit(source, weight)` for each source of a position. Returns whether it has any.
+    template <class Visitor>
+    CONVOLT_HOST_DEVICE bool gather(int position, const Visitor& visit) const {
+      const int* z = starts + position / out[2] / out[1];
+      const int* y = starts + out[0] + position / out[2] % out[1];
+      const int* x = starts + out[0] + out[1] + position % out[2];
+      for (const Tap* i = taps + z[0]; i < taps + z[1]; ++i) {
+        for (const Tap* j = taps + y[0]; j < taps + y[1]; ++j) {
+          const int64_t line = (int64_t{i->source} * in[1] + j->source) * in[2];
+          for (const Tap* k = taps + x[0]; k < taps + x[1]; ++k)
+            visit(line + k->source, i->weight * j->weight * k->weight);
+        }
+      }
+      return z[0] < z[1] && y[0] < y[1] && x[0] < x[1];
+    }
+  };
+
+  std::vector<int> starts;  ///< In `taps`: for the places of all axes in turn, and then the end.
+  std::vector<Tap> taps;
+  std::array<int, 3> in{};
+  std::array<int, 3> out{};
+  double filling = 0;
+
+  static ResampleTable of(const Problem& problem);
+
+  /// Of the two lists, wherever they have been copied to.
+  View view(const int* starts_at, const Tap* taps_at) const {
+    return {starts_at, taps_at, {in[0], in[1], in[2]}, {out[0], out[1], out[2]}};
+  }
+
+  View view() const { return view(starts.data(), taps.data()); }
+};
+
+}  // namespace convolt

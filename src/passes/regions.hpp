@@ -1,0 +1,14 @@
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace convolt {
+
+/// Merges neighbouring nodes that have a `Formula` over the same domain into one node of
+/// `formula_op`, so that a tensor which passes between them isn't stored, or is read only once.
+/// No operator has a rule of its own here.
+///
+/// It runs last, on a graph whose results are bound.
+void fuse_regions(Graph& graph);
+
+}  // namespace convolt
