@@ -48,7 +48,8 @@ void run(const std::vector<std::string>& arguments) {
   assign_layouts(graph, [&](const Problem& problem) {
     return session.executor().backend().takes_strides(problem);
   });
-  const KernelOptions options{.tuning = Tuning::quick,
+  // On the CPU a quick search offers little more than its own first guess.
+  const KernelOptions options{.tuning = session.device().is_gpu() ? Tuning::quick : Tuning::full,
                               .tf32 = model.recipe().precision == Precision::tf32,
                               .constant_weights = infers};
   std::set<std::string> seen;

@@ -3,7 +3,8 @@
 
 Times are medians over the rounds. Convolt's memory is all that it allocates for the step. A peer's
 is what PyTorch's allocator holds at its peak on a GPU, and the process's peak above its level after
-import on the CPU. Needs torch and torchvision; the mode `onnx` also needs onnx and onnxruntime.
+import on the CPU. Needs torch, torchvision and timm; the modes `onnx` and `openvino` also need
+onnx, and onnxruntime or openvino.
 """
 
 import argparse
@@ -22,12 +23,13 @@ from typing import Any
 import torch
 from chart import bar_chart
 from nets import NETS
-from peers import MODES, Measurement, Peer, Workload, trains
+from peers import MODES, RUNTIMES, Measurement, Peer, Workload, kind_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
 # The peers' step: SGD with momentum, and none of the extras of a model file's own recipe.
 RECIPE = ["momentum=0.9", "nesterov=", "weight_decay=", "label_smoothing=", "augment="]
+RECIPE += ["optimizer=", "groups=", "clip_norm="]
 
 
 def run_convolt(binary: Path, *arguments: str) -> dict[str, Any]:
@@ -44,11 +46,11 @@ def measure_convolt(options: argparse.Namespace, workload: Workload) -> Measurem
     precision = "f16" if workload.half else "tf32" if workload.device == "cuda" else "f32"
     result = run_convolt(
         options.convolt,
-        *("bench", str(ROOT / "models" / f"{workload.net}.yaml")),
+        *("bench", str(ROOT / NETS[workload.net].folder / f"{workload.net}.yaml")),
         *("--device", workload.device, "--batch", str(workload.batch), "--precision", precision),
         *("--tune", options.tune, "--seconds", str(options.seconds)),
         *(f"--set=train.{setting}" for setting in RECIPE),
-        *([] if workload.training else ["--infer"]),
+        *([] if workload.kind == "train" else ["--infer"]),
     )
     if result["skipped_steps"] > 0:
         sys.exit(f"{workload.net}: overflows skipped updates of Convolt's, so its time is too low")
@@ -95,18 +97,19 @@ def print_table(options: argparse.Namespace) -> dict[str, float]:
         "Net", "Batch", "Peer", "Peer ms", "Convolt ms", "Speed-up", "Peer MiB", "Convolt MiB"
     )
     print_row("---", "--:", "---", *["--:"] * 5)
-    for training in (True, False):
-        modes = [mode for mode in options.modes if trains(mode) == training]
+    for kind in ("train", "infer", "serve"):
+        training = kind == "train"
+        modes = [mode for mode in options.modes if kind_of(mode) == kind]
         nets = options.nets if training else options.infer_nets or options.nets
         for net in nets if modes else []:
-            workload = Workload(net, options.device, training)
+            workload = Workload(net, options.device, kind)
             results = compare(options, workload, modes)
             ours = results.pop("convolt")
             name = f"{net}, {'training' if training else 'inference'}, batch {workload.batch}"
             speed_ups[name] = min(peer.ms for peer in results.values()) / ours.ms
             for mode, peer in results.items():
-                # Exporting takes memory that ONNX Runtime has no part in.
-                peer_memory = "" if mode == "onnx" else f"{peer.peak_bytes / 2**20:.0f}"
+                # Exporting takes memory that the runtime has no part in.
+                peer_memory = "" if mode in RUNTIMES else f"{peer.peak_bytes / 2**20:.0f}"
                 print_row(
                     *(f"`{net}`", workload.batch, mode, f"{peer.ms:.4g}", f"{ours.ms:.4g}"),
                     *(f"{peer.ms / ours.ms:.2f}", peer_memory, f"{ours.peak_bytes / 2**20:.0f}"),
@@ -147,9 +150,9 @@ def parse_options() -> argparse.Namespace:
         parser.error(f"{options.convolt} is missing; build it, or name it with --convolt")
     if options.rounds < 1 or options.threads < 1:
         parser.error("--rounds and --threads take 1 or more")
-    misfit = "onnx" if options.device == "cuda" else "captured"
-    if misfit in options.modes:
-        parser.error(f"the mode {misfit} doesn't run on {options.device}")
+    for misfit in RUNTIMES if options.device == "cuda" else ["captured"]:
+        if misfit in options.modes:
+            parser.error(f"the mode {misfit} doesn't run on {options.device}")
     return options
 
 

@@ -1,10 +1,15 @@
-"""The benchmark nets in PyTorch, layer for layer as in models/NAME.yaml."""
+"""The benchmark nets in PyTorch, layer for layer as in their model files."""
 
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
+import timm
+import torch
 import torchvision
-from torch import nn
+from torch import Tensor, nn
+from torch.nn import functional
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,8 @@ class Net:
     gpu_batch: int
     cpu_batch: int
     half: bool = True  # On a GPU; otherwise float32 with TF32 allowed.
+    folder: str = "models"  # Of NAME.yaml.
+    segments: bool = False  # It has a label for each pixel.
 
 
 def lenet() -> nn.Module:
@@ -51,10 +58,57 @@ def speed() -> nn.Module:
     )
 
 
+def normalized_conv(inputs: int, outputs: int) -> list[nn.Module]:
+    return [
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+        nn.BatchNorm2d(outputs),
+        nn.ReLU(),
+    ]
+
+
+def pair(inputs: int, outputs: int) -> nn.Module:
+    return nn.Sequential(*normalized_conv(inputs, outputs), *normalized_conv(outputs, outputs))
+
+
+def odd_vgg() -> nn.Module:
+    widths = [3, 45, 91, 181, 363]
+    stages = [nn.Sequential(pair(i, o), nn.MaxPool2d(2)) for i, o in itertools.pairwise(widths)]
+    return nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], 10))
+
+
+class UNet(nn.Module):  # type: ignore[misc]
+    def __init__(self) -> None:
+        super().__init__()
+        widths = [32, 64, 128, 256, 512]
+        self.down = nn.ModuleList(pair(i, o) for i, o in itertools.pairwise([3, *widths]))
+        self.grow = nn.ModuleList(nn.ConvTranspose2d(2 * w, w, 2, 2) for w in widths[-2::-1])
+        self.up = nn.ModuleList(pair(2 * w, w) for w in widths[-2::-1])
+        self.head = nn.Conv2d(widths[0], 11, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        skips = [self.down[0](x)]
+        for down in self.down[1:]:
+            skips.append(down(functional.max_pool2d(skips[-1], 2)))
+        x = skips.pop()
+        for grow, up in zip(self.grow, self.up, strict=True):
+            x = up(torch.cat([skips.pop(), grow(x)], 1))
+        return self.head(x)
+
+
+def from_timm(name: str) -> Net:
+    return Net(partial(timm.create_model, name), side=224, gpu_batch=256, cpu_batch=8)
+
+
 NETS = {
     "lenet": Net(lenet, side=32, gpu_batch=1, cpu_batch=1, half=False),
     "small": Net(small, side=32, gpu_batch=128, cpu_batch=128),
     "speed": Net(speed, side=32, gpu_batch=2000, cpu_batch=128),
     "resnet50": Net(torchvision.models.resnet50, side=224, gpu_batch=256, cpu_batch=8),
     "mobilenet": Net(torchvision.models.mobilenet_v2, side=224, gpu_batch=256, cpu_batch=8),
+    "efficientnet": from_timm("efficientnet_b0"),
+    "mobilenet3": from_timm("mobilenetv3_small_100"),
+    "convnext": from_timm("convnext_tiny"),
+    "vit": from_timm("vit_small_patch16_224"),
+    "unet": Net(UNet, side=256, gpu_batch=32, cpu_batch=2, segments=True),
+    "odd_vgg": Net(odd_vgg, side=64, gpu_batch=192, cpu_batch=16, folder="bench"),
 }

@@ -1,4 +1,4 @@
-"""What Convolt is compared with: PyTorch in several modes, and ONNX Runtime.
+"""What Convolt is compared with: PyTorch in several modes, ONNX Runtime and OpenVINO.
 
 Each runs channels-last on resident random data. On a GPU, PyTorch has cuDNN's tuning, float16
 autocast with a gradient scaler, and fused SGD.
@@ -26,8 +26,11 @@ MODES = {
     "compiled": "training step through torch.compile; on a GPU also captured",
     "autotuned": "the same with max-autotune",
     "infer": "prediction at batch 1; on a GPU compiled, frozen and captured",
+    "serve": "the same at the batch of training",
     "onnx": "prediction at batch 1 by ONNX Runtime on the CPU, from PyTorch's export",
+    "openvino": "the same by OpenVINO, in float32 and set for latency",
 }
+RUNTIMES = ("onnx", "openvino")
 EFFORTS = {"compiled": "default", "autotuned": "max-autotune-no-cudagraphs"}
 
 
@@ -35,12 +38,12 @@ EFFORTS = {"compiled": "default", "autotuned": "max-autotune-no-cudagraphs"}
 class Workload:
     net: str
     device: str
-    training: bool
+    kind: str  # "train", "infer" or "serve".
 
     @property
     def batch(self) -> int:
         net = NETS[self.net]
-        if not self.training:
+        if self.kind == "infer":
             return 1
         return net.gpu_batch if self.device == "cuda" else net.cpu_batch
 
@@ -55,13 +58,14 @@ class Measurement:
     peak_bytes: int
 
 
-def trains(mode: str) -> bool:
-    return mode not in ("infer", "onnx")
+def kind_of(mode: str) -> str:
+    return "infer" if mode in RUNTIMES else mode if mode in ("infer", "serve") else "train"
 
 
 def training_step(workload: Workload, mode: str, net: nn.Module, x: Tensor) -> Step:
     device, half = workload.device, workload.half
-    labels = torch.randint(0, 10, (workload.batch,), device=device)
+    pixels = x.shape[2:] if NETS[workload.net].segments else ()
+    labels = torch.randint(0, 10, (workload.batch, *pixels), device=device)
     optimizer = torch.optim.SGD(net.parameters(), lr=1e-3, momentum=0.9, fused=True)
     scaler = torch.amp.GradScaler(device, enabled=half)
 
@@ -93,17 +97,35 @@ def prediction(workload: Workload, net: nn.Module, x: Tensor) -> Step:
     return step
 
 
+def onnx_file(net: nn.Module, x: Tensor) -> bytes:
+    exported = io.BytesIO()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        torch.onnx.export(net.eval(), (x,), exported, input_names=["x"], dynamo=False)
+    return exported.getvalue()
+
+
+def openvino_prediction(net: nn.Module, x: Tensor) -> Step:
+    import openvino  # Only this mode needs it.
+
+    core = openvino.Core()
+    settings = {
+        "PERFORMANCE_HINT": "LATENCY",
+        "INFERENCE_NUM_THREADS": torch.get_num_threads(),
+        "INFERENCE_PRECISION_HINT": "f32",
+    }
+    model = core.compile_model(core.read_model(onnx_file(net, x)), "CPU", settings)
+    request = model.create_infer_request()
+    request.set_input_tensor(openvino.Tensor(x.numpy()))
+    return lambda: request.infer(share_outputs=True)
+
+
 def onnx_prediction(net: nn.Module, x: Tensor) -> Step:
     import onnxruntime  # Only this mode needs it.
 
-    x = x.contiguous()
-    exported = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", DeprecationWarning)
-        torch.onnx.export(net.eval(), (x,), exported, input_names=["x"], dynamo=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session = onnxruntime.InferenceSession(exported.getvalue(), options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(onnx_file(net, x), options, ["CPUExecutionProvider"])
     # Bound once, as Convolt's are, so that a call converts and allocates nothing.
     binding = session.io_binding()
     binding.bind_cpu_input("x", x.numpy())
@@ -147,8 +169,10 @@ class Peer:
         x = torch.randn(workload.batch, 3, spec.side, spec.side, device=workload.device)
         x = x.to(memory_format=layout)
         if mode == "onnx":
-            step = onnx_prediction(net, x)
-        elif mode == "infer":
+            step = onnx_prediction(net, x.contiguous())
+        elif mode == "openvino":
+            step = openvino_prediction(net, x.contiguous())
+        elif workload.kind != "train":
             step = prediction(workload, net, x)
         else:
             step = training_step(workload, mode, net, x)

@@ -68,10 +68,14 @@ void run_eval(const Arguments& arguments) {
   if (data.test.size() == 0) {
     throw Error(ErrorCode::invalid_data, arguments.data + ": there are no test examples");
   }
+  if (arguments.show > 0 && data.test.has_targets()) {
+    throw Error(ErrorCode::invalid_argument,
+                "--show needs a label for each example, but " + arguments.data + " has targets");
+  }
   const Shape& shape = data.test.inputs.shape();
   if (model.input().empty()) model.set_input({shape.begin() + 1, shape.end()});
   if (model.class_count() == 0 && !data.classes.empty()) model.set_class_names(data.classes);
-  if (model.class_count() == 0) {
+  if (model.class_count() == 0 && model.task() != "segment") {
     model.set_class_count(static_cast<int>(data.test.targets.shape()[1]));
   }
   if (model.class_count() > std::ssize(data.classes) && !data.test.file(0).empty()) {

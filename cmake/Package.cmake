@@ -3,7 +3,7 @@
 set(CPACK_PACKAGE_NAME convolt)
 set(CPACK_PACKAGE_FILE_NAME convolt-${PROJECT_VERSION}-linux-${CMAKE_SYSTEM_PROCESSOR})
 set(CPACK_PACKAGE_DESCRIPTION
-  "A command, and a library for C and C++. A GPU also needs NVIDIA's driver, cuDNN 9 and cuBLAS.")
+  "A command, and a library for C and C++. A GPU also needs NVIDIA's driver, cuDNN 9, cuBLAS and NVRTC.")
 set(CPACK_PACKAGE_CONTACT Convolt CACHE STRING "The maintainer named in the .deb")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)

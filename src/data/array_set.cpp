@@ -140,6 +140,19 @@ std::vector<std::string> settle_classes(ArraySet& set, const DataOptions& option
   return classes;
 }
 
+/// A crop would move the images against targets that are maps of their size, or of the input's.
+void check_crop(const Examples& part, const DataOptions& options) {
+  const Shape& targets = part.targets.shape();
+  if (options.crop.crop == 0 || targets.size() < 3) return;
+  for (const Shape& image : {part.inputs.shape(), options.input}) {
+    if (image.size() < 3 || !std::equal(image.end() - 2, image.end(), targets.end() - 2)) continue;
+    fail(ErrorCode::invalid_data,
+         "'data.crop' would crop the images but not their targets, which are maps of {}; leave it "
+         "out, with --set data.crop=",
+         to_string(without_batch(targets)));
+  }
+}
+
 /// Images that would outgrow the budget stay as they are, and are converted batch by batch.
 void fit_splits(Dataset& data, const DataOptions& options) {
   const std::int64_t count = data.train.size() + data.validation.size() + data.test.size();
@@ -148,6 +161,7 @@ void fit_splits(Dataset& data, const DataOptions& options) {
     part.memory_budget = options.memory_budget;
     const Tensor own = part.inputs;
     if (!needs_fitting(own, options.input, options.crop)) continue;
+    check_crop(part, options);
     part.originals = std::make_shared<Originals>(Originals{.images = own, .fit = options.crop});
     // The first alone, which shows that they can be converted, and what they become.
     const Tensor first = fit_batch(own.rows(0, 1), options.input, options.crop);

@@ -117,7 +117,9 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
     normalization = std::move(trained.normalization);
     fit_channels(normalization, model.input());
   }
-  if (replaces || model.crop().crop == 0) model.set_crop(trained.fit.crop);
+  // A segmenter that starts from a classifier's weights still has to see all of its images.
+  if (replaces || (model.crop().crop == 0 && model.task() != "segment"))
+    model.set_crop(trained.fit.crop);
   if (trained.fit.lacks_background) return;
   if (replaces || model.crop().background == ImageFit::white) {
     model.set_background(trained.fit.background);

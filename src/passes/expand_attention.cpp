@@ -7,6 +7,7 @@
 #include "ops/tensor/batched_product.hpp"
 #include "ops/tensor/concat.hpp"
 #include "ops/tensor/rearrange.hpp"
+#include "ops/tensor/scale.hpp"
 
 namespace convolt {
 namespace {
@@ -22,9 +23,9 @@ void expand(Graph& graph, const Node& node) {
   // Each head becomes an example.
   for (ValueId& part : parts)
     part = add(reshape_op, ReshapeSettings{{a.depth, a.tokens}}, {part})[0];
+  parts[0] = add(scale_op, ScaleSettings{a.scale()}, {parts[0]})[0];
   const ValueIds scores =
-      add(batched_product_op, BatchedProduct{.transposed_b = true, .factor = a.scale()},
-          {parts[0], parts[1]});
+      add(batched_product_op, BatchedProduct{.transposed_b = true}, {parts[0], parts[1]});
   const ValueIds weights = add(softmax_op, SoftmaxSettings{1, false}, scores);
   const ValueIds mixed = add(batched_product_op, BatchedProduct{}, {weights[0], parts[2]});
   add(reshape_op, ReshapeSettings{without_batch(graph.type(node.output()).shape)}, mixed);

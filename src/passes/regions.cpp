@@ -53,8 +53,9 @@ class Merger {
         readers_(graph.values.size()),
         writer_(graph.values.size(), -1) {
     for (int i = 0; i < std::ssize(graph.nodes); ++i) {
-      if (regions_.emplace_back(Region::of(graph, graph.nodes[i])))
-        std::erase(graph.nodes[i].outputs, no_value);
+      regions_.push_back(Region::of(graph, graph.nodes[i]));
+      // Only its last outputs can be left out, and its formula has none for those.
+      if (regions_.back()) std::erase(graph.nodes[i].outputs, no_value);
       enter(i);
     }
   }

@@ -11,6 +11,7 @@
 #include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
 #include "ops/nn/pool.hpp"
+#include "ops/tensor/batched_product.hpp"
 
 namespace convolt {
 namespace {
@@ -135,17 +136,22 @@ class Oracle {
   }
 
   Sum product(Element at) const {
-    if (conv_.window.rank == 0)
-      return of_matrices(at.n * problem_.output().extents().positions + at.position, at.channel);
+    if (problem_.is(batched_product_op))
+      return of_matrices(BatchedProduct::matrices(problem_), at.n, at.position, at.channel);
+    if (conv_.window.rank == 0) {
+      const int64_t row = at.n * problem_.output().extents().positions + at.position;
+      return of_matrices(MatrixProduct::of(problem_), 0, row, at.channel);
+    }
     if (problem_.is(conv_data_grad_op)) return data_grad(at);
     return problem_.is(conv_weight_grad_op) ? weight_grad(at) : forward(at);
   }
 
-  Sum of_matrices(int64_t row, int64_t column) const {
-    const MatrixProduct p = MatrixProduct::of(problem_);
+  Sum of_matrices(const MatrixProduct& p, int64_t matrix, int64_t row, int64_t column) const {
+    const int64_t a = matrix * p.m * p.k;
+    const int64_t b = matrix * p.k * p.n;
     Sum sum;
-    add_terms(sum, p.k, p.transposed_a ? Run{row, p.m} : Run{row * p.k, 1},
-              p.transposed_b ? Run{column * p.k, 1} : Run{column, p.n});
+    add_terms(sum, p.k, p.transposed_a ? Run{a + row, p.m} : Run{a + row * p.k, 1},
+              p.transposed_b ? Run{b + column * p.k, 1} : Run{b + column, p.n});
     return sum;
   }
 
@@ -249,7 +255,7 @@ std::vector<Element> chosen_elements(const Shape& shape, int64_t count) {
 bool ProductSamples::covers(const Problem& problem) {
   return std::ranges::any_of(
       std::array{&conv_op, &conv_pool_op, &conv_data_grad_op, &conv_weight_grad_op, &linear_op,
-                 &linear_data_grad_op, &linear_weight_grad_op},
+                 &linear_data_grad_op, &linear_weight_grad_op, &batched_product_op},
       [&](const OpDef* op) { return problem.is(*op); });
 }
 

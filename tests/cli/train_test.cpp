@@ -51,6 +51,8 @@ TEST_F(Train, FitsTargetsFromArrays) {
   EXPECT_TRUE(squared.at("test_accuracy").is_null());
   EXPECT_EQ(convolt({"eval", "mse", "--data", "arrays"}).out,
             "test loss 0.5 on 4 examples (4 of the 4 test examples were also trained on)\n");
+  EXPECT_TRUE(
+      failed(convolt({"eval", "mse", "--data", "arrays", "--show", "2"}), 2, "has targets"));
   const std::string text = convolt({"predict", "mse", "arrays/test_x.npy"}).out;
   EXPECT_NE(text.find("test_x.npy[3]: 5\n"), std::string::npos) << text;
 

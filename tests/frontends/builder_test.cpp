@@ -74,6 +74,14 @@ TEST(Builder, WhatChangesByReferenceIsCheckedLater) {
   EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"each channel"}, [&] { layers_of(model); }));
 }
 
+TEST(Overrides, BringBackADefaultThatIsInForceAlready) {
+  Model model = parse_net(net);
+  model.set({"train.clip_norm=", "train.loss_scale=", "train.class_weights="});
+  EXPECT_EQ(model.to_yaml(), parse_net(net).to_yaml());
+  EXPECT_TRUE(
+      fails_with(ErrorCode::invalid_model, {"clip_norm"}, [&] { model.set({"train.clip_nrm="}); }));
+}
+
 TEST(Overrides, ReachAnyKey) {
   Model model = parse_net(net);
   model.set({"train.nesterov=true", "train.momentum=0.9", "train.lr=", "train.augment.shift=2",

@@ -77,6 +77,15 @@ Cases conv_cases() {
       {"depthwise_5x5_strided",
        {2, 20, 13, 18},
        conv("channels: 20, kernel: 5, stride: 2, padding: 2, groups: 20", ", silu")},
+      {"depthwise_13_wide",
+       {2, 9, 35, 30},
+       conv("channels: 9, kernel: [2, 13], stride: [3, 1], padding: [[3, 0], [2, 9]], groups: 9")},
+      {"depthwise_skipping",
+       {2, 8, 7, 9},
+       conv("channels: 8, kernel: [4, 1], stride: 2, groups: 8")},
+      {"depthwise_1d",
+       {3, 17, 45},
+       conv("channels: 17, kernel: 4, stride: 2, padding: [[5, 0]], groups: 17", ", tanh")},
       {"depthwise_odd", {2, 5, 6, 6}, conv("channels: 5, kernel: 3, groups: 5")},
   };
 }

@@ -1,10 +1,12 @@
 #include <cmath>
 
 #include "convolt/evaluation.hpp"
+#include "convolt/files.hpp"
 #include "convolt/training.hpp"
 #include "session/values.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
+#include "support/files.hpp"
 
 namespace convolt::test {
 namespace {
@@ -70,6 +72,18 @@ TEST(Segment, RefusesMasksThatAreNoClassNumbers) {
   const Dataset labelled{.train = {.inputs = shades(2, 1).inputs, .labels = {0, 1}}};
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"train_y.npy"},
                          [&] { complete(pixel_model(), labelled); }));
+}
+
+TEST(Segment, RefusesACropThatWouldLeaveTheMasksBehind) {
+  const TempDir dir;
+  const Examples examples = shades(20, 1);
+  save_npy(dir / "train_x.npy",
+           uniform({20, 1, 6, 8}, 0, 255, Random(1, RandomUse::filler)).to(DType::u8));
+  save_npy(dir / "train_y.npy", examples.targets);
+  Model model = pixel_model();
+  EXPECT_EQ(Dataset::load(dir / "", data_options(model)).train.size(), 18);
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"data.crop"},
+                         [&] { Dataset::load(dir / "", data_options(model.set_crop(0.8))); }));
 }
 
 }  // namespace

@@ -49,6 +49,13 @@ void Team::run(int64_t count, const void* body, void (*call)(const void*, Share)
   }
 }
 
+Team::Queues::Queues(int64_t count, int members) : size_(std::min(members, most)) {
+  for (int i = 0; i < size_; ++i) {
+    queues_[i].next.store(count * i / size_, std::memory_order_relaxed);
+    queues_[i].end = count * (i + 1) / size_;
+  }
+}
+
 Team Team::granted() const {
   if (omp_in_parallel() != 0 || omp_get_max_active_levels() == 0) return Team(1);
   return Team(std::min(size_, omp_get_thread_limit()), grain_);

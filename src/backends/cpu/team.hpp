@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <atomic>
+
 #include "core/portable.hpp"
 
 namespace convolt::cpu {
@@ -11,6 +14,12 @@ struct Share {
   int member = 0;  ///< Below the team's size: picks the thread's own scratch memory.
 
   int64_t size() const { return end - begin; }
+
+  /// The `index`th run of `length` items, as far as it has them.
+  Share piece(int64_t index, int64_t length) const {
+    const int64_t first = std::min(begin + index * length, end);
+    return {first, std::min(first + length, end), member};
+  }
 };
 
 /// The threads that a kernel runs on. They are OpenMP's, which oneDNN uses too. Work is divided by
@@ -42,6 +51,20 @@ class Team {
         [](const void* erased, Share share) { (*static_cast<const Body*>(erased))(share); });
   }
 
+  /// Calls `body(item, member)` for each of `count` items, whose results must not depend on who
+  /// takes them. A member starts with its share, and then helps the others, since cores differ in
+  /// speed: by design, or because they are shared.
+  template <class Body>
+  void balance(int64_t count, const Body& body) const {
+    Queues queues(count, size_);
+    each([&](int member) {
+      for (int queue = 0; queue < queues.size(); ++queue) {
+        for (int64_t item = 0; queues.take((member + queue) % queues.size(), item);)
+          body(item, member);
+      }
+    });
+  }
+
   /// Calls `body(member)` for each member.
   template <class Body>
   void each(const Body& body) const {
@@ -49,6 +72,28 @@ class Team {
   }
 
  private:
+  /// Equal ranges of items, from whose fronts any thread may take.
+  class Queues {
+   public:
+    Queues(int64_t count, int members);
+    int size() const { return size_; }
+
+    bool take(int queue, int64_t& item) {
+      item = queues_[queue].next.fetch_add(1, std::memory_order_relaxed);
+      return item < queues_[queue].end;
+    }
+
+   private:
+    struct alignas(64) Queue {
+      std::atomic<int64_t> next;
+      int64_t end;
+    };
+
+    static constexpr int most = 32;  ///< More members share them.
+    Queue queues_[most];
+    int size_;
+  };
+
   void run(int64_t count, const void* body, void (*call)(const void*, Share)) const;
 
   int size_;

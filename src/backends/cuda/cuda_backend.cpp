@@ -8,7 +8,6 @@
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "core/fail.hpp"
-#include "core/text.hpp"
 #include "ir/formula.hpp"
 
 namespace convolt::cuda {
@@ -94,26 +93,7 @@ class CudaBackend final : public Backend {
     return rules;
   }
 
-  Buffer allocate(std::size_t bytes) override {
-    const GpuScope scope(gpu_.index);
-    void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, bytes);
-    if (status == cudaErrorMemoryAllocation) {
-      cudaGetLastError();
-      std::size_t free = 0;
-      std::size_t total = 0;
-      cudaMemGetInfo(&free, &total);
-      fail(ErrorCode::out_of_memory, "{} has {} free, but {} are needed", info_.name,
-           format_bytes(static_cast<int64_t>(free)), format_bytes(static_cast<int64_t>(bytes)));
-    }
-    check(status, "cudaMalloc");
-    // Freeing waits for the device, so work that was enqueued earlier is safe.
-    return {static_cast<std::byte*>(memory), [index = gpu_.index](std::byte* owned) {
-              if (is_exiting()) return;
-              const GpuScope owner(index);
-              cudaFree(owned);
-            }};
-  }
+  Buffer allocate(std::size_t bytes) override { return gpu_.allocate(bytes); }
 
   Buffer allocate_pinned(std::size_t bytes) override {
     const GpuScope scope(gpu_.index);

@@ -9,6 +9,7 @@
 #include "backends/cuda/kernels/kernels.hpp"
 #include "core/fail.hpp"
 #include "core/fork.hpp"
+#include "core/text.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -58,6 +59,27 @@ Gpu Gpu::open(int index) {
   }
   return {index, attribute(cudaDevAttrMultiProcessorCount),
           static_cast<std::size_t>(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin)), capability};
+}
+
+std::shared_ptr<std::byte> Gpu::allocate(std::size_t bytes) const {
+  const GpuScope scope(index);
+  void* memory = nullptr;
+  const cudaError_t status = cudaMalloc(&memory, bytes);
+  if (status == cudaErrorMemoryAllocation) {
+    cudaGetLastError();
+    std::size_t free = 0;
+    std::size_t total = 0;
+    cudaMemGetInfo(&free, &total);
+    fail(ErrorCode::out_of_memory, "cuda:{} has {} free, but {} are needed", index,
+         format_bytes(static_cast<int64_t>(free)), format_bytes(static_cast<int64_t>(bytes)));
+  }
+  check(status, "cudaMalloc");
+  // Freeing waits for the device, so work that was enqueued earlier is safe.
+  return {static_cast<std::byte*>(memory), [owner = index](std::byte* owned) {
+            if (is_exiting()) return;
+            const GpuScope its_own(owner);
+            cudaFree(owned);
+          }};
 }
 
 // Choosing a GPU that has been opened doesn't fail.

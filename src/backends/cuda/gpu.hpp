@@ -3,6 +3,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <memory>
 #include <string_view>
 
 namespace convolt::cuda {
@@ -22,6 +23,9 @@ struct Gpu {
 
   /// Throws `ErrorCode::unavailable` if this build has no code for it.
   static Gpu open(int index);
+
+  /// Memory that any thread may free at any time. Throws `ErrorCode::out_of_memory`.
+  std::shared_ptr<std::byte> allocate(std::size_t bytes) const;
 
   /// Whether a kernel may start while the one before it is ending.
   bool overlaps_launches() const { return capability >= 90; }

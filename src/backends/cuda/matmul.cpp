@@ -51,7 +51,6 @@ class Matmul {
       : product_(product),
         scalar_type_(statistics_type(problem.output().dtype)),
         compute_type_(compute_type(problem.output().dtype, options)),
-        factor_(problem.attrs.get_or_default<BatchedProduct>().factor),
         has_bias_(problem.input(Weighted::bias).present()),
         has_relu_(!Activation::of(problem.attrs).is_none()),
         a_(layout_of(problem, product.m, product.k, product.transposed_a)),
@@ -93,18 +92,17 @@ class Matmul {
   void run(const cublasLtMatmulHeuristicResult_t& algorithm, const Launch& launch) const {
     CudaStream& stream = CudaStream::of(launch);
     const void* residual = launch.input(Weighted::residual);
-    // The factors of the product and of the residual.
-    const double doubles[] = {factor_, residual != nullptr ? 1.0 : 0.0};
-    const float floats[] = {static_cast<float>(doubles[0]), static_cast<float>(doubles[1])};
-    const auto scalar = [&](int which) -> const void* {
-      if (scalar_type_ == DType::f64) return &doubles[which];
-      return &floats[which];
+    const auto scalar = [this](bool is_one) -> const void* {
+      static constexpr float floats[] = {0, 1};
+      static constexpr double doubles[] = {0, 1};
+      if (scalar_type_ == DType::f64) return &doubles[is_one ? 1 : 0];
+      return &floats[is_one ? 1 : 0];
     };
-    check(cublasLtMatmul(stream.cublas(), operation_with(launch.input(Weighted::bias)).get(),
-                         scalar(0), launch.input(1), b_.get(), launch.input(0), a_.get(), scalar(1),
-                         residual != nullptr ? residual : launch.output(), c_.get(),
-                         launch.output(), c_.get(), &algorithm.algo, launch.scratch,
-                         algorithm.workspaceSize, stream.get()),
+    check(cublasLtMatmul(
+              stream.cublas(), operation_with(launch.input(Weighted::bias)).get(), scalar(true),
+              launch.input(1), b_.get(), launch.input(0), a_.get(), scalar(residual != nullptr),
+              residual != nullptr ? residual : launch.output(), c_.get(), launch.output(), c_.get(),
+              &algorithm.algo, launch.scratch, algorithm.workspaceSize, stream.get()),
           "cublasLtMatmul");
   }
 
@@ -132,7 +130,6 @@ class Matmul {
   MatrixProduct product_;
   DType scalar_type_;
   cublasComputeType_t compute_type_;
-  double factor_;
   bool has_bias_;
   bool has_relu_;
   MatrixLayout a_;

@@ -26,6 +26,7 @@ bool is_conv(const Problem& problem) { return problem.attrs.has<ConvSettings>();
 
 /// A convolution that reads each pixel by itself is a matrix product.
 std::optional<MatrixProduct> as_matrices(const Problem& problem) {
+  if (problem.is(batched_product_op)) return BatchedProduct::matrices(problem);
   if (!is_conv(problem)) return MatrixProduct::of(problem);
   const Convolution conv = Convolution::of(problem);
   if (!conv.is_matrix_product()) return {};
@@ -138,14 +139,8 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
   return favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
 }
 
-Candidates batched_candidates(const Problem& problem, const KernelOptions& options,
-                              CudaStream& stream) {
-  return matmul_candidates(problem, BatchedProduct::matrices(problem),
-                           options.tuning == Tuning::off ? 1 : 8, options, stream);
-}
-
 const KernelDefs kernels{
-    {&batched_product_op, batched_candidates},  {&conv_op, product_candidates},
+    {&batched_product_op, product_candidates},  {&conv_op, product_candidates},
     {&conv_data_grad_op, product_candidates},   {&conv_pool_op, conv_pool_candidates},
     {&conv_weight_grad_op, product_candidates}, {&linear_op, product_candidates},
     {&linear_data_grad_op, product_candidates}, {&linear_weight_grad_op, product_candidates}};

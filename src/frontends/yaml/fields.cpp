@@ -7,7 +7,9 @@ void read_fields(const yaml::Node& section, std::string_view owner, const Fields
   for (const Field& field : fields) names.push_back(field.name);
   yaml::expect_keys(section, owner, names);
   for (const Field& field : fields) {
-    if (const yaml::Node* value = section.find(field.name)) field.read(*value);
+    const yaml::Node* value = section.find(field.name);
+    // An override such as "clip_norm=" asks for the default, also where that is in force already.
+    if (value != nullptr && !(value->is_null() && value->place.line == 0)) field.read(*value);
   }
 }
 

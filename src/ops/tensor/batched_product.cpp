@@ -1,5 +1,7 @@
 #include "ops/tensor/batched_product.hpp"
 
+#include <utility>
+
 #include "ops/definition.hpp"
 
 namespace convolt {
@@ -9,28 +11,36 @@ void multiply(Operands& operands) {
   // Channels first, every matrix is transposed: so this computes bᵀ · aᵀ.
   const MatrixProduct p = BatchedProduct::matrices(operands.problem());
   const MatrixProduct transposed{p.n, p.m, p.k, p.transposed_b, p.transposed_a};
-  const double factor = operands.attrs().get<BatchedProduct>().factor;
   const auto a = operands.input(0);
   const auto b = operands.input(1);
   const auto c = operands.output();
   for (int64_t i = 0; i < std::ssize(c); ++i) {
     const int64_t n = i / (p.m * p.n);
-    c[i] = factor * transposed.element(&b[n * p.k * p.n], &a[n * p.m * p.k], i % (p.m * p.n));
+    c[i] = transposed.element(&b[n * p.k * p.n], &a[n * p.m * p.k], i % (p.m * p.n));
   }
 }
 
+/// A tensor that enters a product, transposed or as it is.
+struct Factor {
+  ValueId value;
+  bool is_transposed;
+
+  Factor transposed() const { return {value, !is_transposed}; }
+};
+
 void gradient(Backprop& backprop) {
-  const auto [flips_a, flips_b, factor] = backprop.attrs().get<BatchedProduct>();
-  const ValueId a = backprop.node().input(0);
-  const ValueId b = backprop.node().input(1);
-  const ValueId dc = backprop.output_gradient();
-  const auto add = [&, factor = factor](int slot, ValueId left, bool flips_left, ValueId right,
-                                        bool flips_right) {
-    backprop.add(batched_product_op, BatchedProduct{flips_left, flips_right, factor}, {left, right},
-                 {backprop.gradient_for(slot)});
+  const auto settings = backprop.attrs().get<BatchedProduct>();
+  const Factor a{backprop.node().input(0), settings.transposed_a};
+  const Factor b{backprop.node().input(1), settings.transposed_b};
+  const Factor dc{backprop.output_gradient(), false};
+  const auto add = [&](int slot, bool is_transposed, Factor left, Factor right) {
+    // The transpose of a product is that of the transposes, in the other order.
+    if (is_transposed) left = std::exchange(right, left.transposed()).transposed();
+    backprop.add(batched_product_op, BatchedProduct{left.is_transposed, right.is_transposed},
+                 {left.value, right.value}, {backprop.gradient_for(slot)});
   };
-  flips_a ? add(0, b, flips_b, dc, true) : add(0, dc, false, b, !flips_b);
-  flips_b ? add(1, dc, true, a, flips_a) : add(1, a, !flips_a, dc, false);
+  add(0, a.is_transposed, dc, b.transposed());
+  add(1, b.is_transposed, a.transposed(), dc);
 }
 
 int64_t flops(const Problem& problem) {

@@ -7,14 +7,13 @@ namespace convolt {
 struct BatchedProduct {
   bool transposed_a = false;
   bool transposed_b = false;
-  double factor = 1;
 
   /// That of one example.
   static MatrixProduct matrices(const Problem& problem);
 };
-CONVOLT_ATTRIBUTE(BatchedProduct, transposed_a, transposed_b, factor)
+CONVOLT_ATTRIBUTE(BatchedProduct, transposed_a, transposed_b)
 
-/// (a, b) -> factor × a · b, for each example. An operand has three axes, and is a matrix with a
+/// (a, b) -> a · b, for each example. An operand has three axes, and is a matrix with a
 /// row for each position and a column for each channel, which is how it lies in memory.
 extern const OpDef batched_product_op;
 

@@ -100,7 +100,7 @@ WeightsMatch Network::load_matching_weights(const fs::path& file, const MatchOpt
   }
   WeightsMatch match = matcher.match(options.fresh_head);
   const bool keeps_head = match.fresh_layers.empty() ||
-                          !parameters().back().name.starts_with(match.fresh_layers.back() + '.');
+                          state_->module().parameters.back().layer != match.fresh_layers.back();
   set_parameters(*state_, matcher.tensors_for(match),
                  following(model(), file, archive, !keeps_head), file);
   return match;

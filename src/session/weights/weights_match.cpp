@@ -8,10 +8,6 @@
 namespace convolt {
 namespace {
 
-std::string layer_of(const std::string& parameter) {
-  return parameter.substr(0, parameter.rfind('.'));
-}
-
 std::string block_of(const std::string& name) { return name.substr(0, name.find('.')); }
 
 bool has_shape_of(const Tensor& found, const ParameterDef& parameter) {
@@ -107,7 +103,7 @@ bool WeightsMatcher::belongs_to_body(const std::string& tensor) const {
     return block_of(layer.name) == block_of(tensor);
   };
   const auto is_its_layer = [&](const LayerWeights& layer) {
-    return layer.name == layer_of(tensor);
+    return tensor.starts_with(layer.name + '.');
   };
   if (std::ranges::any_of(all.first(head_), is_its_layer)) return true;
   if (spans(tensors_.at(tensor).shape()) && !spans(all[last_matrix_].parameters[0].type.shape))
@@ -155,8 +151,10 @@ WeightsMatch WeightsMatcher::match(bool fresh_head) const {
 std::map<std::string, Tensor> WeightsMatcher::tensors_for(const WeightsMatch& match) const {
   const std::set<std::string> fresh(match.fresh_layers.begin(), match.fresh_layers.end());
   std::map<std::string, Tensor> chosen;
-  for (const std::string& name : names_) {
-    if (!fresh.contains(layer_of(name))) chosen.emplace(name, tensors_.at(name));
+  for (const LayerWeights& layer : layers_) {
+    if (fresh.contains(layer.name)) continue;
+    for (const ParameterDef& def : layer.parameters)
+      chosen.emplace(def.name, tensors_.at(def.name));
   }
   return chosen;
 }

@@ -104,10 +104,18 @@ CASES: dict[str, tuple[str, Shapes, Callable[..., Tensor]]] = {
     "hardswish": ("scale: {factor: 4}, hardswish", {"x": (2, 9, 7)}, lambda x: f.hardswish(4 * x)),
     "hardsigmoid": ("hardsigmoid", {"x": (2, 3, 7)}, lambda x: f.relu6(x + 3) / 6),
     "mish": ("scale: {factor: 4}, mish", {"x": (2, 3, 7)}, lambda x: f.mish(4 * x)),
-    "gelu_tanh": ("gelu: {approximate: tanh}", {"x": (2, 3, 7)}, lambda x: f.gelu(x, approximate="tanh")),
+    "gelu_tanh": (
+        "gelu: {approximate: tanh}",
+        {"x": (2, 3, 7)},
+        lambda x: f.gelu(x, approximate="tanh"),
+    ),
     "prelu": ("prelu", {"x": (2, 3, 7), "weight": (1,)}, f.prelu),
     "prelu_by_channel": ("prelu: {per_channel: true}", {"x": (2, 3, 7), "weight": (3,)}, f.prelu),
-    "layer_norm": ("layer_norm", NORM, lambda x, w, b: f.layer_norm(x.movedim(1, -1), (4,), w, b).movedim(-1, 1)),
+    "layer_norm": (
+        "layer_norm",
+        NORM,
+        lambda x, w, b: f.layer_norm(x.movedim(1, -1), (4,), w, b).movedim(-1, 1),
+    ),
     "layer_scale": ("layer_scale", {"x": (2, 3, 5), "weight": (3,)}, lambda x, w: x * w[:, None]),
     "linear_by_position": (
         "linear: {features: 3, per_position: true}",
@@ -116,18 +124,60 @@ CASES: dict[str, tuple[str, Shapes, Callable[..., Tensor]]] = {
     ),
     "attention": (
         "attention: {heads: 2}",
-        {"x": (2, 4, 5), "qkv.weight": (12, 4), "qkv.bias": (12,), "proj.weight": (4, 4), "proj.bias": (4,)},
+        {
+            "x": (2, 4, 5),
+            "qkv.weight": (12, 4),
+            "qkv.bias": (12,),
+            "proj.weight": (4, 4),
+            "proj.bias": (4,),
+        },
         attention,
     ),
-    "class_token": ("class_token", {"x": (2, 3, 4), "weight": (1, 1, 3)}, lambda x, w: torch.cat([w.mT.expand(2, -1, -1), x], 2)),
-    "position_embedding": ("position_embedding", {"x": (2, 3, 4), "weight": (1, 4, 3)}, lambda x, w: x + w.mT),
-    "pad": ("pad: {padding: [[1, 0], [2, 3]], value: 0.5}", {"x": (1, 2, 3, 2)}, lambda x: f.pad(x, (2, 3, 1, 0), value=0.5)),
-    "pad_reflect": ("pad: {padding: [2, 1], mode: reflect}", {"x": (1, 2, 3, 2)}, lambda x: f.pad(x, (1, 1, 2, 2), "reflect")),
-    "pad_replicate": ("pad: {padding: [[3, 1]], mode: replicate}", {"x": (2, 2, 3)}, lambda x: f.pad(x, (3, 1), "replicate")),
-    "resize_nearest": ("resize: {size: [3, 10]}", {"x": (1, 2, 7, 4)}, lambda x: f.interpolate(x, (3, 10))),
-    "resize_by_factor": ("resize: {scale: 1.7, mode: linear}", {"x": (1, 2, 4, 3)}, lambda x: f.interpolate(x, scale_factor=1.7, mode="bilinear")),
-    "resize_corners": ("resize: {size: [5, 2], mode: linear, align_corners: true}", {"x": (1, 2, 3, 4)}, lambda x: f.interpolate(x, (5, 2), mode="bilinear", align_corners=True)),
-    "resize_cubic": ("resize: {size: [7, 3], mode: cubic}", {"x": (1, 2, 4, 5)}, lambda x: f.interpolate(x, (7, 3), mode="bicubic")),
+    "class_token": (
+        "class_token",
+        {"x": (2, 3, 4), "weight": (1, 1, 3)},
+        lambda x, w: torch.cat([w.mT.expand(2, -1, -1), x], 2),
+    ),
+    "position_embedding": (
+        "position_embedding",
+        {"x": (2, 3, 4), "weight": (1, 4, 3)},
+        lambda x, w: x + w.mT,
+    ),
+    "pad": (
+        "pad: {padding: [[1, 0], [2, 3]], value: 0.5}",
+        {"x": (1, 2, 3, 2)},
+        lambda x: f.pad(x, (2, 3, 1, 0), value=0.5),
+    ),
+    "pad_reflect": (
+        "pad: {padding: [2, 1], mode: reflect}",
+        {"x": (1, 2, 3, 2)},
+        lambda x: f.pad(x, (1, 1, 2, 2), "reflect"),
+    ),
+    "pad_replicate": (
+        "pad: {padding: [[3, 1]], mode: replicate}",
+        {"x": (2, 2, 3)},
+        lambda x: f.pad(x, (3, 1), "replicate"),
+    ),
+    "resize_nearest": (
+        "resize: {size: [3, 10]}",
+        {"x": (1, 2, 7, 4)},
+        lambda x: f.interpolate(x, (3, 10)),
+    ),
+    "resize_by_factor": (
+        "resize: {scale: 1.7, mode: linear}",
+        {"x": (1, 2, 4, 3)},
+        lambda x: f.interpolate(x, scale_factor=1.7, mode="bilinear"),
+    ),
+    "resize_corners": (
+        "resize: {size: [5, 2], mode: linear, align_corners: true}",
+        {"x": (1, 2, 3, 4)},
+        lambda x: f.interpolate(x, (5, 2), mode="bilinear", align_corners=True),
+    ),
+    "resize_cubic": (
+        "resize: {size: [7, 3], mode: cubic}",
+        {"x": (1, 2, 4, 5)},
+        lambda x: f.interpolate(x, (7, 3), mode="bicubic"),
+    ),
 }
 
 

@@ -93,35 +93,36 @@ Kernel attention(const Problem& problem, Team team) {
   const Slot<float> key_slot = plan.add(a.depth * a.token_pitch, team.size());
   const Slot<float> value_slot = plan.add(a.tokens * a.depth_pitch, team.size());
   const Slot<float> weight_slot = plan.add(a.block * a.token_pitch, team.size());
+  const Slot<int64_t> held_slot =
+      plan.add<int64_t>(team.size());  // The head in each one's buffers.
   const auto run = [=](const Launch& launch) {
-    team.share(a.batch * a.heads * a.blocks, [&](Share share) {
-      float* weights = weight_slot.in(launch.scratch, share.member);
-      Panels keys{};
-      Panels values{};
-      for (int64_t item = share.begin; item < share.end; ++item) {
-        const int64_t head = item / a.blocks;
-        const int64_t first = item % a.blocks * a.block;
-        const int64_t rows = std::min(a.block, a.tokens - first);
-        const float* q = launch.input<float>() + a.start(head, a.qkv_pitch);
-        if (item == share.begin || first == 0) {
-          keys = a.transposed(q + a.channels(), key_slot.in(launch.scratch, share.member));
-          values = a.copied(q + 2 * a.channels(), a.tokens, a.qkv_pitch,
-                            value_slot.in(launch.scratch, share.member));
-        }
-        multiply({rows,
-                  a.tokens,
-                  a.depth,
-                  {q + first * a.qkv_pitch, a.qkv_pitch},
-                  keys,
-                  weights,
-                  a.token_pitch});
-        float* log_sums = launch.output<float>(1) + head * a.tokens + first;
-        for (int64_t row = 0; row < rows; ++row)
-          log_sums[row] =
-              soften(weights + row * a.token_pitch, a.tokens, static_cast<float>(a.scale()));
-        float* y = launch.output<float>() + a.start(head, a.channels()) + first * a.channels();
-        multiply({rows, a.depth, a.tokens, {weights, a.token_pitch}, values, y, a.channels()});
+    std::fill_n(held_slot.in(launch.scratch), team.size(), -1);
+    team.balance(a.batch * a.heads * a.blocks, [&](int64_t item, int member) {
+      const int64_t head = item / a.blocks;
+      const int64_t first = item % a.blocks * a.block;
+      const int64_t rows = std::min(a.block, a.tokens - first);
+      const float* q = launch.input<float>() + a.start(head, a.qkv_pitch);
+      float* weights = weight_slot.in(launch.scratch, member);
+      const Panels keys{key_slot.in(launch.scratch, member), a.token_pitch};
+      const Panels values{value_slot.in(launch.scratch, member), a.depth_pitch};
+      if (std::exchange(held_slot.in(launch.scratch)[member], head) != head) {
+        a.transposed(q + a.channels(), key_slot.in(launch.scratch, member));
+        a.copied(q + 2 * a.channels(), a.tokens, a.qkv_pitch,
+                 value_slot.in(launch.scratch, member));
       }
+      multiply({rows,
+                a.tokens,
+                a.depth,
+                {q + first * a.qkv_pitch, a.qkv_pitch},
+                keys,
+                weights,
+                a.token_pitch});
+      float* log_sums = launch.output<float>(1) + head * a.tokens + first;
+      for (int64_t row = 0; row < rows; ++row)
+        log_sums[row] =
+            soften(weights + row * a.token_pitch, a.tokens, static_cast<float>(a.scale()));
+      float* y = launch.output<float>() + a.start(head, a.channels()) + first * a.channels();
+      multiply({rows, a.depth, a.tokens, {weights, a.token_pitch}, values, y, a.channels()});
     });
   };
   return {run, plan.bytes()};
@@ -207,10 +208,8 @@ Kernel attention_grad(const Problem& problem, Team team) {
     }
   };
   const auto run = [=](const Launch& launch) {
-    team.share(a.batch * a.heads, [&](Share share) {
-      for (int64_t head = share.begin; head < share.end; ++head)
-        run_head(launch, share.member, head);
-    });
+    team.balance(a.batch * a.heads,
+                 [&](int64_t head, int member) { run_head(launch, member, head); });
   };
   return {run, plan.bytes()};
 }

@@ -44,6 +44,12 @@ bool suits_narrow(const Product& product) {
          window.volume() > 1 && product.channels() < 16 && product.pass != Pass::data_grad;
 }
 
+bool suits_bands(const Product& product) {
+  const Window& window = product.conv.window;
+  return window.rank <= 2 && window.height.dilation == 1 && window.width.dilation == 1 &&
+         window.width.stride <= 2;
+}
+
 /// A guess at the time, in multiplications, for Winograd's tiles or with a `tile` of 0 for none.
 double cost_of(const Product& product, int tile) {
   const Window& window = product.conv.window;
@@ -82,6 +88,9 @@ Candidates own_candidates(const Product& product, bool winograd, bool all) {
     if (is_3x3(product, 1) || (is_3x3(product, 2) && product.pass != Pass::data_grad)) {
       offer("depthwise 3x3", depthwise_3x3);
     }
+    // A small window doesn't pay for the copying of bands.
+    if (suits_bands(product) && (product.conv.window.volume() > 9 || all))
+      offer("depthwise bands", depthwise_bands);
     if (found.empty() || all) offer("depthwise", depthwise_conv);
     return found;
   }

@@ -128,34 +128,40 @@ Kernel filter(const Product& product) {
   const auto pack = [=](const float* weights, float* packed) {
     transpose(channels, taps, weights, taps, packed, channels);
   };
-  return with_activation(Activation::of(product.problem.attrs), [&](auto f) {
-    const auto run = [=](const Launch& launch, const float* weights) {
-      const auto* x = launch.input<float>(Weighted::x);
-      const auto* bias = launch.input<float>(Weighted::bias);
-      const auto* residual = launch.input<float>(Weighted::residual);
-      auto* y = launch.output<float>();
-      const auto body = [=]<int N>(const Bundle<N>& bundle, int64_t c, auto io) CONVOLT_INLINE {
-        prefetcher.fetch(bundle, c, x, y);
-        Vec sums[N];
+  const Clamp clamp(Activation::of(product.problem.attrs));
+  const Smooth smooth(Activation::of(product.problem.attrs));
+  const int64_t line_size = product.problem.output().size() / lines;
+  const auto run = [=](const Launch& launch, const float* weights) {
+    const auto* x = launch.input<float>(Weighted::x);
+    const auto* bias = launch.input<float>(Weighted::bias);
+    const auto* residual = launch.input<float>(Weighted::residual);
+    auto* y = launch.output<float>();
+    const auto body = [=]<int N>(const Bundle<N>& bundle, int64_t c, auto io) CONVOLT_INLINE {
+      prefetcher.fetch(bundle, c, x, y);
+      Vec sums[N];
+      CONVOLT_UNROLL for (int n = 0; n < N; ++n) {
+        sums[n] = bias == nullptr ? zeros() : io.load(bias + c);
+      }
+      for (const Stencil::Reach& reach : bundle.reaches) {
+        const Vec weight = io.load(weights + reach.tap * channels + c);
+        const float* from = x + reach.offset + c;
         CONVOLT_UNROLL for (int n = 0; n < N; ++n) {
-          sums[n] = bias == nullptr ? zeros() : io.load(bias + c);
+          sums[n] = hn::MulAdd(weight, io.load(from + bundle.anchors[n]), sums[n]);
         }
-        for (const Stencil::Reach& reach : bundle.reaches) {
-          const Vec weight = io.load(weights + reach.tap * channels + c);
-          const float* from = x + reach.offset + c;
-          CONVOLT_UNROLL for (int n = 0; n < N; ++n) {
-            sums[n] = hn::MulAdd(weight, io.load(from + bundle.anchors[n]), sums[n]);
-          }
-        }
-        CONVOLT_UNROLL for (int n = 0; n < N; ++n) {
-          const int64_t at = bundle.targets[n] + c;
-          io.store(f(residual == nullptr ? sums[n] : sums[n] + io.load(residual + at)), y + at);
-        }
-      };
-      team.share(lines, [&](Share share) { bundles.sweep(share.begin, share.end, body); });
+      }
+      CONVOLT_UNROLL for (int n = 0; n < N; ++n) {
+        const int64_t at = bundle.targets[n] + c;
+        io.store(clamp(residual == nullptr ? sums[n] : sums[n] + io.load(residual + at)), y + at);
+      }
     };
-    return with_packed_weights(product, {}, taps * channels, pack, run);
-  });
+    team.share(lines, [&](Share share) {
+      for (int64_t line = share.begin; line < share.end; ++line) {
+        bundles.sweep(line, line + 1, body);
+        smooth.apply(y + line * line_size, line_size);
+      }
+    });
+  };
+  return with_packed_weights(product, {}, taps * channels, pack, run);
 }
 
 /// Each thread sums a few lines at a time, and then those sums, to keep rounding errors small.

@@ -91,12 +91,15 @@ class Slider {
 };
 
 /// The forward pass or the data gradient, on weights packed as taps × channels.
-template <int Stride, class F>
-Kernel filter(const Product& product, F f) {
+template <int Stride>
+Kernel filter(const Product& product) {
+  const Clamp clamp(Activation::of(product.problem.attrs));
+  const Smooth smooth(Activation::of(product.problem.attrs));
   const Slider slider(product);
   const Team team = product.team;
   const int64_t lines = product.batch() * slider.lines();
   const int64_t channels = product.channels();
+  const int64_t line_size = product.problem.output().size() / lines;
   const bool mirrored = product.pass == Pass::data_grad;
   const auto pack = [=](const float* weights, float* packed) {
     transpose(channels, 9, weights, 9, packed + (mirrored ? 8 * channels : 0),
@@ -116,12 +119,13 @@ Kernel filter(const Product& product, F f) {
         CONVOLT_UNROLL for (int i = 0; i < 9; ++i) {
           sums[i % 2] = hn::MulAdd(weights[i], window[i], sums[i % 2]);
         }
-        io.store(f(sums[0] + sums[1]), y + at);
+        io.store(clamp(sums[0] + sums[1]), y + at);
       });
     };
     team.share(lines, [&](Share share) {
       for (int64_t line = share.begin; line < share.end; ++line) {
         slider.along<Stride>(line, launch.input<float>(), y, body);
+        smooth.apply(y + line * line_size, line_size);
       }
     });
   };
@@ -170,9 +174,7 @@ Kernel weight_grad(const Product& product) {
 
 template <int Stride>
 Kernel at_stride(const Product& product) {
-  if (product.pass == Pass::weight_grad) return weight_grad<Stride>(product);
-  return with_activation(Activation::of(product.problem.attrs),
-                         [&](auto f) { return filter<Stride>(product, f); });
+  return product.pass == Pass::weight_grad ? weight_grad<Stride>(product) : filter<Stride>(product);
 }
 
 }  // namespace

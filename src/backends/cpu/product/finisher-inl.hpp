@@ -107,7 +107,7 @@ class Finisher {
     const bool whole = b.channels == channels_;
     for (int64_t line = b.top / side; line < (b.top + b.height) / side; ++line) {
       const int64_t first = (b.example * height_ + line) * width_ + b.left / side;
-      AnyActivation(activation_)
+      Smooth(activation_)
           .apply(y + first * channels_ + b.first_channel, whole ? 1 : pixels,
                  whole ? pixels * channels_ : b.channels, channels_);
     }

@@ -157,8 +157,7 @@ void multiply(const Gemm& gemm, Lookahead& ahead) {
         tile_functions[(vectors - 1) * 8 + rows - 1](tile);
       }
     }
-    if (smooth)
-      AnyActivation(gemm.activation).apply(gemm.c + column, gemm.rows, columns, gemm.c_step);
+    if (smooth) Smooth(gemm.activation).apply(gemm.c + column, gemm.rows, columns, gemm.c_step);
   }
 }
 

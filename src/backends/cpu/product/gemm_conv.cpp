@@ -35,9 +35,13 @@ class PatchProduct {
       : patches_(product.conv.window, forward(product) ? product.channels() : product.filters()),
         packing_{patches_.length(), forward(product) ? product.filters() : product.channels()},
         input_size_(product.problem.input().size()),
+        all_rows_(product.pools() ? 0 : product.problem.output().extents().rows()),
         block_(block_rows(most_rows, patches_.length() + std::min(packing_.columns, int64_t{512}))),
         matrix_(plan.add(patches_.trivial() ? 0 : block_ * patches_.pitch(), product.team.size())) {
   }
+
+  int64_t block() const { return block_; }
+  bool gathers() const { return !patches_.trivial(); }
 
   static bool forward(const Product& product) { return product.pass == Pass::forward; }
 
@@ -68,7 +72,8 @@ class PatchProduct {
       Lookahead ahead{patches_.new_input(x, row + gemm.rows, gemm.rows)};
       if (gemm.columns == gemm.c_step && gemm.rows * gemm.c_step <= cached_floats) {
         const int64_t size = gemm.rows * gemm.c_step;
-        const int64_t next = std::min(block_, rows.end - row - gemm.rows) * gemm.c_step;
+        const int64_t next =
+            std::clamp<int64_t>(all_rows_ - row - gemm.rows, 0, block_) * gemm.c_step;
         if (gemm.addend != nullptr)
           ahead.later[0] = {gemm.addend + size, gemm.addend + size + next};
         ahead.later[1] = {gemm.c + size, gemm.c + size + next};
@@ -83,6 +88,7 @@ class PatchProduct {
   Patches patches_;
   Packing packing_;
   int64_t input_size_;
+  int64_t all_rows_;  ///< Of the output, if the product goes straight there. Otherwise 0.
   int64_t block_;
   Slot<float> matrix_;
 };
@@ -98,9 +104,20 @@ Kernel direct(const Product& product) {
   const Grid grid(team, out.rows(), out.channels, panel_width, fetching);
   ScratchPlan plan;
   const PatchProduct multiplier(product, grid.most_rows(), plan);
+  // Each cell is cut into pieces, which another thread can take over.
+  const int64_t height = multiplier.block();
+  const int64_t down = ceil_div(grid.most_rows(), height);
+  const int64_t width =
+      multiplier.gathers() || team.size() == 1
+          ? grid.most_columns()
+          : even_block(grid.most_columns(), std::max<int64_t>(128, grid.most_columns() * down / 16),
+                       panel_width);
+  const int64_t across = ceil_div(grid.most_columns(), width);
   return multiplier.kernel(product, plan, [=](const Launch& launch, const float* packed) {
-    team.each([&](int member) {
-      const Grid::Cell cell = grid.cell(member);
+    team.balance(team.size() * down * across, [&](int64_t piece, int member) {
+      Grid::Cell cell = grid.cell(static_cast<int>(piece / (down * across)));
+      cell.rows = cell.rows.piece(piece / across % down, height);
+      cell.columns = cell.columns.piece(piece % across, width);
       if (cell.empty()) return;
       const int64_t corner = cell.rows.begin * out.channels + cell.columns.begin;
       multiplier.run(launch, packed, member, cell.rows, cell.columns,

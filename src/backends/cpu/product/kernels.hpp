@@ -49,6 +49,10 @@ Kernel depthwise_conv(const Product& product);
 /// gradient) 2.
 Kernel depthwise_3x3(const Product& product);
 
+/// The same for windows of any size on lines or images, without dilation, and with a stride of 1 or
+/// 2 along a line.
+Kernel depthwise_bands(const Product& product);
+
 /// For a linear layer at a batch too small to pay for packing the weights.
 Kernel thin_linear(const Product& product);
 

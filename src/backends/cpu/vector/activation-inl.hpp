@@ -11,7 +11,8 @@
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
 
-// Two vector forms of `Activation`, with its members. `with_activation` chooses between them.
+// An `Activation` in two parts, of which one does nothing: a kernel applies the `Clamp` to values
+// in registers, and then the `Smooth` to a stretch of them in the cache.
 
 /// No activation, `relu` or `relu6`. A missing bound is NaN, with which no comparison holds.
 class Clamp {
@@ -25,7 +26,7 @@ class Clamp {
     return hn::IfThenElse(x > splat(high_), splat(high_), hn::IfThenZeroElse(x < splat(low_), x));
   }
 
-  HWY_INLINE Vec gradient(Vec dy, Vec saved, bool /*from_output*/) const {
+  HWY_INLINE Vec gradient(Vec dy, Vec saved) const {
     return hn::IfThenZeroElse(hn::Or(saved <= splat(low_), saved >= splat(high_)), dy);
   }
 
@@ -34,35 +35,27 @@ class Clamp {
   float high_;
 };
 
-/// All the others. They cost enough for a call not to matter, and inlined they would make each
-/// kernel many times larger.
-class AnyActivation {
+/// All the others, which would make each kernel many times larger if they were inlined.
+class Smooth {
  public:
-  explicit AnyActivation(const Activation& activation)
-      : kind_(activation.kind), coefficient_(static_cast<float>(activation.coefficient)) {}
+  /// A clamp counts as none.
+  explicit Smooth(const Activation& activation)
+      : kind_(activation.is_clamp() ? Activation::Kind::none : activation.kind),
+        coefficient_(static_cast<float>(activation.coefficient)) {}
 
-  HWY_INLINE Vec operator()(Vec x) const { return value(kind_, coefficient_, x); }
-
-  HWY_INLINE Vec gradient(Vec dy, Vec saved, bool from_output) const {
-    return dy * (from_output ? slope_at_output : slope_at_input)(kind_, coefficient_, saved);
-  }
+  bool is_none() const { return kind_ == Activation::Kind::none; }
 
   /// In place, on `rows` rows of `width` floats.
   void apply(float* values, int64_t rows, int64_t width, int64_t step) const;
+  void apply(float* values, int64_t count) const { apply(values, 1, count, 0); }
+
+  /// Replaces each of its inputs, or else of its outputs, with its slope there.
+  void take_slopes(float* values, int64_t count, bool from_output) const;
 
  private:
-  static Vec value(Activation::Kind kind, float coefficient, Vec x);
-  static Vec slope_at_output(Activation::Kind kind, float coefficient, Vec y);
-  static Vec slope_at_input(Activation::Kind kind, float coefficient, Vec x);
-
   Activation::Kind kind_;
   float coefficient_;
 };
-
-template <class Body>
-HWY_INLINE auto with_activation(const Activation& activation, const Body& body) {
-  return activation.is_clamp() ? body(Clamp(activation)) : body(AnyActivation(activation));
-}
 
 }  // namespace convolt::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

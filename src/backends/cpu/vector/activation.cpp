@@ -19,89 +19,91 @@ HWY_INLINE Vec if_positive(Vec x, Vec then, Vec otherwise) {
   return hn::IfThenElse(x > zeros(), then, otherwise);
 }
 
+template <class Function>
+HWY_INLINE void map_rows(float* values, int64_t rows, int64_t width, int64_t step,
+                         const Function function) {
+  for (int64_t row = 0; row < rows; ++row, values += step) {
+    for_each_vector(0, width, [=](int64_t i, auto io) CONVOLT_INLINE {
+      io.store(function(io.load(values + i)), values + i);
+    });
+  }
+}
+
 }  // namespace
 
-HWY_NOINLINE Vec AnyActivation::value(Kind kind, float coefficient, Vec x) {
-  const Vec a = splat(coefficient);
-  switch (kind) {
-    case Kind::leaky_relu: return if_positive(x, x, a * x);
-    case Kind::elu: return keep_nan(x, if_positive(x, x, a * hn::Expm1(floats, x)));
-    case Kind::tanh: return keep_nan(x, hn::Tanh(floats, x));
-    case Kind::sigmoid: return logistic(x);
-    case Kind::gelu: return x * normal_cdf(x, bell(x));
-    case Kind::silu: return x * logistic(x);
+void Smooth::apply(float* values, int64_t rows, int64_t width, int64_t step) const {
+  const Vec a = splat(coefficient_);
+  const auto map = [=](auto function)
+                       CONVOLT_INLINE { map_rows(values, rows, width, step, function); };
+  switch (kind_) {
     case Kind::none:
     case Kind::relu:
-    case Kind::relu6: break;  // These are a `Clamp`.
-  }
-  std::abort();
-}
-
-HWY_NOINLINE Vec AnyActivation::slope_at_output(Kind kind, float coefficient, Vec y) {
-  const Vec one = splat(1);
-  switch (kind) {
-    case Kind::leaky_relu: return if_positive(y, one, splat(coefficient));
-    case Kind::elu: return if_positive(y, one, y + splat(coefficient));
-    case Kind::tanh: return hn::NegMulAdd(y, y, one);
-    case Kind::sigmoid: return y * (one - y);
-    case Kind::none:
-    case Kind::relu:
-    case Kind::relu6:
-    case Kind::gelu:
-    case Kind::silu: break;  // A `Clamp`, or not monotonic.
-  }
-  std::abort();
-}
-
-HWY_NOINLINE Vec AnyActivation::slope_at_input(Kind kind, float coefficient, Vec x) {
-  const Vec one = splat(1);
-  switch (kind) {
-    case Kind::leaky_relu: return slope_at_output(kind, coefficient, x);
-    case Kind::elu: return if_positive(x, one, splat(coefficient) * exponential(x));
-    case Kind::silu: {
-      const Vec gate = logistic(x);
-      return gate * hn::MulAdd(x, one - gate, one);
-    }
-    case Kind::gelu: {
-      const Vec height = bell(x);
-      return hn::MulAdd(x * height, splat(0.39894228F), normal_cdf(x, height));
-    }
+    case Kind::relu6: return;
+    case Kind::leaky_relu:
+      return map([a](Vec x) CONVOLT_INLINE { return if_positive(x, x, a * x); });
+    case Kind::elu:
+      return map([a](Vec x) CONVOLT_INLINE {
+        return keep_nan(x, if_positive(x, x, a * hn::Expm1(floats, x)));
+      });
     case Kind::tanh:
-    case Kind::sigmoid: return slope_at_output(kind, coefficient, value(kind, coefficient, x));
-    case Kind::none:
-    case Kind::relu:
-    case Kind::relu6: break;
+      return map([](Vec x) CONVOLT_INLINE { return keep_nan(x, hn::Tanh(floats, x)); });
+    case Kind::sigmoid: return map([](Vec x) CONVOLT_INLINE { return logistic(x); });
+    case Kind::gelu: return map([](Vec x) CONVOLT_INLINE { return x * normal_cdf(x, bell(x)); });
+    case Kind::silu:
+      return map([](Vec x) CONVOLT_INLINE { return x / (splat(1) + exponential(hn::Neg(x))); });
   }
-  std::abort();
 }
 
-void AnyActivation::apply(float* values, int64_t rows, int64_t width, int64_t step) const {
-  for (int64_t row = 0; row < rows; ++row, values += step) {
-    for_each_vector(0, width, [=, f = *this](int64_t i, auto io) CONVOLT_INLINE {
-      io.store(f(io.load(values + i)), values + i);
-    });
+void Smooth::take_slopes(float* values, int64_t count, bool from_output) const {
+  const Vec a = splat(coefficient_);
+  const Vec one = splat(1);
+  const auto map = [=](auto function) CONVOLT_INLINE { map_rows(values, 1, count, 0, function); };
+  if (!from_output && (kind_ == Kind::tanh || kind_ == Kind::sigmoid)) apply(values, count);
+  switch (kind_) {
+    case Kind::none:
+    case Kind::relu:
+    case Kind::relu6: return;
+    case Kind::leaky_relu: return map([=](Vec x) CONVOLT_INLINE { return if_positive(x, one, a); });
+    case Kind::elu:
+      return map([=](Vec x) CONVOLT_INLINE {
+        return if_positive(x, one, from_output ? x + a : a * exponential(x));
+      });
+    case Kind::tanh: return map([=](Vec y) CONVOLT_INLINE { return hn::NegMulAdd(y, y, one); });
+    case Kind::sigmoid: return map([=](Vec y) CONVOLT_INLINE { return y * (one - y); });
+    // These two aren't monotonic, so they always have their input.
+    case Kind::gelu:
+      return map([](Vec x) CONVOLT_INLINE {
+        const Vec height = bell(x);
+        return hn::MulAdd(x * height, splat(0.39894228F), normal_cdf(x, height));
+      });
+    case Kind::silu:
+      return map([=](Vec x) CONVOLT_INLINE {
+        const Vec gate = logistic(x);
+        return gate * hn::MulAdd(x, one - gate, one);
+      });
   }
 }
 
 Kernel epilogue(const Problem& problem, Team team) {
   const Extents e = problem.output().extents();
-  return with_activation(Activation::of(problem.attrs), [&](auto f) -> Kernel {
-    return {[=](const Launch& launch) {
-      team.for_elements(2 * e.size()).share(e.rows(), [&](Share share) {
-        const auto* bias = launch.input<float>(Weighted::bias);
-        const auto* residual = launch.input<float>(Weighted::residual);
-        auto* y = launch.output<float>();
-        for (int64_t at = share.begin * e.channels; at < share.end * e.channels; at += e.channels) {
-          for_each_vector(0, e.channels, [&](int64_t c, auto io) CONVOLT_INLINE {
-            Vec sum = io.load(y + at + c);
-            if (bias != nullptr) sum += io.load(bias + c);
-            if (residual != nullptr) sum += io.load(residual + at + c);
-            io.store(f(sum), y + at + c);
-          });
-        }
-      });
-    }};
-  });
+  const Activation activation = Activation::of(problem.attrs);
+  return {[=](const Launch& launch) {
+    team.for_elements(2 * e.size()).share(e.rows(), [&](Share share) {
+      const Clamp clamp(activation);
+      const auto* bias = launch.input<float>(Weighted::bias);
+      const auto* residual = launch.input<float>(Weighted::residual);
+      auto* y = launch.output<float>();
+      for (int64_t at = share.begin * e.channels; at < share.end * e.channels; at += e.channels) {
+        for_each_vector(0, e.channels, [&](int64_t c, auto io) CONVOLT_INLINE {
+          Vec sum = io.load(y + at + c);
+          if (bias != nullptr) sum += io.load(bias + c);
+          if (residual != nullptr) sum += io.load(residual + at + c);
+          io.store(clamp(sum), y + at + c);
+        });
+      }
+      Smooth(activation).apply(y + share.begin * e.channels, share.size() * e.channels);
+    });
+  }};
 }
 
 }  // namespace convolt::cpu::HWY_NAMESPACE

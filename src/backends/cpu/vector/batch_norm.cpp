@@ -59,12 +59,19 @@ void normalize(const Launch& launch, const Strips& strips, const Affine& affine,
   const auto* x = launch.input<float>(BatchNorm::x);
   const auto* residual = launch.input<float>(BatchNorm::residual);
   auto* y = launch.output<float>(BatchNorm::y);
-  with_activation(activation, [&](auto f) {
-    strips.sweep([=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
-      Vec sum = affine.apply(affine.centre(io.load(x + i), column, io), column, io);
-      if (residual != nullptr) sum += io.load(residual + i);
-      io.store(f(sum), y + i);
-    });
+  const Clamp clamp(activation);
+  const Smooth smooth(activation);
+  const auto body = [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
+    Vec sum = affine.apply(affine.centre(io.load(x + i), column, io), column, io);
+    if (residual != nullptr) sum += io.load(residual + i);
+    io.store(clamp(sum), y + i);
+  };
+  strips.team().share(strips.count(), [&](Share share) {
+    for (int64_t strip = share.begin; strip < share.end; ++strip) {
+      strips.sweep(strip, strip + 1, body);
+      if (smooth.is_none()) continue;
+      strips.visit(strip, [&](int64_t at, int64_t count) { smooth.apply(y + at, count); });
+    }
   });
 }
 
@@ -160,59 +167,77 @@ Kernel batch_norm_grad(const Problem& problem, Team team) {
   const bool repeats = activation.is_clamp() && !problem.input(Grad::y).present() &&
                        !problem.input(Grad::more_dy).present();
 
-  return with_activation(activation, [&](auto f) -> Kernel {
-    const auto run = [=](const Launch& launch) {
-      const auto* dy = launch.input<float>(Grad::dy);
-      const auto* more_dy = launch.input<float>(Grad::more_dy);
-      const auto* x = launch.input<float>(Grad::x);
-      const auto* y = launch.input<float>(Grad::y);
-      const auto* mean = launch.input<float>(Grad::moments);
-      const float* inverse_std = mean + e.channels;
-      auto* dx = launch.output<float>(Grad::dx);
-      auto* dsum = launch.output<float>(Grad::dsum);
-      float* kept = dsum != nullptr || repeats ? dsum : dx;
-      const Affine forward(forward_slot, launch.scratch);
-      set_affine(forward, strips, mean, inverse_std, launch.input<float>(Grad::weight),
-                 launch.input<float>(Grad::bias));
+  const Clamp clamp(activation);
+  const Smooth smooth(activation);
+  // The slopes of a smooth activation wait where the gradient is then kept.
+  const bool has_room = problem.output(Grad::dx).present() || problem.output(Grad::dsum).present();
+  const Slot<float> room = plan.add(smooth.is_none() || has_room ? 0 : e.size());
 
-      const double* totals =
-          sums.compute(launch.scratch, [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
-            const Vec centred = forward.centre(io.load(x + i), column, io);
-            const Vec saved = y != nullptr ? io.load(y + i) : forward.apply(centred, column, io);
-            Vec gradient = io.load(dy + i);
-            if (more_dy != nullptr) gradient += io.load(more_dy + i);
-            gradient = f.gradient(gradient, saved, y != nullptr);
-            if (kept != nullptr) io.store(gradient, kept + i);
-            return Terms<2>{gradient, gradient * centred};
-          });
+  const auto run = [=](const Launch& launch) {
+    const auto* dy = launch.input<float>(Grad::dy);
+    const auto* more_dy = launch.input<float>(Grad::more_dy);
+    const auto* x = launch.input<float>(Grad::x);
+    const auto* y = launch.input<float>(Grad::y);
+    const auto* mean = launch.input<float>(Grad::moments);
+    const float* inverse_std = mean + e.channels;
+    auto* dx = launch.output<float>(Grad::dx);
+    auto* dsum = launch.output<float>(Grad::dsum);
+    float* kept = dsum != nullptr || repeats ? dsum : dx;
+    if (kept == nullptr && !smooth.is_none()) kept = room.in(launch.scratch);
+    const Affine forward(forward_slot, launch.scratch);
+    set_affine(forward, strips, mean, inverse_std, launch.input<float>(Grad::weight),
+               launch.input<float>(Grad::bias));
 
-      // What reaches x through the moments is affine in x too.
-      const Affine backward(backward_slot, launch.scratch);
-      auto* dweight = launch.output<float>(Grad::dweight);
-      auto* dbias = launch.output<float>(Grad::dbias);
-      const double share = 1 / static_cast<double>(e.rows());
-      for (int64_t c = 0; c < e.channels; ++c) {
-        const double slope = totals[e.channels + c] * inverse_std[c];
-        dbias[c] = static_cast<float>(totals[c]);
-        dweight[c] = static_cast<float>(slope);
-        backward.scale[c] = static_cast<float>(slope * inverse_std[c] * share);
-        backward.shift[c] = static_cast<float>(totals[c] * share);
-      }
-      if (dx == nullptr) return;
-      strips.repeat(backward.scale);
-      strips.repeat(backward.shift);
-      strips.sweep([=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
-        const Vec centred = forward.centre(io.load(x + i), column, io);
-        const Vec gradient =
-            kept != nullptr
-                ? io.load(kept + i)
-                : f.gradient(io.load(dy + i), forward.apply(centred, column, io), false);
-        io.store((gradient - backward.apply(centred, column, io)) * io.load(forward.scale + column),
-                 dx + i);
+    const auto saved = [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
+      return y != nullptr ? io.load(y + i)
+                          : forward.apply(forward.centre(io.load(x + i), column, io), column, io);
+    };
+    const auto take_slopes = [=](int64_t strip) {
+      if (smooth.is_none()) return;
+      strips.sweep(strip, strip + 1, [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
+        __builtin_prefetch(dy + i);
+        io.store(saved(i, column, io), kept + i);
+      });
+      strips.visit(strip, [&](int64_t at, int64_t count) {
+        smooth.take_slopes(kept + at, count, y != nullptr);
       });
     };
-    return {run, plan.bytes()};
-  });
+    const double* totals = sums.compute(
+        launch.scratch, take_slopes, [=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
+          const Vec centred = forward.centre(io.load(x + i), column, io);
+          Vec gradient = io.load(dy + i);
+          if (more_dy != nullptr) gradient += io.load(more_dy + i);
+          gradient = smooth.is_none() ? clamp.gradient(gradient, saved(i, column, io))
+                                      : gradient * io.load(kept + i);
+          if (kept != nullptr) io.store(gradient, kept + i);
+          return Terms<2>{gradient, gradient * centred};
+        });
+
+    // What reaches x through the moments is affine in x too.
+    const Affine backward(backward_slot, launch.scratch);
+    auto* dweight = launch.output<float>(Grad::dweight);
+    auto* dbias = launch.output<float>(Grad::dbias);
+    const double share = 1 / static_cast<double>(e.rows());
+    for (int64_t c = 0; c < e.channels; ++c) {
+      const double slope = totals[e.channels + c] * inverse_std[c];
+      dbias[c] = static_cast<float>(totals[c]);
+      dweight[c] = static_cast<float>(slope);
+      backward.scale[c] = static_cast<float>(slope * inverse_std[c] * share);
+      backward.shift[c] = static_cast<float>(totals[c] * share);
+    }
+    if (dx == nullptr) return;
+    strips.repeat(backward.scale);
+    strips.repeat(backward.shift);
+    strips.sweep([=](int64_t i, int64_t column, auto io) CONVOLT_INLINE {
+      const Vec centred = forward.centre(io.load(x + i), column, io);
+      const Vec gradient =
+          kept != nullptr ? io.load(kept + i)
+                          : clamp.gradient(io.load(dy + i), forward.apply(centred, column, io));
+      io.store((gradient - backward.apply(centred, column, io)) * io.load(forward.scale + column),
+               dx + i);
+    });
+  };
+  return {run, plan.bytes()};
 }
 
 Kernel batch_norm_inference_grad(const Problem& problem, Team team) {

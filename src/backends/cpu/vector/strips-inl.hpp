@@ -50,7 +50,13 @@ class Strips {
     }
   }
 
-  /// The same for all strips, on the team.
+  /// Calls `body(at, count)` with the place and the size of one strip.
+  template <class Body>
+  HWY_INLINE void visit(int64_t strip, const Body& body) const {
+    body(strip * width_, std::min(width_, size_ - strip * width_));
+  }
+
+  /// A sweep of all strips, on the team.
   template <class Body>
   void sweep(const Body& body) const {
     team_.share(count(), [&](Share share) { sweep(share.begin, share.end, body); });
@@ -84,7 +90,15 @@ class ChannelSums {
   /// in the scratch memory.
   template <class Body>
   const double* compute(void* scratch, const Body& terms) const {
-    strips_.team().share(strips_.count(), [&](Share share) { sum_share(scratch, share, terms); });
+    return compute(
+        scratch, [](int64_t) {}, terms);
+  }
+
+  /// The same, with a call of `prepare(strip)` before each strip.
+  template <class Prepare, class Body>
+  const double* compute(void* scratch, const Prepare& prepare, const Body& terms) const {
+    strips_.team().share(strips_.count(),
+                         [&](Share share) { sum_share(scratch, share, prepare, terms); });
     const int64_t channels = strips_.channels();
     double* totals = totals_.in(scratch);
     std::fill_n(totals, N * channels, 0);
@@ -102,8 +116,8 @@ class ChannelSums {
  private:
   static constexpr int64_t run_length = 64;
 
-  template <class Body>
-  void sum_share(void* scratch, Share share, const Body& terms) const {
+  template <class Prepare, class Body>
+  void sum_share(void* scratch, Share share, const Prepare& prepare, const Body& terms) const {
     float* run = runs_.in(scratch, share.member);
     float* sums = shares_.in(scratch, share.member);
     const int64_t pitch = pitch_;
@@ -118,7 +132,10 @@ class ChannelSums {
     // From the end, which the tensor's writer left in the cache, to the start, which is read next.
     for (int64_t end = share.end; end > share.begin; end -= run_length) {
       std::fill_n(run, N * pitch, 0);
-      strips_.sweep(std::max(end - run_length, share.begin), end, add_terms);
+      for (int64_t strip = std::max(end - run_length, share.begin); strip < end; ++strip) {
+        prepare(strip);
+        strips_.sweep(strip, strip + 1, add_terms);
+      }
       add_to(sums, run, N * pitch);
     }
   }

@@ -62,49 +62,57 @@ void share_work(Schedule& s, int multiprocessors, bool is_aligned, bool may_spli
   }
 }
 
-/// Lets `first` write each part's sums to scratch memory, and returns the kernel that adds them up.
-Schedule redirect_sums(Schedule& first, std::size_t& scratch_bytes) {
-  std::vector<int> summed;
-  for (int slot = 0; slot < std::ssize(first.nest.is_summed); ++slot) {
-    if (first.nest.is_summed[slot]) summed.push_back(first.inputs + slot);
+std::vector<int> summed_operands(const Schedule& s) {
+  std::vector<int> operands;
+  for (int slot = 0; slot < std::ssize(s.nest.is_summed); ++slot) {
+    if (s.nest.is_summed[slot]) operands.push_back(s.inputs + slot);
   }
-  Schedule second{.inputs = static_cast<int>(summed.size())};
-  second.nest.groups.resize(first.nest.groups.size());
-  second.nest.rows = {{first.parts}};
-  second.nest.columns.size = first.nest.columns.size;
-  const auto add_operand = [&](const Schedule& from, int operand) {
-    for (std::size_t i = 0; i < from.nest.groups.size(); ++i) {
-      second.nest.groups[i].size = from.nest.groups[i].size;
-      second.nest.groups[i].strides.push_back(from.nest.groups[i].strides[operand]);
-    }
-    second.nest.rows[0].strides.push_back(from.part_strides[operand]);
-    second.nest.columns.strides.push_back(from.nest.columns.strides[operand]);
-    second.dtypes.push_back(from.dtypes[operand]);
-    second.part_strides.push_back(0);
-    second.places.push_back(from.places[operand]);
-  };
+  return operands;
+}
 
-  const Schedule whole = first;
-  for (const int operand : summed) {
-    int64_t& column_stride = first.nest.columns.strides[operand];
+/// The same kernel, but each part writes its sums to scratch memory, as parts × groups × columns.
+Schedule with_partial_sums(Schedule s, std::size_t& scratch_bytes) {
+  const DType real = s.real();
+  for (const int operand : summed_operands(s)) {
+    int64_t& column_stride = s.nest.columns.strides[operand];
     column_stride = std::min<int64_t>(column_stride, 1);
-    int64_t stride = column_stride == 0 ? 1 : first.nest.columns.size;
-    for (auto loop = first.nest.groups.rbegin(); loop != first.nest.groups.rend(); ++loop)
+    int64_t stride = column_stride == 0 ? 1 : s.nest.columns.size;
+    for (auto loop = s.nest.groups.rbegin(); loop != s.nest.groups.rend(); ++loop)
       loop->strides[operand] = std::exchange(stride, stride * loop->size);
-    first.part_strides[operand] = stride;
-    first.dtypes[operand] = whole.real();
-    first.places[operand] = temporary_at(static_cast<int>(scratch_bytes));
-    scratch_bytes += round_up(first.parts * stride * size_of(whole.real()), 256);
-
-    add_operand(first, operand);
-    const int slot = static_cast<int>(second.formula.outputs.size());
-    second.formula.instructions.push_back({Primitive::input, {}, static_cast<double>(slot)});
-    second.formula.outputs.push_back(slot);
-    second.nest.is_wide.push_back(column_stride != 0);
-    second.nest.is_summed.push_back(true);
+    s.part_strides[operand] = stride;
+    s.dtypes[operand] = real;
+    s.places[operand] = temporary_at(static_cast<int>(scratch_bytes));
+    scratch_bytes += round_up(s.parts * stride * size_of(real), 256);
   }
-  for (const int operand : summed) add_operand(whole, operand);
-  return second;
+  return s;
+}
+
+/// The kernel that adds up what `partial` writes, into the outputs of `whole`. Its rows are the
+/// parts.
+Schedule adding_parts(const Schedule& partial, const Schedule& whole) {
+  const std::vector<int> summed = summed_operands(whole);
+  Schedule s{.inputs = static_cast<int>(summed.size())};
+  for (const Loop& loop : whole.nest.groups) s.nest.groups.push_back({loop.size});
+  s.nest.rows = {{whole.parts}};
+  s.nest.columns.size = whole.nest.columns.size;
+  for (const Schedule* side : {&partial, &whole}) {
+    for (const int operand : summed) {
+      for (std::size_t i = 0; i < s.nest.groups.size(); ++i)
+        s.nest.groups[i].strides.push_back(side->nest.groups[i].strides[operand]);
+      s.nest.rows[0].strides.push_back(side->part_strides[operand]);
+      s.nest.columns.strides.push_back(side->nest.columns.strides[operand]);
+      s.dtypes.push_back(side->dtypes[operand]);
+      s.places.push_back(side->places[operand]);
+    }
+  }
+  s.part_strides.resize(s.dtypes.size());
+  for (int slot = 0; slot < s.inputs; ++slot) {
+    s.formula.instructions.push_back({Primitive::input, {}, static_cast<double>(slot)});
+    s.formula.outputs.push_back(slot);
+    s.nest.is_wide.push_back(s.nest.columns.strides[slot] != 0);
+    s.nest.is_summed.push_back(true);
+  }
+  return s;
 }
 
 }  // namespace
@@ -151,9 +159,10 @@ FormulaPlan FormulaPlan::of(const Problem& problem, int multiprocessors) {
   if (!first.nest.has_sums() || first.parts == 1) return {{first}};
 
   FormulaPlan plan;
-  Schedule second = redirect_sums(first, plan.scratch_bytes);
+  const Schedule partial = with_partial_sums(first, plan.scratch_bytes);
+  Schedule second = adding_parts(partial, first);
   share_work(second, multiprocessors, is_aligned, false);
-  plan.kernels = {first, second};
+  plan.kernels = {partial, second};
   return plan;
 }
 

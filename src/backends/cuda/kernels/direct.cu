@@ -12,6 +12,7 @@
 #include "backends/cuda/kernels/window.cuh"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/tensor/batched_product.hpp"
 #include "ops/tensor/multiply.hpp"
 
 namespace convolt::cuda {
@@ -43,6 +44,22 @@ struct MatrixTerms {
   __device__ Factors term(const Factors& o, int i) const {
     return {o.a + i * a_step, o.b + i * b_step};
   }
+};
+
+struct BatchedTerms {
+  MatrixTerms matrix;
+  Divisor outputs;  ///< Of one example.
+  int64_t a_size, b_size;
+
+  explicit BatchedTerms(const MatrixProduct& p)
+      : matrix(p), outputs(p.m * p.n), a_size(p.m * p.k), b_size(p.k * p.n) {}
+
+  __device__ Factors output(int64_t index) const {
+    const Factors within = matrix.output(outputs.peel(index));
+    return {index * a_size + within.a, index * b_size + within.b};
+  }
+
+  __device__ Factors term(const Factors& o, int i) const { return matrix.term(o, i); }
 };
 
 struct ConvTerms {
@@ -244,6 +261,10 @@ Kernel direct_conv_kernel(const Problem& problem, const Gpu& gpu) {
 }
 
 Kernel direct_linear_kernel(const Problem& problem, const Gpu& gpu) {
+  if (problem.is(batched_product_op)) {
+    const MatrixProduct each = BatchedProduct::matrices(problem);
+    return dot_kernel(problem, gpu, BatchedTerms(each), each.k);
+  }
   const MatrixProduct product = MatrixProduct::of(problem);
   return dot_kernel(problem, gpu, MatrixTerms(product), product.k);
 }

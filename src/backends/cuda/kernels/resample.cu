@@ -26,39 +26,36 @@ __global__ void resample(ResampleTable::View table, Divisor columns, Divisor pos
   store(to, index, sum);
 }
 
-/// A copy on the current GPU.
+/// On a stream of its own, which is all that it waits for.
 template <class T>
-std::shared_ptr<T> uploaded(const std::vector<T>& values, CudaStream& stream) {
-  T* memory = nullptr;
-  check(cudaMalloc(&memory, values.size() * sizeof(T)), "cudaMalloc");
-  const std::shared_ptr<T> owner(memory,
-                                 Destroyer<static_cast<cudaError_t (*)(void*)>(cudaFree)>());
-  // On a stream of its own, since the caller may be recording on the given one.
-  CudaStream own(stream.gpu());
-  own.copy(memory, values.data(), values.size() * sizeof(T));
-  own.synchronize();
-  return owner;
+std::shared_ptr<T> uploaded(const std::vector<T>& values, const Gpu& gpu) {
+  const Buffer memory = gpu.allocate(values.size() * sizeof(T));
+  CudaStream stream(gpu);
+  stream.copy(memory.get(), values.data(), values.size() * sizeof(T));
+  stream.synchronize();
+  return std::reinterpret_pointer_cast<T>(memory);
 }
 
-std::vector<Candidate> offer(const Problem& problem, const KernelOptions&, CudaStream& stream) {
+Kernel resample_kernel(const Problem& problem, const Gpu& gpu) {
   const ResampleTable table = ResampleTable::of(problem);
-  const auto starts = uploaded(table.starts, stream);
-  const auto taps = uploaded(table.taps, stream);
+  const auto starts = uploaded(table.starts, gpu);
+  const auto taps = uploaded(table.taps, gpu);
   const ResampleTable::View view = table.view(starts.get(), taps.get());
   const double filling = table.filling;
   const int64_t sources = problem.input().extents().positions;
   const Extents e = problem.output().extents();
-  return only("own", with_packs(problem.output().dtype, e.channels, [&]<class T, int N>() {
-                const int64_t count = e.size() / N;
-                return Kernel{[=, tables = std::pair(starts, taps)](const Launch& launch) {
-                  enqueue(launch, Grid::over(count), resample<T, N>, view, Divisor(e.channels / N),
-                          Divisor(e.positions), sources, static_cast<Real<T>>(filling), count,
-                          launch.input<T>(), launch.output<T>());
-                }};
-              }));
+  return with_packs(problem.output().dtype, e.channels, [&]<class T, int N>() {
+    const int64_t count = e.size() / N;
+    return Kernel{[=, tables = std::pair(starts, taps)](const Launch& launch) {
+      enqueue(launch, Grid::over(count), resample<T, N>, view, Divisor(e.channels / N),
+              Divisor(e.positions), sources, static_cast<Real<T>>(filling), count,
+              launch.input<T>(), launch.output<T>());
+    }};
+  });
 }
 
-const KernelDefs kernels{{&resample_op, offer}, {&resample_grad_op, offer}};
+const KernelDefs kernels{{&resample_op, own<resample_kernel>},
+                         {&resample_grad_op, own<resample_kernel>}};
 
 }  // namespace
 }  // namespace convolt::cuda
