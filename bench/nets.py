@@ -76,7 +76,7 @@ def odd_vgg() -> nn.Module:
     return nn.Sequential(*stages, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(widths[-1], 10))
 
 
-class UNet(nn.Module):  # type: ignore[misc]
+class UNet(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         widths = [32, 64, 128, 256, 512]
