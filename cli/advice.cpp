@@ -33,7 +33,7 @@ std::vector<std::string> advice_on(const Network& network) {
   }
   if ((recipe.precision == Precision::f16 || recipe.precision == Precision::bf16) &&
       network.device().name() == "cpu") {
-    lines.emplace_back("the CPU runs 16-bit types in slow reference loops; use --precision f32");
+    lines.emplace_back("the CPU converts 16-bit types for each kernel; --precision f32 is faster");
   }
   const std::int64_t outputs = output_shape(model)[0];
   if (!model.class_names().empty() && outputs > model.class_count()) {

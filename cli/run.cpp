@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 #include <algorithm>
+#include <cctype>
 #include <cstring>
 #include "commands.hpp"
 #include "convolt/error.hpp"
@@ -45,6 +46,23 @@ void name_lone_input(NamedTensors& arrays, const std::vector<PortInfo>& ports) {
   arrays[ports[0].name] = lone.mapped();
 }
 
+/// An ONNX file may call an output anything, such as "../x" or "logits:0".
+fs::path file_for(std::string name, const fs::path& folder, const std::vector<fs::path>& taken) {
+  constexpr std::size_t longest = 200;
+  name.resize(std::min(name.size(), longest));
+  std::ranges::replace_if(
+      name,
+      [](unsigned char letter) {
+        return std::isalnum(letter) == 0 && letter != '.' && letter != '-';
+      },
+      '_');
+  if (name.empty() || name[0] == '.') name.insert(name.begin(), '_');
+  fs::path file = folder / (name + ".npy");
+  for (int number = 2; std::ranges::count(taken, file) > 0; ++number)
+    file = folder / fmt::format("{}-{}.npy", name, number);
+  return file;
+}
+
 NamedTensors run_in_batches(Network& network, const NamedTensors& inputs, std::int64_t batch,
                             const ProgressCallback& on_progress) {
   const auto count_of = [](const auto& input) {
@@ -52,6 +70,10 @@ NamedTensors run_in_batches(Network& network, const NamedTensors& inputs, std::i
   };
   const std::int64_t count = count_of(*inputs.begin());
   const auto has_that_count = [&](const auto& input) { return count_of(input) == count; };
+  const auto have_batch = [](const std::vector<PortInfo>& ports) {
+    return std::ranges::all_of(ports, &PortInfo::has_batch);
+  };
+  if (!have_batch(network.inputs()) || !have_batch(network.outputs())) return network.run(inputs);
   // The network itself says what is wrong with counts that differ.
   if (count <= batch || !std::ranges::all_of(inputs, has_that_count)) return network.run(inputs);
 
@@ -63,7 +85,7 @@ NamedTensors run_in_batches(Network& network, const NamedTensors& inputs, std::i
     for (const auto& [name, values] : network.run(part)) {
       Shape shape = values.shape();
       shape[0] = count;
-      Tensor& all = outputs.try_emplace(name, shape).first->second;
+      Tensor& all = outputs.try_emplace(name, shape, values.dtype()).first->second;
       std::memcpy(all.rows(first, rows).data(), values.data(), values.bytes());
     }
     on_progress(first + rows, count);
@@ -81,10 +103,7 @@ void run_run(const Arguments& arguments) {
     sources.push_back(file);
   }
   Model model = load_trained_model(arguments);
-  if (const Shape& shape = inputs.begin()->second.shape();
-      model.input().empty() && !shape.empty()) {
-    model.set_input({shape.begin() + 1, shape.end()});
-  }
+  model.fit_inputs(inputs);
   ProgressBar bar;
   Network network =
       make_network(arguments, model, Device(arguments.device, arguments.cpu), bar, Tuning::off);
@@ -94,7 +113,7 @@ void run_run(const Arguments& arguments) {
   const std::vector<PortInfo> ports = network.outputs();
   std::vector<fs::path> files;
   for (const PortInfo& port : ports) {
-    check_output(files.emplace_back(output_folder(arguments) / (port.name + ".npy")), ".npy",
+    check_output(files.emplace_back(file_for(port.name, output_folder(arguments), files)), ".npy",
                  sources);
   }
   const NamedTensors outputs =

@@ -118,8 +118,9 @@ fs::path weights_file(const Arguments& arguments) {
 }
 
 void load_trained_weights(const Arguments& arguments, Network& network) {
-  if (arguments.weights.empty() && network.parameters().empty()) return;
   const fs::path file = weights_file(arguments);
+  if (file.empty() && network.model().is_imported()) return network.model().expect_weights();
+  if (arguments.weights.empty() && network.parameters().empty()) return;
   if (file.empty()) {
     throw Error(ErrorCode::invalid_argument,
                 arguments.model + " holds no weights; give a run folder, or add --weights FILE");

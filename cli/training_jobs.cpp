@@ -47,9 +47,11 @@ void check(const TrainingJob& job) {
   }
   if (!job.folder.empty()) check_run_folder(job.folder, job.arguments.resume);
   const Arguments& arguments = job.arguments;
-  if ((arguments.fresh_head || arguments.partial_weights) && weights_file(arguments).empty()) {
+  const bool needs_file =
+      arguments.partial_weights || (arguments.fresh_head && !model.is_imported());
+  if (needs_file && weights_file(arguments).empty()) {
     throw Error(ErrorCode::invalid_argument,
-                std::string(arguments.fresh_head ? "--fresh-head" : "--partial-weights") +
+                std::string(arguments.partial_weights ? "--partial-weights" : "--fresh-head") +
                     " needs weights to start from; add --weights FILE");
   }
 }
@@ -81,6 +83,7 @@ void follow_weights(TrainingJob& job) {
     }
   }
   job.followed = weights_file(arguments);
+  if (job.followed.empty() && arguments.fresh_head) job.model.reset_head();
   job.model =
       following(job.model, job.followed,
                 arguments.fresh_head ? WeightsUse::fresh_head : WeightsUse::training, arguments);

@@ -32,9 +32,12 @@ link_libraries(fmt::fmt Iconv::Iconv JPEG::JPEG nlohmann_json::nlohmann_json PNG
 file(GLOB samples CONFIGURE_DEPENDS ${root}/tests/formats/*_samples.cpp)
 add_executable(write_corpus write_corpus.cpp ${samples})
 
-# The model file needs only the tables of keys from these, so they go without instrumentation.
+# The front ends only build on these, so they go without instrumentation.
 file(GLOB_RECURSE tables CONFIGURE_DEPENDS ${root}/src/ir/*.cpp ${root}/src/ops/*.cpp
      ${root}/src/tasks/*/layer.cpp)
+foreach(pass lower prune replace_head settle_module strided_view)
+  list(APPEND tables ${root}/src/passes/${pass}.cpp)
+endforeach()
 add_library(tables OBJECT ${tables})
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
@@ -42,9 +45,9 @@ add_compile_options(${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
 add_link_options(${sanitizers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/frontends/yaml/*.cpp
-     ${root}/src/data/fit_channels.cpp)
-list(FILTER sources EXCLUDE REGEX /formats/image/optional/)
+     ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/frontends/*.cpp
+     ${root}/src/data/class_order.cpp ${root}/src/data/fit_channels.cpp ${root}/src/data/provenance.cpp)
+list(FILTER sources EXCLUDE REGEX "/formats/image/optional/|/onnx/export.cpp")
 set_source_files_properties(${root}/src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_VERSION="0")
 set_source_files_properties(${root}/src/core/installation.cpp PROPERTIES
@@ -59,3 +62,5 @@ foreach(source ${targets})
   target_include_directories(fuzz_${name} PRIVATE .)
   target_link_libraries(fuzz_${name} PRIVATE parsers)
 endforeach()
+# Nothing refers to the files that register ONNX's operators.
+set_property(TARGET fuzz_onnx PROPERTY LINK_LIBRARY_OVERRIDE_parsers WHOLE_ARCHIVE)

@@ -9,12 +9,13 @@
 #include "convolt/preprocessing.hpp"
 #include "convolt/recipe.hpp"
 #include "convolt/setting.hpp"
-#include "convolt/types.hpp"
+#include "convolt/tensor.hpp"
 
 namespace convolt {
 
 class Architecture;
 class KeyPlaces;
+class OnnxModel;
 struct Provenance;
 
 /// What a model is about to do with a file of weights.
@@ -27,8 +28,8 @@ enum class WeightsUse {
   fresh_head,
 };
 
-/// A network's description, without weights: what a model file says. docs/reference/model-files.md
-/// lists the layers and their keys.
+/// A network's description: what a model file says. docs/reference/model-files.md lists the layers
+/// and their keys. Only one that comes from an ONNX file has weights.
 ///
 ///     Model model({3, 32, 32}, 10);
 ///     model.add("conv", {{"channels", 32}, {"kernel", 3}}).add("relu").add("flatten");
@@ -46,10 +47,11 @@ class CONVOLT_API Model {
   /// A model without layers. `input` is the shape of one example, channels first.
   explicit Model(const Shape& input, int classes = 0);
 
-  /// Reads a model file, the model.yaml of a run folder, or else the shipped model of that name.
+  /// Reads a model file, FILE.onnx, the model.yaml of a run folder, or else the shipped model of
+  /// that name.
   static Model load(const std::filesystem::path& path);
 
-  /// Reads the text of a model file; errors call it `origin`.
+  /// Reads the text of a model file; errors call it `origin`. A relative `base` starts there too.
   static Model parse(const std::string& text, const std::string& origin = "model");
 
   /// Appends a layer, or a use of one of the model's blocks, with the keys of a model file.
@@ -70,11 +72,15 @@ class CONVOLT_API Model {
   const Shape& input() const { return input_; }
   Model& set_input(const Shape& input);
 
+  /// Takes the sizes that the model leaves open from these arrays for `Network::run`.
+  Model& fit_inputs(const NamedTensors& arrays);
+
   /// 0 if the model leaves it to the data.
   int class_count() const;
   /// Empty if the classes are only counted.
   const std::vector<std::string>& class_names() const { return class_names_; }
-  /// Layers that use `classes` follow both. A count drops the names.
+  /// Layers that use `classes` follow both, and an ONNX file's head is replaced if it has another
+  /// number of outputs. A count drops the names.
   Model& set_class_count(int count);
   Model& set_class_names(const std::vector<std::string>& names);
 
@@ -89,13 +95,22 @@ class CONVOLT_API Model {
   /// weights, or to change a key afterwards.
   Model& follow_weights(const std::filesystem::path& file, WeightsUse use = WeightsUse::inference);
 
+  /// Whether its graph comes from an ONNX file, whose weights a `Network` then starts with.
+  bool is_imported() const { return base_ != nullptr; }
+
+  /// Lets the last layer of an imported model start from random weights.
+  Model& reset_head();
+
+  /// Throws `ErrorCode::invalid_argument` unless it has all the weights that predicting needs.
+  void expect_weights() const;
+
   /// The key `task`: "classify", "segment", or empty if the loss decides.
   const std::string& task() const { return task_; }
 
   /// Whether it learns to give each example one class.
   bool classifies() const { return task_ != "segment" && recipe_.loss == Loss::cross_entropy; }
 
-  /// `data.mean` and `data.std`.
+  /// `data.mean`, `data.std` and `data.bgr`.
   const Normalization& normalization() const { return normalization_; }
   Normalization& normalization() { return normalization_; }
 
@@ -126,6 +141,8 @@ class CONVOLT_API Model {
   ImageFit fit_;
   Recipe recipe_;
   std::shared_ptr<Architecture> architecture_;    ///< Shared by copies until one of them changes.
+  std::shared_ptr<const OnnxModel> base_;         ///< In the place of layers.
+  std::map<std::string, Shape> arrays_;           ///< Those of `fit_inputs`, for the base.
   std::shared_ptr<const KeyPlaces> key_places_;   ///< As they were read, if they were.
   std::shared_ptr<const Provenance> provenance_;  ///< Of its weights, if it follows any.
 };

@@ -41,7 +41,9 @@ struct ParameterInfo {
 /// An input or an output of a model.
 struct PortInfo {
   std::string name;  ///< "input" and "output", unless the model names them.
-  Shape shape;       ///< Of one example.
+  Shape shape;       ///< Of one example, as `run` takes or gives it.
+  /// False where an ONNX file has no axis for the examples. `shape` is then the whole array's.
+  bool has_batch = true;
 };
 
 /// How far a network has come.
@@ -76,11 +78,11 @@ struct WeightsMatch {
 /// use a network.
 class CONVOLT_API Network {
  public:
-  /// Starts from the recipe's initialisation, drawn with its seed.
+  /// Starts from the recipe's initialisation, drawn with its seed, or from an ONNX file's weights.
   explicit Network(Model model, const Device& device = Device(), NetworkOptions options = {});
 
-  /// Opens a folder written by `save` or by training, with its weights.
-  static Network load(const std::filesystem::path& folder, const Device& device = Device(),
+  /// Opens a folder written by `save` or by training, or an ONNX file, with its weights.
+  static Network load(const std::filesystem::path& path, const Device& device = Device(),
                       NetworkOptions options = {});
 
   Network(Network&&) noexcept;
@@ -103,7 +105,8 @@ class CONVOLT_API Network {
   std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {});
 
   /// All outputs of a model with any number of inputs, in inference mode. Each input is a batch of
-  /// the same size, of floating-point values or indices, which go in as they are.
+  /// the same size, of floating-point values or indices, which go in as they are. The arrays of
+  /// an ONNX file have that file's shapes, and an output of integers is i64.
   NamedTensors run(const NamedTensors& inputs);
 
   /// One whole step of the model's recipe, augmentation included. Returns the mean loss.
@@ -187,7 +190,8 @@ class CONVOLT_API Network {
   /// `ErrorCode::diverged` instead, here and in `save`.
   void save_weights(const std::filesystem::path& file);
 
-  /// Writes model.yaml and weights.safetensors into `folder`, making it if need be.
+  /// Writes model.yaml and weights.safetensors into `folder`, making it if need be. A model from
+  /// an ONNX file also gets a copy of that.
   void save(const std::filesystem::path& folder);
 
  private:

@@ -155,6 +155,7 @@ struct Recipe {
 struct Normalization {
   std::vector<double> mean;
   std::vector<double> std;
+  bool bgr = false;  ///< Red and blue then swap places. The lists still have red first.
 };
 
 }  // namespace convolt

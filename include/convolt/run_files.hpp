@@ -4,6 +4,7 @@
 namespace convolt::run_file {
 
 inline constexpr const char* model = "model.yaml";
+inline constexpr const char* base = "base.onnx";
 inline constexpr const char* weights = "weights.safetensors";
 inline constexpr const char* best = "best.safetensors";
 inline constexpr const char* checkpoint = "checkpoint.bin";

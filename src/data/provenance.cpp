@@ -33,8 +33,8 @@ struct Preprocessing {
   }
 
   bool is_stated() const {
-    return !normalization.mean.empty() || !normalization.std.empty() || fit.crop != 0 ||
-           fit.background != ImageFit::white;
+    return !normalization.mean.empty() || !normalization.std.empty() || normalization.bgr ||
+           fit.crop != 0 || fit.background != ImageFit::white;
   }
 };
 
@@ -57,6 +57,7 @@ Preprocessing read_preprocessing(const json& object) {
   object.at("input").get_to(result.input);
   object.at("mean").get_to(result.normalization.mean);
   object.at("std").get_to(result.normalization.std);
+  result.normalization.bgr = object.value("bgr", false);
   object.at("crop").get_to(result.fit.crop);
   object.at("background").get_to(result.fit.background);
   return result;
@@ -114,6 +115,7 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
 
   Normalization& normalization = model.normalization();
   if (replaces || (normalization.mean.empty() && normalization.std.empty())) {
+    trained.normalization.bgr |= !replaces && normalization.bgr;
     normalization = std::move(trained.normalization);
     fit_channels(normalization, model.input());
   }
@@ -193,13 +195,11 @@ TensorArchive::Metadata weights_metadata(const Model& model) {
   if (!model.class_names().empty()) metadata[classes_key] = json(model.class_names()).dump();
   // Where the model states nothing, a loop of the user's own may have done the preprocessing.
   if (own.is_stated() || provenance.inputs) {
-    metadata[preprocessing_key] = json{
-        {"input", own.input},
-        {"mean", own.normalization.mean},
-        {"std", own.normalization.std},
-        {"crop", own.fit.crop},
-        {"background",
-         own.fit.background}}.dump();
+    metadata[preprocessing_key] =
+        json{{"input", own.input},           {"mean", own.normalization.mean},
+             {"std", own.normalization.std}, {"bgr", own.normalization.bgr},
+             {"crop", own.fit.crop},         {"background", own.fit.background}}
+            .dump();
   }
   if (const std::optional<InputRange>& range = provenance.inputs) {
     metadata[inputs_key] = json{{"type", name_of(range->dtype)},

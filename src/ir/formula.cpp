@@ -24,7 +24,9 @@ std::string_view name_of(Primitive primitive) {
     case Primitive::exp: return "exp";
     case Primitive::expm1: return "expm1";
     case Primitive::log: return "log";
+    case Primitive::sqrt: return "sqrt";
     case Primitive::rsqrt: return "rsqrt";
+    case Primitive::floor: return "floor";
     case Primitive::tanh: return "tanh";
     case Primitive::sigmoid: return "sigmoid";
     case Primitive::softplus: return "softplus";

@@ -17,7 +17,9 @@ enum class Primitive : uint8_t {
   exp,
   expm1,
   log,
+  sqrt,
   rsqrt,
+  floor,
   tanh,
   sigmoid,
   softplus,    ///< log(1 + exp(a))

@@ -26,6 +26,8 @@ Term apply_primitive(Primitive primitive, const std::vector<Term>& operands) {
   return first->builder_->add(instruction, instruction.reduces() ? 1 : channels);
 }
 
+Term Term::channel() const { return builder_->channel(channels_); }
+
 Term FormulaBuilder::input(int slot) {
   return add({Primitive::input, {}, static_cast<double>(slot)},
              shape_in_domain(inputs_.at(slot), 2)[1]);

@@ -19,6 +19,9 @@ class Term {
   /// 1 if it doesn't vary with the channel, and else the count of the channels.
   int64_t channels() const { return channels_; }
 
+  /// Each element's index among those.
+  Term channel() const;
+
  private:
   friend class FormulaBuilder;
   friend Term apply_primitive(Primitive primitive, const std::vector<Term>& operands);
@@ -41,6 +44,9 @@ class FormulaBuilder {
   FormulaBuilder& operator=(const FormulaBuilder&) = delete;
 
   Term input(int slot = 0);
+
+  /// Unlike a bare number, it may meet other numbers.
+  Term constant(double value) { return add({Primitive::constant, {}, value}, 1); }
 
   /// Each element's index among so many channels.
   Term channel(int64_t count);
@@ -75,7 +81,9 @@ namespace term {
 inline Term exp(Term a) { return apply_primitive(Primitive::exp, {a}); }
 inline Term expm1(Term a) { return apply_primitive(Primitive::expm1, {a}); }
 inline Term log(Term a) { return apply_primitive(Primitive::log, {a}); }
+inline Term sqrt(Term a) { return apply_primitive(Primitive::sqrt, {a}); }
 inline Term rsqrt(Term a) { return apply_primitive(Primitive::rsqrt, {a}); }
+inline Term floor(Term a) { return apply_primitive(Primitive::floor, {a}); }
 inline Term tanh(Term a) { return apply_primitive(Primitive::tanh, {a}); }
 inline Term sigmoid(Term a) { return apply_primitive(Primitive::sigmoid, {a}); }
 inline Term softplus(Term a) { return apply_primitive(Primitive::softplus, {a}); }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include "convolt/tensor.hpp"
 #include "ir/graph.hpp"
 
 namespace convolt {
@@ -21,13 +22,30 @@ struct ParameterDef {
   ParameterRole role = ParameterRole::weight;
   float low = 0;  ///< It starts uniform between `low` and `high`.
   float high = 0;
-  bool is_table = false;  ///< A step reads and changes only a few of its rows.
-  std::string layer;      ///< The one that declared it.
+  bool is_table = false;           ///< A step reads and changes only a few of its rows.
+  std::string layer;               ///< The one that declared it.
+  std::function<Tensor()> stored;  ///< Its values, if the model's own file has some.
 
   bool is_trainable() const { return role != ParameterRole::statistic; }
 
   /// As a network reads it that computes in `dtype`.
   ParameterDef in_precision(DType dtype) const;
+};
+
+/// The array that an imported file declares for an input or an output, which `Network::run` keeps
+/// to. It has the same elements as the Module's value.
+struct ArrayForm {
+  Shape shape;  ///< Of one example; or, without a batch, of the whole array.
+  bool has_batch = true;
+  bool channels_last = false;  ///< Its last axis is the value's axis 1.
+  DType dtype = DType::f32;    ///< Or i64, or u8 for truth values.
+};
+
+/// The order of the colours that an input takes.
+enum class Colours {
+  rgb,
+  bgr,
+  unknown,  ///< Nor is their scale known, so it takes no pixels.
 };
 
 /// A named input or output.
@@ -36,6 +54,8 @@ struct Port {
   ValueId value = no_value;
   /// For an input of indices: how many rows the smallest table has that it indexes. Otherwise 0.
   int64_t index_count = 0;
+  Colours colours = Colours::rgb;
+  std::optional<ArrayForm> form;
 };
 
 /// The nodes that the user knows under one name, for summaries and errors.
@@ -51,15 +71,16 @@ struct ModuleLayer {
   std::string describe() const;
 };
 
-/// A network without its weights, whichever front end it came from.
+/// A network, whichever front end it came from. A session holds its weights.
 ///
 /// Its graph is that of inference on one example in float32, in which axes are logical and nothing
 /// is fused. `lower` turns it into the graph for any batch, mode and precision.
 struct Module {
-  Graph graph;  ///< Its bound values are the parameters, in their order.
+  Graph graph;  ///< Its bound values are the constants, and the parameters in their order.
   std::vector<Port> inputs;
   std::vector<Port> outputs;
   std::vector<ParameterDef> parameters;
+  NamedTensors constants;  ///< By binding. They are float32, and are never trained or saved.
   std::vector<ModuleLayer> layers;
   std::map<std::string, ValueId, std::less<>> names;  ///< Of inputs, outputs, layers and blocks.
   std::map<std::string, std::size_t, std::less<>> layer_places;

@@ -13,9 +13,15 @@ ValueId ModuleBuilder::add_input(const std::string& name, const Shape& shape, bo
   return module_.names[name] = value;
 }
 
+void ModuleBuilder::begin_layer(const std::string& name, const std::string& type,
+                                const std::string& origin) {
+  module_.layer_places[name] = module_.layers.size();
+  module_.layers.push_back({name, type, origin});
+}
+
 ValueIds ModuleBuilder::add_layer(const LayerUse& use, const ValueIds& inputs) {
-  module_.layer_places[use.name] = module_.layers.size();
-  module_.layers.push_back({use.name, std::string(use.def->name), use.origin, inputs});
+  begin_layer(use.name, std::string(use.def->name), use.origin);
+  module_.layers.back().inputs = inputs;
   shares_ = use.shares;
   try {
     const auto is_indices = [&](ValueId value) { return type(value).dtype == DType::i32; };
@@ -45,6 +51,24 @@ ValueId ModuleBuilder::parameter(std::string_view name, ParameterRole role, cons
   module_.parameters.push_back(
       {full, type, role, static_cast<float>(low), static_cast<float>(high), is_table, layer});
   return parameters_[full] = module_.graph.add_value(type, full);
+}
+
+ValueId ModuleBuilder::stored_parameter(const std::string& name, ParameterRole role,
+                                        const Shape& shape, std::function<Tensor()> values) {
+  const TensorType type{DType::f32, shape};
+  module_.parameters.push_back({.name = name,
+                                .type = type,
+                                .role = role,
+                                .layer = module_.layers.back().name,
+                                .stored = std::move(values)});
+  return module_.graph.add_value(type, name);
+}
+
+ValueId ModuleBuilder::constant(const Tensor& values) {
+  const TensorType type{DType::f32, values.shape()};
+  const std::string binding = fmt::format("constant:{}", module_.constants.size());
+  module_.constants[binding] = values.to(type.dtype, type.layout);
+  return module_.graph.add_value(type, binding);
 }
 
 ValueId ModuleBuilder::shared_parameter(const std::string& name, const Shape& shape,

@@ -33,6 +33,20 @@ class ModuleBuilder {
 
   Module take() { return std::move(module_); }
 
+  // For a front end whose layers are no `LayerDef`s, and whose file has their weights.
+
+  /// Further nodes and parameters belong to it. `settle_module` finds its inputs and outputs.
+  void begin_layer(const std::string& name, const std::string& type, const std::string& origin);
+
+  /// `name` is whole and unique, and has no ':' or '#'.
+  ValueId stored_parameter(const std::string& name, ParameterRole role, const Shape& shape,
+                           std::function<Tensor()> values);
+
+  ValueId constant(const Tensor& values);
+
+  /// As far as it is built.
+  const Module& module() const { return module_; }
+
   // For a layer's `build`.
 
   TensorType type(ValueId value) const { return module_.graph.type(value); }

@@ -17,6 +17,11 @@ OnnxNames OnnxGraph::add_with_outputs(std::size_t count, std::string_view op, On
   return outputs;
 }
 
+OnnxGraph::Name OnnxGraph::batch_shape(const Shape& example) {
+  return add("Concat", {add("Shape", {batch_source_}, {{"end", int64_t{1}}}), integers(example)},
+             {{"axis", int64_t{0}}});
+}
+
 void OnnxGraph::publish(const Name& value, const Name& name) {
   operations_.push_back({"Identity", {value}, {name}});
 }

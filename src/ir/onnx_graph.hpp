@@ -20,6 +20,12 @@ class OnnxGraph {
     Keys attributes;
   };
 
+  /// Names a value whose first axis is the batch.
+  void set_batch_source(Name value) { batch_source_ = std::move(value); }
+
+  /// The shape of a batch of such examples, as a tensor.
+  Name batch_shape(const Shape& example);
+
   /// What the names of further nodes start with.
   void set_scope(std::string scope) { scope_ = std::move(scope); }
 
@@ -59,6 +65,7 @@ class OnnxGraph {
  private:
   Name new_name(std::string_view kind);
 
+  Name batch_source_;
   std::string scope_;
   int names_ = 0;
   std::vector<Operation> operations_;

@@ -2,12 +2,22 @@
 
 #include "ops/input/batch_slice.hpp"
 #include "ops/nn/table.hpp"
+#include "ops/tensor/concat.hpp"
 
 namespace convolt {
 namespace {
 
 bool augments(const LoadSettings& settings) {
   return settings.flip || settings.shift > 0 || settings.cutout > 0;
+}
+
+ValueId with_blue_first(Graph& graph, ValueId images) {
+  Node split{&split_op, SplitSettings{1, {1, 1, 1}}, {images}};
+  graph.infer_outputs(split);
+  Node concat{&concat_op, ConcatSettings{1}, {split.outputs.rbegin(), split.outputs.rend()}};
+  graph.infer_outputs(concat);
+  graph.nodes.insert(graph.nodes.end(), {split, concat});
+  return concat.output();
 }
 
 }  // namespace
@@ -25,6 +35,7 @@ ValueIds BatchLoader::inputs(const Module& module, const Types& examples, DType 
     if (!is_pixel(type.dtype)) continue;
     node.set_input(LoadBatch::normalization,
                    graph_.bound(binding::normalization, {DType::f32, {2, type.shape[1]}}));
+    if (port.colours == Colours::bgr) values.back() = with_blue_first(graph_, values.back());
   }
   return values;
 }

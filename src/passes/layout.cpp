@@ -150,8 +150,7 @@ class LayoutPass {
     const StridedView x = facts_[node.input()].view.value_or(StridedView::of(graph_, node.input()));
     if (node.op == &permute_op)
       return define(node.output(), x.permuted(node.attrs.get<PermuteSettings>().order));
-    if (node.op == &reshape_op)
-      return define(node.output(), reshaped(x, graph_.type(node.output()).shape));
+    if (node.op == &reshape_op) return reshape(x, node.output());
     const auto [axis, sizes] = node.attrs.get<SplitSettings>();
     int64_t first = 0;
     for (int slot = 0; slot < std::ssize(sizes); first += sizes[slot++]) {
@@ -160,12 +159,21 @@ class LayoutPass {
     }
   }
 
-  StridedView reshaped(const StridedView& x, const Shape& shape) {
-    if (const std::optional<StridedView> view = x.reshaped(shape)) return *view;
+  void reshape(const StridedView& x, ValueId value) {
+    const TensorType type = graph_.type(value);
+    if (const std::optional<StridedView> view = x.reshaped(type.shape)) return define(value, *view);
     const TensorType row_major = strided_type(x).with(Layout::channels_first);
+    // Where it only merges axes, the elements can go straight to where its readers need them.
+    const std::optional<StridedView> split = StridedView::of(graph_, value).reshaped(x.shape);
+    if (split && facts_[value].is_computed_with && facts_[value].concat == nullptr &&
+        !graph_.values[value].is_bound() && !type.lies_as(Layout::channels_first)) {
+      const ValueId part = graph_.add_value(strided_type(*split));
+      copy(x, part);
+      return add(join_op, ViewOffsets{{0}}, {part}, value);
+    }
     const ValueId rows = graph_.add_value(row_major);
     copy(x, rows);
-    return {rows, shape, strides_of(row_major.with(shape))};
+    define(value, {rows, type.shape, strides_of(row_major.with(type.shape))});
   }
 
   /// Makes `value` the elements of `view`.

@@ -13,7 +13,12 @@ ValueIds lower(Graph& graph, const Module& module, const ValueIds& inputs,
   std::vector<bool> is_fixed(lowered.size());
   auto def = module.parameters.begin();
   for (std::size_t value = 0; value < lowered.size(); ++value) {
-    if (!module.graph.values[value].is_bound()) continue;
+    const auto& [type, binding] = module.graph.values[value];
+    if (binding.empty()) continue;
+    if (module.constants.contains(binding)) {
+      lowered[value] = graph.add_value(type, binding);
+      continue;
+    }
     is_fixed[value] = options.fixed.contains(def->layer);
     const bool changes = options.training && !def->is_trainable() && !is_fixed[value];
     lowered[value] = graph.add_value(def->in_precision(options.dtype).type,

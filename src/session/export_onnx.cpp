@@ -23,7 +23,8 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
   if (!names.empty()) metadata["classes"] = names.dump();
   const ImageFit fit = model.crop();
   if (fit.crop > 0) metadata["crop"] = fmt::format("{}", fit.crop);
-  if (module.inputs.size() == 1 && takes_images(model)) {
+  if (module.inputs.size() == 1 && module.inputs[0].colours != Colours::unknown &&
+      takes_images(model)) {
     const Shape& input = model.input();
     metadata["preprocessing"] = nlohmann::ordered_json{
         {"channels", input[0]}, {"height", input[1]},

@@ -52,6 +52,30 @@ std::string names_of(const std::vector<Port>& ports) {
   return list_names(names);
 }
 
+/// An array in the form of an imported file, as a batch of the Module's input.
+Tensor from_form(const Module& module, const Port& port, const ArrayForm& form,
+                 const Tensor& array) {
+  const Shape& shape = array.shape();
+  const int64_t count = form.has_batch && !shape.empty() ? shape[0] : 1;
+  if (shape != (form.has_batch ? with_batch(count, form.shape) : form.shape)) {
+    fail(ErrorCode::invalid_argument, "the input '{}' has the shape {}; expected {}{}", port.name,
+         to_string(shape), form.has_batch ? "Nx" : "", to_string(form.shape));
+  }
+  const Shape own = with_batch(count, module.shape(port.value));
+  if (!form.channels_last) return array.reshape(own);
+  const Tensor rows = array.to(array.dtype());
+  return Tensor::view(rows.data(), own, rows.dtype(), Layout::channels_last).clone();
+}
+
+/// The other way. Several results without a batch axis get one.
+Tensor in_form(const ArrayForm& form, const Tensor& batch) {
+  const int64_t count = batch.shape()[0];
+  const Shape shape = form.has_batch || count > 1 ? with_batch(count, form.shape) : form.shape;
+  if (!form.channels_last) return batch.to(form.dtype).reshape(shape);
+  const Tensor pixels = batch.to(form.dtype, Layout::channels_last);
+  return Tensor::view(pixels.data(), shape, form.dtype).clone();
+}
+
 bool has_non_finite(const Tensor& tensor) {
   return tensor.dtype() == DType::f32 && find_not_finite(tensor);
 }
@@ -70,6 +94,7 @@ Tensor checked_input(const Module& module, const Port& port, const Tensor& batch
          to_string(shape), to_string(expected));
   }
   if (port.index_count > 0) return checked_indices(batch, port.index_count);
+  if (is_pixel(batch.dtype()) && port.colours == Colours::unknown) refuse_pixels();
   if (is_pixel(batch.dtype())) return batch;
   if (!is_floating(batch.dtype())) {
     fail(ErrorCode::invalid_argument,
@@ -85,7 +110,20 @@ Tensor checked_input(const Module& module, const Tensor& batch) {
          "the model has the inputs {}; give each by its name, with 'convolt run' or Network::run",
          names_of(module.inputs));
   }
+  if (const auto& form = module.inputs[0].form; form && !form->has_batch) {
+    fail(ErrorCode::invalid_argument,
+         "the graph doesn't treat its input as a batch of separate examples, so only 'convolt run' "
+         "and Network::run can use it");
+  }
   return checked_input(module, module.inputs[0], batch);
+}
+
+void refuse_pixels() {
+  fail(ErrorCode::invalid_argument,
+       "an ONNX file doesn't say how its images are prepared. Give the mean and the standard "
+       "deviation that it was trained with, for pixels from 0 to 1. For most ImageNet models they "
+       "are\n  --set 'data.mean=[0.485,0.456,0.406]' --set 'data.std=[0.229,0.224,0.225]'\n"
+       "Add --set data.bgr=true if the model takes blue first");
 }
 
 Tensors checked_inputs(const Module& module, const NamedTensors& batches) {
@@ -103,7 +141,9 @@ Tensors checked_inputs(const Module& module, const NamedTensors& batches) {
            "pixels scaled and normalised, use predict",
            port.name, name_of(dtype));
     }
-    inputs.push_back(checked_input(module, port, given->second));
+    inputs.push_back(checked_input(
+        module, port,
+        port.form ? from_form(module, port, *port.form, given->second) : given->second));
     if (inputs.back().shape()[0] != inputs[0].shape()[0]) {
       fail(ErrorCode::invalid_argument, "the input '{}' has {} examples, but '{}' has {}",
            port.name, inputs.back().shape()[0], module.inputs[0].name, inputs[0].shape()[0]);
@@ -131,7 +171,10 @@ ValueId find_result(const Module& module, std::string_view layer) {
 
 NamedTensors by_name(const std::vector<Port>& ports, const Tensors& tensors) {
   NamedTensors named;
-  for (std::size_t i = 0; i < ports.size(); ++i) named[ports[i].name] = tensors[i];
+  for (std::size_t i = 0; const Port& port : ports) {
+    const Tensor& batch = tensors[i++];
+    named[port.name] = port.form ? in_form(*port.form, batch) : batch;
+  }
   return named;
 }
 

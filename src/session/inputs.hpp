@@ -17,6 +17,9 @@ Tensor checked_input(const Module& module, const Port& port, const Tensor& batch
 /// The same for a Module's only input. Throws if it has several.
 Tensor checked_input(const Module& module, const Tensor& batch);
 
+/// Says what an input of `Colours::unknown` needs in order to take pixels.
+[[noreturn]] void refuse_pixels();
+
 /// In the order of the Module's inputs. Throws unless each is there, with one batch size, as
 /// floating-point values or indices.
 Tensors checked_inputs(const Module& module, const NamedTensors& batches);

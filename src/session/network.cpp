@@ -18,7 +18,10 @@ Tensors predict_values(Session& session, const Tensors& inputs, const ValueIds& 
 std::vector<PortInfo> describe(const Module& module, const std::vector<Port>& ports) {
   std::vector<PortInfo> infos;
   infos.reserve(ports.size());
-  for (const Port& port : ports) infos.push_back({port.name, module.shape(port.value)});
+  for (const Port& port : ports) {
+    const ArrayForm form = port.form.value_or(ArrayForm{module.shape(port.value)});
+    infos.push_back({port.name, form.shape, form.has_batch});
+  }
   return infos;
 }
 

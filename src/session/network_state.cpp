@@ -1,5 +1,7 @@
 #include "session/network_state.hpp"
 
+#include <algorithm>
+
 #include "core/convert.hpp"
 #include "core/fail.hpp"
 #include "session/tables.hpp"
@@ -41,6 +43,10 @@ Tensor as_read(const Tensor& batch, const Normalization& normalization) {
       x = (batch.dtype() == DType::u16 ? sample_value(static_cast<uint16_t>(x)) : x) * factor +
           offset;
     }
+  }
+  for (int64_t n = 0; n < e.batch && normalization.bgr; ++n) {
+    const auto red = result.values().begin() + n * 3 * e.positions;
+    std::swap_ranges(red, red + e.positions, red + 2 * e.positions);
   }
   return result;
 }

@@ -45,6 +45,7 @@ Session::Session(std::shared_ptr<const Module> module, const Device& device, Opt
                          : std::make_shared<Executor>(Internals::backend(device))),
       shared_(std::make_shared<Shared>()) {
   shared_->executor = executor_;
+  for (const auto& [binding, values] : module_->constants) set_constant(binding, values);
 }
 
 Session::Session(const Session& parent, Options options)

@@ -4,8 +4,12 @@
 #include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "core/tensor_type.hpp"
+#include "data/class_order.hpp"
 #include "data/input_range.hpp"
+#include "data/provenance.hpp"
+#include "frontends/yaml/module_of.hpp"
 #include "objective/task.hpp"
+#include "session/inputs.hpp"
 
 namespace convolt {
 namespace {
@@ -25,16 +29,26 @@ Normalization normalization_for(const Dataset& data, const Model& model) {
   const DType dtype = data.train.inputs.dtype();
   // Floats go in as they are, and what is made from the run, such as an export, must know that.
   if (!is_pixel(dtype)) return {};
+  // Measuring would say nothing about what the weights were trained on.
+  if (colours_of(model) == Colours::unknown) refuse_pixels();
   const bool is_foreign = is_on_another_scale(model, data.train);
   const bool may_misfit = dtype == DType::u16 || is_foreign;
   if (!may_misfit && !stated.mean.empty() && !stated.std.empty()) return stated;
   const bool is_known = !data.normalization.mean.empty() && !data.normalization.std.empty();
   Normalization measured = is_known ? data.normalization : measure_normalization(data.train);
+  measured.bgr = stated.bgr;
   if (may_misfit && is_too_faint(measured, stated.std)) return measured;
   if (is_foreign && is_too_loud(measured, stated.std)) return measured;
   if (stated.mean.empty()) stated.mean = measured.mean;
   if (stated.std.empty()) stated.std = measured.std;
   return stated;
+}
+
+/// Classes that are only numbered could be any.
+bool has_head_for_other_classes(const Model& model) {
+  const Provenance& weights = provenance_of(model);
+  return model.is_imported() && weights.file.empty() && !are_numerals(weights.classes) &&
+         !are_numerals(model.class_names()) && weights.classes != model.class_names();
 }
 
 }  // namespace
@@ -58,6 +72,7 @@ Model complete(Model model, const Dataset& data) {
   task.check(data);
   if (model.input().empty()) model.set_input(without_batch(inputs.shape()));
   task.complete(model, data);
+  if (has_head_for_other_classes(model)) model.reset_head();
   model.normalization() = normalization_for(data, model);
   return model;
 }

@@ -1,6 +1,7 @@
 #include "convolt/evaluation.hpp"
 #include "core/internals.hpp"
 #include "data/class_order.hpp"
+#include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/architecture.hpp"
 #include "frontends/yaml/module_of.hpp"
 #include "session/network_state.hpp"
@@ -35,6 +36,8 @@ std::int64_t inference_batch(const Model& model) {
 }
 
 void check_single_ports(const Model& model) {
+  if (const auto& base = Internals::base(model))
+    return expect_single_ports(onnx::inputs_of(base->graph()).size(), base->graph().outputs.size());
   const Architecture& architecture = Internals::architecture(model);
   const std::size_t outputs = architecture.sections().outputs.items.size();
   expect_single_ports(architecture.inputs().size(), std::max<std::size_t>(outputs, 1));

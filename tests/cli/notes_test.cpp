@@ -36,7 +36,7 @@ TEST_F(Notes, NameKeysThatHaveNoEffect) {
 TEST_F(Notes, WarnOfSixteenBitsOnTheCpu) {
   EXPECT_TRUE(says(convolt({"train", "net.yaml", "--data", "data", "--steps", "0", "--device",
                             "cpu", "--precision", "bf16"}),
-                   "slow reference loops"));
+                   "--precision f32 is faster"));
 }
 
 TEST_F(Notes, SayThatThereIsNothingToResume) {

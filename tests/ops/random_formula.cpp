@@ -41,7 +41,7 @@ Term random_term(Dice& dice, Term a, Term b) {
     case 4: return exp(a * a * -1);
     case 5: return expm1(a * 0.3) + 0.5;
     case 6: return log(a * a + 1.5);
-    case 7: return rsqrt(a * a + 1);
+    case 7: return rsqrt(a * a + 1) + (sqrt(b * b + 1) - floor(sigmoid(a) * 0.5 - 1.75)) * 0.1;
     case 8: return sigmoid(a) * softplus(b);
     case 9: return normal_cdf(a);
     case 10: return if_less(a, b, a, b) + if_at_most(a, 0.2, 0.2, a) * 0.3;

@@ -1,5 +1,6 @@
 #include "frontends/yaml/compare.hpp"
 
+#include "core/internals.hpp"
 #include "frontends/yaml/model_file.hpp"
 #include "frontends/yaml/syntax/values.hpp"
 
@@ -53,7 +54,7 @@ void compare(const Node& before, const Node& now, const std::string& path,
 std::vector<std::string> list_changes(const Model& before, const Model& now) {
   // Through their text, so that it doesn't matter how either was made.
   const auto tree = [](const Model& model) {
-    return ModelFile::write(Model::parse(model.to_yaml()));
+    return ModelFile::write(ModelFile::parse(model.to_yaml(), "model", Internals::base(model)));
   };
   std::vector<std::string> changes;
   compare(tree(before), tree(now), "", changes);

@@ -116,15 +116,24 @@ yaml::Node write_background(ImageFit::Rgb colour) {
 
 Normalization read_normalization(const yaml::Node& section, const Shape& input) {
   constexpr double large = 1e9;
-  yaml::expect_keys(section, "'data'", {"mean", "std", "crop", "background"});
+  yaml::expect_keys(section, "'data'", {"mean", "std", "bgr", "crop", "background"});
+  const yaml::Node* bgr = section.find("bgr");
+  const bool swaps = bgr != nullptr && !bgr->is_null() && yaml::as_flag(*bgr);
+  if (swaps && !input.empty() && (input.size() != 3 || input[0] != 3))
+    yaml::fail_at(bgr->place, "'bgr' is for colour images, but the input is {}", to_string(input));
   return {read_channels(section.find("mean"), {-large, large}, input),
-          read_channels(section.find("std"), {.min = 0, .max = large, .above_min = true}, input)};
+          read_channels(section.find("std"), {.min = 0, .max = large, .above_min = true}, input),
+          swaps};
 }
 
-yaml::Node write_normalization(const Normalization& normalization) {
+yaml::Node write_data(const Normalization& normalization, const ImageFit& fit) {
   yaml::Node section;
   if (!normalization.mean.empty()) section.set("mean", yaml::Node::numbers(normalization.mean));
   if (!normalization.std.empty()) section.set("std", yaml::Node::numbers(normalization.std));
+  if (normalization.bgr) section.set("bgr", yaml::Node::flag(true));
+  if (fit.crop > 0) section.set("crop", yaml::Node::number(fit.crop));
+  if (fit.background != ImageFit::white)
+    section.set("background", write_background(fit.background));
   return section;
 }
 

@@ -29,6 +29,8 @@ yaml::Node write_background(ImageFit::Rgb colour);
 
 /// Checks the lists against the channels of `input`, unless that is empty.
 Normalization read_normalization(const yaml::Node& section, const Shape& input);
-yaml::Node write_normalization(const Normalization& normalization);
+
+/// The section `data`.
+yaml::Node write_data(const Normalization& normalization, const ImageFit& fit);
 
 }  // namespace convolt

@@ -10,12 +10,8 @@ namespace convolt {
 namespace {
 
 yaml::Node write_sections(const Model& model) {
-  yaml::Node data = write_normalization(model.normalization());
-  const ImageFit fit = model.crop();
-  if (fit.crop > 0) data.set("crop", yaml::Node::number(fit.crop));
-  if (fit.background != ImageFit::white) data.set("background", write_background(fit.background));
   yaml::Node sections;
-  sections.set("data", std::move(data));
+  sections.set("data", write_data(model.normalization(), model.crop()));
   sections.set("train", write_recipe(model.recipe()));
   return sections;
 }

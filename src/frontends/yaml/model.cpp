@@ -51,6 +51,12 @@ yaml::Node with_entry(yaml::Node map, const std::string& name, yaml::Node value)
   return map;
 }
 
+void expect_own_layers(const Model& model) {
+  if (!model.is_imported()) return;
+  fail(ErrorCode::invalid_model, "{}: nothing can be added to the graph of an ONNX file",
+       model.origin());
+}
+
 std::shared_ptr<Architecture> rebuild(const Architecture& architecture, int classes) {
   return std::make_shared<Architecture>(architecture.sections(), classes);
 }
@@ -64,6 +70,7 @@ Model::Model(const Shape& input, int classes) : Model() {
 }
 
 Model& Model::add(std::string_view type, const Settings& keys) {
+  expect_own_layers(*this);
   const std::size_t position = architecture_->sections().layers.items.size();
   const yaml::Node entry =
       make_entry(type, keys, yaml::Place::named(fmt::format("{}, layer {}", origin_, position)));
@@ -78,6 +85,7 @@ Model& Model::add(std::string_view type, const Settings& keys) {
 }
 
 Model& Model::add_input(const std::string& name, const Shape& shape) {
+  expect_own_layers(*this);
   Architecture::Sections sections = architecture_->sections();
   if (sections.inputs.is_null() && !input_.empty())
     sections.inputs.set("input", yaml::Node::numbers(input_));
@@ -89,6 +97,7 @@ Model& Model::add_input(const std::string& name, const Shape& shape) {
 }
 
 Model& Model::add_output(const std::string& name, const std::string& from) {
+  expect_own_layers(*this);
   Architecture::Sections sections = architecture_->sections();
   const yaml::Node earlier{.items = read_outputs(sections.outputs)};
   sections.outputs = as_key("outputs", with_entry(earlier, name, yaml::Node::string(from)), *this);

@@ -9,7 +9,9 @@
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
 #include "formats/text_encoding.hpp"
+#include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/architecture.hpp"
+#include "frontends/yaml/base.hpp"
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/key_places.hpp"
 #include "frontends/yaml/limits.hpp"
@@ -74,11 +76,13 @@ std::optional<fs::path> find_shipped(const fs::path& name) {
 
 }  // namespace
 
-Model ModelFile::read(const yaml::Node& root, const std::string& origin) {
-  yaml::expect_keys(
-      root, "a model file",
-      {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs", "task"});
+Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base base) {
+  yaml::expect_keys(root, "a model file",
+                    {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs",
+                     "task", "base"});
   Model model;
+  if (base) expect_no_layers(root);
+  model.base_ = std::move(base);
   model.origin_ = origin;
   model.input_ = read_input(section(root, "input"));
   ClassList classes = read_classes(section(root, "classes"));
@@ -112,6 +116,7 @@ yaml::Node ModelFile::write(const Model& model) {
   const auto put = [&](const char* name, yaml::Node value) {
     if (value.is_scalar() || !value.items.empty()) root.set(name, std::move(value));
   };
+  if (model.base_) put("base", yaml::Node::string(fs::absolute(model.base_->file())));
   if (!model.task().empty()) put("task", yaml::Node::plain(model.task()));
   const Architecture::Sections& sections = Internals::architecture(model).sections();
   if (yaml::Node inputs = sections.inputs; inputs.is_null()) {
@@ -135,6 +140,12 @@ Model Model::load(const fs::path& path) {
   if (path == path.stem() && !fs::exists(path, error)) {
     if (const std::optional<fs::path> shipped = find_shipped(path)) return load(*shipped);
   }
+  if (OnnxModel::has_extension(path) && !fs::is_directory(path, error)) {
+    yaml::Node root;
+    root.set("base", yaml::Node::string(path));
+    const auto base = std::make_shared<const OnnxModel>(path);
+    return read_with_defaults(root.locate(yaml::Place::named(path)), path, base);
+  }
   const fs::path file = fs::is_directory(path, error) ? path / run_file::model : path;
   if (file != path && !fs::exists(file, error)) {
     fail(ErrorCode::invalid_model, "{}: expected a model file, or a run folder with a model.yaml",
@@ -151,15 +162,33 @@ Model Model::load(const fs::path& path) {
 }
 
 Model Model::parse(const std::string& text, const std::string& origin) {
+  return ModelFile::parse(text, origin, nullptr);
+}
+
+Model ModelFile::parse(const std::string& text, const std::string& origin, Base known) {
   check_size(text.size(), origin);
   yaml::Place start = yaml::Place::named(origin);
   start.line = 1;
   const yaml::Node root = yaml::parse(plain_text(text, origin), start);
-  Model model = ModelFile::read(root, origin);
+  if (const yaml::Node* base = root.find("base")) {
+    return read_with_defaults(
+        root, origin, known ? std::move(known) : load_base(*base, fs::path(origin).parent_path()));
+  }
+  Model model = read(root, origin, nullptr);
   if (root.find("layers") == nullptr) {
     yaml::fail_at(start, "a model file needs 'layers', a list of layers");
   }
   return model;
+}
+
+std::string ModelFile::stored_text(const Model& model) {
+  yaml::Node root = write(model);
+  if (model.base_) root.set("base", yaml::Node::plain(run_file::base));
+  return yaml::print(root);
+}
+
+void ModelFile::store_base(const Model& model, const fs::path& folder) {
+  if (model.base_) replace_file(folder / run_file::base, model.base_->copy());
 }
 
 Model& Model::set(const std::vector<std::string>& assignments) {
@@ -173,7 +202,11 @@ Model& Model::set(const std::vector<std::string>& assignments) {
   // The normalisation follows a grey input, unless it is assigned too.
   if (const Shape input = read_input(section(root, "input")); !input.empty() && input[0] == 1)
     root = overridden(Model(*this).set_input(input));
-  Model changed = ModelFile::read(root, origin_);
+  if (section(root, "base").text != section(ModelFile::write(*this), "base").text)
+    fail(ErrorCode::invalid_model, "{}: 'base' can't be changed; load the other file instead",
+         origin_);
+  Model changed = ModelFile::read(root, origin_, base_);
+  changed.arrays_ = arrays_;
   changed.fit_.lacks_background = fit_.lacks_background && !states_background(root);
   changed.provenance_ = provenance_;
   return *this = std::move(changed);

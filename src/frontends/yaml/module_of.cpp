@@ -4,6 +4,8 @@
 #include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "frontends/yaml/architecture.hpp"
+#include "frontends/yaml/base.hpp"
+#include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/key_places.hpp"
 #include "frontends/yaml/recipe_keys.hpp"
 
@@ -19,7 +21,20 @@ bool is_read_as_indices(const std::vector<Layer>& layers, int input) {
 
 }  // namespace
 
+Colours colours_of(const Model& model) {
+  const Normalization& normalization = model.normalization();
+  if (model.is_imported() && (normalization.mean.empty() || normalization.std.empty()))
+    return Colours::unknown;
+  return normalization.bgr ? Colours::bgr : Colours::rgb;
+}
+
 std::shared_ptr<const Module> module_of(const Model& model) {
+  if (model.is_imported()) {
+    validate(model.recipe());
+    read_normalization(KeyPlaces(model).data(), model.input());
+    const std::shared_ptr<const onnx::Imported> imported = import_base(model);
+    return {imported, &imported->module};
+  }
   if (model.input().empty()) {
     fail(ErrorCode::invalid_model,
          "the model doesn't state its input, and there is no data to take it from; add a line "
@@ -37,11 +52,11 @@ std::shared_ptr<const Module> module_of(const Model& model) {
         "data",
         "'mean' and 'std' are for a lone input; a model with several takes its values as they are");
   }
-  return module_of(architecture, inputs);
+  return module_of(architecture, inputs, colours_of(model));
 }
 
 std::shared_ptr<const Module> module_of(const Architecture& architecture,
-                                        const std::vector<Shape>& inputs) {
+                                        const std::vector<Shape>& inputs, Colours colours) {
   const std::vector<Layer>& layers = architecture.layers();
   ModuleBuilder builder;
   std::vector<ValueIds> values(1);  // Of the model's inputs, and then of each layer.
@@ -60,7 +75,9 @@ std::shared_ptr<const Module> module_of(const Architecture& architecture,
     builder.name(name, value_of(source));
   }
   for (const auto& [name, source] : architecture.names()) builder.name(name, value_of(source));
-  return std::make_shared<Module>(builder.take());
+  const auto module = std::make_shared<Module>(builder.take());
+  for (Port& input : module->inputs) input.colours = colours;
+  return module;
 }
 
 }  // namespace convolt

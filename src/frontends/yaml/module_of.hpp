@@ -9,8 +9,12 @@ namespace convolt {
 /// state its input.
 std::shared_ptr<const Module> module_of(const Model& model);
 
-/// The same from the layers alone, for inputs of these shapes.
+/// How the model takes pixels.
+Colours colours_of(const Model& model);
+
+/// A Module from the layers alone, for inputs of these shapes.
 std::shared_ptr<const Module> module_of(const Architecture& architecture,
-                                        const std::vector<Shape>& inputs);
+                                        const std::vector<Shape>& inputs,
+                                        Colours colours = Colours::rgb);
 
 }  // namespace convolt

@@ -55,6 +55,8 @@ void compute(const Instruction& instruction, const std::vector<Row>& rows, Row& 
     case Primitive::expm1: return unary([](double a) { return std::expm1(a); });
     case Primitive::log: return unary([](double a) { return std::log(a); });
     case Primitive::rsqrt: return unary([](double a) { return 1 / std::sqrt(a); });
+    case Primitive::sqrt: return unary([](double a) { return std::sqrt(a); });
+    case Primitive::floor: return unary([](double a) { return std::floor(a); });
     case Primitive::tanh: return unary([](double a) { return std::tanh(a); });
     case Primitive::sigmoid: return unary([](double a) { return 1 / (1 + std::exp(-a)); });
     case Primitive::softplus:

@@ -40,11 +40,13 @@ class Adjoints {
     switch (instruction.primitive) {
       case Primitive::input:
       case Primitive::constant:
-      case Primitive::channel: return;
+      case Primitive::channel:
+      case Primitive::floor: return;
       case Primitive::exp: return give(0, dy * y);
       case Primitive::expm1: return give(0, dy * (y + 1));
       case Primitive::log: return give(0, dy / x(0));
       case Primitive::rsqrt: return give(0, dy * y * (y * y * -0.5));
+      case Primitive::sqrt: return give(0, dy * 0.5 / y);
       case Primitive::tanh: return give(0, dy * (1 - y * y));
       case Primitive::sigmoid: return give(0, dy * (y * (1 - y)));
       case Primitive::softplus: return give(0, dy * sigmoid(x(0)));

@@ -8,7 +8,7 @@ namespace convolt {
 
 OnnxNames formula_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& inputs) {
   const auto formula = problem.attrs.get<Formula>();
-  const TensorType& y = problem.output();
+  const TensorType y = problem.output().with(domain_of(problem));
   const auto translate = [&](const Instruction& instruction, const OnnxNames& x) -> std::string {
     const auto choice = [&](const char* comparison) {
       return onnx.add("Where", {onnx.add(comparison, {x[0], x[1]}), x[2], x[3]});
@@ -29,6 +29,8 @@ OnnxNames formula_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNam
       case Primitive::expm1: return onnx.add("Sub", {onnx.add("Exp", x), onnx.scalar(1)});
       case Primitive::log: return onnx.add("Log", x);
       case Primitive::rsqrt: return onnx.add("Reciprocal", {onnx.add("Sqrt", x)});
+      case Primitive::sqrt: return onnx.add("Sqrt", x);
+      case Primitive::floor: return onnx.add("Floor", x);
       case Primitive::tanh: return onnx.add("Tanh", x);
       case Primitive::sigmoid: return onnx.add("Sigmoid", x);
       case Primitive::softplus: return onnx.add("Softplus", x);

@@ -6,6 +6,7 @@
 #include <numbers>
 #include "ops/definition.hpp"
 #include "ops/formula/formula.hpp"
+#include "ops/nn/formula_layers.hpp"
 
 namespace convolt {
 namespace {
@@ -89,12 +90,8 @@ LayerDef layer(std::vector<Key> keys = {}) {
 ValueIds build_gelu(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   if (keys.text("approximate") == "none")
     return builder.add_node(activation_op, Activation{Kind::gelu}, inputs);
-  // (1 + tanh(u)) / 2 is sigmoid(2 u), which doesn't cancel for a negative u.
-  return {add_formula(builder, "gelu", inputs, [](const Terms& in) {
-    const double factor = 2 * std::sqrt(2 / std::numbers::pi);
-    const Term x = in[0];
-    return x * term::sigmoid(x * (x * x * (0.044715 * factor) + factor));
-  })};
+  return {
+      add_formula(builder, "gelu", inputs, [](const Terms& in) { return gelu_by_tanh(in[0]); })};
 }
 
 const Key approximate_key{.name = "approximate",

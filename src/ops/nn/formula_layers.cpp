@@ -1,7 +1,11 @@
 // The layers that are nothing but a formula, from which their gradients, their ONNX nodes and their
 // kernels follow.
 
+#include "ops/nn/formula_layers.hpp"
+
 #include <cfloat>
+#include <cmath>
+#include <numbers>
 
 #include "ops/definition.hpp"
 #include "ops/formula/formula.hpp"
@@ -12,8 +16,6 @@ namespace {
 using namespace term;
 
 Term hardsigmoid(Term x) { return if_at_most(x, -3, 0, if_at_most(3, x, 1, x * (1.0 / 6) + 0.5)); }
-Term hardswish(Term x) { return x * hardsigmoid(x); }
-Term mish(Term x) { return x * tanh(softplus(x)); }
 
 template <Term (*Function)(Term)>
 ValueIds build_unary(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
@@ -34,9 +36,7 @@ ValueIds build_layer_norm(ModuleBuilder& builder, const Keys& keys, const ValueI
   const ValueId weight = builder.parameter("weight", ParameterRole::scale, shape, 1, 1);
   const ValueId bias = builder.parameter("bias", ParameterRole::shift, shape, 0, 0);
   return {add_formula(builder, "layer_norm", {inputs[0], weight, bias}, [&](const Terms& in) {
-    const Term centred = in[0] - mean_channels(in[0]);
-    const Term normal = centred * rsqrt(mean_channels(centred * centred) + keys.number("eps"));
-    return normal * in[1] + in[2];
+    return standardized(in[0], keys.number("eps")) * in[1] + in[2];
   })};
 }
 
@@ -59,4 +59,19 @@ const LayerDefs layers{
     {"layer_scale", {{"factor", KeyKind::number, 1e-6, -FLT_MAX, FLT_MAX}}, build_layer_scale}};
 
 }  // namespace
+
+Term hardswish(Term x) { return x * hardsigmoid(x); }
+Term mish(Term x) { return x * tanh(softplus(x)); }
+
+/// (1 + tanh(u)) / 2 is sigmoid(2 u), which doesn't cancel for a negative u.
+Term gelu_by_tanh(Term x) {
+  const double factor = 2 * std::sqrt(2 / std::numbers::pi);
+  return x * sigmoid(x * (x * x * (0.044715 * factor) + factor));
+}
+
+Term standardized(Term x, double eps) {
+  const Term centred = x - mean_channels(x);
+  return centred * rsqrt(mean_channels(centred * centred) + eps);
+}
+
 }  // namespace convolt

@@ -148,27 +148,6 @@ OnnxNames avg_pool_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNa
   return {onnx.add("Mul", {mean, onnx.constant(factors)})};
 }
 
-Window pool_window(const Keys& keys, const Shape& input) {
-  const Window window = Window::from_keys(keys, input);
-  for (const WindowAxis& axis : window.axes()) {
-    if (std::max(axis.before, axis.after) >= axis.span()) {
-      fail(ErrorCode::invalid_model, "'padding' is {}; expected less than the window of {}",
-           std::max(axis.before, axis.after), axis.span());
-    }
-  }
-  // Kernels visit the padding too.
-  constexpr double most_cells = 1 << 20;
-  double cells = 1;
-  for (const WindowAxis& axis : window.axes()) cells *= static_cast<double>(axis.kernel);
-  const auto positions = static_cast<double>(element_count(window.each(&WindowAxis::in)));
-  if (cells > std::max(most_cells, positions)) {
-    fail(ErrorCode::invalid_model,
-         "its window has {} cells; expected at most {}, or as many as its input has", cells,
-         most_cells);
-  }
-  return window;
-}
-
 ValueIds build_max(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const Window window = pool_window(keys, builder.type(inputs[0]).shape);
   return builder.add_node(max_pool_op, PoolSettings{window, keys.text("nan") == "ignore"}, inputs);
@@ -227,6 +206,27 @@ const OpDef avg_pool_op{.name = "avg_pool",
                         .formula = avg_formula};
 const OpDef avg_pool_grad_op{
     .name = "avg_pool_grad", .reference = avg_backward, .formula = avg_formula};
+
+Window pool_window(const Keys& keys, const Shape& input) {
+  const Window window = Window::from_keys(keys, input);
+  for (const WindowAxis& axis : window.axes()) {
+    if (std::max(axis.before, axis.after) >= axis.span()) {
+      fail(ErrorCode::invalid_model, "'padding' is {}; expected less than the window of {}",
+           std::max(axis.before, axis.after), axis.span());
+    }
+  }
+  // Kernels visit the padding too.
+  constexpr double most_cells = 1 << 20;
+  double cells = 1;
+  for (const WindowAxis& axis : window.axes()) cells *= static_cast<double>(axis.kernel);
+  const auto positions = static_cast<double>(element_count(window.each(&WindowAxis::in)));
+  if (cells > std::max(most_cells, positions)) {
+    fail(ErrorCode::invalid_model,
+         "its window has {} cells; expected at most {}, or as many as its input has", cells,
+         most_cells);
+  }
+  return window;
+}
 
 void keep_winners(Graph& graph, Node& pool) {
   const DType dtype = winner_type(pool.attrs.get<PoolSettings>().window);

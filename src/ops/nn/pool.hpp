@@ -29,6 +29,9 @@ inline DType winner_type(const Window& window) {
   return window.volume() <= 256 ? DType::u8 : DType::i32;
 }
 
+/// `Window::from_keys`, and the limits of a pool.
+Window pool_window(const Keys& keys, const Shape& input);
+
 /// Gives a node of `max_pool_op` the output that its gradient needs.
 void keep_winners(Graph& graph, Node& pool);
 

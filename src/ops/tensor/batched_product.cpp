@@ -52,13 +52,23 @@ Types infer(const Problem& problem) {
   return {problem.input().with(Shape{problem.input().shape[0], p.n, p.m})};
 }
 
+OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+  const auto settings = problem.attrs.get<BatchedProduct>();
+  const auto factor = [&](const std::string& x, bool is_transposed) {
+    return is_transposed ? onnx.add("Transpose", {x}, {{"perm", Ints{0, 2, 1}}}) : x;
+  };
+  return {onnx.add("MatMul",
+                   {factor(in[1], settings.transposed_b), factor(in[0], settings.transposed_a)})};
+}
+
 }  // namespace
 
 const OpDef batched_product_op{.name = "batched_product",
                                .reference = multiply,
                                .gradient = gradient,
                                .flops = flops,
-                               .infer = infer};
+                               .infer = infer,
+                               .onnx = to_onnx};
 
 MatrixProduct BatchedProduct::matrices(const Problem& problem) {
   const auto settings = problem.attrs.get<BatchedProduct>();

@@ -13,12 +13,7 @@ namespace {
 using Kind = AxisMap::Kind;
 using Taps = std::vector<ResampleTable::Tap>;
 
-/// Keys's cubic convolution, with the a = -0.75 of PyTorch and ONNX.
-double cubic_weight(double distance) {
-  constexpr double a = -0.75;
-  const double t = std::abs(distance);
-  return t <= 1 ? ((a + 2) * t - (a + 3)) * t * t + 1 : ((t - 5) * t + 8) * t * a - 4 * a;
-}
+constexpr double pytorchs_cubic_a = -0.75;
 
 /// PyTorch picks the nearest place in float32, which decides where a place lies on a boundary.
 int64_t nearest_source(const AxisMap& axis, int64_t place) {
@@ -36,10 +31,19 @@ Taps interpolated(const AxisMap& axis, int64_t place) {
   const auto left = static_cast<int64_t>(std::floor(centre));
   Taps taps;
   for (int64_t source = left + 1 - reach; source <= left + reach; ++source) {
-    const double weight =
-        reach == 2 ? cubic_weight(centre - source) : 1 - std::abs(centre - source);
+    const double weight = reach == 2 ? cubic_weight(centre - source, pytorchs_cubic_a)
+                                     : 1 - std::abs(centre - source);
     if (weight != 0)
       taps.push_back({static_cast<int>(std::clamp<int64_t>(source, 0, axis.in - 1)), weight});
+  }
+  return taps;
+}
+
+Taps listed(const AxisMap& axis, int64_t place) {
+  const int64_t count = std::ssize(axis.sources) / axis.out;
+  Taps taps;
+  for (int64_t i = place * count; i < (place + 1) * count; ++i) {
+    if (axis.weights[i] != 0) taps.push_back({static_cast<int>(axis.sources[i]), axis.weights[i]});
   }
   return taps;
 }
@@ -53,6 +57,7 @@ Taps taps_of(const AxisMap& axis, int64_t place) {
     case Kind::reflect: return only(last - std::abs(last - std::abs(shifted)));
     case Kind::replicate: return only(std::clamp<int64_t>(shifted, 0, last));
     case Kind::nearest: return only(nearest_source(axis, place));
+    case Kind::table: return listed(axis, place);
     case Kind::linear:
     case Kind::cubic: break;
   }
@@ -97,21 +102,55 @@ std::string pad_to_onnx(OnnxGraph& onnx, const ResampleSettings& settings, const
                   {{"mode", std::string(kind == Kind::reflect ? "reflect" : "edge")}});
 }
 
-/// By indices, since runtimes round a place on a boundary to either side.
-std::string nearest_to_onnx(OnnxGraph& onnx, const ResampleSettings& settings, std::string x) {
-  for (int64_t index = 2; const AxisMap& axis : settings.axes) {
-    Ints sources(axis.out);
-    for (int64_t place = 0; place < axis.out; ++place) sources[place] = nearest_source(axis, place);
-    x = onnx.add("Gather", {x, onnx.integers(sources)}, {{"axis", index++}});
+/// As a weighted sum of gathered tensors. Nearest neighbours go this way too, since runtimes round
+/// a place on a boundary to either side.
+std::string gathered(OnnxGraph& onnx, const AxisMap& axis, int64_t index, int rank,
+                     const std::string& x) {
+  std::vector<Taps> lists(axis.out);
+  for (int64_t place = 0; place < axis.out; ++place) lists[place] = taps_of(axis, place);
+  std::string sum;
+  for (std::size_t i = 0, most = std::ranges::max(lists, {}, &Taps::size).size(); i < most; ++i) {
+    Ints sources;
+    std::vector<float> weights;
+    for (const Taps& taps : lists) {
+      sources.push_back(i < taps.size() ? taps[i].source : 0);
+      weights.push_back(i < taps.size() ? static_cast<float>(taps[i].weight) : 0);
+    }
+    std::string term = onnx.add("Gather", {x, onnx.integers(sources)}, {{"axis", index}});
+    if (std::ranges::count(weights, 1) < axis.out) {
+      const Shape along = with_batch(axis.out, Shape(rank - 1 - index, 1));
+      term = onnx.add("Mul", {term, onnx.constant(Tensor::from(weights, along))});
+    }
+    sum = i == 0 ? term : onnx.add("Add", {sum, term});
   }
-  return x;
+  return sum;
+}
+
+/// Whether one Resize does all axes.
+bool interpolates_alike(const std::vector<AxisMap>& axes) {
+  const AxisMap& first = axes[0];
+  return (first.kind == Kind::linear || (first.kind == Kind::cubic && axes.size() == 2)) &&
+         std::ranges::all_of(axes, [&](const AxisMap& axis) {
+           return axis.kind == first.kind && axis.scale == first.scale &&
+                  axis.align_corners == first.align_corners;
+         });
 }
 
 OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const auto settings = problem.attrs.get<ResampleSettings>();
   const AxisMap& first = settings.axes[0];
-  if (first.kind < Kind::nearest) return {pad_to_onnx(onnx, settings, in[0])};
-  if (first.kind == Kind::nearest) return {nearest_to_onnx(onnx, settings, in[0])};
+  if (first.kind < Kind::nearest &&
+      std::ranges::count(settings.axes, first.kind, &AxisMap::kind) == std::ssize(settings.axes)) {
+    return {pad_to_onnx(onnx, settings, in[0])};
+  }
+  if (!interpolates_alike(settings.axes)) {
+    std::string x = in[0];
+    for (int64_t index = 2; const AxisMap& axis : settings.axes) {
+      if (!axis.is_identity()) x = gathered(onnx, axis, index, problem.input().rank(), x);
+      ++index;
+    }
+    return {x};
+  }
   const Keys attributes{{"mode", std::string(first.kind == Kind::cubic ? "cubic" : "linear")},
                         {"coordinate_transformation_mode",
                          std::string(first.align_corners ? "align_corners" : "half_pixel")}};
@@ -129,16 +168,7 @@ OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) 
 }
 
 ValueIds add_resample(ModuleBuilder& builder, const ResampleSettings& settings, ValueId x) {
-  double positions = 1;
-  for (const AxisMap& axis : settings.axes) {
-    positions *= static_cast<double>(axis.out);
-    if (std::max(axis.in, axis.out) >= 1 << 24) positions = INFINITY;
-  }
-  if (positions < 1 || positions >= 1 << 30) {
-    fail(ErrorCode::invalid_model,
-         "it would make {} {}; expected 1 to 2^30 positions, and fewer than 2^24 along each axis",
-         to_string(without_batch(builder.type(x).shape)), positions < 1 ? "empty" : "too large");
-  }
+  check_size(settings);
   return builder.add_node(resample_op, settings, {x});
 }
 
@@ -220,6 +250,25 @@ const OpDef resample_op{.name = "resample",
                         .infer = infer,
                         .onnx = to_onnx};
 const OpDef resample_grad_op{"resample_grad", resample};
+
+double cubic_weight(double distance, double a) {
+  const double t = std::abs(distance);
+  return t <= 1 ? ((a + 2) * t - (a + 3)) * t * t + 1 : ((t - 5) * t + 8) * t * a - 4 * a;
+}
+
+void check_size(const ResampleSettings& settings) {
+  double positions = 1;
+  Shape from;
+  for (const AxisMap& axis : settings.axes) {
+    from.push_back(axis.in);
+    positions *= static_cast<double>(axis.out);
+    if (std::max(axis.in, axis.out) >= 1 << 24) positions = INFINITY;
+  }
+  if (positions >= 1 && positions < 1 << 30) return;
+  fail(ErrorCode::invalid_model,
+       "it would make {} {}; expected 1 to 2^30 positions, and fewer than 2^24 along each axis",
+       to_string(from), positions < 1 ? "empty" : "too large");
+}
 
 ValueId add_padding(ModuleBuilder& builder, ValueId x, int64_t before, int64_t after) {
   const int64_t in = builder.type(x).shape[2];

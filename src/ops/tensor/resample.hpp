@@ -10,16 +10,20 @@ class ModuleBuilder;
 
 /// How the places along one spatial axis of a result follow from those of its source.
 struct AxisMap {
-  enum class Kind { constant, reflect, replicate, nearest, linear, cubic };
+  enum class Kind { constant, reflect, replicate, nearest, linear, cubic, table };
 
   Kind kind = Kind::constant;
   int64_t in = 1;
   int64_t out = 1;
   int64_t before = 0;  ///< The first three kinds pad, by so many places at the start.
-  double scale = 0;    ///< The others resize: by this factor, or with 0 by `out` / `in`.
+  double scale = 0;    ///< The next three resize: by this factor, or with 0 by `out` / `in`.
   bool align_corners = false;
+  Ints sources;                 ///< A table has equally many for each place,
+  std::vector<double> weights;  ///< and a weight for each of those.
+
+  bool is_identity() const { return kind == Kind::constant && in == out && before == 0; }
 };
-CONVOLT_ATTRIBUTE(AxisMap, kind, in, out, before, scale, align_corners)
+CONVOLT_ATTRIBUTE(AxisMap, kind, in, out, before, scale, align_corners, sources, weights)
 
 struct ResampleSettings {
   std::vector<AxisMap> axes;
@@ -27,11 +31,18 @@ struct ResampleSettings {
 };
 CONVOLT_ATTRIBUTE(ResampleSettings, axes, filling)
 
-/// (x) -> y, in which each position is a weighted sum of a few of x: padding and resizing.
+/// (x) -> y, in which each position is a weighted sum of a few of x: padding, resizing
+/// and picking by indices.
 extern const OpDef resample_op;
 
 /// (dy) -> dx
 extern const OpDef resample_grad_op;
+
+/// Keys's cubic convolution.
+double cubic_weight(double distance, double a);
+
+/// Throws `ErrorCode::invalid_model` if the result would be empty, or too large for the kernels.
+void check_size(const ResampleSettings& settings);
 
 /// For a layer's `build`: adds zeros before and after the one spatial axis of `x`.
 ValueId add_padding(ModuleBuilder& builder, ValueId x, int64_t before, int64_t after);

@@ -32,7 +32,7 @@ bool matches(const std::string& pattern, const ParameterPlan& plan) {
 }
 
 bool is_matrix(const ParameterPlan& plan) {
-  return plan.def.type.rank() > 1 && plan.def.role != ParameterRole::shift;
+  return plan.def.type.rank() > 1 && plan.def.role == ParameterRole::weight;
 }
 
 ParameterKind kind_of(const ParameterPlan& plan) {

@@ -18,6 +18,7 @@ Training::Training(Session& session, StepSpec spec, const TableSplitter& splitte
                .learning_rate = recipe.lr,
                .loss_scale = static_cast<float>(scaling ? scaling->initial : 1),
                .accumulate = recipe.accumulate});
+  fix_norms_among([](const ParameterDef& statistic) { return statistic.stored != nullptr; });
 }
 
 StepState Training::state() {
@@ -78,6 +79,14 @@ void Training::fix_norms(const std::function<bool(const std::string&)>& has_stat
     if (!trained.contains(layer) && has_statistics(layer)) fixed.insert(layer);
   }
   if (std::exchange(spec_.fixed_norms, fixed) != fixed) session_.clear();
+}
+
+void Training::fix_norms_among(const std::function<bool(const ParameterDef&)>& is_loaded) {
+  std::set<std::string> loaded = spec_.fixed_norms;
+  for (const ParameterDef& def : spec_.module->parameters) {
+    if (!def.is_trainable() && is_loaded(def)) loaded.insert(def.layer);
+  }
+  fix_norms([&](const std::string& layer) { return loaded.contains(layer); });
 }
 
 void Training::check_schedule() {

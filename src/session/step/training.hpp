@@ -28,6 +28,9 @@ class Training {
   /// Fixes those that `has_statistics` names, as far as their scale and shift are frozen.
   void fix_norms(const std::function<bool(const std::string& layer)>& has_statistics);
 
+  /// The same for the norms that are fixed already, and those with a statistic that `is_loaded`.
+  void fix_norms_among(const std::function<bool(const ParameterDef&)>& is_loaded);
+
   /// Throws unless the recipe's schedule has a rate for the next step of a caller's own loop.
   void check_schedule();
 

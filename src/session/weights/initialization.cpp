@@ -81,6 +81,7 @@ void check_whitening(const Module& module, const ParameterPlan& plan) {
 
 std::optional<Tensor> initial_values(const Module& module, const ParameterPlan& plan,
                                      const Random& random) {
+  if (plan.def.stored) return plan.def.stored();
   const Shape& shape = plan.def.type.shape;
   const auto size = static_cast<double>(plan.def.type.size());
   switch (plan.init) {
@@ -113,7 +114,7 @@ ParameterStore::Initializer initializer_for(const StepSpec& spec) {
 std::vector<std::string> whitened_parameters(const StepSpec& spec) {
   std::vector<std::string> names;
   for (const ParameterPlan& plan : plan_parameters(spec)) {
-    if (plan.init != Initialization::whiten) continue;
+    if (plan.init != Initialization::whiten || plan.def.stored) continue;
     check_whitening(*spec.module, plan);
     names.push_back(plan.def.name);
   }

@@ -11,6 +11,8 @@
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
 #include "formats/safetensors.hpp"
+#include "frontends/onnx/onnx_model.hpp"
+#include "frontends/yaml/model_file.hpp"
 #include "session/network_state.hpp"
 #include "session/weights/weights_match.hpp"
 
@@ -33,6 +35,10 @@ Model following(const Model& own, const fs::path& file, const TensorArchive& arc
                                 : model.set_class_names(own.class_names());
     }
   }
+  if (model.normalization().bgr != own.normalization().bgr) {
+    fail(ErrorCode::invalid_data, "{} was trained with 'data.bgr: {}'; give the model that key too",
+         file.string(), model.normalization().bgr);
+  }
   if (!fresh_head) {
     in_file(file, [&] { check_renaming(provenance_of(model).classes, model.class_names()); });
   }
@@ -49,10 +55,8 @@ void set_parameters(NetworkState& state, const std::map<std::string, Tensor>& te
   }
   state.describe_as(std::move(model));
   for (const auto& [name, values] : tensors) state.training.set_parameter(name, values);
-  const std::set<std::string> fixed = state.training.spec().fixed_norms;
-  state.training.fix_norms([&](const std::string& layer) {
-    return tensors.contains(layer + ".running_mean") || fixed.contains(layer);
-  });
+  state.training.fix_norms_among(
+      [&](const ParameterDef& def) { return tensors.contains(def.name); });
 }
 
 }  // namespace
@@ -65,14 +69,19 @@ Tensor parameter_to_save(Network& network, const std::string& name) {
   return values;
 }
 
-Network Network::load(const fs::path& folder, const Device& device, NetworkOptions options) {
+Network Network::load(const fs::path& path, const Device& device, NetworkOptions options) {
   std::error_code ignored;
-  if (!fs::is_directory(folder, ignored)) {
-    fail(ErrorCode::invalid_data, "{} is not a folder; expected one with {} and {}",
-         folder.string(), run_file::model, run_file::weights);
+  if (OnnxModel::has_extension(path) && !fs::is_directory(path, ignored)) {
+    Model model = Model::load(path);
+    model.expect_weights();
+    return Network(std::move(model), device, std::move(options));
   }
-  Network network(Model::load(folder), device, std::move(options));
-  if (!network.parameters().empty()) network.load_weights(folder / run_file::weights);
+  if (!fs::is_directory(path, ignored)) {
+    fail(ErrorCode::invalid_data, "{} is not a folder; expected one with {} and {}, or FILE.onnx",
+         path.string(), run_file::model, run_file::weights);
+  }
+  Network network(Model::load(path), device, std::move(options));
+  if (!network.parameters().empty()) network.load_weights(path / run_file::weights);
   return network;
 }
 
@@ -124,7 +133,8 @@ void Network::save(const fs::path& folder) {
   fs::create_directories(folder, error);
   if (error) fail(ErrorCode::io, "can't make the folder {}: {}", folder.string(), error.message());
   save_weights(folder / run_file::weights);
-  replace_file(folder / run_file::model, model().to_yaml());
+  ModelFile::store_base(model(), folder);
+  replace_file(folder / run_file::model, ModelFile::stored_text(model()));
 }
 
 }  // namespace convolt

@@ -1,7 +1,10 @@
 #include "train/run/run_folder.hpp"
 
+#include "core/internals.hpp"
 #include "formats/checkpoint_file.hpp"
 #include "formats/file.hpp"
+#include "frontends/onnx/onnx_model.hpp"
+#include "frontends/yaml/model_file.hpp"
 #include "objective/task.hpp"
 #include "session/weights/snapshot.hpp"
 #include "train/run/run_summary.hpp"
@@ -75,7 +78,7 @@ void check_run_folder(const fs::path& folder, bool resume) {
   const bool resumable = has_checkpoint(folder) || holds_false_start(folder);
   if ((resume && resumable) || holds_only_a_divergence(folder)) return;
   for (const char* name :
-       {run_file::model, run_file::weights, run_file::best, run_file::checkpoint,
+       {run_file::model, run_file::base, run_file::weights, run_file::best, run_file::checkpoint,
         run_file::trained_on, run_file::metrics, run_file::result, run_file::report}) {
     if (!holds(folder, name)) continue;
     fail(ErrorCode::invalid_argument,
@@ -96,11 +99,12 @@ fs::path make_run_folder(const fs::path& stem) {
 }
 
 RunFolder::RunFolder(const fs::path& path, const Model& model, const Dataset& data, bool resume)
-    : model_text_(model.to_yaml()),
+    : model_(model),
+      model_text_(ModelFile::stored_text(model)),
       held_out_(data.validation.size() > 0 ? "validation" : "test"),
       identity_(model, data) {
   // Very many class names can pass the limits of a model file, and make the run unreadable.
-  Model::parse(model_text_, path / run_file::model);
+  ModelFile::parse(model_text_, path / run_file::model, Internals::base(model));
 
   check_run_folder(path, resume);
   is_new_ = make_folders(path);
@@ -111,6 +115,7 @@ RunFolder::RunFolder(const fs::path& path, const Model& model, const Dataset& da
   try {
     replace_file(path / run_file::metrics,
                  History(task_of(model).metric_names()).to_csv(held_out_));
+    ModelFile::store_base(model, path);
     replace_file(path / run_file::model, model_text_);
     std::error_code ignored;
     fs::remove(path / run_file::result, ignored);
@@ -132,6 +137,10 @@ std::optional<History> RunFolder::resume(Network& network) {
   const fs::path file = folder / run_file::checkpoint;
   const TensorArchive checkpoint = read_checkpoint(folder);
   refuse_changes(folder, in_file(file, [&] { return identity_.changes_from(checkpoint); }));
+  if (const auto& base = Internals::base(model_);
+      base && holds(folder, run_file::base) && base->copy() != read_file(folder / run_file::base)) {
+    refuse_changes(folder, {"the model's ONNX file has another graph or other weights now"});
+  }
   History history = in_file(
       file, [&] { return History::from(checkpoint, task_of(network.model()).metric_names()); });
   in_file(file, [&] { restore_snapshot(network, checkpoint); });
@@ -221,6 +230,7 @@ void RunFolder::write_from(const fs::path& folder, const TensorArchive& checkpoi
 }
 
 void RunFolder::write_missing_files(const fs::path& folder) const {
+  if (!holds(folder, run_file::base)) ModelFile::store_base(model_, folder);
   if (!holds(folder, run_file::model)) replace_file(folder / run_file::model, model_text_);
   if (!holds(folder, run_file::trained_on)) record_.write(folder);
 }
@@ -228,7 +238,8 @@ void RunFolder::write_missing_files(const fs::path& folder) const {
 void RunFolder::give_up() noexcept {
   std::error_code ignored;
   const fs::path folder = name();
-  for (const char* file : {run_file::model, run_file::trained_on, run_file::metrics}) {
+  for (const char* file :
+       {run_file::model, run_file::base, run_file::trained_on, run_file::metrics}) {
     fs::remove(lock_->handle() / file, ignored);
   }
   lock_.reset();

@@ -63,6 +63,7 @@ class RunFolder {
   void write_missing_files(const std::filesystem::path& folder) const;
   void give_up() noexcept;
 
+  Model model_;
   std::string model_text_;
   const char* held_out_;  ///< The name of the split that is scored after an epoch.
   RunIdentity identity_;

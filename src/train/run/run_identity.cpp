@@ -1,8 +1,10 @@
 #include "train/run/run_identity.hpp"
 
 #include "core/fail.hpp"
+#include "core/internals.hpp"
 #include "formats/stored_array.hpp"
 #include "frontends/yaml/compare.hpp"
+#include "frontends/yaml/model_file.hpp"
 #include "session/weights/snapshot.hpp"
 
 namespace convolt {
@@ -19,7 +21,7 @@ std::string key_of(std::size_t split) { return fmt::format("data/{}", split_name
 
 RunIdentity::RunIdentity(const Model& model, const Dataset& data)
     : model_(model),
-      model_text_(model.to_yaml()),
+      model_text_(ModelFile::stored_text(model)),
       splits_{Fingerprint::of(data.train), Fingerprint::of(data.validation),
               Fingerprint::of(data.test)} {}
 
@@ -54,7 +56,7 @@ std::vector<std::string> RunIdentity::changes_from(const TensorArchive& checkpoi
     }
   }
   const std::string text(bytes_of(tensor_in(checkpoint, "model")));
-  Model before = Model::parse(text, "its model");
+  Model before = ModelFile::parse(text, "its model", Internals::base(model_));
   if (chooses_background(checkpoint)) before.set_background(model_.crop().background);
   for (const std::string& change : list_changes(before, model_)) {
     changes.push_back("the model's " + change);

@@ -1,6 +1,7 @@
 #include "train/run/run_report.hpp"
 
 #include "formats/file.hpp"
+#include "frontends/yaml/model_file.hpp"
 #include "report/html.hpp"
 #include "report/layers.hpp"
 #include "session/network_state.hpp"
@@ -58,10 +59,11 @@ void write_report(const fs::path& folder, Network& network, const Dataset& data,
     fs::remove(file, ignored);  // Or a process that dies now would leave an old one to be trusted.
     write_result(folder, result, network.device());
     const RunSummary run = read_run(folder);
-    std::string body = headline(run, network, data) +
-                       html::section("The network", html::layers(Internals::state(network).module(),
-                                                                 network.model().to_yaml())) +
-                       html::section("Training", html::curves({&run, 1}));
+    std::string body =
+        headline(run, network, data) +
+        html::section("The network", html::layers(Internals::state(network).module(),
+                                                  ModelFile::stored_text(network.model()))) +
+        html::section("Training", html::curves({&run, 1}));
     if (result.test.examples > 0) body += test_results(network, data.test);
     replace_file(file, html::page(fs::canonical(folder, ignored).filename().string(), body));
   } catch (const Error& error) {

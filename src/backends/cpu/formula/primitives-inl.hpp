@@ -87,6 +87,12 @@ inline void run_pass(Primitive primitive, const Pass& pass) {
     case Primitive::rsqrt:
       return map<1>(
           pass, CONVOLT_OF(Vec a) { return splat(1) / hn::Sqrt(a); });
+    case Primitive::sqrt:
+      return map<1>(
+          pass, CONVOLT_OF(Vec a) { return hn::Sqrt(a); });
+    case Primitive::floor:
+      return map<1>(
+          pass, CONVOLT_OF(Vec a) { return hn::Floor(a); });
     case Primitive::tanh:
       return map<1>(
           pass, CONVOLT_OF(Vec a) { return keep_nan(a, hn::Tanh(floats, a)); });

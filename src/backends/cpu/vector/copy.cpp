@@ -41,23 +41,42 @@ Kernel slice(const Problem& problem, Team team) {
   }};
 }
 
+/// One of the two innermost loops of a copy.
+struct Run {
+  int64_t length = 1;
+  Walk::Offsets step;
+};
+
+/// Takes an index apart once for each plane of the walk's last two axes, or for a piece of one.
 template <class Bits>
 Kernel copy_of(const Problem& problem, Team team) {
   const Walk walk =
       Walk::of(problem.input().shape, strides_of(problem.input()), strides_of(problem.output()));
-  const int64_t length = walk.sizes[walk.rank - 1];
-  const Walk::Offsets step = walk.steps[walk.rank - 1];
+  const Run line{walk.sizes[walk.rank - 1], walk.steps[walk.rank - 1]};
+  const Run plane =
+      walk.rank > 1 ? Run{walk.sizes[walk.rank - 2], walk.steps[walk.rank - 2]} : Run{};
+  const auto copy_lines = [=](const Bits* from, Bits* to, int64_t count) {
+    Run inner = line;
+    Run outer{count, plane.step};
+    if (inner.length < 8 && outer.length > inner.length) std::swap(inner, outer);
+    for (int64_t o = 0; o < outer.length; ++o, from += outer.step.source, to += outer.step.target) {
+      if (inner.step.source == 1 && inner.step.target == 1) {
+        std::copy_n(from, inner.length, to);
+        continue;
+      }
+      for (int64_t i = 0; i < inner.length; ++i)
+        to[i * inner.step.target] = from[i * inner.step.source];
+    }
+  };
   return {[=](const Launch& launch) {
-    team.for_elements(2 * walk.size).share(walk.size / length, [&](Share lines) {
-      for (int64_t line = lines.begin; line < lines.end; ++line) {
-        const Walk::Offsets start = walk.at(line * length);
-        const Bits* from = launch.input<Bits>() + start.source;
-        Bits* to = launch.output<Bits>() + start.target;
-        if (step.source == 1 && step.target == 1) {
-          std::copy_n(from, length, to);
-        } else {
-          for (int64_t i = 0; i < length; ++i) to[i * step.target] = from[i * step.source];
-        }
+    team.for_elements(2 * walk.size).share(walk.size / line.length, [&](Share lines) {
+      constexpr int64_t most_lines =
+          256;  // They stay in the cache while it passes over them again.
+      for (int64_t first = lines.begin, count = 0; first < lines.end; first += count) {
+        count = std::min({lines.end - first, plane.length - first % plane.length, most_lines});
+        const Walk::Offsets start = walk.at(first * line.length);
+        copy_lines(launch.input<Bits>() + start.source, launch.output<Bits>() + start.target,
+                   count);
       }
     });
   }};

@@ -155,7 +155,9 @@ class Writer {
       case Primitive::exp:
       case Primitive::expm1:
       case Primitive::log:
+      case Primitive::sqrt:
       case Primitive::rsqrt:
+      case Primitive::floor:
       case Primitive::tanh:
       case Primitive::sigmoid:
       case Primitive::softplus:

@@ -1,0 +1,90 @@
+#include "frontends/onnx/onnx_model.hpp"
+
+#include <nlohmann/json.hpp>
+
+#include "formats/bytes.hpp"
+#include "formats/file.hpp"
+#include "formats/limits.hpp"
+#include "passes/replace_head.hpp"
+
+namespace convolt {
+namespace {
+
+/// Gentle enough for a network whose batch norms have been folded away.
+Recipe fine_tuning_recipe() {
+  Recipe recipe;
+  recipe.batch = 32;
+  recipe.optimizer = Optimizer::adamw;
+  recipe.lr = 2e-4;
+  recipe.schedule = Schedule::cosine;
+  recipe.warmup = 0.1;
+  return recipe;
+}
+
+/// Other programs may mean anything by the same keys.
+void read_own_metadata(const onnx::ModelProto& proto, OnnxModel::Defaults& defaults) try {
+  if (proto.producer != "Convolt") return;
+  const auto json_at = [&](const char* key) {
+    return nlohmann::json::parse(proto.metadata.at(key));
+  };
+  if (proto.metadata.contains("classes")) json_at("classes").get_to(defaults.class_names);
+  if (proto.metadata.contains("crop")) json_at("crop").get_to(defaults.fit.crop);
+  const bool takes_images = proto.metadata.contains("preprocessing");
+  if (takes_images) json_at("preprocessing").at("background").get_to(defaults.fit.background);
+  const auto& nodes = proto.graph.nodes;
+  if (takes_images || (!nodes.empty() && nodes[0].name.starts_with("/normalization/")))
+    defaults.normalization = {{0}, {1}};  // The graph does the rest.
+} catch (const nlohmann::json::exception& error) {
+  reject("its metadata is damaged: {}", printable(error.what()));
+}
+
+/// 0 unless the graph declares a lone row of scores for each example.
+int declared_classes(const onnx::GraphProto& graph) {
+  const Shape shape = graph.outputs[0].shape.value_or(Shape());
+  const bool has_scores = graph.outputs.size() == 1 && shape.size() == 2;
+  return has_scores && shape[1] > 1 && shape[1] <= limits::classes ? static_cast<int>(shape[1]) : 0;
+}
+
+void fit_head(Module& module, const OnnxModel::Choices& choices) {
+  const Port& output = module.outputs[0];
+  if (module.outputs.size() > 1 || !output.form.value().has_batch) return;
+  const int64_t own = module.shape(output.value)[0];
+  const int64_t classes = choices.classes > 0 ? choices.classes : own;
+  if (classes != own || choices.resets_head) replace_head(module, classes);
+}
+
+}  // namespace
+
+bool OnnxModel::has_extension(const std::filesystem::path& file) {
+  return lower_case(file.extension().native()) == ".onnx";
+}
+
+OnnxModel::OnnxModel(const std::filesystem::path& file) : OnnxModel(onnx::load(file), file) {}
+
+OnnxModel::OnnxModel(onnx::ModelProto proto, std::filesystem::path file)
+    : file_(std::move(file)), proto_(std::move(proto)) {
+  in_file(file_, [&] {
+    defaults_ = {.input = onnx::example_of_first_input(graph()),
+                 .classes = declared_classes(graph()),
+                 .recipe = fine_tuning_recipe()};
+    read_own_metadata(proto_, defaults_);
+  });
+  proto_.metadata.clear();
+}
+
+std::shared_ptr<const onnx::Imported> OnnxModel::imported(const Choices& choices) const {
+  const std::lock_guard lock(mutex_);
+  if (last_ != nullptr && choices == last_choices_) return last_;
+  last_ = in_file(file_, [&] {
+    onnx::Imported made = onnx::import_graph(proto_, choices.sizes, printable(file_.native()));
+    fit_head(made.module, choices);
+    for (Port& input : made.module.inputs) input.colours = choices.colours;
+    return std::make_shared<const onnx::Imported>(std::move(made));
+  });
+  last_choices_ = choices;
+  return last_;
+}
+
+std::string OnnxModel::copy() const { return onnx::serialize(proto_); }
+
+}  // namespace convolt
