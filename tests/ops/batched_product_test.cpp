@@ -22,8 +22,8 @@ TEST_P(BatchedProducts, MatchTheReferenceWithEitherFactorTransposed) {
     const Problem problem{
         &batched_product_op,
         settings,
-        {matrices(37, 16, settings.transposed_a), matrices(16, 21, settings.transposed_b)},
-        {matrices(37, 21, false)}};
+        {matrices(77, 19, settings.transposed_a), matrices(19, 70, settings.transposed_b)},
+        {matrices(77, 70, false)}};
     HostOperands operands{
         .outputs = {Tensor(problem.output().shape, dtype, Layout::channels_last)}};
     for (const TensorType& type : problem.inputs) {
@@ -34,7 +34,7 @@ TEST_P(BatchedProducts, MatchTheReferenceWithEitherFactorTransposed) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(On, BatchedProducts, testing::Values("ref", "cuda"), by_device);
+INSTANTIATE_TEST_SUITE_P(On, BatchedProducts, testing::Values("ref", "cpu", "cuda"), by_device);
 
 }  // namespace
 }  // namespace convolt::test

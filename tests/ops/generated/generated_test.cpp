@@ -133,7 +133,7 @@ class Emulator : public HostBackend {
 constexpr std::array dtypes{DType::f16, DType::f32, DType::bf16, DType::f64, DType::f16};
 
 TEST(GeneratedKernels, MatchTheReferenceOnTheHost) {
-  const int count = std::getenv("SEEDS") ? atoi(std::getenv("SEEDS")) : 40;
+  constexpr int count = 40;
   for (const int multiprocessors : {1, 132}) {
     const auto emulator = std::make_shared<Emulator>(multiprocessors);
     Executor executor(emulator);
