@@ -32,7 +32,6 @@ def open_peer(file: Path, threads: int) -> Callable[[], object]:
     """Returns what predicts one example."""
     settings = onnxruntime.SessionOptions()
     settings.intra_op_num_threads = threads
-    settings.add_session_config_entry("session.force_spinning_stop", "1")  # Between predictions.
     session = onnxruntime.InferenceSession(file, settings)
     port = session.get_inputs()[0]
     x = np.random.default_rng(0).standard_normal([1, *port.shape[1:]], np.float32)

@@ -108,7 +108,7 @@ def profile(
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     if finished.returncode != 0:
         sys.exit(f"{case} failed:\n{finished.stderr}")
-    for kernel in json.loads(finished.stdout)["kernels"]:
+    for kernel in json.loads(finished.stdout)["profile"]:
         megabytes = kernel["bytes"] / 2**20
         if megabytes < options.megabytes:
             continue

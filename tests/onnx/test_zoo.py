@@ -69,8 +69,9 @@ class Zoo(unittest.TestCase):
                 vit = self.kernels(f"vit.{exporter}.onnx")
                 self.assertEqual((vit["attention"], vit["linear+bias+gelu"]), (2, 2), vit)
                 self.assertEqual(self.kernels(f"torchvision_vit.{exporter}.onnx")["attention"], 1)
-                convnext = self.kernels(f"convnext.{exporter}.onnx")
-                self.assertEqual((convnext["copy"], convnext["convert"]), (0, 1), convnext)
+                for name in ("convnext", "efficientnet"):  # With layer norms, and with group norms.
+                    found = self.kernels(f"{name}.{exporter}.onnx")
+                    self.assertEqual((found["copy"], found["convert"]), (0, 1), found)
 
 
 if __name__ == "__main__":

@@ -109,7 +109,7 @@ class Export(unittest.TestCase):
         self.assertGreaterEqual(len(files), 12)
         for file in files:
             with self.subTest(file.stem):
-                gain = {"cifar10-fast": 2, "efficientnet": 1.4}.get(file.stem, 1)  # Or it fades.
+                gain = {"cifar10-fast": 2, "efficientnet": 1.3}.get(file.stem, 1)  # Or it fades.
                 network = random_network(Handle("model_load", file), gain)
                 call("network_export_onnx", network, self.file)
                 self.check_file(network, pixels=True)

@@ -13,7 +13,8 @@ namespace {
 Model transformer(int blocks, int seed) {
   return Model::parse(fmt::format(R"(
 input: [4, 3]
-blocks: {{block: {{layers: [attention: {{name: attn, heads: 2}}, layer_scale: {{name: gamma}}]}}}}
+blocks: {{block: {{layers: [attention: {{name: attn, heads: 2}},
+                          layer_scale: {{name: gamma, factor: 0.5}}]}}}}
 layers: [class_token: {{name: state}}, block: {{name: blocks, repeat: {}}}, first_token,
          linear: {{name: head, features: 2}}]
 train: {{seed: {}}})",

@@ -12,6 +12,9 @@
 #include "backends/cuda/generated/nvrtc.hpp"
 #include "backends/cuda/generated/source.hpp"
 #include "core/half.hpp"
+#include "core/sampling.hpp"
+#include "ops/formula/formula.hpp"
+#include "ops/formula/reshaping.hpp"
 #include "ops/random_formula.hpp"
 #include "runtime/host_backend.hpp"
 #include "support/files.hpp"
@@ -141,6 +144,13 @@ TEST(GeneratedKernels, MatchTheReferenceOnTheHost) {
       RandomFormula formula(seed, dtypes[seed % dtypes.size()]);
       check_kernels(executor, formula.problem, {}, formula.operands, NonFinite::same);
     }
+    // A sum of so many rows is split between blocks.
+    const TensorType rows{DType::f32, {3, 8, 40, 30}};
+    const HostOperands operands{
+        {uniform(rows.shape, 1, 2, Random(0, RandomUse::filler)).to(rows.dtype, rows.layout)},
+        {Tensor({8})}};
+    check_kernels(executor, {&formula_op, repetition(), {rows}, {rows.with(Shape{8})}}, {},
+                  operands, NonFinite::same);
     EXPECT_GT(emulator->split_sums, 0);
   }
 }

@@ -50,6 +50,19 @@ bool suits_bands(const Product& product) {
          window.width.stride <= 2;
 }
 
+/// Whether most taps fall into the padding, of a map whose lines are long enough for a product.
+bool suits_taps(const Product& product) {
+  const Window& window = product.conv.window;
+  if (product.pass != Pass::forward || product.pools() || window.rank > 2) return false;
+  double share = 1;
+  for (const WindowAxis& axis : window.axes()) {
+    int64_t reached = 0;
+    for (int64_t tap = 0; tap < axis.kernel; ++tap) reached += outputs_reached(axis, tap).size();
+    share *= static_cast<double>(reached) / static_cast<double>(axis.kernel * axis.out);
+  }
+  return share < 0.6 && window.width.out >= 6 && product.channels() >= 16;
+}
+
 /// A guess at the time, in multiplications, for Winograd's tiles or with a `tile` of 0 for none.
 double cost_of(const Product& product, int tile) {
   const Window& window = product.conv.window;
@@ -95,6 +108,7 @@ Candidates own_candidates(const Product& product, bool winograd, bool all) {
     return found;
   }
   if (is_linear(product.problem) && product.batch() <= 4) offer("thin", thin_linear);
+  if (suits_taps(product)) offer("taps", tap_conv);
   if (suits_narrow(product)) offer("narrow", narrow_conv);
   for (const int tile :
        winograd&& suits_winograd(product) ? likely_tiles(product, all) : std::vector{0}) {

@@ -33,6 +33,12 @@ struct Product {
 /// Multiplies patches of the input by the weights. Not for groups.
 Kernel gemm_conv(const Product& product);
 
+/// A forward pass without groups or pooling, along up to two axes.
+Kernel tap_conv(const Product& product);
+
+/// The outputs whose window has this tap on a pixel, not in the padding.
+Share outputs_reached(const WindowAxis& axis, int64_t tap);
+
 /// For the forward pass or the weight gradient on images of few channels, without dilation or
 /// groups.
 Kernel narrow_conv(const Product& product);

@@ -119,6 +119,9 @@ Operand reshaped(Assembler& assembler, const Operand& x, const Shape& shape) {
     for (std::size_t i = 0; i < from.size(); ++i) names[from[i]] = to[i];
     return renamed(x, names, shape);
   }
+  if (x.order == from && assembler.type(x.value).shape == shape)
+    return Operand::computed(x.value, shape, Placement::plain(static_cast<int>(shape.size())),
+                             x.kind);
   Placement in_rows{{{}}};
   for (const int64_t axis : from) in_rows.groups.push_back({axis});
   return {shape, x.kind, x.order == from ? x.value : assembler.place(x, in_rows), to,
