@@ -90,7 +90,8 @@ class Command {
 
   /// MODEL, where to run it, and changes to it.
   void model() {
-    option("MODEL", "", arguments_.model, "A model file, a run folder, or a shipped model's name")
+    option("MODEL", "", arguments_.model,
+           "A model file, a run folder, FILE.onnx, or a shipped model's name")
         ->required();
     settings();
   }
@@ -231,7 +232,7 @@ void add_train(CLI::App& app, Arguments& arguments) {
   command.short_form("lr", "RATE", "The learning rate");
   command
       .option("MODEL", "", arguments.models,
-              "Model files, run folders or shipped models' names; several are compared")
+              "Model files, run folders, ONNX files or shipped models' names; several are compared")
       ->required()
       ->take_all();
   command.settings();
@@ -354,7 +355,8 @@ void add_export(CLI::App& app, Arguments& arguments) {
   convolt export runs/small-1 --onnx small.onnx
   convolt export resnet18 --weights resnet18.safetensors --onnx resnet18.onnx)");
   command
-      .option("MODEL", "", arguments.model, "A model file, a run folder, or a shipped model's name")
+      .option("MODEL", "", arguments.model,
+              "A model file, a run folder, FILE.onnx, or a shipped model's name")
       ->required();
   command.option("--onnx", "FILE", arguments.output, "The file to write")->required();
   command.weights("A safetensors file; by default a run folder's own");

@@ -277,7 +277,7 @@ convolt_status convolt_sharded_scatter_add(convolt_sharded* sharded, const int64
 
 /* Models: model.hpp, image.hpp */
 
-/* A model file, a run folder, or a shipped model's name. */
+/* A model file, a run folder, FILE.onnx, or a shipped model's name. */
 convolt_status convolt_model_load(const char* path, convolt_model** model);
 convolt_status convolt_model_parse(const char* text, convolt_model** model);
 

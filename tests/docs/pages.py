@@ -85,6 +85,9 @@ def readers_folder() -> Iterator[Path]:
         for name in "cat.jpg", "photo.jpg", "new-photo.jpg":
             write_image(Path(name), 20)
         output_of(COMMAND, "train", "small", "--data=photos", "--epochs=1", "--tune=off")
+        output_of(COMMAND, "export", "runs/small-1", "--onnx=net.onnx")
+        output_of(COMMAND, "vectors", "relu", "--shape=2x3x32x32", "--out=arrays")
+        Path("arrays/x.npy").rename("images.npy")
         yield Path(folder)
 
 

@@ -150,6 +150,8 @@ class Pages(unittest.TestCase):
         self.assertGreaterEqual(len(texts), 10)
         resnet = (ROOT / "models/resnet18.yaml").read_text().split("\ntrain:")[0] + "\n"
         for text in texts:
+            if "\nbase:" in text:  # Its page's commands train it.
+                continue
             if text.startswith("groups:"):
                 text = "train:\n" + re.sub(r"(?m)^", "  ", text)
             model = Handle("model_parse", resnet + text if text.startswith("train:") else text)
@@ -187,6 +189,15 @@ class Pages(unittest.TestCase):
                 r"`((?:bench|examples|models|scripts|src|tests)/[\w./-]*)", text
             ):
                 self.assertTrue((ROOT / path).exists(), f"{page}: {path}")
+
+    def test_the_onnx_operators_are_those_that_have_a_rule(self) -> None:
+        rules = "".join(map(Path.read_text, (ROOT / "src/frontends/onnx/import/rules").iterdir()))
+        tables = "".join(re.findall(r"(?s)const Rules rules\{.*?\}\};\n\n", rules))
+        page = (ROOT / "docs/reference/onnx.md").read_text()
+        table = page.split("### Operators")[1].split("\n\n")[2]
+        self.assertEqual(
+            set(re.findall(r"`(\w+)`", table)), set(re.findall(r'\{"([A-Z]\w*)",', tables))
+        )
 
     def test_every_flag_is_documented(self) -> None:
         manual = "".join(page.read_text() for page in PAGES)

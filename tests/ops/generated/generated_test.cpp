@@ -146,7 +146,7 @@ TEST(GeneratedKernels, MatchTheReferenceOnTheHost) {
     }
     // A sum of so many rows is split between blocks.
     const TensorType rows{DType::f32, {3, 8, 40, 30}};
-    const HostOperands operands{
+    HostOperands operands{
         {uniform(rows.shape, 1, 2, Random(0, RandomUse::filler)).to(rows.dtype, rows.layout)},
         {Tensor({8})}};
     check_kernels(executor, {&formula_op, repetition(), {rows}, {rows.with(Shape{8})}}, {},
