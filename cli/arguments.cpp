@@ -56,7 +56,9 @@ class Command {
     return app_.add_option(name, value, help)->type_name(form)->check(refuse_empty);
   }
 
-  void flag(const char* name, bool& value, const char* help) { app_.add_flag(name, value, help); }
+  CLI::Option* flag(const char* name, bool& value, const char* help) {
+    return app_.add_flag(name, value, help);
+  }
 
   CLI::Option* choice(const char* name, std::string& value, const std::vector<std::string>& choices,
                       const char* help) {
@@ -91,7 +93,7 @@ class Command {
   /// MODEL, where to run it, and changes to it.
   void model() {
     option("MODEL", "", arguments_.model,
-           "A model file, a run folder, FILE.onnx, or a shipped model's name")
+           "A model file, a run folder, FILE.onnx, hf:OWNER/NAME, or a shipped model's name")
         ->required();
     settings();
   }
@@ -202,7 +204,7 @@ void add_train(CLI::App& app, Arguments& arguments) {
   convolt train small --data photos --epochs 30 --set train.augment.shift=4
   convolt train lenet small --data photos
   convolt train small --data photos --out runs/long --resume
-  convolt train resnet18 --data photos --weights resnet18.safetensors --fresh-head
+  convolt train hf:timm/efficientnet_b0.ra_in1k --data photos
   convolt train runs/small-1 --data more-photos --lr 0.005 --out runs/tuned)");
   command.data();
   command.option("--out", "DIR", arguments.out, "The run folder; by default runs/MODEL-N");
@@ -232,7 +234,8 @@ void add_train(CLI::App& app, Arguments& arguments) {
   command.short_form("lr", "RATE", "The learning rate");
   command
       .option("MODEL", "", arguments.models,
-              "Model files, run folders, ONNX files or shipped models' names; several are compared")
+              "Model files, run folders, ONNX files, hf:OWNER/NAME or shipped models' names; "
+              "several are compared")
       ->required()
       ->take_all();
   command.settings();
@@ -242,11 +245,11 @@ void add_eval(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_eval, "eval", "Score a model on the test split", R"(
   convolt eval runs/small-1 --data photos
   convolt eval runs/small-1 --data photos --show 10
-  convolt eval runs/small-1 --weights runs/small-1/best.safetensors --data photos --json)");
+  convolt eval runs/small-1 --weights best --data photos --json)");
   command.data();
   command.option("--show", "N", arguments.show, "Also classify N examples from across the split")
       ->check(at_least(0, "a whole number of at least 0"));
-  command.weights("A safetensors file; by default a run folder's own");
+  command.weights("A safetensors file, or best; by default a run folder's latest");
   command.classes();
   command.model();
 }
@@ -254,9 +257,11 @@ void add_eval(CLI::App& app, Arguments& arguments) {
 void add_predict(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_predict, "predict", "Classify images or arrays", R"(
   convolt predict runs/small-1 cat.jpg holiday/
+  convolt predict hf:timm/resnet18.a1_in1k cat.jpg
   convolt predict runs/small-1 batch.npy --output logits.npy
+  convolt predict runs/small-1 photos/ --embed --output embeddings.npy
   convolt predict runs/resnet18-1 photos/ --layer layer4 --output features.npy)");
-  command.weights("A safetensors file; by default a run folder's own");
+  command.weights("A safetensors file, or best; by default a run folder's latest");
   command.classes();
   command.skip_unreadable();
   command.floats();
@@ -265,8 +270,13 @@ void add_predict(CLI::App& app, Arguments& arguments) {
       ->capture_default_str();
   CLI::Option* output = command.option("--output", "FILE.npy", arguments.output,
                                        "Save the last layer's values, a row for each input");
-  command.option("--layer", "NAME", arguments.layer, "Save this layer's or block's values instead")
-      ->needs(output);
+  CLI::Option* layer =
+      command
+          .option("--layer", "NAME", arguments.layer, "Save this layer's or block's values instead")
+          ->needs(output);
+  command.flag("--embed", arguments.embed, "Save the features that the head reads instead")
+      ->needs(output)
+      ->excludes(layer);
   command.model();
   command.option("INPUT", "", arguments.inputs, "Images, folders of images and .npy batches")
       ->required()
@@ -279,7 +289,7 @@ void add_run(CLI::App& app, Arguments& arguments) {
   convolt run pair.yaml left=a.npy right=b.npy --weights pair.safetensors --out results)");
   command.option("--out", "DIR", arguments.out, "The folder that gets a .npy file for each output")
       ->required();
-  command.weights("A safetensors file; by default a run folder's own");
+  command.weights("A safetensors file, or best; by default a run folder's latest");
   command.model();
   command
       .option("INPUT", "", arguments.inputs,
@@ -356,10 +366,12 @@ void add_export(CLI::App& app, Arguments& arguments) {
   convolt export resnet18 --weights resnet18.safetensors --onnx resnet18.onnx)");
   command
       .option("MODEL", "", arguments.model,
-              "A model file, a run folder, FILE.onnx, or a shipped model's name")
+              "A model file, a run folder, FILE.onnx, hf:OWNER/NAME, or a shipped model's name")
       ->required();
   command.option("--onnx", "FILE", arguments.output, "The file to write")->required();
-  command.weights("A safetensors file; by default a run folder's own");
+  command.option("--layer", "NAME", arguments.layer,
+                 "Make this layer's or block's values the output");
+  command.weights("A safetensors file, or best; by default a run folder's latest");
   command.classes();
   command.assignments();
 }

@@ -46,6 +46,7 @@ struct Arguments {
   std::vector<std::string> inputs;
   std::string output;
   std::string layer;
+  bool embed = false;
   int top = 3;
 
   std::vector<std::string> runs;

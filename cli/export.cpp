@@ -12,8 +12,8 @@ void run_export(const Arguments& arguments) {
   check_output(arguments.output, ".onnx", {arguments.model, weights_file(arguments)});
   // Nothing runs, so no GPU need be opened.
   Network network(load_trained_model(arguments), Device("ref"));
-  load_trained_weights(arguments, network);
-  export_onnx(network, arguments.output);
+  load_trained_weights(arguments, network, arguments.layer);
+  export_onnx(network, arguments.output, arguments.layer);
 
   const Model& model = network.model();
   const bool normalizes = !model.normalization().mean.empty() || !model.normalization().std.empty();

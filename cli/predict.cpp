@@ -52,7 +52,8 @@ void run_predict(const Arguments& arguments) {
   PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();
   if (model.input().empty()) model.set_input(inputs.first_shape());
-  const bool prints = arguments.layer.empty() && is_classifier(model);
+  const std::string layer = arguments.embed ? embedding_layer(model) : arguments.layer;
+  const bool prints = layer.empty() && is_classifier(model);
   if (!prints && !saves) {
     throw Error(ErrorCode::invalid_argument,
                 arguments.model + " ends in a feature map, not in classes; add --output FILE.npy");
@@ -62,14 +63,14 @@ void run_predict(const Arguments& arguments) {
   const ProgressCallback on_progress = bar.counter("predicting");
   Network network =
       make_network(arguments, model, Device(arguments.device, arguments.cpu), bar, Tuning::off);
-  load_trained_weights(arguments, network);
+  load_trained_weights(arguments, network, layer);
 
   Predictions predictions;
   std::vector<float> values;
   const std::int64_t batch_size = batch_to_infer(arguments, model);
   while (inputs.files_done() < inputs.files()) {
     PredictInputs::Batch batch = inputs.next(model, batch_size);
-    const Tensor outputs = network.predict(batch.inputs, arguments.layer);
+    const Tensor outputs = network.predict(batch.inputs, layer);
     if (saves) values.insert(values.end(), outputs.values().begin(), outputs.values().end());
     if (prints) fill_in(batch.rows, model, outputs, arguments.top);
     predictions.rows.insert(predictions.rows.end(), batch.rows.begin(), batch.rows.end());
@@ -77,6 +78,8 @@ void run_predict(const Arguments& arguments) {
     on_progress(inputs.files_done(), inputs.files());
   }
   predictions.shape[0] = std::ssize(predictions.rows);
+  if (arguments.embed)
+    predictions.shape = {predictions.shape[0], std::ssize(values) / predictions.shape[0]};
 
   if (saves) {
     save_npy(arguments.output, Tensor::view(values.data(), predictions.shape));

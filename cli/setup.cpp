@@ -43,7 +43,8 @@ std::vector<TableShard> table_shards(const Arguments& arguments, const Device& o
 }  // namespace
 
 Model load_model(const Arguments& arguments) {
-  return Model::load(arguments.model).set(all_assignments(arguments));
+  ProgressBar bar;
+  return Model::load(arguments.model, bar.counter("downloading")).set(all_assignments(arguments));
 }
 
 Model following(Model model, const fs::path& file, WeightsUse use, const Arguments& arguments) {
@@ -111,21 +112,21 @@ Network make_network(const Arguments& arguments, Model model, const Device& devi
 }
 
 fs::path weights_file(const Arguments& arguments) {
-  const fs::path source = arguments.weights.empty() ? arguments.model : arguments.weights;
   std::error_code ignored;
-  return fs::is_directory(source, ignored) ? source / run_file::weights
-                                           : fs::path(arguments.weights);
+  const bool is_run = fs::exists(fs::path(arguments.model) / run_file::model, ignored);
+  if (arguments.weights.empty()) return is_run ? fs::path(arguments.model) / run_file::weights : "";
+  if (arguments.weights == "best" && is_run) return fs::path(arguments.model) / run_file::best;
+  const fs::path source = arguments.weights;
+  if (!fs::is_directory(source, ignored)) return source;
+  const bool is_published = !fs::exists(source / run_file::weights, ignored) &&
+                            fs::exists(source / "model.safetensors", ignored);
+  return source / (is_published ? "model.safetensors" : run_file::weights);
 }
 
-void load_trained_weights(const Arguments& arguments, Network& network) {
+void load_trained_weights(const Arguments& arguments, Network& network, std::string_view layer) {
   const fs::path file = weights_file(arguments);
-  if (file.empty() && network.model().is_imported()) return network.model().expect_weights();
-  if (arguments.weights.empty() && network.parameters().empty()) return;
-  if (file.empty()) {
-    throw Error(ErrorCode::invalid_argument,
-                arguments.model + " holds no weights; give a run folder, or add --weights FILE");
-  }
-  network.load_weights(file);
+  if (file.empty()) return network.model().expect_weights(layer);
+  if (!arguments.weights.empty() || !network.parameters().empty()) network.load_weights(file);
 }
 
 std::string describe(const Evaluation& score, std::string_view split) {

@@ -46,11 +46,14 @@ inline bool has_several_ports(const Network& network) {
   return network.inputs().size() > 1 || network.outputs().size() > 1;
 }
 
-/// --weights, or else those of MODEL if that is a run folder. Empty if there are none.
+/// --weights, in which `best` stands for a run's best epoch; or else those of MODEL if that is a
+/// run folder. Empty if there are none.
 std::filesystem::path weights_file(const Arguments& arguments);
 
-/// Loads the weights that scoring and predicting can't do without, unless there are no parameters.
-void load_trained_weights(const Arguments& arguments, Network& network);
+/// Loads the weights that scoring and predicting can't do without, unless the model has brought
+/// them: all, or those that lead to `layer`.
+void load_trained_weights(const Arguments& arguments, Network& network,
+                          std::string_view layer = {});
 
 /// "test loss 0.3125, accuracy 90.00%"
 std::string describe(const Evaluation& score, std::string_view split);

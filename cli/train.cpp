@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include <array>
 #include <csignal>
 
 #include "advice.hpp"
@@ -71,6 +72,8 @@ bool has_other_classes(const fs::path& file, const Model& model) {
 void load_starting_weights(const TrainingJob& job, const Dataset& data, Network& network) {
   const Arguments& arguments = job.arguments;
   const fs::path file = weights_file(arguments);
+  if (file.empty() && network.model().has_weights())
+    note_names("these layers start untrained:", network.model().untrained_layers());
   if (file.empty()) return;
   const bool fresh_head = arguments.fresh_head || has_other_classes(file, network.model());
   const bool are_floats = data.train.inputs.dtype() == DType::f32;
@@ -101,6 +104,24 @@ std::string describe_classes(const std::vector<std::string>& classes) {
   return classes.size() > most ? text + ", ..." : text;
 }
 
+/// A model that brings its weights also brings a recipe that no file of the user's shows.
+std::string describe_recipe(const Recipe& recipe) {
+  constexpr std::array optimizers{"sgd", "adamw", "muon"};
+  constexpr std::array schedules{"constant", "linear", "cosine", "step"};
+  std::string text =
+      fmt::format("recipe: {} of {} at batch {}, learning rate {} ({}",
+                  counted(recipe.epochs, "epoch", "epochs"),
+                  optimizers.at(static_cast<std::size_t>(recipe.optimizer)), recipe.batch,
+                  recipe.lr, schedules.at(static_cast<std::size_t>(recipe.schedule)));
+  text += recipe.warmup > 0 ? fmt::format(", with {:.3g}% warm-up)", 100 * recipe.warmup) : ")";
+  if (recipe.label_smoothing > 0)
+    text += fmt::format(", label smoothing {}", recipe.label_smoothing);
+  if (recipe.augment.flip) text += ", flips";
+  if (recipe.augment.shift > 0) text += fmt::format(", shifts of {} pixels", recipe.augment.shift);
+  if (recipe.augment.resized_crop) text += ", random crops";
+  return text + "; the run's model.yaml has all of it";
+}
+
 void introduce(const Network& network, const Dataset& data) {
   const std::int64_t validation = data.validation.size();
   tell(fmt::format(
@@ -108,6 +129,7 @@ void introduce(const Network& network, const Dataset& data) {
       validation > 0 ? with_commas(validation) + " validation, " : "",
       with_commas(data.test.size()), to_string(network.model().input()),
       data.train.has_targets() ? "with targets" : "in " + describe_classes(data.classes)));
+  if (network.model().has_weights()) tell(describe_recipe(network.model().recipe()));
   tell(fmt::format("{}: {}", network.device().name(), network.device().info().description));
 }
 
@@ -161,6 +183,8 @@ void print(const TrainingResult& result, const Dataset& data) {
   if (result.best && result.best->status.steps != status.steps) {
     fmt::print("best.safetensors is epoch {}: {} (selected on that score)\n", result.best->epoch,
                describe(result.best->held_out, split));
+    if (result.best->held_out.accuracy > result.epochs.back().held_out.accuracy + 0.01)
+      fmt::print("that is over a point better than the last epoch; add --weights best to use it\n");
   }
   if (status.skipped_steps > 0) {
     fmt::print("{} skipped for an overflow; the loss scale ended at {}\n",

@@ -48,7 +48,7 @@ void check(const TrainingJob& job) {
   if (!job.folder.empty()) check_run_folder(job.folder, job.arguments.resume);
   const Arguments& arguments = job.arguments;
   const bool needs_file =
-      arguments.partial_weights || (arguments.fresh_head && !model.is_imported());
+      arguments.partial_weights || (arguments.fresh_head && !model.has_weights());
   if (needs_file && weights_file(arguments).empty()) {
     throw Error(ErrorCode::invalid_argument,
                 std::string(arguments.partial_weights ? "--partial-weights" : "--fresh-head") +
@@ -60,7 +60,7 @@ bool converts_alike(const Model& first, const Model& second) {
   const DataOptions a = data_options(first);
   const DataOptions b = data_options(second);
   return a.input == b.input && a.crop.crop == b.crop.crop &&
-         a.crop.background == b.crop.background &&
+         a.crop.background == b.crop.background && a.crop.interpolation == b.crop.interpolation &&
          a.crop.lacks_background == b.crop.lacks_background && a.seed == b.seed &&
          a.targets == b.targets;
 }

@@ -79,6 +79,8 @@ install_dependencies() {
   # Without one of these, files of its format are refused.
   try_packages libgif-dev libheif-dev libtiff-dev libwebp-dev
   try_heif_plugins libde265 aomdec
+  # Without this, models on the Hugging Face hub can't be downloaded. Any of its variants will do.
+  [[ -n $(compgen -G '/usr/include/*/curl/curl.h') ]] || try_packages libcurl4-openssl-dev
 }
 
 # Usage: configure PRESET [CMAKE_OPTION...]

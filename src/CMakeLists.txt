@@ -40,6 +40,13 @@ endforeach()
 set_source_files_properties(formats/image/decode.cpp PROPERTIES
   COMPILE_DEFINITIONS "${image_definitions}")
 
+# libcurl is loaded on demand too.
+find_package(CURL 7.85)
+if(CURL_FOUND)
+  target_include_directories(convolt_objects SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})
+  set_source_files_properties(frontends/hub/http.cpp PROPERTIES COMPILE_DEFINITIONS CONVOLT_CURL)
+endif()
+
 file(RELATIVE_PATH to_models
   ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_DATADIR}/convolt/models)
 set_source_files_properties(core/installation.cpp PROPERTIES

@@ -54,6 +54,10 @@ CONVOLT_API void check_single_ports(const Model& model);
 /// the layers fit together, and the model has one input and one output.
 CONVOLT_API Shape output_shape(const Model& model);
 
+/// The name under which `Network::predict` gives the features that the model's last layer with
+/// weights reads. Throws `ErrorCode::invalid_model` if there is no such layer.
+CONVOLT_API std::string embedding_layer(const Model& model);
+
 /// Whether the model ends in one value for each class, and not in a feature map.
 CONVOLT_API bool is_classifier(const Model& model);
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "convolt/preprocessing.hpp"
+#include "convolt/progress.hpp"
 #include "convolt/recipe.hpp"
 #include "convolt/setting.hpp"
 #include "convolt/tensor.hpp"
@@ -16,6 +17,7 @@ namespace convolt {
 class Architecture;
 class KeyPlaces;
 class OnnxModel;
+class Pretrained;
 struct Provenance;
 
 /// What a model is about to do with a file of weights.
@@ -29,7 +31,7 @@ enum class WeightsUse {
 };
 
 /// A network's description: what a model file says. docs/reference/model-files.md lists the layers
-/// and their keys. Only one that comes from an ONNX file has weights.
+/// and their keys. Only one that comes from an ONNX file or from the hub has weights.
 ///
 ///     Model model({3, 32, 32}, 10);
 ///     model.add("conv", {{"channels", 32}, {"kernel", 3}}).add("relu").add("flatten");
@@ -47,9 +49,11 @@ class CONVOLT_API Model {
   /// A model without layers. `input` is the shape of one example, channels first.
   explicit Model(const Shape& input, int classes = 0);
 
-  /// Reads a model file, FILE.onnx, the model.yaml of a run folder, or else the shipped model of
-  /// that name.
-  static Model load(const std::filesystem::path& path);
+  /// Reads a model file, FILE.onnx, the model.yaml of a run folder, a folder with a model of
+  /// timm's, or else the shipped model of that name. "hf:OWNER/NAME" is a model of timm's on the
+  /// Hugging Face hub, which is downloaded unless it is in the hub's cache; `on_download` counts
+  /// its MiB.
+  static Model load(const std::filesystem::path& path, const ProgressCallback& on_download = {});
 
   /// Reads the text of a model file; errors call it `origin`. A relative `base` starts there too.
   static Model parse(const std::string& text, const std::string& origin = "model");
@@ -79,8 +83,8 @@ class CONVOLT_API Model {
   int class_count() const;
   /// Empty if the classes are only counted.
   const std::vector<std::string>& class_names() const { return class_names_; }
-  /// Layers that use `classes` follow both, and an ONNX file's head is replaced if it has another
-  /// number of outputs. A count drops the names.
+  /// Layers that use `classes` follow both, and the head of its own weights is replaced if it has
+  /// another number of outputs. A count drops the names.
   Model& set_class_count(int count);
   Model& set_class_names(const std::vector<std::string>& names);
 
@@ -95,14 +99,21 @@ class CONVOLT_API Model {
   /// weights, or to change a key afterwards.
   Model& follow_weights(const std::filesystem::path& file, WeightsUse use = WeightsUse::inference);
 
-  /// Whether its graph comes from an ONNX file, whose weights a `Network` then starts with.
+  /// Whether its graph comes from an ONNX file.
   bool is_imported() const { return base_ != nullptr; }
 
-  /// Lets the last layer of an imported model start from random weights.
+  /// Whether it brings weights, which a `Network` then starts with.
+  bool has_weights() const { return base_ != nullptr || pretrained_ != nullptr; }
+
+  /// Lets the head of such a model start untrained.
   Model& reset_head();
 
-  /// Throws `ErrorCode::invalid_argument` unless it has all the weights that predicting needs.
-  void expect_weights() const;
+  /// The layers for whose parameters it brings no weights.
+  std::vector<std::string> untrained_layers() const;
+
+  /// Throws `ErrorCode::invalid_argument` unless it brings all the weights that its outputs need,
+  /// or else those that `layer` does.
+  void expect_weights(std::string_view layer = {}) const;
 
   /// The key `task`: "classify", "segment", or empty if the loss decides.
   const std::string& task() const { return task_; }
@@ -114,10 +125,11 @@ class CONVOLT_API Model {
   const Normalization& normalization() const { return normalization_; }
   Normalization& normalization() { return normalization_; }
 
-  /// `data.crop`, together with `data.background`.
+  /// `data.crop`, together with `data.background` and `data.interpolation`.
   ImageFit crop() const { return fit_; }
   Model& set_crop(double share);
   Model& set_background(ImageFit::Rgb colour);
+  Model& set_interpolation(Interpolation interpolation);
 
   /// The section `train`.
   const Recipe& recipe() const { return recipe_; }
@@ -142,6 +154,7 @@ class CONVOLT_API Model {
   Recipe recipe_;
   std::shared_ptr<Architecture> architecture_;    ///< Shared by copies until one of them changes.
   std::shared_ptr<const OnnxModel> base_;         ///< In the place of layers.
+  std::shared_ptr<const Pretrained> pretrained_;  ///< Weights for its layers.
   std::map<std::string, Shape> arrays_;           ///< Those of `fit_inputs`, for the base.
   std::shared_ptr<const KeyPlaces> key_places_;   ///< As they were read, if they were.
   std::shared_ptr<const Provenance> provenance_;  ///< Of its weights, if it follows any.

@@ -78,10 +78,10 @@ struct WeightsMatch {
 /// use a network.
 class CONVOLT_API Network {
  public:
-  /// Starts from the recipe's initialisation, drawn with its seed, or from an ONNX file's weights.
+  /// Starts from the recipe's initialisation, drawn with its seed, or from the model's own weights.
   explicit Network(Model model, const Device& device = Device(), NetworkOptions options = {});
 
-  /// Opens a folder written by `save` or by training, or an ONNX file, with its weights.
+  /// Opens a folder written by `save` or by training, or any model that brings its weights.
   static Network load(const std::filesystem::path& path, const Device& device = Device(),
                       NetworkOptions options = {});
 

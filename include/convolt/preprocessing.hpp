@@ -5,6 +5,9 @@
 
 namespace convolt {
 
+/// The filter that resizes images. Both are antialiased, as Pillow's are.
+enum class Interpolation { bilinear, bicubic };
+
 /// How an image is fitted to a model's input. It converts to and from its `crop`, so that whoever
 /// passes on `Model::crop()` passes on all of it.
 struct ImageFit {
@@ -19,6 +22,7 @@ struct ImageFit {
   /// Weights of format version 1 were trained on the colours under the alpha. For them, images with
   /// transparent pixels are refused until `Model::set_background` says which colour that was.
   bool lacks_background = false;
+  Interpolation interpolation = Interpolation::bilinear;
 
   ImageFit() = default;
   ImageFit(double share) : crop(share) {}

@@ -53,7 +53,7 @@ void ExampleReader::read(std::int64_t index, const RandomCrop& crop, void* targe
     return cut(whole, pick(whole.size));
   };
   fit_part(take_part().view(), size_of_images(inputs_),
-           originals != nullptr ? originals->fit.background : ImageFit::white, target);
+           originals != nullptr ? originals->fit : ImageFit(), target);
 }
 
 Tensor Examples::read(std::int64_t first, std::int64_t count) const {

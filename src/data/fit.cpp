@@ -14,7 +14,7 @@ namespace convolt {
 namespace {
 
 /// The part of an image that is left by torchvision's Resize and then CenterCrop, rounded as there.
-Box centre_box(ImageSize source, ImageSize size, double crop) {
+SourceBox centre_box(ImageSize source, ImageSize size, double crop) {
   if (!(crop >= 0.01 && crop <= 1)) {
     fail(ErrorCode::invalid_argument, "the crop is {}; expected 0.01 to 1, or 0 for none", crop);
   }
@@ -37,20 +37,20 @@ Box centre_box(ImageSize source, ImageSize size, double crop) {
   return {left, top, right, bottom};
 }
 
-void fit_opaque(ImageView source, ImageSize size, double crop, std::uint8_t* target) {
+void fit_opaque(ImageView source, ImageSize size, ImageFit fit, std::uint8_t* target) {
   const ImageSize own = source.size;
-  const Box box = crop == 0 ? Box::whole(own) : centre_box(own, size, crop);
+  const SourceBox box = fit.crop == 0 ? SourceBox::whole(own) : centre_box(own, size, fit.crop);
   // An image is resized at its own depth, so that its values don't depend on the rest of its batch,
   // and in whichever has fewer channels.
   if (own.channels == size.channels && own.sample_bytes == size.sample_bytes) {
-    resize(source, box, size.width, size.height, target);
+    resize(source, box, size.width, size.height, target, fit.interpolation);
   } else if (size.channels < own.channels) {
     Image grey({own.width, own.height, size.channels, own.sample_bytes});
     convert_samples(source, grey.size(), grey.row(0));
-    fit_opaque(grey.view(), size, crop, target);
+    fit_opaque(grey.view(), size, fit, target);
   } else {
     Image stretched({size.width, size.height, own.channels, own.sample_bytes});
-    resize(source, box, size.width, size.height, stretched.row(0));
+    resize(source, box, size.width, size.height, stretched.row(0), fit.interpolation);
     convert_samples(stretched.view(), size, target);
   }
 }
@@ -117,12 +117,13 @@ void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target) {
         "'data.background' to another, as in --set data.background={}",
         fit.background == ImageFit::Rgb{} ? "white" : "black");
   }
-  fit_opaque(flat ? flat->view() : source, size, fit.crop, static_cast<std::uint8_t*>(target));
+  fit_opaque(flat ? flat->view() : source, size, fit, static_cast<std::uint8_t*>(target));
 }
 
-void fit_part(ImageView part, ImageSize size, ImageFit::Rgb background, void* target) {
-  const std::optional<Image> flat = flattened(part, size, background);
-  fit_opaque(flat ? flat->view() : part, size, 0, static_cast<std::uint8_t*>(target));
+void fit_part(ImageView part, ImageSize size, ImageFit fit, void* target) {
+  const std::optional<Image> flat = flattened(part, size, fit.background);
+  fit.crop = 0;
+  fit_opaque(flat ? flat->view() : part, size, fit, static_cast<std::uint8_t*>(target));
 }
 
 }  // namespace convolt

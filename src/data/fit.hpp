@@ -25,7 +25,8 @@ ImageView image_at(const Tensor& batch, std::int64_t index);
 /// `ErrorCode::invalid_data` for other changes of channels, and if the background hides the image.
 void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target);
 
-/// Stretches a part of an image in the same way. A part may well show nothing but background.
-void fit_part(ImageView part, ImageSize size, ImageFit::Rgb background, void* target);
+/// Stretches a part of an image in the same way, without the crop. A part may well show nothing but
+/// background.
+void fit_part(ImageView part, ImageSize size, ImageFit fit, void* target);
 
 }  // namespace convolt

@@ -34,7 +34,8 @@ struct Preprocessing {
 
   bool is_stated() const {
     return !normalization.mean.empty() || !normalization.std.empty() || normalization.bgr ||
-           fit.crop != 0 || fit.background != ImageFit::white;
+           fit.crop != 0 || fit.background != ImageFit::white ||
+           fit.interpolation != Interpolation::bilinear;
   }
 };
 
@@ -60,6 +61,8 @@ Preprocessing read_preprocessing(const json& object) {
   result.normalization.bgr = object.value("bgr", false);
   object.at("crop").get_to(result.fit.crop);
   object.at("background").get_to(result.fit.background);
+  if (object.value("interpolation", "") == "bicubic")
+    result.fit.interpolation = Interpolation::bicubic;
   return result;
 }
 
@@ -122,6 +125,8 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   // A segmenter that starts from a classifier's weights still has to see all of its images.
   if (replaces || (model.crop().crop == 0 && model.task() != "segment"))
     model.set_crop(trained.fit.crop);
+  if (replaces || model.crop().interpolation == Interpolation::bilinear)
+    model.set_interpolation(trained.fit.interpolation);
   if (trained.fit.lacks_background) return;
   if (replaces || model.crop().background == ImageFit::white) {
     model.set_background(trained.fit.background);
@@ -195,11 +200,14 @@ TensorArchive::Metadata weights_metadata(const Model& model) {
   if (!model.class_names().empty()) metadata[classes_key] = json(model.class_names()).dump();
   // Where the model states nothing, a loop of the user's own may have done the preprocessing.
   if (own.is_stated() || provenance.inputs) {
-    metadata[preprocessing_key] =
-        json{{"input", own.input},           {"mean", own.normalization.mean},
-             {"std", own.normalization.std}, {"bgr", own.normalization.bgr},
-             {"crop", own.fit.crop},         {"background", own.fit.background}}
-            .dump();
+    metadata[preprocessing_key] = json{{"input", own.input},
+                                       {"mean", own.normalization.mean},
+                                       {"std", own.normalization.std},
+                                       {"bgr", own.normalization.bgr},
+                                       {"crop", own.fit.crop},
+                                       {"background", own.fit.background},
+                                       {"interpolation", name_of(own.fit.interpolation)}}
+                                      .dump();
   }
   if (const std::optional<InputRange>& range = provenance.inputs) {
     metadata[inputs_key] = json{{"type", name_of(range->dtype)},

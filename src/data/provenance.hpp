@@ -60,6 +60,10 @@ struct Provenance {
 const Provenance& provenance_of(const Model& model);
 void set_provenance(Model& model, Provenance provenance);
 
+inline const char* name_of(Interpolation interpolation) {
+  return interpolation == Interpolation::bicubic ? "bicubic" : "bilinear";
+}
+
 /// What a file of the model's weights says about them, for `Model::follow_weights` to read.
 TensorArchive::Metadata weights_metadata(const Model& model);
 

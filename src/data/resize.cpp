@@ -9,6 +9,7 @@
 
 #include "core/fail.hpp"
 #include "data/transpose.hpp"
+#include "ops/tensor/resample.hpp"
 
 // The build targets every x86-64 processor, and SSE2 has no 32-bit vector multiply.
 #if defined(__x86_64__) && !defined(__clang__)
@@ -22,18 +23,19 @@ namespace {
 
 /// Weights are fixed-point numbers.
 constexpr int fraction_bits = 22;
-constexpr std::uint32_t one_half = 1 << (fraction_bits - 1);
+constexpr std::int32_t one_half = 1 << (fraction_bits - 1);
 
 constexpr int vector_bytes = 32;
-using Words = std::uint32_t __attribute__((vector_size(vector_bytes)));
+using Words = std::int32_t __attribute__((vector_size(vector_bytes)));
 
 /// Along one axis: for each target pixel, the weights of a run of source pixels.
 class Filter {
  public:
-  Filter(int source_size, float from, float to, int target_size) {
+  Filter(int source_size, float from, float to, int target_size, Interpolation interpolation)
+      : is_cubic_(interpolation == Interpolation::bicubic) {
     const double step = static_cast<double>(to - from) / target_size;
     for (int i = 0; i < target_size; ++i) {
-      add_triangle(from + (i + 0.5) * step, std::max(step, 1.0), source_size);
+      add_run(from + (i + 0.5) * step, std::max(step, 1.0), source_size);
     }
   }
 
@@ -46,7 +48,7 @@ class Filter {
   /// Where the run of target pixel `i` starts, counted from `begin`.
   int offset(int i) const { return runs_[i].first - begin(); }
 
-  std::span<const std::uint32_t> weights(int i) const {
+  std::span<const std::int32_t> weights(int i) const {
     return {weights_.data() + runs_[i].weights, static_cast<std::size_t>(runs_[i].count)};
   }
 
@@ -57,38 +59,43 @@ class Filter {
     std::size_t weights;
   };
 
-  void add_triangle(double centre, double radius, int source_size) {
+  void add_run(double centre, double stretch, int source_size) {
+    const double radius = (is_cubic_ ? 2 : 1) * stretch;
     // NOLINTBEGIN(bugprone-incorrect-roundings): this is how Pillow rounds.
     const int first = std::max(static_cast<int>(centre - radius + 0.5), 0);
     const int last = std::min(static_cast<int>(centre + radius + 0.5), source_size);
-    const double slope = 1 / radius;
+    // NOLINTEND(bugprone-incorrect-roundings)
+    const double slope = 1 / stretch;
     const auto height = [&](int x) {
-      return std::max(1 - std::abs((x - centre + 0.5) * slope), 0.0);
+      const double distance = std::abs((x - centre + 0.5) * slope);
+      return !is_cubic_     ? std::max(1 - distance, 0.0)
+             : distance < 2 ? cubic_weight(distance, -0.5)
+                            : 0;
     };
     double sum = 0;
     for (int x = first; x < last; ++x) sum += height(x);
     runs_.push_back({first, last - first, weights_.size()});
-    for (int x = first; x < last; ++x) {
-      weights_.push_back(static_cast<std::uint32_t>(height(x) / sum * (1 << fraction_bits) + 0.5));
-    }
-    // NOLINTEND(bugprone-incorrect-roundings)
+    for (int x = first; x < last; ++x)
+      weights_.push_back(
+          static_cast<std::int32_t>(std::lround(height(x) / sum * (1 << fraction_bits))));
   }
 
+  bool is_cubic_;
   std::vector<Run> runs_;
-  std::vector<std::uint32_t> weights_;
+  std::vector<std::int32_t> weights_;
 };
 
 /// The weighted sum of one column of bytes.
 std::uint8_t blend_byte(const std::uint8_t* source, std::int64_t stride,
-                        std::span<const std::uint32_t> weights) {
-  std::uint32_t sum = one_half;
+                        std::span<const std::int32_t> weights) {
+  std::int32_t sum = one_half;
   for (std::size_t i = 0; i < weights.size(); ++i) sum += weights[i] * source[i * stride];
-  return std::min(sum >> fraction_bits, 255U);
+  return std::clamp(sum >> fraction_bits, 0, 255);
 }
 
 /// The same for 32 columns. Each byte of a word has a sum of its own, so nothing is shuffled.
 [[gnu::always_inline]] inline void blend_vector(const std::uint8_t* source, std::int64_t stride,
-                                                std::span<const std::uint32_t> weights,
+                                                std::span<const std::int32_t> weights,
                                                 std::uint8_t* target) {
   const Words start = Words{} + one_half;
   Words sums[4] = {start, start, start, start};
@@ -102,7 +109,7 @@ std::uint8_t blend_byte(const std::uint8_t* source, std::int64_t stride,
 #pragma GCC unroll 4
   for (int byte = 0; byte < 4; ++byte) {
     const Words value = sums[byte] >> fraction_bits;
-    words |= (value > 255 ? 255 : value) << 8 * byte;
+    words |= (value > 255 ? 255 : value < 0 ? 0 : value) << 8 * byte;
   }
   std::memcpy(target, &words, vector_bytes);
 }
@@ -112,7 +119,7 @@ CONVOLT_WIDE_VECTORS void filter_columns(const std::uint8_t* source, std::int64_
                                          const Filter& filter, std::uint8_t* target) {
   for (int y = 0; y < filter.size(); ++y, target += width) {
     const std::uint8_t* first = source + filter.offset(y) * width;
-    const std::span<const std::uint32_t> weights = filter.weights(y);
+    const std::span<const std::int32_t> weights = filter.weights(y);
     if (width < vector_bytes) {
       for (std::int64_t x = 0; x < width; ++x) target[x] = blend_byte(first + x, width, weights);
       continue;
@@ -150,14 +157,14 @@ void filter_wide(const std::uint16_t* source, std::int64_t outer, std::int64_t l
   for (; outer > 0; --outer, source += length * inner) {
     for (int i = 0; i < filter.size(); ++i) {
       const std::uint16_t* first = source + filter.offset(i) * inner;
-      const std::span<const std::uint32_t> weights = filter.weights(i);
+      const std::span<const std::int32_t> weights = filter.weights(i);
       for (std::int64_t x = 0; x < inner; ++x) {
-        std::uint64_t sum = one_half;
+        std::int64_t sum = one_half;
         for (std::size_t tap = 0; tap < weights.size(); ++tap) {
-          sum += std::uint64_t{weights[tap]} * first[tap * inner + x];
+          sum += std::int64_t{weights[tap]} * first[tap * inner + x];
         }
         *target++ =
-            static_cast<std::uint16_t>(std::min<std::uint64_t>(sum >> fraction_bits, 65535));
+            static_cast<std::uint16_t>(std::clamp<std::int64_t>(sum >> fraction_bits, 0, 65535));
       }
     }
   }
@@ -173,8 +180,8 @@ void resize_wide(ImageView rows, const Filter& across, const Filter& down, std::
               reinterpret_cast<std::uint16_t*>(target));
 }
 
-void check_box(Box box, ImageSize size) {
-  const Box whole = Box::whole(size);
+void check_box(SourceBox box, ImageSize size) {
+  const SourceBox whole = SourceBox::whole(size);
   if (box.left >= 0 && box.left < box.right && box.right <= whole.right && box.top >= 0 &&
       box.top < box.bottom && box.bottom <= whole.bottom) {
     return;
@@ -185,15 +192,16 @@ void check_box(Box box, ImageSize size) {
 
 }  // namespace
 
-void resize(ImageView source, Box box, int width, int height, std::uint8_t* target) {
+void resize(ImageView source, SourceBox box, int width, int height, std::uint8_t* target,
+            Interpolation interpolation) {
   const ImageSize size = source.size;
   check_box(box, size);
-  if (box == Box::whole(size) && width == size.width && height == size.height) {
+  if (box == SourceBox::whole(size) && width == size.width && height == size.height) {
     std::memcpy(target, source.pixels, size.bytes());
     return;
   }
-  const Filter across(size.width, box.left, box.right, width);
-  const Filter down(size.height, box.top, box.bottom, height);
+  const Filter across(size.width, box.left, box.right, width, interpolation);
+  const Filter down(size.height, box.top, box.bottom, height, interpolation);
   const ImageView rows{source.pixels + down.begin() * size.row_bytes(),
                        {size.width, down.end() - down.begin(), size.channels, size.sample_bytes}};
   if (size.sample_bytes == 2) return resize_wide(rows, across, down, target);

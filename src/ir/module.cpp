@@ -41,6 +41,13 @@ const ModuleLayer& Module::layer_giving(ValueId value) const {
   return found != layers.rend() ? *found : layers.back();
 }
 
+const ModuleLayer* Module::head() const {
+  const auto found =
+      std::find_if(parameters.rbegin(), parameters.rend(),
+                   [](const ParameterDef& def) { return def.role == ParameterRole::weight; });
+  return found != parameters.rend() ? &layer(found->layer) : nullptr;
+}
+
 const Node* Module::producer(ValueId value) const {
   const auto found = std::find_if(graph.nodes.rbegin(), graph.nodes.rend(), [&](const Node& node) {
     return std::ranges::count(node.outputs, value) > 0;

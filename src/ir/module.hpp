@@ -99,6 +99,9 @@ struct Module {
   /// The last layer that gives this value.
   const ModuleLayer& layer_giving(ValueId value) const;
 
+  /// The last layer that has a matrix of weights, or null.
+  const ModuleLayer* head() const;
+
   /// Null for an input or a parameter.
   const Node* producer(ValueId value) const;
 

@@ -55,20 +55,24 @@ std::vector<Node*> path_to_head(Module& module) {
   }
   fail(ErrorCode::invalid_model,
        "its head can't be replaced, since its output of {} doesn't come straight from a linear "
-       "layer "
-       "or a convolution; export the model with as many outputs as the data has classes",
+       "layer or a convolution; export the model with as many outputs as the data has classes",
        to_string(module.shape(module.outputs[0].value)));
 }
 
-void drop_last_sigmoid(Module& module) {
-  const Node last = module.graph.nodes.back();
-  if (last.op != &activation_op || Activation::of(last.attrs).kind != Activation::Kind::sigmoid)
-    return;
-  module.graph.nodes.pop_back();
-  module.outputs[0].value = last.input();
-  for (auto& [name, value] : module.names) value = value == last.output() ? last.input() : value;
-  for (ModuleLayer& layer : module.layers)
-    std::ranges::replace(layer.outputs, last.output(), last.input());
+/// A loss needs the scores as they are before it.
+void drop_sigmoid(Module& module, const std::vector<Node*>& path) {
+  const auto found = std::ranges::find_if(path, [](const Node* node) {
+    return node->op == &activation_op &&
+           Activation::of(node->attrs).kind == Activation::Kind::sigmoid;
+  });
+  if (found == path.end()) return;
+  const ValueId from = (*found)->output();
+  const ValueId to = (*found)->input();
+  std::erase_if(module.graph.nodes, [&](const Node& node) { return node.output() == from; });
+  for (Node& node : module.graph.nodes) std::ranges::replace(node.inputs, from, to);
+  if (module.outputs[0].value == from) module.outputs[0].value = to;
+  for (auto& [name, value] : module.names) value = value == from ? to : value;
+  for (ModuleLayer& layer : module.layers) std::ranges::replace(layer.outputs, from, to);
 }
 
 }  // namespace
@@ -96,7 +100,7 @@ void replace_head(Module& module, int64_t classes) {
     form->shape.resize(std::max<std::size_t>(form->shape.size(), 1));
     (form->channels_last ? form->shape.back() : form->shape.front()) = classes;
   }
-  drop_last_sigmoid(module);
+  drop_sigmoid(module, path);
 }
 
 }  // namespace convolt

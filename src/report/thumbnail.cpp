@@ -37,7 +37,8 @@ std::string thumbnail(const Tensor& example, std::string_view alternative_text) 
   if (side <= longest_side) return image(whole, alternative_text);
   Image small({whole.size.width * longest_side / side, whole.size.height * longest_side / side,
                whole.size.channels});
-  resize(whole, Box::whole(whole.size), small.size().width, small.size().height, small.row(0));
+  resize(whole, SourceBox::whole(whole.size), small.size().width, small.size().height,
+         small.row(0));
   return image(small.view(), alternative_text);
 }
 

@@ -29,7 +29,7 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
     metadata["preprocessing"] = nlohmann::ordered_json{
         {"channels", input[0]}, {"height", input[1]},
         {"width", input[2]},    {"background", fit.background},
-        {"crop", fit.crop},     {"interpolation", "bilinear"},
+        {"crop", fit.crop},     {"interpolation", name_of(fit.interpolation)},
         {"range", {0, 1}}}.dump();
   }
   return metadata;
@@ -37,9 +37,13 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
 
 }  // namespace
 
-void export_onnx(Network& network, const std::filesystem::path& file) {
-  const Model& model = network.model();
-  const Module& module = Internals::state(network).session.module();
+void export_onnx(Network& network, const std::filesystem::path& file, std::string_view layer) {
+  Model model = network.model();
+  Module module = Internals::state(network).session.module();
+  if (!layer.empty()) {
+    module.outputs = {{"output", module.find(layer)}};
+    model.set_class_count(model.class_count());  // The names are those of other values.
+  }
   const auto parameter = [&](const std::string& name) { return parameter_to_save(network, name); };
   replace_file(file, to_onnx(module, parameter, model.normalization(), metadata_of(model, module)));
 }

@@ -47,7 +47,7 @@ Normalization normalization_for(const Dataset& data, const Model& model) {
 /// Classes that are only numbered could be any.
 bool has_head_for_other_classes(const Model& model) {
   const Provenance& weights = provenance_of(model);
-  return model.is_imported() && weights.file.empty() && !are_numerals(weights.classes) &&
+  return model.has_weights() && weights.file.empty() && !are_numerals(weights.classes) &&
          !are_numerals(model.class_names()) && weights.classes != model.class_names();
 }
 

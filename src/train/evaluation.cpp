@@ -1,4 +1,5 @@
 #include "convolt/evaluation.hpp"
+#include "core/fail.hpp"
 #include "core/internals.hpp"
 #include "data/class_order.hpp"
 #include "frontends/onnx/onnx_model.hpp"
@@ -47,6 +48,17 @@ Shape output_shape(const Model& model) {
   const auto module = module_of(model);
   expect_single_ports(*module);
   return module->shape(module->outputs[0].value);
+}
+
+std::string embedding_layer(const Model& model) {
+  const auto module = module_of(model);
+  if (const ModuleLayer* head = module->head()) {
+    for (const auto& [name, value] : module->names) {
+      if (value == head->inputs[0]) return name;
+    }
+  }
+  fail(ErrorCode::invalid_model,
+       "{} has no head whose input could be its features; name a layer instead", model.origin());
 }
 
 std::vector<Prediction> interpret(const Model& model, const Tensor& outputs,

@@ -21,7 +21,9 @@ void describe_by_data(Network& network, const Dataset& data) {
     if (!model.class_names().empty()) model.set_class_names(data.classes);
   }
   if (const Originals* originals = data.train.originals.get()) {
-    model.set_crop(originals->fit.crop).set_background(originals->fit.background);
+    model.set_crop(originals->fit.crop)
+        .set_background(originals->fit.background)
+        .set_interpolation(originals->fit.interpolation);
   }
   if (!is_pixel(data.train.inputs.dtype())) model.normalization() = {};
   Internals::state(network).describe_as(std::move(model));

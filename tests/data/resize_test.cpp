@@ -18,7 +18,7 @@ Pixels noise(ImageSize size) {
   return pixels;
 }
 
-Pixels resized(ImageSize size, Box box, int width, int height) {
+Pixels resized(ImageSize size, SourceBox box, int width, int height) {
   Pixels target(ImageSize{width, height, size.channels}.bytes());
   resize({noise(size).data(), size}, box, width, height, target.data());
   return target;
@@ -30,7 +30,7 @@ Pixels resized(ImageSize size, Box box, int width, int height) {
 TEST(Resize, GivesPillowsBytes) {
   const struct {
     ImageSize size;
-    Box box;
+    SourceBox box;
     int width;
     int height;
     std::uint32_t sum;
@@ -64,7 +64,7 @@ TEST(Resize, FollowsTheTriangleFilterAtAnySize) {
     const int width = side(2);
     const int height = side(3);
     const Pixels source = noise(size);
-    const Pixels target = resized(size, Box::whole(size), width, height);
+    const Pixels target = resized(size, SourceBox::whole(size), width, height);
     for (int i = 0; i < std::ssize(target); ++i) {
       const int pixel = i / size.channels;
       double sum = 0;

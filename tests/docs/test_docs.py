@@ -1,11 +1,13 @@
 """The manual's commands and snippets run, and what it names exists."""
 
+import json
 import os
 import re
 import shlex
 import shutil
 import unittest
 from pathlib import Path
+from unittest.mock import patch
 
 from convolt import Handle, call
 from pages import (
@@ -26,7 +28,7 @@ from pages import (
 )
 
 # They need the network, a GPU, a cluster or root, build or time the project, or set up a shell.
-NOT_RUN = {"apt-get", "cmake", "compute-sanitizer", "curl", "export", "python", "srun", "zcat"}
+NOT_RUN = {"apt-get", "cmake", "compute-sanitizer", "export", "python", "srun", "zcat"}
 
 LIBRARY = Path(os.environ["CONVOLT_LIBRARY"])
 BUILD_FLAGS = [f"-I{ROOT}/include", str(LIBRARY), f"-Wl,-rpath,{LIBRARY.parent}"]
@@ -93,14 +95,14 @@ class Snippets(unittest.TestCase):
 
     def test_commands(self) -> None:
         shutil.copy(ROOT / "models/small.yaml", "resnet50")  # For its checkpoints' size.
-        Path("imagenet.txt").write_text("".join(f"class {i}\n" for i in range(1000)))
-        shutil.copy("imagenet.txt", "names.txt")
+        Path("names.txt").write_text("".join(f"class {i}\n" for i in range(1000)))
         model, device = Handle("model_load", "resnet18"), Handle("device_open", "ref", 0)
         call(
             "network_save_weights",
             Handle("network_create", model, device, 0),
             "resnet18.safetensors",
         )
+        self.cache_as("timm--resnet18.a1_in1k", "resnet18.safetensors")
 
         ran = 0
         for page in PAGES:
@@ -109,6 +111,19 @@ class Snippets(unittest.TestCase):
                     ran += sum(map(self.run_or_check, commands(page)))
                     self.assertTrue(Path(RESULTS.get(page.name, ".")).exists())
         self.assertGreaterEqual(ran, 44)
+
+    def cache_as(self, name: str, weights: str) -> None:
+        """So that no command downloads anything."""
+        cache = Path("hub").resolve()
+        self.enterContext(patch.dict(os.environ, HF_HUB_CACHE=str(cache), HF_HUB_OFFLINE="1"))
+        snapshot = cache / f"models--{name}/snapshots/first"
+        snapshot.mkdir(parents=True)
+        (snapshot.parents[1] / "refs").mkdir()
+        (snapshot.parents[1] / "refs/main").write_text(snapshot.name)
+        shutil.copy(weights, snapshot / "model.safetensors")
+        keys = {"input_size": [3, 32, 32], "mean": 0.5, "std": 0.25, "interpolation": "bicubic"}
+        config = {"architecture": "resnet18", "num_classes": 1000, "tag": "in1k"} | keys
+        (snapshot / "config.json").write_text(json.dumps(config))
 
     def run_or_check(self, line: str) -> bool:
         """Returns whether the line could be run here."""

@@ -3,7 +3,7 @@
 #include "convolt/files.hpp"
 #include "formats/file.hpp"
 #include "formats/image/decode.hpp"
-#include "formats/image/system_library.hpp"
+#include "formats/system_library.hpp"
 #include "image_checks.hpp"
 
 namespace convolt::test {
@@ -85,8 +85,8 @@ TEST(Image, NamesFormatsThatItDoesNotRead) {
 TEST(Image, NamesThePackageOfALibraryThatDoesNotLoad) {
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data,
                          {"TIFF images need libabsent.so.6", "apt install libabsent6"},
-                         [] { SystemLibrary("libabsent.so.6", "TIFF", "libabsent6"); }));
-  const SystemLibrary old("libm.so.6", "TIFF", "libc6");
+                         [] { SystemLibrary("libabsent.so.6", "TIFF images", "libabsent6"); }));
+  const SystemLibrary old("libm.so.6", "TIFF images", "libc6");
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"TIFFClose", "apt install libc6"},
                          [&] { old.function<void()>("TIFFClose"); }));
 }

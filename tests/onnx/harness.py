@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ class Refused(Exception):
     """The command ended with the status for bad input."""
 
 
-def convolt(*arguments: object) -> Any:
+def convolt(*arguments: object) -> dict[str, Any]:
     """The command's JSON."""
     command = [os.environ["CONVOLT_COMMAND"], *map(str, arguments), "--json"]
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
@@ -90,8 +90,8 @@ class Graph:
         self.initializers.append(numpy_helper.from_array(array, name))
         return name
 
-    def __getattr__(self, op: str) -> Any:
-        def add(*inputs: object, outputs: int = 1, **attributes: Any) -> str | list[str]:
+    def __getattr__(self, op: str) -> Callable[..., Any]:
+        def add(*inputs: object, outputs: int = 1, **attributes: object) -> str | list[str]:
             read = [x if isinstance(x, str) else self.constant(x) for x in inputs]
             name = f"{op.lower()}{len(self.nodes)}"
             made = [f"{name}_{i}" for i in range(outputs)]

@@ -22,14 +22,50 @@ import torchvision
 from onnx import numpy_helper
 from torch import nn
 
-TORCHVISION = """resnet18 resnet50 resnext50_32x4d densenet121 regnet_x_400mf regnet_y_400mf
-shufflenet_v2_x1_0 squeezenet1_1 googlenet inception_v3 mobilenet_v2 mobilenet_v3_small
-mobilenet_v3_large mnasnet1_0 efficientnet_b0 efficientnet_v2_s convnext_tiny vit_b_32 swin_t
-vgg11_bn deeplabv3_mobilenet_v3_large lraspp_mobilenet_v3_large fcn_resnet50""".split()
+TORCHVISION = [
+    "resnet18",
+    "resnet50",
+    "resnext50_32x4d",
+    "densenet121",
+    "regnet_x_400mf",
+    "regnet_y_400mf",
+    "shufflenet_v2_x1_0",
+    "squeezenet1_1",
+    "googlenet",
+    "inception_v3",
+    "mobilenet_v2",
+    "mobilenet_v3_small",
+    "mobilenet_v3_large",
+    "mnasnet1_0",
+    "efficientnet_b0",
+    "efficientnet_v2_s",
+    "convnext_tiny",
+    "vit_b_32",
+    "swin_t",
+    "vgg11_bn",
+    "deeplabv3_mobilenet_v3_large",
+    "lraspp_mobilenet_v3_large",
+    "fcn_resnet50",
+]
 
-TIMM = """vit_small_patch16_224 convnextv2_atto tf_efficientnet_lite0 ghostnet_100 seresnet18
-resnetv2_50d_gn res2net50_48w_2s mixer_s32_224 poolformer_s12 mobilevit_xxs levit_128s cspresnet50
-deit_tiny_distilled_patch16_224 repvgg_a0 swin_tiny_patch4_window7_224 hrnet_w18_small""".split()
+TIMM = [
+    "vit_small_patch16_224",
+    "convnextv2_atto",
+    "tf_efficientnet_lite0",
+    "ghostnet_100",
+    "seresnet18",
+    "resnetv2_50d_gn",
+    "res2net50_48w_2s",
+    "mixer_s32_224",
+    "poolformer_s12",
+    "mobilevit_xxs",
+    "levit_128s",
+    "cspresnet50",
+    "deit_tiny_distilled_patch16_224",
+    "repvgg_a0",
+    "swin_tiny_patch4_window7_224",
+    "hrnet_w18_small",
+]
 
 INPUT_SIDES = {"inception_v3": 299, "mobilevit_xxs": 256, "cspresnet50": 256}
 

@@ -104,6 +104,24 @@ class Meanings(WithFile):
             y = g.If(is_four, then_branch=branch("Neg"), else_branch=branch("Tanh"))
             self.assert_like_peer(g, [y], x=normal(1, size))
 
+    def test_a_branch_may_use_a_name_that_the_main_graph_has_too(self) -> None:
+        g, weight, x = Graph(), normal(6, 6), normal(1, 6)
+        nodes = [
+            helper.make_node("Relu", [g.input([1, 6])], ["p"]),
+            helper.make_node("MatMul", ["p", g.constant(weight)], ["q"]),
+        ]
+        branch = helper.make_graph(nodes, "branch", [], [helper.make_empty_tensor_value_info("q")])
+        y = g.If(True, then_branch=branch, else_branch=branch)
+        g.nodes.append(helper.make_node("Identity", [y], ["p"]))
+        found = run(g.save(self.file, "p"), {"x": x})[0]
+        np.testing.assert_allclose(found, np.maximum(x, 0) @ weight, atol=1e-5)
+
+    def test_the_mean_of_integers_is_truncated(self) -> None:
+        g = Graph()
+        whole = g.Cast(g.input([1, 4]), to=TensorProto.INT64)
+        y = g.Add(g.ReduceMean(whole, axes=[1]), g.ReduceMean([1, 2, 2]))
+        self.assert_like_peer(g, [y], x=np.float32([[2, 2, 5, 10], [-3, -3, -3, -2]]))
+
     def test_integers_and_truth_values_keep_their_kind(self) -> None:
         g = Graph()
         x = g.input(["n", 5, 3])
@@ -135,6 +153,44 @@ class Batches(WithFile):
             self.assert_like_peer(g, [write(g, g.input(["batch", 4]))], x=normal(300, 4))
         self.assert_refused("only 'convolt run'")
 
+    def test_a_graph_that_computes_with_the_batch_size_or_an_examples_place(self) -> None:
+        def by_rows(g, x):
+            columns = g.Reshape(g.Transpose(x), [12])
+            return g.Transpose(g.Reshape(g.Add(columns, np.tile(normal(3), 4)), [3, 4]))
+
+        for write in (
+            lambda g, x: g.Div(x, g.Cast(g.Shape(x, end=1), to=TensorProto.FLOAT)),
+            lambda g, x: g.Add(x, g.Slice(normal(16, 3), [0], g.Shape(x, end=1), [0])),
+            lambda g, x: g.Add(x, normal(4, 3)),
+            lambda g, x: g.Expand(g.Reshape(x, [-1, 3, 1]), g.Shape(x, end=1)),
+            by_rows,
+        ):
+            for declared in (4, "batch"):
+                g = Graph()
+                self.assert_like_peer(g, [write(g, g.input([declared, 3]))], x=normal(4, 3))
+
+    def test_one_example_gets_what_each_of_a_batch_does(self) -> None:
+        def fitted(g, x):
+            policy = {"keep_aspect_ratio_policy": "not_larger", "axes": [2, 3]}
+            return g.Resize(x, "", "", [9, 9], mode="linear", **policy)
+
+        for write in (
+            lambda g, x: g.Softmax(g.Squeeze(x), axis=1),
+            lambda g, x: g.Gemm(g.Squeeze(g.ReduceMax(x, axes=[3])), normal(7, 5)),
+            fitted,
+        ):
+            for declared in (4, "batch"):
+                g = Graph(18 if write is fitted else 17)
+                y = write(g, g.input([declared, 1, 7, 10]))
+                self.assert_like_peer(g, [y], x=normal(4, 1, 7, 10))
+                convolt("summary", self.file, "--infer")
+
+    def test_a_limit_that_only_a_batch_passes_proves_nothing(self) -> None:
+        g = Graph()
+        cubes = g.Relu(g.Reshape(g.input(["batch", 128]), [-1] + [2] * 7))
+        g.save(self.file, g.Softmax(g.Reshape(cubes, [-1, 128]), axis=0))
+        self.assert_refused("more than 7 axes")
+
     def test_open_sizes_come_from_the_arrays_or_from_input(self) -> None:
         g = Graph()
         a, b = g.input(["n", 3, "h", "w"], "a:0"), g.input(["n", "k"], "b")
@@ -156,6 +212,58 @@ class Batches(WithFile):
         files = convolt("run", g.save(self.file, *names), self.folder / "x.npy", "--out", out)
         self.assertEqual(sorted(map(Path, files["files"])), sorted(out.iterdir()))
         self.assertEqual(len(files["files"]), 4)
+
+
+class Parameters(WithFile):
+    def summary(self, shape, write, *options) -> dict:
+        g = Graph()
+        return convolt("summary", g.save(self.file, write(g, g.input(shape))), *options)
+
+    def test_what_was_learned_is_trained(self) -> None:
+        def with_token(g, x):
+            tokens = g.Concat(
+                g.Expand(normal(1, 1, 8), [4, 1, 8]), g.MatMul(x, normal(3, 8)), axis=1
+            )
+            return g.ReduceMean(tokens, axes=[1], keepdims=0)
+
+        for shape, write, count in (
+            ([4, 5, 3], with_token, 32),
+            ([1, 6], lambda g, x: g.LayerNormalization(x, normal(6), normal(6)), 12),
+            ([1, 6, 4], lambda g, x: g.Flatten(g.MatMul(normal(3, 6), x)), 18),
+            ([1, 6], lambda g, x: g.Mul(g.Gemm(x, normal(6, 9)), g.Add(normal(9), 1.0)), 63),
+        ):
+            self.assertEqual(self.summary(shape, write)["parameters"], count)
+
+    def test_what_was_designed_is_not(self) -> None:
+        def plain_norm(g, x):
+            ones, zeros = g.Constant(value_floats=[1.0] * 4), g.Constant(value_floats=[0.0] * 4)
+            return g.InstanceNormalization(g.Conv(x, normal(4, 3, 1, 1)), ones, zeros)
+
+        def masked(g, x):
+            return g.Mul(g.Gemm(x, normal(6, 2)), g.Cast([True, True], to=TensorProto.FLOAT))
+
+        self.assertEqual(self.summary([1, 3, 5, 5], plain_norm)["parameters"], 12)
+        self.assertEqual(self.summary([1, 6], masked)["parameters"], 12)
+        g = Graph()
+        self.assert_like_peer(g, [plain_norm(g, g.input([1, 3, 5, 5]))], x=normal(2, 3, 5, 5))
+
+    def test_a_head_is_replaced_or_refused(self) -> None:
+        def pooled(g, x):
+            return g.Squeeze(g.GlobalAveragePool(g.Sigmoid(g.Conv(x, normal(9, 3, 1, 1)))))
+
+        self.assertEqual(self.summary([1, 3, 6, 6], pooled, "--set=classes=4")["parameters"], 12)
+        x = 100 * normal(16, 3, 6, 6)
+        (self.folder / "data").mkdir()
+        np.save(self.folder / "data/x_train.npy", x)
+        np.save(self.folder / "data/y_train.npy", np.arange(16) % 4)
+        places = [f"--data={self.folder}/data", f"--out={self.folder}/run"]
+        convolt("train", self.file, *places, "--steps=0", "--floats=raw", "--batch=4")
+        self.assertLess(run(self.folder / "run", {"x": x})[0].min(), 0)
+        g = Graph()
+        x = g.input([1, 6])
+        g.save(self.file, g.Gemm(x, normal(6, 9)), g.Gemm(x, normal(6, 9)))
+        with self.assertRaisesRegex(Refused, "several outputs"):
+            convolt("summary", self.file, "--set=classes=4")
 
 
 class Storage(WithFile):

@@ -15,7 +15,7 @@ Recipe fine_tuning_recipe() {
   Recipe recipe;
   recipe.batch = 32;
   recipe.optimizer = Optimizer::adamw;
-  recipe.lr = 2e-4;
+  recipe.lr = 5e-5;
   recipe.schedule = Schedule::cosine;
   recipe.warmup = 0.1;
   return recipe;
@@ -30,7 +30,12 @@ void read_own_metadata(const onnx::ModelProto& proto, OnnxModel::Defaults& defau
   if (proto.metadata.contains("classes")) json_at("classes").get_to(defaults.class_names);
   if (proto.metadata.contains("crop")) json_at("crop").get_to(defaults.fit.crop);
   const bool takes_images = proto.metadata.contains("preprocessing");
-  if (takes_images) json_at("preprocessing").at("background").get_to(defaults.fit.background);
+  if (takes_images) {
+    const nlohmann::json preprocessing = json_at("preprocessing");
+    preprocessing.at("background").get_to(defaults.fit.background);
+    if (preprocessing.at("interpolation") == "bicubic")
+      defaults.fit.interpolation = Interpolation::bicubic;
+  }
   const auto& nodes = proto.graph.nodes;
   if (takes_images || (!nodes.empty() && nodes[0].name.starts_with("/normalization/")))
     defaults.normalization = {{0}, {1}};  // The graph does the rest.
@@ -46,11 +51,13 @@ int declared_classes(const onnx::GraphProto& graph) {
 }
 
 void fit_head(Module& module, const OnnxModel::Choices& choices) {
-  const Port& output = module.outputs[0];
-  if (module.outputs.size() > 1 || !output.form.value().has_batch) return;
-  const int64_t own = module.shape(output.value)[0];
+  if (!module.inputs[0].form.value().has_batch) return;
+  const int64_t own = module.shape(module.outputs[0].value)[0];
   const int64_t classes = choices.classes > 0 ? choices.classes : own;
-  if (classes != own || choices.resets_head) replace_head(module, classes);
+  if (classes == own && !choices.resets_head) return;
+  if (module.outputs.size() > 1)
+    fail(ErrorCode::invalid_model, "its head can't be replaced, since it has several outputs");
+  replace_head(module, classes);
 }
 
 }  // namespace

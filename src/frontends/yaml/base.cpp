@@ -1,11 +1,10 @@
 #include "frontends/yaml/base.hpp"
 
-#include <algorithm>
-
 #include "convolt/run_files.hpp"
 #include "core/internals.hpp"
 #include "data/provenance.hpp"
 #include "formats/text_encoding.hpp"
+#include "frontends/hub/pretrained.hpp"
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/module_of.hpp"
@@ -30,29 +29,58 @@ void fill_in_section(yaml::Node& root, const std::string& name, const yaml::Node
   for (const yaml::Node& item : defaults.items) fill_in(*root.find(name), item.key, item);
 }
 
-void change_provenance(Model& model, const std::function<void(Provenance&)>& change) {
-  Provenance provenance = provenance_of(model);
-  change(provenance);
-  set_provenance(model, std::move(provenance));
+/// A name that is no file's beside the model file may be a shipped model's, or one on the hub.
+Model load_base(const yaml::Node& key, const fs::path& path) {
+  constexpr int deepest = 8;
+  thread_local int depth = 0;
+  if (depth == deepest)
+    yaml::fail_at(key.place, "bases lead back to each other, or nest too deeply");
+  ++depth;
+  try {
+    std::error_code ignored;
+    Model base = Model::load(fs::exists(path, ignored) ? path : fs::path(key.text));
+    if (fs::exists(path / run_file::model, ignored)) {
+      Internals::pretrained(base) = std::make_shared<Pretrained>(path / run_file::weights);
+      base.follow_weights(path / run_file::weights);
+    }
+    --depth;
+    return base;
+  } catch (const Error& error) {
+    --depth;
+    fail_in(to_string(key.place), error);
+  }
 }
 
 }  // namespace
 
-ModelFile::Base load_base(const yaml::Node& key, const fs::path& folder) {
-  const fs::path file = folder / yaml::as_text(key);
-  if (!OnnxModel::has_extension(file))
-    yaml::fail_expecting(key, "the name of an ONNX file, FILE.onnx");
-  try {
-    return std::make_shared<const OnnxModel>(file);
-  } catch (const Error& error) {
-    fail_in(to_string(key.place), error);
+Model read_on_base(yaml::Node root, const std::string& origin) {
+  const yaml::Node key = *root.find("base");
+  const fs::path path = fs::path(origin).parent_path() / yaml::as_text(key);
+  expect_no_layers(root);
+  if (OnnxModel::has_extension(path)) {
+    try {
+      return read_with_defaults(root, origin, std::make_shared<const OnnxModel>(path));
+    } catch (const Error& error) {
+      if (error.code() == ErrorCode::invalid_model) throw;  // It has its place already.
+      fail_in(to_string(key.place), error);
+    }
   }
+  Model base = load_base(key, path);
+  root.erase("base");
+  for (const yaml::Node& section : ModelFile::write(base).items) {
+    const bool has_keys = section.key == "data" || section.key == "train";
+    has_keys ? fill_in_section(root, section.key, section) : fill_in(root, section.key, section);
+  }
+  Model model = ModelFile::read(root, origin, Internals::base(base));
+  Internals::pretrained(model) = Internals::pretrained(base);
+  Internals::provenance(model) = Internals::provenance(base);
+  return model;
 }
 
 void expect_no_layers(const yaml::Node& root) {
   for (const char* key : {"layers", "blocks", "inputs", "outputs"}) {
     if (const yaml::Node* section = root.find(key))
-      yaml::fail_at(section->place, "a model from an ONNX file can't have '{}' too", key);
+      yaml::fail_at(section->place, "a model with a 'base' can't have '{}' too", key);
   }
 }
 
@@ -63,7 +91,7 @@ Model read_with_defaults(yaml::Node root, const std::string& origin, const Model
   fill_in_section(root, "data", write_data(defaults.normalization, defaults.fit));
   fill_in_section(root, "train", write_recipe(defaults.recipe));
   Model model = ModelFile::read(root.locate(yaml::Place::named(origin)), origin, base);
-  change_provenance(model, [&](Provenance& own) { own.classes = defaults.class_names; });
+  set_provenance(model, {.classes = defaults.class_names});
   return model;
 }
 
@@ -85,36 +113,6 @@ Model& Model::fit_inputs(const NamedTensors& arrays) {
     arrays_[name.empty() ? inputs[0].name : name] = array.shape();
   return input_.empty() ? set_input(onnx::example_of_first_input(base_->graph(), {{}, arrays_}))
                         : *this;
-}
-
-Model& Model::reset_head() {
-  change_provenance(*this, [](Provenance& own) { own.gets_fresh_head = true; });
-  return *this;
-}
-
-void Model::expect_weights() const {
-  const auto refuse = [&](const std::string& reason) {
-    fail(ErrorCode::invalid_argument, "{} {}", printable(origin_), reason);
-  };
-  const std::shared_ptr<const Module> module = module_of(*this);
-  const bool has_all = std::ranges::all_of(
-      module->parameters, [](const ParameterDef& def) { return def.stored != nullptr; });
-  if (!base_)
-    return has_all ? void() : refuse("holds no weights; give a run folder, or add --weights FILE");
-  const fs::path& file = base_->file();
-  if (std::error_code ignored; file.filename() == run_file::base &&
-                               fs::exists(file.parent_path() / run_file::model, ignored))
-    refuse("holds only the weights from before training; give its run folder instead");
-  if (!has_all) {
-    refuse(
-        fmt::format("has no trained head for {} classes; train it on them first", class_count()));
-  }
-  if (const std::string& node = import_base(*this)->training_node; !node.empty()) {
-    refuse(
-        fmt::format("was exported in training mode, as its {} shows, so it can only be trained; "
-                    "to predict, export it in evaluation mode",
-                    node));
-  }
 }
 
 }  // namespace convolt

@@ -3,17 +3,17 @@
 #include "frontends/onnx/import/import.hpp"
 #include "frontends/yaml/model_file.hpp"
 
-// The key `base` of a model file, which stands for the graph and the weights of an ONNX file.
+// The key `base` of a model file, which stands for the graph and the weights of another model.
 
 namespace convolt {
 
-/// A relative path starts in `folder`.
-ModelFile::Base load_base(const yaml::Node& key, const std::filesystem::path& folder);
+/// Reads a file that has the key. A relative path starts beside `origin`.
+Model read_on_base(yaml::Node root, const std::string& origin);
 
 /// Refuses the sections whose place the base takes.
 void expect_no_layers(const yaml::Node& root);
 
-/// `ModelFile::read`, with the base's own values for the keys that the file leaves out.
+/// `ModelFile::read`, with an ONNX file's own values for the keys that the file leaves out.
 Model read_with_defaults(yaml::Node root, const std::string& origin, const ModelFile::Base& base);
 
 /// The graph of an imported model, with the input and the head that the model asks for.

@@ -96,6 +96,12 @@ double read_crop(const yaml::Node& node) {
   return node.is_null() ? 0 : yaml::as_number(node, {0.01, 1});
 }
 
+Interpolation read_interpolation(const yaml::Node& node) {
+  return node.is_null()
+             ? Interpolation::bilinear
+             : static_cast<Interpolation>(yaml::as_choice(node, {"bilinear", "bicubic"}));
+}
+
 ImageFit::Rgb read_background(const yaml::Node& node) {
   if (node.is_null() || node.text == "white") return ImageFit::white;
   if (node.text == "black") return {};
@@ -116,7 +122,8 @@ yaml::Node write_background(ImageFit::Rgb colour) {
 
 Normalization read_normalization(const yaml::Node& section, const Shape& input) {
   constexpr double large = 1e9;
-  yaml::expect_keys(section, "'data'", {"mean", "std", "bgr", "crop", "background"});
+  yaml::expect_keys(section, "'data'",
+                    {"mean", "std", "bgr", "crop", "background", "interpolation"});
   const yaml::Node* bgr = section.find("bgr");
   const bool swaps = bgr != nullptr && !bgr->is_null() && yaml::as_flag(*bgr);
   if (swaps && !input.empty() && (input.size() != 3 || input[0] != 3))
@@ -134,6 +141,8 @@ yaml::Node write_data(const Normalization& normalization, const ImageFit& fit) {
   if (fit.crop > 0) section.set("crop", yaml::Node::number(fit.crop));
   if (fit.background != ImageFit::white)
     section.set("background", write_background(fit.background));
+  if (fit.interpolation == Interpolation::bicubic)
+    section.set("interpolation", yaml::Node::plain("bicubic"));
   return section;
 }
 

@@ -23,6 +23,7 @@ ClassList read_classes(const yaml::Node& node);
 yaml::Node write_classes(const ClassList& classes);
 
 double read_crop(const yaml::Node& node);
+Interpolation read_interpolation(const yaml::Node& node);
 
 ImageFit::Rgb read_background(const yaml::Node& node);
 yaml::Node write_background(ImageFit::Rgb colour);

@@ -122,6 +122,11 @@ Model& Model::set_background(ImageFit::Rgb colour) {
   return *this;
 }
 
+Model& Model::set_interpolation(Interpolation interpolation) {
+  fit_.interpolation = interpolation;
+  return *this;
+}
+
 int Model::class_count() const { return architecture_->classes(); }
 
 Model& Model::set_class_count(int count) {

@@ -9,6 +9,7 @@
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
 #include "formats/text_encoding.hpp"
+#include "frontends/hub/timm.hpp"
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/architecture.hpp"
 #include "frontends/yaml/base.hpp"
@@ -100,6 +101,7 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base ba
   model.normalization_ = read_normalization(section(root, "data"), model.input_);
   model.fit_.crop = read_crop(section(section(root, "data"), "crop"));
   model.fit_.background = read_background(section(section(root, "data"), "background"));
+  model.fit_.interpolation = read_interpolation(section(section(root, "data"), "interpolation"));
   model.recipe_ = read_recipe(section(root, "train"));
   if (const yaml::Node& task = section(root, "task"); !task.is_null()) {
     const std::vector<std::string> tasks{"classify", "segment"};
@@ -135,8 +137,9 @@ yaml::Node ModelFile::write(const Model& model) {
   return root.locate(yaml::Place::named(model.origin()));
 }
 
-Model Model::load(const fs::path& path) {
+Model Model::load(const fs::path& path, const ProgressCallback& on_download) {
   std::error_code error;
+  if (names_timm_model(path)) return load_timm_model(path, on_download);
   if (path == path.stem() && !fs::exists(path, error)) {
     if (const std::optional<fs::path> shipped = find_shipped(path)) return load(*shipped);
   }
@@ -165,15 +168,13 @@ Model Model::parse(const std::string& text, const std::string& origin) {
   return ModelFile::parse(text, origin, nullptr);
 }
 
-Model ModelFile::parse(const std::string& text, const std::string& origin, Base known) {
+Model ModelFile::parse(const std::string& text, const std::string& origin, const Base& known) {
   check_size(text.size(), origin);
   yaml::Place start = yaml::Place::named(origin);
   start.line = 1;
   const yaml::Node root = yaml::parse(plain_text(text, origin), start);
-  if (const yaml::Node* base = root.find("base")) {
-    return read_with_defaults(
-        root, origin, known ? std::move(known) : load_base(*base, fs::path(origin).parent_path()));
-  }
+  if (root.find("base") != nullptr)
+    return known ? read_with_defaults(root, origin, known) : read_on_base(root, origin);
   Model model = read(root, origin, nullptr);
   if (root.find("layers") == nullptr) {
     yaml::fail_at(start, "a model file needs 'layers', a list of layers");
@@ -206,6 +207,7 @@ Model& Model::set(const std::vector<std::string>& assignments) {
     fail(ErrorCode::invalid_model, "{}: 'base' can't be changed; load the other file instead",
          origin_);
   Model changed = ModelFile::read(root, origin_, base_);
+  changed.pretrained_ = pretrained_;
   changed.arrays_ = arrays_;
   changed.fit_.lacks_background = fit_.lacks_background && !states_background(root);
   changed.provenance_ = provenance_;

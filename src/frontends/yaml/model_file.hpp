@@ -13,7 +13,7 @@ struct ModelFile {
   static Model read(const yaml::Node& root, const std::string& origin, Base base);
 
   /// `Model::parse`; but any `base` is `known`, unless that is null.
-  static Model parse(const std::string& text, const std::string& origin, Base known);
+  static Model parse(const std::string& text, const std::string& origin, const Base& known);
 
   /// The model.yaml of a folder, which has its own copy of any base.
   static std::string stored_text(const Model& model);

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include "core/fail.hpp"
 #include "core/internals.hpp"
+#include "data/provenance.hpp"
+#include "frontends/hub/pretrained.hpp"
 #include "frontends/yaml/architecture.hpp"
 #include "frontends/yaml/base.hpp"
 #include "frontends/yaml/data_keys.hpp"
@@ -19,16 +21,7 @@ bool is_read_as_indices(const std::vector<Layer>& layers, int input) {
   });
 }
 
-}  // namespace
-
-Colours colours_of(const Model& model) {
-  const Normalization& normalization = model.normalization();
-  if (model.is_imported() && (normalization.mean.empty() || normalization.std.empty()))
-    return Colours::unknown;
-  return normalization.bgr ? Colours::bgr : Colours::rgb;
-}
-
-std::shared_ptr<const Module> module_of(const Model& model) {
+std::shared_ptr<const Module> without_pretrained_weights(const Model& model) {
   if (model.is_imported()) {
     validate(model.recipe());
     read_normalization(KeyPlaces(model).data(), model.input());
@@ -53,6 +46,24 @@ std::shared_ptr<const Module> module_of(const Model& model) {
         "'mean' and 'std' are for a lone input; a model with several takes its values as they are");
   }
   return module_of(architecture, inputs, colours_of(model));
+}
+
+}  // namespace
+
+Colours colours_of(const Model& model) {
+  const Normalization& normalization = model.normalization();
+  if (model.is_imported() && (normalization.mean.empty() || normalization.std.empty()))
+    return Colours::unknown;
+  return normalization.bgr ? Colours::bgr : Colours::rgb;
+}
+
+std::shared_ptr<const Module> module_of(const Model& model) {
+  std::shared_ptr<const Module> plain = without_pretrained_weights(model);
+  const auto& weights = Internals::pretrained(model);
+  if (!weights) return plain;
+  const auto module = std::make_shared<Module>(*plain);
+  weights->attach(*module, provenance_of(model).gets_fresh_head);
+  return module;
 }
 
 std::shared_ptr<const Module> module_of(const Architecture& architecture,

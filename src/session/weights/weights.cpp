@@ -11,6 +11,7 @@
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
 #include "formats/safetensors.hpp"
+#include "frontends/hub/timm.hpp"
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/model_file.hpp"
 #include "session/network_state.hpp"
@@ -71,14 +72,15 @@ Tensor parameter_to_save(Network& network, const std::string& name) {
 
 Network Network::load(const fs::path& path, const Device& device, NetworkOptions options) {
   std::error_code ignored;
-  if (OnnxModel::has_extension(path) && !fs::is_directory(path, ignored)) {
+  if (!fs::exists(path / run_file::model, ignored)) {
+    if (!OnnxModel::has_extension(path) && !names_timm_model(path)) {
+      fail(ErrorCode::invalid_data,
+           "{} is not a folder with {} and {}, nor FILE.onnx or hf:OWNER/NAME", path.string(),
+           run_file::model, run_file::weights);
+    }
     Model model = Model::load(path);
     model.expect_weights();
     return Network(std::move(model), device, std::move(options));
-  }
-  if (!fs::is_directory(path, ignored)) {
-    fail(ErrorCode::invalid_data, "{} is not a folder; expected one with {} and {}, or FILE.onnx",
-         path.string(), run_file::model, run_file::weights);
   }
   Network network(Model::load(path), device, std::move(options));
   if (!network.parameters().empty()) network.load_weights(path / run_file::weights);

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/text.hpp"
+#include "frontends/hub/pretrained.hpp"
 
 namespace convolt {
 namespace {
@@ -12,17 +13,6 @@ std::string block_of(const std::string& name) { return name.substr(0, name.find(
 
 bool has_shape_of(const Tensor& found, const ParameterDef& parameter) {
   return found.shape() == parameter.type.shape && is_floating(found.dtype());
-}
-
-/// A grey image gives these what its copy in all three colours gives the `colour` filters.
-Tensor summed_over_colours(const Tensor& colour, const Shape& shape) {
-  const Tensor from = colour.to(DType::f32);
-  Tensor grey(shape);
-  const int64_t taps = grey.size() / shape[0];
-  for (int64_t i = 0; i < from.size(); ++i) {
-    grey.values()[i / (3 * taps) * taps + i % taps] += from.values()[i];
-  }
-  return grey;
 }
 
 void adapt_to_grey(std::map<std::string, Tensor>& tensors, const ParameterDef& filters) {

@@ -2,13 +2,13 @@
 
 #include <libheif/heif.h>
 
-#include "formats/image/system_library.hpp"
+#include "formats/system_library.hpp"
 
 namespace convolt {
 
 /// Systems build libheif with x265, which is under the GPL, so it is never linked.
 struct Libheif {
-  SystemLibrary library{"libheif.so.1", "HEIC and AVIF", "libheif1"};
+  SystemLibrary library{"libheif.so.1", "HEIC and AVIF images", "libheif1"};
   CONVOLT_LIBRARY_FUNCTION(heif_context_alloc);
   CONVOLT_LIBRARY_FUNCTION(heif_context_free);
   CONVOLT_LIBRARY_FUNCTION(heif_context_get_primary_image_handle);

@@ -10,14 +10,14 @@
 #include <span>
 #include <string_view>
 
-#include "formats/image/system_library.hpp"
+#include "formats/system_library.hpp"
 
 namespace convolt {
 
 /// libtiff links half a dozen codecs, which would slow every start, and of which libjbig is under
 /// the GPL. Its version 4.5 brought this soname, and error handlers for each file.
 struct Libtiff {
-  SystemLibrary library{"libtiff.so.6", "TIFF", "libtiff6"};
+  SystemLibrary library{"libtiff.so.6", "TIFF images", "libtiff6"};
   CONVOLT_LIBRARY_FUNCTION(TIFFClientOpenExt);
   CONVOLT_LIBRARY_FUNCTION(TIFFClose);
   CONVOLT_LIBRARY_FUNCTION(TIFFComputeStrip);

@@ -44,13 +44,14 @@ void Assembler::begin_layer(const std::string& name, const std::string& type) {
 
 ValueIds Assembler::add_node(const OpDef& op, Attrs attrs, ValueIds inputs) {
   const std::size_t place = builder_.module().graph.nodes.size();
-  if (place >= limits::nodes) refuse("the graph passes the limit of {} operations", limits::nodes);
+  if (place >= limits::nodes)
+    throw PastLimit("the graph passes the limit of {} operations", limits::nodes);
   const bool is_invariant = std::ranges::none_of(inputs, [&](ValueId x) { return varies(x); });
   ValueIds outputs = builder_.add_node(op, std::move(attrs), std::move(inputs));
   for (const ValueId output : outputs) {
     if (type(output).size() > limits::example_values) {
-      refuse("it makes a tensor of {} values; the limit is {}", type(output).size(),
-             limits::example_values);
+      throw PastLimit("it makes a tensor of {} values; the limit is {}", type(output).size(),
+                      limits::example_values);
     }
     producers_[output] = place;
     if (is_invariant) invariant_.insert(output);
@@ -106,7 +107,7 @@ ValueIds Assembler::split(ValueId value, int64_t axis, const Ints& sizes) {
 ValueId Assembler::arrange(ValueId value, const Ints& order, const Shape& shape,
                            const Placement& placement) {
   if (order.size() > limits::axes)
-    refuse("a tensor of {} has more than {} axes", to_string(shape), limits::axes);
+    throw PastLimit("a tensor of {} has more than {} axes", to_string(shape), limits::axes);
   if (const Ints wanted = proper_axes(placement.logical_order(), shape); wanted != order) {
     PermuteSettings permutation{{0}};
     for (const int64_t axis : wanted)
@@ -132,8 +133,7 @@ ValueId Assembler::place(const Operand& x, const Placement& placement) {
 /// What comes before the first weights is preprocessing. And a table of several round numbers, such
 /// as a mask or a grid of anchors, has been designed.
 bool Assembler::looks_learned(const Operand& x) const {
-  if (x.source.empty() || x.kind != Kind::floating || x.size() == 1 || declared_.empty())
-    return false;
+  if (x.source.empty() || x.kind != Kind::floating || x.size() == 1 || !has_weights_) return false;
   const auto is_round = [](double value) { return 4 * value == std::floor(4 * value); };
   const std::vector<double> values = x.numbers();
   return std::ranges::all_of(values, [](double value) { return std::isfinite(value); }) &&
@@ -170,6 +170,7 @@ ValueId Assembler::parameter(const Operand& x, ParameterRole role, const Shape& 
     }
   }
   spend(x.size());
+  expect_weights();
   const std::string wish =
       x.source.empty() ? builder_.module().layers.back().name + ".constant" : x.source;
   const auto stored = [values = x.values, shape, is_transposed] {
@@ -183,7 +184,8 @@ ValueId Assembler::parameter(const Operand& x, ParameterRole role, const Shape& 
 
 void Assembler::spend(int64_t elements) {
   if (elements > most_folded_ - folded_) {
-    refuse("with it, the constants would pass the limit of {} values for this file", most_folded_);
+    throw PastLimit("with it, the constants would pass the limit of {} values for this file",
+                    most_folded_);
   }
   folded_ += elements;
 }

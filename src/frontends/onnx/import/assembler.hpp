@@ -44,6 +44,9 @@ class Assembler {
   ValueId place_shared(const Operand& x, const Placement& placement, ParameterRole role,
                        bool may_be_learned);
 
+  /// Says that the preprocessing is over, so that constants may be learned ones from here on.
+  void expect_weights() { has_weights_ = true; }
+
   /// A constant as a parameter. Its elements go into `shape`, after a matrix `is_transposed`.
   ValueId parameter(const Operand& x, ParameterRole role, const Shape& shape,
                     bool is_transposed = false);
@@ -90,6 +93,7 @@ class Assembler {
   std::string origin_;
   int64_t most_folded_;
   int64_t folded_ = 0;
+  bool has_weights_ = false;
   ModuleBuilder builder_;
   std::set<std::string> layer_names_;
   std::set<std::string> parameter_names_;

@@ -91,10 +91,14 @@ void BatchAxes::follow(const Module& module, const Node& node) {
   }
 }
 
-std::optional<int64_t> BatchAxes::axis_of(const Operand& x) const {
+std::optional<Batched> BatchAxes::find(const Operand& x) const {
+  if (x.is_constant()) return {};
   const std::optional<Place> place =
       place_in(sizes_of(x.order, x.shape), strides_[x.value], count_);
-  return place ? std::optional(x.order[place->axis]) : std::nullopt;
+  if (!place) return {};
+  Batched batched{x.shape, x.order[place->axis], place->step};
+  batched.example[batched.axis] /= count_;
+  return batched;
 }
 
 }  // namespace convolt::onnx

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "frontends/onnx/import/operand.hpp"
+#include "frontends/onnx/import/batch_trial.hpp"
 #include "ir/module.hpp"
 
 namespace convolt::onnx {
@@ -12,8 +12,8 @@ class BatchAxes {
   /// Each input has the `count` examples one after the other.
   BatchAxes(const Module& module, int64_t count);
 
-  /// The axis of a computed tensor that holds the examples. Empty if they have been combined.
-  std::optional<int64_t> axis_of(const Operand& x) const;
+  /// Empty for a constant, and if the examples have been combined.
+  std::optional<Batched> find(const Operand& x) const;
 
  private:
   void follow(const Module& module, const Node& node);

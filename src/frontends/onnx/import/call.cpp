@@ -3,26 +3,8 @@
 #include "core/text.hpp"
 #include "formats/text_encoding.hpp"
 #include "frontends/onnx/import/limits.hpp"
-#include "frontends/onnx/import/movement.hpp"
 
 namespace convolt::onnx {
-namespace {
-
-/// Cuts a constant down along the axes where `shape` is smaller, if its parts there are equal.
-Operand for_one_example(Assembler& assembler, Operand x, const Shape& shape) {
-  for (int axis = 0; axis < x.rank() && x.rank() <= std::ssize(shape) && x.size() > 0; ++axis) {
-    const int64_t size = shape[shape.size() - x.rank() + axis];
-    if (x.shape[axis] <= size || x.shape[axis] % size != 0) continue;
-    const OperandList parts = split(assembler, x, axis, Ints(x.shape[axis] / size, size));
-    for (const Operand& part : parts) {
-      if (part.numbers() != parts[0].numbers()) refuse("a constant differs between examples");
-    }
-    x = parts[0];
-  }
-  return x;
-}
-
-}  // namespace
 
 std::string describe(const NodeProto& node) {
   const std::string& name = node.name.empty() ? node.outputs[0] : node.name;
@@ -48,11 +30,12 @@ const Operand& Call::input(int slot) {
 
 OperandList Call::inputs() {
   if (node.inputs.size() > limits::operands) refuse("it has over {} inputs", limits::operands);
-  const std::optional<Shape> shape = example_shape();
+  const Batched* result = batched();
   OperandList operands;
   for (int slot = 0; slot == 0 || slot < std::ssize(node.inputs); ++slot) {
     const Operand& x = input(slot);
-    operands.push_back(shape && x.is_constant() ? for_one_example(assembler, x, *shape) : x);
+    operands.push_back(result != nullptr && x.is_constant() ? for_one_example(assembler, x, *result)
+                                                            : x);
   }
   return operands;
 }
@@ -109,9 +92,36 @@ bool Call::wants(int slot) const {
          translation.scope.is_read(node.outputs[slot]);
 }
 
-std::optional<Shape> Call::example_shape() const {
-  const auto found = translation.example_shapes.find(node.outputs[0]);
-  return found != translation.example_shapes.end() ? std::optional(found->second) : std::nullopt;
+const Batched* Call::batched() const {
+  if (translation.trial == nullptr) return nullptr;
+  const auto found = translation.trial->computed.find(node.outputs[0]);
+  return found != translation.trial->computed.end() ? &found->second : nullptr;
+}
+
+const Batched* Call::baked_batch(int slot) {
+  shape_slot_ = slot;
+  if (batched() == nullptr || !has_input(slot)) return batched();
+  const auto found = translation.trial->constants.find(node.inputs[slot]);
+  const bool is_baked = found != translation.trial->constants.end() &&
+                        are_equal_constants(found->second, constant(slot));
+  return is_baked ? batched() : nullptr;
+}
+
+void Call::hold_to_trial(const OperandList& results) {
+  if (translation.trial == nullptr || std::ranges::all_of(results, &Operand::is_constant)) return;
+  const Batched* result = batched();
+  const auto own_part = [&](const Operand& x) {
+    return result != nullptr ? for_one_example(assembler, x, *result) : x;
+  };
+  bool is_alike = result == nullptr || result->example == results[0].shape;
+  for (int slot = 0; is_alike && slot < std::ssize(node.inputs); ++slot) {
+    const auto found = translation.trial->constants.find(node.inputs[slot]);
+    if (slot == shape_slot_ || found == translation.trial->constants.end()) continue;
+    const Operand& x = constant(slot);
+    is_alike = are_equal_constants(found->second, x) ||
+               are_equal_constants(own_part(found->second), own_part(x));
+  }
+  if (!is_alike) refuse("it doesn't work on one example as it does on several");
 }
 
 void Call::note_training_mode() {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/registry.hpp"
-#include "frontends/onnx/import/assembler.hpp"
+#include "frontends/onnx/import/batch_trial.hpp"
 #include "frontends/onnx/import/scope.hpp"
 
 namespace convolt::onnx {
@@ -11,9 +11,8 @@ struct Translation {
   Assembler assembler;
   Scope scope;
   int64_t opset;
-  bool is_one_example;  ///< Otherwise any axis may be that of a batch.
-  /// Where the file has a batch of several baked in: each computed tensor's shape for one example.
-  std::map<std::string, Shape> example_shapes;
+  bool is_one_example;      ///< Otherwise any axis may be that of a batch.
+  const BatchTrial* trial;  ///< May be null.
   /// The nodes whose work a rule has done along with its own.
   std::set<const NodeProto*> absorbed;
   /// The first node that says it is in training mode.
@@ -75,8 +74,9 @@ class Call {
   /// Whether anything reads this output.
   bool wants(int slot) const;
 
-  /// The shape of the first output for one example, if the file's own is for several.
-  std::optional<Shape> example_shape() const;
+  /// For a node whose input `slot` says what shape its output has. Null unless that has a batch of
+  /// several baked in, so that the rule must take the shape from here.
+  const Batched* baked_batch(int slot);
 
   /// Says that the node computes what it would in training, also in inference.
   void note_training_mode();
@@ -84,11 +84,17 @@ class Call {
   /// Refuses an attribute or an input that the rule hasn't read, and an output beyond `count`.
   void finish(std::size_t count) const;
 
+  /// Refuses a node that gives one example something else than it gave each one of the trial, as it
+  /// does if it computes with the size of the batch.
+  void hold_to_trial(const OperandList& results);
+
  private:
   const Attribute& find(std::string_view attribute);
+  const Batched* batched() const;
 
   std::set<std::string, std::less<>> read_;
   std::size_t inputs_read_ = 0;
+  int shape_slot_ = -1;
 };
 
 /// "node 'conv1'", by its name or else by its output's.

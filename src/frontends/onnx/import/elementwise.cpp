@@ -55,8 +55,18 @@ Operand fold(Assembler& assembler, const Elementwise& operation, const OperandLi
     types.push_back({DType::f64, values.back().shape()});
   }
   const Formula formula = formula_of(operation, inputs, types, range(0, std::ssize(inputs)));
-  return Assembler::folded(assembler.fold(formula_op, formula, values, placement.shape_of(shape)),
-                           placement, shape, operation.kind);
+  Operand y =
+      Assembler::folded(assembler.fold(formula_op, formula, values, placement.shape_of(shape)),
+                        placement, shape, operation.kind);
+  // What is computed from an initializer is learned in its place.
+  const auto is_stored = [&](const Operand& x) {
+    return !x.source.empty() && x.kind == Kind::floating && x.shape == shape;
+  };
+  if (std::ranges::any_of(inputs, is_stored)) {
+    y.source = assembler.builder().module().layers.back().name;
+    y.source_shape = shape;
+  }
+  return y;
 }
 
 Shape reduced_shape(Shape shape, const Ints& axes) {
@@ -112,6 +122,8 @@ Operand scaled_sum(Assembler& assembler, const std::string& name, const Operand&
 }
 
 }  // namespace
+
+Term truncated(Term x) { return term::if_less(x, 0, term::floor(x * -1) * -1, term::floor(x)); }
 
 Operand compute(Assembler& assembler, const Elementwise& operation, OperandList inputs) {
   Shape shape;
@@ -171,8 +183,13 @@ Operand sum(Assembler& assembler, const Operand& x, const Ints& axes) {
 }
 
 Operand mean(Assembler& assembler, const Operand& x, const Ints& axes) {
+  const auto count = static_cast<double>(element_count(sizes_of(axes, x.shape)));
+  if (x.kind != Kind::floating) {
+    return compute(assembler, "mean", {sum(assembler, x, axes)},
+                   [=](const Terms& in) { return truncated(in[0] / count); });
+  }
   if (std::optional<Operand> y = pooled(assembler, avg_pool_op, x, axes)) return *y;
-  return scaled_sum(assembler, "mean", x, axes, 1.0 / element_count(sizes_of(axes, x.shape)));
+  return scaled_sum(assembler, "mean", x, axes, 1 / count);
 }
 
 Operand maximum(Assembler& assembler, const Operand& x, const Ints& axes) {

@@ -22,6 +22,9 @@ struct Elementwise {
   Attrs native_attrs;
 };
 
+/// Rounded toward zero.
+Term truncated(Term x);
+
 /// The operands broadcast against each other.
 Operand compute(Assembler& assembler, const Elementwise& operation, OperandList inputs);
 

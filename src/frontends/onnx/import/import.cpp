@@ -10,8 +10,6 @@
 namespace convolt::onnx {
 namespace {
 
-using ExampleShapes = std::map<std::string, Shape>;
-
 int64_t count_stored_values(const GraphProto& graph) {
   int64_t count = 0;
   for (const TensorProto& tensor : graph.initializers) count += tensor.values.size();
@@ -33,7 +31,7 @@ class Attempt {
  public:
   /// With `has_batch`, their first axes have size 1.
   Attempt(const ModelProto& model, const std::vector<GivenInput>& inputs, bool has_batch,
-          const std::string& origin, ExampleShapes example_shapes = {})
+          const std::string& origin, const BatchTrial* trial = nullptr)
       : graph_(model.graph),
         has_batch_(has_batch),
         translation_{{origin, limits::folded_values +
@@ -41,25 +39,26 @@ class Attempt {
                      Scope(graph_),
                      model.opset,
                      has_batch,
-                     std::move(example_shapes)} {
+                     trial} {
     for (const GivenInput& input : inputs) add_input(input);
     for (const ValueInfo& output : graph_.outputs) assembler().reserve(output.name);
     outputs_ = translate(translation_, graph_);
   }
 
-  /// The shapes of all computed tensors for one example, if the inputs hold `count`. Empty unless
-  /// the examples stay apart, and each output has them along its first axis.
-  std::optional<ExampleShapes> example_shapes(int64_t count) {
+  /// For inputs that hold `count` examples. Empty unless those stay apart, and each output has them
+  /// along its first axis.
+  std::optional<BatchTrial> as_trial(int64_t count) {
     const BatchAxes axes(assembler().builder().module(), count);
     for (const Operand& y : outputs_) {
-      if (y.is_constant() || axes.axis_of(y) != 0 || y.shape[0] != count) return {};
+      const std::optional<Batched> batched = axes.find(y);
+      if (!batched || batched->axis != 0 || y.shape[0] != count) return {};
     }
-    ExampleShapes shapes;
+    BatchTrial trial;
     for (const auto& [name, x] : translation_.scope.operands()) {
-      const std::optional<int64_t> axis = x.is_constant() ? std::nullopt : axes.axis_of(x);
-      if (axis) (shapes[name] = x.shape)[*axis] /= count;
+      if (x.is_constant()) trial.constants[name] = x;
+      if (const std::optional<Batched> batched = axes.find(x)) trial.computed[name] = *batched;
     }
-    return shapes;
+    return trial;
   }
 
   Imported finish() {
@@ -129,23 +128,41 @@ std::vector<GivenInput> with_batch_of(std::vector<GivenInput> inputs, int64_t co
   return inputs;
 }
 
-bool combines_examples(const ModelProto& model, const std::vector<GivenInput>& inputs,
-                       int64_t count) try {
-  return count > 1 &&
-         !Attempt(model, with_batch_of(inputs, count), false, "").example_shapes(count);
+/// The graph for one example. Empty unless that gets what each of the `count` examples of `whole`
+/// does.
+std::optional<Imported> by_example(const ModelProto& model, const std::vector<GivenInput>& inputs,
+                                   Attempt& whole, int64_t count, const std::string& origin) try {
+  const std::optional<BatchTrial> trial = whole.as_trial(count);
+  if (!trial) return {};
+  return Attempt(model, with_batch_of(inputs, 1), true, origin, &*trial).finish();
 } catch (const Error&) {
-  return false;  // It has a batch of 1 baked in somewhere.
+  return {};
 }
 
-/// Whether a graph with an open batch gives other results for a batch than for its examples: for
-/// that of the arrays, if there are any, or for some other.
-bool combines_examples(const ModelProto& model, const std::vector<GivenInput>& inputs,
-                       const InputSizes& sizes) {
-  constexpr int64_t some_count = 7;
-  const auto array = sizes.arrays.find(inputs[0].name);
-  return combines_examples(model, inputs, some_count) ||
-         (array != sizes.arrays.end() && !array->second.empty() &&
-          combines_examples(model, inputs, array->second[0]));
+/// The same for an open batch. It is tried with that of the arrays, if there are any, and with
+/// another: 7, or 2 if that passes a limit.
+std::optional<Imported> by_example(const ModelProto& model, const std::vector<GivenInput>& inputs,
+                                   const InputSizes& sizes, const std::string& origin) {
+  Ints counts{7};
+  if (const auto array = sizes.arrays.find(inputs[0].name);
+      array != sizes.arrays.end() && !array->second.empty() && array->second[0] > 1) {
+    counts.push_back(array->second[0]);
+  }
+  std::optional<Imported> result;
+  for (std::size_t i = 0; i < counts.size(); ++i) {
+    try {
+      Attempt whole(model, with_batch_of(inputs, counts[i]), false, origin);
+      result = by_example(model, inputs, whole, counts[i], origin);
+      if (!result) return {};
+    } catch (const PastLimit&) {
+      if (counts[i] == 2) throw;
+      if (!result) counts.push_back(2);
+    } catch (const Error&) {
+      continue;  // The graph doesn't take so many examples.
+    }
+  }
+  return result ? std::move(result)
+                : Attempt(model, with_batch_of(inputs, 1), true, origin).finish();
 }
 
 }  // namespace
@@ -158,19 +175,14 @@ Imported import_graph(const ModelProto& model, const InputSizes& sizes, const st
   if (model.graph.outputs.size() > limits::ports) refuse("it has over {} outputs", limits::ports);
   const std::vector<GivenInput> inputs = given_inputs(model.graph, sizes);
   const std::optional<int64_t> batch = common_batch(inputs);
-  if (batch == 1 || (batch == ValueInfo::open && !combines_examples(model, inputs, sizes)))
-    return Attempt(model, with_batch_of(inputs, 1), true, origin).finish();
+  if (batch == 1) return Attempt(model, with_batch_of(inputs, 1), true, origin).finish();
+  std::optional<Imported> result;
+  if (batch == ValueInfo::open) result = by_example(model, inputs, sizes, origin);
+  if (result) return std::move(*result);
 
   Attempt whole(model, whole_arrays(inputs, sizes), false, origin);
-  if (const std::optional<ExampleShapes> shapes =
-          batch > 1 ? whole.example_shapes(*batch) : std::nullopt) {
-    try {
-      return Attempt(model, with_batch_of(inputs, 1), true, origin, *shapes).finish();
-    } catch (const Error&) {
-      return whole.finish();  // The batch is baked in too deeply.
-    }
-  }
-  return whole.finish();
+  if (batch > 1) result = by_example(model, inputs, whole, *batch, origin);
+  return result ? std::move(*result) : whole.finish();
 }
 
 }  // namespace convolt::onnx

@@ -138,9 +138,12 @@ Operand expanded(Assembler& assembler, const Operand& x, const Shape& shape) {
   if (whole == small.shape) return small;
   if (element_count(whole) == 0) return empty(whole, x.kind);
   const Placement placement = small.separated(whole);
-  return assembler.apply(expand_op,
-                         {repetition(), ResultShape{without_batch(placement.shape_of(whole))}},
-                         {small}, placement, whole);
+  Operand y = assembler.apply(expand_op,
+                              {repetition(), ResultShape{without_batch(placement.shape_of(whole))}},
+                              {small}, placement, whole);
+  if (x.size() > 1) y.source = x.source;
+  y.source_shape = whole;
+  return y;
 }
 
 OperandList split(Assembler& assembler, const Operand& x, int64_t axis, const Ints& sizes) {

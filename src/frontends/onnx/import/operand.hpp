@@ -14,6 +14,13 @@ template <class... Args>
   throw Error(ErrorCode::invalid_model, fmt::vformat(format, fmt::make_format_args(args...)));
 }
 
+/// A refusal that is due to one of Convolt's limits, and says nothing about the graph.
+struct PastLimit : Error {
+  template <class... Args>
+  explicit PastLimit(fmt::format_string<Args...> format, Args&&... args)
+      : Error(ErrorCode::invalid_model, fmt::vformat(format, fmt::make_format_args(args...))) {}
+};
+
 /// `first`, `first` + 1, and so on up to `end`.
 Ints range(int64_t first, int64_t end);
 

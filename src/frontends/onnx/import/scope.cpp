@@ -1,7 +1,5 @@
 #include "frontends/onnx/import/scope.hpp"
 
-#include <set>
-
 #include "formats/text_encoding.hpp"
 
 namespace convolt::onnx {
@@ -105,9 +103,17 @@ Operand constant_of(const TensorProto& tensor) {
 Scope::Scope(const GraphProto& graph) {
   add_initializers(graph);
   note_readers(graph, true);
-  for (const NodeProto& node : graph.nodes) {
-    for (const std::string& name : node.outputs) producers_[name] = &node;
-  }
+  for (const NodeProto& node : graph.nodes) main_nodes_.insert(&node);
+}
+
+void Scope::define(const std::string& name, Operand operand) {
+  operands_[name] = std::move(operand);
+  producers_.erase(name);
+}
+
+void Scope::define(const std::string& name, Operand operand, const NodeProto& producer) {
+  define(name, std::move(operand));
+  if (main_nodes_.contains(&producer)) producers_[name] = &producer;
 }
 
 void Scope::note_readers(const GraphProto& graph, bool is_main) {
@@ -124,9 +130,10 @@ void Scope::note_readers(const GraphProto& graph, bool is_main) {
 void Scope::add_initializers(const GraphProto& graph) {
   for (const TensorProto& tensor : graph.initializers) {
     if (type_of(tensor.element).bytes == 0) continue;
-    Operand& operand = operands_[tensor.name] = constant_of(tensor);
+    Operand operand = constant_of(tensor);
     operand.source = tensor.name;
     operand.source_shape = operand.shape;
+    define(tensor.name, std::move(operand));
   }
 }
 

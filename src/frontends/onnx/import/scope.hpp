@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "formats/onnx/proto.hpp"
 #include "frontends/onnx/import/operand.hpp"
 
@@ -21,14 +23,15 @@ class Scope {
   /// For a subgraph's.
   void add_initializers(const GraphProto& graph);
 
-  void define(const std::string& name, Operand operand) { operands_[name] = std::move(operand); }
+  void define(const std::string& name, Operand operand);
+  void define(const std::string& name, Operand operand, const NodeProto& producer);
 
   /// Null if it hasn't been defined, or is an initializer of an unknown type.
   const Operand* find(const std::string& name) const;
 
   const std::map<std::string, Operand>& operands() const { return operands_; }
 
-  /// Null unless it is a node of the main graph.
+  /// Null unless it is a node of the main graph that has been translated.
   const NodeProto* producer(const std::string& name) const;
 
   /// Null unless just one node of the main graph reads it, once, and it is no output.
@@ -39,6 +42,7 @@ class Scope {
  private:
   void note_readers(const GraphProto& graph, bool is_main);
 
+  std::set<const NodeProto*> main_nodes_;
   std::map<std::string, Operand> operands_;
   std::map<std::string, const NodeProto*> producers_;
   std::map<std::string, const NodeProto*> readers_;

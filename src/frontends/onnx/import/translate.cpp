@@ -9,8 +9,9 @@ namespace {
 /// The nodes that can't be imported, by their operators.
 class Refusals {
  public:
-  void add(const NodeProto& node, const std::string& reason) {
-    const auto [entry, is_new] = by_op_.try_emplace(node.op, Entry{describe(node), reason});
+  void add(const NodeProto& node, const Error& error) {
+    is_past_limit_ |= dynamic_cast<const PastLimit*>(&error) != nullptr;
+    const auto [entry, is_new] = by_op_.try_emplace(node.op, Entry{describe(node), error.what()});
     if (!is_new) ++entry->second.others;
   }
 
@@ -22,8 +23,11 @@ class Refusals {
           "\n  {} ({}{}): {}", printable(op.substr(0, limits::name_bytes)), entry.node,
           entry.others > 0 ? fmt::format(", and {} more", entry.others) : "", entry.reason);
     }
-    refuse("the graph has {} that can't be imported:{}",
-           by_op_.size() == 1 ? "an operator" : "operators", lines);
+    const std::string message =
+        fmt::format("the graph has {} that can't be imported:{}",
+                    by_op_.size() == 1 ? "an operator" : "operators", lines);
+    if (is_past_limit_) throw PastLimit("{}", message);
+    refuse("{}", message);
   }
 
  private:
@@ -34,6 +38,7 @@ class Refusals {
   };
 
   std::map<std::string, Entry> by_op_;
+  bool is_past_limit_ = false;
 };
 
 const char* why_unknown(const std::string& op) {
@@ -80,13 +85,12 @@ class Translator {
     const OperandList results = rule->apply(call);
     if (results.empty()) return false;  // A node of its subgraph was refused.
     call.finish(results.size());
-    if (const std::optional<Shape> shape = call.example_shape(); shape && shape != results[0].shape)
-      refuse("it doesn't work on one example as it does on several");
+    call.hold_to_trial(results);
     for (std::size_t i = 0; i < std::min(results.size(), node.outputs.size()); ++i)
-      translation_.scope.define(node.outputs[i], results[i]);
+      translation_.scope.define(node.outputs[i], results[i], node);
     return true;
   } catch (const Error& error) {
-    refusals_.add(node, error.what());
+    refusals_.add(node, error);
     return false;
   }
 

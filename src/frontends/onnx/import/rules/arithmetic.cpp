@@ -18,7 +18,6 @@ using namespace term;
 Term sign(Term x) { return if_less(0, x, 1, if_less(x, 0, -1, if_equal(x, 0, 0, x))); }
 Term absolute(Term x) { return x * sign(x); }
 Term ceiling(Term x) { return floor(x * -1) * -1; }
-Term truncated(Term x) { return if_less(x, 0, ceiling(x), floor(x)); }
 Term if_odd(Term x, Term then, Term otherwise) {
   return if_equal(floor(x * 0.5) * 2, x, otherwise, then);
 }
@@ -150,6 +149,7 @@ Operand converted(Call& call, const Operand& x, Kind kind, DType dtype) {
   if (dtype == DType::bf16 && !x.is_constant()) refuse("only a constant can be cast to bfloat16");
   Operand y = x;
   y.kind = kind;
+  if (x.kind != kind) y.source.clear();
   if (x.is_constant() && dtype != x.values.dtype()) {
     call.assembler.spend(x.size());
     y.values = x.values.to(dtype);

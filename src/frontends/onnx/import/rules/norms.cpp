@@ -70,10 +70,16 @@ OperandList instance_norm(Call& call) {
   const Shape held = x.is_constant() ? x.shape : assembler.type(x.value).shape;
   const bool is_reshaped = held != x.shape && std::ranges::is_sorted(x.order) &&
                            held[0] == x.shape[0] && held[1] % groups == 0;
-  if (!is_reshaped || !is_all(call.input(1), 1) || !is_all(call.input(2), 0))
+  const bool is_plain = is_all(call.input(1), 1) && is_all(call.input(2), 0);
+  if (!is_plain || (!is_reshaped && !call.input(1).source.empty()))
     return normalize_groups(call, groups, call.input(1), call.input(2));
+  if (!is_reshaped) {
+    const Placement placement = by_example(x);
+    x = Operand::computed(assembler.place(x, placement), x.shape, placement, x.kind);
+  }
   const auto filled = [&](double number) {
-    const Operand all = expanded(assembler, Operand::scalar(number), {held[1]});
+    const Operand all =
+        expanded(assembler, Operand::scalar(number), {is_reshaped ? held[1] : groups});
     return assembler.builder().constant(all.values);
   };
   x.value = assembler.add(group_norm_op, GroupNormSettings{groups, epsilon_of(call)},
@@ -91,9 +97,7 @@ OperandList group_norm(Call& call) {
   const auto each = [&](int slot) {
     if (call.opset() >= 21) return call.input(slot);
     const Operand column = reshaped(call.assembler, call.input(slot), {groups, 1});
-    Operand all = expanded(call.assembler, column, {groups, channels / groups});
-    all.source = column.source;
-    return all;
+    return expanded(call.assembler, column, {groups, channels / groups});
   };
   return normalize_groups(call, groups, each(1), each(2));
 }
@@ -108,6 +112,7 @@ Operand scaled(Call& call, const Ints& axes, const std::function<Term(Term)>& no
   const Operand& x = call.input();
   if (broadcast(x.shape, call.input(1).shape) != x.shape)
     refuse("its scale is larger than its input");
+  call.assembler.expect_weights();
   const std::string name = call.node.op == "LayerNormalization" ? "layer_norm" : "rms_norm";
   Operand y = compute(call.assembler,
                       {.name = name,

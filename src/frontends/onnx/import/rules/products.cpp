@@ -67,6 +67,7 @@ Operand batched(Assembler& assembler, const Operand& a, const Operand& b) {
                        result.shape_of(shape));
     return Assembler::folded(values, result, shape, a.kind);
   }
+  if (a.is_constant() || b.is_constant()) assembler.expect_weights();
   const ValueId y = assembler.add(batched_product_op, settings,
                                   {assembler.place(a, left), assembler.place(b, right)});
   return Operand::computed(y, shape, result, a.kind);

@@ -16,9 +16,9 @@ struct Stretch {
 };
 
 /// The attributes of Resize.
-class Interpolation {
+class Resampler {
  public:
-  explicit Interpolation(Call& call) {
+  explicit Resampler(Call& call) {
     mode_ = call.choice("mode", {"nearest", "linear", "cubic"});
     if (call.opset() < 11) return;
     coordinates_ = call.choice("coordinate_transformation_mode",
@@ -150,8 +150,10 @@ std::vector<Stretch> stretches(Call& call, const Ints& axes) {
   if (given.size() != axes.size() || given.empty() || call.input().size() == 0)
     refuse("it has {} scales or sizes for {}", given.size(), to_string(from));
   if (has_sizes) {
-    const std::optional<Shape> own = call.example_shape();
-    return by_sizes(call, from, own ? sizes_of(axes, *own) : call.input(3).integers());
+    Shape sizes = call.input(3).integers();
+    if (const Batched* own = call.baked_batch(3); own != nullptr && has(axes, own->axis))
+      sizes[std::ranges::find(axes, own->axis) - axes.begin()] = own->example[own->axis];
+    return by_sizes(call, from, sizes);
   }
   call.accept("keep_aspect_ratio_policy");  // It concerns sizes.
   std::vector<Stretch> list;
@@ -161,11 +163,11 @@ std::vector<Stretch> stretches(Call& call, const Ints& axes) {
 
 OperandList resize(Call& call) {
   const Operand& x = call.input();
-  const Interpolation interpolation(call);
+  const Resampler resampler(call);
   const Ints axes = call.has("axes") ? x.axes(call.get<Ints>("axes")) : range(0, x.rank());
   std::map<int64_t, AxisMap> maps;
   for (std::size_t i = 0; const Stretch& axis : stretches(call, axes))
-    maps[axes[i++]] = interpolation.map(call.assembler, axis);
+    maps[axes[i++]] = resampler.map(call.assembler, axis);
   return {resampled(call.assembler, x, maps)};
 }
 

@@ -21,8 +21,7 @@ OperandList reshape(Call& call) {
   if (!given) refuse("it has no shape");
   Shape shape = *given;
   const bool keeps_zeros = call.flag("allowzero");
-  if (const std::optional<Shape> own = call.example_shape())
-    return {reshaped(call.assembler, x, *own)};
+  if (const Batched* own = call.baked_batch(1)) return {reshaped(call.assembler, x, own->example)};
   for (int axis = 0; axis < std::ssize(shape); ++axis) {
     if (shape[axis] == 0 && !keeps_zeros) shape[axis] = x.shape[x.axis(axis)];
   }
@@ -48,7 +47,8 @@ OperandList squeeze(Call& call) {
   const Ints all = range(0, x.rank());
   const Ints kept =
       axes && !axes->empty() ? without(all, x.axes(*axes)) : proper_axes(all, x.shape);
-  return {reshaped(call.assembler, x, call.example_shape().value_or(sizes_of(kept, x.shape)))};
+  const Batched* own = call.baked_batch(1);
+  return {reshaped(call.assembler, x, own != nullptr ? own->example : sizes_of(kept, x.shape))};
 }
 
 OperandList unsqueeze(Call& call) {
@@ -73,7 +73,8 @@ OperandList transpose(Call& call) {
 OperandList expand(Call& call) {
   const Shape shape = call.constant(1).integers();
   element_count(shape);  // Refuses a negative size.
-  return {expanded(call.assembler, call.input(), call.example_shape().value_or(shape))};
+  const Batched* own = call.baked_batch(1);
+  return {expanded(call.assembler, call.input(), own != nullptr ? own->example : shape)};
 }
 
 /// One axis at a time, so that no tensor has more than one axis too many.

@@ -2,13 +2,13 @@
 
 namespace convolt {
 
-/// A decoder's library that is loaded when the first file needs it, and stays loaded. Convolt then
+/// A library that is loaded when it is first needed, and stays loaded. Convolt then
 /// starts without it, and its packages carry neither it nor what it links.
 class SystemLibrary {
  public:
   /// Throws `ErrorCode::invalid_data`, as `function` does, with the `package` that Debian has for
-  /// it.
-  SystemLibrary(const char* soname, const char* format, const char* package);
+  /// it. `users` are what needs it: "TIFF images".
+  SystemLibrary(const char* soname, const char* users, const char* package);
 
   template <class Function>
   Function* function(const char* name) const {
@@ -20,7 +20,7 @@ class SystemLibrary {
   [[noreturn]] void fail_to_load() const;
 
   const char* soname_;
-  const char* format_;
+  const char* users_;
   const char* package_;
   void* handle_;
 };

@@ -1,4 +1,4 @@
-#include "formats/image/system_library.hpp"
+#include "formats/system_library.hpp"
 
 #include <dlfcn.h>
 
@@ -6,9 +6,9 @@
 
 namespace convolt {
 
-SystemLibrary::SystemLibrary(const char* soname, const char* format, const char* package)
+SystemLibrary::SystemLibrary(const char* soname, const char* users, const char* package)
     : soname_(soname),
-      format_(format),
+      users_(users),
       package_(package),
       handle_(dlopen(soname, RTLD_NOW | RTLD_LOCAL)) {
   if (handle_ == nullptr) fail_to_load();
@@ -21,8 +21,8 @@ void* SystemLibrary::find(const char* name) const {
 }
 
 void SystemLibrary::fail_to_load() const {
-  reject("{} images need {}, which doesn't load ({}); install or update it (apt install {})",
-         format_, soname_, dlerror(), package_);
+  reject("{} need {}, which doesn't load ({}); install or update it (apt install {})", users_,
+         soname_, dlerror(), package_);
 }
 
 }  // namespace convolt

@@ -1,0 +1,130 @@
+#include "frontends/hub/pretrained.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/convert.hpp"
+#include "core/text.hpp"
+#include "formats/file.hpp"
+#include "ops/tensor/resample.hpp"
+
+namespace convolt {
+namespace {
+
+/// `to` × `from`: an antialiased bicubic resize, as timm uses for position embeddings.
+std::vector<double> resize_matrix(int64_t from, int64_t to) {
+  const double step = static_cast<double>(from) / static_cast<double>(to);
+  std::vector<double> matrix(to * from);
+  for (int64_t place = 0; place < to; ++place) {
+    const std::span row = std::span(matrix).subspan(place * from, from);
+    double sum = 0;
+    for (int64_t source = 0; source < from; ++source) {
+      const double distance = std::abs(source + 0.5 - (place + 0.5) * step) / std::max(step, 1.0);
+      sum += row[source] = distance < 2 ? cubic_weight(distance, -0.5) : 0;
+    }
+    for (double& weight : row) weight /= sum;
+  }
+  return matrix;
+}
+
+/// `stored` is 1 × tokens × channels, of which the last are a square of `side`. `shape` has as many
+/// before its grid of `height` × `width`.
+Tensor resized_embedding(const Tensor& stored, int64_t side, const Shape& shape, int64_t height,
+                         int64_t width) {
+  const int64_t channels = shape[2];
+  const int64_t before = (shape[1] - height * width) * channels;
+  const Tensor old = stored.to(DType::f32);
+  Tensor result(shape);
+  std::copy_n(old.values().begin(), before, result.values().begin());
+  const std::vector<double> down = resize_matrix(side, height);
+  const std::vector<double> across = resize_matrix(side, width);
+  for (int64_t to = 0; to < height * width; ++to) {
+    for (int64_t from = 0; from < side * side; ++from) {
+      const auto weight = static_cast<float>(down[to / width * side + from / side] *
+                                             across[to % width * side + from % side]);
+      const float* source = &old.values()[before + from * channels];
+      float* target = &result.values()[before + to * channels];
+      for (int64_t c = 0; c < channels && weight != 0; ++c) target[c] += weight * source[c];
+    }
+  }
+  return result;
+}
+
+/// That of the last image before this layer: the patches that became its tokens.
+Shape grid_before(const Module& module, const ModuleLayer& layer) {
+  ValueId value = layer.inputs[0];
+  while (module.graph.type(value).rank() != 4 && module.producer(value) != nullptr)
+    value = module.producer(value)->input();
+  return module.shape(value);
+}
+
+/// Empty if the tensor doesn't fit.
+std::function<Tensor()> adapted(const Module& module, const ParameterDef& def,
+                                const Tensor& stored) {
+  const Shape& shape = def.type.shape;
+  if (!is_floating(stored.dtype())) return {};
+  if (stored.shape() == shape) return [stored] { return stored; };
+  const ModuleLayer& layer = module.layer(def.layer);
+  Shape other = shape;
+  if (shape.size() < 3 || stored.shape().size() != shape.size()) return {};
+  other[1] = stored.shape()[1];
+  if (stored.shape() != other) return {};
+  if (layer.inputs[0] == module.inputs[0].value && shape[1] == 1 && other[1] == 3)
+    return [stored, shape] { return summed_over_colours(stored, shape); };
+  const Shape grid = layer.type == "position_embedding" ? grid_before(module, layer) : Shape();
+  if (grid.size() != 3) return {};
+  const int64_t patches = other[1] - (shape[1] - grid[1] * grid[2]);
+  const int64_t side = std::llround(std::sqrt(std::max<double>(patches, 1)));
+  if (side * side != patches || shape[1] < grid[1] * grid[2]) return {};
+  return [=] { return resized_embedding(stored, side, shape, grid[1], grid[2]); };
+}
+
+}  // namespace
+
+Tensor summed_over_colours(const Tensor& colour, const Shape& shape) {
+  const Tensor from = colour.to(DType::f32);
+  Tensor grey(shape);
+  const int64_t taps = grey.size() / shape[0];
+  for (int64_t i = 0; i < from.size(); ++i) {
+    grey.values()[i / (3 * taps) * taps + i % taps] += from.values()[i];
+  }
+  return grey;
+}
+
+Pretrained::Pretrained(const std::filesystem::path& file)
+    : file_(file), archive_(read_safetensors(file)) {
+  for (const auto& [name, values] : archive_.tensors) {
+    if (is_floating(values.dtype()) && find_not_finite(values.to(DType::f32)))
+      reject_path(file, "{} holds NaN or an infinity", printable(name));
+  }
+}
+
+void Pretrained::attach(Module& module, bool resets_head) const {
+  const std::string head = module.head() != nullptr ? module.head()->name : "";
+  std::map<std::string, Tensor> unused = archive_.tensors;
+  std::vector<std::string> misfits;
+  for (ParameterDef& def : module.parameters) {
+    const auto stored = unused.extract(def.name);
+    def.stored = stored ? adapted(module, def, stored.mapped()) : nullptr;
+    if (def.stored) continue;
+    resets_head = resets_head || def.layer == head;
+    if (def.layer != head) misfits.push_back(def.name);
+  }
+  for (const auto& [name, values] : unused) {
+    if (!name.ends_with("num_batches_tracked")) misfits.push_back(printable(name));
+  }
+  if (!misfits.empty()) {
+    reject_path(
+        file_,
+        "it doesn't fit the model's layers; these are missing, unexpected or of another shape: {}",
+        list_names(misfits, 8));
+  }
+  for (ParameterDef& def : module.parameters) {
+    if (!resets_head || def.layer != head) continue;
+    // A random head's first gradients would be noise, and spoil the features.
+    def.stored = nullptr;
+    def.low = def.high = 0;
+  }
+}
+
+}  // namespace convolt

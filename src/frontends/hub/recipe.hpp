@@ -1,0 +1,11 @@
+#pragma once
+
+#include "convolt/recipe.hpp"
+#include "formats/safetensors.hpp"
+
+namespace convolt {
+
+/// How these weights are fine-tuned by default. docs/performance.md has the measurements behind it.
+Recipe fine_tuning_recipe(const TensorArchive& weights);
+
+}  // namespace convolt
