@@ -1,5 +1,6 @@
 #pragma once
 
+#include "formats/onnx/proto.hpp"
 #include "frontends/onnx/import/assembler.hpp"
 
 namespace convolt::onnx {
@@ -16,6 +17,8 @@ struct Batched {
 struct BatchTrial {
   std::map<std::string, Batched> computed;
   std::map<std::string, Operand> constants;
+  /// The nodes that gave their first input's elements as they were, whatever their indices said.
+  std::set<const NodeProto*> idle;
 };
 
 /// What one example reads of a constant that broadcasts against `result`. Refuses a constant that

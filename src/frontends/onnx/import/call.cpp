@@ -5,6 +5,14 @@
 #include "frontends/onnx/import/limits.hpp"
 
 namespace convolt::onnx {
+namespace {
+
+bool has_same_elements(const Operand& x, const Operand& y) {
+  const bool are_in_order = std::ranges::is_sorted(x.order) && std::ranges::is_sorted(y.order);
+  return x.value == y.value && (are_in_order || (x.shape == y.shape && x.order == y.order));
+}
+
+}  // namespace
 
 std::string describe(const NodeProto& node) {
   const std::string& name = node.name.empty() ? node.outputs[0] : node.name;
@@ -108,13 +116,16 @@ const Batched* Call::baked_batch(int slot) {
 }
 
 void Call::hold_to_trial(const OperandList& results) {
-  if (translation.trial == nullptr || std::ranges::all_of(results, &Operand::is_constant)) return;
+  if (std::ranges::all_of(results, &Operand::is_constant)) return;
+  if (has_same_elements(input(), results[0])) translation.idle.insert(&node);
+  if (translation.trial == nullptr) return;
+  const bool is_idle = translation.idle.contains(&node) && translation.trial->idle.contains(&node);
   const Batched* result = batched();
   const auto own_part = [&](const Operand& x) {
     return result != nullptr ? for_one_example(assembler, x, *result) : x;
   };
   bool is_alike = result == nullptr || result->example == results[0].shape;
-  for (int slot = 0; is_alike && slot < std::ssize(node.inputs); ++slot) {
+  for (int slot = 0; is_alike && !is_idle && slot < std::ssize(node.inputs); ++slot) {
     const auto found = translation.trial->constants.find(node.inputs[slot]);
     if (slot == shape_slot_ || found == translation.trial->constants.end()) continue;
     const Operand& x = constant(slot);

@@ -15,6 +15,7 @@ struct Translation {
   const BatchTrial* trial;  ///< May be null.
   /// The nodes whose work a rule has done along with its own.
   std::set<const NodeProto*> absorbed;
+  std::set<const NodeProto*> idle;  ///< As in `BatchTrial`.
   /// The first node that says it is in training mode.
   std::string training_node;
   /// Translates a subgraph, and returns its outputs.

@@ -53,7 +53,7 @@ class Attempt {
       const std::optional<Batched> batched = axes.find(y);
       if (!batched || batched->axis != 0 || y.shape[0] != count) return {};
     }
-    BatchTrial trial;
+    BatchTrial trial{.idle = translation_.idle};
     for (const auto& [name, x] : translation_.scope.operands()) {
       if (x.is_constant()) trial.constants[name] = x;
       if (const std::optional<Batched> batched = axes.find(x)) trial.computed[name] = *batched;
