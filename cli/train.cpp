@@ -69,15 +69,29 @@ bool has_other_classes(const fs::path& file, const Model& model) {
          has_names(names);
 }
 
+void note_untrained_layers(const Network& network) {
+  const std::vector<std::string> layers = network.model().untrained_layers();
+  for (const ParameterInfo& parameter : network.parameters()) {
+    for (const std::string& layer : layers) {
+      if (!parameter.frozen || parameter.name != layer + ".weight") continue;
+      throw Error(
+          ErrorCode::invalid_model,
+          fmt::format(
+              "'{0}' starts untrained, but is frozen; add the group {{match: {0}, frozen: false}}",
+              printable(layer)));
+    }
+  }
+  note_names("these layers start untrained:", layers);
+}
+
 void load_starting_weights(const TrainingJob& job, const Dataset& data, Network& network) {
   const Arguments& arguments = job.arguments;
   const fs::path file = weights_file(arguments);
-  if (file.empty() && network.model().has_weights())
-    note_names("these layers start untrained:", network.model().untrained_layers());
-  if (file.empty()) return;
-  const bool fresh_head = arguments.fresh_head || has_other_classes(file, network.model());
+  if (file.empty() && !network.model().has_weights()) return;
   const bool are_floats = data.train.inputs.dtype() == DType::f32;
   check_data(arguments, are_floats ? job.model : network.model(), data.train);
+  if (file.empty()) return note_untrained_layers(network);
+  const bool fresh_head = arguments.fresh_head || has_other_classes(file, network.model());
   if (fresh_head || arguments.partial_weights) {
     const WeightsMatch match = network.load_matching_weights(
         file, {.fresh_head = fresh_head, .partial = arguments.partial_weights});

@@ -7,6 +7,7 @@
 #include "data/class_order.hpp"
 #include "data/input_range.hpp"
 #include "data/provenance.hpp"
+#include "frontends/hub/pretrained.hpp"
 #include "frontends/yaml/module_of.hpp"
 #include "objective/task.hpp"
 #include "session/inputs.hpp"
@@ -47,7 +48,11 @@ Normalization normalization_for(const Dataset& data, const Model& model) {
 /// Classes that are only numbered could be any.
 bool has_head_for_other_classes(const Model& model) {
   const Provenance& weights = provenance_of(model);
-  return model.has_weights() && weights.file.empty() && !are_numerals(weights.classes) &&
+  const auto& own = Internals::pretrained(model);
+  std::error_code ignored;
+  const bool are_own = weights.file.empty() ||
+                       (own && std::filesystem::equivalent(own->file(), weights.file, ignored));
+  return model.has_weights() && are_own && !are_numerals(weights.classes) &&
          !are_numerals(model.class_names()) && weights.classes != model.class_names();
 }
 

@@ -208,6 +208,7 @@ class Uses(WithHub):
     def test_embeddings_are_what_the_head_reads(self) -> None:
         embeddings = self.values(MODEL, "--embed")
         self.assertEqual(embeddings.shape, (1, 1024))
+        self.assertEqual(self.values(MODEL, "--layer=blocks.2").shape, (1, 40, 2, 2))
         layers = self.convolt("summary", MODEL)["layers"]
         last = [layer["name"] for layer in layers][-2]
         np.testing.assert_allclose(self.exported("--layer", last), embeddings, atol=1e-4)
@@ -257,6 +258,44 @@ class Uses(WithHub):
         expected = self.values(MODEL)
         shutil.copytree(self.cache / "snapshots" / COMMIT, self.folder / "copy")
         np.testing.assert_array_equal(self.values("copy"), expected)
+
+    def test_a_run_as_a_base_keeps_its_head_for_its_own_classes(self) -> None:
+        self.train(MODEL, "--data", self.photos, "--steps=0")
+        (self.folder / "run").rename(self.folder / "first")
+        (self.folder / "mine.yaml").write_text("base: first\n")
+        np.testing.assert_array_equal(self.values("mine.yaml"), self.values("first"))
+        for model in (MODEL, "mine.yaml"):
+            self.assert_refused("cow", "predict", model, self.photo, "--set=classes=[cow,bee,ant]")
+        others = write_photos(self.folder / "others", ["x", "y", "z"])
+        self.train("mine.yaml", "--data", others, "--steps=0")
+        self.assertFalse(self.values("run").any())
+
+    def test_a_position_embedding_is_resized_from_its_own_grid(self) -> None:
+        layers = "conv: {channels: 2, kernel: 4, stride: 4}, reshape: {shape: [2, -1]}"
+        head = "position_embedding: {name: pos}, flatten, linear: {features: classes}"
+        (self.folder / "net.yaml").write_text(f"input: [3, 8, 32]\nlayers: [{layers}, {head}]\n")
+        (self.folder / "mine.yaml").write_text("base: run\ninput: [3, 16, 16]\n")
+        self.train("net.yaml", "--data", self.photos, "--steps=0")
+
+        def grid(model: str, *shape: int) -> np.ndarray:
+            return (self.values(model, "--layer=pos") - self.values(model, "--layer=1")).reshape(
+                shape
+            )
+
+        for before, after in zip(grid("run", 2, 2, 8), grid("mine.yaml", 2, 4, 4), strict=True):
+            expected = Image.fromarray(before).resize((4, 4), Image.BICUBIC)
+            np.testing.assert_allclose(after, expected, atol=1e-5)
+
+    def test_training_that_could_not_work_is_refused(self) -> None:
+        frozen = ["--fresh-head", "--set=train.groups=[{match: classifier, frozen: true}]"]
+        self.assert_refused("is frozen", "train", MODEL, "--data", self.photos, *frozen)
+        (self.folder / "arrays").mkdir()
+        np.save(
+            self.folder / "arrays/x_train.npy",
+            np.random.default_rng(0).random([40, 3, 32, 32], np.float32),
+        )
+        np.save(self.folder / "arrays/y_train.npy", np.arange(40) % 2)
+        self.assert_refused("--floats pixels", "train", MODEL, "--data=arrays")
 
     def test_bases_that_lead_back_to_each_other(self) -> None:
         (self.folder / "a.yaml").write_text("base: b.yaml\n")

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <functional>
 #include <utility>
 
 namespace convolt {
@@ -34,7 +35,7 @@ class Writer {
       : activation_(activation), width_(width), is_v3_(is_v3) {}
 
   int scaled(int channels) const { return rounded(channels * width_); }
-  void add(const std::string& layer) { text_ += fmt::format("  - {}\n", layer); }
+  void add(const std::string& layer) { layers_ += fmt::format("      - {}\n", layer); }
   void activate() { add(activation_); }
 
   void conv_and_norm(const std::string& conv, const std::string& norm, int channels, int kernel = 1,
@@ -49,63 +50,69 @@ class Writer {
 
   void stem(int channels) {
     conv_and_norm("conv_stem", "bn1", channels, 3, 2);
-    add(fmt::format("{}: {{name: {}}}", activation_, last_ = "act1"));
+    activate();
+  }
+
+  /// Makes the layers that `write` adds a block of their own, and adds that.
+  void nest(const std::string& name, const std::function<void()>& write) {
+    std::string outer = std::exchange(layers_, "");
+    write();
+    const std::string block = fmt::format("block{}", ++block_count_);
+    blocks_ +=
+        fmt::format("  {}:\n    layers:\n{}", block, std::exchange(layers_, std::move(outer)));
+    add(name.empty() ? block : fmt::format("{}: {{name: {}}}", block, name));
   }
 
   void stages(const std::vector<Blocks>& all, double depth = 1) {
-    int stage = -1;
-    int index = 0;
-    for (const Blocks& blocks : all) {
-      if (std::exchange(stage, blocks.stage) != blocks.stage) index = 0;
-      for (int i = 0; i < std::ceil(blocks.count * depth); ++i)
-        block(fmt::format("blocks.{}.{}", stage, index++), blocks, i == 0 ? blocks.stride : 1);
+    for (int stage = 0; stage <= all.back().stage; ++stage) {
+      nest(fmt::format("blocks.{}", stage), [&] {
+        for (const Blocks& blocks : all) {
+          for (int i = 0; blocks.stage == stage && i < std::ceil(blocks.count * depth); ++i)
+            nest("", [&] { block(blocks, i == 0 ? blocks.stride : 1); });
+        }
+      });
     }
   }
 
   Model finish() {
     add("flatten");
     add("linear: {name: classifier, features: classes}");
-    return Model::parse("layers:\n" + text_);
+    return Model::parse("blocks:\n" + blocks_ + "layers:\n" + layers_);
   }
 
  private:
-  void block(const std::string& name, const Blocks& blocks, int stride) {
+  void block(const Blocks& blocks, int stride) {
     const char* activation = blocks.activation != nullptr ? blocks.activation : activation_;
     const int in = channels_;
     const bool expands = blocks.expansion > 1;
-    int norms = 0;
-    const auto norm = [&] { return fmt::format("{}.bn{}", name, ++norms); };
     if (expands) {
-      conv_and_norm(name + ".conv_pw", norm(), rounded(in * blocks.expansion));
+      conv_and_norm("conv_pw", "bn1", rounded(in * blocks.expansion));
       add(activation);
     }
-    conv_and_norm(name + ".conv_dw", norm(), channels_, blocks.kernel, stride, channels_);
-    add(fmt::format("{}: {{name: {}.act}}", activation, name));
-    if (blocks.excites) excite(name, is_v3_ ? rounded(channels_ / 4.0) : in / 4);
-    std::string last = norm();
-    conv_and_norm(name + (expands ? ".conv_pwl" : ".conv_pw"), last, scaled(blocks.channels));
-    if (stride == 1 && channels_ == in) {
-      add(fmt::format("add: {{name: {}.sum, from: [{}, {}]}}", name, last, last_));
-      last = name + ".sum";
-    }
-    last_ = last;
+    conv_and_norm("conv_dw", expands ? "bn2" : "bn1", channels_, blocks.kernel, stride, channels_);
+    add(activation);
+    if (blocks.excites) nest("se", [&] { excite(is_v3_ ? rounded(channels_ / 4.0) : in / 4); });
+    const char* last = expands ? "bn3" : "bn2";
+    conv_and_norm(expands ? "conv_pwl" : "conv_pw", last, scaled(blocks.channels));
+    if (stride == 1 && channels_ == in) add(fmt::format("add: {{from: [{}, input]}}", last));
   }
 
-  void excite(const std::string& name, int squeezed) {
+  void excite(int squeezed) {
     add("global_avg_pool");
-    add(fmt::format("conv: {{name: {}.se.conv_reduce, channels: {}, kernel: 1}}", name, squeezed));
+    add(fmt::format("conv: {{name: conv_reduce, channels: {}, kernel: 1}}", squeezed));
     add(is_v3_ ? "relu" : activation_);
-    add(fmt::format("conv: {{name: {}.se.conv_expand, channels: {}, kernel: 1}}", name, channels_));
-    add(fmt::format("{}: {{name: {}.se.gate}}", is_v3_ ? "hardsigmoid" : "sigmoid", name));
-    add(fmt::format("mul: {{from: [{0}.act, {0}.se.gate]}}", name));
+    add(fmt::format("conv: {{name: conv_expand, channels: {}, kernel: 1}}", channels_));
+    add(fmt::format("{}: {{name: gate}}", is_v3_ ? "hardsigmoid" : "sigmoid"));
+    add("mul: {from: [input, gate]}");
   }
 
   const char* activation_;
   double width_;
   bool is_v3_;
-  std::string text_;
+  std::string blocks_;
+  std::string layers_;
+  int block_count_ = 0;
   int channels_ = 0;
-  std::string last_;  ///< The layer that gives the next block's input.
 };
 
 Model with_pooled_head(Writer& net, int channels) {
@@ -120,9 +127,10 @@ Model mobilenet_v3(double width, const std::vector<Blocks>& blocks, int last_cha
   Writer net("hardswish", width, true);
   net.stem(width < 0.75 ? 16 : net.scaled(16));
   net.stages(blocks);
-  const std::string last = fmt::format("blocks.{}.0", blocks.back().stage + 1);
-  net.conv_and_norm(last + ".conv", last + ".bn1", net.scaled(last_channels));
-  net.activate();
+  net.nest(fmt::format("blocks.{}", blocks.back().stage + 1), [&] {
+    net.conv_and_norm("0.conv", "0.bn1", net.scaled(last_channels));
+    net.activate();
+  });
   net.add("global_avg_pool");
   net.add(fmt::format("conv: {{name: conv_head, channels: {}, kernel: 1}}", features));
   net.activate();

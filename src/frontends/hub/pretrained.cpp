@@ -27,23 +27,42 @@ std::vector<double> resize_matrix(int64_t from, int64_t to) {
   return matrix;
 }
 
-/// `stored` is 1 × tokens × channels, of which the last are a square of `side`. `shape` has as many
-/// before its grid of `height` × `width`.
-Tensor resized_embedding(const Tensor& stored, int64_t side, const Shape& shape, int64_t height,
-                         int64_t width) {
-  const int64_t channels = shape[2];
-  const int64_t before = (shape[1] - height * width) * channels;
+struct Grid {
+  int64_t height = 0;
+  int64_t width = 0;
+
+  int64_t size() const { return height * width; }
+  bool operator==(const Grid&) const = default;
+};
+
+/// The one of so many patches whose proportions are closest to the image's.
+Grid grid_of(int64_t patches, const Shape& image) {
+  const auto distortion = [&](Grid grid) {
+    return std::abs(std::log(1.0 * grid.height * image[2] / grid.width / image[1]));
+  };
+  Grid best{1, patches};
+  for (int64_t height = 2; height <= patches; ++height) {
+    const Grid grid{height, patches / height};
+    if (grid.size() == patches && distortion(grid) < distortion(best)) best = grid;
+  }
+  return best;
+}
+
+/// `stored` is 1 × tokens × channels, of which the last tokens make the grid `from`.
+Tensor resized_embedding(const Tensor& stored, Grid from, Grid to) {
+  const int64_t channels = stored.shape()[2];
+  const int64_t before = stored.size() - from.size() * channels;
   const Tensor old = stored.to(DType::f32);
-  Tensor result(shape);
+  Tensor result({1, before / channels + to.size(), channels});
   std::copy_n(old.values().begin(), before, result.values().begin());
-  const std::vector<double> down = resize_matrix(side, height);
-  const std::vector<double> across = resize_matrix(side, width);
-  for (int64_t to = 0; to < height * width; ++to) {
-    for (int64_t from = 0; from < side * side; ++from) {
-      const auto weight = static_cast<float>(down[to / width * side + from / side] *
-                                             across[to % width * side + from % side]);
-      const float* source = &old.values()[before + from * channels];
-      float* target = &result.values()[before + to * channels];
+  const std::vector<double> down = resize_matrix(from.height, to.height);
+  const std::vector<double> across = resize_matrix(from.width, to.width);
+  for (int64_t i = 0; i < to.size(); ++i) {
+    for (int64_t j = 0; j < from.size(); ++j) {
+      const auto weight = static_cast<float>(down[i / to.width * from.height + j / from.width] *
+                                             across[i % to.width * from.width + j % from.width]);
+      const float* source = &old.values()[before + j * channels];
+      float* target = &result.values()[before + i * channels];
       for (int64_t c = 0; c < channels && weight != 0; ++c) target[c] += weight * source[c];
     }
   }
@@ -59,24 +78,26 @@ Shape grid_before(const Module& module, const ModuleLayer& layer) {
 }
 
 /// Empty if the tensor doesn't fit.
-std::function<Tensor()> adapted(const Module& module, const ParameterDef& def,
-                                const Tensor& stored) {
+std::function<Tensor()> adapted(const Module& module, const ParameterDef& def, const Tensor& stored,
+                                const Shape& trained_input) {
   const Shape& shape = def.type.shape;
-  if (!is_floating(stored.dtype())) return {};
-  if (stored.shape() == shape) return [stored] { return stored; };
-  const ModuleLayer& layer = module.layer(def.layer);
+  if (!is_floating(stored.dtype()) || stored.shape().size() != shape.size()) return {};
   Shape other = shape;
-  if (shape.size() < 3 || stored.shape().size() != shape.size()) return {};
-  other[1] = stored.shape()[1];
+  if (shape.size() > 2) other[1] = stored.shape()[1];
   if (stored.shape() != other) return {};
+  const ModuleLayer& layer = module.layer(def.layer);
+  const Shape image = layer.type == "position_embedding" ? grid_before(module, layer) : Shape();
+  if (image.size() == 3 && trained_input.size() == 3 && image[1] * image[2] <= shape[1]) {
+    const Grid to{image[1], image[2]};
+    const int64_t patches = other[1] - (shape[1] - to.size());
+    if (patches < 1) return {};
+    if (const Grid from = grid_of(patches, trained_input); from != to)
+      return [=] { return resized_embedding(stored, from, to); };
+  }
+  if (other == shape) return [stored] { return stored; };
   if (layer.inputs[0] == module.inputs[0].value && shape[1] == 1 && other[1] == 3)
     return [stored, shape] { return summed_over_colours(stored, shape); };
-  const Shape grid = layer.type == "position_embedding" ? grid_before(module, layer) : Shape();
-  if (grid.size() != 3) return {};
-  const int64_t patches = other[1] - (shape[1] - grid[1] * grid[2]);
-  const int64_t side = std::llround(std::sqrt(std::max<double>(patches, 1)));
-  if (side * side != patches || shape[1] < grid[1] * grid[2]) return {};
-  return [=] { return resized_embedding(stored, side, shape, grid[1], grid[2]); };
+  return {};
 }
 
 }  // namespace
@@ -91,8 +112,8 @@ Tensor summed_over_colours(const Tensor& colour, const Shape& shape) {
   return grey;
 }
 
-Pretrained::Pretrained(const std::filesystem::path& file)
-    : file_(file), archive_(read_safetensors(file)) {
+Pretrained::Pretrained(const std::filesystem::path& file, Shape input)
+    : file_(file), input_(std::move(input)), archive_(read_safetensors(file)) {
   for (const auto& [name, values] : archive_.tensors) {
     if (is_floating(values.dtype()) && find_not_finite(values.to(DType::f32)))
       reject_path(file, "{} holds NaN or an infinity", printable(name));
@@ -105,7 +126,7 @@ void Pretrained::attach(Module& module, bool resets_head) const {
   std::vector<std::string> misfits;
   for (ParameterDef& def : module.parameters) {
     const auto stored = unused.extract(def.name);
-    def.stored = stored ? adapted(module, def, stored.mapped()) : nullptr;
+    def.stored = stored ? adapted(module, def, stored.mapped(), input_) : nullptr;
     if (def.stored) continue;
     resets_head = resets_head || def.layer == head;
     if (def.layer != head) misfits.push_back(def.name);

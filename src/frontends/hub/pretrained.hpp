@@ -8,9 +8,10 @@ namespace convolt {
 /// A file of weights that a model brings for its layers.
 class Pretrained {
  public:
-  /// Reads all of it. Refuses values that aren't finite.
-  explicit Pretrained(const std::filesystem::path& file);
+  /// Reads all of it. Refuses values that aren't finite. It was trained on this `input`.
+  Pretrained(const std::filesystem::path& file, Shape input);
 
+  const std::filesystem::path& file() const { return file_; }
   const TensorArchive& archive() const { return archive_; }
 
   /// Makes them the starting values of the Module's parameters. The head's start at 0 if it
@@ -20,6 +21,7 @@ class Pretrained {
 
  private:
   std::filesystem::path file_;
+  Shape input_;
   TensorArchive archive_;
 };
 

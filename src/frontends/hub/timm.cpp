@@ -59,6 +59,7 @@ void set_preprocessing(Model& model, const json& keys) {
   const double crop = keys.value("crop_pct", 0.875);
   if (mode != "center" && !(mode == "squash" && crop == 1))
     reject("its 'crop_mode' is '{}', which isn't supported", printable(mode));
+  if (!(crop > 0 && crop <= 1)) reject("its 'crop_pct' is {}; expected at most 1", crop);
   const auto assigned = [&](const char* key, const char* own) {
     return fmt::format("{}={}", key, keys.at(own).dump());
   };
@@ -111,7 +112,8 @@ Model load_timm_model(const fs::path& name, const ProgressCallback& on_download)
     const fs::path config = hub ? hub->file(config_file, check_config, {}) : name / config_file;
     Model model = described_by(read_file(config, longest_config), printable(name.native()));
     const auto weights = std::make_shared<Pretrained>(
-        hub ? hub->file(weights_file, parse_safetensors, on_download) : name / weights_file);
+        hub ? hub->file(weights_file, parse_safetensors, on_download) : name / weights_file,
+        model.input());
     Internals::pretrained(model) = weights;
     model.recipe() = fine_tuning_recipe(weights->archive());
     return model;

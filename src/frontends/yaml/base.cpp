@@ -40,7 +40,8 @@ Model load_base(const yaml::Node& key, const fs::path& path) {
     std::error_code ignored;
     Model base = Model::load(fs::exists(path, ignored) ? path : fs::path(key.text));
     if (fs::exists(path / run_file::model, ignored)) {
-      Internals::pretrained(base) = std::make_shared<Pretrained>(path / run_file::weights);
+      Internals::pretrained(base) =
+          std::make_shared<Pretrained>(path / run_file::weights, base.input());
       base.follow_weights(path / run_file::weights);
     }
     --depth;

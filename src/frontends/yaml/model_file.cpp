@@ -69,6 +69,8 @@ std::optional<fs::path> find_shipped(const fs::path& name) {
     if (file.stem() == name) return file;
     names.push_back(file.stem());
   }
+  if (name.native().starts_with("timm/"))
+    fail(ErrorCode::invalid_data, "{0} is no file; did you mean hf:{0}?", printable(name.native()));
   if (names.empty()) return {};
   std::ranges::sort(names);
   fail(ErrorCode::invalid_data, "{} is no file, folder or shipped model; {}",

@@ -3,7 +3,9 @@
 #include <set>
 
 #include "convolt/run_files.hpp"
+#include "data/class_order.hpp"
 #include "data/provenance.hpp"
+#include "formats/file.hpp"
 #include "formats/text_encoding.hpp"
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/base.hpp"
@@ -65,6 +67,7 @@ void Model::expect_weights(std::string_view layer) const {
                                        class_count())
                          : "holds no weights; give a run folder, or add --weights FILE");
   }
+  in_file(origin_, [&] { check_renaming(provenance_of(*this).classes, class_names_); });
   if (!is_as_imported) return;
   if (const std::string& node = import_base(*this)->training_node; !node.empty()) {
     refuse(

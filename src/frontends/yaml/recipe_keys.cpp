@@ -191,7 +191,7 @@ void check_together(const Recipe& recipe, const yaml::Node& section) {
             "can be whiten only in a group that names the first convolution");
   const bool has_targets = recipe.loss != Loss::cross_entropy;
   refuse_if(has_targets && recipe.label_smoothing > 0, "label_smoothing",
-            "needs the loss cross_entropy");
+            "needs the loss cross_entropy; with another, set it to 0");
   refuse_if(has_targets && !recipe.class_weights.empty(), "class_weights",
             "needs the loss cross_entropy");
   for (const ParameterGroup& group : recipe.groups) {
