@@ -101,7 +101,7 @@ def unpublished(folder: Path) -> Iterator[Result]:
         config = {"architecture": name, "num_classes": 10, "pretrained_cfg": keys}
         (folder / "config.json").write_text(json.dumps(config))
         save_file(net.state_dict(), folder / "model.safetensors")
-        yield name, error_on_noise(folder, folder, net, shape), 1e-2
+        yield name, error_on_noise(folder, folder, net, shape), 1e-3
 
 
 def main(*photos: str) -> int:

@@ -38,7 +38,8 @@ def step_error(file: Path, *options: str) -> float:
         recipe = [f"--set=train.{setting}" for setting in PLAIN_SGD]
         places = [f"--data={folder}/data", f"--out={folder}/run"]
         convolt("train", file, *places, *recipe, "--batch=4", "--precision=f32", *options)
-        found = load_file(folder / "run/weights.safetensors")
+        saved = load_file(folder / "run/weights.safetensors")
+    found = {n: saved[own] for n in before if (own := n.replace("-", "_")) in saved}
     trained = [n for n in before if n in expected and not np.array_equal(before[n], expected[n])]
     assert set(trained) <= set(found), f"not trained: {set(trained) - set(found)}"
     errors = sum(np.sum((found[n].ravel() - expected[n].ravel()) ** 2) for n in trained)
