@@ -116,7 +116,7 @@ fs::path weights_file(const Arguments& arguments) {
   const bool is_run = fs::exists(fs::path(arguments.model) / run_file::model, ignored);
   if (arguments.weights.empty()) return is_run ? fs::path(arguments.model) / run_file::weights : "";
   if (arguments.weights == "best" && is_run) return fs::path(arguments.model) / run_file::best;
-  const fs::path source = arguments.weights;
+  fs::path source = arguments.weights;
   if (source == "best" && !fs::exists(source, ignored))
     throw Error(ErrorCode::invalid_argument, "--weights best needs a run folder as the model");
   if (!fs::is_directory(source, ignored)) return source;

@@ -42,6 +42,7 @@ std::vector<Term> FormulaBuilder::splice(const Formula& formula, const std::vect
   std::vector<Term> terms;
   for (const Instruction& instruction : formula.instructions) {
     std::vector<Term> operands;
+    operands.reserve(instruction.operands.size());
     for (const int operand : instruction.operands) operands.push_back(terms[operand]);
     if (instruction.primitive == Primitive::input) {
       terms.push_back(inputs[instruction.slot()]);

@@ -39,8 +39,8 @@ class LayoutPass {
 
   void run() {
     // Backward, since a concatenation may be a part of a later one.
-    for (auto node = old_.rbegin(); node != old_.rend(); ++node) {
-      if (node->op == &concat_op) place_parts(*node);
+    for (int64_t i = std::ssize(old_) - 1; i >= 0; --i) {
+      if (old_[i].op == &concat_op) place_parts(old_[i]);
     }
     for (const Node& node : old_) {
       source_ = &node;

@@ -106,6 +106,7 @@ class Merger {
     return {};
   }
 
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): callers know that there is one
   const Region& region_at(int place) const { return regions_[place].value(); }
   const Shape& domain_at(int place) const { return region_at(place).domain; }
 

@@ -12,7 +12,8 @@ std::vector<Storage> storage_of(const Graph& graph) {
                      storage[whole].offset + offset * size_of(graph.values[part].type.dtype)};
   };
   // A join's output may be a part of a later join. No part is the output of a view.
-  for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
+  for (int64_t at = std::ssize(graph.nodes) - 1; at >= 0; --at) {
+    const Node* node = &graph.nodes[at];
     if (node->op != &join_op) continue;
     const Ints offsets = node->attrs.get<ViewOffsets>().values;
     for (std::size_t i = 0; i < offsets.size(); ++i)

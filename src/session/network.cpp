@@ -27,6 +27,7 @@ std::vector<PortInfo> describe(const Module& module, const std::vector<Port>& po
 
 }  // namespace
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): its signature is public
 Network::Network(Model model, const Device& device, NetworkOptions options)
     : state_(std::make_unique<NetworkState>(std::move(model), device, options)) {}
 

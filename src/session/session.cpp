@@ -70,6 +70,7 @@ void Session::keep_weights(ParameterLayout layout, uint64_t seed,
   });
 }
 
+// NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor makes them
 ParameterStore& Session::weights() { return shared_->weights.value(); }
 
 void Session::set_parameter(std::string_view name, const Tensor& values) {
@@ -200,6 +201,7 @@ std::shared_ptr<Program> Session::inference(const Types& examples, const ValueId
 Session::Usage Session::usage() const {
   const std::lock_guard lock(shared_->compiling);
   return {shared_->program_count.use_count() - 1,
+          // NOLINTNEXTLINE(bugprone-unchecked-optional-access): the constructor makes them
           shared_->weights.value().bytes() + (shared_->derived ? shared_->derived->bytes() : 0)};
 }
 

@@ -190,6 +190,7 @@ const std::vector<Segment> segments{Segment::forward, Segment::seed, Segment::ba
 /// By the reference loops of the graph as it is, with a tensor for each value.
 Results plain_results(Graph graph, const Tensor& x, const Tensor& dy) {
   std::vector<Tensor> memory;
+  memory.reserve(graph.values.size());
   for (const auto& [type, binding] : graph.values) {
     memory.push_back(binding == binding::input() ? x
                      : binding == binding::output_gradient()

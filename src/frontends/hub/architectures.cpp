@@ -111,6 +111,7 @@ Model timm_architecture(const std::string& name, const std::string& pooling) {
       "To use it, export it to ONNX with PyTorch, and give that file as the model";
   if (found == all.end()) {
     std::vector<std::string> names;
+    names.reserve(all.size());
     for (const auto& entry : all) names.push_back(entry.first);
     reject("Convolt doesn't know the architecture '{}'. {}. The known ones are {}", printable(name),
            way_out, list_names(names, names.size()));

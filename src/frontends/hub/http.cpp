@@ -64,7 +64,8 @@ struct Transfer {
     if (response.body.size() > most_bytes)
       fail(ErrorCode::io, "the download passes the limit of 8 GiB");
     response.body += bytes;
-    const long long total = std::atoll(response.headers["content-length"].c_str()) >> 20;
+    const long long total =
+        std::strtoll(response.headers["content-length"].c_str(), nullptr, 10) >> 20;
     if (on_progress && total > 0)
       on_progress(std::min<long long>(std::ssize(response.body) >> 20, total), total);
   }
@@ -87,7 +88,7 @@ HttpResponse http_get(const std::string& url, const std::string& token,
   Transfer transfer{on_progress};
   char reason[CURL_ERROR_SIZE] = {};
   const long patience =
-      std::max(std::atol(first_variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).c_str()), 30L);
+      std::max(std::strtol(first_variable({"HF_HUB_DOWNLOAD_TIMEOUT"}).c_str(), nullptr, 10), 30L);
   set_text(CURLOPT_URL, url);
   set_text(CURLOPT_PROTOCOLS_STR, "http,https");
   set_text(CURLOPT_USERAGENT, "convolt/" CONVOLT_VERSION);

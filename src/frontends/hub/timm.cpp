@@ -26,9 +26,7 @@ constexpr const char* config_file = "config.json";
 constexpr const char* weights_file = "model.safetensors";
 
 /// Older files have all keys at the top.
-const json& preprocessing_in(const json& config) {
-  return config.contains("pretrained_cfg") ? config["pretrained_cfg"] : config;
-}
+json preprocessing_in(const json& config) { return config.value("pretrained_cfg", config); }
 
 std::vector<std::string> own_class_names(const json& config) {
   auto names = config.value("label_names", std::vector<std::string>());

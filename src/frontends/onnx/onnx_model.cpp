@@ -51,7 +51,8 @@ int declared_classes(const onnx::GraphProto& graph) {
 }
 
 void fit_head(Module& module, const OnnxModel::Choices& choices) {
-  if (!module.inputs[0].form.value().has_batch) return;
+  if (const std::optional<ArrayForm>& form = module.inputs[0].form; form && !form->has_batch)
+    return;
   const int64_t own = module.shape(module.outputs[0].value)[0];
   const int64_t classes = choices.classes > 0 ? choices.classes : own;
   if (classes == own && !choices.resets_head) return;

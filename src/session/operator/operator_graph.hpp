@@ -17,7 +17,7 @@ struct OperatorGraph {
 
 /// Reads an operator's text, for these inputs.
 std::shared_ptr<const Module> operator_module(std::string_view text,
-                                              const std::vector<TensorSpec>& inputs);
+                                              const std::vector<TensorSpec>& specs);
 
 /// That of one layer, whose keys that are left out have their defaults.
 std::shared_ptr<const Module> layer_module(const LayerDef& def, Keys keys,

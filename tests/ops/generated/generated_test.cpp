@@ -86,6 +86,7 @@ class Emulator : public HostBackend {
                                     Stream&) override {
     const FormulaPlan plan = FormulaPlan::of(problem, multiprocessors_);
     std::vector<Stage> stages;
+    stages.reserve(plan.kernels.size());
     for (const Schedule& schedule : plan.kernels) stages.push_back({emulated(schedule)});
     split_sums += plan.kernels.size() > 1 ? 1 : 0;
     Kernel kernel = chained(stages);
@@ -104,6 +105,7 @@ class Emulator : public HostBackend {
         "'{}' -std=c++17 -w -shared -fPIC -fsanitize=alignment,bounds "
         "-fsanitize-undefined-trap-on-error '{}.cpp' -o '{}.so'",
         CONVOLT_HOST_COMPILER, file, file);
+    // NOLINTNEXTLINE(bugprone-command-processor): the command is our own
     if (std::system(command.c_str()) != 0) throw std::runtime_error(cuda::source_of(schedule));
     using Entry = void (*)(const Host*, void*, unsigned, unsigned, void*);
     const auto entry =
@@ -123,6 +125,7 @@ class Emulator : public HostBackend {
       std::vector<void*> addresses = schedule.addresses(launch);
       std::barrier<> barrier(schedule.threads());
       std::vector<std::jthread> threads;
+      threads.reserve(schedule.threads());
       for (int thread = 0; thread < schedule.threads(); ++thread)
         threads.emplace_back(entry, &host, &barrier, thread, schedule.blocks(), addresses.data());
     }};

@@ -15,6 +15,7 @@ constexpr int64_t tile_floats = 1024;
 class Compiler {
  public:
   Compiler(const Problem& problem, int64_t lanes)
+      // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only formulas come here
       : formula_(problem.formula().value()),
         first_output_(static_cast<int>(problem.inputs.size())),
         lanes_(lanes),

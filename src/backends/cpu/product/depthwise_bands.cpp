@@ -208,9 +208,8 @@ Kernel filter(const Product& product) {
   const int64_t pitch = odd_pitch(round_up(bands.channels, lanes));
   const auto run_line =
       bands.specialized([]<int Strip, int Stride>() { return filter_line<Strip, Stride>; });
-  std::vector<Reach> phases;
-  for (int64_t x = 0; x < std::min(bands.horizontal.phases, bands.horizontal.targets); ++x)
-    phases.push_back(bands.horizontal.reach(x));
+  std::vector<Reach> phases(std::min(bands.horizontal.phases, bands.horizontal.targets));
+  for (int64_t x = 0; x < std::ssize(phases); ++x) phases[x] = bands.horizontal.reach(x);
   ScratchPlan plan;
   const Slot<float> buffers = plan.add(bands.buffer_size, team.size());
   const Slot<float> lines = plan.add(bands.strips * bands.strip * lanes, team.size());

@@ -156,7 +156,7 @@ Kernel muon_polynomial(const Problem& problem, Team team) {
 /// Also writes the output `Copy`, which a network in 16 bits has, and which is rounded afterward.
 template <Kernel (*Update)(const Problem&, Team), int Copy>
 Kernel with_working_copy(const Problem& problem, Team team) {
-  const Kernel update = Update(problem, team);
+  Kernel update = Update(problem, team);
   if (!problem.output(Copy).present()) return update;
   return {[=, size = problem.output().size()](const Launch& launch) {
     update.enqueue(launch);

@@ -77,8 +77,8 @@ Schedule with_partial_sums(Schedule s, std::size_t& scratch_bytes) {
     int64_t& column_stride = s.nest.columns.strides[operand];
     column_stride = std::min<int64_t>(column_stride, 1);
     int64_t stride = column_stride == 0 ? 1 : s.nest.columns.size;
-    for (auto loop = s.nest.groups.rbegin(); loop != s.nest.groups.rend(); ++loop)
-      loop->strides[operand] = std::exchange(stride, stride * loop->size);
+    for (int64_t i = std::ssize(s.nest.groups) - 1; i >= 0; --i)
+      s.nest.groups[i].strides[operand] = std::exchange(stride, stride * s.nest.groups[i].size);
     s.part_strides[operand] = stride;
     s.dtypes[operand] = real;
     s.places[operand] = temporary_at(static_cast<int>(scratch_bytes));
@@ -127,6 +127,7 @@ bool Schedule::reduces() const {
 
 std::vector<void*> Schedule::addresses(const Launch& launch) const {
   std::vector<void*> all;
+  all.reserve(places.size());
   for (const OperandPlace place : places) {
     all.push_back(place.kind == OperandPlace::Kind::input ? launch.inputs[place.index]
                   : place.kind == OperandPlace::Kind::output
@@ -137,6 +138,7 @@ std::vector<void*> Schedule::addresses(const Launch& launch) const {
 }
 
 FormulaPlan FormulaPlan::of(const Problem& problem, int multiprocessors) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only formulas come here
   Schedule first{problem.formula().value()};
   first.nest = LoopNest::of(first.formula, problem);
   first.inputs = static_cast<int>(problem.inputs.size());

@@ -34,6 +34,7 @@ class Attempt {
           const std::string& origin, const BatchTrial* trial = nullptr)
       : graph_(model.graph),
         has_batch_(has_batch),
+        channels_last_(inputs[0].channels_last),
         translation_{{origin, limits::folded_values +
                                   limits::folded_for_each_stored * count_stored_values(graph_)},
                      Scope(graph_),
@@ -99,7 +100,7 @@ class Attempt {
     const Operand& y = *translation_.scope.find(name);
     const bool has_batch = has_batch_ && y.rank() > 0 && y.shape[0] == 1;
     const ArrayForm form{has_batch ? without_batch(y.shape) : y.shape, has_batch,
-                         has_batch && y.rank() == 4 && inputs_[0].form.value().channels_last,
+                         has_batch && y.rank() == 4 && channels_last_,
                          y.kind == Kind::floating  ? DType::f32
                          : y.kind == Kind::integer ? DType::i64
                                                    : DType::u8};
@@ -118,6 +119,7 @@ class Attempt {
 
   const GraphProto& graph_;
   bool has_batch_;
+  bool channels_last_;  ///< The outputs follow the first input.
   Translation translation_;
   std::vector<Port> inputs_;
   OperandList outputs_;
@@ -181,7 +183,7 @@ Imported import_graph(const ModelProto& model, const InputSizes& sizes, const st
   if (result) return std::move(*result);
 
   Attempt whole(model, whole_arrays(inputs, sizes), false, origin);
-  if (batch > 1) result = by_example(model, inputs, whole, *batch, origin);
+  if (batch && *batch > 1) result = by_example(model, inputs, whole, *batch, origin);
   return result ? std::move(*result) : whole.finish();
 }
 

@@ -43,7 +43,9 @@ std::optional<Expression> definition_of(const Assembler& assembler, ValueId valu
       node->attrs.get_or_default<ResultShape>().index_count > 0) {
     return {};
   }
-  return Expression{problem.formula().value(), node->inputs};
+  std::optional<Formula> formula = problem.formula();
+  if (!formula) return {};
+  return Expression{std::move(*formula), node->inputs};
 }
 
 bool agree_on_channels(const Types& types) {
@@ -115,11 +117,14 @@ std::optional<Expression> merged(const Assembler& assembler, const Expression& e
   };
   Terms operands;
   for (const std::optional<Expression>& definition : definitions) {
+    if (!definition) {
+      operands.push_back(read(expression.inputs[operands.size()]));
+      continue;
+    }
+    const Expression& inner = *definition;
     Terms own;
-    for (const ValueId value : definition ? definition->inputs : ValueIds())
-      own.push_back(read(value));
-    operands.push_back(definition ? splice(*definition, own)
-                                  : read(expression.inputs[operands.size()]));
+    std::ranges::transform(inner.inputs, std::back_inserter(own), read);
+    operands.push_back(splice(inner, own));
   }
   if (name.size() < longest_name) name += '+' + expression.formula.name;
   Formula formula = builder.finish(name, {splice(expression, operands)});

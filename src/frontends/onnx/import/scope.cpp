@@ -63,8 +63,9 @@ std::vector<const NodeProto*> nodes_in_order(const GraphProto& graph) {
   };
   for (const ValueInfo& output : graph.outputs) need(output.name);
   std::set<std::size_t> ready;
-  for (std::size_t i = 0; i < needed.size(); ++i) {
-    const std::size_t reader = needed[i];
+  while (!needed.empty()) {
+    const std::size_t reader = needed.back();
+    needed.pop_back();
     for (const std::string& name : names_read_by(graph.nodes[reader])) {
       if (Links* producer = need(name)) {
         producer->readers.push_back(reader);

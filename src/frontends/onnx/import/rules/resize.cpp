@@ -129,6 +129,7 @@ std::vector<Stretch> by_sizes(Call& call, const Shape& from, const Shape& sizes)
   const std::string policy =
       call.choice("keep_aspect_ratio_policy", {"stretch", "not_larger", "not_smaller"});
   std::vector<Stretch> axes;
+  axes.reserve(from.size());
   for (std::size_t i = 0; i < from.size(); ++i)
     axes.push_back({from[i], sizes[i], 1.0 * sizes[i] / from[i], true});
   if (policy == "stretch") return axes;
