@@ -6,20 +6,20 @@
 #include <cmath>
 #include <set>
 
+#include "core/convert.hpp"
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
 #include "ops/cases.hpp"
 #include "ops/kernel_check.hpp"
 #include "ops/optim/step_state.hpp"
+#include "ops/tensor/rearrange.hpp"
+#include "passes/layout.hpp"
 #include "session/step/parameter_plan.hpp"
 #include "session/step/step_graph.hpp"
 #include "support/devices.hpp"
 
 #ifdef CONVOLT_CPU_BACKEND
 #include "backends/cpu/cpu_backend.hpp"
-#include "core/convert.hpp"
-#include "ops/tensor/rearrange.hpp"
-#include "passes/layout.hpp"
 #endif
 
 namespace convolt::test {
