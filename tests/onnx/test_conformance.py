@@ -16,130 +16,26 @@ DATA = Path(os.environ.get("CONVOLT_ONNX_TESTDATA", "/usr/share/libonnx-testdata
 
 # Of the cases that have no other operators, nearly all must pass.
 PROMISED = set(
-    [
-        "Conv",
-        "ConvTranspose",
-        "MaxPool",
-        "AveragePool",
-        "GlobalAveragePool",
-        "GlobalMaxPool",
-        "BatchNormalization",
-        "InstanceNormalization",
-        "GroupNormalization",
-        "LayerNormalization",
-        "Gemm",
-        "MatMul",
-        "Relu",
-        "LeakyRelu",
-        "PRelu",
-        "Elu",
-        "Selu",
-        "Celu",
-        "Sigmoid",
-        "HardSigmoid",
-        "HardSwish",
-        "Tanh",
-        "Softplus",
-        "Softsign",
-        "Clip",
-        "ThresholdedRelu",
-        "Add",
-        "Sub",
-        "Mul",
-        "Div",
-        "Pow",
-        "Mod",
-        "Neg",
-        "Abs",
-        "Sign",
-        "Sqrt",
-        "Reciprocal",
-        "Exp",
-        "Log",
-        "Erf",
-        "Floor",
-        "Ceil",
-        "Round",
-        "Min",
-        "Max",
-        "Sum",
-        "Mean",
-        "Equal",
-        "Less",
-        "Greater",
-        "LessOrEqual",
-        "GreaterOrEqual",
-        "And",
-        "Or",
-        "Xor",
-        "Not",
-        "Where",
-        "ReduceSum",
-        "ReduceMean",
-        "ReduceMax",
-        "ReduceMin",
-        "ReduceProd",
-        "ReduceSumSquare",
-        "ReduceL1",
-        "ReduceL2",
-        "ReduceLogSum",
-        "ReduceLogSumExp",
-        "ArgMax",
-        "ArgMin",
-        "Softmax",
-        "LogSoftmax",
-        "Resize",
-        "Upsample",
-        "Pad",
-        "Slice",
-        "Split",
-        "Concat",
-        "Transpose",
-        "Reshape",
-        "Flatten",
-        "Squeeze",
-        "Unsqueeze",
-        "Identity",
-        "Expand",
-        "Tile",
-        "Gather",
-        "Cast",
-        "DepthToSpace",
-        "SpaceToDepth",
-        "Dropout",
-        "Constant",
-        "ConstantOfShape",
-        "Shape",
-        "Size",
-        "Range",
-    ]
+    """
+    Conv ConvTranspose MaxPool AveragePool GlobalAveragePool GlobalMaxPool
+    BatchNormalization InstanceNormalization GroupNormalization LayerNormalization Gemm
+    MatMul Relu LeakyRelu PRelu Elu Selu Celu Sigmoid HardSigmoid HardSwish Tanh Softplus
+    Softsign Clip ThresholdedRelu Add Sub Mul Div Pow Mod Neg Abs Sign Sqrt Reciprocal Exp
+    Log Erf Floor Ceil Round Min Max Sum Mean Equal Less Greater LessOrEqual GreaterOrEqual
+    And Or Xor Not Where ReduceSum ReduceMean ReduceMax ReduceMin ReduceProd ReduceSumSquare
+    ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ArgMax ArgMin Softmax LogSoftmax Resize
+    Upsample Pad Slice Split Concat Transpose Reshape Flatten Squeeze Unsqueeze Identity
+    Expand Tile Gather Cast DepthToSpace SpaceToDepth Dropout Constant ConstantOfShape Shape
+    Size Range
+    """.split()  # noqa: SIM905
 )
 
 # All operands of these may be computed. Those of others are weights or shapes, but for the first.
 JOINS = set(
-    [
-        "Add",
-        "Sub",
-        "Mul",
-        "Div",
-        "Pow",
-        "Mod",
-        "Min",
-        "Max",
-        "Sum",
-        "Mean",
-        "Equal",
-        "Less",
-        "Greater",
-        "LessOrEqual",
-        "GreaterOrEqual",
-        "Where",
-        "Concat",
-        "MatMul",
-        "Gemm",
-        "Clip",
-        "PRelu",
-    ]
+    """
+    Add Sub Mul Div Pow Mod Min Max Sum Mean Equal Less Greater LessOrEqual GreaterOrEqual
+    Where Concat MatMul Gemm Clip PRelu
+    """.split()  # noqa: SIM905
 )
 
 
