@@ -11,7 +11,7 @@
 
 #include "convolt/error.hpp"
 #include "core/internals.hpp"
-#include "passes/layout.hpp"
+#include "runtime/compile.hpp"
 #include "runtime/trial_operands.hpp"
 #include "session/network_state.hpp"
 
@@ -45,9 +45,7 @@ void run(const std::vector<std::string>& arguments) {
   Graph graph = infers ? inference_graph(session.module(), spec.target, {examples},
                                          session.module().output_values())
                        : step_graph(spec, session.weights().layout(), examples);
-  assign_layouts(graph, [&](const Problem& problem) {
-    return session.executor().backend().takes_strides(problem);
-  });
+  assign_layouts(graph, session.executor().backend());
   // On the CPU a quick search offers little more than its own first guess.
   const KernelOptions options{.tuning = session.device().is_gpu() ? Tuning::quick : Tuning::full,
                               .tf32 = model.recipe().precision == Precision::tf32,

@@ -104,7 +104,7 @@ def profile(
     options: argparse.Namespace, case: str, arguments: list[str]
 ) -> Iterator[tuple[str, Timing]]:
     command = [options.convolt, "bench", *arguments, "--device", options.device]
-    command += ["--profile", "--json", "--seconds", "0"]
+    command += ["--profile", "--json", "--seconds", "0", "--tune", options.tune]
     finished = subprocess.run(command, capture_output=True, text=True, check=False)
     if finished.returncode != 0:
         sys.exit(f"{case} failed:\n{finished.stderr}")
@@ -127,6 +127,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--batch", type=int, help="of the models, if not their recipes'")
     parser.add_argument("--layers", nargs="+", choices=LAYERS, default=list(LAYERS))
     parser.add_argument("--shapes", type=int, default=3, help="for each kind of layer")
+    parser.add_argument("--tune", choices=["off", "quick", "full"], default="quick")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--megabytes", type=float, default=50, help="that a kernel has to move")
     parser.add_argument("--limit", type=float, default=0.5, help="the least efficiency that passes")

@@ -72,7 +72,8 @@ std::string as_duration(double seconds) {
   return fmt::format("{} h {:02} min", whole / 3600, whole / 60 % 60);
 }
 
-void tell(const std::string& line) noexcept { std::fprintf(stderr, "%s\n", line.c_str()); }
+// In one write, which fprintf doesn't promise, so that the lines of several ranks don't mix.
+void tell(std::string line) noexcept { std::fputs(line.append("\n").c_str(), stderr); }
 
 Table::Table(std::string_view alignment, std::vector<std::string> heading)
     : alignment_(alignment), rows_{std::move(heading)} {}

@@ -33,7 +33,7 @@ std::string as_bytes(std::int64_t bytes);
 std::string as_duration(double seconds);
 
 /// Writes a line to standard error. A closed log is no reason to stop, so this never throws.
-void tell(const std::string& line) noexcept;
+void tell(std::string line) noexcept;
 
 /// Columns as wide as their widest cell.
 class Table {

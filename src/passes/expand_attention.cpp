@@ -34,9 +34,14 @@ void expand(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void expand_attention(Graph& graph) {
+void expand_attention(Graph& graph, const std::vector<Fusion>& rules) {
+  if (includes(rules, Fusion::attention)) return;
+  const auto stays = [&](const Node& node) {
+    return includes(rules, Fusion::tensor_core_attention) &&
+           suits_tensor_cores(graph.problem(node));
+  };
   for (Node& node : std::exchange(graph.nodes, {})) {
-    if (node.op == &attention_op) {
+    if (node.op == &attention_op && !stays(node)) {
       expand(graph, node);
     } else {
       graph.nodes.push_back(std::move(node));

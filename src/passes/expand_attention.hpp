@@ -1,11 +1,11 @@
 #pragma once
 
-#include "ir/graph.hpp"
+#include "passes/fusion.hpp"
 
 namespace convolt {
 
-/// Writes attention as two batched products with a softmax between them, for a back end that has no
-/// kernel for it as a whole. It runs before the backward pass is added.
-void expand_attention(Graph& graph);
+/// Writes attention as two batched products with a softmax between them, unless one of `rules` says
+/// that the back end has a kernel for it as a whole. It runs before the backward pass is added.
+void expand_attention(Graph& graph, const std::vector<Fusion>& rules);
 
 }  // namespace convolt

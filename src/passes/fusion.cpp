@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <optional>
+#include <ranges>
 
 #include "ir/formula.hpp"
 #include "ops/nn/activation.hpp"
@@ -205,7 +206,11 @@ Rule rule_for(Fusion fusion) {
     case Fusion::conv_norm:
     case Fusion::norm_conv_grad:
     case Fusion::regions:
-    case Fusion::attention: return never;
+    case Fusion::inlining:
+    case Fusion::norm_formulas:
+    case Fusion::channel_padding:
+    case Fusion::attention:
+    case Fusion::tensor_core_attention: return never;
   }
   return nullptr;
 }
@@ -240,12 +245,11 @@ class Matcher {
  private:
   /// Norms that share their statistics have to update them in the model's order.
   bool would_pass_a_writer(const Node& anchor, const Node& reader) const {
-    return std::ranges::any_of(anchor.outputs, [&](ValueId value) {
+    return std::ranges::any_of(anchor.outputs | std::views::drop(1), [&](ValueId value) {
       const auto writes = [&](const Node& node) {
         return node.op != nullptr && std::ranges::count(node.outputs, value) > 0;
       };
-      return value != no_value && graph_.values[value].is_bound() &&
-             std::any_of(&anchor + 1, &reader, writes);
+      return value != no_value && std::any_of(&anchor + 1, &reader, writes);
     });
   }
 

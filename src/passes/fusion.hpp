@@ -21,7 +21,11 @@ enum class Fusion {
   gradient_mask,    ///< Such a norm's mask, and a sum, into the data gradient before them.
   norm_conv_grad,   ///< A 1 × 1 convolution's gradients into a norm's; see `merge_norm_gradients`.
   regions,          ///< Any operators that have a formula into one; see `fuse_regions`.
+  inlining,         ///< A cheap formula into each of its readers; see `inline_formulas`.
+  norm_formulas,    ///< Batch norm into formulas, to join its neighbours; see `expand_norms`.
+  channel_padding,  ///< Odd channels up to whole packs; see `pad_channels`.
   attention,        ///< Attention stays one node, where `expand_attention` would make it products.
+  tensor_core_attention,  ///< The same where it `suits_tensor_cores`. Its gradient's bits may vary.
 };
 
 /// Applies `rules` wherever they fit. In `training`, it makes only nodes that can be

@@ -18,9 +18,10 @@ bool only_rearranges(const Node& node) {
 
 class LayoutPass {
  public:
-  LayoutPass(Graph& graph, const TakesStrides& takes_strides)
+  LayoutPass(Graph& graph, const TakesStrides& takes_strides, std::size_t alignment)
       : graph_(graph),
         takes_strides_(takes_strides),
+        alignment_(alignment),
         old_(std::exchange(graph.nodes, {})),
         facts_(graph.values.size()) {
     for (const Node& node : old_) {
@@ -82,6 +83,7 @@ class LayoutPass {
   bool try_to_lay(ValueId value, const StridedView& view) {
     const TensorType dense = graph_.type(value);
     if (lies_as(view, dense)) return true;
+    if (view.offset * size_of(dense.dtype) % alignment_ != 0) return false;
     graph_.values[value].type = strided_type(view);
     const bool is_accepted = std::ranges::all_of(facts_[value].users, [&](const Node* user) {
       return only_rearranges(*user) || user->op == &concat_op
@@ -220,6 +222,7 @@ class LayoutPass {
 
   Graph& graph_;
   const TakesStrides& takes_strides_;
+  std::size_t alignment_;
   const std::vector<Node> old_;
   std::vector<Facts> facts_;      ///< Of the values that were there at first.
   const Node* source_ = nullptr;  ///< The old node that new ones stem from.
@@ -227,8 +230,8 @@ class LayoutPass {
 
 }  // namespace
 
-void assign_layouts(Graph& graph, const TakesStrides& takes_strides) {
-  LayoutPass(graph, takes_strides).run();
+void assign_layouts(Graph& graph, const TakesStrides& takes_strides, std::size_t alignment) {
+  LayoutPass(graph, takes_strides, alignment).run();
 }
 
 }  // namespace convolt

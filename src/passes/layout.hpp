@@ -13,6 +13,8 @@ using TakesStrides = std::function<bool(const Problem&)>;
 /// A chain of reshapes, permutations and splits becomes one view of its source. That costs nothing
 /// if it is dense, or if the kernels that read it take its strides; otherwise it is copied once.
 /// Likewise a part of a concatenation is written straight into the whole where its kernels allow.
-void assign_layouts(Graph& graph, const TakesStrides& takes_strides);
+///
+/// A strided operand of any kernel but a copy starts at a multiple of `alignment` bytes.
+void assign_layouts(Graph& graph, const TakesStrides& takes_strides, std::size_t alignment = 1);
 
 }  // namespace convolt

@@ -2,31 +2,38 @@
 
 #include <algorithm>
 #include <optional>
+#include <utility>
 
 #include "ops/formula/formula.hpp"
-#include "ops/nn/activation.hpp"
 #include "ops/nn/batch_norm.hpp"
 #include "ops/nn/dropout.hpp"
-#include "ops/tensor/add.hpp"
 
 namespace convolt {
 namespace {
 
-/// A node that gives the first output of `node` again, and changes nothing else.
-std::optional<Node> repetition_of(Node node) {
+/// A node that gives the outputs of `node` again, bit for bit, and changes nothing else. Of a batch
+/// norm it gives only the first.
+std::optional<Node> repetition_of(const Graph& graph, Node node) {
   if (node.op == &batch_norm_op) {
     node.op = &batch_norm_inference_op;
     node.set_input(BatchNorm::earlier_moments, node.output(BatchNorm::moments));
     for (const int slot : {BatchNorm::running_mean, BatchNorm::running_var, BatchNorm::sums}) {
       node.set_input(slot, no_value);
     }
-  } else if (node.op != &activation_op && node.op != &add_op && node.op != &dropout_op &&
-             node.op != &formula_op) {
+  } else if (node.op != &dropout_op && !graph.problem(node).formula()) {
     return {};
   }
-  node.outputs.resize(1);
+  if (node.op != &formula_op) node.outputs.resize(1);
   node.segment = Segment::backward;
   return node;
+}
+
+/// Sums are too small to be worth a pass over what they came from.
+bool is_worth_dropping(const Graph& graph, const Node& node, ValueId output) {
+  const auto is_larger = [&](ValueId input) {
+    return graph.type(input).size() > graph.type(output).size();
+  };
+  return node.op == &dropout_op || std::ranges::none_of(node.inputs, is_larger);
 }
 
 class Rewriter {
@@ -44,10 +51,13 @@ class Rewriter {
     };
     for (const Node& node : graph.nodes) {
       if (node.segment != Segment::forward) continue;
-      const std::optional<Node> again = repetition_of(node);
+      const std::optional<Node> again = repetition_of(graph, node);
       if (!again || !std::ranges::all_of(again->inputs, can_be_had)) continue;
-      recipes_[node.output()] = again;
-      at_hand[node.output()] = true;
+      for (const ValueId output : again->outputs) {
+        if (!is_worth_dropping(graph, *again, output)) continue;
+        recipes_[output] = again;
+        at_hand[output] = true;
+      }
     }
   }
 
@@ -69,7 +79,10 @@ class Rewriter {
       if (copies_[input] == no_value) {
         Node again = *recipe;
         read_copies(again);
-        copies_[input] = again.outputs[0] = graph_.add_value(graph_.type(input));
+        for (ValueId& output : again.outputs) {
+          const ValueId original = std::exchange(output, graph_.add_value(graph_.type(output)));
+          copies_[original] = output;
+        }
         nodes_.push_back(std::move(again));
       }
       input = copies_[input];

@@ -1,42 +1,15 @@
 #include "passes/regions.hpp"
 
 #include <algorithm>
-#include <map>
 
-#include "ops/formula/formula.hpp"
+#include "passes/expand_norms.hpp"
+#include "passes/inline_formulas.hpp"
+#include "passes/region.hpp"
 
 namespace convolt {
 namespace {
 
-/// Beyond these, a kernel runs out of registers or of streams that the hardware fetches ahead.
-constexpr std::size_t most_instructions = 96;
-constexpr std::size_t most_operands = 16;
-
 bool has(const ValueIds& values, ValueId value) { return std::ranges::count(values, value) > 0; }
-
-/// A node with its formula.
-struct Region {
-  Formula formula;
-  Shape domain;
-  Ints summed;  ///< The axes along which some of its outputs are summed.
-
-  static std::optional<Region> of(const Graph& graph, const Node& node) {
-    // The other segments write values in place, or values that a second segment writes too.
-    if (node.op->formula == nullptr ||
-        (node.segment != Segment::forward && node.segment != Segment::backward &&
-         node.segment != Segment::input_gradient)) {
-      return {};
-    }
-    const Problem problem = graph.problem(node);
-    std::optional<Formula> formula = problem.formula();
-    if (!formula) return {};
-    Region region{std::move(*formula), domain_of(problem)};
-    for (const TensorType& output : problem.outputs) {
-      if (Ints axes = summed_axes(output, region.domain); !axes.empty()) region.summed = axes;
-    }
-    return region;
-  }
-};
 
 /// What two nodes have to share to be merged.
 enum class Link {
@@ -88,18 +61,15 @@ class Merger {
     for (const int first : partners_of(second)) {
       const std::optional<int> place = place_for(first, second);
       if (!place) continue;
-      Node node = merged(first, second);
-      std::optional<Region> region = Region::of(graph_, node);
-      // A broadcast that is summed again has lost its size.
-      if (!region || region->domain != domain_at(second) ||
-          region->formula.instructions.size() > most_instructions ||
-          node.inputs.size() + node.outputs.size() > most_operands) {
-        continue;
-      }
+      ValueIds dropped = graph_.nodes[first].outputs;
+      std::erase_if(dropped, [&](ValueId value) { return !is_read_only_by(value, second); });
+      std::optional<RegionNode> both = spliced(graph_, {graph_.nodes[first], region_at(first)},
+                                               {graph_.nodes[second], region_at(second)}, dropped);
+      if (!both) continue;
       remove(first);
       remove(second);
-      graph_.nodes[*place] = std::move(node);
-      regions_[*place] = std::move(region);
+      graph_.nodes[*place] = std::move(both->node);
+      regions_[*place] = std::move(both->region);
       enter(*place);
       return place;
     }
@@ -156,41 +126,6 @@ class Merger {
     return {};
   }
 
-  Node merged(int first, int second) const {
-    const Node& a = graph_.nodes[first];
-    const Node& b = graph_.nodes[second];
-    ValueIds inputs = a.inputs;
-    inputs.insert(inputs.end(), b.inputs.begin(), b.inputs.end());
-    Types types;
-    for (const ValueId input : inputs) types.push_back(graph_.type(input));
-    FormulaBuilder builder(types);
-    std::map<ValueId, Term> known;
-    for (int slot = 0; slot < std::ssize(inputs); ++slot)
-      known.emplace(inputs[slot], builder.input(slot));
-
-    ValueIds outputs;
-    Terms results;
-    for (const int place : {first, second}) {
-      const Node& node = graph_.nodes[place];
-      const Formula& formula = region_at(place).formula;
-      Terms operands;
-      for (const ValueId input : node.inputs) operands.push_back(known.at(input));
-      const Terms terms = builder.splice(formula, operands, domain_at(place)[1]);
-      for (int slot = 0; slot < std::ssize(formula.outputs); ++slot) {
-        const ValueId output = node.output(slot);
-        known.insert_or_assign(output, terms[formula.outputs[slot]]);
-        if (is_read_only_by(output, second)) continue;
-        outputs.push_back(output);
-        results.push_back(known.at(output));
-      }
-    }
-    const std::string name = region_at(first).formula.name + "+" + region_at(second).formula.name;
-    Node node = formula_node(builder.finish(name, results), inputs, outputs);
-    node.segment = b.segment;
-    node.layer = b.layer.empty() ? a.layer : b.layer;
-    return node;
-  }
-
   bool is_read_only_by(ValueId value, int place) const {
     return !graph_.values[value].is_bound() && !readers_[value].empty() &&
            std::ranges::count(readers_[value], place) == std::ssize(readers_[value]);
@@ -209,6 +144,12 @@ void fuse_regions(Graph& graph) {
   // To pass a result on saves a write and a read, so that comes before saving just a read.
   Merger(graph, Link::result).run();
   Merger(graph, Link::input).run();
+}
+
+void fuse_formulas(Graph& graph, const std::vector<Fusion>& rules) {
+  if (includes(rules, Fusion::norm_formulas)) expand_norms(graph);
+  if (includes(rules, Fusion::inlining)) inline_formulas(graph);
+  if (includes(rules, Fusion::regions)) fuse_regions(graph);
 }
 
 }  // namespace convolt

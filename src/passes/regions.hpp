@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ir/graph.hpp"
+#include "passes/fusion.hpp"
 
 namespace convolt {
 
@@ -10,5 +10,8 @@ namespace convolt {
 ///
 /// It runs last, on a graph whose results are bound.
 void fuse_regions(Graph& graph);
+
+/// Runs `expand_norms`, `inline_formulas` and `fuse_regions`, as far as `rules` name them.
+void fuse_formulas(Graph& graph, const std::vector<Fusion>& rules);
 
 }  // namespace convolt

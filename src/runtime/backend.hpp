@@ -64,6 +64,9 @@ class Backend {
   /// fast as that for dense ones. It solves every problem of `copy_op` in any case.
   virtual bool takes_strides(const Problem& /*problem*/) const { return false; }
 
+  /// The bytes to which the start of such a strided operand has to be aligned.
+  virtual std::size_t view_alignment() const { return 1; }
+
   /// The type that `Precision::automatic` stands for.
   virtual DType preferred_dtype() const { return DType::f32; }
 
@@ -77,6 +80,10 @@ class Backend {
 
   /// A stream that enqueues on the caller's own. Throws where there is no such thing.
   virtual std::unique_ptr<Stream> adopt_stream(void* native) = 0;
+
+  /// The slow part of building the problem's kernels, which can run beside others, or nothing.
+  /// While the kernel that it returns lives, `candidates` builds its like at once.
+  virtual std::function<Kernel()> precompilation(const Problem& /*problem*/) const { return {}; }
 
   /// The ways to solve `problem` on `stream`, the safest bet first: that one is taken without
   /// tuning. They are built while `problem` and `stream` live. Throws `ErrorCode::unsupported`,

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/fail.hpp"
+#include "core/parallel.hpp"
 #include "ops/nn/weighted.hpp"
 #include "ops/tensor/collective.hpp"
 #include "passes/layout.hpp"
@@ -22,12 +24,37 @@ bool has_passing_weight(const Graph& graph, const Node& node) {
   });
 }
 
+std::vector<Kernel> precompile(const Graph& graph, const Backend& backend) {
+  std::set<std::string> seen;
+  std::vector<std::function<Kernel()>> jobs;
+  for (const Node& node : graph.nodes) {
+    const Problem problem = graph.problem(node);
+    std::function<Kernel()> job = backend.precompilation(problem);
+    if (job && seen.insert(to_string(problem)).second) jobs.push_back(std::move(job));
+  }
+  std::vector<Kernel> kernels(jobs.size());
+  if (jobs.size() < 2) return kernels;
+  run_tasks(std::ssize(jobs), [&](int64_t i) {
+    try {
+      kernels[i] = jobs[i]();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it comes again, with its layer's name
+    }
+  });
+  return kernels;
+}
+
 }  // namespace
 
+void assign_layouts(Graph& graph, const Backend& backend) {
+  assign_layouts(
+      graph, [&](const Problem& problem) { return backend.takes_strides(problem); },
+      backend.view_alignment());
+}
+
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
-  assign_layouts(graph,
-                 [&](const Problem& problem) { return executor.backend().takes_strides(problem); });
+  assign_layouts(graph, executor.backend());
   assign_lanes(graph, executor.lanes());
+  const std::vector<Kernel> precompiled = precompile(graph, executor.backend());
 
   const bool has_ranks = std::ranges::any_of(graph.nodes, is_collective);
   TuningCache on_disk;

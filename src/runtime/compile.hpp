@@ -25,4 +25,7 @@ struct CompileOptions {
 /// Kernels come before the memory plan, because the one chosen decides the scratch memory.
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options = {});
 
+/// As `compile` does it.
+void assign_layouts(Graph& graph, const Backend& backend);
+
 }  // namespace convolt

@@ -3,6 +3,7 @@
 #include "ops/tensor/rearrange.hpp"
 #include "passes/expand_attention.hpp"
 #include "passes/lower.hpp"
+#include "passes/pad_channels.hpp"
 #include "passes/prune.hpp"
 #include "passes/regions.hpp"
 
@@ -25,9 +26,10 @@ Graph inference_graph(const Module& module, const Target& target, const Types& e
       expose(graph, results[i], binding::output(i), Segment::forward);
     }
   }
-  if (!includes(target.fusions, Fusion::attention)) expand_attention(graph);
+  expand_attention(graph, target.fusions);
+  if (includes(target.fusions, Fusion::channel_padding)) pad_channels(graph, {}, false);
   fuse(graph, target.fusions, false);
-  if (includes(target.fusions, Fusion::regions)) fuse_regions(graph);
+  fuse_formulas(graph, target.fusions);
   return graph;
 }
 

@@ -12,6 +12,7 @@ namespace {
 
 Target target_for(const Recipe& recipe, const Backend& backend, bool fuse) {
   Target target{.fusions = fuse ? backend.fusions() : std::vector<Fusion>()};
+  if (recipe.deterministic) std::erase(target.fusions, Fusion::tensor_core_attention);
   switch (recipe.precision) {
     case Precision::automatic: target.dtype = backend.preferred_dtype(); break;
     case Precision::f16: target.dtype = DType::f16; break;

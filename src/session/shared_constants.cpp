@@ -11,7 +11,10 @@ void SharedConstants::take_over_setup(Graph& graph) const {
     bool is_known = node.segment == Segment::setup;
     for (int slot = 0; node.segment == Segment::setup && slot < std::ssize(node.outputs); ++slot) {
       std::string& binding = graph.values[node.outputs[slot]].binding;
-      binding = fmt::format("{}:{}:{}", node.layer, node.op->name, slot);
+      // Whether channels are padded depends on the batch size.
+      binding = fmt::format("{}:{}:{}:{}:{}", node.layer, node.op->name, slot,
+                            graph.values[node.input()].binding,
+                            to_string(graph.type(node.outputs[slot])));
       is_known = is_known && derived_.contains(binding);
     }
     return is_known;

@@ -89,6 +89,10 @@ Cases conv_cases() {
       {"depthwise_1d",
        {3, 17, 45},
        conv("channels: 17, kernel: 4, stride: 2, padding: [[5, 0]], groups: 17", ", tanh")},
+      {"conv_patches", {2, 3, 33, 48}, conv("channels: 40, kernel: 16, stride: 16")},
+      {"conv_1x1_silu", {3, 40, 9, 9}, conv("channels: 136, kernel: 1", ", silu")},
+      {"conv_64_to_32", {2, 64, 19, 35}, conv("channels: 32, kernel: 3, padding: 1")},
+      {"conv_32_to_64", {2, 32, 19, 35}, conv("channels: 64, kernel: 3, padding: 1")},
       {"depthwise_odd", {2, 5, 6, 6}, conv("channels: 5, kernel: 3, groups: 5")},
   };
 }
@@ -393,6 +397,9 @@ Cases sequence_cases() {
       {"attention", {2, 32, 17}, "attention: {heads: 2}"},
       {"attention_odd", {3, 9, 2, 3}, "attention: {heads: 3, qkv_bias: false}"},
       {"attention_long", {1, 40, 151}, "attention: {heads: 1}"},
+      {"attention_deep", {2, 128, 4, 4}, "attention: {heads: 1}"},
+      {"attention_197", {2, 128, 197}, "attention: {heads: 2}"},
+      {"attention_shallow", {3, 24, 65}, "attention: {heads: 3}"},
       {"attention_one_token", {2, 8, 1}, "attention: {heads: 2}"},
   };
 }

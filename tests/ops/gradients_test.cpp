@@ -67,7 +67,7 @@ void check_gradients(const Case& c, const std::vector<Fusion>& fusions) {
   }
   const ValueId y = lowered[module->outputs[0].value];
   const ValueId dy = graph.add_value(graph.type(y));
-  if (fusions.empty()) expand_attention(graph);
+  if (fusions.empty()) expand_attention(graph, {});
   fuse(graph, fusions, true);
   const std::vector<ValueId> gradients = differentiate(graph, {y}, {dy}, sources);
   fuse(graph, fusions, true);

@@ -15,36 +15,70 @@
 namespace convolt::test {
 namespace {
 
-/// Device memory between two guards. All of it starts as 0xFF, which is NaN in every type.
+/// Buffers between guards, in one block that goes to the device and back as a whole. All of it
+/// starts as 0xFF, which is NaN in every type.
 class Guarded {
  public:
-  Guarded(Executor& executor, std::size_t bytes)
-      : executor_(&executor), bytes_(bytes), memory_(executor.backend().allocate(total())) {
-    poison();
+  /// Returns the buffer's index.
+  int add(std::size_t bytes) {
+    buffers_.push_back({image_.size(), bytes});
+    image_.resize(round_up(image_.size() + bytes + guard, guard), 0xFF);
+    return static_cast<int>(buffers_.size()) - 1;
   }
 
-  void* data() const { return bytes_ == 0 ? nullptr : memory_.get() + guard; }
+  int add(const Tensor& contents) {
+    const int index = add(contents.bytes());
+    if (!contents.empty())
+      std::memcpy(&image_[buffers_[index].offset], contents.data(), contents.bytes());
+    return index;
+  }
 
-  void poison() const {
-    const std::vector<uint8_t> fill(total(), 0xFF);
-    executor_->upload(memory_.get(), Tensor::view(fill.data(), {std::ssize(fill)}));
+  void upload(Executor& executor) {
+    if (memory_ == nullptr) memory_ = executor.backend().allocate(image_.size());
+    executor.stream().copy(memory_.get(), image_.data(), image_.size());
+  }
+
+  void download(Executor& executor) {
+    found_.resize(image_.size());
+    executor.stream().copy(found_.data(), memory_.get(), found_.size());
+    executor.stream().synchronize();
+  }
+
+  void* on_device(int index) const {
+    return buffers_[index].bytes == 0 ? nullptr : memory_.get() + buffers_[index].offset;
+  }
+
+  Tensor found(int index, const TensorType& type) const {
+    return Tensor::view(&found_[buffers_[index].offset], type.shape, type.dtype, type.layout);
+  }
+
+  bool is_unchanged(int index) const {
+    return is_unchanged(buffers_[index].offset, buffers_[index].offset + buffers_[index].bytes);
   }
 
   bool guards_hold() const {
-    for (const std::size_t offset : {std::size_t{0}, guard + bytes_}) {
-      const Tensor found = executor_->download(memory_.get() + offset, {DType::u8, {guard}});
-      const auto bytes = found.values<uint8_t>();
-      if (std::count(bytes.begin(), bytes.end(), 0xFF) != guard) return false;
+    std::size_t start = 0;
+    for (const auto [offset, bytes] : buffers_) {
+      if (!is_unchanged(start, offset)) return false;
+      start = offset + bytes;
     }
-    return true;
+    return is_unchanged(start, image_.size());
   }
 
  private:
-  static constexpr int64_t guard = 1024;
-  std::size_t total() const { return bytes_ + 2 * guard; }
+  static constexpr std::size_t guard = 1024;
 
-  Executor* executor_;
-  std::size_t bytes_;
+  struct Range {
+    std::size_t offset, bytes;
+  };
+
+  bool is_unchanged(std::size_t start, std::size_t end) const {
+    return std::memcmp(&found_[start], &image_[start], end - start) == 0;
+  }
+
+  std::vector<uint8_t> image_ = std::vector<uint8_t>(guard, 0xFF);
+  std::vector<uint8_t> found_;
+  std::vector<Range> buffers_;
   Buffer memory_;
 };
 
@@ -119,15 +153,11 @@ class Trial {
         expected_(operands.outputs) {
     const std::vector<void*> host_inputs = addresses(operands.inputs);
     const std::vector<void*> host_outputs = addresses(operands.outputs);
-    for (const Tensor& input : operands.inputs) {
-      before_.push_back(input.clone());
-      inputs_.push_back(memory_.emplace_back(executor, input.bytes()).data());
-    }
+    for (const Tensor& input : operands.inputs) inputs_.push_back(start_.add(input));
     for (std::size_t slot = 0; slot < host_outputs.size(); ++slot) {
       const auto shared = std::find(host_inputs.begin(), host_inputs.end(), host_outputs[slot]);
-      outputs_.push_back(shared != host_inputs.end()
-                             ? inputs_[shared - host_inputs.begin()]
-                             : memory_.emplace_back(executor, expected_[slot].bytes()).data());
+      outputs_.push_back(shared != host_inputs.end() ? inputs_[shared - host_inputs.begin()]
+                                                     : start_.add(expected_[slot].bytes()));
     }
     // What an operator may leave as it is, such as weights after an overflow, starts as a NaN.
     for (Tensor& output : operands.outputs) {
@@ -140,53 +170,58 @@ class Trial {
   }
 
   void check(const Kernel& kernel) {
-    const Guarded scratch(executor_, kernel.scratch_bytes);
-    const Guarded constants(executor_, kernel.constant_bytes);
-    const Launch launch{inputs_, outputs_, scratch.data(), constants.data(), &executor_.stream()};
+    Guarded memory = start_;
     // The second run finds the scratch memory as the first left it, and is a recording.
+    Guarded own;
+    const int scratch = own.add(kernel.scratch_bytes);
+    const int constants = own.add(kernel.constant_bytes);
+    own.upload(executor_);
     for (const bool recorded : {false, true}) {
-      reset();
+      memory.upload(executor_);
+      const std::vector<void*> inputs = places(memory, inputs_);
+      const std::vector<void*> outputs = places(memory, outputs_);
+      const Launch launch{inputs, outputs, own.on_device(scratch), own.on_device(constants),
+                          &executor_.stream()};
       if (kernel.setup) kernel.setup(launch);
       const Work work = [&] { kernel.enqueue(launch); };
       const Work run = recorded ? launch.stream->record(work) : work;
       run();
-      compare();
-      EXPECT_TRUE(scratch.guards_hold() && constants.guards_hold()) << "scratch overrun";
+      memory.download(executor_);
+      compare(memory);
       if (testing::Test::HasFailure()) break;
     }
+    own.download(executor_);
+    EXPECT_TRUE(own.guards_hold()) << "scratch overrun";
   }
 
  private:
-  void reset() {
-    for (const Guarded& memory : memory_) memory.poison();
-    for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
-      if (inputs_[slot] != nullptr) executor_.upload(inputs_[slot], before_[slot]);
-    }
+  static std::vector<void*> places(const Guarded& memory, const std::vector<int>& buffers) {
+    std::vector<void*> all;
+    all.reserve(buffers.size());
+    for (const int buffer : buffers) all.push_back(memory.on_device(buffer));
+    return all;
   }
 
-  void compare() {
+  void compare(const Guarded& memory) {
     for (std::size_t slot = 0; slot < outputs_.size(); ++slot) {
-      if (outputs_[slot] == nullptr) continue;
-      const Tensor found = executor_.download(outputs_[slot], type_of(expected_[slot]));
+      if (expected_[slot].empty()) continue;
+      const Tensor found = memory.found(outputs_[slot], type_of(expected_[slot]));
       EXPECT_TRUE(matches(problem_, found, expected_[slot], non_finite_)) << "in output " << slot;
     }
     for (std::size_t slot = 0; slot < inputs_.size(); ++slot) {
-      if (inputs_[slot] == nullptr || std::ranges::count(outputs_, inputs_[slot]) > 0) continue;
-      const Tensor found = executor_.download(inputs_[slot], type_of(before_[slot]));
-      EXPECT_EQ(std::memcmp(found.data(), before_[slot].data(), found.bytes()), 0)
-          << "input " << slot << " changed";
+      if (std::ranges::count(outputs_, inputs_[slot]) > 0) continue;
+      EXPECT_TRUE(memory.is_unchanged(inputs_[slot])) << "input " << slot << " changed";
     }
-    for (const Guarded& memory : memory_) EXPECT_TRUE(memory.guards_hold()) << "operand overrun";
+    EXPECT_TRUE(memory.guards_hold()) << "operand overrun";
   }
 
   Executor& executor_;
   const Problem& problem_;
   NonFinite non_finite_;
-  std::vector<Tensor> before_;
   std::vector<Tensor> expected_;
-  std::vector<Guarded> memory_;
-  std::vector<void*> inputs_;
-  std::vector<void*> outputs_;
+  Guarded start_;
+  std::vector<int> inputs_;  ///< Buffers of that, as the next are.
+  std::vector<int> outputs_;
 };
 
 /// Whether the tuner would find the kernel wrong, and never take it.

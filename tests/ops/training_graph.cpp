@@ -11,7 +11,9 @@
 #include "passes/fusion.hpp"
 #include "passes/lower.hpp"
 #include "passes/merge_norm_gradients.hpp"
+#include "passes/pad_channels.hpp"
 #include "passes/recompute.hpp"
+#include "passes/regions.hpp"
 #include "runtime/program.hpp"
 
 namespace convolt::test {
@@ -46,6 +48,7 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
   const ValueIds lowered = lower(graph, *module, {x}, {true, options.dtype});
   const ValueId y = lowered[module->outputs[0].value];
   copy(y, "y", Segment::forward);
+  if (options.pads) pad_channels(graph, {y}, true, [](const Problem&) { return true; });
   fuse(graph, rules, true);
   if (options.folds) {
     fold_norms(graph, [](const Convolution& conv) { return conv.y.shape[1] >= conv.x.shape[1]; });
@@ -65,6 +68,8 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
   if (!is_frozen("x")) copy(gradients.back(), "dx", Segment::backward);
   fuse(graph, rules, true);
   if (options.folds) merge_norm_gradients(graph, [](const Convolution&) { return true; });
+  if (options.joins)
+    fuse_formulas(graph, {Fusion::norm_formulas, Fusion::inlining, Fusion::regions});
   if (options.recomputes) recompute(graph);
   return graph;
 }
@@ -86,6 +91,7 @@ Tensors run_graph(const Device& device, const Graph& graph, const Tensors& input
   Arena arena;
   Program program(compile(graph, executor), executor, {}, arena);
   for (const auto& [type, name] : bound_among(graph, &Node::inputs)) {
+    if (name.ends_with(gradient_binding(""))) continue;  // The graph writes it first.
     program.write(name, inputs.at(name).to(type.dtype, type.layout));
   }
   program.run({Segment::forward, Segment::backward});

@@ -17,6 +17,8 @@ struct GraphOptions {
   bool folds = false;
   bool recomputes = false;
   std::string frozen;  ///< No binding that ends so gets a gradient. The input's is "x".
+  bool pads = false;   ///< Every product, whether that pays or not.
+  bool joins = false;  ///< Formulas, and norms as formulas.
 };
 
 /// Fused as on a GPU. `layers` is the inside of a model file's list. The bindings "x" and "dy" go

@@ -11,7 +11,8 @@ include(${PROJECT_SOURCE_DIR}/cmake/optional/cuda.cmake)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
 # What writes and compiles kernels calls no GPU, so the tests link it too.
-set(generator generated/nvrtc.cpp generated/schedule.cpp generated/source.cpp)
+file(GLOB generator CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} generated/*.cpp)
+list(REMOVE_ITEM generator generated/kernel.cpp)
 add_library(convolt_cuda_generator OBJECT ${generator})
 target_include_directories(convolt_cuda_generator PRIVATE
   ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)

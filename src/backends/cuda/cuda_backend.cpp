@@ -1,14 +1,19 @@
 #include <cudnn_graph.h>
 
+#include <algorithm>
 #include <mutex>
 #include <set>
 
-#include "backends/cuda/generated/formula.hpp"
+#include "backends/cuda/cudnn/attention_graph.hpp"
+#include "backends/cuda/generated/depthwise.hpp"
+#include "backends/cuda/generated/kernel.hpp"
 #include "backends/cuda/kernel_def.hpp"
+#include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "core/fail.hpp"
 #include "ir/formula.hpp"
+#include "ops/tensor/rearrange.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -22,6 +27,31 @@ void check_sizes(const Problem& problem) {
            to_string(type.shape));
     }
   }
+}
+
+template <class Condition>
+bool all_operands(const Problem& problem, const Condition& holds) {
+  return std::ranges::all_of(problem.inputs, holds) && std::ranges::all_of(problem.outputs, holds);
+}
+
+bool is_dense(const TensorType& type) { return !type.is_strided(); }
+
+/// Whether its channels are neighbours, and start at multiples of 16 bytes.
+bool lies_in_packs(const TensorType& type) {
+  const Ints strides = strides_of(type);
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    const bool fits =
+        axis == 1 ? strides[axis] == 1 : strides[axis] * size_of(type.dtype) % 16 == 0;
+    if (type.shape[axis] > 1 && !fits) return false;
+  }
+  return true;
+}
+
+bool runs_formula(const Problem& problem) {
+  const KernelDef* def = KernelDefs::find(problem.op->name);
+  const bool is_wanted = def == nullptr || !all_operands(problem, is_dense) ||
+                         (def->prefers_formula != nullptr && def->prefers_formula(problem));
+  return is_wanted && problem.formula();
 }
 
 int count_gpus() {
@@ -86,7 +116,9 @@ class CudaBackend final : public Backend {
   std::vector<Fusion> fusions() const override {
     std::vector rules{Fusion::passed_bits,   Fusion::activation,      Fusion::norm_residual,
                       Fusion::conv_residual, Fusion::fold_batch_norm, Fusion::gradient_sum,
-                      Fusion::conv_pool,     Fusion::conv_sums};
+                      Fusion::conv_pool,     Fusion::conv_sums,       Fusion::regions,
+                      Fusion::inlining,      Fusion::norm_formulas,   Fusion::channel_padding};
+    if (has_fused_attention(gpu_)) rules.push_back(Fusion::tensor_core_attention);
     if (has_pointwise_kernels(gpu_)) {
       rules.insert(rules.end(), {Fusion::conv_norm, Fusion::gradient_mask, Fusion::norm_conv_grad});
     }
@@ -117,6 +149,24 @@ class CudaBackend final : public Backend {
     return def != nullptr && def->layouts == Layouts::either;
   }
 
+  bool takes_strides(const Problem& problem) const override {
+    if (problem.is(copy_op)) return lies_in_packs(problem.input());
+    const auto suits = [](const TensorType& type) { return is_dense(type) || lies_in_packs(type); };
+    return all_operands(problem, suits) && (problem.formula() || pools_with_pitch(problem));
+  }
+
+  std::size_t view_alignment() const override { return 16; }
+
+  std::function<Kernel()> precompilation(const Problem& problem) const override {
+    if (!runs_formula(problem) && !needs_generated_depthwise(problem)) return {};
+    return [problem, gpu = gpu_] {
+      const GpuScope scope(gpu.index);
+      if (runs_formula(problem)) return formula_kernel(problem, gpu);
+      const std::vector<GeneratedPlan> plans = depthwise_plans(problem, gpu.multiprocessors);
+      return plans.empty() ? Kernel{} : generated_kernel(plans.front(), gpu);
+    };
+  }
+
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,
                                     Stream& stream) override {
     const KernelDef* def = KernelDefs::find(problem.op->name);
@@ -125,7 +175,7 @@ class CudaBackend final : public Backend {
     }
     check_sizes(problem);
     const GpuScope scope(gpu_.index);
-    const auto offer = def != nullptr ? def->offer : own<formula_kernel>;
+    const auto offer = runs_formula(problem) ? own<formula_kernel> : def->offer;
     std::vector<Candidate> found = offer(problem, options, static_cast<CudaStream&>(stream));
     for (Candidate& candidate : found) candidate.build = on_own_gpu(candidate.build, problem);
     return found;

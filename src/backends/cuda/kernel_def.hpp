@@ -15,10 +15,16 @@ struct KernelDef {
   std::vector<Candidate> (*offer)(const Problem&, const KernelOptions&, CudaStream&);
   Layouts layouts = Layouts::channels_last;
 
+  /// Whether a problem that has a formula is better off with a generated kernel. Null for never.
+  bool (*prefers_formula)(const Problem&) = nullptr;
+
   std::string_view key() const { return op->name; }
 };
 
 using KernelDefs = Registered<KernelDef>;
+
+/// Whether a kernel over this tensor runs long enough to be worth compiling.
+inline bool is_large(const TensorType& type) { return type.size() >= 1 << 20; }
 
 /// The offer of a single kernel.
 template <Kernel (*Make)(const Problem&, const Gpu&)>

@@ -1,12 +1,17 @@
 // The operators that multiply. Each can be served by cuDNN, cuBLASLt or one of our kernels, with
 // its epilogue inside or as a kernel after it, and only timing can tell which is the fastest.
 
+#include <fmt/core.h>
+
 #include <algorithm>
 
 #include "backends/cuda/cudnn/conv.hpp"
+#include "backends/cuda/generated/depthwise.hpp"
+#include "backends/cuda/generated/kernel.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
+#include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
@@ -38,11 +43,60 @@ std::optional<MatrixProduct> as_matrices(const Problem& problem) {
   return MatrixProduct{rows, out, in, false, true};
 }
 
+/// A convolution whose windows don't overlap is a matrix product once they have been gathered into
+/// rows. That pays for few channels, of which cuDNN would pad each tap's.
+Candidates on_gathered_windows(const Problem& problem, int count, const KernelOptions& options,
+                               CudaStream& stream) {
+  const Convolution conv = Convolution::of(problem);
+  const auto is_apart = [](const WindowAxis& a) {
+    return a.stride >= a.kernel && a.dilation == 1 && a.before == 0 &&
+           a.source(a.out - 1, a.kernel - 1) < a.in;
+  };
+  const int64_t channels = conv.x.shape[1];
+  if (problem.is(conv_data_grad_op) || conv.groups != 1 || channels % 8 == 0 ||
+      conv.window.volume() == 1 || !std::ranges::all_of(conv.window.axes(), is_apart)) {
+    return {};
+  }
+  // The axes are the examples, the outputs' places, the taps and the channels.
+  const Ints pixels = strides_of(conv.x);
+  Shape shape{conv.x.shape[0]};
+  Ints source{pixels[0]};
+  for (const bool is_tap : {false, true}) {
+    for (std::size_t axis = 2; const WindowAxis& a : conv.window.axes()) {
+      shape.push_back(is_tap ? a.kernel : a.out);
+      source.push_back(pixels[axis++] * (is_tap ? 1 : a.stride));
+    }
+  }
+  shape.push_back(channels);
+  source.push_back(1);
+  const TensorType windows{conv.x.dtype, shape, Layout::channels_first};
+  const Kernel gather = strided_copy_kernel(windows.dtype, shape, source, strides_of(windows));
+
+  const int64_t rows = conv.y.extents().rows();
+  const int64_t in = channels * conv.window.volume();
+  const int64_t out = conv.y.shape[1];
+  const int slot = problem.is(conv_weight_grad_op) ? 1 : 0;
+  const MatrixProduct product =
+      slot == 1 ? MatrixProduct{out, in, rows, true} : MatrixProduct{rows, out, in, false, true};
+  std::vector inputs{input_at(0), input_at(1), input_at(Weighted::bias),
+                     input_at(Weighted::residual)};
+  inputs[slot] = temporary_at(0);
+  return wrapped(matmul_candidates(problem, product, count, options, stream), " + gather",
+                 [=](const Kernel& matmul) {
+                   return chained({{gather, {input_at(slot)}, {temporary_at(0)}},
+                                   {matmul, inputs, {output_at(0)}}},
+                                  {windows.bytes()});
+                 });
+}
+
 /// `count` is how many of each library's kernels to offer.
 Candidates from_vendors(const Problem& problem, int count, const KernelOptions& options,
                         CudaStream& stream) {
   Candidates candidates;
-  if (is_conv(problem)) candidates = cudnn_candidates(problem, count, options, stream);
+  if (is_conv(problem)) {
+    candidates = joined({cudnn_candidates(problem, count, options, stream),
+                         on_gathered_windows(problem, std::min(count, 4), options, stream)});
+  }
   if (const auto product = as_matrices(problem)) {
     candidates = joined(
         {candidates, matmul_candidates(problem, *product, std::min(count, 8), options, stream)});
@@ -60,7 +114,7 @@ Kernel direct_kernel(const Problem& problem, const Gpu& gpu) {
 /// The bare product of a problem that has an epilogue or sums, and the kernel that adds those.
 struct Parts {
   Problem product;
-  Kernel rest;
+  std::function<Kernel()> rest;  ///< It may have to be compiled.
 };
 
 std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
@@ -71,16 +125,37 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
                   is_conv(problem) ? Attrs(Convolution::of(problem).settings()) : Attrs{},
                   {problem.input(0), problem.input(1)},
                   {problem.output()}};
-  return Parts{product, has_sums ? conv_sums_kernel(problem, gpu) : epilogue_kernel(problem, gpu)};
+  return Parts{product, [=, made = std::make_shared<std::optional<Kernel>>()] {
+                 if (!*made) *made = (has_sums ? conv_sums_kernel : epilogue_kernel)(problem, gpu);
+                 return **made;
+               }};
+}
+
+/// Each takes a moment to compile, so only a full search gets more than the likeliest.
+Candidates generated_depthwise(const Problem& problem, const KernelOptions& options,
+                               const Gpu& gpu) {
+  const bool takes_all = options.tuning == Tuning::full;
+  if (!takes_all && !needs_generated_depthwise(problem)) return {};
+  Candidates candidates;
+  for (const GeneratedPlan& plan : depthwise_plans(problem, gpu.multiprocessors)) {
+    candidates.push_back({fmt::format("generated depthwise {}", candidates.size()),
+                          [plan, gpu] { return std::optional(generated_kernel(plan, gpu)); }});
+    if (!takes_all) break;
+  }
+  return candidates;
 }
 
 /// Our kernels for the shapes that the libraries serve badly.
 Candidates specialists(const Problem& problem, const KernelOptions& options, const Gpu& gpu) {
-  if (!is_conv(problem) || problem.output().dtype == DType::f64) return {};
+  if (problem.output().dtype == DType::f64) return {};
+  const Candidates pointwise = options.tensor_cores && as_matrices(problem)
+                                   ? activated_product_candidates(problem, gpu)
+                                   : Candidates{};
+  if (!is_conv(problem)) return pointwise;
   const auto narrow =
       problem.is(conv_weight_grad_op) ? narrow_weight_grad_candidates : narrow_conv_candidates;
-  return joined({options.tensor_cores ? narrow(problem, gpu) : Candidates{},
-                 depthwise_candidates(problem, gpu)});
+  return joined({options.tensor_cores ? narrow(problem, gpu) : Candidates{}, pointwise,
+                 depthwise_candidates(problem, gpu), generated_depthwise(problem, options, gpu)});
 }
 
 /// Whether they are the better guess when nothing is timed.
@@ -100,14 +175,27 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
   // Without tuning a few are still needed, since a plan may turn out not to build.
   const int count = options.tuning == Tuning::full ? 32 : tunes ? 12 : 6;
   Candidates own = specialists(problem, options, gpu);
+  // The libraries' depthwise kernels are seldom as fast, and their fused ones are slow to build.
+  const bool needs_no_search = options.tuning == Tuning::quick && !own.empty() &&
+                               is_depthwise_pass(problem) && size_of(problem.output().dtype) == 2;
+  if (needs_no_search)
+    return problem.flops() <= small_flops || options.workspace_limit ? joined({own, {direct}})
+                                                                     : own;
   Candidates vendors;
   if (const std::optional<Parts> parts = parts_of(problem, gpu)) {
     const auto in_two = [&](const Candidates& products) {
       return wrapped(products, " + epilogue", [rest = parts->rest](const Kernel& product) {
-        return chained({{product, {input_at(0), input_at(1)}, {output_at(0)}}, {rest}});
+        return chained({{product, {input_at(0), input_at(1)}, {output_at(0)}}, {rest()}});
       });
     };
+    const bool is_own_fused = !own.empty();
     if (own.empty()) own = in_two(specialists(parts->product, options, gpu));
+    // One pass of our own leaves a pair little chance, unless arithmetic bounds the product.
+    const bool is_light = problem.flops() < 100 * static_cast<int64_t>(problem.output().bytes());
+    const bool lacks_epilogue = !Activation::of(problem.attrs).is_clamp();
+    if (options.tuning == Tuning::quick && is_own_fused && is_light && lacks_epilogue &&
+        is_large(problem.output()))
+      return own;
     // A fused plan may also be twenty times slower than the pair, so it has to be timed.
     vendors = joined({in_two(from_vendors(parts->product, count, options, stream)),
                       tunes ? from_vendors(problem, count / 2, options, stream) : Candidates{}});

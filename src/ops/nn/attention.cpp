@@ -169,4 +169,12 @@ Attention Attention::of(const Problem& problem) {
   return {e.batch, heads, e.positions, e.channels / 3 / heads};
 }
 
+bool suits_tensor_cores(const Problem& attention) {
+  const Attention a = Attention::of(attention);
+  // Their grids have an axis for the examples and one for the heads, and they count in 32 bits.
+  return size_of(attention.input().dtype) == 2 && a.depth % 8 == 0 && a.depth <= 128 &&
+         a.tokens >= 16 && std::max(a.batch, a.heads) < 1 << 16 &&
+         attention.input().size() < int64_t{1} << 31;
+}
+
 }  // namespace convolt

@@ -36,4 +36,7 @@ struct Attention {
   double scale() const { return 1 / std::sqrt(static_cast<double>(depth)); }
 };
 
+/// Whether a GPU's fused kernels take such a problem: 16-bit heads of up to 16 whole packs.
+bool suits_tensor_cores(const Problem& attention);
+
 }  // namespace convolt

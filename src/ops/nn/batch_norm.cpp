@@ -36,33 +36,56 @@ void infer(Operands& operands) {
             operands.input(BatchNorm::running_var));
 }
 
+/// The batch's statistics, and what becomes of them.
+struct Statistics {
+  double count;
+  std::vector<double> mean;
+  std::vector<double> variance;
+
+  /// From the sums if there are any, else from the first input.
+  Statistics(Operands& operands, int64_t rows, std::size_t channels, std::span<const double> sums)
+      : count(static_cast<double>(rows)), mean(channels), variance(channels) {
+    for (std::size_t c = 0; c < channels && !sums.empty(); ++c) {
+      mean[c] = sums[c] / count;
+      variance[c] = std::max(sums[channels + c] / count - mean[c] * mean[c], 0.0);
+    }
+    if (!sums.empty()) return;
+    const TensorType& type = operands.problem().input();
+    const auto x = operands.input();
+    for_each_element(type, [&](int64_t i, int64_t c) { mean[c] += x[i] / count; });
+    for_each_element(type, [&](int64_t i, int64_t c) {
+      variance[c] += (x[i] - mean[c]) * (x[i] - mean[c]) / count;
+    });
+  }
+
+  template <class Slot>
+  void write(Operands& operands, std::span<double> means, std::span<double> inverse_stds) const {
+    const auto [eps, momentum] = operands.attrs().get<NormSettings>();
+    for (std::size_t c = 0; c < mean.size(); ++c) {
+      means[c] = mean[c];
+      inverse_stds[c] = 1 / std::sqrt(variance[c] + eps);
+      operands.output(Slot::new_mean)[c] =
+          std::lerp(operands.input(Slot::running_mean)[c], mean[c], momentum);
+      operands.output(Slot::new_var)[c] = std::lerp(operands.input(Slot::running_var)[c],
+                                                    variance[c] * count / (count - 1), momentum);
+    }
+  }
+};
+
+void find_statistics(Operands& operands) {
+  using Slot = BatchStatistics;
+  const auto mean = operands.output(Slot::mean);
+  Statistics(operands, operands.attrs().get<BatchRows>().count, mean.size(),
+             operands.input(Slot::sums))
+      .write<Slot>(operands, mean, operands.output(Slot::inverse_std));
+}
+
 void forward(Operands& operands) {
   const TensorType& type = operands.problem().input();
   const int64_t channels = type.shape[1];
-  const auto count = static_cast<double>(type.extents().rows());
-  const auto x = operands.input();
-  std::vector<double> mean(channels);
-  std::vector<double> variance(channels);
-  for_each_element(type, [&](int64_t i, int64_t c) { mean[c] += x[i] / count; });
-  for_each_element(type, [&](int64_t i, int64_t c) {
-    variance[c] += (x[i] - mean[c]) * (x[i] - mean[c]) / count;
-  });
-  const auto sums = operands.input(BatchNorm::sums);
-  for (int64_t c = 0; c < channels && !sums.empty(); ++c) {
-    mean[c] = sums[c] / count;
-    variance[c] = std::max(sums[channels + c] / count - mean[c] * mean[c], 0.0);
-  }
-
-  const double momentum = operands.attrs().get<NormSettings>().momentum;
   const auto moments = operands.output(BatchNorm::moments);
-  for (int64_t c = 0; c < channels; ++c) {
-    moments[c] = mean[c];
-    moments[channels + c] = 1 / std::sqrt(variance[c] + operands.attrs().get<NormSettings>().eps);
-    operands.output(BatchNorm::new_mean)[c] =
-        std::lerp(operands.input(BatchNorm::running_mean)[c], mean[c], momentum);
-    operands.output(BatchNorm::new_var)[c] = std::lerp(operands.input(BatchNorm::running_var)[c],
-                                                       variance[c] * count / (count - 1), momentum);
-  }
+  Statistics(operands, type.extents().rows(), channels, operands.input(BatchNorm::sums))
+      .write<BatchNorm>(operands, moments.first(channels), moments.last(channels));
   // By the moments as they are stored, so that a recomputation from them gives the same bits.
   if (statistics_type(type.dtype) == DType::f32) {
     for (double& moment : moments) moment = static_cast<float>(moment);
@@ -194,6 +217,7 @@ const LayerDefs layers{{"batch_norm",
 }  // namespace
 
 const OpDef batch_norm_op{"batch_norm", forward, gradient};
+const OpDef batch_statistics_op{"batch_statistics", find_statistics};
 const OpDef batch_norm_inference_op{.name = "batch_norm_inference",
                                     .reference = infer,
                                     .gradient = inference_gradient,

@@ -41,6 +41,20 @@ extern const OpDef batch_norm_op;
 /// Normalises by the running statistics. Its only output is y.
 extern const OpDef batch_norm_inference_op;
 
+/// How many values each channel has.
+struct BatchRows {
+  int64_t count = 0;
+};
+CONVOLT_ATTRIBUTE(BatchRows, count)
+
+struct BatchStatistics {
+  enum Input { x, sums, running_mean, running_var };  ///< It has either x or its sums.
+  enum Output { mean, inverse_std, new_mean, new_var };
+};
+
+/// All of `batch_norm_op` but y. It has `NormSettings` and `BatchRows`.
+extern const OpDef batch_statistics_op;
+
 struct BatchNormGrad {
   enum Input {
     dy,

@@ -16,10 +16,11 @@ Shape widest(Shape a, Shape b) {
 
 void multiply(Operands& operands) {
   const Problem& problem = operands.problem();
-  const Shape shape = product_shape(problem);
+  const Shape shape =
+      widest(widest(problem.input(0).shape, problem.input(1).shape), problem.output().shape);
   const auto locator = [&](const TensorType& type) {
     return [&, strides =
-                   broadcast_strides(type.with(Layout::channels_first), shape.size())](int64_t i) {
+                   strides_in_domain(type.with(Layout::channels_first), shape.size())](int64_t i) {
       int64_t offset = 0;
       for (std::size_t axis = shape.size(); axis-- > 0; i /= shape[axis]) {
         offset += i % shape[axis] * strides[axis];
@@ -86,18 +87,5 @@ const OpDef multiply_op{.name = "multiply",
                         .infer = infer,
                         .onnx = to_onnx,
                         .formula = formula};
-
-Shape product_shape(const Problem& problem) {
-  return widest(widest(problem.input(0).shape, problem.input(1).shape), problem.output().shape);
-}
-
-Ints broadcast_strides(const TensorType& type, std::size_t rank) {
-  Ints strides = strides_of(type);
-  for (int axis = 0; axis < type.rank(); ++axis) {
-    if (type.shape[axis] == 1) strides[axis] = 0;
-  }
-  strides.resize(rank, 0);
-  return strides;
-}
 
 }  // namespace convolt

@@ -9,10 +9,4 @@ namespace convolt {
 /// lacks at its end have size 1.
 extern const OpDef multiply_op;
 
-/// The shape of all the products: on each axis, the largest of the three operands' sizes.
-Shape product_shape(const Problem& problem);
-
-/// How far `type`'s elements lie apart along each of `rank` axes; 0 along one of size 1.
-Ints broadcast_strides(const TensorType& type, std::size_t rank);
-
 }  // namespace convolt

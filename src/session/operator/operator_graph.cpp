@@ -98,7 +98,7 @@ class Assembler {
   }
 
   void fuse(const std::vector<Fusion>& rules, bool training) {
-    if (!includes(rules, Fusion::attention)) expand_attention(graph_);
+    expand_attention(graph_, rules);
     convolt::fuse(graph_, rules, training);
   }
 
@@ -234,11 +234,12 @@ OperatorGraph operator_graph(const Backend& backend, const Module& module,
 
   std::vector<Fusion> rules = options.fuse ? backend.fusions() : std::vector<Fusion>();
   std::erase(rules, Fusion::fold_batch_norm);  // The weights may differ from call to call.
+  if (options.deterministic) std::erase(rules, Fusion::tensor_core_attention);
   if (options.gradients) parts.keep_winners();
   parts.fuse(rules, options.training || options.gradients);
   if (options.gradients) parts.backward();
   OperatorGraph result = parts.take();
-  if (includes(rules, Fusion::regions)) fuse_regions(result.graph);
+  fuse_formulas(result.graph, rules);
   return result;
 }
 

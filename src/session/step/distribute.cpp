@@ -60,11 +60,14 @@ class Collectives {
   void add(const OpDef& op, Attrs attrs, std::vector<ValueId> inputs,
            std::vector<ValueId> outputs) {
     for (int64_t i = next_; graph_.nodes[i].segment == Segment::backward; ++i) {
-      const std::vector<ValueId>& made = graph_.nodes[i].outputs;
+      const Node& node = graph_.nodes[i];
       const auto is_needed = [&](ValueId value) {
         return value != no_value && std::ranges::count(inputs, value) > 0;
       };
-      if (std::ranges::any_of(made, is_needed)) next_ = i + 1;
+      // A norm's gradient reads this rank's own sums, which a collective would overwrite.
+      if (std::ranges::any_of(node.outputs, is_needed) ||
+          std::ranges::any_of(node.inputs, is_needed))
+        next_ = i + 1;
     }
     inputs.insert(inputs.begin(), channel_);
     graph_.nodes.insert(graph_.nodes.begin() + next_++, {&op, std::move(attrs), std::move(inputs),

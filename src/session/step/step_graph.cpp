@@ -8,6 +8,7 @@
 #include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
 #include "passes/merge_norm_gradients.hpp"
+#include "passes/pad_channels.hpp"
 #include "passes/prune.hpp"
 #include "passes/recompute.hpp"
 #include "passes/regions.hpp"
@@ -64,7 +65,8 @@ class Assembler {
   }
 
   void backward(bool to_inputs) {
-    if (!fuses(Fusion::attention)) expand_attention(graph_);
+    expand_attention(graph_, spec_.target.fusions);
+    if (fuses(Fusion::channel_padding)) pad_channels(graph_, starts_, true);
     fuse(graph_, spec_.target.fusions, true);
     if (fuses(Fusion::conv_norm)) fold_norms(graph_);
     ValueIds sources;
@@ -80,8 +82,8 @@ class Assembler {
 
     fuse(graph_, spec_.target.fusions, true);
     if (fuses(Fusion::norm_conv_grad)) merge_norm_gradients(graph_);
+    fuse_formulas(graph_, spec_.target.fusions);
     if (spec_.recipe.recompute) recompute(graph_);
-    if (fuses(Fusion::regions)) fuse_regions(graph_);
   }
 
   void update(const ParameterLayout& parameters, bool counts_losses) {

@@ -9,12 +9,15 @@
 #include <fstream>
 #include <thread>
 
+#include "backends/cuda/generated/depthwise.hpp"
+#include "backends/cuda/generated/formula.hpp"
 #include "backends/cuda/generated/nvrtc.hpp"
-#include "backends/cuda/generated/source.hpp"
 #include "core/half.hpp"
 #include "core/sampling.hpp"
 #include "ops/formula/formula.hpp"
 #include "ops/formula/reshaping.hpp"
+#include "ops/nn/activation.hpp"
+#include "ops/nn/conv.hpp"
 #include "ops/random_formula.hpp"
 #include "runtime/host_backend.hpp"
 #include "support/files.hpp"
@@ -22,8 +25,8 @@
 namespace convolt::test {
 namespace {
 
-using cuda::FormulaPlan;
-using cuda::Schedule;
+using cuda::GeneratedPlan;
+using cuda::GeneratedStage;
 
 /// What the source calls for what it can't do by itself.
 struct Host {
@@ -35,7 +38,8 @@ struct Host {
 constexpr const char* host_intrinsics = R"(
 #define __device__
 #define __global__
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, blocks)
+#define memcpy __builtin_memcpy
 #define __shared__ static
 struct Host { void (*synchronize)(void*); float (*widen)(int, unsigned short); unsigned short (*narrow)(int, float); };
 struct Place { unsigned x; };
@@ -49,6 +53,9 @@ static float widen(bf16 x) { return host->widen(1, x.bits); }
 static void put(f16& y, float x) { y.bits = host->narrow(0, x); }
 static void put(bf16& y, float x) { y.bits = host->narrow(1, x); }
 static float infinity() { return __builtin_inff(); }
+static float quick_exp2(float x) { return __builtin_exp2f(x); }
+static float quick_log2(float x) { return __builtin_log2f(x); }
+static float quick_reciprocal(float x) { return 1 / x; }
 static void await_inputs() {}
 static void __syncthreads() { host->synchronize(barrier); }
 template <class T> static T __shfl_xor_sync(unsigned, T value, int step) {
@@ -65,18 +72,23 @@ template <class T> static T fmax(T a, T b) { return __builtin_fmax(a, b); }
 )";
 
 constexpr const char* host_entry = R"(
-extern "C" void run(const Host* own, void* all, unsigned thread, unsigned blocks, void* addresses) {
+extern "C" void start(const Host* own, void* all, unsigned thread, unsigned blocks, void* addresses) {
   host = own;
   barrier = all;
   threadIdx.x = thread;
   for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
-    formula(*static_cast<Addresses*>(addresses));
+    generated(*static_cast<Addresses*>(addresses));
     __syncthreads();
   }
 }
 )";
 
-/// A device whose one kernel for each problem is the generated one.
+std::vector<GeneratedPlan> plans_for(const Problem& problem, int multiprocessors) {
+  if (problem.formula()) return {cuda::formula_plan(problem, multiprocessors)};
+  return cuda::depthwise_plans(problem, multiprocessors);
+}
+
+/// A device whose one kernel for each problem is a generated one.
 class Emulator : public HostBackend {
  public:
   explicit Emulator(int multiprocessors)
@@ -84,11 +96,12 @@ class Emulator : public HostBackend {
 
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions&,
                                     Stream&) override {
-    const FormulaPlan plan = FormulaPlan::of(problem, multiprocessors_);
+    const std::vector<GeneratedPlan> plans = plans_for(problem, multiprocessors_);
+    const GeneratedPlan& plan = plans.at(problem.input().size() % plans.size());
     std::vector<Stage> stages;
-    stages.reserve(plan.kernels.size());
-    for (const Schedule& schedule : plan.kernels) stages.push_back({emulated(schedule)});
-    split_sums += plan.kernels.size() > 1 ? 1 : 0;
+    stages.reserve(plan.stages.size());
+    for (const GeneratedStage& stage : plan.stages) stages.push_back({emulated(stage)});
+    split_sums += plan.stages.size() > 1 ? 1 : 0;
     Kernel kernel = chained(stages);
     kernel.scratch_bytes = plan.scratch_bytes;
     return only("generated", kernel);
@@ -97,19 +110,19 @@ class Emulator : public HostBackend {
   int split_sums = 0;
 
  private:
-  Kernel emulated(const Schedule& schedule) {
+  Kernel emulated(const GeneratedStage& stage) {
     const std::string file = dir_ / fmt::format("{}", files_++);
-    std::ofstream(file + ".cpp") << host_intrinsics << cuda::source_of(schedule) << host_entry;
+    std::ofstream(file + ".cpp") << host_intrinsics << stage.source << host_entry;
     // A pack that isn't aligned would stop a GPU too.
     const std::string command = fmt::format(
         "'{}' -std=c++17 -w -shared -fPIC -fsanitize=alignment,bounds "
         "-fsanitize-undefined-trap-on-error '{}.cpp' -o '{}.so'",
         CONVOLT_HOST_COMPILER, file, file);
     // NOLINTNEXTLINE(bugprone-command-processor): the command is our own
-    if (std::system(command.c_str()) != 0) throw std::runtime_error(cuda::source_of(schedule));
+    if (std::system(command.c_str()) != 0) throw std::runtime_error(stage.source);
     using Entry = void (*)(const Host*, void*, unsigned, unsigned, void*);
     const auto entry =
-        reinterpret_cast<Entry>(dlsym(dlopen((file + ".so").c_str(), RTLD_NOW), "run"));
+        reinterpret_cast<Entry>(dlsym(dlopen((file + ".so").c_str(), RTLD_NOW), "start"));
     return {[=](const Launch& launch) {
       static constexpr Host host{
           [](void* barrier) { static_cast<std::barrier<>*>(barrier)->arrive_and_wait(); },
@@ -122,12 +135,12 @@ class Emulator : public HostBackend {
             return is_bf16 != 0 ? std::bit_cast<uint16_t>(BFloat16(value))
                                 : std::bit_cast<uint16_t>(Half(value));
           }};
-      std::vector<void*> addresses = schedule.addresses(launch);
-      std::barrier<> barrier(schedule.threads());
+      std::vector<void*> addresses = stage.addresses(launch);
+      std::barrier<> barrier(stage.threads);
       std::vector<std::jthread> threads;
-      threads.reserve(schedule.threads());
-      for (int thread = 0; thread < schedule.threads(); ++thread)
-        threads.emplace_back(entry, &host, &barrier, thread, schedule.blocks(), addresses.data());
+      threads.reserve(stage.threads);
+      for (int thread = 0; thread < stage.threads; ++thread)
+        threads.emplace_back(entry, &host, &barrier, thread, stage.blocks, addresses.data());
     }};
   }
 
@@ -158,6 +171,51 @@ TEST(GeneratedKernels, MatchTheReferenceOnTheHost) {
   }
 }
 
+/// Any of the three passes, with any window that is served.
+Problem random_depthwise(int seed) {
+  const Random random(seed, RandomUse::filler);
+  int draws = 0;
+  const auto pick = [&](const Ints& choices) {
+    return choices[below(choices.size(), random.at(draws++).word[0])];
+  };
+  Window window{.rank = 2};
+  for (WindowAxis* a : {&window.height, &window.width}) {
+    *a = {.kernel = pick({1, 2, 3, 5, 7}),
+          .stride = pick({1, 1, 2, 3}),
+          .dilation = pick({1, 1, 1, 2})};
+    a->before = pick({0, a->span() / 2, a->span() / 2, a->span() - 1});
+    a->after = pick({0, a->span() / 2, a->span() + 1});
+    a->in = std::max(pick({2, 7, 12, 23}), a->span() - a->before - a->after);
+    a->out = (a->before + a->in + a->after - a->span()) / a->stride + 1;
+  }
+  const int64_t channels = pick({3, 8, 10, 36, 134});
+  const DType dtype = dtypes[seed / 4 % 3];
+  const TensorType x{dtype, {pick({1, 3}), channels, window.height.in, window.width.in}};
+  const TensorType y = x.with(window.output_shape(x.shape[0], channels));
+  const TensorType weight{dtype, {channels, 1, window.height.kernel, window.width.kernel}};
+  Attrs attrs = ConvSettings{window, channels};
+  if (seed % 4 == 0) return {&conv_data_grad_op, attrs, {y, weight}, {x}};
+  if (seed % 4 == 1) return {&conv_weight_grad_op, attrs, {y, x}, {weight}};
+  if (seed % 4 == 2) return {&conv_op, attrs, {x, weight}, {y, {DType::f32, {2, channels}}}};
+  attrs.set(Activation{static_cast<Activation::Kind>(seed / 4 % 9), 0.5});
+  return {&conv_op, attrs, {x, weight, {dtype, {channels}}}, {y}};
+}
+
+TEST(GeneratedKernels, ConvolveDepthwiseAsTheReferenceDoes) {
+  for (int seed = 0; seed < 36 && !HasFailure(); ++seed) {
+    Executor executor(std::make_shared<Emulator>(seed % 3 == 0 ? 4 : 1));
+    const Problem problem = random_depthwise(seed);
+    HostOperands operands;
+    for (const TensorType& type : problem.inputs) {
+      const Random random(seed, RandomUse::filler, operands.inputs.size());
+      operands.inputs.push_back(uniform(type.shape, -1, 1, random).to(type.dtype, type.layout));
+    }
+    for (const TensorType& type : problem.outputs)
+      operands.outputs.emplace_back(type.shape, type.dtype, type.layout);
+    check_kernels(executor, problem, {}, operands, NonFinite::same);
+  }
+}
+
 TEST(GeneratedKernels, CompileForEveryKindOfGpu) {
   const TempDir cache;
   setenv("XDG_CACHE_HOME", (cache / "").c_str(), 1);
@@ -165,9 +223,11 @@ TEST(GeneratedKernels, CompileForEveryKindOfGpu) {
   constexpr std::array capabilities{75, 80, 90, 990};
   for (int seed = 0; seed < 20; ++seed) {
     const int capability = capabilities[seed % capabilities.size()];
-    const Problem problem = RandomFormula(seed, dtypes[seed % dtypes.size()]).problem;
-    for (const Schedule& schedule : FormulaPlan::of(problem, 132).kernels) {
-      const std::string source = std::string(cuda::gpu_intrinsics()) + cuda::source_of(schedule);
+    const Problem problem = seed < 16 ? RandomFormula(seed, dtypes[seed % dtypes.size()]).problem
+                                      : random_depthwise(seed);
+    for (const GeneratedPlan plan = plans_for(problem, 132).at(0);
+         const GeneratedStage& stage : plan.stages) {
+      const std::string source = std::string(cuda::gpu_intrinsics()) + stage.source;
       const std::string code = cuda::compile_source(source, capability);
       EXPECT_EQ(code.starts_with("\177ELF"), capability < 990);
       EXPECT_NE(code.find(cuda::generated_kernel_name), std::string::npos);

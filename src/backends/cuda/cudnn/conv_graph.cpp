@@ -1,17 +1,11 @@
 #include "backends/cuda/cudnn/conv_graph.hpp"
 
+#include "backends/cuda/cudnn/graph_builder.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
 
 namespace convolt::cuda {
 namespace {
-
-cudnnDataType_t cudnn_type(DType dtype) {
-  return dtype == DType::f64    ? CUDNN_DATA_DOUBLE
-         : dtype == DType::f16  ? CUDNN_DATA_HALF
-         : dtype == DType::bf16 ? CUDNN_DATA_BFLOAT16
-                                : CUDNN_DATA_FLOAT;
-}
 
 /// cuDNN has no convolution along one axis, so that gets a height of 1.
 Ints in_two_axes_or_more(Ints values, std::size_t leading, int64_t filler) {
@@ -19,71 +13,10 @@ Ints in_two_axes_or_more(Ints values, std::size_t leading, int64_t filler) {
   return values;
 }
 
-/// Where a tensor lies in a launch.
-struct Place {
-  bool is_output = false;
-  int slot = 0;
-  std::size_t offset = 0;
-};
-
-class GraphBuilder {
- public:
-  Descriptor tensor(const TensorType& type, Place place) {
-    places_.push_back(place);
-    return describe(type, std::ssize(places_) - 1, false);
-  }
-
-  /// A float32 value that passes from one operation to the next without being stored.
-  Descriptor virtual_tensor(const TensorType& like) {
-    return describe(like.with(DType::f32), next_virtual_id_++, true);
-  }
-
-  void add(const Descriptor& operation) { operations_.push_back(operation); }
-
-  void pointwise(cudnnPointwiseMode_t mode, const Descriptor& x,
-                 const std::optional<Descriptor>& other, const Descriptor& y) {
-    Descriptor kind(CUDNN_BACKEND_POINTWISE_DESCRIPTOR);
-    kind.set(CUDNN_ATTR_POINTWISE_MODE, CUDNN_TYPE_POINTWISE_MODE, mode)
-        .set(CUDNN_ATTR_POINTWISE_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT);
-    // Deprecated, but without it the older engines' relu turns a NaN into 0.
-    kind.set(CUDNN_ATTR_POINTWISE_NAN_PROPAGATION, CUDNN_TYPE_NAN_PROPOGATION, CUDNN_PROPAGATE_NAN);
-    Descriptor operation(CUDNN_BACKEND_OPERATION_POINTWISE_DESCRIPTOR);
-    operation.set(CUDNN_ATTR_OPERATION_POINTWISE_PW_DESCRIPTOR, kind.finalize())
-        .set(CUDNN_ATTR_OPERATION_POINTWISE_XDESC, x)
-        .set(CUDNN_ATTR_OPERATION_POINTWISE_YDESC, y);
-    if (other) operation.set(CUDNN_ATTR_OPERATION_POINTWISE_BDESC, *other);
-    add(operation.finalize());
-  }
-
-  OperationGraph finish() const {
-    return {operations_, [places = places_](const Launch& launch) {
-              std::vector<void*> addresses;
-              addresses.reserve(places.size());
-              for (const Place& place : places) {
-                void* operand = (place.is_output ? launch.outputs : launch.inputs)[place.slot];
-                addresses.push_back(static_cast<std::byte*>(operand) + place.offset);
-              }
-              return addresses;
-            }};
-  }
-
- private:
-  static Descriptor describe(const TensorType& type, int64_t id, bool is_virtual) {
-    const Shape shape = in_two_axes_or_more(type.shape, 2, 1);
-    Descriptor tensor(CUDNN_BACKEND_TENSOR_DESCRIPTOR);
-    return tensor.set(CUDNN_ATTR_TENSOR_DATA_TYPE, CUDNN_TYPE_DATA_TYPE, cudnn_type(type.dtype))
-        .set(CUDNN_ATTR_TENSOR_DIMENSIONS, shape)
-        .set(CUDNN_ATTR_TENSOR_STRIDES, strides_of({type.dtype, shape}))
-        .set(CUDNN_ATTR_TENSOR_UNIQUE_ID, CUDNN_TYPE_INT64, id)
-        .set(CUDNN_ATTR_TENSOR_BYTE_ALIGNMENT, CUDNN_TYPE_INT64, int64_t{32})
-        .set(CUDNN_ATTR_TENSOR_IS_VIRTUAL, CUDNN_TYPE_BOOLEAN, is_virtual)
-        .finalize();
-  }
-
-  std::vector<Descriptor> operations_;
-  std::vector<Place> places_;
-  int64_t next_virtual_id_ = 100;
-};
+TensorType in_two_axes_or_more(const TensorType& type) {
+  if (type.rank() > 3 && type.is_strided()) return type;
+  return {type.dtype, in_two_axes_or_more(type.shape, 2, 1)};
+}
 
 /// cuDNN's names for the parts of one of the three passes.
 struct Pass {
@@ -136,6 +69,9 @@ void add_product(GraphBuilder& builder, const Problem& problem, const Descriptor
   const Pass& pass = problem.is(conv_data_grad_op)     ? data_grad
                      : problem.is(conv_weight_grad_op) ? weight_grad
                                                        : forward;
+  const auto input = [&](int slot) {
+    return builder.tensor(in_two_axes_or_more(problem.input(slot)), input_at(slot));
+  };
   Descriptor operation(pass.type);
   const DType dtype = problem.output().dtype;
   if (dtype == DType::f64) {
@@ -144,8 +80,8 @@ void add_product(GraphBuilder& builder, const Problem& problem, const Descriptor
     operation.set(pass.alpha, CUDNN_TYPE_FLOAT, 1.0F).set(pass.beta, CUDNN_TYPE_FLOAT, 0.0F);
   }
   builder.add(operation.set(pass.geometry, geometry_of(Convolution::of(problem).window, dtype))
-                  .set(pass.first_input, builder.tensor(problem.input(0), {.slot = 0}))
-                  .set(pass.second_input, builder.tensor(problem.input(1), {.slot = 1}))
+                  .set(pass.first_input, input(0))
+                  .set(pass.second_input, input(1))
                   .set(pass.output, output)
                   .finalize());
 }
@@ -166,9 +102,9 @@ void add_sums(GraphBuilder& builder, const TensorType& type, const Descriptor& y
                CUDNN_GENSTATS_SUM_SQSUM)
           .set(CUDNN_ATTR_OPERATION_GENSTATS_MATH_PREC, CUDNN_TYPE_DATA_TYPE, CUDNN_DATA_FLOAT)
           .set(CUDNN_ATTR_OPERATION_GENSTATS_XDESC, y)
-          .set(CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC, builder.tensor(row, {true, Conv::sums}))
+          .set(CUDNN_ATTR_OPERATION_GENSTATS_SUMDESC, builder.tensor(row, output_at(Conv::sums)))
           .set(CUDNN_ATTR_OPERATION_GENSTATS_SQSUMDESC,
-               builder.tensor(row, {true, Conv::sums, row.bytes()}))
+               builder.tensor(row, output_at(Conv::sums), row.bytes()))
           .finalize());
 }
 
@@ -176,7 +112,7 @@ void add_sums(GraphBuilder& builder, const TensorType& type, const Descriptor& y
 
 std::optional<OperationGraph> conv_graph(const Problem& problem) {
   const Activation activation = Activation::of(problem.attrs);
-  const TensorType& type = problem.output();
+  const TensorType type = in_two_axes_or_more(problem.output());
   const bool has_sums = problem.output(Conv::sums).present();
   if (!activation.is_none() && activation.kind != Activation::Kind::relu) return {};
   if (has_sums && type.shape[1] % 8 != 0) return {};
@@ -185,22 +121,22 @@ std::optional<OperationGraph> conv_graph(const Problem& problem) {
   GraphBuilder builder;
   std::vector<std::pair<cudnnPointwiseMode_t, std::optional<Descriptor>>> steps;
   if (problem.input(Weighted::residual).present()) {
-    steps.emplace_back(CUDNN_POINTWISE_ADD, builder.tensor(type, {.slot = Weighted::residual}));
+    steps.emplace_back(CUDNN_POINTWISE_ADD, builder.tensor(type, input_at(Weighted::residual)));
   }
   if (problem.input(Weighted::bias).present()) {
     steps.emplace_back(CUDNN_POINTWISE_ADD,
-                       builder.tensor(by_channel(type), {.slot = Weighted::bias}));
+                       builder.tensor(by_channel(type), input_at(Weighted::bias)));
   }
   if (!activation.is_none()) steps.emplace_back(CUDNN_POINTWISE_RELU_FWD, std::nullopt);
   if (!steps.empty() && type.dtype == DType::f64) return {};
 
-  const Descriptor y = builder.tensor(type, {.is_output = true});
-  Descriptor value = steps.empty() ? y : builder.virtual_tensor(type);
+  const Descriptor y = builder.tensor(type, output_at(0));
+  Descriptor value = steps.empty() ? y : builder.virtual_tensor(type.with(DType::f32));
   add_product(builder, problem, value);
   for (const auto& step : steps) {
-    const Descriptor next = &step == &steps.back() ? y : builder.virtual_tensor(type);
-    builder.pointwise(step.first, value, step.second, next);
-    value = next;
+    const Descriptor next =
+        &step == &steps.back() ? y : builder.virtual_tensor(type.with(DType::f32));
+    value = builder.pointwise(step.first, value, step.second, next);
   }
   if (has_sums) add_sums(builder, type, y);
   return builder.finish();

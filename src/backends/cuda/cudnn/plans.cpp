@@ -74,14 +74,16 @@ std::string name_of(const Descriptor& config, const Descriptor& engine) {
   return name;
 }
 
-void execute(const Descriptor& plan, std::vector<void*> addresses, const Launch& launch) {
+void execute(const Descriptor& plan, const OperationGraph& graph, const Launch& launch) {
+  std::vector<void*> addresses = graph.addresses(launch);
+  void* workspace = static_cast<std::byte*>(launch.scratch) + graph.scratch_bytes;
   std::vector<int64_t> ids(addresses.size());
   std::iota(ids.begin(), ids.end(), 0);
   Descriptor pack(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);
   pack.set(CUDNN_ATTR_VARIANT_PACK_UNIQUE_IDS, ids)
       .set(CUDNN_ATTR_VARIANT_PACK_DATA_POINTERS, CUDNN_TYPE_VOID_PTR, std::ssize(ids),
            addresses.data())
-      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, launch.scratch)
+      .set(CUDNN_ATTR_VARIANT_PACK_WORKSPACE, CUDNN_TYPE_VOID_PTR, workspace)
       .finalize();
   check(cudnnBackendExecute(CudaStream::of(launch).cudnn(), plan.get(), pack.get()),
         "cudnnBackendExecute");
@@ -98,10 +100,8 @@ std::optional<Kernel> build(const Descriptor& config, const OperationGraph& grap
   const auto workspace = static_cast<std::size_t>(
       plan.values<int64_t>(CUDNN_ATTR_EXECUTION_PLAN_WORKSPACE_SIZE, CUDNN_TYPE_INT64).at(0));
   if (workspace > workspace_limit) return {};
-  return Kernel{[plan, addresses = graph.addresses](const Launch& launch) {
-                  execute(plan, addresses(launch), launch);
-                },
-                workspace};
+  return Kernel{[plan, graph](const Launch& launch) { execute(plan, graph, launch); },
+                graph.scratch_bytes + workspace};
 }
 
 }  // namespace

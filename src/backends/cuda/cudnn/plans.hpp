@@ -11,6 +11,9 @@ struct OperationGraph {
 
   /// The tensor with the id i is at `addresses(launch)[i]`. Virtual tensors have higher ids.
   std::function<std::vector<void*>(const Launch&)> addresses;
+
+  /// For tensors of its own, at the start of the scratch memory. An engine's workspace follows.
+  std::size_t scratch_bytes = 0;
 };
 
 struct PlanLimits {

@@ -48,7 +48,7 @@ int architecture_for(int capability) {
 
 std::string run_compiler(const std::string& source, int capability) {
   nvrtcProgram program = nullptr;
-  check(CONVOLT_NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "formula.cu", 0, nullptr,
+  check(CONVOLT_NVRTC(nvrtcCreateProgram)(&program, source.c_str(), "generated.cu", 0, nullptr,
                                           nullptr));
   const std::shared_ptr<nvrtcProgram> owner(&program, CONVOLT_NVRTC(nvrtcDestroyProgram));
   const auto result = [&](auto size_of_it, auto get) {

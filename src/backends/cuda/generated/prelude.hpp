@@ -29,6 +29,12 @@ __device__ inline void put(bf16& y, float x) {
 #endif
 }
 
+#define APPROXIMATE(name, instruction) \
+  __device__ inline float name(float x) { asm(instruction ".approx.ftz.f32 %0, %0;" : "+f"(x)); return x; }
+APPROXIMATE(quick_exp2, "ex2")
+APPROXIMATE(quick_log2, "lg2")
+APPROXIMATE(quick_reciprocal, "rcp")
+
 __device__ inline float infinity() { return __uint_as_float(0x7F800000); }
 
 __device__ inline void await_inputs() {
@@ -39,24 +45,83 @@ __device__ inline void await_inputs() {
 }
 )cuda";
 
-/// It follows the types `Real` and `Index`, and the constants of a `Schedule`.
-inline constexpr std::string_view helpers = R"cuda(
+/// It follows the type `Real`, and the constants `width` and `quick`.
+///
+/// At the speed of an H100's memory, a 16-bit element has time for some 20 instructions. So where
+/// `quick`, functions come from the hardware's approximations, which are good to 6 digits.
+inline constexpr std::string_view elements = R"cuda(
 using f32 = float;
 using f64 = double;
 template <class T> __device__ inline T widen(T x) { return x; }
 template <class T> __device__ inline void put(T& y, Real x) { y = T(x); }
 
 #define EACH(i, count) _Pragma("unroll") for (int i = 0; i < count; ++i)
-#define EACH_PACK _Pragma("unroll (packs > 8 ? 1 : packs)") for (int k = 0; k < packs; ++k)
 
 template <class T>
 struct alignas(sizeof(T) * width < 16 ? sizeof(T) * width : 16) Pack { T at[width]; };
 
-template <class T> __device__ inline Pack<T>& pack_at(T* x) { return *reinterpret_cast<Pack<T>*>(x); }
+// A pack's bits. Copied as a struct, a pack of halves would be taken apart into a register each.
+template <int bytes> struct alignas(bytes < 16 ? bytes : 16) Words { unsigned at[bytes / 4]; };
+template <> struct Words<2> { unsigned short at; };
+template <> struct Words<1> { unsigned char at; };
+template <class T> using Bits = Words<sizeof(T) * width>;
 
-__device__ inline Real sigmoid(Real a) { return 1 / (1 + exp(-a)); }
-__device__ inline Real softplus(Real a) { return (a < 0 ? 0 : a) + log1p(exp(-fabs(a))); }
-__device__ inline Real normal_cdf(Real a) { return Real(0.5) * (1 + erf(a * Real(0.7071067811865476))); }
+template <class T> __device__ inline Bits<T> load(const T* x) { return *reinterpret_cast<const Bits<T>*>(x); }
+
+template <class T> __device__ inline Pack<T> unpack(const Bits<T>& bits) {
+  Pack<T> pack;
+  memcpy(&pack, &bits, sizeof pack);
+  return pack;
+}
+
+template <class T> __device__ inline void store(T* y, const Pack<T>& pack) {
+  Bits<T> bits;
+  memcpy(&bits, &pack, sizeof bits);
+  *reinterpret_cast<Bits<T>*>(y) = bits;
+}
+
+namespace math {
+__device__ inline Real exp(Real a) { return quick ? quick_exp2(a * Real(1.4426950408889634)) : ::exp(a); }
+__device__ inline Real log(Real a) { return ::log(a); }
+__device__ inline Real sqrt(Real a) { return ::sqrt(a); }
+__device__ inline Real rsqrt(Real a) { return ::rsqrt(a); }
+__device__ inline Real floor(Real a) { return ::floor(a); }
+__device__ inline Real sigmoid(Real a) { return quick ? quick_reciprocal(1 + exp(-a)) : 1 / (1 + exp(-a)); }
+
+// Near 0, these three would cancel, and take their series.
+__device__ inline Real expm1(Real a) {
+  if (!quick) return ::expm1(a);
+  return fabs(a) < Real(0.04) ? a + a * a * (Real(0.5) + a * Real(1.0 / 6)) : exp(a) - 1;
+}
+
+__device__ inline Real tanh(Real a) {
+  if (!quick) return ::tanh(a);
+  return fabs(a) < Real(0.06) ? a - a * a * a * Real(1.0 / 3) : 2 * sigmoid(2 * a) - 1;
+}
+
+__device__ inline Real softplus(Real a) {
+  const Real e = exp(-fabs(a));
+  const Real rest = !quick ? log1p(e)
+                    : e < Real(0.03) ? e - e * e * (Real(0.5) - e * Real(1.0 / 3))
+                                     : quick_log2(1 + e) * Real(0.6931471805599453);
+  return (a < 0 ? 0 : a) + rest;
+}
+
+// By formula 7.1.26 of Abramowitz and Stegun, which shares its exponential with the density.
+__device__ inline Real normal_cdf(Real a) {
+  if (!quick) return Real(0.5) * (1 + erf(a * Real(0.7071067811865476)));
+  const Real t = quick_reciprocal(1 + 0.23164190F * fabs(a));
+  const Real tail = exp(a * a * Real(-0.5)) * t *
+      (0.127414796F + t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
+  return a < 0 ? tail : 1 - tail;
+}
+}
+)cuda";
+
+/// It follows `elements`, the type `Index`, and the constants of a `Schedule`.
+inline constexpr std::string_view reductions = R"cuda(
+#define EACH_PACK _Pragma("unroll (packs > 8 ? 1 : packs)") for (int k = 0; k < packs; ++k)
+
 __device__ inline Real sum_channels(Real a, Real b) { return a + b; }
 __device__ inline Real max_channels(Real a, Real b) { return fmax(a, b); }
 

@@ -11,9 +11,12 @@ namespace {
 
 constexpr int64_t block_threads = 256;
 
+/// A row that is reduced has to fit into the memory of one block's threads.
+constexpr int64_t most_reduced_channels = 1 << 18;
+
 /// The most columns that one instruction can load or store for every operand.
-int widest_pack(const Schedule& s, bool is_aligned) {
-  int64_t width = is_aligned ? 8 : 1;
+int widest_pack(const Schedule& s) {
+  int64_t width = 8;
   std::size_t smallest = 8;
   for (std::size_t operand = 0; operand < s.dtypes.size(); ++operand) {
     const int64_t stride = s.nest.columns.strides[operand];
@@ -30,12 +33,17 @@ int widest_pack(const Schedule& s, bool is_aligned) {
 }
 
 /// A row's lanes exchange values, so they are a power of two, and lie in one block.
-void share_whole_rows(Schedule& s, int64_t packs) {
-  constexpr int64_t in_registers = 4;
-  const auto lanes = std::bit_ceil<uint64_t>(ceil_div(packs, in_registers));
+void share_whole_rows(Schedule& s) {
+  // Each sum takes a register for each of a thread's columns.
+  const int64_t in_registers = s.nest.has_sums() ? 16 : 32;
+  const int64_t columns = s.nest.columns.size;
+  const auto lanes = std::bit_ceil<uint64_t>(ceil_div(columns, in_registers));
   s.lanes = static_cast<int>(std::min<uint64_t>(lanes, block_threads));
-  s.packs = static_cast<int>(ceil_div(packs, s.lanes));
   s.lines = block_threads / s.lanes;
+  // Narrower loads are better than idle lanes.
+  const auto covered = [&](int width) { return round_up(columns, int64_t{s.lanes} * width); };
+  if (s.width == 8 && covered(4) < covered(8)) s.width = 4;
+  s.packs = static_cast<int>(covered(s.width) / s.lanes / s.width);
 }
 
 void share_columns(Schedule& s, int64_t packs, int64_t most_lanes) {
@@ -45,21 +53,49 @@ void share_columns(Schedule& s, int64_t packs, int64_t most_lanes) {
   s.lines = static_cast<int>(std::min(block_threads / s.lanes, rows));
 }
 
-void share_work(Schedule& s, int multiprocessors, bool is_aligned, bool may_split) {
-  s.width = widest_pack(s, is_aligned);
-  const int64_t packs = s.nest.columns.size / s.width;
+/// Loads enough rows at a time to keep the memory busy, and guesses how many blocks then fit.
+/// Returns the registers that a thread fills before its first row, or with sums.
+int64_t share_registers(Schedule& s) {
+  int64_t row_bytes = 0;
+  int64_t kept = 0;
+  for (int operand = 0; operand < std::ssize(s.dtypes); ++operand) {
+    const int64_t columns = s.nest.columns.strides[operand] == 0 ? 1 : s.packs * s.width;
+    const Pace pace = s.pace_of(operand);
+    if (pace == Pace::fixed && columns > 1) kept += columns * size_of(s.real()) / 4;
+    if (pace == Pace::streamed && operand < s.inputs)
+      row_bytes += columns * std::max<int64_t>(size_of(s.dtypes[operand]), s.width == 1 ? 4 : 1);
+  }
+  s.depth =
+      static_cast<int>(std::clamp<int64_t>(128 / (row_bytes + 1) + 1, 1, s.width < 4 ? 8 : 4));
+  if (s.reduces()) s.depth = static_cast<int>(std::clamp<int64_t>(96 / (row_bytes + 1), 1, 4));
+  const int64_t registers =
+      kept + s.depth * row_bytes / 4 + (s.reduces() ? 2 * s.packs * s.width : 0) + 32;
+  s.resident = s.packs * s.width > 32 ? 1 : registers > 76 ? 2 : 3;
+  return kept;
+}
+
+/// Without multiprocessors to fill, sums are not split.
+void share_work(Schedule& s, int multiprocessors) {
+  s.width = widest_pack(s);
   if (s.reduces()) {
-    share_whole_rows(s, packs);
+    share_whole_rows(s);
   } else {
-    share_columns(s, packs, !s.nest.has_sums() ? block_threads : may_split ? 32 : 8);
+    share_columns(s, s.nest.columns.size / s.width,
+                  multiprocessors == 0 ? 4
+                  : s.nest.has_sums()  ? 32
+                                       : block_threads);
   }
+  const bool sets_up = share_registers(s) > 0;
   const int64_t turns = ceil_div(s.nest.row_count(), s.lines);
-  if (!s.nest.has_sums()) {
-    s.parts = std::min(turns, ceil_div(int64_t{32} * multiprocessors, s.blocks()));
-  } else if (may_split && s.blocks() < int64_t{2} * multiprocessors) {
-    // A part has to be worth the writing and reading of its sums.
-    s.parts = std::min(ceil_div(turns, 4), ceil_div(int64_t{4} * multiprocessors, s.blocks()));
+  const int64_t room = std::max<int64_t>(int64_t{s.resident} * multiprocessors / s.blocks(), 1);
+  if (s.nest.has_sums()) {
+    // A part has to be worth the writing and reading of its sums, and their kernel's launch.
+    s.parts = turns <= 8 ? 1 : std::min(ceil_div(turns, 4), room);
+  } else {
+    // Blocks that have to set up for their columns all run at once, and then stay.
+    s.parts = std::min(turns, sets_up ? room : std::max(ceil_div(turns, s.depth), room));
   }
+  s.depth = static_cast<int>(std::min<int64_t>(s.depth, ceil_div(turns, s.parts)));
 }
 
 std::vector<int> summed_operands(const Schedule& s) {
@@ -115,6 +151,27 @@ Schedule adding_parts(const Schedule& partial, const Schedule& whole) {
   return s;
 }
 
+/// Before its work is shared.
+Schedule bare_schedule(const Problem& problem) {
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only formulas come here
+  Schedule s{problem.formula().value()};
+  s.nest = LoopNest::of(s.formula, problem);
+  s.inputs = static_cast<int>(problem.inputs.size());
+  if (s.reduces() && s.nest.columns.size > most_reduced_channels) {
+    fail(ErrorCode::unsupported, "'{}' combines {} channels; a GPU takes at most {}",
+         s.formula.name, s.nest.columns.size, most_reduced_channels);
+  }
+  for (const Types* types : {&problem.inputs, &problem.outputs}) {
+    for (const TensorType& type : *types) {
+      const int operand = static_cast<int>(s.places.size());
+      s.places.push_back(operand < s.inputs ? input_at(operand) : output_at(operand - s.inputs));
+      s.dtypes.push_back(type.dtype);
+    }
+  }
+  s.part_strides.resize(s.dtypes.size());
+  return s;
+}
+
 }  // namespace
 
 DType Schedule::real() const {
@@ -125,47 +182,32 @@ bool Schedule::reduces() const {
   return std::ranges::any_of(formula.instructions, &Instruction::reduces);
 }
 
-std::vector<void*> Schedule::addresses(const Launch& launch) const {
-  std::vector<void*> all;
-  all.reserve(places.size());
-  for (const OperandPlace place : places) {
-    all.push_back(place.kind == OperandPlace::Kind::input ? launch.inputs[place.index]
-                  : place.kind == OperandPlace::Kind::output
-                      ? launch.outputs[place.index]
-                      : static_cast<std::byte*>(launch.scratch) + place.index);
-  }
-  return all;
+bool Schedule::is_quick() const {
+  const auto is_16_bit = [](DType dtype) { return size_of(dtype) == 2; };
+  return real() == DType::f32 && std::ranges::any_of(dtypes, is_16_bit);
 }
 
-FormulaPlan FormulaPlan::of(const Problem& problem, int multiprocessors) {
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only formulas come here
-  Schedule first{problem.formula().value()};
-  first.nest = LoopNest::of(first.formula, problem);
-  first.inputs = static_cast<int>(problem.inputs.size());
-  if (first.reduces() && first.nest.columns.size > most_reduced_channels) {
-    fail(ErrorCode::unsupported, "'{}' combines {} channels; a GPU takes at most {}",
-         first.formula.name, first.nest.columns.size, most_reduced_channels);
-  }
-  bool is_aligned = true;
-  for (const Types* types : {&problem.inputs, &problem.outputs}) {
-    for (const TensorType& type : *types) {
-      const int operand = static_cast<int>(first.places.size());
-      first.places.push_back(operand < first.inputs ? input_at(operand)
-                                                    : output_at(operand - first.inputs));
-      first.dtypes.push_back(type.dtype);
-      is_aligned = is_aligned && !type.is_strided();
-    }
-  }
-  first.part_strides.resize(first.dtypes.size());
-  share_work(first, multiprocessors, is_aligned, true);
-  if (!first.nest.has_sums() || first.parts == 1) return {{first}};
+Pace Schedule::pace_of(int operand) const {
+  const auto stays = [&](const Loop& loop) { return loop.strides[operand] == 0; };
+  if (std::ranges::all_of(nest.rows, stays)) return Pace::fixed;
+  return std::ranges::any_of(nest.rows, stays) ? Pace::repeated : Pace::streamed;
+}
 
-  FormulaPlan plan;
-  const Schedule partial = with_partial_sums(first, plan.scratch_bytes);
+std::vector<Schedule> schedules_for(const Problem& problem, int multiprocessors,
+                                    std::size_t& scratch_bytes) {
+  Schedule first = bare_schedule(problem);
+  share_work(first, multiprocessors);
+  if (!first.nest.has_sums() || first.parts == 1) return {first};
+  const Schedule partial = with_partial_sums(first, scratch_bytes);
   Schedule second = adding_parts(partial, first);
-  share_work(second, multiprocessors, is_aligned, false);
-  plan.kernels = {partial, second};
-  return plan;
+  share_work(second, 0);
+  return {partial, second};
+}
+
+Schedule unsplit_schedule(const Problem& problem) {
+  Schedule schedule = bare_schedule(problem);
+  share_work(schedule, 0);
+  return schedule;
 }
 
 }  // namespace convolt::cuda

@@ -5,10 +5,18 @@
 
 namespace convolt::cuda {
 
+/// How an operand changes from one row to the next.
+enum class Pace {
+  fixed,
+  repeated,  ///< Now and then, so that it comes from a cache: a value for each example.
+  streamed,
+};
+
 /// How one kernel's threads share the loops of a formula.
 ///
 /// A block has `lines` × `lanes` threads. Its lines take a row each, and then the next rows of the
-/// block's part. Its lanes take `packs` packs of `width` neighbouring columns each.
+/// block's part, of which they load `depth` at a time. Its lanes take `packs` packs of `width`
+/// neighbouring columns each.
 struct Schedule {
   Formula formula;
   LoopNest nest;
@@ -21,6 +29,8 @@ struct Schedule {
   int packs = 1;
   int lanes = 1;
   int lines = 1;
+  int depth = 1;
+  int resident = 1;  ///< The blocks that one multiprocessor runs at once, at least.
   int64_t column_blocks = 1;
   int64_t parts = 1;
 
@@ -33,21 +43,17 @@ struct Schedule {
   /// Whether it combines the values of each row.
   bool reduces() const;
 
-  /// By operand.
-  std::vector<void*> addresses(const Launch& launch) const;
+  /// Whether it works on 16-bit values, for which approximate functions are good enough.
+  bool is_quick() const;
+
+  Pace pace_of(int operand) const;
 };
 
-/// The kernels of a problem that has a formula, in their order: one, and a second if sums are taken
-/// in parts to fill the GPU. No sum depends on the order in which blocks run.
-struct FormulaPlan {
-  /// A row that is reduced has to fit into the memory of one block's threads.
-  static constexpr int64_t most_reduced_channels = 1 << 18;
+/// The kernels of `formula_plan`. Adds what they need to `scratch_bytes`.
+std::vector<Schedule> schedules_for(const Problem& problem, int multiprocessors,
+                                    std::size_t& scratch_bytes);
 
-  std::vector<Schedule> kernels;
-  std::size_t scratch_bytes = 0;
-
-  /// Throws `ErrorCode::unsupported` past that limit.
-  static FormulaPlan of(const Problem& problem, int multiprocessors);
-};
+/// A single kernel, for a sum of few rows.
+Schedule unsplit_schedule(const Problem& problem);
 
 }  // namespace convolt::cuda

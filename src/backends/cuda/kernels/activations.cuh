@@ -27,13 +27,13 @@ __device__ inline float smaller(float a, float b) {
 #endif
 }
 
-/// None, relu or relu6.
+/// None, relu or relu6. Any other activation counts as none.
 struct Clamp {
   float low, high;
   float flat_below, flat_above;  ///< NaN for a side without a limit: no comparison with it holds.
 
   explicit Clamp(const Activation& activation)
-      : low(activation.is_none() ? -INFINITY : 0),
+      : low(activation.is_none() || !activation.is_clamp() ? -INFINITY : 0),
         high(activation.kind == Activation::Kind::relu6 ? 6 : INFINITY),
         flat_below(std::isfinite(low) ? low : NAN),
         flat_above(std::isfinite(high) ? high : NAN) {}
@@ -47,7 +47,7 @@ struct Clamp {
 /// By formula 7.1.26 of Abramowitz and Stegun, whose erf is off by 1.5e-7 at most. It needs the
 /// same exponential as the gradient does.
 struct Gelu {
-  explicit Gelu(const Activation&) {}
+  CONVOLT_HOST_DEVICE explicit Gelu(const Activation&) {}
 
   __device__ float operator()(float x) const { return x * cdf(x, bell(x)); }
 
@@ -73,6 +73,32 @@ struct Gelu {
         (0.127414796F +
          t * (-0.142248368F + t * (0.710706871F + t * (-0.726576014F + t * 0.530702715F))));
     return x < 0 ? tail : 1 - tail;
+  }
+};
+
+/// Gelu or silu, at the end of a product that is bound by memory. Any other counts as none.
+struct Smooth {
+  Activation::Kind kind;
+
+  explicit Smooth(const Activation& activation) : kind(activation.kind) {}
+
+  static bool has(const Activation& activation) {
+    return activation.kind == Activation::Kind::gelu || activation.kind == Activation::Kind::silu;
+  }
+
+  /// In place, to `at(i)` for each i below N.
+  template <int N, class At>
+  __device__ void apply(const At& at) const {
+    if (kind == Activation::Kind::gelu) each<N>([&](int i) { at(i) = Gelu(Activation{})(at(i)); });
+    if (kind == Activation::Kind::silu) each<N>([&](int i) { at(i) = silu(at(i)); });
+  }
+
+ private:
+  __device__ static float silu(float x) {
+    float gate = -1.44269504F * x;
+    asm("ex2.approx.ftz.f32 %0, %0;" : "+f"(gate));
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(gate) : "f"(1 + gate));
+    return x * gate;
   }
 };
 

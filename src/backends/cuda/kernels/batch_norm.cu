@@ -60,12 +60,12 @@ __device__ Moments<T, N> moments_of(const Columns& columns, const Arguments<T>& 
 
 template <int N, class T>
 __device__ void keep_statistics(const Columns& columns, const Arguments<T>& a,
-                                const Moments<T, N>& m) {
+                                const Moments<T, N>& m, Real<T>* inverse_stds) {
   const auto rows = static_cast<Real<T>>(columns.rows());
   each<N>([&](int i) {
     const int c = columns.column() * N + i;
     a.moments[c] = m.mean[i];
-    a.moments[columns.packs() * N + c] = rsqrt(m.variance[i] + a.eps);
+    inverse_stds[c] = rsqrt(m.variance[i] + a.eps);
     a.new_mean[c] += a.momentum * (m.mean[i] - a.new_mean[c]);
     a.new_var[c] += a.momentum * (m.variance[i] * (rows / (rows - 1)) - a.new_var[c]);
   });
@@ -84,7 +84,8 @@ __global__ void __launch_bounds__(block_threads, 3)
     inverse_std = load<N>(a.earlier_moments, columns.packs() + columns.column()).floats();
   } else {
     const Moments<T, N> m = moments_of<N>(columns, a);
-    if (a.sums != nullptr && columns.is_first()) keep_statistics(columns, a, m);
+    if (a.sums != nullptr && columns.is_first())
+      keep_statistics(columns, a, m, a.moments + columns.packs() * N);
     mean = m.mean;
     each<N>([&](int i) { inverse_std[i] = rsqrt(m.variance[i] + a.eps); });
   }
@@ -136,6 +137,44 @@ Arguments<T> arguments_of(const Launch& launch, Real<T> eps, Real<T> momentum) {
           .new_mean = launch.output<Real<T>>(BatchNorm::new_mean),
           .new_var = launch.output<Real<T>>(BatchNorm::new_var),
           .momentum = momentum};
+}
+
+/// A thread for each channel. `a.moments` takes the means.
+template <class T>
+__global__ void find_statistics(Columns columns, Arguments<T> a, Real<T>* inverse_stds) {
+  await_inputs();
+  if (columns.is_first()) keep_statistics(columns, a, moments_of<1>(columns, a), inverse_stds);
+}
+
+Kernel batch_statistics_kernel(const Problem& problem, const Gpu& gpu) {
+  using Slot = BatchStatistics;
+  const int64_t channels = problem.output().size();
+  const int64_t rows = problem.attrs.get<BatchRows>().count;
+  const NormSettings settings = problem.attrs.get<NormSettings>();
+  const bool needs_sums = problem.input(Slot::x).present();
+  const DType dtype = (needs_sums ? problem.input(Slot::x) : problem.output()).dtype;
+  return with_packs(dtype, channels, [&]<class T, int N>() {
+    const PowerSums<T, N, Real<T>, 2> sum({rows, channels}, gpu);
+    const Columns columns = Columns::to_stream(rows, channels, 1);
+    const int64_t totals = round_up(2 * channels, 4);
+    return Kernel{[=](const Launch& launch) {
+                    Arguments<T> a{.eps = static_cast<Real<T>>(settings.eps),
+                                   .sums = launch.input<Real<T>>(Slot::sums),
+                                   .pivot = launch.input<T>(Slot::x),
+                                   .moments = launch.output<Real<T>>(Slot::mean),
+                                   .new_mean = launch.output<Real<T>>(Slot::new_mean),
+                                   .new_var = launch.output<Real<T>>(Slot::new_var),
+                                   .momentum = static_cast<Real<T>>(settings.momentum)};
+                    if (needs_sums) {
+                      auto* sums = static_cast<Real<T>*>(launch.scratch);
+                      sum(launch, a.pivot, a.pivot, sums, sums + totals);
+                      a.sums = sums;
+                    }
+                    enqueue(launch, columns.grid(), find_statistics<T>, columns, a,
+                            launch.output<Real<T>>(Slot::inverse_std));
+                  },
+                  needs_sums ? totals * sizeof(Real<T>) + sum.scratch_bytes() : 0};
+  });
 }
 
 /// A block for each output channel.
@@ -200,6 +239,7 @@ Kernel fold_batch_norm_kernel(const Problem& problem, const Gpu&) {
 
 const KernelDefs kernels{{&batch_norm_op, own<batch_norm_kernel>},
                          {&batch_norm_inference_op, own<batch_norm_kernel>},
+                         {&batch_statistics_op, own<batch_statistics_kernel>},
                          {&fold_batch_norm_op, own<fold_batch_norm_kernel>}};
 
 }  // namespace

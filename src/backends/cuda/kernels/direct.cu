@@ -13,7 +13,6 @@
 #include "ops/nn/conv.hpp"
 #include "ops/nn/linear.hpp"
 #include "ops/tensor/batched_product.hpp"
-#include "ops/tensor/multiply.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -136,38 +135,6 @@ struct WeightGradTerms : ConvTerms {
   }
 };
 
-/// Up to five axes, in the order of a channels-last tensor from the fastest on.
-struct BroadcastTerms {
-  Divisor kept[5], summed[5];
-  int64_t a_strides[5] = {}, b_strides[5] = {};
-
-  explicit BroadcastTerms(const Problem& problem) {
-    const Shape shape = product_shape(problem);
-    const Ints a = broadcast_strides(problem.input(0), shape.size());
-    const Ints b = broadcast_strides(problem.input(1), shape.size());
-    const Ints y = broadcast_strides(problem.output(), shape.size());
-    for (std::size_t i = 0; i < shape.size(); ++i) {
-      const std::size_t axis = i == 0 ? 1 : i + 1 == shape.size() ? 0 : shape.size() - i;
-      (y[axis] == 0 ? summed : kept)[i] = shape[axis];
-      a_strides[i] = a[axis];
-      b_strides[i] = b[axis];
-    }
-  }
-
-  template <class Index>
-  __device__ Factors moved(Factors at, const Divisor (&sizes)[5], Index index) const {
-    each<5>([&](int i) {
-      const int steps = sizes[i].peel(index);
-      at.a += steps * a_strides[i];
-      at.b += steps * b_strides[i];
-    });
-    return at;
-  }
-
-  __device__ Factors output(int64_t index) const { return moved({0, 0}, kept, index); }
-  __device__ Factors term(const Factors& o, int i) const { return moved(o, summed, i); }
-};
-
 struct Split {
   int64_t outputs;
   int terms;
@@ -268,12 +235,5 @@ Kernel direct_linear_kernel(const Problem& problem, const Gpu& gpu) {
   const MatrixProduct product = MatrixProduct::of(problem);
   return dot_kernel(problem, gpu, MatrixTerms(product), product.k);
 }
-
-static Kernel multiply_kernel(const Problem& problem, const Gpu& gpu) {
-  const int64_t terms = element_count(product_shape(problem)) / problem.output().size();
-  return dot_kernel(problem, gpu, BroadcastTerms(problem), terms);
-}
-
-const KernelDefs kernels{{&multiply_op, own<multiply_kernel>}};
 
 }  // namespace convolt::cuda

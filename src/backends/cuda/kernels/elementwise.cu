@@ -1,8 +1,10 @@
 // Activations, sums of two tensors, biases, and their gradients.
 
+#include "backends/cuda/generated/kernel.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
+#include "ops/formula/formula.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_transpose.hpp"
@@ -120,6 +122,32 @@ Kernel activation_grad_with_sums(const Problem& problem, const Gpu& gpu) {
   return with_activation(problem.output().dtype, e.channels, Activation::of(problem.attrs), make);
 }
 
+/// Whether the kernels here would be slow, for want of packs or of code for its activation.
+bool lacks_own_code(const Problem& problem) {
+  const Activation activation = Activation::of(problem.attrs);
+  const TensorType& type =
+      problem.input().rank() > problem.output().rank() ? problem.input() : problem.output();
+  const bool has_code = activation.is_clamp() || activation.kind == Activation::Kind::gelu;
+  return is_large(type) && type.lies_as(Layout::channels_last) &&
+         (!has_code || type.shape[1] % 8 != 0);
+}
+
+Kernel generated_epilogue(const Problem& problem, const Gpu& gpu) {
+  Types inputs{problem.output()};
+  Stage stage{.inputs = {output_at(0)}, .outputs = {output_at(0)}};
+  for (const int slot : {Weighted::bias, Weighted::residual}) {
+    if (!problem.input(slot).present()) continue;
+    inputs.push_back(problem.input(slot));
+    stage.inputs.push_back(input_at(slot));
+  }
+  FormulaBuilder builder(inputs);
+  Term sum = builder.input();
+  for (int slot = 1; slot < std::ssize(inputs); ++slot) sum = sum + builder.input(slot);
+  const Formula formula = builder.finish({}, {Activation::of(problem.attrs).formula(sum)});
+  stage.kernel = formula_kernel({&formula_op, formula, inputs, {problem.output()}}, gpu);
+  return chained({stage});
+}
+
 }  // namespace
 
 const void* any_kernel() {
@@ -138,7 +166,8 @@ static Kernel add_bias_kernel(const Problem& problem, const Gpu&) {
   return activate_kernel(problem, {.bias = 1});
 }
 
-Kernel epilogue_kernel(const Problem& problem, const Gpu&) {
+Kernel epilogue_kernel(const Problem& problem, const Gpu& gpu) {
+  if (lacks_own_code(problem)) return generated_epilogue(problem, gpu);
   return activate_kernel(problem, {true, Weighted::bias, Weighted::residual});
 }
 
@@ -176,10 +205,11 @@ Kernel conv_sums_kernel(const Problem& problem, const Gpu& gpu) {
   });
 }
 
-const KernelDefs kernels{{&activation_op, own<activation_kernel>, Layouts::either},
-                         {&activation_grad_op, own<activation_grad_kernel>},
-                         {&add_op, own<add_kernel>, Layouts::either},
-                         {&add_bias_op, own<add_bias_kernel>},
-                         {&channel_sum_op, own<channel_sum_kernel>}};
+const KernelDefs kernels{
+    {&activation_op, own<activation_kernel>, Layouts::either, lacks_own_code},
+    {&activation_grad_op, own<activation_grad_kernel>, Layouts::channels_last, lacks_own_code},
+    {&add_op, own<add_kernel>, Layouts::either, lacks_own_code},
+    {&add_bias_op, own<add_bias_kernel>, Layouts::channels_last, lacks_own_code},
+    {&channel_sum_op, own<channel_sum_kernel>, Layouts::channels_last, lacks_own_code}};
 
 }  // namespace convolt::cuda

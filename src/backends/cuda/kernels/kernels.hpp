@@ -18,11 +18,20 @@ Kernel conv_sums_kernel(const Problem& problem, const Gpu& gpu);
 /// Also applies a bias in input 1, and an Activation, to the maxima.
 Kernel max_pool_kernel(const Problem& problem, const Gpu& gpu);
 
+/// Whether it is a pooling whose kernel takes an input with a gap after each pixel.
+bool pools_with_pitch(const Problem& problem);
+
+/// (x) -> the same values, from and to these strides.
+Kernel strided_copy_kernel(DType dtype, const Shape& shape, const Ints& source, const Ints& target);
+
 /// For `softmax` and its gradient; none unless each line lies side by side in memory.
 std::vector<Candidate> softmax_row_candidates(const Problem& problem);
 
 /// For all three passes; none unless the convolution is depthwise and 3 × 3.
 std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu);
+
+/// Whether the problem is a pass of a depthwise convolution for which there are none of those.
+bool needs_generated_depthwise(const Problem& problem);
 
 /// (x) -> x moved by `shift` along each spatial axis into a tensor of another size: padded with
 /// zeros, or cropped.

@@ -27,6 +27,7 @@ struct Settings {
   Divisor turned_taps;
   Divisor turned_chunks;  ///< Of filters.
   Clamp clamp;
+  Smooth smooth;
   bool ignore_nan;
 };
 
@@ -306,6 +307,10 @@ __global__ void __launch_bounds__(threads, End == Ending::sum && Groups == 8 ? 3
           return packed(winners);
         });
       } else {
+        if constexpr (End == Ending::store) {
+          s.smooth.apply<8 * Groups>(
+              [&](int i) -> float& { return products.c[i / 4 % 2][i / 8][i % 4]; });
+        }
         each<4>([&](int pixel) {
           const Place place = place_of(first + 8 * pixel + lane / 4);
           store_runs<Groups>(a.y + corner + place.offset, room, place.exists, [&](int group) {
@@ -405,7 +410,8 @@ std::vector<Candidate> narrow_conv_candidates(const Problem& problem, const Gpu&
   std::optional<Convolution> conv = Convolution::of(problem);
   if (turned) conv = turned_round(*conv);
   if (pools) conv = under_pooling(*conv, ConvPool::of(problem).pool);
-  if (!conv || !Patch::suits(*conv, gpu) || !activation.is_clamp() ||
+  if (!conv || !Patch::suits(*conv, gpu) ||
+      !(activation.is_clamp() || (Smooth::has(activation) && !pools)) ||
       problem.input(Weighted::residual).present()) {
     return {};
   }
@@ -419,6 +425,7 @@ std::vector<Candidate> narrow_conv_candidates(const Problem& problem, const Gpu&
                             conv->window.volume(),
                             filters / 8,
                             Clamp(activation),
+                            Smooth(activation),
                             pools && problem.attrs.get<PoolSettings>().ignore_nan};
     if (pools) return with_16_bits<Ending::pool>(conv->x.dtype, settings, gpu);
     return problem.output(Conv::sums).present()

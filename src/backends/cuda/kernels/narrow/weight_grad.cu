@@ -9,7 +9,6 @@
 namespace convolt::cuda {
 namespace {
 
-constexpr int most_warps = 4;
 constexpr int step_pixels = 16;
 
 struct Settings {
@@ -52,8 +51,8 @@ __device__ void fill_dy(const Settings& s, Chunk* target, const Chunk* dy, const
 }
 
 /// A warp sums `Blocks` × 16 filters by `Chunks` × 8 values of the window.
-template <class T, int Blocks, int Chunks>
-__global__ void __launch_bounds__(most_warps* warp_threads, 3)
+template <class T, int Blocks, int Chunks, int Warps>
+__global__ void __launch_bounds__(Warps* warp_threads, Warps > 4 || Blocks * Chunks > 28 ? 2 : 3)
     correlate(Settings s, const T* dy, const T* x, float* partials) {
   extern __shared__ Chunk shared[];
   constexpr int pairs = ceil_div(Chunks, 2);
@@ -133,12 +132,12 @@ __global__ void __launch_bounds__(most_warps* warp_threads, 3)
   });
 }
 
-template <class T, int Blocks, int Chunks>
+template <class T, int Blocks, int Chunks, int Warps = 4>
 std::optional<Kernel> correlate_kernel(const Patch& patch, int filters, const Gpu& gpu) {
-  const auto kernel = correlate<T, Blocks, Chunks>;
+  const auto kernel = correlate<T, Blocks, Chunks, Warps>;
   const int chunk_warps = ceil_div(patch.window_chunks(), Chunks);
-  if (chunk_warps > most_warps) return {};
-  const Settings settings{patch, patch.tile_width, filters, chunk_warps, most_warps / chunk_warps};
+  if (chunk_warps > Warps) return {};
+  const Settings settings{patch, patch.tile_width, filters, chunk_warps, Warps / chunk_warps};
   const int threads = chunk_warps * settings.pixel_warps * warp_threads;
   const int mailbox = settings.pixel_warps > 1 ? chunk_warps * Blocks * Chunks * warp_threads : 0;
   const std::size_t shared_bytes = std::max(Shared(patch, Blocks).end, mailbox) * sizeof(Chunk);
@@ -162,6 +161,8 @@ template <class T, int Blocks>
 std::optional<Kernel> with_chunks(const Patch& patch, int filters, const Gpu& gpu) {
   const int chunks = patch.window_chunks();
   if (chunks <= 4) return correlate_kernel<T, Blocks, 2>(patch, filters, gpu);
+  if (chunks > 4 * 9) return correlate_kernel<T, 2, 9, 8>(patch, filters, gpu);
+  if (chunks > 4 * 7) return correlate_kernel<T, Blocks, 9>(patch, filters, gpu);
   return ceil_div(chunks, 7) < ceil_div(chunks, 6)
              ? correlate_kernel<T, Blocks, 7>(patch, filters, gpu)
              : correlate_kernel<T, Blocks, 6>(patch, filters, gpu);

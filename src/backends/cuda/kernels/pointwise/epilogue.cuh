@@ -52,7 +52,8 @@ class ProductEpilogue {
   }
 
   /// Writes those rows of y, once the copies have arrived.
-  __device__ void finish(float (&sums)[Strips][4 * Groups][4], const Clamp& clamp) const {
+  __device__ void finish(float (&sums)[Strips][4 * Groups][4], const Clamp& clamp,
+                         Smooth smooth) const {
     const auto sum_of = [&](int i, int c) -> float& {
       const int line = i / Groups;
       return sums[line / 2][i % Groups * 4 + c / 2][line % 2 * 2 + c % 2];
@@ -67,6 +68,7 @@ class ProductEpilogue {
         sum = fma(sum, scale[i % 8], shift[i % 8]);
       });
     });
+    smooth.apply<8 * packs>([&](int i) -> float& { return sum_of(i / 8, i % 8); });
     each<packs>([&](int i) {
       Floats<8> values;
       each<8>([&](int c) { values[c] = sum_of(i, c); });
@@ -82,8 +84,8 @@ class ProductEpilogue {
         unsigned bits = 0;
         each<8>([&](int c) { bits |= clamp.passes(values[c]) ? 1U << c : 0; });
         if (exists(i)) a_.new_mask[index_of(i)] = static_cast<uint8_t>(bits);
-        result = clamped(clamp, result);
       }
+      if (clamp.low == 0) result = clamped(clamp, result);
       if (exists(i)) store(static_cast<T*>(a_.y), index_of(i), result);
     });
   }

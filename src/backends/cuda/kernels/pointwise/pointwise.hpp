@@ -11,4 +11,7 @@ namespace convolt::cuda {
 /// They need the tensor-core instructions and asynchronous copies of Ampere.
 inline bool has_pointwise_kernels(const Gpu& gpu) { return gpu.capability >= 80; }
 
+/// For a linear layer or a 1 × 1 convolution with an activation that the libraries can't fuse.
+std::vector<Candidate> activated_product_candidates(const Problem& problem, const Gpu& gpu);
+
 }  // namespace convolt::cuda

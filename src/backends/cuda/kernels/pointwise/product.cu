@@ -119,7 +119,8 @@ __device__ void add_products(float (&sums)[S::strips][4 * S::groups][4], SharedA
 /// A block for each tile of the result.
 template <class T, class S>
 __global__ void __launch_bounds__(S::threads, S::blocks)
-    multiply(const __grid_constant__ Sizes n, Clamp clamp, const __grid_constant__ Operands a) {
+    multiply(const __grid_constant__ Sizes n, Clamp clamp, Smooth smooth,
+             const __grid_constant__ Operands a) {
   extern __shared__ __align__(1024) Chunk shared[];
   unsigned tile = blockIdx.x;
   const int first_channel = n.tiles_across.peel(tile) * S::channels;
@@ -149,7 +150,7 @@ __global__ void __launch_bounds__(S::threads, S::blocks)
   };
   await_inputs();
   pipeline<S::stages>(n.steps, fetch, fetch_epilogue, arrived, accumulate);
-  epilogue.finish(sums, clamp);
+  epilogue.finish(sums, clamp, smooth);
 }
 
 using OneWarpgroup = Tiling<4, 1, 1, 4, 8, 2, 4>;
@@ -160,7 +161,7 @@ constexpr int most_warpgroups = 4;
 /// each warpgroup, threadIdx.y, takes tile after tile at its own pace, in `own_size` chunks.
 template <class T>
 __global__ void __launch_bounds__(most_warpgroups* OneWarpgroup::threads, 1)
-    multiply_resident(const __grid_constant__ Sizes n, int own_size, Clamp clamp,
+    multiply_resident(const __grid_constant__ Sizes n, int own_size, Clamp clamp, Smooth smooth,
                       const __grid_constant__ Operands a) {
   using S = OneWarpgroup;
   extern __shared__ __align__(1024) Chunk shared[];
@@ -201,7 +202,7 @@ __global__ void __launch_bounds__(most_warpgroups* OneWarpgroup::threads, 1)
     sync_warpgroup(threadIdx.y);
     fetch_x(row + stride);
     await_groups<1>();
-    epilogue.finish(sums, clamp);
+    epilogue.finish(sums, clamp, smooth);
   }
 }
 
@@ -212,12 +213,13 @@ struct Offers {
   PointwiseProduct::Prepare prepare;
   std::size_t scratch_bytes;
 
-  /// The kernel gets `leading`, and then the clamp and the operands.
+  /// The kernel gets `leading`, and then the activation and the operands.
   template <class Function, class... Leading>
   std::optional<Kernel> launching(Function kernel, const Grid& grid, Leading... leading) const {
     if (!allow_shared_bytes(gpu, kernel, grid.shared_bytes)) return {};
-    return Kernel{[=, prepare = prepare, clamp = Clamp(product.activation)](const Launch& launch) {
-                    enqueue(launch, grid, kernel, leading..., clamp, prepare(launch));
+    return Kernel{[=, prepare = prepare, act = product.activation](const Launch& launch) {
+                    enqueue(launch, grid, kernel, leading..., Clamp(act), Smooth(act),
+                            prepare(launch));
                   },
                   scratch_bytes};
   }

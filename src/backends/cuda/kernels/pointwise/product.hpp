@@ -15,7 +15,7 @@ struct PointwiseProduct {
   int64_t more_in = 0;
   int64_t out = 0;
   bool has_residual = false;
-  Activation activation;  ///< One that `is_clamp`.
+  Activation activation;  ///< One that `is_clamp`, or without a residual a `Smooth` one.
 
   /// Null for what is left out.
   struct Operands {
@@ -26,7 +26,7 @@ struct PointwiseProduct {
     const void* residual = nullptr;
     const uint8_t* mask = nullptr;
     void* y = nullptr;
-    uint8_t* new_mask = nullptr;  ///< Of the activation, which is applied only if this is given.
+    uint8_t* new_mask = nullptr;  ///< Of the activation.
   };
 
   /// Enqueues whatever has to come before the product, and says where its operands lie.

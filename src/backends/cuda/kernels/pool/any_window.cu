@@ -197,9 +197,16 @@ static Kernel avg_pool_grad_kernel(const Problem& problem, const Gpu&) {
   return with_window(problem, problem.output(), make);
 }
 
-const KernelDefs kernels{{&avg_pool_op, own<avg_pool_kernel>, Layouts::either},
-                         {&avg_pool_grad_op, own<avg_pool_grad_kernel>},
-                         {&max_pool_op, own<max_pool_kernel>, Layouts::either},
-                         {&max_pool_grad_op, own<max_pool_grad_kernel>}};
+/// A thread for each output can't fill the GPU with a few large windows.
+static bool has_large_windows(const Problem& problem) {
+  const TensorType& x = problem.is(avg_pool_op) ? problem.input() : problem.output();
+  return x.lies_as(Layout::channels_last) && (x.extents().positions > 64 || is_large(x));
+}
+
+const KernelDefs kernels{
+    {&avg_pool_op, own<avg_pool_kernel>, Layouts::either, has_large_windows},
+    {&avg_pool_grad_op, own<avg_pool_grad_kernel>, Layouts::channels_last, has_large_windows},
+    {&max_pool_op, own<max_pool_kernel>, Layouts::either},
+    {&max_pool_grad_op, own<max_pool_grad_kernel>}};
 
 }  // namespace convolt::cuda

@@ -18,12 +18,14 @@ struct Pooling {
   Window window;
   int64_t batch;
   int64_t channels;
+  int64_t pitch;  ///< From one pixel of x to the next.
 
   Pooling(const Problem& problem, const TensorType& x)
       : dtype(x.dtype),
         window(problem.attrs.get<PoolSettings>().window),
-        batch(x.lies_as(Layout::channels_last) ? x.shape[0] : x.shape[0] * x.shape[1]),
-        channels(x.lies_as(Layout::channels_last) ? x.shape[1] : 1) {}
+        batch(x.row_pitch() > 0 ? x.shape[0] : x.shape[0] * x.shape[1]),
+        channels(x.row_pitch() > 0 ? x.shape[1] : 1),
+        pitch(std::max<int64_t>(x.row_pitch(), 1)) {}
 };
 
 /// The bias and the activation that may follow a maximum.
@@ -169,12 +171,14 @@ std::optional<Kernel> with_square(const Pooling& pooling, const Maker& make) {
 struct Strips {
   Divisor packs, across, down;
   int64_t count;
+  int pitch;  ///< In packs, of the input of a forward pass.
 
   Strips(int64_t batch, int64_t height, int64_t width, int64_t pack_count, int rows)
       : packs(pack_count),
         across(width),
         down(ceil_div(height, rows)),
-        count(batch * down.value() * width * pack_count) {}
+        count(batch * down.value() * width * pack_count),
+        pitch(static_cast<int>(pack_count)) {}
 
   /// `y` counts strips.
   __device__ Place at(int64_t index) const {

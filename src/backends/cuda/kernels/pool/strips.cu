@@ -29,7 +29,7 @@ struct Strip {
     out.y *= rows;
     top = height.source(out.y, 0);
     left = width.source(out.x, 0);
-    const int packs = strips.packs.value();
+    const int packs = strips.pitch;
     const T* image = x + (out.n * height.in * width.in * packs + out.column) * N;
     each<lines * Size>([&](int i) {
       const unsigned pixel =
@@ -140,8 +140,9 @@ std::optional<Kernel> pool_in_strips(const Problem& problem) {
   return with_square(pooling, [&]<class T, int N, int Size, int Stride>() {
     const Axis height(pooling.window.height);
     const Axis width(pooling.window.width);
-    const Strips strips(pooling.batch, height.out, width.out, pooling.channels / N,
-                        strip_rows<N, Stride>);
+    Strips strips(pooling.batch, height.out, width.out, pooling.channels / N,
+                  strip_rows<N, Stride>);
+    strips.pitch = static_cast<int>(pooling.pitch / N);
     return Kernel{[=](const Launch& launch) {
       const Grid grid = Grid::over(strips.count);
       const Epilogue<T> epilogue(launch.input<T>(1), activation);
@@ -161,6 +162,11 @@ std::optional<Kernel> pool_in_strips(const Problem& problem) {
       }
     }};
   });
+}
+
+bool pools_with_pitch(const Problem& problem) {
+  return (problem.is(max_pool_op) || problem.is(avg_pool_op)) && problem.input().row_pitch() > 0 &&
+         !problem.output().is_strided() && pool_in_strips(problem);
 }
 
 }  // namespace convolt::cuda

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "ir/graph.hpp"
+
+namespace convolt {
+
+/// Writes a batch norm as its statistics and a formula, and its gradient as two formulas. It does
+/// so where a formula or a concatenation reads the norm, or where its activation is none of those
+/// that the norm's own kernels are made for.
+void expand_norms(Graph& graph);
+
+}  // namespace convolt

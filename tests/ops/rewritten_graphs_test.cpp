@@ -1,0 +1,114 @@
+// The rewrites that only a GPU asks for, on every device: padded channels, norms as formulas, and
+// formulas that are computed again in their readers.
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/random.hpp"
+#include "ir/formula.hpp"
+#include "ops/nn/conv.hpp"
+#include "ops/tensor/pad_or_crop.hpp"
+#include "ops/training_graph.hpp"
+#include "support/devices.hpp"
+
+namespace convolt::test {
+namespace {
+
+const Shape input{3, 5, 8, 8};
+
+/// Blocks with odd widths, through some of which padding can't be carried.
+std::string random_layers(int seed) {
+  const Random random(seed, RandomUse::filler);
+  int draws = 0;
+  const auto pick = [&]<class T>(std::initializer_list<T> choices) {
+    return choices.begin()[below(choices.size(), random.at(draws++).word[0])];
+  };
+  const auto activation = [&] { return pick({"silu", "tanh", "mish", "gelu", "elu", "sigmoid"}); };
+  std::string text;
+  for (int block = 0; block < 3; ++block) {
+    const int width = pick({1, 6, 8, 11, 31});
+    text += fmt::format(
+        "{}: {{channels: {}, kernel: {}, padding: same, bias: false}}, batch_norm, {}: {{name: "
+        "x{}}}, ",
+        pick({"conv", "conv", "conv_transpose"}), width, pick({1, 3}), activation(), block);
+    const char* rest = pick(
+        {"global_avg_pool, conv: {{channels: 3, kernel: 1}}, silu, conv: {{channels: {0}, kernel: "
+         "1}}, sigmoid: {{name: g{1}}}, mul: {{from: [x{1}, g{1}]}}",
+         "conv: {{channels: 1, kernel: 1}}, sigmoid: {{name: g{1}}}, mul: {{from: [x{1}, g{1}]}}",
+         "conv: {{channels: {0}, groups: {0}, kernel: 3, padding: 1}}, layer_scale: {{name: "
+         "g{1}}}, add: {{from: [x{1}, g{1}]}}",
+         "linear: {{features: {0}, per_position: true, bias: false}}, batch_norm: {{name: g{1}}}, "
+         "add: {{from: [x{1}, g{1}]}}, prelu",
+         "max_pool: {{kernel: 2}}, upsample: {{name: g{1}}}, concat: {{from: [x{1}, g{1}]}}",
+         "softmax", "group_norm: {{groups: 1}}",
+         "scale: {{factor: 2}}, avg_pool: {{kernel: 3, stride: 1, padding: 1}}"});
+    text += fmt::format(fmt::runtime(rest), width, block) + ", ";
+  }
+  return text + "conv: {channels: 7, kernel: 1}";
+}
+
+/// Of all results together, since some gradients are nothing but rounding.
+double distance(const Tensors& found, const Tensors& expected) {
+  double errors = 0;
+  double squares = 0;
+  for (const auto& [name, tensor] : expected) {
+    for (int64_t i = 0; i < tensor.size(); ++i) {
+      const double value = tensor.values<double>()[i];
+      errors += std::pow(found.at(name).values<double>()[i] - value, 2);
+      squares += value * value;
+    }
+  }
+  return std::sqrt(errors / squares);
+}
+
+using RewrittenGraphs = DeviceTest;
+
+TEST_P(RewrittenGraphs, GiveThePlainOnesResults) {
+  for (int seed = 0; seed < 16; ++seed) {
+    const std::string layers = random_layers(seed);
+    SCOPED_TRACE(layers);
+    const Graph plain = training_graph(layers, input, {});
+    const Tensors inputs = random_inputs(plain, seed);
+    const Tensors expected = run_graph(Device("ref"), plain, inputs);
+    const GraphOptions options{
+        .recomputes = seed % 3 == 0, .pads = seed % 4 != 0, .joins = seed % 4 != 1};
+    const Tensors found = run_graph(device(), training_graph(layers, input, options), inputs);
+    EXPECT_EQ(found.size(), expected.size());
+    EXPECT_LT(distance(found, expected), 1e-4);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(On, RewrittenGraphs, testing::Values("ref", "cuda"), by_device);
+
+TEST(PaddedChannels, AreCarriedFromProductToProduct) {
+  const Graph graph = training_graph(
+      "conv: {channels: 45, kernel: 3}, batch_norm, relu, max_pool: {kernel: 2}, conv: {channels: "
+      "91, "
+      "kernel: 1}, hardswish, conv: {channels: 8, kernel: 1}",
+      {2, 3, 8, 8}, {.pads = true});
+  Ints widths;
+  for (const Node& node : graph.nodes) {
+    if (node.op == &conv_op) widths.push_back(graph.type(node.output()).shape[1]);
+    if (node.op != &pad_or_crop_op) continue;
+    EXPECT_TRUE(graph.values[node.input()].is_bound() || graph.values[node.output()].is_bound())
+        << "only parameters are copied";
+  }
+  EXPECT_EQ(widths, (Ints{48, 96, 8}));
+}
+
+TEST(InlinedFormulas, LeaveASqueezeAndExcitationOneTensorToWriteEachWay) {
+  const Shape shape{2, 8, 6, 6};
+  const Graph graph = training_graph(
+      "batch_norm, silu: {name: x}, global_avg_pool, conv: {name: gate, channels: 8, kernel: 1}, "
+      "mul: {from: [x, gate]}",
+      shape, {.joins = true});
+  const auto written = std::ranges::count_if(graph.nodes, [&](const Node& node) {
+    return graph.problem(node).formula() && graph.type(node.output()).shape == shape;
+  });
+  EXPECT_EQ(written, 2) << to_string(graph);
+}
+
+}  // namespace
+}  // namespace convolt::test
