@@ -147,7 +147,10 @@ void fuse_regions(Graph& graph) {
 }
 
 void fuse_formulas(Graph& graph, const std::vector<Fusion>& rules) {
-  if (includes(rules, Fusion::norm_formulas)) expand_norms(graph);
+  if (includes(rules, Fusion::norm_formulas)) {
+    expand_group_norms(graph);
+    expand_batch_norms(graph);
+  }
   if (includes(rules, Fusion::inlining)) inline_formulas(graph);
   if (includes(rules, Fusion::regions)) fuse_regions(graph);
 }

@@ -11,7 +11,7 @@ namespace convolt {
 /// It runs last, on a graph whose results are bound.
 void fuse_regions(Graph& graph);
 
-/// Runs `expand_norms`, `inline_formulas` and `fuse_regions`, as far as `rules` name them.
+/// Writes norms as formulas, inlines formulas and fuses regions, as far as `rules` ask for that.
 void fuse_formulas(Graph& graph, const std::vector<Fusion>& rules);
 
 }  // namespace convolt

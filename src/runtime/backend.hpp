@@ -81,9 +81,11 @@ class Backend {
   /// A stream that enqueues on the caller's own. Throws where there is no such thing.
   virtual std::unique_ptr<Stream> adopt_stream(void* native) = 0;
 
-  /// The slow part of building the problem's kernels, which can run beside others, or nothing.
-  /// While the kernel that it returns lives, `candidates` builds its like at once.
-  virtual std::function<Kernel()> precompilation(const Problem& /*problem*/) const { return {}; }
+  using Compilations = std::vector<std::function<Kernel()>>;
+
+  /// What has to be compiled for the problem's candidates. These may run side by side, and while
+  /// their kernels live, the candidates build at once.
+  virtual Compilations compilations(const Problem&, const KernelOptions&) const { return {}; }
 
   /// The ways to solve `problem` on `stream`, the safest bet first: that one is taken without
   /// tuning. They are built while `problem` and `stream` live. Throws `ErrorCode::unsupported`,

@@ -24,13 +24,15 @@ bool has_passing_weight(const Graph& graph, const Node& node) {
   });
 }
 
-std::vector<Kernel> precompile(const Graph& graph, const Backend& backend) {
+std::vector<Kernel> precompile(const Graph& graph, const Backend& backend,
+                               const KernelOptions& options) {
   std::set<std::string> seen;
-  std::vector<std::function<Kernel()>> jobs;
+  Backend::Compilations jobs;
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
-    std::function<Kernel()> job = backend.precompilation(problem);
-    if (job && seen.insert(to_string(problem)).second) jobs.push_back(std::move(job));
+    const Backend::Compilations own = backend.compilations(problem, options);
+    if (!own.empty() && seen.insert(to_string(problem)).second)
+      jobs.insert(jobs.end(), own.begin(), own.end());
   }
   std::vector<Kernel> kernels(jobs.size());
   if (jobs.size() < 2) return kernels;
@@ -54,7 +56,7 @@ void assign_layouts(Graph& graph, const Backend& backend) {
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
   assign_layouts(graph, executor.backend());
   assign_lanes(graph, executor.lanes());
-  const std::vector<Kernel> precompiled = precompile(graph, executor.backend());
+  const std::vector<Kernel> precompiled = precompile(graph, executor.backend(), options.kernels);
 
   const bool has_ranks = std::ranges::any_of(graph.nodes, is_collective);
   TuningCache on_disk;

@@ -236,6 +236,7 @@ Cases pool_cases() {
       {"avg_3d", {2, 3, 5, 6, 7}, "avg_pool: {kernel: 3, stride: 2, padding: 1}"},
       {"avg_uncounted", {2, 8, 7, 7}, "avg_pool: {kernel: 3, padding: 1, count_padding: false}"},
       {"global_avg", {3, 72, 7, 7}, "global_avg_pool"},
+      {"global_max_special", {2, 43, 5, 7}, "global_max_pool", Values::special},
       {"global_max", {2, 8, 17, 17}, "global_max_pool", Values::coarse}};
   for (const auto& [name, keys] : windows) {
     for (const int channels : {3, 16}) {
@@ -328,6 +329,8 @@ Cases other_cases() {
       {"upsample", {2, 8, 3, 5}, "upsample: {scale: [2, 3]}", Values::special},
       {"upsample_linear", {2, 3, 4, 5}, "upsample: {scale: [3, 2], mode: linear}"},
       {"pixel_shuffle", {2, 18, 3, 5}, "pixel_shuffle: {scale: 3}", Values::special},
+      {"pixel_shuffle_packs", {2, 64, 3, 5}, "pixel_shuffle"},
+      {"pixel_shuffle_by_4", {2, 144, 3, 2}, "pixel_shuffle: {scale: 4}"},
       {"pixel_shuffle_to_grey", {3, 4, 2, 1}, "pixel_shuffle"},
       {"upsample_3d", {2, 8, 2, 1, 3}, "upsample: {scale: [2, 4, 1], mode: linear}"},
       {"group_norm", {3, 12, 31, 29}, "group_norm: {groups: 4}"},
@@ -398,7 +401,8 @@ Cases sequence_cases() {
       {"attention_odd", {3, 9, 2, 3}, "attention: {heads: 3, qkv_bias: false}"},
       {"attention_long", {1, 40, 151}, "attention: {heads: 1}"},
       {"attention_deep", {2, 128, 4, 4}, "attention: {heads: 1}"},
-      {"attention_197", {2, 128, 197}, "attention: {heads: 2}"},
+      // Scaled so that the scores have a deviation of 1, as in a net.
+      {"attention_197", {2, 128, 197}, "scale: {factor: 0.25}, attention: {heads: 2}"},
       {"attention_shallow", {3, 24, 65}, "attention: {heads: 3}"},
       {"attention_one_token", {2, 8, 1}, "attention: {heads: 2}"},
   };

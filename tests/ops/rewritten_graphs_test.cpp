@@ -43,6 +43,8 @@ std::string random_layers(int seed) {
          "add: {{from: [x{1}, g{1}]}}, prelu",
          "max_pool: {{kernel: 2}}, upsample: {{name: g{1}}}, concat: {{from: [x{1}, g{1}]}}",
          "softmax", "group_norm: {{groups: 1}}",
+         "conv: {{channels: 12, kernel: 1}}, group_norm: {{groups: 4}}, silu",
+         "group_norm: {{groups: {0}}}",
          "scale: {{factor: 2}}, avg_pool: {{kernel: 3, stride: 1, padding: 1}}"});
     text += fmt::format(fmt::runtime(rest), width, block) + ", ";
   }

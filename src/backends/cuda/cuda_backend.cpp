@@ -5,7 +5,7 @@
 #include <set>
 
 #include "backends/cuda/cudnn/attention_graph.hpp"
-#include "backends/cuda/generated/depthwise.hpp"
+#include "backends/cuda/depthwise.hpp"
 #include "backends/cuda/generated/kernel.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
@@ -157,14 +157,22 @@ class CudaBackend final : public Backend {
 
   std::size_t view_alignment() const override { return 16; }
 
-  std::function<Kernel()> precompilation(const Problem& problem) const override {
-    if (!runs_formula(problem) && !needs_generated_depthwise(problem)) return {};
-    return [problem, gpu = gpu_] {
-      const GpuScope scope(gpu.index);
-      if (runs_formula(problem)) return formula_kernel(problem, gpu);
-      const std::vector<GeneratedPlan> plans = depthwise_plans(problem, gpu.multiprocessors);
-      return plans.empty() ? Kernel{} : generated_kernel(plans.front(), gpu);
-    };
+  Compilations compilations(const Problem& problem, const KernelOptions& options) const override {
+    if (runs_formula(problem)) {
+      return {[problem, gpu = gpu_] {
+        const GpuScope scope(gpu.index);
+        return formula_kernel(problem, gpu);
+      }};
+    }
+    Compilations all;
+    for (const GeneratedPlan& plan : offered_depthwise_plans(
+             problem, options.deterministic ? Tuning::off : options.tuning, gpu_)) {
+      all.emplace_back([plan, gpu = gpu_] {
+        const GpuScope scope(gpu.index);
+        return generated_kernel(plan, gpu);
+      });
+    }
+    return all;
   }
 
   std::vector<Candidate> candidates(const Problem& problem, const KernelOptions& options,

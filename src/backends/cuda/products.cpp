@@ -1,13 +1,11 @@
 // The operators that multiply. Each can be served by cuDNN, cuBLASLt or one of our kernels, with
 // its epilogue inside or as a kernel after it, and only timing can tell which is the fastest.
 
-#include <fmt/core.h>
-
 #include <algorithm>
 
 #include "backends/cuda/cudnn/conv.hpp"
+#include "backends/cuda/depthwise.hpp"
 #include "backends/cuda/generated/depthwise.hpp"
-#include "backends/cuda/generated/kernel.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
@@ -131,20 +129,6 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
                }};
 }
 
-/// Each takes a moment to compile, so only a full search gets more than the likeliest.
-Candidates generated_depthwise(const Problem& problem, const KernelOptions& options,
-                               const Gpu& gpu) {
-  const bool takes_all = options.tuning == Tuning::full;
-  if (!takes_all && !needs_generated_depthwise(problem)) return {};
-  Candidates candidates;
-  for (const GeneratedPlan& plan : depthwise_plans(problem, gpu.multiprocessors)) {
-    candidates.push_back({fmt::format("generated depthwise {}", candidates.size()),
-                          [plan, gpu] { return std::optional(generated_kernel(plan, gpu)); }});
-    if (!takes_all) break;
-  }
-  return candidates;
-}
-
 /// Our kernels for the shapes that the libraries serve badly.
 Candidates specialists(const Problem& problem, const KernelOptions& options, const Gpu& gpu) {
   if (problem.output().dtype == DType::f64) return {};
@@ -155,7 +139,7 @@ Candidates specialists(const Problem& problem, const KernelOptions& options, con
   const auto narrow =
       problem.is(conv_weight_grad_op) ? narrow_weight_grad_candidates : narrow_conv_candidates;
   return joined({options.tensor_cores ? narrow(problem, gpu) : Candidates{}, pointwise,
-                 depthwise_candidates(problem, gpu), generated_depthwise(problem, options, gpu)});
+                 depthwise_candidates(problem, options.tuning, gpu)});
 }
 
 /// Whether they are the better guess when nothing is timed.

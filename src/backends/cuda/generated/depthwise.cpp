@@ -65,7 +65,7 @@ int64_t registers_for(const Pass& p, const Share& s) {
   const int64_t words = ceil_div(s.width * size_of(p.conv.x.dtype), std::size_t{4});
   const int64_t loaded = p.in_rows() * std::min(p.in_columns(s.tile), p.in(p.x));
   return s.width * (p.conv.window.volume() + p.held() * s.tile) +
-         words * ((s.ahead + 1) * loaded + (p.correlates ? s.ahead * s.tile : 0)) + 28;
+         words * ((s.ahead + 1) * loaded + (p.correlates ? (2 * s.ahead - 1) * s.tile : 0)) + 28;
 }
 
 /// The instructions for one row of one channel.
@@ -91,9 +91,12 @@ Share share_within(const Pass& p, int64_t registers) {
       if (best.width == 0 || cost_of(p, share) < cost_of(p, best)) best = share;
     }
   }
-  Share further = best;
-  further.ahead = 2;
-  return registers_for(p, further) <= registers ? further : best;
+  // A step of many products takes as long as a load does.
+  const bool is_long = best.width * best.tile * p.conv.window.volume() > 500;
+  for (Share further = best;
+       !is_long && ++further.ahead <= 3 && registers_for(p, further) <= registers;)
+    best = further;
+  return best;
 }
 
 /// How the threads divide the channels, and the strips of all images.
@@ -248,7 +251,8 @@ std::vector<GeneratedPlan> depthwise_plans(const Problem& problem, int multiproc
   const Pass pass(problem);
   // With these, a multiprocessor runs 8, 12 and 16 warps. The more products there are for each
   // load, the fewer warps it takes to hide the loads.
-  const bool is_heavy = pass.conv.window.volume() > 30 * pass.y.stride * pass.x.stride;
+  const bool is_heavy =
+      !pass.correlates && pass.conv.window.volume() > 30 * pass.y.stride * pass.x.stride;
   std::vector<GeneratedPlan> plans;
   for (const int64_t registers : is_heavy ? Ints{255, 168, 128} : Ints{168, 128, 255}) {
     const Share share = share_within(pass, registers);

@@ -157,12 +157,12 @@ __device__ inline void run(const Addresses& addresses) {
     int step = item.first_step;
     Rows next[ahead];
     EACH(i, ahead) next[i].read(x, item, step + i);
-    _Pragma("unroll 1") for (; step <= item.last_input_step; ++step) {
-      const Rows rows = next[0];
-      EACH(i, ahead - 1) next[i] = next[i + 1];
-      next[ahead - 1].read(x, item, step + ahead);
+    _Pragma("unroll 1") while (step <= item.last_input_step) EACH(i, ahead) {
+      if (i > 0 && step > item.last_input_step) break;
+      const Rows rows = next[i];
+      next[i].read(x, item, step + ahead);
       rows.for_each_product([&](int r, int t, int tap, int v, Real input) { outputs[r][t][v] += filter[tap][v] * input; });
-      finish(step);
+      finish(step++);
     }
     _Pragma("unroll 1") for (; step <= item.last_step; ++step) finish(step);
   }
@@ -211,12 +211,12 @@ __device__ inline void run(const Addresses& addresses) {
       earlier.read(dy, item, step - first_input_step + i);
       move_down(earlier);
     }
-    _Pragma("unroll 1") for (; step <= item.last_input_step; ++step) {
-      const Rows rows = next[0];
-      move_down(next_slopes[0]);
-      EACH(i, ahead - 1) next[i] = next[i + 1], next_slopes[i] = next_slopes[i + 1];
-      next[ahead - 1].read(x, item, step + ahead);
-      next_slopes[ahead - 1].read(dy, item, step + ahead);
+    _Pragma("unroll 1") while (step <= item.last_input_step) EACH(i, ahead) {
+      if (i > 0 && step > item.last_input_step) break;
+      const Rows rows = next[i];
+      move_down(next_slopes[i]);
+      next[i].read(x, item, step + ahead);
+      next_slopes[i].read(dy, item, step++ + ahead);
       rows.for_each_product([&](int r, int t, int tap, int v, Real input) { sums[tap][v] += window[r][t][v] * input; });
     }
   }

@@ -29,20 +29,33 @@ class Writer {
     for_each_output(true, [&](int slot, int operand) {
       line(is_wide(operand) ? "Real s{}[packs][width] = {{}};" : "Real s{} = 0;", slot);
     });
-    line("for (Index start = part * lines; start < rows; start += depth * step) {{");
+    // A ring of loads is always in flight, `depth` rows ahead.
     for_each_input(Pace::streamed, [&](int i, int operand) {
-      line(is_wide(operand) ? "Bits<{}> ahead{}[depth][packs];" : "{} ahead{}[depth];",
-           name_of(s_.dtypes[operand]), i);
+      line(
+          is_wide(operand) ? "Bits<{}> ahead{}[depth][packs] = {{}};" : "{} ahead{}[depth] = {{}};",
+          name_of(s_.dtypes[operand]), i);
     });
-    start_row();
+    line("const auto fetch = [&](int d, Index index) {{");
+    line("if (index >= rows) return;");
+    line("const Index row = {};", in_order("index", nest_.row_count()));
     for_each_input(Pace::streamed, [&](int i, int operand) {
       line(is_wide(operand) ? "EACH_PACK ahead{}[d][k] = load({});" : "ahead{}[d] = *({});", i,
            address(operand));
     });
-    line("}}");
-    start_row();
+    line("}};");
+    line("EACH(d, depth) fetch(d, part * lines + d * step + line);");
+    line("for (Index start = part * lines; start < rows; start += depth * step) {{");
+    line("EACH(d, depth) {{");
     line("if (d > 0 && start + d * step >= rows) break;");
-    for_each_input(Pace::streamed, [&](int i, int) { line("const auto& b{0} = ahead{0}[d];", i); });
+    line("const Index index = start + d * step + line;");
+    line("const bool active = index < rows;");
+    line("const Index row = {};", in_order("active ? index : start", nest_.row_count()));
+    for_each_input(Pace::streamed, [&](int i, int operand) {
+      if (!is_wide(operand)) return line("const auto b{0} = ahead{0}[d];", i);
+      line("Bits<{}> b{}[packs];", name_of(s_.dtypes[operand]), i);
+      line("EACH_PACK b{0}[k] = ahead{0}[d][k];", i);
+    });
+    line("if (depth * step < rows) fetch(d, index + depth * step);");
     load_inputs(Pace::repeated);
     for (int i = 0; i < std::ssize(instructions_); ++i) {
       if (!nest_.is_wide[i]) instructions_[i].reduces() ? reduce(i) : define(i);
@@ -93,7 +106,7 @@ class Writer {
 
   bool needs_64_bits() const {
     int64_t largest =
-        std::max(nest_.row_count() + s_.depth * s_.parts * s_.lines, nest_.columns.size);
+        std::max(nest_.row_count() + 2 * s_.depth * s_.parts * s_.lines, nest_.columns.size);
     for (std::size_t operand = 0; operand < s_.dtypes.size(); ++operand) {
       int64_t span =
           nest_.columns.size * nest_.columns.strides[operand] + s_.parts * s_.part_strides[operand];
@@ -141,13 +154,6 @@ class Writer {
   /// starts there, and leaves the start for the one that applies the sums.
   std::string in_order(const std::string& index, int64_t count) const {
     return nest_.has_sums() ? fmt::format("{} - ({})", count - 1, index) : index;
-  }
-
-  void start_row() {
-    line("EACH(d, depth) {{");
-    line("const bool active = start + d * step + line < rows;");
-    line("const Index row = {};",
-         in_order("active ? start + d * step + line : start", nest_.row_count()));
   }
 
   /// Calls `body(instruction, operand)`.

@@ -34,8 +34,7 @@ int widest_pack(const Schedule& s) {
 
 /// A row's lanes exchange values, so they are a power of two, and lie in one block.
 void share_whole_rows(Schedule& s) {
-  // Each sum takes a register for each of a thread's columns.
-  const int64_t in_registers = s.nest.has_sums() ? 16 : 32;
+  const int64_t in_registers = std::min(16, 4 * s.width);
   const int64_t columns = s.nest.columns.size;
   const auto lanes = std::bit_ceil<uint64_t>(ceil_div(columns, in_registers));
   s.lanes = static_cast<int>(std::min<uint64_t>(lanes, block_threads));
@@ -65,12 +64,12 @@ int64_t share_registers(Schedule& s) {
     if (pace == Pace::streamed && operand < s.inputs)
       row_bytes += columns * std::max<int64_t>(size_of(s.dtypes[operand]), s.width == 1 ? 4 : 1);
   }
-  s.depth =
-      static_cast<int>(std::clamp<int64_t>(128 / (row_bytes + 1) + 1, 1, s.width < 4 ? 8 : 4));
-  if (s.reduces()) s.depth = static_cast<int>(std::clamp<int64_t>(96 / (row_bytes + 1), 1, 4));
+  const int64_t in_flight = s.reduces() && s.nest.has_sums() ? 64 : 96;
+  s.depth = static_cast<int>(
+      std::clamp<int64_t>(in_flight / std::max<int64_t>(row_bytes, 1), 1, s.width < 4 ? 8 : 4));
   const int64_t registers =
-      kept + s.depth * row_bytes / 4 + (s.reduces() ? 2 * s.packs * s.width : 0) + 32;
-  s.resident = s.packs * s.width > 32 ? 1 : registers > 76 ? 2 : 3;
+      kept + (s.depth + 1) * row_bytes / 4 + (s.reduces() ? 2 * s.packs * s.width : 0) + 32;
+  s.resident = s.packs * s.width > 32 ? 1 : registers > 84 ? 2 : 3;
   return kept;
 }
 

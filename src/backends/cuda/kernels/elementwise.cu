@@ -122,14 +122,15 @@ Kernel activation_grad_with_sums(const Problem& problem, const Gpu& gpu) {
   return with_activation(problem.output().dtype, e.channels, Activation::of(problem.attrs), make);
 }
 
-/// Whether the kernels here would be slow, for want of packs or of code for its activation.
+/// Whether the kernels here would be slow, for want of packs or of code for its activation. One
+/// that also sums has few threads, and so is slow sooner.
 bool lacks_own_code(const Problem& problem) {
   const Activation activation = Activation::of(problem.attrs);
   const TensorType& type =
       problem.input().rank() > problem.output().rank() ? problem.input() : problem.output();
   const bool has_code = activation.is_clamp() || activation.kind == Activation::Kind::gelu;
-  return is_large(type) && type.lies_as(Layout::channels_last) &&
-         (!has_code || type.shape[1] % 8 != 0);
+  return (is_large(type) || (problem.output(1).present() && type.size() >= 1 << 16)) &&
+         type.lies_as(Layout::channels_last) && (!has_code || type.shape[1] % 8 != 0);
 }
 
 Kernel generated_epilogue(const Problem& problem, const Gpu& gpu) {

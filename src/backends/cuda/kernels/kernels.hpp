@@ -27,11 +27,11 @@ Kernel strided_copy_kernel(DType dtype, const Shape& shape, const Ints& source, 
 /// For `softmax` and its gradient; none unless each line lies side by side in memory.
 std::vector<Candidate> softmax_row_candidates(const Problem& problem);
 
-/// For all three passes; none unless the convolution is depthwise and 3 × 3.
-std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu);
+/// Whether a convolution is depthwise and 3 × 3, with no epilogue but a bias and a clamp.
+bool has_depthwise_3x3_kernel(const Problem& problem);
 
-/// Whether the problem is a pass of a depthwise convolution for which there are none of those.
-bool needs_generated_depthwise(const Problem& problem);
+/// For all three passes of such a convolution; none for any other.
+std::vector<Candidate> depthwise_3x3_candidates(const Problem& problem, const Gpu& gpu);
 
 /// (x) -> x moved by `shift` along each spatial axis into a tensor of another size: padded with
 /// zeros, or cropped.

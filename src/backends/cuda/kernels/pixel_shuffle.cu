@@ -7,21 +7,56 @@
 namespace convolt::cuda {
 namespace {
 
-template <class T>
-__global__ void rearrange(PixelShuffle shuffle, Divisor example_size, const T* from, T* to) {
+/// A thread takes N channels of the large image in a square of `Scale` × `Scale` pixels, which are
+/// neighbours in the small one.
+template <class Unit, int N, int Scale>
+__global__ void rearrange(Divisor packs, Divisor width, int64_t count, bool backward,
+                          const Unit* from, Unit* to) {
+  constexpr int area = Scale * Scale;
   await_inputs();
-  int64_t n = thread_index();
-  const int index = example_size.peel(n);
-  if (n < shuffle.large.batch) shuffle.copy(n, index, from, to);
+  if (thread_index() >= count) return;
+  int64_t row = thread_index();
+  const int column = packs.peel(row);
+  const int x = width.peel(row);
+  const auto in_large = [&](int i) {
+    return (((row * Scale + i / Scale) * width.value() + x) * Scale + i % Scale) * packs.value() +
+           column;
+  };
+  const auto in_small = [&](int i) { return thread_index() * area + i; };
+  Pack<Unit, N> read[area];
+  each<area>(
+      [&](int i) { read[i] = load<N>(from, backward ? in_large(i) : in_small(i)).unpacked(); });
+  each<area>([&](int i) {
+    Pack<Unit, N> written;
+    each<N>([&](int c) {
+      written[c] = backward ? read[(i * N + c) % area][(i * N + c) / area]
+                            : read[(c * area + i) / N][(c * area + i) % N];
+    });
+    store(to, backward ? in_small(i) : in_large(i), packed(written));
+  });
 }
 
 Kernel pixel_shuffle_kernel(const Problem& problem, const Gpu&) {
   const PixelShuffle shuffle = PixelShuffle::of(problem);
-  const Divisor example_size(shuffle.example_size());
-  return with_packs(problem.input().dtype, 1, [&]<class T, int>() {
+  const DType dtype = problem.input().dtype;
+  const int64_t channels = shuffle.large.channels;
+  const int64_t scale = shuffle.scale;
+  const int64_t width = shuffle.width / scale;
+  if (scale != 2 && scale != 3) {
+    // The axes are the small image's rows and columns, the channels, and the place in the square.
+    const Shape shape{shuffle.small.rows() / width, width, channels, scale, scale};
+    const Ints small = strides_of({dtype, shape, Layout::channels_first});
+    const Ints large{small[0], scale * channels, 1, width * scale * channels, channels};
+    return shuffle.backward ? strided_copy_kernel(dtype, shape, large, small)
+                            : strided_copy_kernel(dtype, shape, small, large);
+  }
+  return with_packs(dtype, channels, [&]<class T, int N>() {
+    using Unit = Word<sizeof(T)>;
+    const int64_t count = shuffle.small.rows() * channels / N;
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(shuffle.large.size()), rearrange<T>, shuffle, example_size,
-              launch.input<T>(), launch.output<T>());
+      enqueue(launch, Grid::over(count), scale == 2 ? rearrange<Unit, N, 2> : rearrange<Unit, N, 3>,
+              Divisor(channels / N), Divisor(width), count, shuffle.backward, launch.input<Unit>(),
+              launch.output<Unit>());
     }};
   });
 }

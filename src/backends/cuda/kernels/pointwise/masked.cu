@@ -49,7 +49,7 @@ Kernel masked_sum_kernel(const Problem& problem, const Gpu&) {
 
 std::vector<Candidate> masked_data_grad_candidates(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
-  if (!conv.is_matrix_product()) return depthwise_candidates(problem, gpu);
+  if (!conv.is_matrix_product()) return depthwise_3x3_candidates(problem, gpu);
   const PointwiseProduct product{.dtype = conv.x.dtype,
                                  .rows = conv.x.extents().rows(),
                                  .in = conv.y.shape[1],

@@ -81,6 +81,61 @@ __global__ void __launch_bounds__(block_threads)
   if (winners != nullptr) store(winners, index, best.template winners<Winner>());
 }
 
+/// A window over the whole image, with a block for a few packs of each. Each threadIdx.y takes a
+/// run of neighbouring pixels, so that ties still go to the first.
+template <class T, int N, class Winner>
+__global__ void __launch_bounds__(block_threads)
+    find_global_maxima(int packs, Divisor tiles, int pixels, bool ignore_nan, Epilogue<T> epilogue,
+                       const T* x, T* y, Winner* winners) {
+  __shared__ Best<T, N> by_run[block_threads];
+  await_inputs();
+  unsigned n = blockIdx.x;
+  const int own_column = tiles.peel(n) * blockDim.x + threadIdx.x;
+  const int column = min(own_column, packs - 1);
+  const int run = ceil_div(pixels, static_cast<int>(blockDim.y));
+  const int first = min(static_cast<int>(threadIdx.y) * run, pixels - 1);
+  const int end = min(first + run, pixels);
+  const T* image = x + (int64_t{n} * pixels * packs + column) * N;
+  Best<T, N> best = Best<T, N>::of(load<N>(image, first * packs), first);
+#pragma unroll 4
+  for (int pixel = first + 1; pixel < end; ++pixel)
+    best.challenge(Best<T, N>::of(load<N>(image, pixel * packs), pixel), ignore_nan);
+  const int thread = threadIdx.y * blockDim.x + threadIdx.x;
+  for (int step = 1; step < blockDim.y; step *= 2) {
+    by_run[thread] = best;
+    __syncthreads();
+    if (threadIdx.y + step < blockDim.y)
+      best.challenge(by_run[thread + step * blockDim.x], ignore_nan);
+    __syncthreads();
+  }
+  if (threadIdx.y != 0 || own_column >= packs) return;
+  store(y, int64_t{n} * packs + column, epilogue(best.values, column));
+  if (winners != nullptr)
+    store(winners, int64_t{n} * packs + column, best.template winners<Winner>());
+}
+
+template <class T, int N, class Winner>
+__global__ void __launch_bounds__(block_threads)
+    route_to_global_winners(Divisor packs, Divisor pixels, int64_t count, const T* dy,
+                            const Winner* winners, T* dx) {
+  await_inputs();
+  if (thread_index() >= count) return;
+  int64_t n = thread_index();
+  const int column = packs.peel(n);
+  const int pixel = pixels.peel(n);
+  Reals<T, N> values = load<N>(dy, n * packs.value() + column).floats();
+  const Pack<Winner, N> taps = load<N>(winners, n * packs.value() + column).unpacked();
+  each<N>([&](int i) { values[i] = taps[i] == pixel ? values[i] : 0; });
+  store(dx, thread_index(), values);
+}
+
+bool is_global(const Problem& problem) {
+  const Window window = problem.attrs.get<PoolSettings>().window;
+  return std::ranges::all_of(window.axes(), [](const WindowAxis& a) {
+    return a.kernel == a.in && a.span() == a.in && a.before == 0 && a.out == 1;
+  });
+}
+
 template <class T, int N, class Winner>
 __global__ void __launch_bounds__(block_threads)
     route_to_winners(Geometry g, int64_t count, const T* dy, const Winner* winners, T* dx) {
@@ -153,6 +208,19 @@ Kernel max_pool_kernel(const Problem& problem, const Gpu&) {
   const bool ignore_nan = problem.attrs.get<PoolSettings>().ignore_nan;
   const Activation activation = Activation::of(problem.attrs);
   const auto make = [&]<class T, int N, class Winner>(const Geometry& g, int64_t count) {
+    if (is_global(problem)) {
+      const int packs = g.inputs.columns.value();
+      const auto pixels = static_cast<int>(problem.input().extents().positions);
+      const int tile = std::min(packs, N == 1 ? warp_threads : 8);
+      const Divisor tiles(ceil_div(packs, tile));
+      const Grid grid{static_cast<unsigned>(count / packs * tiles.value()),
+                      dim3(tile, std::clamp(pixels / 4, 1, block_threads / tile))};
+      return Kernel{[=](const Launch& launch) {
+        enqueue(launch, grid, find_global_maxima<T, N, Winner>, packs, tiles, pixels, ignore_nan,
+                Epilogue<T>(launch.input<T>(1), activation), launch.input<T>(), launch.output<T>(),
+                launch.output<Winner>(1));
+      }};
+    }
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(count), find_maxima<T, N, Winner>, g, count, ignore_nan,
               Epilogue<T>(launch.input<T>(1), activation), launch.input<T>(), launch.output<T>(),
@@ -165,6 +233,13 @@ Kernel max_pool_kernel(const Problem& problem, const Gpu&) {
 static Kernel max_pool_grad_kernel(const Problem& problem, const Gpu&) {
   if (const auto kernel = unpool_in_strips(problem)) return *kernel;
   const auto make = [&]<class T, int N, class Winner>(const Geometry& g, int64_t count) {
+    if (is_global(problem)) {
+      const Divisor pixels(problem.output().extents().positions);
+      return Kernel{[=](const Launch& launch) {
+        enqueue(launch, Grid::over(count), route_to_global_winners<T, N, Winner>, g.inputs.columns,
+                pixels, count, launch.input<T>(), launch.input<Winner>(1), launch.output<T>());
+      }};
+    }
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(count), route_to_winners<T, N, Winner>, g, count,
               launch.input<T>(), launch.input<Winner>(1), launch.output<T>());

@@ -4,46 +4,15 @@
 #include <map>
 #include <utility>
 
-#include "ops/formula/formula.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/batch_norm.hpp"
 #include "ops/tensor/concat.hpp"
+#include "passes/formula_writer.hpp"
 #include "passes/fusion.hpp"
 #include "passes/region.hpp"
 
 namespace convolt {
 namespace {
-
-/// Writes one formula over some values, of which any may be left out.
-class Writer {
- public:
-  Writer(const Graph& graph, ValueIds values)
-      : values_(std::move(values)), builder_(types_of(graph, values_)) {}
-
-  Term operator[](ValueId value) {
-    return builder_.input(static_cast<int>(std::ranges::find(values_, value) - values_.begin()));
-  }
-
-  Term plus(Term term, ValueId value) { return value == no_value ? term : term + (*this)[value]; }
-
-  Node finish(const Node& source, std::string name, const Terms& results, ValueIds outputs) {
-    Node node =
-        formula_node(builder_.finish(std::move(name), results), values_, std::move(outputs));
-    node.segment = source.segment;
-    node.layer = source.layer;
-    return node;
-  }
-
- private:
-  static Types types_of(const Graph& graph, const ValueIds& values) {
-    Types types;
-    for (const ValueId value : values) types.push_back(graph.type(value));
-    return types;
-  }
-
-  ValueIds values_;
-  FormulaBuilder builder_;
-};
 
 class Expander {
  public:
@@ -113,7 +82,7 @@ class Expander {
     const ValueId bias = norm.input(BatchNorm::bias);
     const ValueId residual = norm.input(BatchNorm::residual);
     const ValueId variance = norm.input(BatchNorm::running_var);
-    Writer in(graph_, {x, m.mean, m.inverse_std, variance, weight, bias, residual});
+    FormulaWriter in(graph_, {x, m.mean, m.inverse_std, variance, weight, bias, residual});
     const Term inverse_std = norm.op == &batch_norm_op
                                  ? in[m.inverse_std]
                                  : term::rsqrt(in[variance] + norm.attrs.get<NormSettings>().eps);
@@ -131,7 +100,7 @@ class Expander {
     const ValueId dbias = node.output(Slot::dbias);
     ValueIds values = node.inputs;
     values.insert(values.end(), {m.mean, m.inverse_std, dweight, dbias});
-    Writer in(graph_, values);
+    FormulaWriter in(graph_, values);
 
     const Activation activation = Activation::of(node.attrs);
     const Term centred = in[node.input(Slot::x)] - in[m.mean];
@@ -159,6 +128,6 @@ class Expander {
 
 }  // namespace
 
-void expand_norms(Graph& graph) { Expander(graph).run(); }
+void expand_batch_norms(Graph& graph) { Expander(graph).run(); }
 
 }  // namespace convolt

@@ -2,7 +2,6 @@
 // channels in registers and walks down a column of the image, so that it loads each input row once;
 // its neighbours' loads of the same pixels hit the L1 cache.
 
-#include "backends/cuda/generated/depthwise.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/column_sums.cuh"
 #include "backends/cuda/kernels/window.cuh"
@@ -344,23 +343,19 @@ Kernel spread_kernel(const Problem& problem, const Window& w, const Gpu& gpu) {
   }};
 }
 
-bool is_served(const Problem& problem) {
+}  // namespace
+
+bool has_depthwise_3x3_kernel(const Problem& problem) {
   const Convolution conv = Convolution::of(problem);
   return conv.is_depthwise_3x3() && conv.groups % N == 0 &&
          Activation::of(problem.attrs).is_clamp() && !problem.input(Weighted::residual).present();
 }
 
-}  // namespace
-
-bool needs_generated_depthwise(const Problem& problem) {
-  return is_depthwise_pass(problem) && !is_served(problem);
-}
-
-std::vector<Candidate> depthwise_candidates(const Problem& problem, const Gpu& gpu) {
+std::vector<Candidate> depthwise_3x3_candidates(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
   const Window& w = conv.window;
   const bool backward = problem.is(conv_data_grad_op) || is_masked(problem);
-  if (!is_served(problem)) return {};
+  if (!has_depthwise_3x3_kernel(problem)) return {};
   return only("depthwise", with_type(conv.x.dtype, [&]<class T>() {
                 if (problem.is(conv_weight_grad_op)) return correlate_kernel<T>(problem, w, gpu);
                 return backward && w.height.stride == 2

@@ -1,0 +1,31 @@
+#include "backends/cuda/depthwise.hpp"
+
+#include <fmt/core.h>
+
+#include "backends/cuda/generated/depthwise.hpp"
+#include "backends/cuda/generated/kernel.hpp"
+#include "backends/cuda/kernels/kernels.hpp"
+
+namespace convolt::cuda {
+
+std::vector<GeneratedPlan> offered_depthwise_plans(const Problem& problem, Tuning tuning,
+                                                   const Gpu& gpu) {
+  std::vector<GeneratedPlan> plans = depthwise_plans(problem, gpu.multiprocessors);
+  if (plans.empty() || tuning == Tuning::full) return plans;
+  const std::size_t needed = has_depthwise_3x3_kernel(problem) ? 0 : 1;
+  const std::size_t to_compare =
+      tuning == Tuning::quick && problem.input().size() >= 1 << 23 ? 1 : 0;
+  plans.resize(std::min(plans.size(), needed + to_compare));
+  return plans;
+}
+
+Candidates depthwise_candidates(const Problem& problem, Tuning tuning, const Gpu& gpu) {
+  Candidates candidates = depthwise_3x3_candidates(problem, gpu);
+  for (int index = 0; const GeneratedPlan& plan : offered_depthwise_plans(problem, tuning, gpu)) {
+    candidates.push_back({fmt::format("generated depthwise {}", index++),
+                          [plan, gpu] { return std::optional(generated_kernel(plan, gpu)); }});
+  }
+  return candidates;
+}
+
+}  // namespace convolt::cuda
