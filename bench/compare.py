@@ -9,21 +9,25 @@ onnx, and onnxruntime or openvino.
 
 import argparse
 import functools
+import itertools
 import json
 import multiprocessing
 import os
 import statistics
 import subprocess
 import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from multiprocessing.managers import SyncManager
 from pathlib import Path
+from threading import Event
 from typing import Any
 
 import torch
 from chart import bar_chart
 from nets import NETS
-from peers import MODES, RUNTIMES, Measurement, Peer, Workload, kind_of
+from peers import MODES, RUNTIMES, Measurement, Peer, Workload, after_compiling, kind_of
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -62,28 +66,74 @@ def resident_peer(workload: Workload, mode: str) -> Peer:
     return Peer(workload, mode)
 
 
+def build_peer(workload: Workload, mode: str, compiled: Event, turn: Event) -> None:
+    """Runs in the mode's own process. Once the net is compiled, it waits for its turn, so that
+    PyTorch tunes its kernels on a device that is otherwise idle."""
+
+    def wait() -> None:
+        compiled.set()
+        turn.wait()
+
+    try:
+        if workload.device == "cuda" and mode not in ("eager", "captured"):
+            after_compiling(wait)
+        else:
+            wait()
+        resident_peer(workload, mode)
+    finally:
+        compiled.set()
+
+
 def measure_peer(workload: Workload, mode: str, seconds: float) -> Measurement:
-    """Runs in the mode's own process, which keeps its compiled net from round to round."""
+    """Runs in the same process, which keeps its compiled net from round to round."""
     return resident_peer(workload, mode).measure(seconds)
 
 
-def compare(
-    options: argparse.Namespace, workload: Workload, modes: list[str]
-) -> dict[str, Measurement]:
+class PeerProcess:
+    """Starts to compile at once."""
+
+    def __init__(self, manager: SyncManager, workload: Workload, mode: str) -> None:
+        self.workload, self.mode = workload, mode
+        self.compiled, self.turn = manager.Event(), manager.Event()
+        self.worker = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        self.built = self.worker.submit(build_peer, workload, mode, self.compiled, self.turn)
+
+    def measure(self, seconds: float) -> Measurement:
+        self.turn.set()
+        self.built.result()
+        return self.worker.submit(measure_peer, self.workload, self.mode, seconds).result()
+
+
+def compare(options: argparse.Namespace, peers: list[PeerProcess]) -> dict[str, Measurement]:
     """By mode, with "convolt" as one more."""
-    rounds: dict[str, list[Measurement]] = {name: [] for name in ["convolt", *modes]}
-    with ExitStack() as stack:
-        spawn = multiprocessing.get_context("spawn")
-        workers = {mode: stack.enter_context(ProcessPoolExecutor(1, spawn)) for mode in modes}
-        for _ in range(options.rounds):
-            rounds["convolt"].append(measure_convolt(options, workload))
-            for mode, worker in workers.items():
-                job = worker.submit(measure_peer, workload, mode, options.seconds)
-                rounds[mode].append(job.result())
+    rounds: dict[str, list[Measurement]] = defaultdict(list)
+    for _ in range(options.rounds):
+        rounds["convolt"].append(measure_convolt(options, peers[0].workload))
+        for peer in peers:
+            rounds[peer.mode].append(peer.measure(options.seconds))
+    for peer in peers:
+        peer.worker.shutdown()
     return {
         name: Measurement(statistics.median(m.ms for m in all), max(m.peak_bytes for m in all))
         for name, all in rounds.items()
     }
+
+
+def contests(options: argparse.Namespace, manager: SyncManager) -> Iterator[list[PeerProcess]]:
+    """The peers of each workload. For a GPU, all of them compile side by side first."""
+    nets = {"train": options.nets, "serve": options.serve_nets, "infer": options.infer_nets}
+    modes = {kind: [mode for mode in options.modes if kind_of(mode) == kind] for kind in nets}
+    started: Iterable[list[PeerProcess]] = (
+        [PeerProcess(manager, Workload(net, options.device, kind), mode) for mode in modes[kind]]
+        for kind in nets
+        if modes[kind]
+        for net in nets[kind] or options.nets
+    )
+    if options.device == "cuda":
+        started = list(started)
+        for peer in itertools.chain(*started):
+            peer.compiled.wait()
+    yield from started
 
 
 def print_row(*cells: object) -> None:
@@ -97,22 +147,21 @@ def print_table(options: argparse.Namespace) -> dict[str, float]:
         "Net", "Batch", "Peer", "Peer ms", "Convolt ms", "Speed-up", "Peer MiB", "Convolt MiB"
     )
     print_row("---", "--:", "---", *["--:"] * 5)
-    for kind in ("train", "infer", "serve"):
-        training = kind == "train"
-        modes = [mode for mode in options.modes if kind_of(mode) == kind]
-        nets = options.nets if training else options.infer_nets or options.nets
-        for net in nets if modes else []:
-            workload = Workload(net, options.device, kind)
-            results = compare(options, workload, modes)
+    with multiprocessing.get_context("spawn").Manager() as manager:
+        for peers in contests(options, manager):
+            workload = peers[0].workload
+            results = compare(options, peers)
             ours = results.pop("convolt")
-            name = f"{net}, {'training' if training else 'inference'}, batch {workload.batch}"
+            purpose = "training" if workload.kind == "train" else "inference"
+            name = f"{workload.net}, {purpose}, batch {workload.batch}"
             speed_ups[name] = min(peer.ms for peer in results.values()) / ours.ms
             for mode, peer in results.items():
                 # Exporting takes memory that the runtime has no part in.
                 peer_memory = "" if mode in RUNTIMES else f"{peer.peak_bytes / 2**20:.0f}"
                 print_row(
-                    *(f"`{net}`", workload.batch, mode, f"{peer.ms:.4g}", f"{ours.ms:.4g}"),
-                    *(f"{peer.ms / ours.ms:.2f}", peer_memory, f"{ours.peak_bytes / 2**20:.0f}"),
+                    *(f"`{workload.net}`", workload.batch, mode, f"{peer.ms:.4g}"),
+                    *(f"{ours.ms:.4g}", f"{peer.ms / ours.ms:.2f}", peer_memory),
+                    f"{ours.peak_bytes / 2**20:.0f}",
                 )
     return speed_ups
 
@@ -136,6 +185,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--convolt", type=Path, default=ROOT / "build/release/bin/convolt")
     parser.add_argument("--nets", nargs="+", choices=NETS, default=list(NETS))
     parser.add_argument("--infer-nets", nargs="+", choices=NETS, help="if not those of --nets")
+    parser.add_argument("--serve-nets", nargs="+", choices=NETS, help="likewise")
     parser.add_argument("--chart", type=Path, metavar="FILE.svg", help="also draw the speed-ups")
     parser.add_argument("--modes", nargs="+", choices=MODES, default=["eager"])
     parser.add_argument("--rounds", type=int, default=3)

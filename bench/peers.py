@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
+import torch._dynamo.callback
+import torch._functorch.config
 from nets import NETS
 from torch import Tensor, nn
 from torch.nn import functional
@@ -60,6 +62,12 @@ class Measurement:
 
 def kind_of(mode: str) -> str:
     return "infer" if mode in RUNTIMES else mode if mode in ("infer", "serve") else "train"
+
+
+def after_compiling(callback: Callable[[], None]) -> None:
+    """Has it called when torch.compile has compiled both passes, and has run neither."""
+    torch._functorch.config.force_non_lazy_backward_lowering = True
+    torch._dynamo.callback.on_compile_end(lambda _: callback())
 
 
 def training_step(workload: Workload, mode: str, net: nn.Module, x: Tensor) -> Step:

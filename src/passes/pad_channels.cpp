@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -10,12 +11,14 @@
 #include "ops/nn/batch_norm.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_transpose.hpp"
+#include "ops/nn/dropout.hpp"
 #include "ops/nn/linear.hpp"
 #include "ops/nn/pool.hpp"
 #include "ops/nn/upsample.hpp"
 #include "ops/tensor/add.hpp"
 #include "ops/tensor/multiply.hpp"
 #include "ops/tensor/pad_or_crop.hpp"
+#include "ops/tensor/resample.hpp"
 #include "ops/tensor/scale.hpp"
 #include "passes/prune.hpp"
 
@@ -57,13 +60,14 @@ bool carries_padding(const Problem& problem) {
     const int64_t groups = problem.attrs.get<ConvSettings>().groups;
     return groups == problem.input().shape[1] && groups == problem.output().shape[1];
   }
+  if (problem.is(resample_op)) return std::isfinite(problem.attrs.get<ResampleSettings>().filling);
   if (problem.is(max_pool_op)) {
     // A dilated window may hold nothing but its own padding, which is -inf.
     const Ints dilations = problem.attrs.get<PoolSettings>().window.each(&WindowAxis::dilation);
     return std::ranges::max(dilations) == 1;
   }
-  const std::array others{&activation_op, &add_op,   &add_bias_op, &avg_pool_op,
-                          &multiply_op,   &scale_op, &upsample_op};
+  const std::array others{&activation_op, &add_op,      &add_bias_op, &avg_pool_op,
+                          &dropout_op,    &multiply_op, &scale_op,    &upsample_op};
   return std::ranges::count(others, problem.op) > 0;
 }
 
@@ -156,7 +160,8 @@ class Padder {
     if (channels == 1 || std::ranges::any_of(node.inputs, is_repeated)) return;
     const Node original = node;
     for (int slot = 0; slot < std::ssize(node.inputs); ++slot) {
-      if (node.input(slot) == no_value) continue;
+      if (node.input(slot) == no_value || !is_floating(graph_.type(node.input(slot)).dtype))
+        continue;
       const Shape shape = graph_.type(node.input(slot)).shape;
       const int axis =
           shape.size() == 1 || (node.op == &conv_op && slot == Weighted::weight) ? 0 : 1;
@@ -175,6 +180,11 @@ class Padder {
     }
     if (node.op == &conv_op)
       node.attrs.set(ConvSettings{node.attrs.get<ConvSettings>().window, wide});
+    if (node.op == &dropout_op) {
+      DropoutSettings settings = node.attrs.get<DropoutSettings>();
+      settings.channels = channels;
+      node.attrs.set(settings);
+    }
   }
 
   void drop_unread_crops(const ValueIds& kept) {

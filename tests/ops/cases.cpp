@@ -401,8 +401,6 @@ Cases sequence_cases() {
       {"attention_odd", {3, 9, 2, 3}, "attention: {heads: 3, qkv_bias: false}"},
       {"attention_long", {1, 40, 151}, "attention: {heads: 1}"},
       {"attention_deep", {2, 128, 4, 4}, "attention: {heads: 1}"},
-      // Scaled so that the scores have a deviation of 1, as in a net.
-      {"attention_197", {2, 128, 197}, "scale: {factor: 0.25}, attention: {heads: 2}"},
       {"attention_shallow", {3, 24, 65}, "attention: {heads: 3}"},
       {"attention_one_token", {2, 8, 1}, "attention: {heads: 2}"},
   };

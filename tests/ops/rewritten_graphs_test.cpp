@@ -6,11 +6,13 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/internals.hpp"
 #include "core/random.hpp"
 #include "ir/formula.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/tensor/pad_or_crop.hpp"
 #include "ops/training_graph.hpp"
+#include "runtime/backend.hpp"
 #include "support/devices.hpp"
 
 namespace convolt::test {
@@ -28,7 +30,7 @@ std::string random_layers(int seed) {
   const auto activation = [&] { return pick({"silu", "tanh", "mish", "gelu", "elu", "sigmoid"}); };
   std::string text;
   for (int block = 0; block < 3; ++block) {
-    const int width = pick({1, 6, 8, 11, 31});
+    const int width = pick({1, 6, 8, 11, 31, 119});
     text += fmt::format(
         "{}: {{channels: {}, kernel: {}, padding: same, bias: false}}, batch_norm, {}: {{name: "
         "x{}}}, ",
@@ -42,7 +44,8 @@ std::string random_layers(int seed) {
          "linear: {{features: {0}, per_position: true, bias: false}}, batch_norm: {{name: g{1}}}, "
          "add: {{from: [x{1}, g{1}]}}, prelu",
          "max_pool: {{kernel: 2}}, upsample: {{name: g{1}}}, concat: {{from: [x{1}, g{1}]}}",
-         "softmax", "group_norm: {{groups: 1}}",
+         "softmax", "dropout: {{p: 0.3}}",
+         "pad: {{padding: 1}}, resize: {{scale: 0.8, mode: linear}}", "group_norm: {{groups: 1}}",
          "conv: {{channels: 12, kernel: 1}}, group_norm: {{groups: 4}}, silu",
          "group_norm: {{groups: {0}}}",
          "scale: {{factor: 2}}, avg_pool: {{kernel: 3, stride: 1, padding: 1}}"});
@@ -68,7 +71,7 @@ double distance(const Tensors& found, const Tensors& expected) {
 using RewrittenGraphs = DeviceTest;
 
 TEST_P(RewrittenGraphs, GiveThePlainOnesResults) {
-  for (int seed = 0; seed < 16; ++seed) {
+  for (int seed = 0; seed < 24; ++seed) {
     const std::string layers = random_layers(seed);
     SCOPED_TRACE(layers);
     const Graph plain = training_graph(layers, input, {});
@@ -79,6 +82,28 @@ TEST_P(RewrittenGraphs, GiveThePlainOnesResults) {
     const Tensors found = run_graph(device(), training_graph(layers, input, options), inputs);
     EXPECT_EQ(found.size(), expected.size());
     EXPECT_LT(distance(found, expected), 1e-4);
+  }
+}
+
+// Both round the attention weights and their gradients to 16 bits before they multiply by them.
+TEST_P(RewrittenGraphs, AttendAsExactlyAsPlainProductsDo) {
+  const std::vector<Fusion> rules = Internals::backend(device())->fusions();
+  if (device().is_gpu() && !includes(rules, Fusion::tensor_core_attention))
+    GTEST_SKIP() << "no fused attention";
+  const std::string layers = "attention: {heads: 2}";
+  const Shape tokens{2, 128, 197};
+  const Graph exact = training_graph(layers, tokens, {});
+  Tensors inputs = random_inputs(exact, 0);
+  for (auto& [name, tensor] : inputs) {
+    for (float& value : tensor.values()) value *= tensor.shape().size() == 2 ? 0.25F : 1;
+    tensor = tensor.to(DType::bf16);
+  }
+  const Tensors expected = run_graph(Device("ref"), exact, inputs);
+  for (const DType dtype : {DType::f16, DType::bf16}) {
+    const Graph plain = training_graph(layers, tokens, {.dtype = dtype, .expands_attention = true});
+    const Graph fused = training_graph(layers, tokens, {.dtype = dtype});
+    EXPECT_LT(distance(run_graph(device(), fused, inputs), expected),
+              1.25 * distance(run_graph(Device("ref"), plain, inputs), expected));
   }
 }
 

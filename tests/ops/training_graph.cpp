@@ -7,6 +7,7 @@
 #include "frontends/yaml/module_of.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "passes/autodiff.hpp"
+#include "passes/expand_attention.hpp"
 #include "passes/fold_norms.hpp"
 #include "passes/fusion.hpp"
 #include "passes/lower.hpp"
@@ -48,6 +49,7 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
   const ValueIds lowered = lower(graph, *module, {x}, {true, options.dtype});
   const ValueId y = lowered[module->outputs[0].value];
   copy(y, "y", Segment::forward);
+  if (options.expands_attention) expand_attention(graph, {});
   if (options.pads) pad_channels(graph, {y}, true, [](const Problem&) { return true; });
   fuse(graph, rules, true);
   if (options.folds) {
@@ -77,6 +79,10 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
 Tensors random_inputs(const Graph& graph, int seed) {
   Tensors inputs;
   for (const auto& [type, name] : bound_among(graph, &Node::inputs)) {
+    if (!is_floating(type.dtype)) {
+      inputs[name] = Tensor(type.shape, type.dtype);
+      continue;
+    }
     const bool near_one = name.find("running_var") != std::string::npos ||
                           (name.ends_with(".weight") && type.rank() == 1);
     const Random random(seed, RandomUse::filler, inputs.size());

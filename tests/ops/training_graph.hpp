@@ -17,6 +17,7 @@ struct GraphOptions {
   bool folds = false;
   bool recomputes = false;
   std::string frozen;  ///< No binding that ends so gets a gradient. The input's is "x".
+  bool expands_attention = false;
   bool pads = false;   ///< Every product, whether that pays or not.
   bool joins = false;  ///< Formulas, and norms as formulas.
 };

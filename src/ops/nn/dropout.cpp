@@ -84,12 +84,13 @@ const OpDef dropout_op{.name = "dropout",
                        .specialize = specialize};
 
 DropoutMask DropoutMask::of(const Problem& problem) {
-  const auto [p, site] = problem.attrs.get<DropoutSettings>();
+  const auto [p, site, channels] = problem.attrs.get<DropoutSettings>();
   const int64_t first = problem.attrs.get<BatchSlice>().first;
   return {.site = static_cast<uint32_t>(site),
           .threshold = static_cast<uint32_t>(std::lround(p * 65536)),
           .scale = p < 1 ? 1 / (1 - p) : 0,
-          .groups_per_row = ceil_div(problem.input().extents().channels, group),
+          .groups_per_row =
+              ceil_div(channels > 0 ? channels : problem.input().extents().channels, group),
           .first_row = first * problem.input().extents().positions};
 }
 

@@ -9,8 +9,10 @@ namespace convolt {
 struct DropoutSettings {
   double p = 0;
   int64_t site = 0;  ///< Keeps its random numbers apart from those of other layers.
+  int64_t channels =
+      0;  ///< Only once they are padded: how many there were, so that the mask stays.
 };
-CONVOLT_ATTRIBUTE(DropoutSettings, p, site)
+CONVOLT_ATTRIBUTE(DropoutSettings, p, site, channels)
 
 /// (x, state) -> y. It also has a `BatchSlice`. No mask is stored: the
 /// gradient is the same operator on dy, which draws the same mask again.

@@ -29,22 +29,22 @@ struct Resampling {
   /// Depth, height and width.
   static std::vector<Resampling> of(const Problem& problem);
 
-  CONVOLT_HOST_DEVICE int read() const { return backward ? small * factor : small; }
-  CONVOLT_HOST_DEVICE int written() const { return backward ? small : small * factor; }
+  int read() const { return backward ? small * factor : small; }
+  int written() const { return backward ? small : small * factor; }
 
   /// No place outside [first, end) has a weight.
-  CONVOLT_HOST_DEVICE int first(int to) const {
+  int first(int to) const {
     const int from = backward ? (to - margin()) * factor : to / factor - margin();
     return from < 0 ? 0 : from;
   }
 
-  CONVOLT_HOST_DEVICE int end(int to) const {
+  int end(int to) const {
     const int from = backward ? (to + margin() + 1) * factor : to / factor + margin() + 1;
     return from > read() ? read() : from;
   }
 
   template <class Real>
-  CONVOLT_HOST_DEVICE Real weight(int to, int from) const {
+  Real weight(int to, int from) const {
     if (!linear) return 1;
     // In units of 1 / (2 × factor) of a small pixel, every centre is a whole number.
     const int64_t unit = 2 * int64_t{factor};
@@ -59,14 +59,13 @@ struct Resampling {
   }
 
  private:
-  CONVOLT_HOST_DEVICE int margin() const { return linear && factor > 1 ? 1 : 0; }
+  int margin() const { return linear && factor > 1 ? 1 : 0; }
 };
 
 /// Calls `visit(position, weight)` for all that the place (z, y, x) gathers from.
 template <class Real, class Visitor>
-CONVOLT_HOST_DEVICE void gather(const Resampling& depth, const Resampling& height,
-                                const Resampling& width, int z, int y, int x,
-                                const Visitor& visit) {
+void gather(const Resampling& depth, const Resampling& height, const Resampling& width, int z,
+            int y, int x, const Visitor& visit) {
   for (int i = depth.first(z); i < depth.end(z); ++i) {
     for (int j = height.first(y); j < height.end(y); ++j) {
       const Real plane = depth.weight<Real>(z, i) * height.weight<Real>(y, j);

@@ -29,7 +29,7 @@ struct PixelShuffle {
 
   /// Copies the element of example `n` that comes `index`th in a large image, channels last.
   template <class T>
-  CONVOLT_HOST_DEVICE void copy(int64_t n, uint32_t index, const T* from, T* to) const {
+  void copy(int64_t n, uint32_t index, const T* from, T* to) const {
     const auto channels = static_cast<uint32_t>(large.channels);
     const uint32_t c = index % channels;
     const uint32_t position = index / channels;
@@ -41,7 +41,7 @@ struct PixelShuffle {
     to[backward ? in_small : in_large] = from[backward ? in_large : in_small];
   }
 
-  CONVOLT_HOST_DEVICE int64_t example_size() const { return large.channels * large.positions; }
+  int64_t example_size() const { return large.channels * large.positions; }
 };
 
 }  // namespace convolt

@@ -74,7 +74,7 @@ void resample(Operands& operands) {
     const auto add = [&](int64_t source, double weight) {
       to[i] += weight * from[i / written * read + source];
     };
-    if (!table.view().gather(static_cast<int>(i % written), add)) to[i] = table.filling;
+    if (!table.gather(static_cast<int>(i % written), add)) to[i] = table.filling;
   }
 }
 

@@ -55,30 +55,6 @@ struct ResampleTable {
     double weight;
   };
 
-  /// What a kernel takes by value.
-  struct View {
-    const int* starts;
-    const Tap* taps;
-    int in[3];
-    int out[3];
-
-    /// Calls `visit(source, weight)` for each source of a position. Returns whether it has any.
-    template <class Visitor>
-    CONVOLT_HOST_DEVICE bool gather(int position, const Visitor& visit) const {
-      const int* z = starts + position / out[2] / out[1];
-      const int* y = starts + out[0] + position / out[2] % out[1];
-      const int* x = starts + out[0] + out[1] + position % out[2];
-      for (const Tap* i = taps + z[0]; i < taps + z[1]; ++i) {
-        for (const Tap* j = taps + y[0]; j < taps + y[1]; ++j) {
-          const int64_t line = (int64_t{i->source} * in[1] + j->source) * in[2];
-          for (const Tap* k = taps + x[0]; k < taps + x[1]; ++k)
-            visit(line + k->source, i->weight * j->weight * k->weight);
-        }
-      }
-      return z[0] < z[1] && y[0] < y[1] && x[0] < x[1];
-    }
-  };
-
   std::vector<int> starts;  ///< In `taps`: for the places of all axes in turn, and then the end.
   std::vector<Tap> taps;
   std::array<int, 3> in{};
@@ -87,12 +63,21 @@ struct ResampleTable {
 
   static ResampleTable of(const Problem& problem);
 
-  /// Of the two lists, wherever they have been copied to.
-  View view(const int* starts_at, const Tap* taps_at) const {
-    return {starts_at, taps_at, {in[0], in[1], in[2]}, {out[0], out[1], out[2]}};
+  /// Calls `visit(source, weight)` for each source of a position. Returns whether it has any.
+  template <class Visitor>
+  bool gather(int position, const Visitor& visit) const {
+    const int* z = starts.data() + position / out[2] / out[1];
+    const int* y = starts.data() + out[0] + position / out[2] % out[1];
+    const int* x = starts.data() + out[0] + out[1] + position % out[2];
+    for (int i = z[0]; i < z[1]; ++i) {
+      for (int j = y[0]; j < y[1]; ++j) {
+        const int64_t line = (int64_t{taps[i].source} * in[1] + taps[j].source) * in[2];
+        for (int k = x[0]; k < x[1]; ++k)
+          visit(line + taps[k].source, taps[i].weight * taps[j].weight * taps[k].weight);
+      }
+    }
+    return z[0] < z[1] && y[0] < y[1] && x[0] < x[1];
   }
-
-  View view() const { return view(starts.data(), taps.data()); }
 };
 
 }  // namespace convolt

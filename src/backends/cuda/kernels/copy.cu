@@ -110,7 +110,8 @@ std::optional<Axes> in_packs(const Walk& walk, int64_t width) {
   return axes;
 }
 
-/// Empty unless the source's neighbours lie along another axis than the target's.
+/// Empty unless the source's neighbours lie along another axis than the target's, and both are long
+/// enough to fill a good part of a tile.
 template <class Unit>
 std::optional<Kernel> transposing_kernel(const Walk& walk) {
   const int last = walk.rank - 1;
@@ -118,7 +119,8 @@ std::optional<Kernel> transposing_kernel(const Walk& walk) {
                                   [](WalkOffsets step) { return step.source == 1; });
   const auto axis = static_cast<int>(read - walk.steps);
   if (axis == last || walk.steps[last].target != 1 ||
-      std::min(walk.sizes[axis], walk.sizes[last]) < 8)
+      std::min<int64_t>(walk.sizes[axis], tile) * std::min<int64_t>(walk.sizes[last], tile) <
+          tile * tile / 4)
     return {};
   const Plane plane{walk.sizes[axis],
                     walk.sizes[last],
@@ -153,22 +155,30 @@ void enqueue_copy(const Launch& launch, const Walk& walk) {
 }
 
 /// Both tensors are matrices of pixels × channels, as only their first two axes differ. A thread
-/// writes N neighbours.
-template <class Unit, int N>
-__global__ void pad_or_crop(int64_t old_rows, int old_columns, Divisor columns, int64_t count,
+/// writes 16 bytes, or what is left.
+template <class Unit>
+__global__ void pad_or_crop(int64_t old_rows, int old_columns, Divisor columns, int64_t size,
                             const Unit* x, Unit* y) {
+  constexpr int N = full_width<Unit>;
   await_inputs();
-  if (thread_index() >= count) return;
-  int64_t row = thread_index() * N;
+  const int64_t first = thread_index() * N;
+  if (first >= size) return;
+  int64_t row = first;
   int column = columns.peel(row);
+  x += row * old_columns;
+  int rows_left = static_cast<int>(min(old_rows - row, int64_t{N}));
   Pack<Unit, N> values;
   each<N>([&](int i) {
-    values[i] = row < old_rows && column < old_columns ? x[row * old_columns + column] : Unit{};
-    if (++column < columns.value()) return;
-    column = 0;
-    ++row;
+    values[i] = rows_left > 0 && column < old_columns ? x[column] : Unit{};
+    const bool ends_row = ++column == columns.value();
+    column = ends_row ? 0 : column;
+    x += ends_row ? old_columns : 0;
+    rows_left -= ends_row ? 1 : 0;
   });
-  store(y, thread_index(), packed(values));
+  if (first + N <= size) return store(y, thread_index(), packed(values));
+  each<N>([&](int i) {
+    if (first + i < size) y[first + i] = values[i];
+  });
 }
 
 Kernel pad_or_crop_kernel(const Problem& problem, const Gpu&) {
@@ -179,11 +189,11 @@ Kernel pad_or_crop_kernel(const Problem& problem, const Gpu&) {
   const int64_t old_rows = problem.input().size() / old_columns;
   const Divisor columns(columns_of(problem.output()));
   const int64_t size = problem.output().size();
-  return with_packs(problem.output().dtype, size, [&]<class T, int N>() {
+  return with_packs(problem.output().dtype, 1, [&]<class T, int>() {
     using Unit = Word<sizeof(T)>;
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(size / N), pad_or_crop<Unit, N>, old_rows, old_columns, columns,
-              size / N, launch.input<Unit>(), launch.output<Unit>());
+      enqueue(launch, Grid::over(ceil_div(size, full_width<Unit>)), pad_or_crop<Unit>, old_rows,
+              old_columns, columns, size, launch.input<Unit>(), launch.output<Unit>());
     }};
   });
 }

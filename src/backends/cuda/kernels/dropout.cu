@@ -11,13 +11,15 @@ constexpr int group = DropoutMask::group;
 
 /// Channels last, in whole groups: a thread for each group, which is one draw and one pack.
 template <class T>
-__global__ void drop_packs(DropoutMask mask, int64_t count, const StepState* state, const T* x,
-                           T* y) {
+__global__ void drop_packs(DropoutMask mask, Divisor packs, int64_t count, const StepState* state,
+                           const T* x, T* y) {
   await_inputs();
   const int64_t index = thread_index();
   if (index >= count) return;
   Reals<T, group> values = load<group>(x, index).floats();
-  const RandomBits bits = mask.bits(*state, 0, index * group);  // The rows follow each other.
+  int64_t row = index;
+  const int pack = packs.peel(row);
+  const RandomBits bits = mask.bits_of_group(*state, row, pack);
   const auto scale = static_cast<Real<T>>(mask.scale);
   each<group>([&](int i) { values[i] = mask.keeps(bits, i) ? values[i] * scale : 0; });
   store(y, index, values);
@@ -59,8 +61,9 @@ Kernel dropout_kernel(const Problem& problem, const Gpu&) {
   if (e.channels_last && e.channels % group == 0) {
     return with_any_type(type.dtype, [&]<class T>() {
       return Kernel{[=](const Launch& launch) {
-        enqueue(launch, Grid::over(e.size() / group), drop_packs<T>, mask, e.size() / group,
-                launch.input<StepState>(1), launch.input<T>(), launch.output<T>());
+        enqueue(launch, Grid::over(e.size() / group), drop_packs<T>, mask,
+                Divisor(e.channels / group), e.size() / group, launch.input<StepState>(1),
+                launch.input<T>(), launch.output<T>());
       }};
     });
   }
