@@ -55,8 +55,7 @@ class Expander {
       return reader->segment == norm.segment &&
              (reader->op == &concat_op || Region::of(graph_, *reader));
     };
-    return (!activation.is_clamp() && activation.kind != Activation::Kind::gelu) ||
-           std::ranges::any_of(readers_[norm.output()], could_join);
+    return !activation.is_common() || std::ranges::any_of(readers_[norm.output()], could_join);
   }
 
   void expand(const Node& norm) {

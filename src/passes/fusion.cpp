@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <optional>
-#include <ranges>
 
 #include "ir/formula.hpp"
 #include "ops/nn/activation.hpp"
@@ -245,11 +244,12 @@ class Matcher {
  private:
   /// Norms that share their statistics have to update them in the model's order.
   bool would_pass_a_writer(const Node& anchor, const Node& reader) const {
-    return std::ranges::any_of(anchor.outputs | std::views::drop(1), [&](ValueId value) {
+    return std::ranges::any_of(anchor.outputs, [&](ValueId value) {
       const auto writes = [&](const Node& node) {
         return node.op != nullptr && std::ranges::count(node.outputs, value) > 0;
       };
-      return value != no_value && std::any_of(&anchor + 1, &reader, writes);
+      return value != no_value && graph_.values[value].is_bound() &&
+             std::any_of(&anchor + 1, &reader, writes);
     });
   }
 

@@ -71,6 +71,8 @@ void merge_norm_gradients(Graph& graph, const std::function<bool(const Convoluti
     if (weight_grad != nullptr) *weight_grad = {};
   }
   std::erase_if(graph.nodes, [](const Node& node) { return node.op == nullptr; });
+  // A weight that is computed, or padded, has a gradient that is read before the norm's is due.
+  delay_early_readers(graph);
 }
 
 }  // namespace convolt

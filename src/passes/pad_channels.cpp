@@ -73,7 +73,14 @@ bool carries_padding(const Problem& problem) {
 
 class Padder {
  public:
-  Padder(Graph& graph, bool training) : graph_(graph), training_(training) {}
+  Padder(Graph& graph, bool training)
+      : graph_(graph), training_(training), writers_(graph.values.size()) {
+    for (const Node& node : graph.nodes) {
+      for (const ValueId output : node.outputs) {
+        if (output != no_value) ++writers_[output];
+      }
+    }
+  }
 
   void run(const ValueIds& kept, const std::function<bool(const Problem&)>& chosen) {
     for (Node node : std::exchange(graph_.nodes, {})) {
@@ -82,7 +89,7 @@ class Padder {
           node.inputs, [&](ValueId value) { return made_wide_.contains(value); });
       if (node.segment == Segment::forward && is_product(node)) {
         widen_product(node, chosen(graph_.problem(node)));
-      } else if (node.segment == Segment::forward && is_fed &&
+      } else if (node.segment == Segment::forward && is_fed && !shares_statistics(node) &&
                  carries_padding(graph_.problem(node))) {
         widen_channels(node);
       }
@@ -98,6 +105,12 @@ class Padder {
   }
 
  private:
+  /// Another norm would miss what this one does to a padded copy of them.
+  bool shares_statistics(const Node& node) const {
+    return std::ranges::any_of(
+        node.outputs, [&](ValueId value) { return value != no_value && writers_[value] > 1; });
+  }
+
   void add_copy(ValueId from, ValueId to, const Node& source) {
     const bool is_constant = !training_ && graph_.values[from].is_bound();
     graph_.nodes.push_back({&pad_or_crop_op,
@@ -203,6 +216,7 @@ class Padder {
 
   Graph& graph_;
   bool training_;
+  std::vector<int> writers_;              ///< By value.
   std::map<ValueId, ValueId> made_wide_;  ///< The values whose makers now write padded ones.
   std::map<std::pair<ValueId, Shape>, ValueId> copies_;
   std::vector<Node> write_backs_;  ///< Of running statistics.

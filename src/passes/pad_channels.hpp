@@ -16,6 +16,8 @@ bool padding_pays(const Problem& product);
 /// next product, whose weights for it are zeros. Any other reader gets a cropped copy, and so does
 /// each value that is `kept`. Parameters are padded in copies, so nothing outside the graph sees
 /// it. Without `training`, those copies are made in `Segment::setup`.
+///
+/// An infinite input makes the padding NaN, and so all that the next product computes from it.
 void pad_channels(Graph& graph, const ValueIds& kept, bool training,
                   const std::function<bool(const Problem&)>& chosen = padding_pays);
 

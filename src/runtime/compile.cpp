@@ -9,6 +9,7 @@
 #include "ops/nn/weighted.hpp"
 #include "ops/tensor/collective.hpp"
 #include "passes/layout.hpp"
+#include "passes/prune.hpp"
 #include "runtime/ranks.hpp"
 
 namespace convolt {
@@ -55,6 +56,7 @@ void assign_layouts(Graph& graph, const Backend& backend) {
 
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
   assign_layouts(graph, executor.backend());
+  check_order(graph);
   assign_lanes(graph, executor.lanes());
   const std::vector<Kernel> precompiled = precompile(graph, executor.backend(), options.kernels);
 

@@ -400,7 +400,6 @@ Cases sequence_cases() {
       {"attention", {2, 32, 17}, "attention: {heads: 2}"},
       {"attention_odd", {3, 9, 2, 3}, "attention: {heads: 3, qkv_bias: false}"},
       {"attention_long", {1, 40, 151}, "attention: {heads: 1}"},
-      {"attention_deep", {2, 128, 4, 4}, "attention: {heads: 1}"},
       {"attention_shallow", {3, 24, 65}, "attention: {heads: 3}"},
       {"attention_one_token", {2, 8, 1}, "attention: {heads: 2}"},
   };

@@ -10,6 +10,8 @@
 #include "core/random.hpp"
 #include "ir/formula.hpp"
 #include "ops/nn/conv.hpp"
+#include "ops/nn/conv_norm.hpp"
+#include "ops/nn/norm_conv_grad.hpp"
 #include "ops/tensor/pad_or_crop.hpp"
 #include "ops/training_graph.hpp"
 #include "runtime/backend.hpp"
@@ -90,20 +92,22 @@ TEST_P(RewrittenGraphs, AttendAsExactlyAsPlainProductsDo) {
   const std::vector<Fusion> rules = Internals::backend(device())->fusions();
   if (device().is_gpu() && !includes(rules, Fusion::tensor_core_attention))
     GTEST_SKIP() << "no fused attention";
-  const std::string layers = "attention: {heads: 2}";
-  const Shape tokens{2, 128, 197};
-  const Graph exact = training_graph(layers, tokens, {});
-  Tensors inputs = random_inputs(exact, 0);
-  for (auto& [name, tensor] : inputs) {
-    for (float& value : tensor.values()) value *= tensor.shape().size() == 2 ? 0.25F : 1;
-    tensor = tensor.to(DType::bf16);
-  }
-  const Tensors expected = run_graph(Device("ref"), exact, inputs);
-  for (const DType dtype : {DType::f16, DType::bf16}) {
-    const Graph plain = training_graph(layers, tokens, {.dtype = dtype, .expands_attention = true});
-    const Graph fused = training_graph(layers, tokens, {.dtype = dtype});
-    EXPECT_LT(distance(run_graph(device(), fused, inputs), expected),
-              1.25 * distance(run_graph(Device("ref"), plain, inputs), expected));
+  for (const char* layers : {"attention: {heads: 1}", "attention: {heads: 2}"}) {
+    const Shape tokens{2, 128, 197};
+    const Graph exact = training_graph(layers, tokens, {});
+    Tensors inputs = random_inputs(exact, 0);
+    for (auto& [name, tensor] : inputs) {
+      for (float& value : tensor.values()) value *= tensor.shape().size() == 2 ? 0.25F : 1;
+      tensor = tensor.to(DType::bf16);
+    }
+    const Tensors expected = run_graph(Device("ref"), exact, inputs);
+    for (const DType dtype : {DType::f16, DType::bf16}) {
+      const Graph plain =
+          training_graph(layers, tokens, {.dtype = dtype, .expands_attention = true});
+      const Graph fused = training_graph(layers, tokens, {.dtype = dtype});
+      EXPECT_LT(distance(run_graph(device(), fused, inputs), expected),
+                1.25 * distance(run_graph(Device("ref"), plain, inputs), expected));
+    }
   }
 }
 
@@ -123,6 +127,21 @@ TEST(PaddedChannels, AreCarriedFromProductToProduct) {
         << "only parameters are copied";
   }
   EXPECT_EQ(widths, (Ints{48, 96, 8}));
+}
+
+TEST(PaddedChannels, GetTheirGradientsFromNormsThatAreFoldedOrMerged) {
+  const std::string layers =
+      "conv: {channels: 30, kernel: 3, bias: false}, batch_norm, relu, conv: {channels: 11, "
+      "kernel: 1}, "
+      "conv: {channels: 45, kernel: 1, bias: false}, batch_norm";
+  const Graph plain = training_graph(layers, input, {});
+  const Graph padded = training_graph(layers, input, {.folds = true, .pads = true});
+  for (const OpDef* op : {&conv_norm_op, &norm_conv_grad_op})
+    EXPECT_EQ(std::ranges::count(padded.nodes, op, &Node::op), 1);
+  const Tensors inputs = random_inputs(plain, 0);
+  EXPECT_LT(
+      distance(run_graph(Device("ref"), padded, inputs), run_graph(Device("ref"), plain, inputs)),
+      1e-4);
 }
 
 TEST(InlinedFormulas, LeaveASqueezeAndExcitationOneTensorToWriteEachWay) {

@@ -25,6 +25,9 @@ struct Activation {
   /// Whether it only limits its input's range, so that its slope is 0 or 1.
   bool is_clamp() const { return kind == Kind::none || kind == Kind::relu || kind == Kind::relu6; }
 
+  /// Whether hand-written kernels have quick code for it.
+  bool is_common() const { return is_clamp() || kind == Kind::gelu; }
+
   /// Whether it never falls as its input rises. Then the output is enough for the gradient, so
   /// the input needn't be stored, and it can swap places with a maximum.
   CONVOLT_HOST_DEVICE bool is_monotonic() const {

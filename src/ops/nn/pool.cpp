@@ -79,9 +79,7 @@ Types infer(const Problem& problem) {
 /// A global average is a sum, and its gradient a broadcast.
 std::optional<Formula> avg_formula(const Problem& problem) {
   const Window window = problem.attrs.get<PoolSettings>().window;
-  for (const WindowAxis& axis : window.axes()) {
-    if (axis.kernel != axis.in || axis.out != 1 || axis.before + axis.after > 0) return {};
-  }
+  if (!window.is_global()) return {};
   FormulaBuilder builder(problem.inputs);
   return builder.finish(std::string(problem.op->name), {builder.input() * (1.0 / window.inputs())});
 }
@@ -99,8 +97,6 @@ struct OnnxPool {
     for (const WindowAxis& axis : window.axes()) {
       extra.push_back(std::max<int64_t>(axis.overhang(), 0));
       after.push_back(axis.after + extra.back());
-      is_global = is_global && axis.kernel == axis.in && axis.span() == axis.in &&
-                  axis.before + after.back() == 0;
       pads_a_kernel = pads_a_kernel || std::max(axis.before, after.back()) >= axis.kernel;
     }
   }
@@ -110,13 +106,12 @@ struct OnnxPool {
   Ints after;  ///< With `extra`.
   Ints extra;
   Ints none;
-  bool is_global = true;
   bool pads_a_kernel = false;  ///< Dilation allows this, but ONNX Runtime doesn't.
 };
 
 OnnxNames max_pool_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   OnnxPool pool(problem);
-  if (pool.is_global) return {onnx.add("GlobalMaxPool", in)};
+  if (pool.window.is_global()) return {onnx.add("GlobalMaxPool", in)};
   std::string x = in[0];
   if (pool.pads_a_kernel) {
     x = onnx.padded(x, pool.before, pool.after, -INFINITY);
@@ -129,7 +124,7 @@ OnnxNames max_pool_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNa
 
 OnnxNames avg_pool_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const OnnxPool pool(problem);
-  if (pool.is_global) return {onnx.add("GlobalAveragePool", in)};
+  if (pool.window.is_global()) return {onnx.add("GlobalAveragePool", in)};
   const bool counts = problem.attrs.get<PoolSettings>().count_padding;
   std::string mean =
       onnx.add("AveragePool", in,

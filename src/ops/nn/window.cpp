@@ -99,6 +99,12 @@ Shape Window::output_shape(int64_t batch, int64_t channels) const {
   return with_batch(batch, with_batch(channels, each(&WindowAxis::out)));
 }
 
+bool Window::is_global() const {
+  return std::ranges::all_of(axes(), [](const WindowAxis& a) {
+    return a.kernel == a.in && a.span() == a.in && a.out == 1 && a.before + a.after == 0;
+  });
+}
+
 std::vector<Tap> Window::taps() const {
   std::vector<Tap> result;
   for (int64_t out = 0; out < outputs(); ++out) {

@@ -83,6 +83,9 @@ struct Window {
   CONVOLT_HOST_DEVICE int64_t inputs() const { return depth.in * height.in * width.in; }
   CONVOLT_HOST_DEVICE int64_t outputs() const { return depth.out * height.out * width.out; }
 
+  /// Whether it is one window over the whole input, without padding.
+  bool is_global() const;
+
   /// Every tap that misses the padding, by output and then in the window's order.
   std::vector<Tap> taps() const;
 };

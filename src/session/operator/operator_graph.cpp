@@ -234,7 +234,8 @@ OperatorGraph operator_graph(const Backend& backend, const Module& module,
 
   std::vector<Fusion> rules = options.fuse ? backend.fusions() : std::vector<Fusion>();
   std::erase(rules, Fusion::fold_batch_norm);  // The weights may differ from call to call.
-  if (options.deterministic) std::erase(rules, Fusion::tensor_core_attention);
+  if (options.deterministic || !options.tensor_cores || options.workspace_limit)
+    std::erase(rules, Fusion::tensor_core_attention);
   if (options.gradients) parts.keep_winners();
   parts.fuse(rules, options.training || options.gradients);
   if (options.gradients) parts.backward();

@@ -128,9 +128,9 @@ bool lacks_own_code(const Problem& problem) {
   const Activation activation = Activation::of(problem.attrs);
   const TensorType& type =
       problem.input().rank() > problem.output().rank() ? problem.input() : problem.output();
-  const bool has_code = activation.is_clamp() || activation.kind == Activation::Kind::gelu;
   return (is_large(type) || (problem.output(1).present() && type.size() >= 1 << 16)) &&
-         type.lies_as(Layout::channels_last) && (!has_code || type.shape[1] % 8 != 0);
+         type.lies_as(Layout::channels_last) &&
+         (!activation.is_common() || type.extents().channels % 8 != 0);
 }
 
 Kernel generated_epilogue(const Problem& problem, const Gpu& gpu) {

@@ -129,13 +129,6 @@ __global__ void __launch_bounds__(block_threads)
   store(dx, thread_index(), values);
 }
 
-bool is_global(const Problem& problem) {
-  const Window window = problem.attrs.get<PoolSettings>().window;
-  return std::ranges::all_of(window.axes(), [](const WindowAxis& a) {
-    return a.kernel == a.in && a.span() == a.in && a.before == 0 && a.out == 1;
-  });
-}
-
 template <class T, int N, class Winner>
 __global__ void __launch_bounds__(block_threads)
     route_to_winners(Geometry g, int64_t count, const T* dy, const Winner* winners, T* dx) {
@@ -208,7 +201,7 @@ Kernel max_pool_kernel(const Problem& problem, const Gpu&) {
   const bool ignore_nan = problem.attrs.get<PoolSettings>().ignore_nan;
   const Activation activation = Activation::of(problem.attrs);
   const auto make = [&]<class T, int N, class Winner>(const Geometry& g, int64_t count) {
-    if (is_global(problem)) {
+    if (problem.attrs.get<PoolSettings>().window.is_global()) {
       const int packs = g.inputs.columns.value();
       const auto pixels = static_cast<int>(problem.input().extents().positions);
       const int tile = std::min(packs, N == 1 ? warp_threads : 8);
@@ -233,7 +226,7 @@ Kernel max_pool_kernel(const Problem& problem, const Gpu&) {
 static Kernel max_pool_grad_kernel(const Problem& problem, const Gpu&) {
   if (const auto kernel = unpool_in_strips(problem)) return *kernel;
   const auto make = [&]<class T, int N, class Winner>(const Geometry& g, int64_t count) {
-    if (is_global(problem)) {
+    if (problem.attrs.get<PoolSettings>().window.is_global()) {
       const Divisor pixels(problem.output().extents().positions);
       return Kernel{[=](const Launch& launch) {
         enqueue(launch, Grid::over(count), route_to_global_winners<T, N, Winner>, g.inputs.columns,
