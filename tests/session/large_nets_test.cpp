@@ -23,6 +23,11 @@ Results results_of(Model model, const Device& device, Precision precision, bool 
   model.recipe().precision = precision;
   model.recipe().loss_scale = LossScaling{.initial = 64};
   Network network(model, device, {.tuning = Tuning::off, .fuse = fuse});
+  // ConvNeXt's blocks start with a factor so small that nothing of them would show.
+  for (const ParameterInfo& info : network.parameters()) {
+    if (info.name.ends_with("gamma"))
+      network.set_parameter(info.name, uniform(info.shape, 0.2, 0.5, Random(2, RandomUse::filler)));
+  }
   const Tensor inputs = random_batch(model, batch);
   const Shape shape = network.forward(inputs).shape();
   const float size = 1 / std::sqrt(static_cast<float>(element_count(shape)));
