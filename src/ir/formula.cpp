@@ -35,6 +35,7 @@ std::string_view name_of(Primitive primitive) {
     case Primitive::subtract: return "subtract";
     case Primitive::multiply: return "multiply";
     case Primitive::divide: return "divide";
+    case Primitive::remainder: return "remainder";
     case Primitive::if_less: return "if_less";
     case Primitive::if_at_most: return "if_at_most";
     case Primitive::if_equal: return "if_equal";

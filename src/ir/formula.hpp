@@ -29,6 +29,7 @@ enum class Primitive : uint8_t {
   subtract,
   multiply,
   divide,
+  remainder,  ///< Exact, and with the sign of a, as C's fmod is.
 
   if_less,     ///< a < b ? c : d
   if_at_most,  ///< a <= b ? c : d

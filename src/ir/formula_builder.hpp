@@ -88,6 +88,7 @@ inline Term tanh(Term a) { return apply_primitive(Primitive::tanh, {a}); }
 inline Term sigmoid(Term a) { return apply_primitive(Primitive::sigmoid, {a}); }
 inline Term softplus(Term a) { return apply_primitive(Primitive::softplus, {a}); }
 inline Term normal_cdf(Term a) { return apply_primitive(Primitive::normal_cdf, {a}); }
+inline Term remainder(Term a, Term b) { return apply_primitive(Primitive::remainder, {a, b}); }
 inline Term normal_density(Term a) { return exp(a * a * -0.5) * 0.3989422804014327; }
 
 inline Term if_less(Term a, Term b, Term then, Term otherwise) {

@@ -84,6 +84,7 @@ struct Module {
   std::vector<ModuleLayer> layers;
   std::map<std::string, ValueId, std::less<>> names;  ///< Of inputs, outputs, layers and blocks.
   std::map<std::string, std::size_t, std::less<>> layer_places;
+  std::string why_untrainable;  ///< Empty for one that can be trained.
 
   /// For one example.
   Shape shape(ValueId value) const { return without_batch(graph.type(value).shape); }

@@ -43,8 +43,9 @@ bool is_product(const Node& node) {
 }
 
 bool may_overflow(const Instruction& instruction) {
-  constexpr std::array risky{Primitive::exp,  Primitive::expm1, Primitive::log,
-                             Primitive::sqrt, Primitive::rsqrt, Primitive::divide};
+  constexpr std::array risky{Primitive::exp,      Primitive::expm1, Primitive::log,
+                             Primitive::sqrt,     Primitive::rsqrt, Primitive::divide,
+                             Primitive::remainder};
   return std::ranges::count(risky, instruction.primitive) > 0;
 }
 

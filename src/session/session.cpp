@@ -89,6 +89,8 @@ void Session::make_resident() {
 }
 
 void Session::prepare_training() {
+  if (!module().why_untrainable.empty())
+    throw Error(ErrorCode::invalid_model, module().why_untrainable);
   make_resident();
   with_memory_advice([&] { weights().prepare_training(); });
 }

@@ -36,6 +36,13 @@ class WithFile(unittest.TestCase):
 
 
 class Meanings(WithFile):
+    def test_a_remainder_is_exact_where_the_quotient_rounds_to_a_whole_number(self) -> None:
+        g = Graph()
+        output = g.Mod(g.input([1, 4]), g.constant(np.float32(0.1)), fmod=1)
+        x = np.float32([[0.5, 1, -1, 1e6]])
+        g.save(self.file, output)
+        np.testing.assert_array_equal(run(self.file, {"x": x})[0], np.fmod(x, np.float32(0.1)))
+
     def test_doubling_in_each_coordinate_mode(self) -> None:
         for mode, expected in {
             "align_corners": [0, 1 / 3, 2 / 3, 1],

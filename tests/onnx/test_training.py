@@ -71,6 +71,17 @@ class Training(unittest.TestCase):
         tensors = onnx.load(self.folder / "export.onnx").graph.initializer
         return {tensor.name: numpy_helper.to_array(tensor) for tensor in tensors}
 
+    def test_weights_that_are_tied_in_two_orders_predict_but_do_not_train(self) -> None:
+        g = Graph()
+        tied = g.constant(np.random.default_rng(0).normal(0, 1, [3, 3]), "tied")
+        x = g.Flatten(g.GlobalAveragePool(g.input([1, 3, 8, 8], "image")))
+        x = g.MatMul(g.Relu(g.MatMul(x, tied)), g.Transpose(tied))
+        g.MatMul(g.Relu(x), g.constant(np.eye(3) + 0.1))
+        file, inputs = self.save(g, "tied.onnx"), {"image": self.pixels()}
+        self.assertLess(error_of(run(file, inputs), run_peer(file, inputs)), 1e-5)
+        with self.assertRaisesRegex(Refused, "'tied' in different orders"):
+            self.train(file, self.run_folder, *IMAGENET)
+
     def test_images_need_the_mean_and_the_deviation(self) -> None:
         five = self.folder / "five"
         for label in range(5):

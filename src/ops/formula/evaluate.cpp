@@ -67,6 +67,7 @@ void compute(const Instruction& instruction, const std::vector<Row>& rows, Row& 
     case Primitive::subtract: return binary(std::minus());
     case Primitive::multiply: return binary(std::multiplies());
     case Primitive::divide: return binary(std::divides());
+    case Primitive::remainder: return binary([](double a, double b) { return std::fmod(a, b); });
     case Primitive::if_less: return choice(std::less());
     case Primitive::if_at_most: return choice(std::less_equal());
     case Primitive::if_equal: return choice(std::equal_to());

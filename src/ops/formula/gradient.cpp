@@ -60,6 +60,7 @@ class Adjoints {
         give(0, dy * x(1));
         return give(1, dy * x(0));
       case Primitive::divide: give(0, dy / x(1)); return give(1, dy / x(1) * y, true);
+      case Primitive::remainder: give(0, dy); return give(1, dy * ((x(0) - y) / x(1)), true);
       case Primitive::if_less:
       case Primitive::if_at_most:
       case Primitive::if_equal:

@@ -43,6 +43,7 @@ OnnxNames formula_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNam
       case Primitive::subtract: return onnx.add("Sub", x);
       case Primitive::multiply: return onnx.add("Mul", x);
       case Primitive::divide: return onnx.add("Div", x);
+      case Primitive::remainder: return onnx.add("Mod", x, {{"fmod", int64_t{1}}});
       case Primitive::if_less: return choice("Less");
       case Primitive::if_at_most: return choice("LessOrEqual");
       case Primitive::if_equal: return choice("Equal");

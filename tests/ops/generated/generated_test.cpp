@@ -68,6 +68,7 @@ template <class T> static T __shfl_xor_sync(unsigned, T value, int step) {
 #define MATH(name) template <class T> static T name(T x) { return __builtin_##name(x); }
 MATH(exp) MATH(expm1) MATH(log) MATH(log1p) MATH(tanh) MATH(erf) MATH(fabs) MATH(sqrt) MATH(floor)
 template <class T> static T rsqrt(T x) { return 1 / __builtin_sqrt(x); }
+template <class T> static T fmod(T a, T b) { return __builtin_fmod(a, b); }
 template <class T> static T fmax(T a, T b) { return __builtin_fmax(a, b); }
 )";
 

@@ -120,6 +120,16 @@ inline void run_pass(Primitive primitive, const Pass& pass) {
     case Primitive::divide:
       return map<2>(
           pass, CONVOLT_OF(Vec a, Vec b) { return a / b; });
+    case Primitive::remainder:
+      return map<2>(
+          pass, CONVOLT_OF(Vec a, Vec b) {
+            float values[2][lanes];
+            AllLanes::store(a, values[0]);
+            AllLanes::store(b, values[1]);
+            for (int64_t i = 0; i < lanes; ++i)
+              values[0][i] = std::fmod(values[0][i], values[1][i]);
+            return AllLanes::load(values[0]);
+          });
     case Primitive::if_less:
       return map<4>(
           pass, CONVOLT_OF(Vec a, Vec b, Vec c, Vec d) { return hn::IfThenElse(a < b, c, d); });

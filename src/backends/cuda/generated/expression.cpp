@@ -35,6 +35,7 @@ std::string expression_of(const Instruction& instruction) {
     case Primitive::subtract: return infix("-");
     case Primitive::multiply: return infix("*");
     case Primitive::divide: return infix("/");
+    case Primitive::remainder: return fmt::format("fmod(t{}, t{})", t[0], t[1]);
     case Primitive::if_less: return choice("<");
     case Primitive::if_at_most: return choice("<=");
     case Primitive::if_equal: return choice("==");

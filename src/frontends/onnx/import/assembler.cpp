@@ -178,8 +178,20 @@ ValueId Assembler::parameter(const Operand& x, ParameterRole role, const Shape& 
   };
   const ValueId value =
       builder_.stored_parameter(new_name(wish, parameter_names_), role, shape, stored);
-  declared_.emplace(x.source, Declared{x.values.data(), role, is_transposed, value});
+  declared_.emplace(x.source, Declared{x.values.data(), role, is_transposed, is_uniform(x), value});
   return *invariant_.insert(value).first;
+}
+
+std::optional<std::string> Assembler::untied_initializer(
+    const std::map<std::string, int64_t>& sizes) const {
+  for (const auto& [name, size] : sizes) {
+    if (declared_.count(name) < 2) continue;
+    int64_t held = 0;
+    for (auto [entry, end] = declared_.equal_range(name); entry != end; ++entry)
+      held += entry->second.is_uniform ? 0 : type(entry->second.value).size();
+    if (held > size) return name;
+  }
+  return {};
 }
 
 void Assembler::spend(int64_t elements) {

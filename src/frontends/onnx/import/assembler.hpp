@@ -23,6 +23,10 @@ class Assembler {
   /// Keeps layers and parameters from having this name.
   void reserve(const std::string& name);
 
+  /// The first initializer of which several parameters hold the same values, which training would
+  /// let drift apart. `sizes` has each one's count of values.
+  std::optional<std::string> untied_initializer(const std::map<std::string, int64_t>& sizes) const;
+
   /// Further nodes belong to a layer that is called much as `name` is.
   void begin_layer(const std::string& name, const std::string& type);
 
@@ -80,6 +84,7 @@ class Assembler {
     const void* data;
     ParameterRole role;
     bool is_transposed;
+    bool is_uniform;
     ValueId value;
   };
 

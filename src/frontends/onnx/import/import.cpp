@@ -68,7 +68,17 @@ class Attempt {
       if (std::ranges::count(outputs, info.name, &Port::name) > 0) continue;
       outputs.push_back(output_port(info.name));
     }
+    std::map<std::string, int64_t> sizes;
+    for (const TensorProto& tensor : graph_.initializers) sizes[tensor.name] = tensor.values.size();
+    const std::optional<std::string> untied = assembler().untied_initializer(sizes);
     Module module = assembler().builder().take();
+    if (untied) {
+      module.why_untrainable = fmt::format(
+          "several nodes read the initializer '{}' in different orders, and training can't keep "
+          "such "
+          "weights tied; to train them apart, give each node a copy",
+          printable(*untied));
+    }
     module.inputs = inputs_;
     module.outputs = outputs;
     for (const auto& [name, x] : translation_.scope.operands()) {

@@ -105,9 +105,12 @@ OperandList divide(Call& call) {
 }
 
 OperandList modulo(Call& call) {
-  if (call.flag("fmod"))
-    return binary(call, [](Term a, Term b) { return a - truncated(a / b) * b; });
-  return binary(call, [](Term a, Term b) { return a - floor(a / b) * b; });
+  if (call.flag("fmod")) return binary(call, [](Term a, Term b) { return term::remainder(a, b); });
+  // With the sign of the divisor.
+  return binary(call, [](Term a, Term b) {
+    const Term rest = term::remainder(a, b);
+    return if_less(rest * b, 0, rest + b, rest);
+  });
 }
 
 OperandList raise(Call& call) {
