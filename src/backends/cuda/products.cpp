@@ -5,6 +5,7 @@
 
 #include "backends/cuda/cudnn/conv.hpp"
 #include "backends/cuda/depthwise.hpp"
+#include "backends/cuda/gathered_windows.hpp"
 #include "backends/cuda/generated/depthwise.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
@@ -39,52 +40,6 @@ std::optional<MatrixProduct> as_matrices(const Problem& problem) {
   if (problem.is(conv_data_grad_op)) return MatrixProduct{rows, in, out};
   if (problem.is(conv_weight_grad_op)) return MatrixProduct{out, in, rows, true};
   return MatrixProduct{rows, out, in, false, true};
-}
-
-/// A convolution whose windows don't overlap is a matrix product once they have been gathered into
-/// rows. That pays for few channels, of which cuDNN would pad each tap's.
-Candidates on_gathered_windows(const Problem& problem, int count, const KernelOptions& options,
-                               CudaStream& stream) {
-  const Convolution conv = Convolution::of(problem);
-  const auto is_apart = [](const WindowAxis& a) {
-    return a.stride >= a.kernel && a.dilation == 1 && a.before == 0 &&
-           a.source(a.out - 1, a.kernel - 1) < a.in;
-  };
-  const int64_t channels = conv.x.shape[1];
-  if (problem.is(conv_data_grad_op) || conv.groups != 1 || channels % 8 == 0 ||
-      conv.window.volume() == 1 || !std::ranges::all_of(conv.window.axes(), is_apart)) {
-    return {};
-  }
-  // The axes are the examples, the outputs' places, the taps and the channels.
-  const Ints pixels = strides_of(conv.x);
-  Shape shape{conv.x.shape[0]};
-  Ints source{pixels[0]};
-  for (const bool is_tap : {false, true}) {
-    for (std::size_t axis = 2; const WindowAxis& a : conv.window.axes()) {
-      shape.push_back(is_tap ? a.kernel : a.out);
-      source.push_back(pixels[axis++] * (is_tap ? 1 : a.stride));
-    }
-  }
-  shape.push_back(channels);
-  source.push_back(1);
-  const TensorType windows{conv.x.dtype, shape, Layout::channels_first};
-  const Kernel gather = strided_copy_kernel(windows.dtype, shape, source, strides_of(windows));
-
-  const int64_t rows = conv.y.extents().rows();
-  const int64_t in = channels * conv.window.volume();
-  const int64_t out = conv.y.shape[1];
-  const int slot = problem.is(conv_weight_grad_op) ? 1 : 0;
-  const MatrixProduct product =
-      slot == 1 ? MatrixProduct{out, in, rows, true} : MatrixProduct{rows, out, in, false, true};
-  std::vector inputs{input_at(0), input_at(1), input_at(Weighted::bias),
-                     input_at(Weighted::residual)};
-  inputs[slot] = temporary_at(0);
-  return wrapped(matmul_candidates(problem, product, count, options, stream), " + gather",
-                 [=](const Kernel& matmul) {
-                   return chained({{gather, {input_at(slot)}, {temporary_at(0)}},
-                                   {matmul, inputs, {output_at(0)}}},
-                                  {windows.bytes()});
-                 });
 }
 
 /// `count` is how many of each library's kernels to offer.
@@ -132,9 +87,9 @@ std::optional<Parts> parts_of(const Problem& problem, const Gpu& gpu) {
 /// Our kernels for the shapes that the libraries serve badly.
 Candidates specialists(const Problem& problem, const KernelOptions& options, const Gpu& gpu) {
   if (problem.output().dtype == DType::f64) return {};
-  const Candidates pointwise = options.tensor_cores && as_matrices(problem)
-                                   ? activated_product_candidates(problem, gpu)
-                                   : Candidates{};
+  Candidates pointwise = options.tensor_cores && as_matrices(problem)
+                             ? activated_product_candidates(problem, gpu)
+                             : Candidates{};
   if (!is_conv(problem)) return pointwise;
   const auto narrow =
       problem.is(conv_weight_grad_op) ? narrow_weight_grad_candidates : narrow_conv_candidates;
@@ -149,6 +104,15 @@ bool favours_specialists(const Problem& problem) {
   return conv.weight.shape[1] <= 32 && conv.window.volume() > 1;
 }
 
+/// Whether a quick search can spare itself the libraries, given a specialist. Their depthwise
+/// kernels are seldom as fast. Nor is a product and a pass for its activation, where memory bounds
+/// both.
+bool leaves_vendors_no_chance(const Problem& problem) {
+  if (is_depthwise_pass(problem)) return size_of(problem.output().dtype) == 2;
+  const bool is_light = problem.flops() < 100 * static_cast<int64_t>(problem.output().bytes());
+  return is_light && is_large(problem.output()) && !Activation::of(problem.attrs).is_clamp();
+}
+
 Candidates product_candidates(const Problem& problem, const KernelOptions& options,
                               CudaStream& stream) {
   const Gpu& gpu = stream.gpu();
@@ -159,12 +123,9 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
   // Without tuning a few are still needed, since a plan may turn out not to build.
   const int count = options.tuning == Tuning::full ? 32 : tunes ? 12 : 6;
   Candidates own = specialists(problem, options, gpu);
-  // The libraries' depthwise kernels are seldom as fast, and their fused ones are slow to build.
-  const bool needs_no_search = options.tuning == Tuning::quick && !own.empty() &&
-                               is_depthwise_pass(problem) && size_of(problem.output().dtype) == 2;
-  if (needs_no_search)
-    return problem.flops() <= small_flops || options.workspace_limit ? joined({own, {direct}})
-                                                                     : own;
+  const bool offers_direct = problem.flops() <= small_flops || !tunes || options.workspace_limit;
+  if (options.tuning == Tuning::quick && !own.empty() && leaves_vendors_no_chance(problem))
+    return offers_direct ? joined({own, {direct}}) : own;
   Candidates vendors;
   if (const std::optional<Parts> parts = parts_of(problem, gpu)) {
     const auto in_two = [&](const Candidates& products) {
@@ -172,14 +133,7 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
         return chained({{product, {input_at(0), input_at(1)}, {output_at(0)}}, {rest()}});
       });
     };
-    const bool is_own_fused = !own.empty();
     if (own.empty()) own = in_two(specialists(parts->product, options, gpu));
-    // One pass of our own leaves a pair little chance, unless arithmetic bounds the product.
-    const bool is_light = problem.flops() < 100 * static_cast<int64_t>(problem.output().bytes());
-    const bool lacks_epilogue = !Activation::of(problem.attrs).is_clamp();
-    if (options.tuning == Tuning::quick && is_own_fused && is_light && lacks_epilogue &&
-        is_large(problem.output()))
-      return own;
     // A fused plan may also be twenty times slower than the pair, so it has to be timed.
     vendors = joined({in_two(from_vendors(parts->product, count, options, stream)),
                       tunes ? from_vendors(problem, count / 2, options, stream) : Candidates{}});
@@ -187,9 +141,7 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
     vendors = from_vendors(problem, count, options, stream);
   }
   Candidates all = favours_specialists(problem) ? joined({own, vendors}) : joined({vendors, own});
-  if (problem.flops() <= small_flops || all.empty() || !tunes || options.workspace_limit) {
-    all.push_back(direct);
-  }
+  if (offers_direct || all.empty()) all.push_back(direct);
   return all;
 }
 

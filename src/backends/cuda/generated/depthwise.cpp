@@ -119,7 +119,8 @@ struct Grid {
         std::min({packs, int64_t{64}, 8192 / (s.width * p.conv.window.volume())});
     for (int64_t tried = std::min(most_lanes, 32 / s.width); tried <= most_lanes; ++tried) {
       for (int64_t threads = tried; threads <= 256; threads += tried) {
-        const int64_t blocks = most_threads / round_up(threads, warp_threads);
+        const int64_t warps = std::max<int64_t>(ceil_div(threads, warp_threads), 1);
+        const int64_t blocks = most_threads / warp_threads / warps;
         const double busy = static_cast<double>(std::min<int64_t>(blocks, 8) * threads * packs) /
                             static_cast<double>(round_up(packs, tried));
         const double score = busy * (tried * s.width % 32 == 0   ? 1

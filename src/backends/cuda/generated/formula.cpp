@@ -99,7 +99,7 @@ class Writer {
 
   /// Of the operand's pack `k` in this row, or of its one element.
   std::string address(int operand) const {
-    const std::string start = fmt::format("a{}{}", operand, offset(nest_.rows, "row", operand));
+    std::string start = fmt::format("a{}{}", operand, offset(nest_.rows, "row", operand));
     if (!is_wide(operand)) return start;
     return fmt::format("{} + column[k] * {}", start, nest_.columns.strides[operand]);
   }

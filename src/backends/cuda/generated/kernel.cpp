@@ -111,6 +111,7 @@ std::shared_ptr<const Loaded> loaded(const std::string& source, const Gpu& gpu) 
 
 Kernel generated_kernel(const GeneratedPlan& plan, const Gpu& gpu) {
   std::vector<std::pair<GeneratedStage, std::shared_ptr<const Loaded>>> stages;
+  stages.reserve(plan.stages.size());
   for (const GeneratedStage& stage : plan.stages) {
     stages.emplace_back(GeneratedStage{{}, stage.blocks, stage.threads, stage.places},
                         loaded(stage.source, gpu));
