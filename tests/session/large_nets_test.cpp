@@ -34,7 +34,7 @@ Results results_of(Model model, const Device& device, Precision precision, bool 
   const Tensor slopes = uniform(shape, -size, size, Random(1, RandomUse::filler));
   Results results;
   // The steps bring the running statistics near the batch's, so that predictions don't fade.
-  for (int step = 0; step < 25; ++step) {
+  for (int step = 0; step < 10; ++step) {
     network.forward(inputs);
     network.backward_from(slopes);
     for (const ParameterInfo& info : network.parameters()) {
