@@ -50,6 +50,7 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/convolt)
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/models ${PROJECT_BINARY_DIR}/share/convolt/models SYMBOLIC)
 
 include(cmake/Optional.cmake)
+include(cmake/Unity.cmake)
 add_subdirectory(src)
 if(CONVOLT_CLI OR CONVOLT_TESTS)
   add_subdirectory(cli)

@@ -10,3 +10,4 @@ target_link_libraries(convolt_cli PRIVATE
 
 # The parser runs once, and is slow to optimise.
 set_source_files_properties(arguments.cpp PROPERTIES COMPILE_OPTIONS -O0)
+convolt_group_sources(convolt_cli)

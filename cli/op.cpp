@@ -8,7 +8,7 @@
 namespace convolt::cli {
 namespace {
 
-[[noreturn]] void refuse(const std::string& message) {
+[[noreturn]] void refuse_operands(const std::string& message) {
   throw Error(ErrorCode::invalid_argument, message);
 }
 
@@ -21,11 +21,11 @@ NamedTensors load_operands(const std::vector<std::string>& operands) {
   for (const std::string& operand : operands) {
     const std::size_t sign = operand.find('=');
     if (sign == std::string::npos)
-      refuse(fmt::format("expected NAME=FILE, such as x=x.npy, but found '{}'", operand));
+      refuse_operands(fmt::format("expected NAME=FILE, such as x=x.npy, but found '{}'", operand));
     const std::string name = operand.substr(0, sign);
-    if (name == "y") refuse("'y' is the result; it goes to --out");
+    if (name == "y") refuse_operands("'y' is the result; it goes to --out");
     if (!arrays.emplace(name, load_npy(file_of(operand))).second)
-      refuse(fmt::format("'{}' is given twice", name));
+      refuse_operands(fmt::format("'{}' is given twice", name));
   }
   return arrays;
 }
@@ -33,7 +33,7 @@ NamedTensors load_operands(const std::vector<std::string>& operands) {
 /// Of "x", or else of "x0", "x1" and so on.
 std::vector<TensorSpec> input_specs(const Arguments& arguments, const NamedTensors& given) {
   const auto first = given.contains("x") ? given.find("x") : given.find("x0");
-  if (first == given.end()) refuse("the layer's input is missing; give it as x=FILE.npy");
+  if (first == given.end()) refuse_operands("the layer's input is missing; give it as x=FILE.npy");
   const DType dtype = chosen_dtype(arguments, first->second.dtype());
   std::vector<TensorSpec> specs{{first->second.shape(), dtype}};
   while (first->first == "x0") {
@@ -50,8 +50,8 @@ void spare_operands(const Arguments& arguments, const NamedTensors& results) {
     for (const std::string& operand : arguments.inputs) {
       std::error_code missing;
       if (!std::filesystem::equivalent(file_of(operand), target, missing)) continue;
-      refuse(fmt::format("the result '{}' would replace {}; choose another --out", result.first,
-                         operand));
+      refuse_operands(fmt::format("the result '{}' would replace {}; choose another --out",
+                                  result.first, operand));
     }
   }
 }

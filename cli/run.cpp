@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void refuse(const std::string& message) {
+[[noreturn]] void refuse_arrays(const std::string& message) {
   throw Error(ErrorCode::invalid_argument, message);
 }
 
@@ -26,11 +26,11 @@ std::map<std::string, fs::path> input_files(const std::vector<std::string>& inpu
     const std::size_t sign = fs::exists(input, ignored) ? std::string::npos : input.find('=');
     const std::string name = sign == std::string::npos ? "" : input.substr(0, sign);
     if (name.empty() && inputs.size() > 1) {
-      refuse(fmt::format("with several inputs, each is given as NAME=FILE.npy, but found '{}'",
-                         input));
+      refuse_arrays(fmt::format(
+          "with several inputs, each is given as NAME=FILE.npy, but found '{}'", input));
     }
     if (!files.emplace(name, input.substr(sign + 1)).second)
-      refuse(fmt::format("the input '{}' is given twice", name));
+      refuse_arrays(fmt::format("the input '{}' is given twice", name));
   }
   return files;
 }
@@ -40,8 +40,9 @@ void name_lone_input(NamedTensors& arrays, const std::vector<PortInfo>& ports) {
   auto lone = arrays.extract("");
   if (lone.empty()) return;
   if (ports.size() > 1) {
-    refuse(fmt::format("the model has {} inputs; give each as NAME=FILE.npy, such as {}=x.npy",
-                       ports.size(), ports[0].name));
+    refuse_arrays(
+        fmt::format("the model has {} inputs; give each as NAME=FILE.npy, such as {}=x.npy",
+                    ports.size(), ports[0].name));
   }
   arrays[ports[0].name] = lone.mapped();
 }

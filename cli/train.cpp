@@ -181,7 +181,7 @@ void note_slow_loading(const TrainingResult& result) {
       100 * result.loading_share));
 }
 
-void print(const TrainingResult& result, const Dataset& data) {
+void print_result(const TrainingResult& result, const Dataset& data) {
   const TrainingStatus& status = result.status;
   const std::string split = held_out_split(data);
   fmt::print("{} after {} in {}{}\n", describe(result.test, "test"),
@@ -262,7 +262,7 @@ void train_one(const TrainingJob& job, const Device& device, const Communicator&
   if (job.arguments.json) {
     json::print(run, data, device);
   } else if (!interrupted) {
-    print(run, data);
+    print_result(run, data);
   }
   if (interrupted) stop(run, "repeat the command with --out " + run.folder.string() + " --resume");
 }

@@ -17,6 +17,8 @@ find_package(ZLIB REQUIRED)
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_UNITY_BUILD ON)
+include(Unity)
 
 find_program(CCACHE ccache)
 if(CCACHE)
@@ -31,6 +33,7 @@ link_libraries(fmt::fmt Iconv::Iconv JPEG::JPEG nlohmann_json::nlohmann_json PNG
 
 file(GLOB samples CONFIGURE_DEPENDS ${root}/tests/formats/*_samples.cpp)
 add_executable(write_corpus write_corpus.cpp ${samples})
+convolt_group_sources(write_corpus)
 
 # The front ends only build on these, so they go without instrumentation.
 file(GLOB_RECURSE tables CONFIGURE_DEPENDS ${root}/src/ir/*.cpp ${root}/src/ops/*.cpp
@@ -39,6 +42,7 @@ foreach(pass lower prune replace_head settle_module strided_view)
   list(APPEND tables ${root}/src/passes/${pass}.cpp)
 endforeach()
 add_library(tables OBJECT ${tables})
+convolt_group_sources(tables)
 
 set(sanitizers -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
 add_compile_options(${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
@@ -54,12 +58,14 @@ set_source_files_properties(${root}/src/core/version.cpp PROPERTIES
 set_source_files_properties(${root}/src/core/installation.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_LIBRARY_TO_MODELS="models")
 add_library(parsers STATIC entry.cpp ${sources})
+convolt_group_sources(parsers)
 
 # Each targets/NAME.cpp becomes fuzz_NAME.
 file(GLOB targets CONFIGURE_DEPENDS targets/*.cpp)
 foreach(source ${targets})
   cmake_path(GET source STEM name)
   add_executable(fuzz_${name} ${source} $<TARGET_OBJECTS:tables>)
+  set_target_properties(fuzz_${name} PROPERTIES UNITY_BUILD OFF)
   target_include_directories(fuzz_${name} PRIVATE .)
   target_link_libraries(fuzz_${name} PRIVATE parsers)
 endforeach()

@@ -1,6 +1,8 @@
 #!/usr/bin/env python3
 """Runs clang-tidy on the project's C++ files, except those that have passed as they are now.
 
+Files that a unity build compiles together are checked together.
+
 A pass is remembered under a hash of all that decides it: clang-tidy's version and settings, the
 compiler's options, and the bytes of the file and of every header that it includes. The hashes lie
 in the user's cache folder and leave out where the checkout is, so a fresh clone finds them.
@@ -40,15 +42,24 @@ def output_of(*command: str | Path, cwd: Path | None = None) -> str:
     return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
+def sources_of(file: Path) -> list[Path]:
+    """The files that CMake has joined into this one, or else the file itself."""
+    if file.parent.name != "Unity":
+        return [file]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.*)"', file.read_text())]
+
+
 def read_units(builds: list[Path]) -> dict[Path, Unit]:
-    """The first build that compiles a file decides its options."""
+    """By source file. The first build that compiles a file decides its options."""
     units: dict[Path, Unit] = {}
     for build in builds:
         for entry in json.loads((build / "compile_commands.json").read_text()):
             file, command = Path(entry["file"]).resolve(), shlex.split(entry["command"])
             output = command.index("-o")
             del command[output : output + 2]
-            units.setdefault(file, Unit(file, build, Path(entry["directory"]), tuple(command)))
+            unit = Unit(file, build, Path(entry["directory"]), tuple(command))
+            for source in sources_of(file):
+                units.setdefault(source, unit)
     return units
 
 
@@ -67,8 +78,8 @@ def fingerprint(unit: Unit, root: Path) -> str:
     rule = output_of(*unit.command, "-M", cwd=unit.directory).replace("\\\n", " ")
     names = [name.replace("\\ ", " ") for name in re.findall(r"(?:\\ |\S)+", rule)[1:]]
     inputs = [unit.directory / name for name in names]
-    settings = [folder / ".clang-tidy" for folder in unit.file.parents]
-    inputs += [file for file in settings if file.exists()]
+    # A joined file names its sources by their absolute paths.
+    inputs = [file for file in inputs if file.parent.name != "Unity"] + [root / ".clang-tidy"]
     parts = [tidy_version(), *unit.command, *(f"{file} {digest(file)}" for file in inputs)]
     return hashlib.sha256("\n".join(parts).replace(str(root), "").encode()).hexdigest()
 
@@ -105,8 +116,9 @@ def main() -> int:
 
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "convolt-tidy"
     cache.mkdir(parents=True, exist_ok=True)
+    chosen = dict.fromkeys(units[file] for file in files)
     with ThreadPoolExecutor(arguments.jobs) as pool:
-        verdicts = list(pool.map(lambda file: check(units[file], root, cache), files))
+        verdicts = list(pool.map(lambda unit: check(unit, root, cache), chosen))
     kinds: tuple[Verdict, ...] = ("passed", "unchanged", "failed")
     print("clang-tidy:", ", ".join(f"{verdicts.count(kind)} {kind}" for kind in kinds))
     return 1 if "failed" in verdicts else 0

@@ -5,7 +5,7 @@ using namespace convolt::capi;
 
 namespace {
 
-convolt_device_info describe(const DeviceInfo& info, const void* owner) {
+convolt_device_info describe_device(const DeviceInfo& info, const void* owner) {
   return {keep_text(owner, info.name), keep_text(owner, info.description), info.memory_bytes,
           info.available ? 1 : 0};
 }
@@ -13,8 +13,9 @@ convolt_device_info describe(const DeviceInfo& info, const void* owner) {
 }  // namespace
 
 convolt_status convolt_device_list(convolt_device_info* infos, int capacity, int* count) {
-  return guarded(__func__,
-                 [&] { list(nullptr, Device::list(), ARRAY(infos, capacity), count, describe); });
+  return guarded(__func__, [&] {
+    list(nullptr, Device::list(), ARRAY(infos, capacity), count, describe_device);
+  });
 }
 
 convolt_status convolt_device_open(const char* name, int threads, convolt_device** device) {
@@ -22,7 +23,7 @@ convolt_status convolt_device_open(const char* name, int threads, convolt_device
 }
 
 convolt_status convolt_device_describe(convolt_device* device, convolt_device_info* info) {
-  return guarded(__func__, [&] { *GIVEN(info) = describe(OBJECT(device)->info(), device); });
+  return guarded(__func__, [&] { *GIVEN(info) = describe_device(OBJECT(device)->info(), device); });
 }
 
 convolt_status convolt_stream_create(convolt_device* device, convolt_stream** stream) {

@@ -27,7 +27,7 @@ std::vector<int> labels_of(const Tensor& targets) {
   return labels;
 }
 
-convolt_operand_info describe(const ParameterInfo& info, const void* owner) {
+convolt_operand_info describe_parameter(const ParameterInfo& info, const void* owner) {
   return {keep_text(owner, info.name), info.trainable ? CONVOLT_PARAMETER : CONVOLT_STATISTIC,
           to_c({info.shape})};
 }
@@ -176,7 +176,7 @@ convolt_status convolt_network_status(convolt_network* network, int64_t* steps,
 convolt_status convolt_network_parameters(convolt_network* network, convolt_operand_info* infos,
                                           int capacity, int* count) {
   return guarded(__func__, [&] {
-    list(network, OBJECT(network)->parameters(), ARRAY(infos, capacity), count, describe);
+    list(network, OBJECT(network)->parameters(), ARRAY(infos, capacity), count, describe_parameter);
   });
 }
 

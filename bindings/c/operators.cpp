@@ -9,7 +9,7 @@ namespace {
 
 static_assert(CONVOLT_GRADIENT == static_cast<int>(OperandInfo::Role::gradient));
 
-OperatorOptions options_of(const convolt_operator_options& c) {
+OperatorOptions operator_options(const convolt_operator_options& c) {
   return {
       .gradients = c.gradients != 0,
       .training = c.training != 0,
@@ -36,7 +36,7 @@ std::vector<Operand> operands_of(std::span<const convolt_operand> operands) {
   return result;
 }
 
-convolt_operand_info describe(const OperandInfo& info, const void* owner) {
+convolt_operand_info describe_operand(const OperandInfo& info, const void* owner) {
   return {keep_text(owner, info.name), static_cast<int>(info.role), to_c(info.spec)};
 }
 
@@ -52,15 +52,17 @@ convolt_status convolt_operator_create(convolt_stream* stream, const char* layer
                                        const convolt_operator_options* options,
                                        convolt_operator** op) {
   return guarded(__func__, [&] {
-    GIVE(op, Operator(*OBJECT(stream), GIVEN(layers), specs_of(ARRAY(inputs, input_count)),
-                      options_of(options != nullptr ? *options : convolt_operator_options{})));
+    GIVE(op,
+         Operator(*OBJECT(stream), GIVEN(layers), specs_of(ARRAY(inputs, input_count)),
+                  operator_options(options != nullptr ? *options : convolt_operator_options{})));
   });
 }
 
 convolt_status convolt_operator_operands(convolt_operator* op, convolt_operand_info* infos,
                                          int capacity, int* count) {
-  return guarded(
-      __func__, [&] { list(op, OBJECT(op)->operands(), ARRAY(infos, capacity), count, describe); });
+  return guarded(__func__, [&] {
+    list(op, OBJECT(op)->operands(), ARRAY(infos, capacity), count, describe_operand);
+  });
 }
 
 convolt_status convolt_operator_spec(convolt_operator* op, const char* operand,

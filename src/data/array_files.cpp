@@ -67,15 +67,15 @@ Tensor read_inputs(const fs::path& file, const DataOptions& options, ArraySet& s
   const Tensor array = read_array_file(file);
   const FloatValues floats = float_values(options.floats, options.provenance.get());
   if (is_floating(array.dtype()) && floats == FloatValues::pixels) set.pixels_from_floats = true;
-  return in_file(file,
-                 [&] { return to_own_size_batch(array, options.input, floats, Source::consume); });
+  return in_file(
+      file, [&] { return to_own_size_batch(array, options.input, floats, SourceUse::consume); });
 }
 
 /// A single value for each example becomes a column.
 Tensor to_targets(const Tensor& array) {
   const Shape& shape = array.shape();
   if (array.empty()) reject("the targets have the shape {}, which holds nothing", to_string(shape));
-  Tensor targets = convert_rows(array, Source::consume, [](const Tensor& rows) {
+  Tensor targets = convert_rows(array, SourceUse::consume, [](const Tensor& rows) {
                      return rows.to(DType::f32);
                    }).reshape(shape.size() > 1 ? shape : Shape{shape[0], 1});
   check_finite(targets);

@@ -45,11 +45,11 @@ Tensor in_shape(const Tensor& array, const Shape& input) {
   return array.reshape(with_batch(array.shape()[0], input));
 }
 
-Tensor converted(const Tensor& array, DType dtype, Layout layout, Source use) {
+Tensor converted(const Tensor& array, DType dtype, Layout layout, SourceUse use) {
   return convert_rows(array, use, [&](const Tensor& rows) { return rows.to(dtype, layout); });
 }
 
-Tensor pixels_from_floats(const Tensor& array, Source use) {
+Tensor pixels_from_floats(const Tensor& array, SourceUse use) {
   const float rounding = array.dtype() == DType::f16 ? 0.07F : 0.001F;
   bool has_8_bits = true;
   for_each_piece(array, [&](const Tensor& rows, std::int64_t first) {
@@ -81,7 +81,7 @@ bool has_channels_first(const Shape& shape, const Shape& input) {
   return without_batch(shape) == input || (may_be_channels(shape[1]) && !may_be_channels(shape[3]));
 }
 
-Tensor image_batch(const Tensor& array, const Shape& input, Source use) {
+Tensor image_batch(const Tensor& array, const Shape& input, SourceUse use) {
   const Shape& shape = array.shape();
   const DType dtype = array.dtype();
   if (shape.size() == 3) {
@@ -117,14 +117,15 @@ void check_finite(const Tensor& batch) {
          *bad % example_size);
 }
 
-Tensor to_own_size_batch(const Tensor& array, const Shape& input, FloatValues floats, Source use) {
+Tensor to_own_size_batch(const Tensor& array, const Shape& input, FloatValues floats,
+                         SourceUse use) {
   const std::size_t rank = array.shape().size();
   if (rank < 2 || array.empty()) {
     reject("the array has the shape {}; expected one or more examples, Nx{}",
            to_string(array.shape()), input.empty() ? "..." : to_string(input));
   }
   if (is_floating(array.dtype()) && floats == FloatValues::pixels) {
-    return to_own_size_batch(pixels_from_floats(array, use), input, floats, Source::consume);
+    return to_own_size_batch(pixels_from_floats(array, use), input, floats, SourceUse::consume);
   }
   if (is_floating(array.dtype())) {
     Tensor batch = converted(in_shape(array, input), DType::f32, Layout::channels_first, use);
@@ -166,14 +167,14 @@ Tensor fit_batch(const Tensor& batch, const Shape& input, ImageFit fit) {
 
 Tensor to_batch(const Tensor& array, const Model& model, FloatValues floats) {
   floats = float_values(floats, &provenance_of(model));
-  Tensor batch = fit_batch(to_own_size_batch(array, model.input(), floats, Source::keep),
+  Tensor batch = fit_batch(to_own_size_batch(array, model.input(), floats, SourceUse::keep),
                            model.input(), model.crop());
   check_batch(model, batch, floats);
   return batch;
 }
 
 Tensor to_batch(const Tensor& array, const Shape& input, ImageFit fit) {
-  return fit_batch(to_own_size_batch(array, input, FloatValues::raw, Source::keep), input, fit);
+  return fit_batch(to_own_size_batch(array, input, FloatValues::raw, SourceUse::keep), input, fit);
 }
 
 Tensor to_batch(const Tensor& array) { return to_batch(array, Shape(), 0); }

@@ -10,7 +10,8 @@ void check_finite(const Tensor& batch);
 
 /// `array` as a batch whose images, if it has any, still have their own size and channels.
 /// Floats that are `pixels` get 8 bits if that loses nothing, and else 16.
-Tensor to_own_size_batch(const Tensor& array, const Shape& input, FloatValues floats, Source use);
+Tensor to_own_size_batch(const Tensor& array, const Shape& input, FloatValues floats,
+                         SourceUse use);
 
 /// `floats`, or where that leaves it open, what the weights were trained on.
 FloatValues float_values(FloatValues floats, const Provenance* provenance);

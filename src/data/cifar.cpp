@@ -78,7 +78,7 @@ Examples read_split(const Folder::Paths& files, const Flavour& flavour, const Sh
   for (std::size_t i = 0; i < files.size(); ++i) {
     in_file(files[i], [&] { append_records(contents[i], flavour, examples); });
   }
-  examples.inputs = to_own_size_batch(examples.inputs, input, FloatValues::raw, Source::consume);
+  examples.inputs = to_own_size_batch(examples.inputs, input, FloatValues::raw, SourceUse::consume);
   return examples;
 }
 

@@ -47,7 +47,7 @@ void expect_images(const Tensor& images, std::int64_t count) {
 }
 
 /// Of `count` evenly spaced examples.
-Normalization measure(const Examples& examples, std::int64_t count) {
+Normalization measure_moments(const Examples& examples, std::int64_t count) {
   const ExampleReader reader(examples);
   const Tensor& images = examples.inputs;
   const Extents e =
@@ -83,7 +83,7 @@ Normalization measure(const Examples& examples, std::int64_t count) {
 Normalization measure_normalization(const Tensor& images) {
   const std::int64_t count = images.shape().empty() ? 0 : images.shape()[0];
   expect_images(images, count);
-  return measure({images, std::vector<int>(count)}, count);
+  return measure_moments({images, std::vector<int>(count)}, count);
 }
 
 Normalization measure_normalization(const Examples& examples) {
@@ -92,7 +92,7 @@ Normalization measure_normalization(const Examples& examples) {
   expect_images(examples.inputs, examples.size());
   const std::int64_t sample =
       std::max(sample_bytes / ExampleReader(examples).row_bytes(), least_images);
-  return measure(examples, std::min(examples.size(), sample));
+  return measure_moments(examples, std::min(examples.size(), sample));
 }
 
 }  // namespace convolt

@@ -13,18 +13,18 @@ Tensor with_rows(std::int64_t count, const Tensor& like) {
   return Tensor(with_batch(count, without_batch(like.shape())), like.dtype(), like.layout());
 }
 
-Tensor gather(Tensor all, const Indices& indices, Source use) {
+Tensor gather(Tensor all, const Indices& indices, SourceUse use) {
   if (all.empty()) return all;
   const std::size_t row_bytes = all.bytes() / all.shape()[0];
   const auto* source = static_cast<const std::byte*>(all.data());
-  Tensor rows = use == Source::consume ? all.rows(0, std::ssize(indices))
-                                       : with_rows(std::ssize(indices), all);
+  Tensor rows = use == SourceUse::consume ? all.rows(0, std::ssize(indices))
+                                          : with_rows(std::ssize(indices), all);
   auto* target = static_cast<std::byte*>(rows.data());
   for (const std::int64_t index : indices) {
     std::memmove(target, source + index * row_bytes, row_bytes);
     target += row_bytes;
   }
-  if (use == Source::consume) discard_pages(target, all.bytes() - rows.bytes());
+  if (use == SourceUse::consume) discard_pages(target, all.bytes() - rows.bytes());
   return rows;
 }
 
@@ -36,7 +36,7 @@ std::vector<T> gather(const std::vector<T>& all, const Indices& indices) {
   return chosen;
 }
 
-Examples select(const Examples& examples, const Indices& indices, Source use) {
+Examples select(const Examples& examples, const Indices& indices, SourceUse use) {
   if (indices.empty()) return {};
   Examples selection{.inputs = gather(examples.inputs, indices, use),
                      .labels = gather(examples.labels, indices),
@@ -55,12 +55,12 @@ Examples select(const Examples& examples, const Indices& indices, Source use) {
 }  // namespace
 
 Examples copy_rows(const Examples& examples, const Indices& indices) {
-  return select(examples, indices, Source::keep);
+  return select(examples, indices, SourceUse::keep);
 }
 
 Examples keep_rows(Examples examples, const Indices& indices) {
   if (std::ssize(indices) == examples.size()) return examples;
-  return select(examples, indices, Source::consume);
+  return select(examples, indices, SourceUse::consume);
 }
 
 void for_each_piece(const Tensor& source,
@@ -74,7 +74,7 @@ void for_each_piece(const Tensor& source,
   }
 }
 
-Tensor convert_rows(const Tensor& source, Source use,
+Tensor convert_rows(const Tensor& source, SourceUse use,
                     const std::function<Tensor(const Tensor&)>& convert) {
   const Tensor sample = convert(source.rows(0, 1));
   if (sample.data() == source.data()) return convert(source);
@@ -82,7 +82,7 @@ Tensor convert_rows(const Tensor& source, Source use,
   for_each_piece(source, [&](const Tensor& piece, std::int64_t first) {
     const Tensor converted = convert(piece);
     std::memcpy(result.rows(first, 1).data(), converted.data(), converted.bytes());
-    if (use == Source::consume) discard_pages(piece.data(), piece.bytes());
+    if (use == SourceUse::consume) discard_pages(piece.data(), piece.bytes());
   });
   return result;
 }

@@ -16,11 +16,11 @@ Examples copy_rows(const Examples& examples, const Indices& indices);
 Examples keep_rows(Examples examples, const Indices& indices);
 
 /// Whether a conversion may destroy the tensor that it reads.
-enum class Source { keep, consume };
+enum class SourceUse { keep, consume };
 
 /// What `convert` makes of all rows of `source`, which it is given a few at a time. The result
 /// shares the elements if `convert` does.
-Tensor convert_rows(const Tensor& source, Source use,
+Tensor convert_rows(const Tensor& source, SourceUse use,
                     const std::function<Tensor(const Tensor&)>& convert);
 
 /// Calls `visit` with a few rows at a time, and the place of the first.

@@ -34,7 +34,7 @@ constexpr std::array<std::pair<std::string_view, StoredType>, 13> types{{
     {"U64", {StoredType::unsigned_integer, 8}},
 }};
 
-StoredType type_named(const std::string& name) {
+StoredType type_with_tag(const std::string& name) {
   for (const auto& [known, type] : types) {
     if (known == name) return type;
   }
@@ -77,7 +77,7 @@ Entry parse_entry(const std::string& name, const Json& object) {
     if (offsets.size() != 2 || offsets[0] > offsets[1]) {
       reject("expected 'data_offsets' to be a beginning and an end");
     }
-    const StoredType type = type_named(object.at("dtype").get<std::string>());
+    const StoredType type = type_with_tag(object.at("dtype").get<std::string>());
     const StoredArray array{type, sizes_at(object, "shape")};
     if (stored_bytes(array) != static_cast<std::size_t>(offsets[1] - offsets[0])) {
       reject("the shape {} takes {} bytes, but its offsets span {}", to_string(array.shape),
@@ -91,7 +91,7 @@ Entry parse_entry(const std::string& name, const Json& object) {
 
 /// Takes each entry as the parser finishes it: a whole document would hide a duplicate key, and
 /// could nest without bound.
-Header parse_header(std::string_view text) {
+Header parse_index(std::string_view text) {
   using Event = Json::parse_event_t;
   Header header;
   std::set<std::string> names;
@@ -145,21 +145,21 @@ void check_signature(std::string_view bytes) {
   reject("this is not a safetensors file");
 }
 
-Header read_header(ByteReader& reader) {
+Header read_index(ByteReader& reader) {
   check_signature(reader.rest());
   const auto length = reader.read<std::uint64_t>();
   if (length > limits::safetensors_header_bytes) {
     reject("the safetensors header claims {} bytes, and the limit is {}", length,
            limits::safetensors_header_bytes);
   }
-  return parse_header(reader.take(length));
+  return parse_index(reader.take(length));
 }
 
 }  // namespace
 
 TensorArchive parse_safetensors(std::string_view bytes) {
   ByteReader reader(bytes);
-  Header header = read_header(reader);
+  Header header = read_index(reader);
   std::sort(header.entries.begin(), header.entries.end(),
             [](const Entry& a, const Entry& b) { return a.range < b.range; });
   check_coverage(header.entries, reader.rest().size());
@@ -177,7 +177,7 @@ TensorArchive read_safetensors(const std::filesystem::path& file) {
 TensorArchive::Metadata read_safetensors_metadata(const std::filesystem::path& file) {
   const FileBytes bytes(file, 1);
   ByteReader reader(bytes.view());
-  return in_file(file, [&] { return read_header(reader).metadata; });
+  return in_file(file, [&] { return read_index(reader).metadata; });
 }
 
 void write_safetensors(const std::filesystem::path& file, const TensorArchive& archive) {

@@ -23,7 +23,7 @@ void write_pets(const DataDir& dir, const fs::path& folder, int mark, int count 
   }
 }
 
-void expect_pets(const Dataset& data) {
+void expect_pet_splits(const Dataset& data) {
   EXPECT_EQ(data.classes, (Names{"cat", "dog"}));
   EXPECT_EQ(marks_of(data.train), (Ints{1, 2, 11, 12}));
   EXPECT_EQ(data.train.labels, (Ints{0, 0, 1, 1}));
@@ -42,7 +42,7 @@ TEST(Layouts, SplitsMayHaveLongerNamesAndFurtherLevels) {
     write_pets(dir, train, 1);
     write_pets(dir, test, 5, 1);
     dir.write("annotations/notes.json", "{}");
-    expect_pets(dir.load());
+    expect_pet_splits(dir.load());
     EXPECT_EQ(marks_of(dir.load({.classes = {"cat", "dog"}, .test_only = true}).test),
               (Ints{5, 15}));
   }

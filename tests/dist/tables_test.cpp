@@ -17,7 +17,9 @@ namespace {
 
 using Floats = std::vector<float>;
 
-Floats floats(const Tensor& tensor) { return {tensor.values().begin(), tensor.values().end()}; }
+Floats flat_values(const Tensor& tensor) {
+  return {tensor.values().begin(), tensor.values().end()};
+}
 
 Model word_model(const std::vector<std::string>& changes = {}) {
   return Model::parse(R"(
@@ -65,9 +67,10 @@ TEST_P(Tables, GradientsMatchFiniteDifferences) {
     };
     for (const char* name : {"words.weight", "hidden.weight", "head.weight", "head.bias"}) {
       loss();
-      const Floats gradient = floats(network.gradient(name));
+      const Floats gradient = flat_values(network.gradient(name));
       const Tensor start = network.parameter(name);
-      const Floats direction = floats(uniform(start.shape(), -1, 1, Random(3, RandomUse::filler)));
+      const Floats direction =
+          flat_values(uniform(start.shape(), -1, 1, Random(3, RandomUse::filler)));
       const auto loss_at = [&](float distance) {
         Tensor moved = start.clone();
         for (int64_t i = 0; i < moved.size(); ++i) moved.values()[i] += distance * direction[i];
@@ -95,13 +98,13 @@ TEST_P(Tables, NoiseFollowsItsCountsAndEntersTheLoss) {
     Model model({3}, 5);
     model.add("nce", {{"features", 5}, {"samples", draws}, {"shared", shared}, {"z", 3}});
     Network network = make(model.set({"train.precision=f32"}));
-    EXPECT_NEAR(floats(network.parameter("0.bias"))[0], std::log(3.0 / 5), 1e-6);
+    EXPECT_NEAR(flat_values(network.parameter("0.bias"))[0], std::log(3.0 / 5), 1e-6);
     network.set_parameter("0.bias", Tensor::from(biases, {5}));
     network.set_parameter("0.noise", Tensor::from(counts, {5}));
     network.forward(Tensor({4, 3}));
     EXPECT_NEAR(network.backward({0, 0, 0, 0}), -std::log(chance) - draws * std::log(1 - chance),
                 0.5);
-    const Floats gradient = floats(network.gradient("0.bias"));
+    const Floats gradient = flat_values(network.gradient("0.bias"));
     for (int c = 0; c < 5; ++c) {
       const double found = (gradient[c] + (c == 0 ? 1 - chance : 0)) / chance / draws;
       const double share = counts[c] / 1000;
@@ -123,8 +126,8 @@ TEST_P(Tables, OnlyRowsWithAGradientTakeTheOptimizersStep) {
       double squares = 0;
       for (const ParameterInfo& info : network.parameters()) {
         if (!info.trainable) continue;
-        before[info.name] = {floats(network.parameter(info.name)),
-                             floats(network.gradient(info.name))};
+        before[info.name] = {flat_values(network.parameter(info.name)),
+                             flat_values(network.gradient(info.name))};
         for (const float slope : before[info.name].second) squares += slope * slope;
       }
       ASSERT_GT(std::sqrt(squares), 0.3);
@@ -132,7 +135,7 @@ TEST_P(Tables, OnlyRowsWithAGradientTakeTheOptimizersStep) {
 
       for (const char* name : {"words.weight", "head.weight", "head.bias"}) {
         const auto& [weights, gradient] = before[name];
-        const Floats found = floats(network.parameter(name));
+        const Floats found = flat_values(network.parameter(name));
         buffers[name].resize(found.size());
         EXPECT_GT(std::ranges::count(gradient, 0), 0);
         for (std::size_t i = 0; i < found.size(); ++i) {
@@ -175,7 +178,7 @@ TEST_P(Tables, ARunLearnsAndResumesUnderAnotherSplit) {
   const Dataset data{.train = word_pairs(500, 30), .test = word_pairs(100, 30, 1)};
   Network whole = make(model);
   EXPECT_GT(train(whole, data).test.accuracy, 0.95);
-  const Floats noise = floats(whole.parameter("head.noise"));
+  const Floats noise = flat_values(whole.parameter("head.noise"));
   EXPECT_EQ(noise[7], 1 + std::ranges::count(data.train.labels, 7));
 
   const TempDir dir;

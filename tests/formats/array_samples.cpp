@@ -6,9 +6,6 @@
 namespace convolt::test {
 namespace {
 
-constexpr auto big = std::endian::big;
-constexpr auto little = std::endian::little;
-
 /// 1.5 and -2.
 std::string two_floats(int size, std::endian order) {
   if (size == 2) return pack({0x3E00, 0xC000}, 2, order);

@@ -28,7 +28,8 @@ void expect_parsed(const std::vector<ArraySample>& samples, Tensor (*parse)(std:
 }
 
 template <class Parser>
-testing::AssertionResult refused(Parser parse, const std::string& bytes, std::string_view cause) {
+testing::AssertionResult array_refused(Parser parse, const std::string& bytes,
+                                       std::string_view cause) {
   return fails_with(ErrorCode::invalid_data, {cause}, [&] { parse(bytes); });
 }
 
@@ -66,22 +67,22 @@ TEST(Npy, ReadsBackEveryTypeChannelsFirst) {
 }
 
 TEST(Npy, NamesWhatIsWrong) {
-  EXPECT_TRUE(refused(parse_npy, "PK\3\4", ".npz"));
-  EXPECT_TRUE(refused(parse_npy, npy_file("{}", "", 4), "version is 4"));
-  EXPECT_TRUE(refused(parse_npy, npy_file("{'descr': '<f4'}", ""), "lacks"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("'|O'", "(1,)"), "Python objects"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("'<U3'", "(1,)"), "text"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("'<c8'", "(1,)"), "'c8'"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("[('a','<f4')]", "(1,)"), "named fields"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("'<u8'", "(2,)", pack({0, -1}, 8)), "index 1"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("'|u1'", "(1,)", "ab"), "takes 1 bytes"));
+  EXPECT_TRUE(array_refused(parse_npy, "PK\3\4", ".npz"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_file("{}", "", 4), "version is 4"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_file("{'descr': '<f4'}", ""), "lacks"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'|O'", "(1,)"), "Python objects"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'<U3'", "(1,)"), "text"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'<c8'", "(1,)"), "'c8'"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("[('a','<f4')]", "(1,)"), "named fields"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'<u8'", "(2,)", pack({0, -1}, 8)), "index 1"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'|u1'", "(1,)", "ab"), "takes 1 bytes"));
 }
 
 TEST(Npy, RefusesImpossibleSizes) {
-  EXPECT_TRUE(refused(parse_npy, npy_of("'<f4'", "(1000000, 1000000)"), "cut short"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("'<f4'", "(4294967296, 4294967296)"), "4294967296"));
-  EXPECT_TRUE(refused(parse_npy, npy_of("'<f4'", "(-1,)"), "-1"));
-  EXPECT_TRUE(refused(parse_npy, "\x93NUMPY" + pack({2, 0}) + pack({1 << 30}, 4), "limit"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'<f4'", "(1000000, 1000000)"), "cut short"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'<f4'", "(4294967296, 4294967296)"), "4294967296"));
+  EXPECT_TRUE(array_refused(parse_npy, npy_of("'<f4'", "(-1,)"), "-1"));
+  EXPECT_TRUE(array_refused(parse_npy, "\x93NUMPY" + pack({2, 0}) + pack({1 << 30}, 4), "limit"));
 }
 
 TEST(Idx, ReadsEveryForm) { expect_parsed(idx_samples(), parse_idx); }
@@ -91,11 +92,11 @@ TEST(Idx, NamesWhatIsWrong) {
   const std::string valid = idx_samples()[0].bytes;
   std::string flipped = gzip_file(valid);
   flipped[flipped.size() - 9] ^= 1;
-  EXPECT_TRUE(refused(parse_idx, "<html>", "not an IDX file"));
-  EXPECT_TRUE(refused(parse_idx, huge, "cut short"));
-  EXPECT_TRUE(refused(parse_idx, gzip_file(huge), "can't hold"));
-  EXPECT_TRUE(refused(parse_idx, gzip_file(valid + "x"), "holds more"));
-  EXPECT_TRUE(refused(parse_idx, flipped, "gzip file is damaged"));
+  EXPECT_TRUE(array_refused(parse_idx, "<html>", "not an IDX file"));
+  EXPECT_TRUE(array_refused(parse_idx, huge, "cut short"));
+  EXPECT_TRUE(array_refused(parse_idx, gzip_file(huge), "can't hold"));
+  EXPECT_TRUE(array_refused(parse_idx, gzip_file(valid + "x"), "holds more"));
+  EXPECT_TRUE(array_refused(parse_idx, flipped, "gzip file is damaged"));
 }
 
 TEST(Safetensors, ReadsEveryForm) {
@@ -125,7 +126,7 @@ TEST(Safetensors, NamesWhatIsWrong) {
                        begin, end);
   };
   const auto fails = [](const std::string& entries, std::string_view data, std::string_view cause) {
-    return refused(parse_safetensors, safetensors_file("{" + entries + "}", data), cause);
+    return array_refused(parse_safetensors, safetensors_file("{" + entries + "}", data), cause);
   };
   EXPECT_TRUE(fails(entry('a', 0, 3), "abc", "tensor 'a': the shape 2 takes 2 bytes"));
   EXPECT_TRUE(fails(entry('a', 0, 2, "F8_E4M3"), "ab", "'F8_E4M3' isn't supported"));
@@ -134,8 +135,8 @@ TEST(Safetensors, NamesWhatIsWrong) {
   EXPECT_TRUE(fails(entry('a', 0, 2), "a", "cut short"));
   EXPECT_TRUE(fails(entry('a', 0, 2), "abc", "the file has 3"));
   EXPECT_TRUE(fails(R"("a":{"shape":)" + std::string(100'000, '['), "", "nests deeper"));
-  EXPECT_TRUE(refused(parse_safetensors, pack({1LL << 40}, 8) + "{}", "limit"));
-  EXPECT_TRUE(refused(parse_safetensors, "PK\3\4 and so on", "torch.save"));
+  EXPECT_TRUE(array_refused(parse_safetensors, pack({1LL << 40}, 8) + "{}", "limit"));
+  EXPECT_TRUE(array_refused(parse_safetensors, "PK\3\4 and so on", "torch.save"));
 }
 
 }  // namespace

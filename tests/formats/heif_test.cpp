@@ -24,7 +24,7 @@ struct IgnoreLeaks {};
 #endif
 
 /// Each of 3×2 colours fills a tile of this side.
-constexpr int tile = 32;
+constexpr int heif_tile = 32;
 
 struct HeifFields {
   int bits = 8;
@@ -57,11 +57,11 @@ class Heif : public testing::TestWithParam<heif_compression_format> {
     const int channels = fields.monochrome ? 1 : 3 + fields.alpha;
     const int bytes = fields.bits > 8 ? 2 : 1;
     heif_image* image = nullptr;
-    check(heif_image_create(3 * tile, 2 * tile,
+    check(heif_image_create(3 * heif_tile, 2 * heif_tile,
                             fields.monochrome ? heif_colorspace_monochrome : heif_colorspace_YCbCr,
                             fields.monochrome ? heif_chroma_monochrome : heif_chroma_420, &image));
     for (int c = 0; c < channels; ++c) {
-      const int side = c == 1 || c == 2 ? tile / 2 : tile;
+      const int side = c == 1 || c == 2 ? heif_tile / 2 : heif_tile;
       check(heif_image_add_plane(image, planes[c], 3 * side, 2 * side, fields.bits));
       int stride = 0;
       std::uint8_t* plane = heif_image_get_plane(image, planes[c], &stride);
@@ -138,13 +138,13 @@ class Heif : public testing::TestWithParam<heif_compression_format> {
   static void expect_tiles(const ImageSample& tiles, int tolerance = 0) {
     SCOPED_TRACE(tiles.name);
     ImageSize size = tiles.size;
-    size.width *= tile;
-    size.height *= tile;
+    size.width *= heif_tile;
+    size.height *= heif_tile;
     const Image image = decode_image(tiles.bytes);
     ASSERT_EQ(image.size(), size);
     for (int i = 0; i < 6; ++i) {
-      const Region centre{i % tiles.size.width * tile + tile / 2,
-                          i / tiles.size.width * tile + tile / 2, 1, 1};
+      const Region centre{i % tiles.size.width * heif_tile + heif_tile / 2,
+                          i / tiles.size.width * heif_tile + heif_tile / 2, 1, 1};
       const Pixels pixel = pixels_of(cut(image.view(), centre).view());
       for (int c = 0; c < size.channels; ++c) {
         EXPECT_NEAR(pixel[c], tiles.pixels[i * size.channels + c], tolerance) << "tile " << i;

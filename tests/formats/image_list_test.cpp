@@ -18,7 +18,7 @@ Names rows_of(std::string_view bytes) {
   return rows;
 }
 
-testing::AssertionResult refused(std::string_view bytes, std::string_view cause) {
+testing::AssertionResult list_refused(std::string_view bytes, std::string_view cause) {
   return fails_with(ErrorCode::invalid_data, {cause}, [&] { parse(bytes); });
 }
 
@@ -51,22 +51,23 @@ TEST(ImageList, NotesWhatItSkips) {
 }
 
 TEST(ImageList, NamesTheLineWhereItWouldHaveToGuess) {
-  EXPECT_TRUE(refused("a.png,cat\r\n\r\nb.png,\r\n", "line 3 has no label"));
-  EXPECT_TRUE(refused("a.png,cat\n,dog\n", "line 2 has no path"));
-  EXPECT_TRUE(refused("a.png,cat\nb.png,dog,small\n", "line 2 has more than a path and a label"));
-  EXPECT_TRUE(refused("path,label\na.png,cat\nb.png,dog,small\n", "line 3 has 3 cells"));
-  EXPECT_TRUE(refused("a.png,cat\nb.png,\"dog\nc.png,cat\n", "line 2 opens a quote"));
-  EXPECT_TRUE(refused("a.png,\"cat\nb.png,\"dog\n", "line 1 has a label that runs over"));
-  EXPECT_TRUE(refused("a.pgn,cat\nb.png,cat\n", "'a.pgn' is not an image"));
-  EXPECT_TRUE(refused("a.png cat\nb.png\n", "no label"));
-  EXPECT_TRUE(refused("path,label\n", "no row names an image"));
-  EXPECT_TRUE(refused("PK\3\4", "workbook"));
-  EXPECT_TRUE(refused("a.png" + std::string(20'000, ','), "limit"));
+  EXPECT_TRUE(list_refused("a.png,cat\r\n\r\nb.png,\r\n", "line 3 has no label"));
+  EXPECT_TRUE(list_refused("a.png,cat\n,dog\n", "line 2 has no path"));
+  EXPECT_TRUE(
+      list_refused("a.png,cat\nb.png,dog,small\n", "line 2 has more than a path and a label"));
+  EXPECT_TRUE(list_refused("path,label\na.png,cat\nb.png,dog,small\n", "line 3 has 3 cells"));
+  EXPECT_TRUE(list_refused("a.png,cat\nb.png,\"dog\nc.png,cat\n", "line 2 opens a quote"));
+  EXPECT_TRUE(list_refused("a.png,\"cat\nb.png,\"dog\n", "line 1 has a label that runs over"));
+  EXPECT_TRUE(list_refused("a.pgn,cat\nb.png,cat\n", "'a.pgn' is not an image"));
+  EXPECT_TRUE(list_refused("a.png cat\nb.png\n", "no label"));
+  EXPECT_TRUE(list_refused("path,label\n", "no row names an image"));
+  EXPECT_TRUE(list_refused("PK\3\4", "workbook"));
+  EXPECT_TRUE(list_refused("a.png" + std::string(20'000, ','), "limit"));
 }
 
 TEST(ImageList, AGapInTheLabelsIsNoClass) {
-  EXPECT_TRUE(refused("a.png,cat\nb.png,#N/A\n", "line 2 has the spreadsheet error '#N/A'"));
-  EXPECT_TRUE(refused("a.png,0\nb.png,NaN\nc.png,1\n", "line 2 has 'NaN'"));
+  EXPECT_TRUE(list_refused("a.png,cat\nb.png,#N/A\n", "line 2 has the spreadsheet error '#N/A'"));
+  EXPECT_TRUE(list_refused("a.png,0\nb.png,NaN\nc.png,1\n", "line 2 has 'NaN'"));
   EXPECT_EQ(rows_of("a.png,nan\nb.png,roti\n"), (Names{"a.png=nan", "b.png=roti"}));
 }
 

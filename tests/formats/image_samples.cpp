@@ -6,8 +6,6 @@
 namespace convolt::test {
 namespace {
 
-constexpr auto big = std::endian::big;
-
 /// Red, green and blue over green, green and red.
 constexpr ImageSize flag_size{3, 2, 3};
 Pixels flag() { return {255, 0, 0, 0, 255, 0, 0, 0, 255, 0, 255, 0, 0, 255, 0, 255, 0, 0}; }

@@ -13,6 +13,9 @@
 // start from them.
 namespace convolt::test {
 
+inline constexpr auto big = std::endian::big;
+inline constexpr auto little = std::endian::little;
+
 /// The lowest `size` bytes of each value.
 inline std::string pack(const std::vector<std::int64_t>& values, int size = 1,
                         std::endian order = std::endian::little) {

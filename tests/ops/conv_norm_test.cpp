@@ -36,7 +36,7 @@ std::string projected(int channels, const std::string& between = "") {
 }
 
 /// Bottlenecks and inverted residuals, with and without strides, biases and projections.
-std::string random_layers(int seed) {
+std::string random_bottlenecks(int seed) {
   const Random random(seed, RandomUse::filler);
   int draws = 0;
   const auto pick = [&](std::initializer_list<int> choices) {
@@ -138,7 +138,7 @@ TEST(FoldedNorm, IsTheSameFunctionOnRandomGraphs) {
   const std::vector<std::string> frozen{"", "x", ".weight", ".bias", ""};
   int64_t merged = 0;
   for (int seed = 0; seed < 24; ++seed) {
-    const std::string layers = random_layers(seed);
+    const std::string layers = random_bottlenecks(seed);
     SCOPED_TRACE(layers);
     GraphOptions options{.dtype = DType::f64, .frozen = frozen[seed % frozen.size()]};
     const Graph plain = training_graph(layers, {3, 8, 5, 6}, options);
@@ -228,7 +228,7 @@ TEST_P(FoldedNormIn16Bits, IsAsExactOnRandomGraphs) {
     constexpr int seeds = 16;
     for (int seed = 0; seed < seeds; ++seed) {
       auto found =
-          errors(random_layers(seed), input, dtype, regimes[seed % std::size(regimes)], seed);
+          errors(random_bottlenecks(seed), input, dtype, regimes[seed % std::size(regimes)], seed);
       for (const char* name : {"y", "dx", "0.weight:gradient", "c3.running_var:pending"}) {
         mean_log_ratio[name] += std::log(found.at(name).second / found.at(name).first) / seeds;
       }

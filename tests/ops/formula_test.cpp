@@ -41,7 +41,7 @@ TEST_P(Formulas, MatchTheReference) {
 
 INSTANTIATE_TEST_SUITE_P(On, Formulas, testing::Values("cpu", "cuda"), by_device);
 
-double dot(const Tensor& a, const Tensor& b) {
+double inner_product_of(const Tensor& a, const Tensor& b) {
   const auto left = a.values<double>();
   return std::inner_product(left.begin(), left.end(), b.values<double>().begin(), 0.0);
 }
@@ -83,14 +83,15 @@ TEST(Formula, HasTheGradientThatFiniteDifferencesGive) {
         for (int64_t i = 0; i < direction.size(); ++i)
           memory[input].values<double>()[i] += step * direction.values<double>()[i];
         run(node);
-        return dot(memory[node.output()], memory[dy]);
+        return inner_product_of(memory[node.output()], memory[dy]);
       };
       constexpr double step = 1e-8;
       const double ahead = loss_after(step);
       const double slope = (ahead - loss_after(-2 * step)) / (2 * step);
       loss_after(step);
       const ValueId gradient = backprop.input_gradients()[input];
-      EXPECT_NEAR(gradient == no_value ? 0 : dot(memory[gradient], direction), slope, 2e-4)
+      EXPECT_NEAR(gradient == no_value ? 0 : inner_product_of(memory[gradient], direction), slope,
+                  2e-4)
           << input;
     }
   }

@@ -35,7 +35,7 @@ std::string names(const Graph& graph, Segment segment = Segment::forward) {
 }
 
 const std::string conv = "conv: {channels: 8, kernel: 1}, ";
-const std::string block =
+const std::string residual_block =
     "conv: {channels: 8, kernel: 1, bias: false}, batch_norm: {name: b}, add: {from: [input, b]}, "
     "relu";
 
@@ -61,14 +61,14 @@ TEST(Fusion, KeepsAValueThatIsReadTwice) {
 }
 
 TEST(Fusion, FoldsAResidualBlockIntoOneConvolutionInInference) {
-  const Graph graph = graph_of(block, false);
+  const Graph graph = graph_of(residual_block, false);
   EXPECT_EQ(names(graph), "conv+bias+add+relu");
   EXPECT_EQ(names(graph, Segment::setup), "fold_batch_norm");
 }
 
 TEST(Fusion, TakesSumsFromAConvolutionOnlyIn16Bits) {
-  EXPECT_EQ(names(graph_of(block, true)), "conv batch_norm+add+relu");
-  EXPECT_EQ(names(graph_of(block, true, DType::f16)), "conv+sums batch_norm+add+relu");
+  EXPECT_EQ(names(graph_of(residual_block, true)), "conv batch_norm+add+relu");
+  EXPECT_EQ(names(graph_of(residual_block, true, DType::f16)), "conv+sums batch_norm+add+relu");
   EXPECT_EQ(names(graph_of(conv + "batch_norm", true, DType::f16)), "conv+bias batch_norm");
 }
 

@@ -16,7 +16,7 @@
 namespace convolt::test {
 namespace {
 
-Graph graph_of(const std::string& layers, const Shape& input, bool training = false) {
+Graph laid_out(const std::string& layers, const Shape& input, bool training = false) {
   Model model = Model::parse(fmt::format("layers: [{}]", layers));
   const StepSpec spec = StepSpec::of(model.set_input(without_batch(input)));
   const Types examples{{DType::f32, input, Layout::channels_first}};
@@ -35,7 +35,7 @@ std::string work_of(const Graph& graph) {
 }
 
 std::string work(const std::string& layers, bool takes_strides, const Shape& input = {2, 8, 3, 5}) {
-  Graph graph = graph_of(layers, input);
+  Graph graph = laid_out(layers, input);
   assign_layouts(graph, [&](const Problem&) { return takes_strides; });
   return work_of(graph);
 }
@@ -68,7 +68,7 @@ TEST(Layout, LetsTheCpuUpsampleIntoAConcatenation) {
   const Device device("cpu");
   if (runs_reference_loops(device)) GTEST_SKIP();
   Executor executor(Internals::backend(device));
-  const Graph graph = graph_of(
+  const Graph graph = laid_out(
       "max_pool: {kernel: 2}, upsample: {name: up}, concat: {from: [up, input]}", {2, 8, 4, 4});
   EXPECT_EQ(work_of(compile(graph, executor).graph), "max_pool upsample copy");
 }
@@ -217,7 +217,7 @@ int expect_plain_results(const std::shared_ptr<Backend>& backend, int seeds) {
   for (int seed = 0; seed < seeds; ++seed) {
     const RandomLayers layers(seed);
     SCOPED_TRACE(to_string(layers.input()) + " " + layers.text());
-    const Graph graph = graph_of(layers.text(), layers.input(), true);
+    const Graph graph = laid_out(layers.text(), layers.input(), true);
     Arena arena;
     Program program(compile(graph, executor), executor, {}, arena);
     const Tensor x = uniform(layers.input(), -1, 1, Random(seed, RandomUse::filler, 1));

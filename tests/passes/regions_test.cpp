@@ -23,17 +23,17 @@ std::vector<std::string> regions(const std::string& layers, Segment segment) {
 
 using Names = std::vector<std::string>;
 
-const std::string conv = "conv: {name: c, channels: 8, kernel: 1, bias: false}, ";
+const std::string named_conv = "conv: {name: c, channels: 8, kernel: 1, bias: false}, ";
 
 TEST(Regions, JoinAChainOfElementWiseLayers) {
-  const std::string chain = conv + "hardswish, scale: {factor: 2}, mish";
+  const std::string chain = named_conv + "hardswish, scale: {factor: 2}, mish";
   EXPECT_EQ(regions(chain, Segment::forward), Names{"hardswish+scale+mish"});
   EXPECT_EQ(regions(chain, Segment::backward), Names{"mish_grad+scale+hardswish_grad"});
 }
 
 TEST(Regions, JoinALayerNormWithItsResidual) {
   const std::string block =
-      conv +
+      named_conv +
       "layer_scale: {name: s}, add: {name: sum, from: [s, input]}, layer_norm, conv: {name: d, "
       "channels: 8, kernel: 1, bias: false}, add: {from: [d, sum]}";
   EXPECT_EQ(regions(block, Segment::forward), (Names{"layer_scale+add+layer_norm", "add"}));
@@ -41,7 +41,7 @@ TEST(Regions, JoinALayerNormWithItsResidual) {
 }
 
 TEST(Regions, PassOverASqueezeAndExcitationTwiceEachWay) {
-  const std::string block = conv +
+  const std::string block = named_conv +
                             "silu: {name: x}, global_avg_pool, conv: {name: gate, channels: 8, "
                             "kernel: 1, bias: false}, mul: {from: [x, gate]}";
   EXPECT_EQ(regions(block, Segment::forward), (Names{"silu+avg_pool", "multiply"}));

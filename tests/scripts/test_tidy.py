@@ -51,6 +51,17 @@ class TidyTest(unittest.TestCase):
         self.expect(root, 1, "use nullptr")
         self.expect(root, 1, "1 failed")
 
+    def test_checks_the_files_of_a_unity_build(self) -> None:
+        root = self.make_checkout("only")
+        joined = root / "Unity" / "unity.cxx"
+        joined.parent.mkdir()
+        joined.write_text(f'#include "{root}/a.cpp"\n')
+        entry = {"directory": str(root), "file": str(joined), "command": f"c++ -o a.o -c {joined}"}
+        (root / "compile_commands.json").write_text(json.dumps([entry]))
+        self.expect(root, 0, "1 passed")
+        (root / "a.cpp").write_text("int* p = 0;\n")
+        self.expect(root, 1, "use nullptr")
+
     def test_refuses_a_file_that_no_build_compiles(self) -> None:
         root = self.make_checkout("only")
         (root / "compile_commands.json").write_text("[]")

@@ -13,7 +13,7 @@ namespace convolt::test {
 namespace {
 
 constexpr int seeds = 10;
-const std::vector<int> labels{3, 1, 4, 1, 5, 9};
+const std::vector<int> six_labels{3, 1, 4, 1, 5, 9};
 
 struct Results {
   Values outputs;
@@ -25,10 +25,10 @@ Results results_of(Model model, const Device& device, Precision precision, bool 
   model.recipe().precision = precision;
   model.recipe().loss_scale = LossScaling{.initial = 256};
   Network network(model, device, {.tuning = Tuning::off, .fuse = fuse});
-  const Tensor inputs = random_batch(model, std::ssize(labels));
+  const Tensor inputs = random_batch(model, std::ssize(six_labels));
   Results results;
   results.outputs = values_of(network.forward(inputs));
-  network.backward(labels);
+  network.backward(six_labels);
   results.gradients = all_values(network, true);
   network.update();
   results.predictions = values_of(network.predict(inputs));
@@ -62,10 +62,10 @@ TEST_P(Equivalence, AWholeStepIsItsThreeParts) {
     Network whole(model, device());
     Network parts(model, device());
     for (int step = 0; step < 3; ++step) {
-      const Tensor inputs = random_batch(model, std::ssize(labels), step);
-      const float loss = whole.train_step(inputs, labels);
+      const Tensor inputs = random_batch(model, std::ssize(six_labels), step);
+      const float loss = whole.train_step(inputs, six_labels);
       parts.forward(inputs);
-      EXPECT_EQ(parts.backward(labels), loss);
+      EXPECT_EQ(parts.backward(six_labels), loss);
       parts.update();
     }
     EXPECT_TRUE(all_values(whole) == all_values(parts)) << model.to_yaml();
@@ -86,7 +86,7 @@ TEST_P(Recomputing, ChangesNoWeightAndSavesMemory) {
     model.recipe().recompute = true;
     Network recomputing(model, device());
     for (Network* network : {&keeping, &recomputing}) {
-      network->train_step(random_batch(model, std::ssize(labels)), labels);
+      network->train_step(random_batch(model, std::ssize(six_labels)), six_labels);
     }
     EXPECT_TRUE(all_values(keeping) == all_values(recomputing)) << model.to_yaml();
     saved += summarize(keeping, {2000}).activation_bytes -

@@ -16,7 +16,7 @@ namespace {
 
 using Names = std::vector<std::string>;
 
-const std::vector<int> labels{0, 2, 1, 2};
+const std::vector<int> group_labels{0, 2, 1, 2};
 
 Model model_with(const std::string& train, const std::string& end = "") {
   return Model::parse(R"(
@@ -107,7 +107,7 @@ TEST_P(Recipes, LeaveTheGradientsBesideAFrozenParameterAsTheyAre) {
   const auto after_backward = [&](const std::string& keys) {
     Network network = make("precision: f32" + keys);
     network.forward(inputs);
-    network.backward(labels);
+    network.backward(group_labels);
     return network;
   };
   Network whole = after_backward("");
@@ -153,7 +153,7 @@ TEST_P(Recipes, KeepToFloat32sCourseIn16Bits) {
     const auto change = [&](const std::string& precision) {
       Network network = make(fmt::format("{}, loss_scale: 256, precision: {}", keys, precision));
       const Values start = all_values(network);
-      for (int step = 0; step < 4; ++step) network.train_step(inputs, labels);
+      for (int step = 0; step < 4; ++step) network.train_step(inputs, group_labels);
       Values end = all_values(network);
       std::ranges::transform(end, start, end.begin(), std::minus());
       return end;
@@ -166,7 +166,7 @@ TEST_P(Recipes, KeepToFloat32sCourseIn16Bits) {
 TEST_P(Recipes, FoldALastSigmoidIntoBce) {
   Network plain = make("precision: f32, loss: bce");
   Network folded = make("precision: f32, loss: bce", "  - sigmoid");
-  EXPECT_FLOAT_EQ(folded.train_step(inputs, labels), plain.train_step(inputs, labels));
+  EXPECT_FLOAT_EQ(folded.train_step(inputs, group_labels), plain.train_step(inputs, group_labels));
 
   Network unfolded = make("precision: f32, loss: mse", "  - sigmoid");
   Network again = make("precision: f32, loss: bce", "  - sigmoid");
@@ -201,7 +201,7 @@ TEST_P(Recipes, RefuseTargetsAndWeightsThatDoNotFit) {
   targets.values()[7] = NAN;
   refuses("loss: mse", targets, {"example 2", "finite"});
   EXPECT_TRUE(fails_with(ErrorCode::invalid_model, {"2 values", "3 outputs"},
-                         [&] { make("class_weights: [1, 2]").train_step(inputs, labels); }));
+                         [&] { make("class_weights: [1, 2]").train_step(inputs, group_labels); }));
   EXPECT_EQ(make("class_weights: [0, 1, 0]").train_step(inputs, {0, 2, 2, 0}), 0);
 }
 

@@ -11,14 +11,14 @@
 namespace convolt::test {
 namespace {
 
-constexpr int64_t batch = 24;
+constexpr int64_t large_batch = 24;
 
-struct Results {
+struct Outcome {
   std::map<std::string, Values> gradients;  ///< Of the products' weights.
   Values predictions;
 };
 
-Results results_of(Model model, const Device& device, Precision precision, bool fuse) {
+Outcome outcome_of(Model model, const Device& device, Precision precision, bool fuse) {
   model.set({"train.optimizer=sgd", "train.lr=1e-12", "train.schedule=constant", "train.warmup=0"});
   model.recipe().precision = precision;
   model.recipe().loss_scale = LossScaling{.initial = 64};
@@ -28,11 +28,11 @@ Results results_of(Model model, const Device& device, Precision precision, bool 
     if (info.name.ends_with("gamma"))
       network.set_parameter(info.name, uniform(info.shape, 0.2, 0.5, Random(2, RandomUse::filler)));
   }
-  const Tensor inputs = random_batch(model, batch);
+  const Tensor inputs = random_batch(model, large_batch);
   const Shape shape = network.forward(inputs).shape();
   const float size = 1 / std::sqrt(static_cast<float>(element_count(shape)));
   const Tensor slopes = uniform(shape, -size, size, Random(1, RandomUse::filler));
-  Results results;
+  Outcome results;
   // The steps bring the running statistics near the batch's, so that predictions don't fade.
   for (int step = 0; step < 10; ++step) {
     network.forward(inputs);
@@ -55,9 +55,9 @@ TEST_P(LargeNets, AreAsExactFusedAsUnfused) {
   if (!device) GTEST_SKIP() << "no GPU";
   const char* folder = GetParam() == "odd_vgg" ? "bench" : "models";
   const Model model = Model::load(source_dir() / folder / (GetParam() + ".yaml"));
-  const Results expected = results_of(model, *device, Precision::f32, false);
-  const Results unfused = results_of(model, *device, Precision::f16, false);
-  const Results fused = results_of(model, *device, Precision::f16, true);
+  const Outcome expected = outcome_of(model, *device, Precision::f32, false);
+  const Outcome unfused = outcome_of(model, *device, Precision::f16, false);
+  const Outcome fused = outcome_of(model, *device, Precision::f16, true);
   for (const auto& [name, gradient] : expected.gradients) {
     EXPECT_LT(relative_error(fused.gradients.at(name), gradient),
               1.5 * relative_error(unfused.gradients.at(name), gradient) + 0.02)

@@ -31,7 +31,7 @@ train: {lr: 0.1, precision: f32})")
       .set(changes);
 }
 
-Tensor noise(const Shape& shape) {
+Tensor sawtooth(const Shape& shape) {
   Tensor values(shape);
   int i = 0;
   for (float& value : values.values()) value = static_cast<float>(++i * 37 % 23) / 10 - 0.7F;
@@ -54,7 +54,7 @@ class LoadedWeights : public DeviceTest {
 
   TempDir dir;
   std::filesystem::path file = dir / "w.safetensors";
-  Tensor inputs = noise({4, 3, 4, 4});
+  Tensor inputs = sawtooth({4, 3, 4, 4});
 };
 
 TEST_P(LoadedWeights, BringTheirClassesAndPreprocessing) {
@@ -126,7 +126,7 @@ TEST_P(LoadedWeights, SeeAGreyImageAsItsCopyInColour) {
   Network source = save();
   Network grey = make({"input=[1, 4, 4]"});
   EXPECT_EQ(grey.load_matching_weights(file).fresh_layers, Names{"fc"});
-  const Tensor image = noise({1, 1, 4, 4});
+  const Tensor image = sawtooth({1, 1, 4, 4});
   Tensor colour({1, 3, 4, 4});
   for (int i = 0; i < 48; ++i) colour.values()[i] = image.values()[i % 16];
   EXPECT_LT(relative_error(values_of(grey.predict(image, "body")),
@@ -158,7 +158,7 @@ TEST_P(LoadedWeights, GetGradientsThroughAFrozenNorm) {
   save();
   Network network = make({"train.groups={kind: [norm_weight, norm_bias], frozen: true}"});
   network.load_weights(file);
-  const Tensor seed = noise({4, 3});
+  const Tensor seed = sawtooth({4, 3});
   network.forward(inputs);
   network.backward_from(seed);
   const Tensor gradient = network.gradient("stem.0.weight");

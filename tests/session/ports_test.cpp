@@ -13,7 +13,7 @@
 namespace convolt::test {
 namespace {
 
-constexpr const char* blocks = R"(
+constexpr const char* shared_blocks = R"(
 train: {precision: f32, lr: 0.5}
 blocks:
   tower: {layers: [conv: {channels: 4, kernel: 3}, batch_norm, tanh, flatten]}
@@ -29,7 +29,7 @@ layers:
   - concat: {{name: both, from: [a, b]}}
   - linear: {{name: head, features: 3}}
 outputs: {{scores: head, features: both}})",
-                                  blocks, keys));
+                                  shared_blocks, keys));
 }
 
 /// The same with its two inputs as the halves of one, and its two outputs side by side.
@@ -43,7 +43,7 @@ layers:
   - concat: {{name: both, from: [a, b]}}
   - linear: {{name: head, features: 3}}
   - concat: {{from: [head, both]}})",
-                                  blocks));
+                                  shared_blocks));
 }
 
 Tensor noise(const Shape& shape, int seed) {

@@ -11,7 +11,7 @@
 namespace convolt::test {
 namespace {
 
-const char* const net = R"(
+const char* const small_net = R"(
 input: [8, 6, 6]
 layers: [conv: {name: conv, channels: 64, kernel: 3, bias: false}, batch_norm, relu,
          global_avg_pool, flatten, linear: {name: head, features: 64}])";
@@ -39,7 +39,7 @@ TEST(Session, KeepsOnADeviceOnlyTheWeightsThatInferenceReads) {
   const auto backend = std::make_shared<Apart>();
   Device device("ref");
   Internals::backend(device) = backend;
-  const Model model = Model::parse(net);
+  const Model model = Model::parse(small_net);
   Network network(model, device);
   const Tensor inputs = random_batch(model, 1);
   const Values first = values_of(network.predict(inputs));
@@ -78,7 +78,7 @@ TEST(Session, TakesNewWeightsAfterItsMemoryRanOut) {
 }
 
 TEST(Session, DrawsOnlyTheWeightsThatWereNotGiven) {
-  const StepSpec spec = StepSpec::of(Model::parse(net));
+  const StepSpec spec = StepSpec::of(Model::parse(small_net));
   Session session(spec.module, Device("ref"), {});
   std::vector<std::string> drawn;
   const auto note = [&](std::size_t entry) -> std::optional<Tensor> {
@@ -98,7 +98,7 @@ TEST(Session, DrawsOnlyTheWeightsThatWereNotGiven) {
 using Sessions = DeviceTest;
 
 TEST_P(Sessions, FollowWeightsThatChangeBetweenPredictions) {
-  const Model model = Model::parse(net);
+  const Model model = Model::parse(small_net);
   const Tensor inputs = random_batch(model, 3);
   Network changed(model, device(), {.tuning = Tuning::off});
   const Values before = values_of(changed.predict(inputs));
@@ -121,7 +121,7 @@ TEST_P(Sessions, KeepAFewProgramsForAnyNumberOfShapes) {
 }
 
 TEST_P(Sessions, OfAPredictorKeepTheirProgramsAsBatchesGrow) {
-  const Model model = Model::parse(net);
+  const Model model = Model::parse(small_net);
   const Predictor predictor(Network(model, device()), {.tuning = Tuning::off});
   for (const int batch : {1, 2, 4, 8}) predictor.predict(random_batch(model, batch));
   EXPECT_EQ(predictor.usage().programs, 4);

@@ -8,7 +8,7 @@
 namespace convolt::test {
 namespace {
 
-std::vector<float> values_of(Network& network, const char* name) {
+std::vector<float> parameter_values(Network& network, const char* name) {
   const Tensor values = network.parameter(name);
   return {values.values().begin(), values.values().end()};
 }
@@ -19,17 +19,17 @@ TEST(FineTuning, LeavesOutOnlyTheLayersThatDoNotFit) {
   source.save_weights(dir / "weights");
 
   Network target(toy_model({"classes=5"}), Device("ref"));
-  const std::vector<float> head = values_of(target, "2.weight");
+  const std::vector<float> head = parameter_values(target, "2.weight");
   EXPECT_EQ(target.load_matching_weights(dir / "weights").fresh_layers,
             std::vector<std::string>{"2"});
-  EXPECT_EQ(values_of(target, "0.weight"), values_of(source, "0.weight"));
-  EXPECT_EQ(values_of(target, "2.weight"), head);
+  EXPECT_EQ(parameter_values(target, "0.weight"), parameter_values(source, "0.weight"));
+  EXPECT_EQ(parameter_values(target, "2.weight"), head);
 
   // The first layer's bias would fit, but goes with its weight.
   Network wider(toy_model({"input=[6]"}), Device("ref"));
   EXPECT_EQ(wider.load_matching_weights(dir / "weights", {.partial = true}).fresh_layers,
             (std::vector<std::string>{"0", "2"}));
-  EXPECT_NE(values_of(wider, "0.bias"), values_of(source, "0.bias"));
+  EXPECT_NE(parameter_values(wider, "0.bias"), parameter_values(source, "0.bias"));
 
   Network unrelated(toy_model({"layers.0.features=9"}), Device("ref"));
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"fits no layer", "0.weight is f32 8x4"},
@@ -61,7 +61,7 @@ TEST(FineTuning, TakesWeightsInEachTypeOfFloat) {
     archive.tensors["0.num_batches_tracked"] = Tensor({}, DType::i64);
     write_safetensors(dir / "weights", archive);
     network.load_weights(dir / "weights");
-    EXPECT_EQ(values_of(network, "0.weight"), (std::vector<float>{value, -3}));
+    EXPECT_EQ(parameter_values(network, "0.weight"), (std::vector<float>{value, -3}));
   }
 }
 

@@ -31,3 +31,5 @@ target_compile_options(convolt_cuda PRIVATE
 target_link_libraries(convolt_cuda PRIVATE convolt_cuda_generator convolt_internal ${libraries})
 # The module has its own copy of what it uses from the library, and exports none of it.
 target_link_options(convolt_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:-z,defs)
+convolt_group_sources(convolt_cuda)
+convolt_group_sources(convolt_cuda_generator)

@@ -8,7 +8,7 @@
 namespace convolt::onnx {
 namespace {
 
-using Message = protozero::pbf_writer;
+using Writer = protozero::pbf_writer;
 
 void check_size(std::size_t bytes) {
   if (bytes <= std::numeric_limits<std::int32_t>::max()) return;
@@ -16,9 +16,9 @@ void check_size(std::size_t bytes) {
        format_bytes(static_cast<std::int64_t>(bytes)));
 }
 
-void write_graph(Message proto, const GraphProto& graph);
+void write_graph(Writer proto, const GraphProto& graph);
 
-void write_tensor(Message proto, const TensorProto& tensor) {
+void write_tensor(Writer proto, const TensorProto& tensor) {
   namespace f = field::tensor;
   const Tensor& values = tensor.values;
   for (const std::int64_t size : values.shape()) proto.add_int64(f::dims, size);
@@ -35,7 +35,7 @@ void write_tensor(Message proto, const TensorProto& tensor) {
 
 /// Each returns the field that it wrote.
 struct AttributeWriter {
-  Message& proto;
+  Writer& proto;
 
   field::Tag operator()(std::monostate) const { return field::attribute::name; }
 
@@ -76,31 +76,31 @@ struct AttributeWriter {
   }
 };
 
-void write_node(Message proto, const NodeProto& node) {
+void write_node(Writer proto, const NodeProto& node) {
   namespace f = field::node;
   for (const std::string& value : node.inputs) proto.add_string(f::input, value);
   for (const std::string& value : node.outputs) proto.add_string(f::output, value);
   proto.add_string(f::name, node.name);
   proto.add_string(f::op, node.op);
   for (const auto& [name, value] : node.attributes) {
-    Message attribute(proto, f::attribute);
+    Writer attribute(proto, f::attribute);
     attribute.add_string(field::attribute::name, name);
     const field::Tag written = std::visit(AttributeWriter{attribute}, value);
     attribute.add_enum(field::attribute::type, field::attribute::type_for(written));
   }
 }
 
-void write_value_info(Message proto, const ValueInfo& info) {
+void write_value_info(Writer proto, const ValueInfo& info) {
   namespace f = field::value;
   proto.add_string(f::name, info.name);
-  Message type(proto, f::type);
-  Message tensor(type, f::tensor);
+  Writer type(proto, f::type);
+  Writer tensor(type, f::tensor);
   tensor.add_enum(f::element, static_cast<int>(info.element));
   if (!info.shape) return;
   std::string bytes;  // A nested writer would leave out the empty shape of a scalar.
-  Message shape(bytes);
+  Writer shape(bytes);
   for (int axis = 0; const std::int64_t size : *info.shape) {
-    Message dim(shape, f::dim);
+    Writer dim(shape, f::dim);
     if (size != ValueInfo::open) {
       dim.add_int64(f::size, size);
     } else {
@@ -111,7 +111,7 @@ void write_value_info(Message proto, const ValueInfo& info) {
   tensor.add_message(f::shape, bytes);
 }
 
-void write_graph(Message proto, const GraphProto& graph) {
+void write_graph(Writer proto, const GraphProto& graph) {
   namespace f = field::graph;
   for (const NodeProto& node : graph.nodes) write_node({proto, f::node}, node);
   proto.add_string(f::name, "network");
@@ -130,13 +130,13 @@ std::string serialize(const ModelProto& model) {
   check_size(weights);  // Before any length can overflow.
 
   std::string bytes;
-  Message proto(bytes);
+  Writer proto(bytes);
   proto.add_int64(f::ir_version, model.ir_version);
   proto.add_string(f::producer, model.producer);
   proto.add_string(f::version, model.producer_version);
-  Message(proto, f::opset).add_int64(field::opset::version, model.opset);
+  Writer(proto, f::opset).add_int64(field::opset::version, model.opset);
   for (const auto& [key, value] : model.metadata) {
-    Message entry(proto, f::metadata);
+    Writer entry(proto, f::metadata);
     entry.add_string(field::entry::key, key);
     entry.add_string(field::entry::value, value);
   }

@@ -7,21 +7,19 @@
 namespace convolt {
 namespace {
 
-using yaml::Node;
-
-const Node& value_at(const Node& map, const std::string& key) {
-  static const Node absent;
-  const Node* found = map.find(key);
+const yaml::Node& value_at(const yaml::Node& map, const std::string& key) {
+  static const yaml::Node absent;
+  const yaml::Node* found = map.find(key);
   return found != nullptr ? *found : absent;
 }
 
-std::string show(const Node& node) {
+std::string show(const yaml::Node& node) {
   if (node.is_null()) return "not set";
   if (node.is_map() && node.items.size() == 1) return yaml::quote(node.items[0].key);
   return yaml::parse_number(node.text) ? node.text : yaml::describe(node);
 }
 
-bool is_same_value(const Node& a, const Node& b) {
+bool is_same_value(const yaml::Node& a, const yaml::Node& b) {
   if (a.kind != b.kind || !a.items.empty() || !b.items.empty()) return false;
   // Whole numbers are compared as text, since a seed has more digits than a double.
   const bool fraction = (a.text + b.text).find_first_of(".eE") != std::string::npos;
@@ -29,15 +27,15 @@ bool is_same_value(const Node& a, const Node& b) {
   return a.text == b.text || (fraction && number && number == yaml::parse_number(b.text));
 }
 
-void compare(const Node& before, const Node& now, const std::string& path,
+void compare(const yaml::Node& before, const yaml::Node& now, const std::string& path,
              std::vector<std::string>& changes) {
   const auto below = [&](const std::string& step) {
     return path.empty() ? step : path + "." + step;
   };
   if (before.is_map() && now.is_map()) {
-    for (const Node& item : before.items)
+    for (const yaml::Node& item : before.items)
       compare(item, value_at(now, item.key), below(item.key), changes);
-    for (const Node& item : now.items) {
+    for (const yaml::Node& item : now.items) {
       if (before.find(item.key) == nullptr) compare({}, item, below(item.key), changes);
     }
   } else if (before.is_list() && now.is_list() && before.items.size() == now.items.size()) {

@@ -27,7 +27,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void check_size(std::uintmax_t bytes, const std::string& origin) {
+void check_file_size(std::uintmax_t bytes, const std::string& origin) {
   if (bytes > model_limits::file_bytes) {
     fail(ErrorCode::invalid_model, "{}: its {} pass the limit of {}; is it a model file?", origin,
          format_bytes(static_cast<std::int64_t>(bytes)), format_bytes(model_limits::file_bytes));
@@ -156,7 +156,7 @@ Model Model::load(const fs::path& path, const ProgressCallback& on_download) {
     fail(ErrorCode::invalid_model, "{}: expected a model file, or a run folder with a model.yaml",
          path.string());
   }
-  if (const std::uintmax_t bytes = fs::file_size(file, error); !error) check_size(bytes, file);
+  if (const std::uintmax_t bytes = fs::file_size(file, error); !error) check_file_size(bytes, file);
   const std::string text = read_file(file);
   Model model = parse(text, file);
   if (file != path && is_run_of_version_1(path)) {
@@ -171,7 +171,7 @@ Model Model::parse(const std::string& text, const std::string& origin) {
 }
 
 Model ModelFile::parse(const std::string& text, const std::string& origin, const Base& known) {
-  check_size(text.size(), origin);
+  check_file_size(text.size(), origin);
   yaml::Place start = yaml::Place::named(origin);
   start.line = 1;
   const yaml::Node root = yaml::parse(plain_text(text, origin), start);

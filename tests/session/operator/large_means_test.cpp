@@ -5,18 +5,18 @@
 namespace convolt::test {
 namespace {
 
-const Shape shape{3, 12, 25, 20};
+const Shape norm_shape{3, 12, 25, 20};
 
 class LargeMeans : public OperatorTest {
  protected:
   /// With `x` as `mean` plus a random number of `step`s, from -8 to 8.
   Tensors results(const char* layer, double mean, double step, DType dtype = DType::f32) const {
-    Operator op(stream(), layer, {shape, dtype},
+    Operator op(stream(), layer, {norm_shape, dtype},
                 {.gradients = true, .training = true, .tuning = Tuning::off});
     Tensors tensors = random_operands(op);
     Values x = read(tensors.at("x"));
     for (double& value : x) value = mean + step * std::round(8 * value);
-    tensors.at("x") = tensor(x, shape, dtype);
+    tensors.at("x") = tensor(x, norm_shape, dtype);
     run_both_passes(op, tensors);
     return tensors;
   }
@@ -40,7 +40,7 @@ TEST_P(LargeMeans, GroupNormOfAConstantIsItsBias) {
     const Values y = read(tensors.at("y"));
     const Values bias = read(tensors.at("bias"));
     for (std::size_t i = 0; i < y.size(); ++i) {
-      ASSERT_EQ(y[i], bias[i / (shape[2] * shape[3]) % shape[1]]);
+      ASSERT_EQ(y[i], bias[i / (norm_shape[2] * norm_shape[3]) % norm_shape[1]]);
     }
     expect_same(tensors, results(group_norm, 0, 0));
   }

@@ -21,7 +21,7 @@ namespace {
   reject("the GIF is damaged: {}", message == nullptr ? "its header doesn't read" : message);
 }
 
-bool is_grey(GifColorType colour) {
+bool has_only_greys(GifColorType colour) {
   return colour.Red == colour.Green && colour.Red == colour.Blue;
 }
 
@@ -103,7 +103,7 @@ class GifDecoder {
     const ColorMapObject* map = frame.ColorMap != nullptr ? frame.ColorMap : gif_->SColorMap;
     if (map == nullptr) reject("the GIF has no palette");
     const std::span<const GifColorType> palette(map->Colors, map->ColorCount);
-    const int colours = std::ranges::all_of(palette, is_grey) ? 1 : 3;
+    const int colours = std::ranges::all_of(palette, has_only_greys) ? 1 : 3;
 
     Image image(checked_size(frame.Width, frame.Height, colours + alpha));
     std::vector<GifPixelType> indices(frame.Width);
