@@ -102,6 +102,8 @@ class Command {
     device();
     option("--tables", "LIST", arguments_.tables,
            "Devices that share the rows of embedding and nce: cuda:0,cuda:1,cpu=4");
+    option("--backbone", "MODEL", arguments_.backbone,
+           "The classifier whose feature maps a segmenter reads");
     assignments();
     short_form("batch", "N", "Examples in a batch");
     short_form("seed", "N", "The seed of all random numbers");
@@ -116,6 +118,14 @@ class Command {
     option("--set", "KEY=VALUE", arguments_.assignments, "Change any key of the model file")
         ->allow_extra_args(false)
         ->take_all();
+    app_.add_option_function<std::string>(
+            "--task",
+            [&all = arguments_.short_forms](const std::string& task) {
+              all.push_back("task=" + task);
+            },
+            "classify, multilabel, regress or segment; by default the model or the data decides")
+        ->type_name("TASK")
+        ->check(CLI::IsMember({"classify", "multilabel", "regress", "segment"}).description(""));
   }
 
   /// LAYER, how to run it, and where its results go.
@@ -158,7 +168,7 @@ class Command {
 
   void data() {
     option("--data", "PATH", arguments_.data,
-           "Image folders, a CSV list, IDX, CIFAR binary or npy arrays")
+           "Image folders, images with masks, a CSV list, IDX, CIFAR binary or npy arrays")
         ->required();
     skip_unreadable();
     floats();
@@ -186,9 +196,8 @@ void add_data(CLI::App& app, Arguments& arguments) {
   convolt data photos --json --list)");
   command
       .option("PATH", "", arguments.data,
-              "Image folders, a CSV list, IDX, CIFAR binary or npy arrays")
+              "Image folders, images with masks, a CSV list, IDX, CIFAR binary or npy arrays")
       ->required();
-  command.choice("--task", arguments.task, {"classify"}, "What is to be learnt: classify");
   command.option("--html", "FILE", arguments.html, "Also write a page with examples of each class");
   command.flag("--list", arguments.list, "With --json, also list every example");
   command.option("--model", "MODEL", arguments.model, "Read the data as this model would");
@@ -205,6 +214,7 @@ void add_train(CLI::App& app, Arguments& arguments) {
   convolt train lenet small --data photos
   convolt train small --data photos --out runs/long --resume
   convolt train hf:timm/efficientnet_b0.ra_in1k --data photos
+  convolt train unet --backbone hf:timm/resnet18.a1_in1k --data images-and-masks
   convolt train runs/small-1 --data more-photos --lr 0.005 --out runs/tuned)");
   command.data();
   command.option("--out", "DIR", arguments.out, "The run folder; by default runs/MODEL-N");
@@ -255,9 +265,10 @@ void add_eval(CLI::App& app, Arguments& arguments) {
 }
 
 void add_predict(CLI::App& app, Arguments& arguments) {
-  Command command(app, arguments, run_predict, "predict", "Classify images or arrays", R"(
+  Command command(app, arguments, run_predict, "predict", "Predict for images or arrays", R"(
   convolt predict runs/small-1 cat.jpg holiday/
   convolt predict hf:timm/resnet18.a1_in1k cat.jpg
+  convolt predict runs/unet-1 photos/ --out masks
   convolt predict runs/small-1 batch.npy --output logits.npy
   convolt predict runs/small-1 photos/ --embed --output embeddings.npy
   convolt predict runs/resnet18-1 photos/ --layer layer4 --output features.npy)");
@@ -270,6 +281,13 @@ void add_predict(CLI::App& app, Arguments& arguments) {
       ->capture_default_str();
   CLI::Option* output = command.option("--output", "FILE.npy", arguments.output,
                                        "Save the last layer's values, a row for each input");
+  command
+      .option("--threshold", "SCORE", arguments.threshold,
+              "For the task multilabel, the probability above which a label counts")
+      ->check(CLI::Range(0.0, 1.0).description(""))
+      ->capture_default_str();
+  command.option("--out", "DIR", arguments.out, "Save a segmenter's masks and overlays here")
+      ->excludes(output);
   CLI::Option* layer =
       command
           .option("--layer", "NAME", arguments.layer, "Save this layer's or block's values instead")

@@ -17,6 +17,7 @@ struct Arguments {
   std::string model;
   std::string weights;
   std::string classes;
+  std::string backbone;
   std::vector<std::string> assignments;  ///< Of --set.
   std::vector<std::string> short_forms;  ///< --lr and its kin as assignments, which win over those.
   std::string device = "auto";
@@ -30,7 +31,6 @@ struct Arguments {
   std::int64_t memory = 0;
   FloatValues floats = FloatValues::automatic;
   int show = 0;
-  std::string task;
   bool list = false;
 
   std::vector<std::string> models;  ///< Of `train`, which takes each as `model` in turn.
@@ -48,6 +48,7 @@ struct Arguments {
   std::string layer;
   bool embed = false;
   int top = 3;
+  double threshold = 0.5;
 
   std::vector<std::string> runs;
   std::string html;

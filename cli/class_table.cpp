@@ -68,4 +68,21 @@ void print_classes(const std::vector<ClassScore>& classes, const std::vector<std
   fmt::print("\n");
 }
 
+void print_class_metrics(const Evaluation& score, const std::vector<std::string>& names) {
+  constexpr std::size_t most_rows = 200;
+  const std::size_t count = score.class_metrics.begin()->second.size();
+  std::vector<std::string> heading{"", "class"};
+  for (const auto& [name, values] : score.class_metrics) heading.push_back(Score{name}.title());
+  Table table("><" + std::string(score.class_metrics.size(), '>'), heading);
+  for (std::size_t i = 0; i < std::min(count, most_rows); ++i) {
+    std::vector<std::string> row{std::to_string(i), i < names.size() ? names[i] : ""};
+    for (const auto& [name, values] : score.class_metrics)
+      row.push_back(Score{name, values[i]}.text());
+    table.add(std::move(row));
+  }
+  if (count > most_rows) table.add({"", fmt::format("and {} more", count - most_rows)});
+  table.print();
+  fmt::print("\n");
+}
+
 }  // namespace convolt::cli

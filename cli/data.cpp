@@ -11,17 +11,12 @@
 namespace convolt::cli {
 namespace {
 
-const char* task_of(const Model& model) {
-  if (!model.task().empty()) return model.task().c_str();
-  const Loss loss = model.recipe().loss;
-  return loss == Loss::cross_entropy ? "classify" : loss == Loss::bce ? "multilabel" : "regress";
-}
-
 void print_classes(const DataSurvey& survey) {
   constexpr std::size_t most_rows = 100;
   const std::size_t classes = survey.splits[0].class_counts.size();
   std::vector<std::string> heading{"", "class"};
-  std::vector<std::string> total{"", "all"};
+  std::vector<std::string> total{
+      "", survey.task.empty() || survey.task == "classify" ? "all" : "examples"};
   for (const DataSurvey::Part& split : survey.splits) {
     heading.push_back(split.name);
     total.push_back(with_commas(std::ssize(split.examples)));
@@ -75,15 +70,17 @@ void run_data(const Arguments& arguments) {
   if (arguments.list && !arguments.json)
     throw Error(ErrorCode::invalid_argument, "--list needs --json");
   if (!arguments.html.empty()) check_output(arguments.html, ".html");
-  const Model model =
-      arguments.model.empty() ? Model().set(arguments.assignments) : load_model(arguments);
+  const Model model = load_model(arguments);
   ProgressBar bar;
   const DataSurvey survey =
       survey_data(arguments.data, reading_options(arguments, model, {}, bar), arguments.html);
   bar.clear();
   for (const std::string& note : survey.notes) tell("note: " + printable_lines(note));
-  if (arguments.json) return json::print(survey, task_of(model), arguments.list);
+  const std::string task = survey.task.empty() ? model.task_name() : survey.task;
+  if (arguments.json) return json::print(survey, task, arguments.list);
 
+  if (task != "classify")
+    fmt::print("the task is {}{}\n", task, task == "segment" ? "; classes count their pixels" : "");
   print_classes(survey);
   print_duplicates(survey);
   if (!arguments.html.empty()) fmt::print("open {} to see examples\n", printable(arguments.html));

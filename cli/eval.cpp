@@ -72,13 +72,15 @@ void run_eval(const Arguments& arguments) {
     throw Error(ErrorCode::invalid_argument,
                 "--show needs a label for each example, but " + arguments.data + " has targets");
   }
+  model = for_task_of(model, data);
   const Shape& shape = data.test.inputs.shape();
   if (model.input().empty()) model.set_input({shape.begin() + 1, shape.end()});
   if (model.class_count() == 0 && !data.classes.empty()) model.set_class_names(data.classes);
-  if (model.class_count() == 0 && model.task() != "segment") {
+  if (model.class_count() == 0) {
     model.set_class_count(static_cast<int>(data.test.targets.shape()[1]));
   }
-  if (model.class_count() > std::ssize(data.classes) && !data.test.file(0).empty()) {
+  if (model.class_count() > std::ssize(data.classes) && !data.test.file(0).empty() &&
+      !data.test.has_targets()) {
     label_by_number(data, model.class_count(), arguments);
   }
   check_data(arguments, model, data.test);
@@ -91,10 +93,12 @@ void run_eval(const Arguments& arguments) {
   while (names.size() < report.classes.size()) names.push_back(std::to_string(names.size()));
   const std::vector<Sample> samples = classify_some(network, data, arguments.show);
   const std::optional<std::int64_t> overlap = count_overlap(model, data.test);
-  if (arguments.json) return json::print(report, names, samples, overlap, device);
+  if (arguments.json)
+    return json::print(report, model.task_name(), names, samples, overlap, device);
 
   const Evaluation& result = report.overall;
   if (!report.classes.empty()) print_classes(report.classes, names);
+  if (!result.class_metrics.empty()) print_class_metrics(result, names);
   if (!samples.empty()) print(samples);
   fmt::print(
       "{}{} on {}{}\n", describe(result, "test"),

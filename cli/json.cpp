@@ -33,16 +33,29 @@ Json describe(const DataSurvey::Part& split, std::int64_t index) {
                  {"width", where(example.width > 0, example.width)},
                  {"height", where(example.height > 0, example.height)},
                  {"label", where(example.label >= 0, example.label)}};
+  if (example.labels) object["labels"] = *example.labels;
+  if (!example.values.empty()) object["values"] = example.values;
+  if (!example.mask.empty()) object["mask"] = example.mask.string();
   if (example.file.empty()) object["row"] = index;
   return object;
 }
 
 Json describe_best(const TrainingResult& result, const char* split) {
   if (!result.best) return nullptr;
-  return {{"epoch", result.best->epoch},
-          {"loss", result.best->held_out.loss},
-          {"accuracy", result.best->held_out.accuracy},
-          {"selected_on", split}};
+  Json object = {{"epoch", result.best->epoch},
+                 {"loss", result.best->held_out.loss},
+                 {"accuracy", result.best->held_out.accuracy},
+                 {"selected_on", split}};
+  for (const Score& score : main_scores(result.best->held_out.metrics))
+    object[score.name] = score.value;
+  return object;
+}
+
+Json with_scores(Json object, const std::string& task, const Evaluation& test) {
+  object["task"] = task;
+  for (const auto& [name, value] : test.metrics) object["test_" + name] = value;
+  for (const auto& [name, values] : test.class_metrics) object["class_" + name] = values;
+  return object;
 }
 
 /// Null where it would be many megabytes of zeros.
@@ -74,27 +87,29 @@ Json list_kernels(const std::vector<KernelSummary>& kernels, bool timed) {
 
 }  // namespace
 
-void print(const TrainingResult& result, const Dataset& data, const Device& device) {
-  print_object({{"steps", result.status.steps},
-                {"train_loss", result.train_loss},
-                {"test_loss", result.test.loss},
-                {"test_accuracy", result.test.accuracy},
-                {"train_seconds", result.seconds},
-                {"skipped_steps", result.status.skipped_steps},
-                {"loss_scale", result.status.loss_scale},
-                {"classes", data.classes},
-                {"train_examples", data.train.size()},
-                {"validation_examples", data.validation.size()},
-                {"test_examples", result.test.examples},
-                {"device", device.name()},
-                {"out", result.folder.string()},
-                {"ending", name_of(result.ending)},
-                {"best", describe_best(result, held_out_split(data))},
-                {"loading_share", result.loading_share},
-                {"test_overlap", or_null(result.test_overlap)}});
+void print(const TrainingResult& result, const Dataset& data, const std::string& task,
+           const Device& device) {
+  print_object(with_scores({{"steps", result.status.steps},
+                            {"train_loss", result.train_loss},
+                            {"test_loss", result.test.loss},
+                            {"test_accuracy", result.test.accuracy},
+                            {"train_seconds", result.seconds},
+                            {"skipped_steps", result.status.skipped_steps},
+                            {"loss_scale", result.status.loss_scale},
+                            {"classes", data.classes},
+                            {"train_examples", data.train.size()},
+                            {"validation_examples", data.validation.size()},
+                            {"test_examples", result.test.examples},
+                            {"device", device.name()},
+                            {"out", result.folder.string()},
+                            {"ending", name_of(result.ending)},
+                            {"best", describe_best(result, held_out_split(data))},
+                            {"loading_share", result.loading_share},
+                            {"test_overlap", or_null(result.test_overlap)}},
+                           task, result.test));
 }
 
-void print(const DataSurvey& survey, const char* task, bool lists_examples) {
+void print(const DataSurvey& survey, const std::string& task, bool lists_examples) {
   Json object = {{"task", task},
                  {"classes", survey.classes},
                  {"splits", Json::object()},
@@ -130,13 +145,15 @@ void print(const std::vector<RunSummary>& runs) {
                     {"steps", run.steps},
                     {"device", run.ending ? Json(run.device) : Json()},
                     {"ending", run.ending ? Json(name_of(*run.ending)) : Json()}});
+    for (const Score& score : main_scores(run.test_metrics))
+      list.back()["test_" + score.name] = score.value;
   }
   print_object({{"runs", list}});
 }
 
-void print(const ClassReport& report, const std::vector<std::string>& names,
-           const std::vector<Sample>& samples, std::optional<std::int64_t> overlap,
-           const Device& device) {
+void print(const ClassReport& report, const std::string& task,
+           const std::vector<std::string>& names, const std::vector<Sample>& samples,
+           std::optional<std::int64_t> overlap, const Device& device) {
   const Evaluation& result = report.overall;
   Json object = {{"test_loss", result.loss},
                  {"test_accuracy", result.accuracy},
@@ -151,6 +168,8 @@ void print(const ClassReport& report, const std::vector<std::string>& names,
   for (const ClassScore& score : report.classes) {
     object["class_examples"].push_back(score.examples);
     object["class_accuracy"].push_back(score.accuracy);
+    object["class_precision"].push_back(score.precision);
+    object["class_f1"].push_back(score.f1);
   }
   for (const Sample& sample : samples) {
     object["samples"].push_back({{"example", sample.index},
@@ -158,7 +177,7 @@ void print(const ClassReport& report, const std::vector<std::string>& names,
                                  {"class", sample.name},
                                  {"guess", describe(sample.guess)}});
   }
-  print_object(object);
+  print_object(with_scores(object, task, result));
 }
 
 void print(const Predictions& predictions, const Device& device) {
@@ -166,6 +185,8 @@ void print(const Predictions& predictions, const Device& device) {
   for (const PredictedRow& prediction : predictions.rows) {
     Json row = {{"file", prediction.file}};
     if (prediction.row) row["row"] = *prediction.row;
+    if (!prediction.mask.empty()) row["mask"] = prediction.mask;
+    if (prediction.has_guesses) row["guesses"] = Json::array();
     for (const Guess& guess : prediction.guesses) row["guesses"].push_back(describe(guess));
     if (!prediction.values.empty()) row["values"] = prediction.values;
     rows.push_back(std::move(row));

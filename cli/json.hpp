@@ -8,12 +8,13 @@
 /// What --json prints. Scripts rely on these keys, so they may be added to but never changed.
 namespace convolt::cli::json {
 
-void print(const TrainingResult& result, const Dataset& data, const Device& device);
-void print(const DataSurvey& survey, const char* task, bool lists_examples);
-void print(const std::vector<RunSummary>& runs);
-void print(const ClassReport& report, const std::vector<std::string>& names,
-           const std::vector<Sample>& samples, std::optional<std::int64_t> overlap,
+void print(const TrainingResult& result, const Dataset& data, const std::string& task,
            const Device& device);
+void print(const DataSurvey& survey, const std::string& task, bool lists_examples);
+void print(const std::vector<RunSummary>& runs);
+void print(const ClassReport& report, const std::string& task,
+           const std::vector<std::string>& names, const std::vector<Sample>& samples,
+           std::optional<std::int64_t> overlap, const Device& device);
 void print(const Predictions& predictions, const Device& device);
 void print(const Summary& summary, const Workload& workload, const Network& network);
 void print(const BenchmarkResult& result, const Workload& workload, const Device& device,

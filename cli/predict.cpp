@@ -5,6 +5,7 @@
 #include "convolt/files.hpp"
 #include "json.hpp"
 #include "predict_inputs.hpp"
+#include "predict_masks.hpp"
 #include "setup.hpp"
 #include "text.hpp"
 
@@ -12,16 +13,19 @@ namespace convolt::cli {
 namespace {
 
 /// With the best classes, or with the values themselves where those stand for no classes.
-void fill_in(std::vector<PredictedRow>& rows, const Model& model, const Tensor& outputs, int top) {
-  std::vector<Prediction> results = interpret(model, outputs, {.top = top});
+void fill_in(std::vector<PredictedRow>& rows, const Model& model, const Tensor& outputs,
+             const PredictionOptions& options) {
+  std::vector<Prediction> results = interpret(model, outputs, options);
   for (std::size_t i = 0; i < rows.size(); ++i) {
     const std::span<const float> values = results[i].values.values();
-    if (results[i].guesses.empty()) rows[i].values.assign(values.begin(), values.end());
+    rows[i].has_guesses = !results[i].guesses.empty() || model.task() == "multilabel";
+    if (!rows[i].has_guesses) rows[i].values.assign(values.begin(), values.end());
     rows[i].guesses = std::move(results[i].guesses);
   }
 }
 
-void print(const Predictions& predictions) {
+/// `names` are those of the values, if they have any.
+void print(const Predictions& predictions, const std::vector<std::string>& names) {
   for (const PredictedRow& prediction : predictions.rows) {
     std::string line = prediction.file;
     if (prediction.row) line += fmt::format("[{}]", *prediction.row);
@@ -30,9 +34,11 @@ void print(const Predictions& predictions) {
       line += fmt::format("{}{} ({:.1f}%)", separator, guess.name, 100 * guess.probability);
       separator = ", ";
     }
-    for (const float value : prediction.values) {
-      line += fmt::format("{}{:.6g}", separator, value);
+    if (prediction.has_guesses && prediction.guesses.empty()) line += ": no label";
+    for (std::size_t i = 0; const float value : prediction.values) {
+      line += fmt::format("{}{}{:.6g}", separator, i < names.size() ? names[i] + " " : "", value);
       separator = ", ";
+      ++i;
     }
     fmt::print("{}\n", printable(line));
   }
@@ -52,11 +58,14 @@ void run_predict(const Arguments& arguments) {
   PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();
   if (model.input().empty()) model.set_input(inputs.first_shape());
+  if (!arguments.out.empty()) return predict_masks(arguments, model, inputs.paths());
   const std::string layer = arguments.embed ? embedding_layer(model) : arguments.layer;
   const bool prints = layer.empty() && is_classifier(model);
   if (!prints && !saves) {
     throw Error(ErrorCode::invalid_argument,
-                arguments.model + " ends in a feature map, not in classes; add --output FILE.npy");
+                arguments.model +
+                    " ends in a feature map, not in classes; add --out DIR for masks, or --output "
+                    "FILE.npy for its values");
   }
 
   ProgressBar bar;
@@ -72,7 +81,7 @@ void run_predict(const Arguments& arguments) {
     PredictInputs::Batch batch = inputs.next(model, batch_size);
     const Tensor outputs = network.predict(batch.inputs, layer);
     if (saves) values.insert(values.end(), outputs.values().begin(), outputs.values().end());
-    if (prints) fill_in(batch.rows, model, outputs, arguments.top);
+    if (prints) fill_in(batch.rows, model, outputs, {arguments.top, arguments.threshold});
     predictions.rows.insert(predictions.rows.end(), batch.rows.begin(), batch.rows.end());
     predictions.shape = outputs.shape();
     on_progress(inputs.files_done(), inputs.files());
@@ -87,7 +96,9 @@ void run_predict(const Arguments& arguments) {
                      printable(arguments.output)));
   }
   if (arguments.json) return json::print(predictions, network.device());
-  if (prints) print(predictions);
+  if (prints)
+    print(predictions,
+          model.task() == "regress" ? model.class_names() : std::vector<std::string>());
 }
 
 }  // namespace convolt::cli

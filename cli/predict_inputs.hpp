@@ -31,6 +31,7 @@ class PredictInputs {
   /// The next 1 to `most` examples, converted to the model's input. Some file must be left to do.
   Batch next(const Model& model, std::int64_t most);
 
+  const std::vector<std::filesystem::path>& paths() const { return files_; }
   std::int64_t files() const { return std::ssize(files_); }
   std::int64_t files_done() const { return file_; }
 

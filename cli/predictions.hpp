@@ -11,8 +11,10 @@ namespace convolt::cli {
 struct PredictedRow {
   std::string file;
   std::optional<std::int64_t> row;  ///< In a .npy batch.
-  std::vector<Guess> guesses;       ///< Empty if the values aren't the scores of classes.
-  std::vector<float> values;        ///< What a model of targets gives instead.
+  bool has_guesses = false;  ///< The values are the scores of classes, of which none may count.
+  std::vector<Guess> guesses;
+  std::vector<float> values;  ///< What a model of targets gives instead.
+  std::string mask;           ///< The file in which it was saved.
 };
 
 struct Predictions {

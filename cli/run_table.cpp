@@ -12,11 +12,11 @@ void print_runs(const std::vector<RunSummary>& runs, bool as_json) {
   const auto known = [](double value, const std::string& text) {
     return std::isnan(value) ? "-" : text;
   };
-  Table table("<>>>>>><<", {"run", "test accuracy", "test loss", "parameters", "FLOPs", "time",
-                            "steps", "device", "ending"});
-  for (const RunSummary& run : runs) {
-    table.add({run.folder.string(),
-               known(run.test_accuracy, fmt::format("{:.2f}%", 100 * run.test_accuracy)),
+  const std::vector<std::string> scores = main_score_column(runs);
+  Table table("<>>>>>><<", {"run", scores[0], "test loss", "parameters", "FLOPs", "time", "steps",
+                            "device", "ending"});
+  for (std::size_t i = 0; const RunSummary& run : runs) {
+    table.add({run.folder.string(), scores[++i],
                known(run.test_loss, fmt::format("{:.4f}", run.test_loss)),
                with_commas(run.parameters), with_prefix(static_cast<double>(run.flops)),
                run.ending ? as_duration(run.seconds) : "-", with_commas(run.steps),

@@ -44,15 +44,28 @@ std::vector<TableShard> table_shards(const Arguments& arguments, const Device& o
 
 Model load_model(const Arguments& arguments) {
   ProgressBar bar;
-  return Model::load(arguments.model, bar.counter("downloading")).set(all_assignments(arguments));
+  const ProgressCallback on_download = bar.counter("downloading");
+  Model model = arguments.model.empty() ? Model() : Model::load(arguments.model, on_download);
+  if (!arguments.backbone.empty()) model.set_backbone(arguments.backbone, on_download);
+  return model.set(all_assignments(arguments));
+}
+
+Model completed(const Model& model, const Dataset& data, const Arguments& arguments) {
+  Model adapted = for_task_of(model, data);
+  if (adapted.task() == model.task()) return complete(model, data);
+  // What the user has set wins over what the task has changed.
+  std::vector<std::string> again = all_assignments(arguments);
+  std::erase_if(again,
+                [](const std::string& assignment) { return !assignment.starts_with("train"); });
+  return complete(adapted.set(again), data);
 }
 
 Model following(Model model, const fs::path& file, WeightsUse use, const Arguments& arguments) {
   if (file.empty()) return model;
-  std::vector<std::string> again = arguments.assignments;
+  std::vector<std::string> again = all_assignments(arguments);
   std::erase_if(again, [](const std::string& assignment) {
     return !assignment.starts_with("input") && !assignment.starts_with("classes") &&
-           !assignment.starts_with("data");
+           !assignment.starts_with("data") && !assignment.starts_with("task");
   });
   return model.follow_weights(file, use).set(again);
 }
@@ -133,9 +146,10 @@ void load_trained_weights(const Arguments& arguments, Network& network, std::str
 
 std::string describe(const Evaluation& score, std::string_view split) {
   if (score.examples == 0) return fmt::format("no {} examples", split);
-  if (std::isnan(score.accuracy)) return fmt::format("{} loss {:.4g}", split, score.loss);
-  return fmt::format("{} loss {}, accuracy {:.2f}%", split, as_loss(score.loss),
-                     100 * score.accuracy);
+  std::string text = fmt::format("{} loss {}", split, as_loss(score.loss));
+  for (const Score& main : main_scores(score.metrics))
+    text += ", " + main.title() + " " + main.text();
+  return text;
 }
 
 std::string describe_overlap(std::optional<std::int64_t> overlap, std::int64_t examples) {

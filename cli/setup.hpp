@@ -13,6 +13,9 @@ namespace convolt::cli {
 /// MODEL, changed by --set and its short forms.
 Model load_model(const Arguments& arguments);
 
+/// What `complete` makes of such a model.
+Model completed(const Model& model, const Dataset& data, const Arguments& arguments);
+
 /// `model` as it follows the weights in `file`, unless that is empty. What --set says of the input,
 /// the classes and the preprocessing still wins.
 Model following(Model model, const std::filesystem::path& file, WeightsUse use,

@@ -109,9 +109,16 @@ void load_starting_weights(const TrainingJob& job, const Dataset& data, Network&
   }
 }
 
-std::string describe_classes(const std::vector<std::string>& classes) {
+std::string describe_answers(const Model& model, const Dataset& data) {
   constexpr std::size_t most = 6;
-  std::string text = counted(std::ssize(classes), "class", "classes");
+  const std::vector<std::string>& classes = data.classes;
+  const int64_t count = std::ssize(classes);
+  if (data.train.has_targets() && (classes.empty() || model.task().empty())) return "with targets";
+  std::string text = model.task() == "regress"      ? "with " + counted(count, "number", "numbers")
+                     : model.task() == "multilabel" ? "with " + counted(count, "label", "labels")
+                     : model.task() == "segment"
+                         ? "with masks of " + counted(count, "class", "classes")
+                         : "in " + counted(count, "class", "classes");
   for (std::size_t i = 0; i < std::min(classes.size(), most); ++i) {
     text += (i == 0 ? ": " : ", ") + printable(classes[i]);
   }
@@ -133,16 +140,19 @@ std::string describe_recipe(const Recipe& recipe) {
   if (recipe.augment.flip) text += ", flips";
   if (recipe.augment.shift > 0) text += fmt::format(", shifts of {} pixels", recipe.augment.shift);
   if (recipe.augment.resized_crop) text += ", random crops";
+  if (recipe.augment.scale != ScaleRange()) text += ", zooms";
+  if (recipe.augment.rotate > 0) text += ", rotations";
+  if (recipe.augment.color != ColorJitter()) text += ", colour jitter";
+  if (recipe.ema > 0) text += ", averaged weights";
   return text + "; the run's model.yaml has all of it";
 }
 
 void introduce(const Network& network, const Dataset& data) {
   const std::int64_t validation = data.validation.size();
-  tell(fmt::format(
-      "{} training, {}{} test examples of {} {}", with_commas(data.train.size()),
-      validation > 0 ? with_commas(validation) + " validation, " : "",
-      with_commas(data.test.size()), to_string(network.model().input()),
-      data.train.has_targets() ? "with targets" : "in " + describe_classes(data.classes)));
+  tell(fmt::format("{} training, {}{} test examples of {} {}", with_commas(data.train.size()),
+                   validation > 0 ? with_commas(validation) + " validation, " : "",
+                   with_commas(data.test.size()), to_string(network.model().input()),
+                   describe_answers(network.model(), data)));
   if (network.model().has_weights()) tell(describe_recipe(network.model().recipe()));
   tell(fmt::format("{}: {}", network.device().name(), network.device().info().description));
 }
@@ -197,7 +207,9 @@ void print_result(const TrainingResult& result, const Dataset& data) {
   if (result.best && result.best->status.steps != status.steps) {
     fmt::print("best.safetensors is epoch {}: {} (selected on that score)\n", result.best->epoch,
                describe(result.best->held_out, split));
-    if (result.best->held_out.accuracy > result.epochs.back().held_out.accuracy + 0.01)
+    const std::vector<Score> best = main_scores(result.best->held_out.metrics);
+    const std::vector<Score> last = main_scores(result.epochs.back().held_out.metrics);
+    if (!best.empty() && !last.empty() && best[0].value > last[0].value + 0.01)
       fmt::print("that is over a point better than the last epoch; add --weights best to use it\n");
   }
   if (status.skipped_steps > 0) {
@@ -222,7 +234,7 @@ TrainingResult run_with(TrainingOptions options, const Arguments& arguments,
 TrainingResult run_job(const TrainingJob& job, const Dataset& data, const Device& device,
                        const Communicator& ranks, ProgressBar& bar) {
   const Arguments& arguments = job.arguments;
-  Network network = make_network(arguments, complete(job.model, data), device, bar);
+  Network network = make_network(arguments, completed(job.model, data, arguments), device, bar);
   if (!job.resumes) {
     if (arguments.resume)
       tell("there is no checkpoint in " + printable(job.folder.string()) +
@@ -260,7 +272,7 @@ void train_one(const TrainingJob& job, const Device& device, const Communicator&
   const TrainingResult run = run_job(job, data, device, ranks, bar);
   const bool interrupted = run.ending == Ending::interrupted;
   if (job.arguments.json) {
-    json::print(run, data, device);
+    json::print(run, data, for_task_of(job.model, data).task_name(), device);
   } else if (!interrupted) {
     print_result(run, data);
   }
@@ -309,7 +321,7 @@ void train_along(const Arguments& arguments, const Communicator& ranks) try {
   const Device device = ranks.device(arguments.device, arguments.cpu);
   ProgressBar bar(false);
   const Dataset data = load_data(arguments, job.model, job.reading(), bar);
-  Network network = make_network(arguments, complete(job.model, data), device, bar);
+  Network network = make_network(arguments, completed(job.model, data, arguments), device, bar);
   run_with({}, arguments, ranks, network, data);
 } catch (const Error& error) {
   throw Error(error.code(), fmt::format("rank {}: {}", ranks.rank(), error.what()));

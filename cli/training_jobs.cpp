@@ -62,7 +62,8 @@ bool converts_alike(const Model& first, const Model& second) {
   return a.input == b.input && a.crop.crop == b.crop.crop &&
          a.crop.background == b.crop.background && a.crop.interpolation == b.crop.interpolation &&
          a.crop.lacks_background == b.crop.lacks_background && a.seed == b.seed &&
-         a.targets == b.targets;
+         a.targets == b.targets && a.task == b.task && a.ignored == b.ignored &&
+         a.crop.tile == b.crop.tile;
 }
 
 /// A resumed run goes by its own weights, and any other by those that it starts from.

@@ -25,6 +25,7 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): its tex
   using namespace convolt::test;
   const fs::path corpus = argc > 1 ? argv[1] : "corpus";
   write(corpus / "bmp", bmp_samples());
+  write(corpus / "coco", coco_samples());
   write(corpus / "csv", list_samples());
   write(corpus / "exif", exif_samples());
   write(corpus / "idx", idx_samples());

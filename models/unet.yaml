@@ -1,5 +1,5 @@
 # A U-Net (Ronneberger et al., 2015) with batch norm, which gives each pixel a class. The sides of
-# its input must be multiples of 16.
+# its input must be multiples of 16, unless it has a backbone.
 task: segment
 input: [3, 256, 256]
 classes: 11
@@ -39,6 +39,24 @@ layers:
   - pair: {name: up.3, width: 32}
   - conv: {name: head, channels: classes, kernel: 1}
 
+# With --backbone, these take the place of the layers above, after the classifier's own.
+backbone_layers:
+  - conv: {name: reduce, from: stride32, channels: 256, kernel: 1}
+  - resize_like: {name: grow.0, from: [reduce, stride16]}
+  - concat: {from: [stride16, grow.0]}
+  - pair: {name: up.0, width: 128}
+  - resize_like: {name: grow.1, from: [up.0, stride8]}
+  - concat: {from: [stride8, grow.1]}
+  - pair: {name: up.1, width: 96}
+  - resize_like: {name: grow.2, from: [up.1, stride4]}
+  - concat: {from: [stride4, grow.2]}
+  - pair: {name: up.2, width: 64}
+  - resize_like: {name: grow.3, from: [up.2, stride2]}
+  - concat: {from: [stride2, grow.3]}
+  - pair: {name: up.3, width: 32}
+  - conv: {name: head, channels: classes, kernel: 1}
+  - resize_like: {from: [head, input], mode: linear}
+
 train:
   epochs: 60
   batch: 16
@@ -47,4 +65,5 @@ train:
   weight_decay: 0.01
   schedule: cosine
   warmup: 0.05
+  dice: 1
   augment: {flip: true}

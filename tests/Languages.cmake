@@ -44,6 +44,10 @@ if(CONVOLT_PYTHON)
     add_python_test(onnx_${name} ${CMAKE_CURRENT_SOURCE_DIR}/onnx/test_${name}.py
       numpy onnx onnxruntime PIL)
   endforeach()
+  foreach(name lists masks segment)
+    add_python_test(tasks_${name} ${CMAKE_CURRENT_SOURCE_DIR}/tasks/test_${name}.py
+      numpy onnxruntime PIL)
+  endforeach()
   add_python_test(hub ${CMAKE_CURRENT_SOURCE_DIR}/hub/test_hub.py numpy onnxruntime PIL)
   add_python_test(configuring ${CMAKE_CURRENT_SOURCE_DIR}/vendors/test_configuring.py)
   add_python_test(promise ${CMAKE_CURRENT_SOURCE_DIR}/promise/test_promise.py)

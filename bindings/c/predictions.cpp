@@ -80,6 +80,20 @@ convolt_status convolt_predictor_infer(convolt_predictor* predictor, convolt_ten
                  [&] { GIVE(predictions, OBJECT(predictor)->infer(HOST(inputs), {top})); });
 }
 
+convolt_status convolt_network_infer_file(convolt_network* network, const char* image, int top,
+                                          convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, std::vector{OBJECT(network)->infer_file(GIVEN(image), {top})});
+  });
+}
+
+convolt_status convolt_predictor_infer_file(convolt_predictor* predictor, const char* image,
+                                            int top, convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, std::vector{OBJECT(predictor)->infer_file(GIVEN(image), {top})});
+  });
+}
+
 convolt_status convolt_predictions_size(convolt_predictions* predictions, int64_t* examples) {
   return guarded(__func__, [&] { *GIVEN(examples) = std::ssize(*OBJECT(predictions)); });
 }

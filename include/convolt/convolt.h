@@ -411,6 +411,12 @@ convolt_status convolt_network_infer(convolt_network* network, convolt_tensor* i
 convolt_status convolt_predictor_infer(convolt_predictor* predictor, convolt_tensor* inputs,
                                        int top, convolt_predictions** predictions);
 
+/* Each reads one image file. A mask has the upright image's own size. */
+convolt_status convolt_network_infer_file(convolt_network* network, const char* image, int top,
+                                          convolt_predictions** predictions);
+convolt_status convolt_predictor_infer_file(convolt_predictor* predictor, const char* image,
+                                            int top, convolt_predictions** predictions);
+
 convolt_status convolt_predictions_size(convolt_predictions* predictions, int64_t* examples);
 
 /* Both fill at most `capacity` entries, and count all. With a capacity of 0, the array may be null.

@@ -31,16 +31,22 @@ struct CONVOLT_API Examples {
   /// The most bytes of inputs to keep on a device or in buffers. 0 leaves it to the device's size.
   std::int64_t memory_budget = 0;
 
-  /// In the place of labels, for the losses `mse` and `bce`: N × the model's output, in floats.
+  /// In the place of labels, for the losses `mse` and `bce`: N × the model's output, in floats. For
+  /// a segmenter, N masks of class numbers, in which 255 or 65,535 marks what is unlabelled if it
+  /// is no class. Masks that are streamed have an N of 0.
   Tensor targets;
 
   /// The names that `labels` stand for, if they are known. Scoring matches them with the model's.
   std::shared_ptr<const std::vector<std::string>> class_names;
 
   /// Whether `targets` count, and not `labels`.
-  bool has_targets() const { return !targets.shape().empty() && !targets.empty(); }
+  bool has_targets() const {
+    return !targets.shape().empty() && (!targets.empty() || streams_targets());
+  }
+  /// Whether they are read from their files as they are needed.
+  bool streams_targets() const;
   /// The count of examples.
-  std::int64_t size() const { return has_targets() ? targets.shape()[0] : std::ssize(labels); }
+  std::int64_t size() const;
   /// Whether the inputs are read from their files as they are needed.
   bool is_streamed() const { return originals != nullptr && inputs.empty(); }
 
@@ -82,6 +88,10 @@ struct DataOptions {
   std::shared_ptr<const Provenance> provenance;
   /// A run folder that will be resumed. Its order of classes, its split and its normalisation stay.
   std::filesystem::path resume;
+  /// The model's `task()`. If it is empty, the data decides.
+  std::string task;
+  /// The model's `ignored()`.
+  std::optional<MaskValue> ignored;
 };
 
 /// The splits of a data set. Fill them with `load`, or from memory of your own.
@@ -98,6 +108,10 @@ struct CONVOLT_API Dataset {
   bool pixels_from_floats = false;
   /// That of a run that will be resumed, which `complete` takes instead of measuring one.
   Normalization normalization;
+  /// "multilabel", "regress" or "segment" if the files were read as data for that; otherwise empty.
+  std::string task;
+  /// What the masks' files have for unlabelled pixels, if anything.
+  std::optional<MaskValue> ignored;
 
   /// Finds out what `path` holds, and reads it: image folders, image lists, IDX, CIFAR binary or
   /// arrays. docs/reference/data.md describes each. Throws `ErrorCode::invalid_data`, naming the

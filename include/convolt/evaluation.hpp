@@ -21,6 +21,8 @@ struct ClassScore {
   /// A row of the confusion matrix, without its zeros: how often each label was guessed. Scores of
   /// NaN make no guess.
   std::map<int, std::int64_t> guesses;
+  double precision = 0;  ///< The share of the guesses for it that are right; 0 without any.
+  double f1 = 0;         ///< The harmonic mean of that and its accuracy, which is its recall.
 };
 
 /// An example whose likeliest class is a wrong one.

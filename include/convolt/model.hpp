@@ -15,6 +15,7 @@
 namespace convolt {
 
 class Architecture;
+struct BackboneReader;
 class KeyPlaces;
 class OnnxModel;
 class Pretrained;
@@ -115,8 +116,19 @@ class CONVOLT_API Model {
   /// or else those that `layer` does.
   void expect_weights(std::string_view layer = {}) const;
 
-  /// The key `task`: "classify", "segment", or empty if the loss decides.
+  /// Puts a classifier's layers, with its weights and its normalisation, before those of this model
+  /// that read a backbone. `name` is as for `load`.
+  Model& set_backbone(const std::filesystem::path& name, const ProgressCallback& on_download = {});
+
+  /// The key `task`: "classify", "multilabel", "regress" or "segment". Empty leaves it to the data
+  /// and the loss.
   const std::string& task() const { return task_; }
+
+  /// That, or else the task that its loss stands for.
+  std::string task_name() const;
+
+  /// Also sets the task's loss, and drops the settings that can't go with it.
+  Model& set_task(const std::string& name);
 
   /// Whether it learns to give each example one class.
   bool classifies() const { return task_ != "segment" && recipe_.loss == Loss::cross_entropy; }
@@ -125,11 +137,20 @@ class CONVOLT_API Model {
   const Normalization& normalization() const { return normalization_; }
   Normalization& normalization() { return normalization_; }
 
-  /// `data.crop`, together with `data.background` and `data.interpolation`.
+  /// `data.target_mean` and `data.target_std`.
+  const TargetScale& target_scale() const { return target_scale_; }
+  TargetScale& target_scale() { return target_scale_; }
+
+  /// `data.ignore`: what marks unlabelled pixels in masks. Unset leaves it to the data.
+  const std::optional<MaskValue>& ignored() const { return ignored_; }
+  std::optional<MaskValue>& ignored() { return ignored_; }
+
+  /// `data.crop`, together with `data.background`, `data.interpolation` and `data.tile`.
   ImageFit crop() const { return fit_; }
   Model& set_crop(double share);
   Model& set_background(ImageFit::Rgb colour);
   Model& set_interpolation(Interpolation interpolation);
+  Model& set_tile(bool tile);
 
   /// The section `train`.
   const Recipe& recipe() const { return recipe_; }
@@ -151,6 +172,8 @@ class CONVOLT_API Model {
   std::vector<std::string> class_names_;
   Normalization normalization_;
   ImageFit fit_;
+  TargetScale target_scale_;
+  std::optional<MaskValue> ignored_;
   Recipe recipe_;
   std::shared_ptr<Architecture> architecture_;    ///< Shared by copies until one of them changes.
   std::shared_ptr<const OnnxModel> base_;         ///< In the place of layers.
@@ -158,6 +181,7 @@ class CONVOLT_API Model {
   std::map<std::string, Shape> arrays_;           ///< Those of `fit_inputs`, for the base.
   std::shared_ptr<const KeyPlaces> key_places_;   ///< As they were read, if they were.
   std::shared_ptr<const Provenance> provenance_;  ///< Of its weights, if it follows any.
+  std::shared_ptr<const BackboneReader> backbone_reader_;  ///< For `set_backbone`.
 };
 
 }  // namespace convolt

@@ -104,6 +104,10 @@ class CONVOLT_API Network {
   /// What the model says about each example: `predict`, and then `interpret`.
   std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {});
 
+  /// The same for an image file, which it reads as `load_image` does. A mask has the upright
+  /// image's own size, and comes without `values`.
+  Prediction infer_file(const std::filesystem::path& image, const PredictionOptions& options = {});
+
   /// All outputs of a model with any number of inputs, in inference mode. Each input is a batch of
   /// the same size, of floating-point values or indices, which go in as they are. The arrays of
   /// an ONNX file have that file's shapes, and an output of integers is i64.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <string>
 #include <vector>
 #include "convolt/tensor.hpp"
@@ -34,7 +35,18 @@ struct Prediction {
 
 /// How much goes into a `Prediction`.
 struct PredictionOptions {
-  int top = 1;  ///< The most guesses.
+  int top = 1;  ///< The most guesses of a classifier.
+  /// For the task "multilabel", the guesses are all labels that are likelier than this.
+  double threshold = 0.5;
 };
+
+/// Writes a `Prediction::mask` as a PNG: with the classes as the indices of a palette, or as 16-bit
+/// grey if there are more than 256 `classes`, which are the model's names or numbers for them.
+CONVOLT_API void save_mask(const std::filesystem::path& file, const Tensor& mask,
+                           const std::vector<std::string>& classes);
+
+/// Writes a JPEG of an `image` file, tinted in the colours of its mask's classes.
+CONVOLT_API void save_overlay(const std::filesystem::path& file, const std::filesystem::path& image,
+                              const Tensor& mask, const std::vector<std::string>& classes);
 
 }  // namespace convolt

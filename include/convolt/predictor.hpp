@@ -56,6 +56,8 @@ class CONVOLT_API Predictor {
   /// As those of `Network`.
   Tensor predict(const Tensor& inputs, std::string_view layer = {}) const;
   std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {}) const;
+  Prediction infer_file(const std::filesystem::path& image,
+                        const PredictionOptions& options = {}) const;
   NamedTensors run(const NamedTensors& inputs) const;
 
   /// May be called while others predict.

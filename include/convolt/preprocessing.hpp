@@ -23,6 +23,8 @@ struct ImageFit {
   /// transparent pixels are refused until `Model::set_background` says which colour that was.
   bool lacks_background = false;
   Interpolation interpolation = Interpolation::bilinear;
+  /// Images keep their own scale, and a segmenter sees them in tiles of the input's size.
+  bool tile = false;
 
   ImageFit() = default;
   ImageFit(double share) : crop(share) {}
@@ -33,6 +35,17 @@ struct ImageFit {
     crop = share;
     return *this;
   }
+};
+
+/// A value in a mask as its file has it: a number, or a colour.
+struct MaskValue {
+  static constexpr std::int32_t none = -1;
+  static constexpr std::int32_t first_colour = 1 << 24;
+
+  std::int32_t code = none;  ///< A number, or `first_colour` + 0xRRGGBB.
+
+  bool is_colour() const { return code >= first_colour; }
+  bool operator==(const MaskValue&) const = default;
 };
 
 /// What an array of floats holds.

@@ -54,6 +54,26 @@ enum class Initialization {
 struct CropArea {
   double min = 0.08;
   double max = 1;
+
+  bool operator==(const CropArea&) const = default;
+};
+
+/// The limits of a random zoom. Above 1, a part of the image fills the input.
+struct ScaleRange {
+  double min = 1;
+  double max = 1;
+
+  bool operator==(const ScaleRange&) const = default;
+};
+
+/// How far an image's colours may change. The first three are multiplied by up to 1 ± so much.
+struct ColorJitter {
+  double brightness = 0;
+  double contrast = 0;
+  double saturation = 0;
+  double hue = 0;  ///< As a share of the colour circle, up to a half.
+
+  bool operator==(const ColorJitter&) const = default;
 };
 
 /// Random changes to each training image.
@@ -65,6 +85,17 @@ struct Augmentation {
   /// A random part of the original image, stretched to the input. It is cut on the host, before
   /// the other changes.
   std::optional<CropArea> resized_crop;
+
+  bool vertical_flip = false;  ///< Turns half of the images upside down.
+  double rotate = 0;           ///< By up to so many degrees either way, reflecting the borders.
+  ScaleRange scale;
+  ColorJitter color;
+  /// These two mix each image and its answer with another's of the batch: by blending, and by
+  /// pasting a box. The share is drawn from Beta(this, this).
+  double mixup = 0;
+  double cutmix = 0;
+
+  bool operator==(const Augmentation&) const = default;
 };
 
 /// Further views of each image whose logits are averaged when a model is scored.
@@ -147,6 +178,12 @@ struct Recipe {
   TestAugmentation test_augment;
   int evaluate_every = 1;  ///< Epochs between scoring and saving. 0: only after the last.
 
+  /// `class_weights: balanced`. `complete` then counts the classes, and fills in their weights.
+  bool balance_classes = false;
+  /// The decay of an average of the weights, which predicts and is saved in their place. 0: none.
+  double ema = 0;
+  double dice = 0;  ///< The weight of the Dice loss that a segmenter adds to its cross-entropy.
+
   static constexpr int max_milestones = 16;
 };
 
@@ -156,6 +193,13 @@ struct Normalization {
   std::vector<double> mean;
   std::vector<double> std;
   bool bgr = false;  ///< Red and blue then swap places. The lists still have red first.
+};
+
+/// A model's output is its last layer's, times `std`, plus `mean`. Each list has one entry for each
+/// channel, or none.
+struct TargetScale {
+  std::vector<double> mean;
+  std::vector<double> std;
 };
 
 }  // namespace convolt

@@ -25,6 +25,7 @@ struct RunSummary {
   std::optional<Ending> ending;
   double test_loss = NAN;
   double test_accuracy = NAN;
+  std::map<std::string, double> test_metrics;  ///< As `Evaluation::metrics`.
   double seconds = NAN;
   std::string device;
   std::optional<std::int64_t> test_overlap;  ///< See `TrainingResult`.
@@ -32,6 +33,9 @@ struct RunSummary {
 
 /// "finished", "max_steps", "early_stopping", "interrupted" or "diverged".
 CONVOLT_API std::string_view name_of(Ending ending);
+
+/// For a table of runs: the heading of their main scores on the test split, and then each one's.
+CONVOLT_API std::vector<std::string> main_score_column(const std::vector<RunSummary>& runs);
 
 /// Throws `ErrorCode::invalid_data`, naming the file, unless `folder` holds a run.
 CONVOLT_API RunSummary read_run(const std::filesystem::path& folder);

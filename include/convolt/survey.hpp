@@ -15,13 +15,17 @@ struct DataSurvey {
     std::filesystem::path file;  ///< Empty for a row of an array.
     int width = 0;               ///< Of the upright image, before it is resized; 0 if it is none.
     int height = 0;
-    int label = -1;  ///< -1 for an example with targets.
+    // Its answer, in the member that the task has.
+    int label = -1;
+    std::optional<std::vector<int>> labels;
+    std::vector<float> values;
+    std::filesystem::path mask;
   };
 
   struct Part {
     std::string name;  ///< "train", "validation" or "test".
     std::vector<Example> examples;
-    std::vector<std::int64_t> class_counts;  ///< By label.
+    std::vector<std::int64_t> class_counts;  ///< By label: of examples, or of pixels.
   };
 
   struct Place {
@@ -29,6 +33,7 @@ struct DataSurvey {
     std::int64_t example = 0;
   };
 
+  std::string task;  ///< That of the options or the data. Empty if neither has one.
   std::vector<std::string> classes;
   std::vector<Part> splits;  ///< Those that exist.
   /// The groups of examples whose content is the same.

@@ -73,8 +73,8 @@ struct TrainingResult {
   Evaluation test;        ///< With the final weights. An interrupted run isn't scored.
   double seconds = 0;     ///< Without compiling, tuning, and copying the data to the device.
   std::vector<EpochResult> epochs;  ///< The finished ones.
-  /// The epoch with the highest held-out accuracy, and of those the lowest loss. It was selected on
-  /// that score, which therefore flatters it.
+  /// The epoch with the highest held-out main score, and of those the lowest loss. It was selected
+  /// on that score, which therefore flatters it.
   std::optional<EpochResult> best;
   Ending ending = Ending::finished;
   /// The share of this call's steps' time that went on waiting for streamed images.
@@ -90,9 +90,12 @@ struct TrainingResult {
 /// on.
 CONVOLT_API DataOptions data_options(const Model& model, DataOptions options = {});
 
-/// `model` made ready for `data`: it gets the data's classes (with targets, one for each of their
-/// channels), and unless it has its own, the data's shape and the mean and deviation of its
-/// training images. Throws `ErrorCode::invalid_data` for data from which nothing can be learnt.
+/// `model` with the task that the data was read for, unless it has another task or loss.
+CONVOLT_API Model for_task_of(Model model, const Dataset& data);
+
+/// `model` made ready for `data`: it gets that task, the data's classes (with targets, one for each
+/// of their channels), and unless it has its own, the data's shape and the mean and deviation of
+/// its training images. Throws `ErrorCode::invalid_data` for data from which nothing can be learnt.
 CONVOLT_API Model complete(Model model, const Dataset& data);
 
 /// Trains by the recipe of the network's model. A network that has taken steps carries on from its

@@ -10,6 +10,7 @@ struct Internals {
   static const auto& architecture(const auto& model) { return *model.architecture_; }
   static const auto& base(const auto& model) { return model.base_; }
   static auto& pretrained(auto& model) { return model.pretrained_; }
+  static auto& backbone_reader(auto& model) { return model.backbone_reader_; }
   static const auto& arrays(const auto& model) { return model.arrays_; }
   static const auto& key_places(const auto& model) { return model.key_places_; }
   static auto& provenance(auto& model) { return model.provenance_; }

@@ -7,6 +7,7 @@
 #include "core/text.hpp"
 #include "data/batch.hpp"
 #include "data/class_order.hpp"
+#include "data/masks/read_masks.hpp"
 #include "data/originals.hpp"
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
@@ -181,10 +182,13 @@ bool is_needed(Split split, const SplitPaths& found, const DataOptions& options)
 
 LoadedData finish_set(ArraySet set, const DataOptions& options) {
   const bool targets = has_targets(set);
-  Names classes = targets ? set.names : settle_classes(set, options);
+  Dataset coded{.classes = targets ? set.names : settle_classes(set, options)};
+  if (targets && options.task == "segment")
+    code_mask_arrays(set.splits, set.label_files, options, coded);
   LoadedData loaded = assign_roles(std::move(set.splits), {}, options, std::move(set.notes));
   Dataset& data = loaded.data;
-  data.classes = std::move(classes);
+  data.classes = std::move(coded.classes);
+  data.ignored = coded.ignored;
   data.pixels_from_floats = set.pixels_from_floats;
   for (Examples* part : {&data.train, &data.validation, &data.test}) {
     if (targets) part->labels.clear();

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "data/folder.hpp"
+#include "data/masks/class_table.hpp"
+#include "data/masks/mask.hpp"
 #include "data/splits.hpp"
 
 namespace convolt {
@@ -15,13 +17,19 @@ namespace convolt {
 struct Catalog {
   struct Entry {
     std::filesystem::path file;
-    std::string class_name;  ///< UTF-8, with accents composed.
+    std::string class_name;     ///< UTF-8, with accents composed.
+    std::vector<float> values;  ///< For each of the `columns`.
+    std::vector<std::string> tags;
+    MaskFile mask;
   };
 
   Splits<std::vector<Entry>> splits;  ///< Data that isn't split is all in `train`.
   bool numbered = false;              ///< Lists have whole numbers for all labels.
   std::vector<std::string> names;     ///< For those numbers, from a classes.txt.
   std::vector<std::string> notes;
+  std::string task;                  ///< As `Dataset::task`.
+  std::vector<std::string> columns;  ///< The headings of a list's numbers.
+  ClassTable mask_classes;
 };
 
 /// The folders in `root` that are splits. Nothing if its folders are classes.

@@ -1,8 +1,10 @@
 #include <algorithm>
 
 #include "core/parallel.hpp"
+#include "core/text.hpp"
 #include "data/catalog.hpp"
 #include "data/class_names.hpp"
+#include "data/class_order.hpp"
 #include "data/image_index.hpp"
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
@@ -42,16 +44,16 @@ fs::path resolve(const fs::path& folder, std::string_view cell) {
 
 /// A list, and the way to its images: by their paths, or if none is there, by an index.
 struct List {
-  List(const fs::path& file, Split split, const ImageList* training) : folder(file.parent_path()) {
+  List(const fs::path& file, Split split, const ListHints& hints) : folder(file.parent_path()) {
     parse_file(file, [&](std::string_view bytes) {
-      parse(bytes, split, training);
+      parse(bytes, split, hints);
       if (encoding_of(bytes) == encodings::windows_1252) {
         table.notes.emplace_back("read as Windows-1252; if names look wrong, save it as UTF-8");
       }
     });
   }
 
-  void parse(std::string_view bytes, Split split, const ImageList* training) {
+  void parse(std::string_view bytes, Split split, const ListHints& hints) {
     bool has_paths = false;
     try {
       table = parse_image_list(
@@ -62,7 +64,7 @@ struct List {
             has_paths = has_paths || exists;
             return exists;
           },
-          training);
+          hints);
     } catch (const Error&) {
       if (has_paths) throw;
     }
@@ -71,23 +73,23 @@ struct List {
     };
     if (has_paths || (!table.rows.empty() && is_there(table.rows.back()))) return;
     index.emplace(folder, split);
-    parse_ids(bytes, training);
+    parse_ids(bytes, hints);
   }
 
   /// Spreadsheets drop the zeros before an id. Ids are first taken as they are written, since
   /// labels and row numbers would pass for ids without their zeros too.
-  void parse_ids(std::string_view bytes, const ImageList* training) {
+  void parse_ids(std::string_view bytes, const ListHints& hints) {
     const auto is_exact = [&](std::string_view cell) {
       const bool exists = !index->find(cell).empty();
       has_zeros = has_zeros || (exists && cell.size() > 1 && cell.starts_with('0'));
       return exists;
     };
     try {
-      table = parse_image_list(bytes, is_exact, training);
+      table = parse_image_list(bytes, is_exact, hints);
     } catch (const Error&) {
       if (has_zeros) throw;
       table = parse_image_list(
-          bytes, [&](std::string_view cell) { return !look_up(cell).empty(); }, training);
+          bytes, [&](std::string_view cell) { return !look_up(cell).empty(); }, hints);
     }
   }
 
@@ -112,15 +114,31 @@ struct List {
   bool has_zeros = false;  ///< An id was found with its leading zeros, so none were dropped.
 };
 
-ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file,
-                   const ImageList* training, const DataOptions& options) {
-  List found(list_file, split, training);
+std::string describe_columns(const std::vector<std::string>& columns) {
+  return columns.empty() ? "tags" : "the columns " + printable(list_names(columns, 8));
+}
+
+ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file, const ListHints& hints,
+                   const DataOptions& options) {
+  List found(list_file, split, hints);
   const ImageList& list = found.table;
   std::vector<Catalog::Entry>& entries = catalog.splits[split];
   entries.resize(list.rows.size());
+  const bool is_first = std::ranges::all_of(
+      all_splits, [&](Split other) { return other == split || catalog.splits[other].empty(); });
+  if (is_first) {
+    catalog.task = list.task;
+    catalog.columns = list.columns;
+  } else if (!list.rows.empty() && !have_same_names(catalog.columns, list.columns)) {
+    reject_path(list_file, "it has {}, but another list has {}", describe_columns(list.columns),
+                describe_columns(catalog.columns));
+  }
+  const std::vector<int> columns =
+      list.rows.empty() ? std::vector<int>() : places_in(list.columns, catalog.columns);
   run_tasks(std::ssize(entries), [&](std::int64_t i) {
     const ImageList::Row& row = list.rows[i];
-    entries[i] = {in_file(list_file, [&] { return found.file_of(row); }), row.label};
+    entries[i] = {in_file(list_file, [&] { return found.file_of(row); }), row.label, {}, row.tags};
+    for (const int column : columns) entries[i].values.push_back(row.values[column]);
     // A pipe or a device would never finish being read, so it can't even be skipped.
     std::error_code error;
     const fs::file_status status = fs::status(entries[i].file, error);
@@ -150,11 +168,14 @@ Folder::Paths find_lists(const Folder& root) {
 Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
   Catalog catalog{.numbered = true};
   std::optional<ImageList> training;
+  ListHints hints{options.task, options.classes.empty() ? options.class_order : options.classes};
   for (const Split split : all_splits) {
     if (lists[split].empty()) continue;
-    const bool may_lack_labels = training && split == Split::test;
-    ImageList list =
-        add_list(catalog, split, lists[split], may_lack_labels ? &*training : nullptr, options);
+    hints.training = training && split == Split::test ? &*training : nullptr;
+    ImageList list = add_list(catalog, split, lists[split], hints, options);
+    // The first list decides for the others.
+    hints.task = catalog.task.empty() ? "classify" : catalog.task;
+    if (!catalog.columns.empty()) hints.names = catalog.columns;
     if (split == Split::train) training = std::move(list);
     if (catalog.numbered && catalog.names.empty()) {
       const fs::path folder = lists[split].parent_path();

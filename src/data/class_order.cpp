@@ -69,6 +69,11 @@ Examples in_order_of(const Model& model, Examples examples) {
   for (int& label : examples.labels) {
     if (label >= 0 && label < std::ssize(places)) label = places[label];
   }
+  if (examples.has_targets()) {
+    reject(
+        "the data has the model's classes in another order; call Model::follow_weights before the "
+        "data is read");
+  }
   examples.class_names.reset();
   return examples;
 }

@@ -6,6 +6,7 @@
 #include "data/fit.hpp"
 #include "data/input_range.hpp"
 #include "data/layout.hpp"
+#include "formats/bytes.hpp"
 #include "formats/file.hpp"
 
 namespace convolt {
@@ -25,8 +26,18 @@ std::optional<Model> take_resumed_model(DataOptions& options) {
 
 LoadedData read(const fs::path& path, DataOptions options, const Shape& file_input) {
   std::variant<ArraySet, Catalog> found = find_data(path, options);
-  if (ArraySet* arrays = std::get_if<ArraySet>(&found))
+  if (ArraySet* arrays = std::get_if<ArraySet>(&found)) {
+    if (options.crop.tile) reject("'data.tile' needs images and masks in files, not in arrays");
     return finish_set(std::move(*arrays), options);
+  }
+  if (std::get<Catalog>(found).task == "segment") {
+    if (options.crop.crop > 0 && !options.task.empty()) {
+      reject(
+          "'data.crop' would crop the images but not their masks; leave it out, with --set "
+          "data.crop=");
+    }
+    options.crop.crop = 0;
+  }
   if (options.input.empty()) options.input = file_input;
   return decode_set(label_files(std::get<Catalog>(std::move(found)), options), options);
 }
@@ -51,6 +62,9 @@ void note_thin_classes(Dataset& data) {
 LoadedData load_data(const fs::path& path, DataOptions options, const Shape& file_input) {
   const std::optional<Model> resumed = take_resumed_model(options);
   if (resumed) options.class_order = resumed->class_names();
+  // What a trained classifier took for classes stays that.
+  const bool is_classifier = resumed ? resumed->classifies() : !options.classes.empty();
+  if (options.task.empty() && !options.targets && is_classifier) options.task = "classify";
   try {
     LoadedData loaded = read(path, options, file_input);
     Dataset& data = loaded.data;
@@ -73,7 +87,7 @@ LoadedData load_data(const fs::path& path, DataOptions options, const Shape& fil
 
 Dataset Dataset::load(const fs::path& path, const DataOptions& options) {
   Dataset data = load_data(path, options).data;
-  if (data.test.is_streamed() && !data.test.file(0).empty()) {
+  if (data.test.is_streamed() && !options.crop.tile && !data.test.file(0).empty()) {
     const std::int64_t count = data.train.size() + data.validation.size() + data.test.size();
     data.notes.push_back(
         fmt::format("the images are streamed from their files, to keep within the memory budget; "

@@ -39,7 +39,7 @@ class FilePass {
     if (size_.bytes() == 0) return std::move(result_);
     const std::int64_t count = std::ssize(files_);
     for (;;) {
-      allocate(fits_budget(count * size_.bytes(), options_) ? count : 0);
+      allocate(!options_.crop.tile && fits_budget(count * size_.bytes(), options_) ? count : 0);
       try {
         run_tasks(
             count, [this](std::int64_t i) { add(i); }, options_.on_progress);

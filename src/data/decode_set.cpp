@@ -2,6 +2,7 @@
 
 #include "data/decode_files.hpp"
 #include "data/file_set.hpp"
+#include "data/masks/read_masks.hpp"
 #include "formats/bytes.hpp"
 
 namespace convolt {
@@ -34,23 +35,29 @@ void report_unreadable(const DecodedFiles& decoded, const DataOptions& options,
 
 /// The examples whose files start at row `first`.
 Examples take_rows(const DecodedFiles& decoded, std::int64_t first, LabelledFiles part,
-                   const DataOptions& options) {
+                   const std::shared_ptr<const MaskCoding>& coding, const DataOptions& options) {
   const std::int64_t count = std::ssize(part.labels);
   if (count == 0) return {};
   const auto originals = std::make_shared<Originals>();
   originals->files = std::move(part.files);
   originals->facts.assign(decoded.facts.begin() + first, decoded.facts.begin() + first + count);
   originals->fit = options.crop;
+  originals->masks = std::move(part.masks);
+  originals->coding = coding;
   if (std::ranges::count(originals->facts, 0, &FileFacts::width) == count) {
     reject("no image of one of the splits can be read:{}", list_unreadable(decoded));
   }
-  return {decoded.images.empty() ? decoded.images : decoded.images.rows(first, count),
-          std::move(part.labels), originals, options.memory_budget};
+  Examples examples{decoded.images.empty() ? decoded.images : decoded.images.rows(first, count),
+                    std::move(part.labels), originals, options.memory_budget, part.targets};
+  if (coding != nullptr) examples.targets = fit_masks(examples);
+  return examples;
 }
 
 }  // namespace
 
 LoadedData decode_set(FileSet set, const DataOptions& options) {
+  const std::shared_ptr<const MaskCoding> coding =
+      set.task == "segment" ? survey_masks(set, options) : nullptr;
   Folder::Paths files;
   for (const Split split : all_splits)
     std::ranges::copy(set.splits[split].files, std::back_inserter(files));
@@ -61,11 +68,17 @@ LoadedData decode_set(FileSet set, const DataOptions& options) {
   Splits<Examples> splits;
   std::int64_t first = 0;
   for (const Split split : all_splits) {
-    splits[split] = take_rows(decoded, first, std::move(set.splits[split]), options);
+    splits[split] = take_rows(decoded, first, std::move(set.splits[split]), coding, options);
     first += splits[split].size();
   }
   LoadedData loaded = assign_roles(std::move(splits), set.lot_names, options, std::move(set.notes));
-  loaded.data.classes = std::move(set.classes);
+  Dataset& data = loaded.data;
+  data.classes = std::move(set.classes);
+  data.task = set.task;
+  if (coding != nullptr) data.ignored = coding->ignored;
+  for (Examples* part : {&data.train, &data.validation, &data.test}) {
+    if (!set.task.empty()) part->labels.clear();
+  }
   for (const auto& [index, error] : decoded.unreadable)
     loaded.unreadable.emplace_back(error.what());
   return loaded;

@@ -41,21 +41,6 @@ void ExampleReader::read(std::int64_t index, void* target) const {
              [&](std::string_view bytes) { fit(decode_image(bytes).view()); });
 }
 
-void ExampleReader::read(std::int64_t index, const RandomCrop& crop, void* target) const {
-  const Originals* originals = examples_.originals.get();
-  const PickRegion pick = [&](ImageSize size) { return crop.pick(index, size); };
-  const auto take_part = [&] {
-    if (originals != nullptr && !originals->files.empty()) {
-      return parse_file(originals->files[index],
-                        [&](std::string_view bytes) { return decode_region(bytes, pick); });
-    }
-    const ImageView whole = image_at(originals != nullptr ? originals->images : inputs_, index);
-    return cut(whole, pick(whole.size));
-  };
-  fit_part(take_part().view(), size_of_images(inputs_),
-           originals != nullptr ? originals->fit : ImageFit(), target);
-}
-
 Tensor Examples::read(std::int64_t first, std::int64_t count) const {
   if (!is_streamed()) return inputs.rows(first, count);
   if (first < 0 || count < 0 || count > size() - first) {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "convolt/dataset.hpp"
-#include "data/random_crop.hpp"
 
 namespace convolt {
 
@@ -13,11 +12,8 @@ class ExampleReader {
 
   std::int64_t row_bytes() const { return row_bytes_; }
 
-  /// These two throw `ErrorCode::invalid_data`, naming the file, if it can't be read.
+  /// Throws `ErrorCode::invalid_data`, naming the file, if it can't be read.
   void read(std::int64_t index, void* target) const;
-
-  /// A random part of the original image. The examples must be images, channels last.
-  void read(std::int64_t index, const RandomCrop& crop, void* target) const;
 
  private:
   const Examples& examples_;

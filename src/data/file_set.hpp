@@ -7,7 +7,9 @@ namespace convolt {
 
 struct LabelledFiles {
   Folder::Paths files;
-  std::vector<int> labels;
+  std::vector<int> labels;  ///< All 0 beside targets or masks.
+  Tensor targets;
+  std::vector<MaskFile> masks;
 };
 
 /// A data set whose images are still on disk.
@@ -16,10 +18,15 @@ struct FileSet {
   std::vector<std::string> classes;
   std::vector<std::string> lot_names;  ///< For `hold_out`, if there is only a training split.
   std::vector<std::string> notes;
+  std::string task;
+  ClassTable mask_classes;
 };
 
 /// Numbers the classes, and drops the splits that won't be needed.
 FileSet label_files(Catalog catalog, const DataOptions& options);
+
+/// The part of that for a catalog whose task is "multilabel" or "regress".
+void take_targets(Catalog& catalog, const DataOptions& options, FileSet& set);
 
 /// Decodes every image into one tensor, of which each split has some rows, and gives the splits
 /// their roles. If the pixels would pass the memory budget, they aren't kept, but streamed.

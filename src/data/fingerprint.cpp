@@ -43,12 +43,18 @@ std::uint32_t checksum_of_inputs(const Examples& examples) {
                                   : checksum_of_files(originals->files);
 }
 
+std::uint32_t checksum_of_answers(const Examples& examples) {
+  if (examples.originals == nullptr || examples.originals->masks.empty())
+    return examples.has_targets() ? checksum_of(examples.targets) : checksum_of(examples.labels);
+  std::vector<std::uint32_t> sums;
+  for (const MaskFile& mask : examples.originals->masks) sums.push_back(mask.checksum);
+  return checksum_of(sums);
+}
+
 }  // namespace
 
 Fingerprint Fingerprint::of(const Examples& examples) {
-  return {examples.size(),
-          examples.has_targets() ? checksum_of(examples.targets) : checksum_of(examples.labels),
-          checksum_of_inputs(examples)};
+  return {examples.size(), checksum_of_answers(examples), checksum_of_inputs(examples)};
 }
 
 }  // namespace convolt

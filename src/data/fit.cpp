@@ -102,7 +102,29 @@ ImageView image_at(const Tensor& batch, std::int64_t index) {
   return {static_cast<const std::uint8_t*>(batch.data()) + index * size.bytes(), size};
 }
 
+Image cut_tile(ImageView image, Region tile) {
+  const ImageSize own = image.size;
+  Image result({tile.width, tile.height, own.channels, own.sample_bytes});
+  const std::int64_t pixel = own.pixel_bytes();
+  const std::int64_t inside = std::min(tile.width, own.width - tile.left);
+  for (int y = 0; y < tile.height; ++y) {
+    const std::int64_t row = std::min(tile.top + y, own.height - 1);
+    std::uint8_t* line = result.row(y);
+    std::memcpy(line, image.pixels + row * own.row_bytes() + tile.left * pixel, inside * pixel);
+    for (std::int64_t x = inside; x < tile.width; ++x)
+      std::memcpy(line + x * pixel, line + (inside - 1) * pixel, pixel);
+  }
+  return result;
+}
+
+Region middle_tile(ImageSize image, ImageSize tile) {
+  return {std::max(image.width - tile.width, 0) / 2, std::max(image.height - tile.height, 0) / 2,
+          tile.width, tile.height};
+}
+
 void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target) {
+  if (fit.tile)
+    return fit_part(cut_tile(source, middle_tile(source.size, size)).view(), size, fit, target);
   const std::optional<Image> flat = flattened(source, size, fit.background);
   if (flat && fit.lacks_background && !is_opaque(source)) {
     reject(

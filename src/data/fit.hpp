@@ -17,8 +17,13 @@ Tensor make_image_batch(std::int64_t count, ImageSize size);
 ImageSize size_of_images(const Tensor& batch);
 ImageView image_at(const Tensor& batch, std::int64_t index);
 
-/// Writes `source` to `target` in another size, as `fit` says. Every image that reaches a model
-/// passes here.
+/// A copy of a region that starts within the image. Past its edges, their pixels are repeated.
+Image cut_tile(ImageView image, Region tile);
+
+Region middle_tile(ImageSize image, ImageSize tile);
+
+/// Writes `source` to `target` in another size, as `fit` says; under `tile`, that is its middle.
+/// Every image that reaches a model passes here.
 ///
 /// Unless the channels stay as they are, a second or fourth one is alpha, and the image is laid
 /// over the background. Grey is repeated, and colour becomes grey by the ITU-R 601 weights. Throws

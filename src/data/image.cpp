@@ -12,9 +12,18 @@ namespace fs = std::filesystem;
 
 DecodedFiles decode_all(const std::vector<fs::path>& files, const Shape& input, ImageFit fit,
                         const ProgressCallback& on_progress) {
+  ImageFit whole = fit;
+  whole.tile = false;
   DecodedFiles decoded = decode_files(
-      files, {.input = input, .crop = fit, .memory_budget = INT64_MAX, .on_progress = on_progress});
+      files,
+      {.input = input, .crop = whole, .memory_budget = INT64_MAX, .on_progress = on_progress});
   if (!decoded.unreadable.empty()) throw Error(decoded.unreadable.begin()->second);
+  for (std::size_t i = 0; fit.tile && !input.empty() && i < files.size(); ++i) {
+    if (decoded.facts[i].width == input[2] && decoded.facts[i].height == input[1]) continue;
+    reject_path(files[i],
+                "the model takes an image of another size than its input in tiles, which don't fit "
+                "into one batch; use infer_file, or 'convolt predict' with --out");
+  }
   return decoded;
 }
 

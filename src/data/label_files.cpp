@@ -131,7 +131,7 @@ void check_meant_as_classes(const std::vector<std::string>& classes,
            name.find_first_of("0123456789") != std::string::npos;
   };
   if (!std::ranges::all_of(classes, is_number)) return;
-  const char* advice = "targets for 'mse' and 'bce' come from arrays, such as train_y.npy";
+  const char* advice = "to learn them as numbers, add --task regress";
   if (const auto odd = std::ranges::find_if_not(classes, is_whole_number); odd != classes.end()) {
     reject("the label {} names no class; {}", *odd, advice);
   }
@@ -162,6 +162,17 @@ LabelledFiles label(Entries& entries, const std::vector<std::string>& classes,
   return part;
 }
 
+void take_masks(Catalog& catalog, FileSet& set) {
+  set.mask_classes = std::move(catalog.mask_classes);
+  for (const Split split : all_splits) {
+    for (Catalog::Entry& entry : catalog.splits[split]) {
+      set.splits[split].files.push_back(std::move(entry.file));
+      set.splits[split].labels.push_back(0);
+      set.splits[split].masks.push_back(std::move(entry.mask));
+    }
+  }
+}
+
 }  // namespace
 
 FileSet label_files(Catalog catalog, const DataOptions& options) {
@@ -172,6 +183,18 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
     for (const Catalog::Entry& entry : splits.train) {
       set.lot_names.push_back(entry.class_name + '/' + composed(entry.file.filename().native()));
     }
+  }
+  // What won't be scored may have classes that the model doesn't know.
+  const auto drop_unscored = [&] {
+    if (options.test_only && !splits.test.empty()) splits.validation.clear();
+    if (options.test_only && !(splits.test.empty() && splits.validation.empty()))
+      splits.train.clear();
+  };
+  set.task = options.task.empty() || options.task == "classify" ? catalog.task : options.task;
+  if (!set.task.empty()) {
+    if (!options.classes.empty()) drop_unscored();
+    set.task == "segment" ? take_masks(catalog, set) : take_targets(catalog, options, set);
+    return set;
   }
   // A model that knows its classes by their numbers goes on doing so.
   const Names& known = options.classes.empty() ? options.class_order : options.classes;
@@ -184,10 +207,7 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
     set.classes = classes_to_train(catalog, options.class_order);
     if (set.classes != options.class_order && catalog.names.empty()) refuse_near_twins(set.classes);
   }
-  // What won't be scored may have classes that the model doesn't know.
-  if (options.test_only && !splits.test.empty()) splits.validation.clear();
-  if (options.test_only && !(splits.test.empty() && splits.validation.empty()))
-    splits.train.clear();
+  drop_unscored();
   if (options.targets) check_meant_as_classes(set.classes, set.notes);
   const char* whose = options.classes.empty() ? "the training split's" : "the model's";
   for (const Split split : all_splits) set.splits[split] = label(splits[split], set.classes, whose);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "data/masks/mask_layout.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
 
@@ -88,7 +89,8 @@ std::optional<SplitPaths> choose_lists(const Folder& root, const DataOptions& op
   SplitPaths exact = lists_by_split(lists, true);
   if (!exact.train.empty()) return exact;
   const bool has_held_out = !exact.test.empty() || !exact.validation.empty();
-  if (has_classes(root, options)) {
+  const bool needs_list = options.task == "multilabel" || options.task == "regress";
+  if (!needs_list && has_classes(root, options)) {
     if (has_held_out && !find_split_folders(root, options)) return exact;
     return std::nullopt;
   }
@@ -107,7 +109,9 @@ void refuse_rival_list(const Folder& root, const Catalog& folders, const DataOpt
   if (lists.size() != 1 || !options.classes.empty() || !options.resume.empty()) return;
   Catalog listed;
   try {
-    listed = catalog_lists({.train = lists[0]}, options);
+    DataOptions as_classes = options;
+    as_classes.task = "classify";
+    listed = catalog_lists({.train = lists[0]}, as_classes);
   } catch (const Error&) {
     return;  // It is about something else.
   }
@@ -173,7 +177,12 @@ Found find_in(Folder root, const fs::path& named, const DataOptions& options, in
     expect_training_split(arrays->splits.train.size() > 0, options);
     return std::move(*arrays);
   }
-  if (const std::optional<SplitPaths> lists = choose_lists(root, options)) {
+  if (std::optional<Catalog> masks = catalog_masks(root, options))
+    return as_named(std::move(*masks), named, options);
+  const bool needs_masks = options.task == "segment";
+  if (needs_masks && (root.folders.size() != 1 || wrappers_left == 0)) reject_lack_of_masks();
+  if (const std::optional<SplitPaths> lists =
+          needs_masks ? std::nullopt : choose_lists(root, options)) {
     return as_named(catalog_lists(*lists, options), named, options);
   }
   if (root.folders.empty()) reject_contents(root);
@@ -185,6 +194,7 @@ Found find_in(Folder root, const fs::path& named, const DataOptions& options, in
     std::visit([&](auto& data) { data.notes.insert(data.notes.begin(), note); }, found);
     return found;
   }
+  if (needs_masks) reject_lack_of_masks();
   Catalog catalog = catalog_folders(root, options);
   refuse_rival_list(root, catalog, options);
   return as_named(std::move(catalog), named, options);
@@ -197,6 +207,7 @@ Found find_data(const fs::path& path, const DataOptions& options) {
   const fs::file_status status = fs::status(path, error);
   if (error) reject_path(path, "can't be read: {}", error.message());
   if (is_directory(status)) return find_in(Folder(path), path, options, 3);
+  if (options.task == "segment") reject_lack_of_masks();
   return as_named(read_list(path, options), path, options);
 }
 

@@ -12,6 +12,13 @@ bool fits_budget(std::int64_t bytes, const DataOptions& options) {
   return bytes <= (options.memory_budget > 0 ? options.memory_budget : host_memory_bytes() / 2);
 }
 
+bool Examples::streams_targets() const { return is_streamed() && !originals->masks.empty(); }
+
+std::int64_t Examples::size() const {
+  if (streams_targets()) return originals->size();
+  return has_targets() ? targets.shape()[0] : std::ssize(labels);
+}
+
 std::filesystem::path Examples::file(std::int64_t index) const {
   if (index < 0 || index >= size()) {
     fail(ErrorCode::invalid_argument, "there is no example {} among {}", index, size());

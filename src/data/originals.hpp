@@ -1,6 +1,7 @@
 #pragma once
 
 #include "convolt/dataset.hpp"
+#include "data/masks/mask.hpp"
 #include "data/provenance.hpp"
 
 namespace convolt {
@@ -19,6 +20,8 @@ struct Originals {
   std::vector<FileFacts> facts;  ///< For each file.
   Tensor images;                 ///< N×C×H×W, channels last.
   ImageFit fit;
+  std::vector<MaskFile> masks;  ///< For each file, if the targets came from those.
+  std::shared_ptr<const MaskCoding> coding;
 
   std::int64_t size() const { return files.empty() ? images.shape()[0] : std::ssize(files); }
 };

@@ -20,6 +20,7 @@ using nlohmann::json;
 
 constexpr const char* classes_key = "convolt.classes";
 constexpr const char* preprocessing_key = "convolt.preprocessing";
+constexpr const char* task_key = "convolt.task";
 constexpr const char* inputs_key = "convolt.inputs";
 constexpr const char* runs_key = "convolt.trained_on";
 
@@ -39,8 +40,16 @@ struct Preprocessing {
   }
 };
 
+struct TaskKeys {
+  std::string name;
+  TargetScale scale;
+  std::optional<MaskValue> ignored;
+  bool tile = false;
+};
+
 struct Description {
   Provenance provenance;
+  std::optional<TaskKeys> task;
   std::optional<Preprocessing> preprocessing;
 };
 
@@ -64,6 +73,13 @@ Preprocessing read_preprocessing(const json& object) {
   if (object.value("interpolation", "") == "bicubic")
     result.fit.interpolation = Interpolation::bicubic;
   return result;
+}
+
+TaskKeys read_task_keys(const json& object) {
+  TaskKeys keys{object.at("name"), {object.at("target_mean"), object.at("target_std")}};
+  if (!object.at("ignore").is_null()) keys.ignored = {object.at("ignore").get<std::int32_t>()};
+  keys.tile = object.at("tile");
+  return keys;
 }
 
 void read_inputs(const json& object, Provenance& provenance) {
@@ -90,6 +106,8 @@ Description read_metadata(const TensorArchive::Metadata& metadata) {
       read_json(classes_key, text, [&](const json& list) { list.get_to(provenance.classes); });
     } else if (key == preprocessing_key) {
       result.preprocessing = read_json(preprocessing_key, text, read_preprocessing);
+    } else if (key == task_key) {
+      result.task = read_json(task_key, text, read_task_keys);
     } else if (key == inputs_key) {
       read_json(inputs_key, text, [&](const json& object) { read_inputs(object, provenance); });
     } else if (key == runs_key) {
@@ -112,9 +130,10 @@ Description describe_by(const Model& run) {
 void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   const bool replaces = use == WeightsUse::inference;
   const Shape& own = model.input();
-  // Only a classifier is tied to the size of its images; one that gives maps runs at any.
+  // A model without a task may give maps, and then runs at any size.
   const bool resizes = own.size() == 3 && trained.input.size() == 3 && own[0] == trained.input[0];
-  if (own.empty() || (replaces && model.classifies() && resizes)) model.set_input(trained.input);
+  if (own.empty() || (replaces && (model.classifies() || !model.task().empty()) && resizes))
+    model.set_input(trained.input);
 
   Normalization& normalization = model.normalization();
   if (replaces || (normalization.mean.empty() && normalization.std.empty())) {
@@ -131,6 +150,14 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   if (replaces || model.crop().background == ImageFit::white) {
     model.set_background(trained.fit.background);
   }
+}
+
+/// To train on, a model keeps its own task, or leaves it to its data.
+void take_task(Model& model, const TaskKeys& trained, WeightsUse use) {
+  if (use == WeightsUse::inference) model.set_task(trained.name).set_tile(trained.tile);
+  if (use == WeightsUse::fresh_head || model.task() != trained.name) return;
+  model.target_scale() = trained.scale;
+  if (use == WeightsUse::inference) model.ignored() = trained.ignored;
 }
 
 void take_classes(Model& model, const std::vector<std::string>& trained, WeightsUse use) {
@@ -198,6 +225,16 @@ TensorArchive::Metadata weights_metadata(const Model& model) {
   const Preprocessing own = Preprocessing::of(model);
   TensorArchive::Metadata metadata{{"format", "pt"}};
   if (!model.class_names().empty()) metadata[classes_key] = json(model.class_names()).dump();
+  if (!model.task().empty()) {
+    const std::optional<MaskValue>& ignored = model.ignored();
+    metadata[task_key] = json{
+        {"name", model.task()},
+        {"target_mean", model.target_scale().mean},
+        {"target_std", model.target_scale().std},
+        {"ignore", ignored ? json(ignored->code) : json()},
+        {"tile",
+         own.fit.tile}}.dump();
+  }
   // Where the model states nothing, a loop of the user's own may have done the preprocessing.
   if (own.is_stated() || provenance.inputs) {
     metadata[preprocessing_key] = json{{"input", own.input},
@@ -242,6 +279,7 @@ Model& Model::follow_weights(const fs::path& file, WeightsUse use) {
   Model changed = *this;
   const bool is_own = fs::equivalent(origin_, beside, ignored);
   in_file(file, [&] {
+    if (weights.task && !is_own) take_task(changed, *weights.task, use);
     if (weights.preprocessing && !is_own) take_preprocessing(changed, *weights.preprocessing, use);
     if (!is_own) take_classes(changed, weights.provenance.classes, use);
   });

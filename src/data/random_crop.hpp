@@ -13,6 +13,10 @@ struct RandomCrop {
 
   /// Depends on nothing else, so the order and the thread that an example is read in don't matter.
   Region pick(std::int64_t example, ImageSize size) const;
+
+  /// A region of the `tile`'s size, whatever the `area`. It lies within an image that is large
+  /// enough.
+  Region pick_tile(std::int64_t example, ImageSize size, ImageSize tile) const;
 };
 
 }  // namespace convolt

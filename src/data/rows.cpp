@@ -47,6 +47,8 @@ Examples select(const Examples& examples, const Indices& indices, SourceUse use)
     chosen->files = gather(originals->files, indices);
     chosen->facts = gather(originals->facts, indices);
     chosen->fit = originals->fit;
+    if (!originals->masks.empty()) chosen->masks = gather(originals->masks, indices);
+    chosen->coding = originals->coding;
     selection.originals = chosen;
   }
   return selection;

@@ -10,14 +10,13 @@
 #include "formats/csv.hpp"
 #include "formats/image/decode.hpp"
 #include "formats/list_label.hpp"
+#include "formats/list_table.hpp"
 #include "formats/text_encoding.hpp"
 
 namespace convolt {
 namespace {
 
 using Rows = std::span<const CsvRow>;
-
-constexpr std::array label_headings{"label", "labels", "class", "class_name", "category", "target"};
 
 /// The column in which `row` names an image: one that exists, or else one with an image's name.
 std::optional<std::size_t> find_path(const CsvRow& row, const ImageFinder& exists) {
@@ -60,16 +59,8 @@ std::size_t filled_cells(const CsvRow& row) {
   return row.cells.size() - std::count(row.cells.begin(), row.cells.end(), "");
 }
 
-/// The rows from the first example to the last, and what is around them.
-struct Table {
-  std::vector<CsvRow> examples;
-  CsvRow header;                 ///< Without cells if there is none.
-  std::vector<CsvRow> captions;  ///< Titles, comments and footnotes.
-  std::size_t path_column = 0;
-};
-
-Table read_table(std::string_view text, const ImageFinder& exists) {
-  Table table;
+ListTable read_table(std::string_view text, const ImageFinder& exists) {
+  ListTable table;
   CsvReader reader(text, find_separator(text, exists));
   while (std::optional<CsvRow> row = reader.next()) {
     const bool comment =
@@ -104,7 +95,7 @@ bool has_repeats(Rows rows, std::size_t column) {
 }
 
 /// Where images are called 1.png, 2.png and so on, a label or a row's number passes for an id too.
-std::size_t find_id_column(const Table& table, const ImageFinder& exists) {
+std::size_t find_id_column(const ListTable& table, const ImageFinder& exists) {
   const CsvRow& first = table.examples[0];
   const auto heading = [&](std::size_t column) { return lower_case(table.header.cell(column)); };
   std::vector<std::size_t> columns;
@@ -131,17 +122,8 @@ std::size_t find_id_column(const Table& table, const ImageFinder& exists) {
   return columns[0];
 }
 
-/// Whether `column` counts up by one, as the index that pandas writes does.
-bool numbers_rows(Rows rows, std::size_t column) {
-  const std::size_t first = rows[0].cell(column) == "0" ? 0 : 1;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    if (rows[i].cell(column) != std::to_string(first + i)) return false;
-  }
-  return true;
-}
-
 /// The columns, other than the paths', in which any example has something.
-std::vector<std::size_t> other_columns(const Table& table) {
+std::vector<std::size_t> other_columns(const ListTable& table) {
   std::vector<bool> filled;
   for (const CsvRow& row : table.examples) {
     filled.resize(std::max(filled.size(), row.cells.size()));
@@ -153,20 +135,13 @@ std::vector<std::size_t> other_columns(const Table& table) {
   for (std::size_t i = 0; i < filled.size(); ++i) {
     if (filled[i] && i != table.path_column) columns.push_back(i);
   }
+  if (columns.size() > 1 && columns[0] == 0 && table.numbers_rows(0))
+    columns.erase(columns.begin());
   return columns;
 }
 
-std::size_t find_label_column(const Table& table, std::vector<std::size_t> columns) {
-  for (const char* name : label_headings) {
-    for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
-      if (column != table.path_column && lower_case(table.header.cell(column)) == name) {
-        return column;
-      }
-    }
-  }
-  if (columns.size() > 1 && columns[0] == 0 && numbers_rows(table.examples, 0)) {
-    columns.erase(columns.begin());
-  }
+std::size_t find_label_column(const ListTable& table, const std::vector<std::size_t>& columns) {
+  if (const std::optional<std::size_t> headed = table.column_headed(label_headings)) return *headed;
   if (columns.size() == 1) return columns[0];
   if (columns.empty()) {
     reject("line {} has no label; separate the path and the label by a comma, semicolon or tab",
@@ -182,7 +157,7 @@ std::size_t find_label_column(const Table& table, std::vector<std::size_t> colum
 }
 
 /// Whether the table has nothing but what the training list has beside its labels.
-bool lacks_labels(const Table& table, const ImageList& training) {
+bool lacks_labels(const ListTable& table, const ImageList& training) {
   const auto is_shared = [&](std::string_view heading) {
     return std::ranges::count(training.other_headings, heading) > 0;
   };
@@ -193,11 +168,11 @@ bool lacks_labels(const Table& table, const ImageList& training) {
   return std::ranges::all_of(other_columns(table), [&](std::size_t column) {
     const std::string_view heading = table.header.cell(column);
     if (!heading.empty()) return is_shared(heading);
-    return column == 0 && !table.header.cells.empty() && numbers_rows(table.examples, 0);
+    return column == 0 && !table.header.cells.empty() && table.numbers_rows(0);
   });
 }
 
-ImageList::Row read_example(const Table& table, const CsvRow& row, std::size_t label_column) {
+ImageList::Row read_example(const ListTable& table, const CsvRow& row, std::size_t label_column) {
   const std::string_view path = row.cell(table.path_column);
   const std::string_view label = row.cell(label_column);
   if (path.empty()) reject("line {} has no path", row.line);
@@ -217,7 +192,7 @@ ImageList::Row read_example(const Table& table, const CsvRow& row, std::size_t l
 }
 
 /// A first example whose path is mistyped looks like a header, but for its label.
-void check_header(const Table& table, const ImageList& list, std::size_t label_column) {
+void check_header(const ListTable& table, const ImageList& list, std::size_t label_column) {
   const std::string name = read_label(table.header.cell(label_column));
   if (std::any_of(list.rows.begin(), list.rows.end(),
                   [&](const ImageList::Row& row) { return row.label == name; })) {
@@ -239,7 +214,7 @@ bool check_numbers(const std::vector<ImageList::Row>& rows) {
          gap->label);
 }
 
-std::vector<std::string> notes_on(const Table& table, const std::vector<std::size_t>& unused) {
+std::vector<std::string> notes_on(const ListTable& table, const std::vector<std::size_t>& unused) {
   std::vector<std::string> lines;
   std::vector<std::string> columns;
   lines.reserve(table.captions.size());
@@ -258,25 +233,31 @@ std::vector<std::string> notes_on(const Table& table, const std::vector<std::siz
 }  // namespace
 
 ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
-                           const ImageList* training) {
+                           const ListHints& hints) {
   if (bytes.starts_with("PK\x03\x04")) reject("this is a workbook or an archive; save it as CSV");
-  Table table = read_table(decode_text(bytes), exists);
+  ListTable table = read_table(decode_text(bytes), exists);
   if (!table.examples.empty() && !has_image_extension(table.examples[0].cell(table.path_column))) {
     table.path_column = find_id_column(table, exists);
   }
-  if (training != nullptr && lacks_labels(table, *training)) {
+  if (hints.training != nullptr && lacks_labels(table, *hints.training)) {
     return {.notes = {"it has no labels, so it isn't used"}};
   }
   if (table.examples.empty()) {
     reject("no row names an image; expected a path and a label a row, such as cats/1.jpg,cat");
   }
   std::vector<std::size_t> columns = other_columns(table);
-  const std::size_t label_column = find_label_column(table, columns);
-  std::erase(columns, label_column);
-  ImageList list{.notes = notes_on(table, columns)};
+  ImageList list;
+  std::vector<std::size_t> used = read_list_targets(table, columns, hints, list);
+  const bool has_targets = !used.empty();
+  if (!has_targets) used = {find_label_column(table, columns)};
+  std::erase_if(columns, [&](std::size_t column) { return std::ranges::count(used, column) > 0; });
+  list.notes = notes_on(table, columns);
   for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
-    if (column != label_column) list.other_headings.push_back(table.header.cells[column]);
+    if (std::ranges::count(used, column) == 0)
+      list.other_headings.push_back(table.header.cells[column]);
   }
+  if (has_targets) return list;
+  const std::size_t label_column = used[0];
   for (const CsvRow& row : table.examples) {
     list.rows.push_back(read_example(table, row, label_column));
   }

@@ -8,19 +8,32 @@
 
 namespace convolt {
 
-/// A CSV file with a path and a label a row.
+/// A CSV file with a path a row, and its label, its tags or its numbers.
 struct ImageList {
   struct Row {
     std::int64_t line;
-    std::string path;   ///< As written.
-    std::string label;  ///< As `read_label` gives it.
+    std::string path;           ///< As written.
+    std::string label;          ///< As `read_label` gives it.
+    std::vector<float> values;  ///< For each of the `columns`.
+    std::vector<std::string> tags;
   };
 
   std::vector<Row> rows;
   bool numbered = false;           ///< Every label is a whole number.
   std::vector<std::string> notes;  ///< On lines and columns skipped.
-  /// The header's cells, except that of the labels.
+  /// The header's cells, except those of the labels or the numbers.
   std::vector<std::string> other_headings;
+  std::string task;                  ///< "multilabel" or "regress". Empty for a list of classes.
+  std::vector<std::string> columns;  ///< The names of the numbers. None for tags.
+};
+
+/// What is known about a list before it is read.
+struct ListHints {
+  std::string task;                ///< If it is empty, the list decides.
+  std::vector<std::string> names;  ///< A model's classes, which may pick the columns.
+  /// The training list that it goes with, if it may lack that one's labels, as a competition's test
+  /// list does. It then has no rows.
+  const ImageList* training = nullptr;
 };
 
 /// Says whether a cell is the path or the id of an image that exists.
@@ -29,10 +42,7 @@ using ImageFinder = std::function<bool(std::string_view cell)>;
 /// Reads a list as spreadsheets and scripts save it, finding out its encoding, its separator,
 /// whether it has a header and which columns matter. Throws `ErrorCode::invalid_data`, naming the
 /// line, where it would have to guess.
-///
-/// A list that goes with a `training` list may lack that one's labels, as a competition's test
-/// list does. It then has no rows.
 ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
-                           const ImageList* training = nullptr);
+                           const ListHints& hints = {});
 
 }  // namespace convolt

@@ -15,6 +15,7 @@ constexpr int array_axes = 32;
 constexpr int csv_columns = 1 << 14;
 constexpr std::int64_t onnx_entries = 500'000;  ///< Nodes, attributes and tensors.
 constexpr int onnx_depth = 16;
+constexpr int json_depth = 32;
 constexpr int classes = 100'000;
 
 }  // namespace convolt::limits

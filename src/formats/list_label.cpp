@@ -1,6 +1,7 @@
 #include "formats/list_label.hpp"
 
 #include <algorithm>
+#include <cfloat>
 #include <charconv>
 #include <cmath>
 #include <initializer_list>
@@ -37,6 +38,18 @@ std::string read_label(std::string_view cell) {
     label.replace(at, no_break_space.size(), 1, ' ');
   }
   return label;
+}
+
+std::optional<double> read_number(std::string_view cell) {
+  constexpr std::string_view minus_sign = "\xE2\x88\x92";
+  std::string number(cell.starts_with('+') ? cell.substr(1) : cell);
+  if (number.starts_with(minus_sign)) number.replace(0, minus_sign.size(), 1, '-');
+  std::replace(number.begin(), number.end(), ',', '.');
+  const char* const last = number.data() + number.size();
+  double value = 0;
+  const auto [end, error] = std::from_chars(number.data(), last, value);
+  if (error != std::errc() || end != last || !(std::abs(value) <= FLT_MAX)) return std::nullopt;
+  return value;
 }
 
 bool is_whole_number(std::string_view label) {

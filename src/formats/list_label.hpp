@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -9,6 +10,9 @@ namespace convolt {
 /// spaces, and a whole number that has been through floats ("3.0", "3,00", "3.00E+00") is "3"
 /// again. Other text, such as "007" or "1e3", stays as it is.
 std::string read_label(std::string_view cell);
+
+/// A number that fits a float32, with a decimal point or a decimal comma.
+std::optional<double> read_number(std::string_view cell);
 
 /// Up to nine digits, perhaps after a minus: it fits an int.
 bool is_whole_number(std::string_view label);

@@ -20,18 +20,30 @@ ValueId with_blue_first(Graph& graph, ValueId images) {
   return concat.output();
 }
 
+Shape image_input(const Module& module, const std::string& key, const KeyPlaces& places) {
+  Shape input = module.shape(module.inputs[0].value);
+  if (input.size() != 3) {
+    places.refuse(key, "'{}' needs images, channels x height x width, but the input is {}", key,
+                  to_string(input));
+  }
+  return input;
+}
+
 }  // namespace
 
 ValueIds BatchLoader::inputs(const Module& module, const Types& examples, DType dtype) {
   count_ = examples[0].shape[0];
-  const int64_t batch = gather_.value_or(count_ * settings_.views);
+  batch_ = gather_.value_or(count_ * settings_.views);
   ValueIds values;
   for (const Port& port : module.inputs) {
     const TensorType& type = examples[values.size()];
     const ValueId given = graph_.bound(binding::input(values.size()), type);
-    values.push_back(graph_.add_value(module.input_type(port, batch, dtype)));
-    Node& node = add_load(port.index_count > 0 ? load_indices_op : load_batch_op, settings_, given,
-                          values.back(), Segment::forward);
+    if (values.empty()) images_ = given;
+    values.push_back(graph_.add_value(module.input_type(port, batch_, dtype)));
+    Node& node = warp_settings_ != WarpSettings()
+                     ? add_warp(Warped::image, given, values.back(), Segment::forward)
+                     : add_load(port.index_count > 0 ? load_indices_op : load_batch_op, settings_,
+                                given, values.back(), Segment::forward);
     if (!is_pixel(type.dtype)) continue;
     node.set_input(LoadBatch::normalization,
                    graph_.bound(binding::normalization, {DType::f32, {2, type.shape[1]}}));
@@ -40,25 +52,50 @@ ValueIds BatchLoader::inputs(const Module& module, const Types& examples, DType 
   return values;
 }
 
+bool BatchLoader::moves() const {
+  const WarpSettings& warps = warp_settings_;
+  return settings_.flip || settings_.shift > 0 || warps.vertical_flip || warps.rotate > 0 ||
+         warps.min_scale != 1 || warps.max_scale != 1 || warps.cutmix > 0;
+}
+
 ValueId BatchLoader::labels(const std::string& field) {
   const ValueId all = graph_.bound(field, {DType::i32, {count_}});
   if (!gather_) return all;
-  // The kernel that gathers the first input takes them along.
+  // The kernel that picks the first input takes them along.
   const ValueId batch = graph_.add_value({DType::i32, {*gather_}});
   graph_.nodes.front().set_input(LoadBatch::labels, all);
   graph_.nodes.front().set_output(LoadBatch::batch_labels, batch);
   return batch;
 }
 
-ValueId BatchLoader::values(const std::string& field, const TensorType& like,
-                            const LoadSettings& changes) {
-  const TensorType all{DType::f32, with_batch(count_, without_batch(like.shape)),
-                       Layout::channels_first};
-  const ValueId batch = graph_.add_value(like.with(DType::f32));
-  LoadSettings settings = changes;
-  settings.window = settings_.window;
-  add_load(load_batch_op, settings, graph_.bound(field, all), batch, Segment::loss);
+ValueId BatchLoader::follow(const std::string& field, Warped kind, DType dtype, const Shape& stored,
+                            const Shape& shape) {
+  const ValueId all =
+      graph_.bound(field, {dtype, with_batch(count_, stored), Layout::channels_first});
+  const ValueId batch = graph_.add_value({DType::f32, with_batch(batch_, shape)});
+  const bool is_plain = kind != Warped::one_hot && dtype != DType::u16 && stored == shape;
+  const bool stays = is_plain && !mixes() && (kind == Warped::row || !moves());
+  stays ? add_load(load_batch_op, {.window = settings_.window}, all, batch, Segment::loss)
+        : add_warp(kind, all, batch, Segment::loss);
   return batch;
+}
+
+void BatchLoader::draw_warps(Segment segment) {
+  warps_ = graph_.add_value({DType::f32, {batch_, sizeof(Warp) / sizeof(float)}});
+  Node& node = add_load(draw_warps_op, settings_, images_, warps_, segment);
+  node.attrs.set(warp_settings_);
+  node.set_input(LoadBatch::state, state_of(graph_));
+}
+
+Node& BatchLoader::add_warp(Warped kind, ValueId examples, ValueId batch, Segment segment) {
+  if (warps_ == no_value) draw_warps(segment);
+  const TensorType images = graph_.type(images_);
+  const auto height = static_cast<int>(images.rank() == 4 ? images.shape[2] : 1);
+  Node& node = add_load(apply_warps_op, settings_, examples, batch, segment);
+  node.attrs.set(warp_settings_)
+      .set(WarpedField{kind, height, static_cast<int>(images.extents().positions / height)});
+  node.set_input(ApplyWarps::warps, warps_);
+  return node;
 }
 
 Node& BatchLoader::add_load(const OpDef& op, const LoadSettings& settings, ValueId examples,
@@ -71,35 +108,25 @@ Node& BatchLoader::add_load(const OpDef& op, const LoadSettings& settings, Value
   return graph_.nodes.emplace_back(std::move(node));
 }
 
-LoadSettings changes_of_maps(const Module& module, LoadSettings changes, const KeyPlaces& places) {
-  const Shape input = module.shape(module.inputs[0].value);
-  const Shape output = module.shape(module.outputs[0].value);
-  if (changes.is_cropped) {
-    places.refuse("train.augment.resized_crop",
-                  "'resized_crop' can't crop targets that are maps; leave it out");
-  }
-  if ((changes.flip || changes.shift > 0) && without_batch(output) != without_batch(input)) {
-    places.refuse(
-        "train.augment",
-        "'flip' and 'shift' move targets that are maps with their images, so both need the same "
-        "height and width, but the input is {} and the output {}",
-        to_string(input), to_string(output));
-  }
-  changes.cutout = 0;
-  return changes;
-}
-
 void check_augmentation(const Module& module, const LoadSettings& settings, const std::string& key,
                         const KeyPlaces& places) {
   if (!augments(settings)) return;
-  const Shape input = module.shape(module.inputs[0].value);
-  if (input.size() != 3) {
-    places.refuse(key, "'{}' needs images, channels x height x width, but the input is {}", key,
-                  to_string(input));
-  }
+  const Shape input = image_input(module, key, places);
   if (settings.shift >= std::min(input[1], input[2])) {
     places.refuse(key + ".shift", "'{}.shift' is {}; expected less than both sides of the input {}",
                   key, settings.shift, to_string(input));
+  }
+}
+
+void check_augmentation(const Module& module, const Augmentation& augment, DType examples,
+                        const KeyPlaces& places) {
+  check_augmentation(module, LoadSettings::of(augment), "train.augment", places);
+  const WarpSettings warps = WarpSettings::of(augment);
+  if (warps != WarpSettings()) image_input(module, "train.augment", places);
+  if (warps.changes_colors() && !is_pixel(examples)) {
+    places.refuse("train.augment.color",
+                  "'color' needs pixels, but the examples are floats; leave it out, or add "
+                  "--floats pixels if they are pixels from 0 to 1");
   }
 }
 

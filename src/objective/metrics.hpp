@@ -1,11 +1,15 @@
 #pragma once
 
+#include <functional>
 #include <span>
 #include "convolt/scores.hpp"
 #include "convolt/tensor.hpp"
 #include "ir/graph.hpp"
 
 namespace convolt {
+
+/// Gives the values that `Objective::scored_values` names, for a batch of inputs.
+using Forward = std::function<std::vector<Tensor>(const Tensor& batch)>;
 
 /// Scores a model on one set of examples, from the values that `Objective::scored_values` names.
 class Metrics {
@@ -26,6 +30,11 @@ class Metrics {
 
   /// Takes the values of the examples from `first` on. They last for the call.
   virtual void add(int64_t first, std::span<const Tensor> values) = 0;
+
+  /// Whether an example is more than one input of the network. `add_all` then takes the place of
+  /// `add`.
+  virtual bool makes_its_batches() const { return false; }
+  virtual void add_all(const Forward& /*forward*/) {}
 
   /// Once all examples have been added.
   virtual Evaluation result() const = 0;

@@ -1,8 +1,8 @@
 #include "objective/objective.hpp"
 
 #include "core/fail.hpp"
-#include "ops/input/batch_slice.hpp"
 #include "ops/optim/gradients.hpp"
+#include "ops/tensor/collective.hpp"
 #include "ops/tensor/rearrange.hpp"
 
 namespace convolt {
@@ -19,10 +19,36 @@ ValueId LossGraph::loss_scale() const {
   return scale;
 }
 
-void LossGraph::weigh_batch(ValueId labels, ValueId weights, double usual) const {
+void LossGraph::add_formula(std::string name, const ValueIds& inputs, const ValueIds& outputs,
+                            const std::function<Terms(const Terms&)>& body) const {
+  Types types;
+  for (const ValueId input : inputs) types.push_back(graph.type(input));
+  FormulaBuilder builder(types);
+  Terms terms;
+  for (int slot = 0; slot < std::ssize(inputs); ++slot) terms.push_back(builder.input(slot));
+  graph.nodes.push_back(
+      formula_node(builder.finish(std::move(name), body(terms)), inputs, outputs));
+  graph.nodes.back().segment = Segment::loss;
+}
+
+ValueId LossGraph::mean_over_batch(ValueId own) const {
+  ValueId all = own;
+  if (slice.is_shared) {
+    all = floats({slice.batch, 1});
+    const ValueId channel = graph.bound(channel_binding, {DType::u8, {1}});
+    add(join_ranks_op, RankPart{slice.first}, {channel, slice.is_idle() ? no_value : own}, {all});
+  }
+  const ValueId mean = floats({1, 1});
+  add_formula("batch_mean", {all}, {mean}, [&](const Terms& in) -> Terms {
+    return {in[0] * (1.0 / static_cast<double>(slice.batch))};
+  });
+  return mean;
+}
+
+void LossGraph::weigh_batch(ValueId mean_weight, double usual) const {
   if (recipe.accumulate == 1) return;
-  add(weigh_batch_op, {BatchWeight{graph.type(losses).size(), recipe.batch * usual}, BatchSlice{}},
-      {state_of(graph), labels, weights}, {state_of(graph)});
+  add(weigh_batch_op, BatchWeight{static_cast<double>(slice.batch) / (recipe.batch * usual)},
+      {state_of(graph), mean_weight}, {state_of(graph)});
 }
 
 void expect_single_ports(const Module& module) {

@@ -7,6 +7,8 @@
 #include "convolt/prediction.hpp"
 #include "objective/batch_loader.hpp"
 #include "objective/metrics.hpp"
+#include "objective/slice.hpp"
+#include "ops/formula/formula.hpp"
 
 namespace convolt {
 
@@ -19,6 +21,7 @@ struct LossGraph {
   ValueIds gradients;  ///< To be written: those of the mean loss, times the loss scale.
   ValueId losses;      ///< To be written: float32, one for each example.
   const std::set<std::string>& trained;  ///< The parameters that need a gradient.
+  Slice slice;                           ///< Where this batch lies in that of all ranks.
 
   /// Adds a node to the loss segment.
   void add(const OpDef& op, Attrs attrs, ValueIds inputs, ValueIds outputs) const;
@@ -26,9 +29,19 @@ struct LossGraph {
   /// A float32 tensor of one element, for a formula to read.
   ValueId loss_scale() const;
 
-  /// Tells `accumulate` what the mean was divided by: the count of the examples, or else the sum
-  /// of their labels' `weights`, of which `usual` is the mean.
-  void weigh_batch(ValueId labels = no_value, ValueId weights = no_value, double usual = 1) const;
+  /// Adds a node that computes `body` of the inputs, and writes its results to the `outputs`.
+  void add_formula(std::string name, const ValueIds& inputs, const ValueIds& outputs,
+                   const std::function<Terms(const Terms&)>& body) const;
+
+  /// A new float32 value, such as for a formula to write.
+  ValueId floats(Shape shape) const { return graph.add_value({DType::f32, std::move(shape)}); }
+
+  /// From a float32 value for each example, their mean over the batch of all ranks, as 1 × 1.
+  ValueId mean_over_batch(ValueId own) const;
+
+  /// Tells `accumulate` what the loss was divided by: the count of the examples, times their
+  /// `mean_weight` if they have one, which in a usual batch is about `usual`.
+  void weigh_batch(ValueId mean_weight = no_value, double usual = 1) const;
 };
 
 /// What a task means for one Module: the fields of a batch, the loss, the metrics and the results.
@@ -59,8 +72,7 @@ class Objective {
   /// False if the Module can learn by no other loss.
   virtual bool allows_other_losses() const { return true; }
 
-  /// Adds its nodes, of which one has the losses and the gradient as its first two outputs.
-  /// Returns the gradients of any parameters that it makes by itself.
+  /// Adds its nodes. Returns the gradients of any parameters that it makes by itself.
   virtual ValueIds add_loss(const LossGraph& step) const = 0;
 
   /// The loss of answering alike to all of the examples.
@@ -88,6 +100,13 @@ class Objective {
   virtual std::vector<Prediction> results(std::span<const Tensor> outputs,
                                           const std::vector<std::string>& class_names,
                                           const PredictionOptions& options) const = 0;
+
+  /// The same for an image, if that takes more than fitting it to the model's input.
+  virtual std::optional<Prediction> result_for(const std::filesystem::path& /*image*/,
+                                               const Model& /*model*/,
+                                               const Forward& /*forward*/) const {
+    return std::nullopt;
+  }
 };
 
 /// Throws `ErrorCode::invalid_model` unless the Module has one input and one output, which is what

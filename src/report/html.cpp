@@ -59,6 +59,10 @@ th, td { padding: .2rem 1rem .2rem 0; border-bottom: 1px solid var(--rule); text
   text-overflow: ellipsis; writing-mode: vertical-rl; transform: rotate(180deg) }
 .map img { max-width: 28rem; outline: 1px solid var(--rule) }
 .gallery { display: grid; gap: .7rem; grid-template-columns: repeat(auto-fill, minmax(6rem, 1fr)) }
+.gallery:has(.strip) { grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)) }
+.strip { display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 2px }
+.swatch { display: inline-block; width: .8rem; height: .8rem; margin-right: .4rem;
+  outline: 1px solid var(--rule) }
 figure { margin: 0; font-size: .8rem }
 figcaption * { display: block; overflow: hidden; text-overflow: ellipsis; white-space: nowrap }
 figcaption small { color: var(--dim); font-size: inherit }

@@ -6,11 +6,7 @@
 #include "report/html.hpp"
 
 namespace convolt::html {
-namespace {
 
-constexpr int longest_side = 112;
-
-/// Floats and 16-bit pixels are stretched from their least to their greatest.
 Tensor as_pixels(Tensor example) {
   if (example.dtype() != DType::u8) {
     example = example.to(DType::f32).clone();
@@ -20,23 +16,21 @@ Tensor as_pixels(Tensor example) {
   return example.to(DType::u8, Layout::channels_last);
 }
 
-}  // namespace
-
 bool are_images(const Shape& batch) {
   constexpr int64_t flattest = 4;
   return batch.size() == 4 && (batch[1] == 1 || batch[1] == 3) &&
          std::max(batch[2], batch[3]) <= flattest * std::min(batch[2], batch[3]);
 }
 
-std::string thumbnail(const Tensor& example, std::string_view alternative_text) {
+std::string thumbnail(const Tensor& example, std::string_view alternative_text, int longest_side) {
   const Tensor pixels = as_pixels(example);
   const Shape& shape = pixels.shape();
   const ImageView whole{pixels.values<uint8_t>().data(),
                         checked_size(shape[3], shape[2], static_cast<int>(shape[1]))};
   const int side = std::max(whole.size.width, whole.size.height);
   if (side <= longest_side) return image(whole, alternative_text);
-  Image small({whole.size.width * longest_side / side, whole.size.height * longest_side / side,
-               whole.size.channels});
+  Image small({std::max(1, whole.size.width * longest_side / side),
+               std::max(1, whole.size.height * longest_side / side), whole.size.channels});
   resize(whole, SourceBox::whole(whole.size), small.size().width, small.size().height,
          small.row(0));
   return image(small.view(), alternative_text);

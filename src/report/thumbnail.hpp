@@ -9,7 +9,11 @@ namespace convolt::html {
 /// Whether a batch of this shape can be shown as pictures.
 bool are_images(const Shape& batch);
 
-/// An element that shows a batch of one.
-std::string thumbnail(const Tensor& example, std::string_view alternative_text);
+/// As u8, channels last. Floats and 16-bit pixels are stretched from their least to their greatest.
+Tensor as_pixels(Tensor example);
+
+/// An element that shows a batch of one, with at most so many pixels on its longer side.
+std::string thumbnail(const Tensor& example, std::string_view alternative_text,
+                      int longest_side = 112);
 
 }  // namespace convolt::html

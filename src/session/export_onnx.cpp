@@ -21,16 +21,20 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
   nlohmann::json names;
   for (const std::string& name : model.class_names()) names.push_back(as_utf8(name));
   if (!names.empty()) metadata["classes"] = names.dump();
+  if (!model.task().empty()) metadata["task"] = model.task();
+  if (const auto& ignored = model.ignored()) metadata["ignore"] = std::to_string(ignored->code);
   const ImageFit fit = model.crop();
   if (fit.crop > 0) metadata["crop"] = fmt::format("{}", fit.crop);
   if (module.inputs.size() == 1 && module.inputs[0].colours != Colours::unknown &&
       takes_images(model)) {
     const Shape& input = model.input();
-    metadata["preprocessing"] = nlohmann::ordered_json{
+    nlohmann::ordered_json preprocessing{
         {"channels", input[0]}, {"height", input[1]},
         {"width", input[2]},    {"background", fit.background},
         {"crop", fit.crop},     {"interpolation", name_of(fit.interpolation)},
-        {"range", {0, 1}}}.dump();
+        {"range", {0, 1}}};
+    if (fit.tile) preprocessing["tile"] = true;
+    metadata["preprocessing"] = preprocessing.dump();
   }
   return metadata;
 }
@@ -43,6 +47,7 @@ void export_onnx(Network& network, const std::filesystem::path& file, std::strin
   if (!layer.empty()) {
     module.outputs = {{"output", module.find(layer)}};
     model.set_class_count(model.class_count());  // The names are those of other values.
+    model.set_task("").set_tile(false).ignored().reset();
   }
   const auto parameter = [&](const std::string& name) { return parameter_to_save(network, name); };
   replace_file(file, to_onnx(module, parameter, model.normalization(), metadata_of(model, module)));

@@ -6,15 +6,6 @@
 namespace convolt {
 namespace {
 
-Tensors predict_values(Session& session, const Tensors& inputs, const ValueIds& values) {
-  const auto program = session.inference(types_of(inputs), values);
-  write_inputs(*program, inputs);
-  program->run({Segment::forward});
-  const Tensors outputs = read_outputs(*program, values.size());
-  check_prediction(session.target().dtype, inputs, outputs);
-  return outputs;
-}
-
 std::vector<PortInfo> describe(const Module& module, const std::vector<Port>& ports) {
   std::vector<PortInfo> infos;
   infos.reserve(ports.size());
@@ -47,22 +38,29 @@ std::vector<PortInfo> Network::outputs() const {
 
 Tensor Network::predict(const Tensor& inputs, std::string_view layer) {
   const ValueId value = find_result(state_->module(), layer);
-  return predict_values(state_->session, {checked_input(state_->module(), inputs)}, {value})[0];
+  return state_->predict({checked_input(state_->module(), inputs)}, {value})[0];
 }
 
 std::vector<Prediction> Network::infer(const Tensor& inputs, const PredictionOptions& options) {
   const Objective& objective = state_->objective();
   const Module& module = state_->module();
-  return results_of(
-      objective, model(),
-      predict_values(state_->session, {checked_input(module, inputs)}, module.output_values()),
-      options);
+  return results_of(objective, model(),
+                    state_->predict({checked_input(module, inputs)}, module.output_values()),
+                    options);
+}
+
+Prediction Network::infer_file(const std::filesystem::path& image,
+                               const PredictionOptions& options) {
+  return result_for_file(*state_, image, options,
+                         [&](const Tensors& inputs, const ValueIds& values) {
+                           return state_->predict(inputs, values);
+                         });
 }
 
 NamedTensors Network::run(const NamedTensors& inputs) {
   const Module& module = state_->module();
-  return by_name(module.outputs, predict_values(state_->session, checked_inputs(module, inputs),
-                                                module.output_values()));
+  return by_name(module.outputs,
+                 state_->predict(checked_inputs(module, inputs), module.output_values()));
 }
 
 std::vector<ParameterInfo> Network::parameters() const {
@@ -78,6 +76,7 @@ std::vector<ParameterInfo> Network::parameters() const {
 
 Tensor Network::parameter(std::string_view name) {
   ParameterStore& weights = state_->session.weights();
+  state_->training.use_average();
   return weights.value(weights.find(name));
 }
 

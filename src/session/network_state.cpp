@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "convolt/image.hpp"
 #include "core/convert.hpp"
 #include "core/fail.hpp"
 #include "session/tables.hpp"
@@ -83,10 +84,36 @@ void NetworkState::initialize_from(const Tensors& inputs) {
   }
 }
 
+Tensors NetworkState::predict(const Tensors& inputs, const ValueIds& values) {
+  training.use_average();
+  const auto program = session.inference(types_of(inputs), values);
+  write_inputs(*program, inputs);
+  program->run({Segment::forward});
+  const Tensors outputs = read_outputs(*program, values.size());
+  check_prediction(session.target().dtype, inputs, outputs);
+  return outputs;
+}
+
+Prediction result_for_file(const NetworkState& network, const std::filesystem::path& image,
+                           const PredictionOptions& options,
+                           const std::function<Tensors(const Tensors&, const ValueIds&)>& predict) {
+  const Objective& objective = network.objective();
+  const Module& module = network.module();
+  const Forward forward = [&](const Tensor& batch) {
+    return predict({checked_input(module, batch)}, objective.scored_values());
+  };
+  if (std::optional<Prediction> own = objective.result_for(image, network.model, forward))
+    return std::move(*own);
+  const Tensor batch = checked_input(module, load_image(image, network.model));
+  return results_of(objective, network.model, predict({batch}, module.output_values()), options)[0];
+}
+
 std::vector<Prediction> results_of(const Objective& objective, const Model& model,
                                    const Tensors& outputs, const PredictionOptions& options) {
   if (options.top < 1)
     fail(ErrorCode::invalid_argument, "'top' is {}; expected 1 or more", options.top);
+  if (!(options.threshold >= 0 && options.threshold <= 1))
+    fail(ErrorCode::invalid_argument, "'threshold' is {}; expected 0 to 1", options.threshold);
   return objective.results(outputs, model.class_names(), options);
 }
 

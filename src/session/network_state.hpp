@@ -18,6 +18,9 @@ struct NetworkState {
   /// See `Network::initialize_from`. `inputs` are checked.
   void initialize_from(const Tensors& inputs);
 
+  /// The Module's `values` in inference mode, for checked inputs.
+  Tensors predict(const Tensors& inputs, const ValueIds& values);
+
   const Module& module() const { return session.module(); }
 
   /// Throws `ErrorCode::invalid_model` if no task fits the model.
@@ -34,5 +37,10 @@ struct NetworkState {
 /// What `infer` says about these outputs.
 std::vector<Prediction> results_of(const Objective& objective, const Model& model,
                                    const Tensors& outputs, const PredictionOptions& options);
+
+/// What `infer_file` says, where `predict` does what `NetworkState::predict` does.
+Prediction result_for_file(const NetworkState& network, const std::filesystem::path& image,
+                           const PredictionOptions& options,
+                           const std::function<Tensors(const Tensors&, const ValueIds&)>& predict);
 
 }  // namespace convolt

@@ -39,6 +39,7 @@ class Predictor::State {
         own_(Internals::state(network_)),
         options_(checked(options)),
         mixes_examples_(mixes_examples(own_.module())) {
+    own_.training.use_average();
     own_.session.clear();
     own_.session.executor().stream().synchronize();
   }
@@ -165,6 +166,14 @@ std::vector<Prediction> Predictor::infer(const Tensor& inputs,
   return results_of(objective, model(),
                     state_->predict({checked_input(module, inputs)}, module.output_values()),
                     options);
+}
+
+Prediction Predictor::infer_file(const std::filesystem::path& image,
+                                 const PredictionOptions& options) const {
+  return result_for_file(state_->parts(), image, options,
+                         [&](const Tensors& inputs, const ValueIds& values) {
+                           return state_->predict(inputs, values);
+                         });
 }
 
 NamedTensors Predictor::run(const NamedTensors& inputs) const {

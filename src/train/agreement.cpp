@@ -58,7 +58,9 @@ Evaluation score_of_first_rank(const Communicator& ranks, const Evaluation& own,
       metrics[name] = value;
   }
   const double loss = as_on_first_rank(ranks, own.loss);
-  return make_evaluation(loss, as_on_first_rank(ranks, own.examples), metrics);
+  Evaluation score = make_evaluation(loss, as_on_first_rank(ranks, own.examples), metrics);
+  score.class_metrics = own.class_metrics;
+  return score;
 }
 
 void check_same_weights(const Communicator& ranks, Network& network) {

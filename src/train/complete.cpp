@@ -62,10 +62,19 @@ DataOptions data_options(const Model& model, DataOptions options) {
   options.input = model.input();
   options.crop = model.crop();
   options.seed = model.recipe().seed;
-  task_of(model).configure(options);
+  options.targets = task_of(model).takes_targets();
+  options.task = model.task();
+  options.ignored = model.ignored();
   options.class_order = model.class_names();
   options.provenance = Internals::provenance(model);
   return options;
+}
+
+Model for_task_of(Model model, const Dataset& data) {
+  const bool is_open =
+      model.task().empty() && (model.classifies() || model.task_name() == data.task);
+  if (is_open && !data.task.empty()) model.set_task(data.task);
+  return model;
 }
 
 Model complete(Model model, const Dataset& data) {
@@ -73,6 +82,7 @@ Model complete(Model model, const Dataset& data) {
   if (data.train.size() == 0 || inputs.shape().size() < 2) {
     fail(ErrorCode::invalid_data, "the data has no training examples");
   }
+  model = for_task_of(std::move(model), data);
   const Task& task = task_of(model);
   task.check(data);
   if (model.input().empty()) model.set_input(without_batch(inputs.shape()));

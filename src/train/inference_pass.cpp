@@ -52,6 +52,7 @@ class InferencePass::State {
   State(NetworkState& network, const Examples& examples, Metrics& metrics, int64_t batch,
         bool repeated)
       : session_(network.session),
+        training_(network.training),
         metrics_(metrics),
         examples_(in_graph_type(network.module(), examples)),
         fields_(metrics.fields()),
@@ -92,6 +93,7 @@ class InferencePass::State {
 
   void run() {
     metrics_.reset();
+    training_.use_average();
     Stream& stream = session_.executor().stream();
     std::optional<Prefetcher> prefetcher;
     if (examples_.is_streamed()) {
@@ -164,6 +166,7 @@ class InferencePass::State {
   }
 
   Session& session_;
+  Training& training_;
   Metrics& metrics_;
   const Examples examples_;
   const NamedTensors fields_;

@@ -159,12 +159,13 @@ Summary summarize(Network& network, const Workload& workload) {
   const Types examples = example_types(module, workload);
   const ParameterLayout& layout = session.weights().layout();
   const Compiled compiled =
-      workload.training ? session.compile(step_graph(Internals::state(network).training.spec(),
-                                                     layout, examples[0], workload.batch),
-                                          Session::Use::training, false)
-                        : session.compile(inference_graph(module, session.target(), examples,
-                                                          module.output_values()),
-                                          Session::Use::inference, false);
+      workload.training
+          ? session.compile(step_graph(Internals::state(network).training.spec(), layout,
+                                       examples[0], Slice::whole(workload.batch)),
+                            Session::Use::training, false)
+          : session.compile(
+                inference_graph(module, session.target(), examples, module.output_values()),
+                Session::Use::inference, false);
   return {describe_layers(module), describe_kernels(compiled),
           static_cast<int64_t>(layout.bytes(workload.training)),
           static_cast<int64_t>(compiled.plan.bytes)};

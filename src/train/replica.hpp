@@ -11,7 +11,7 @@ namespace convolt {
 class Replica {
  public:
   /// All ranks call it together, and there are several. `ranks` must outlive this object, and that
-  /// its programs. Throws `ErrorCode::invalid_model` for a model that ranks can't share.
+  /// its programs.
   Replica(Network& network, const Communicator& ranks);
 
   Slice slice(int64_t batch) const {

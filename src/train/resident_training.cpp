@@ -61,8 +61,8 @@ ResidentTraining::ResidentTraining(Network& network, const NamedTensors& rows,
     for (const int64_t batch : batch_sizes) {
       if (programs.contains(batch)) continue;
       const bool usual = programs.empty();
-      const Slice slice = replica != nullptr ? replica->slice(batch) : Slice::of(batch, 0, 1);
-      Graph graph = step_graph(phase.spec, phase.layout, type_of(inputs), slice.count, window);
+      const Slice slice = replica != nullptr ? replica->slice(batch) : Slice::whole(batch);
+      Graph graph = step_graph(phase.spec, phase.layout, type_of(inputs), slice, window);
       if (replica != nullptr) distribute(graph, phase.layout, slice);
       const auto program =
           session.link(session.compile(std::move(graph), Session::Use::training, usual),

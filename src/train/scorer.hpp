@@ -5,6 +5,8 @@
 
 namespace convolt {
 
+struct NetworkState;
+
 /// Scores one split by the metrics of the network's objective, as often as needed.
 class Scorer {
  public:
@@ -21,7 +23,7 @@ class Scorer {
   const Metrics& metrics() const { return *metrics_; }
 
  private:
-  DType dtype_;
+  NetworkState& network_;
   std::unique_ptr<Metrics> metrics_;
   std::optional<InferencePass> pass_;
 };

@@ -2,6 +2,7 @@
 
 #include "convolt/training.hpp"
 #include "core/fail.hpp"
+#include "data/training_reader.hpp"
 #include "objective/task.hpp"
 #include "session/network_state.hpp"
 #include "session/weights/snapshot.hpp"
@@ -49,7 +50,7 @@ class Trainer {
         ranks_(options.ranks),
         recipe_(network.model().recipe()),
         folder_(folder),
-        plan_(Internals::state(network).module(), recipe_, data.train.size()),
+        plan_(Internals::state(network).module(), recipe_, rows_per_epoch(data.train)),
         total_steps_(recipe_.epochs * plan_.steps()),
         last_step_(std::min(total_steps_, options.max_steps.value_or(total_steps_))),
         step_(network.status().steps),

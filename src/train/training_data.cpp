@@ -23,7 +23,8 @@ void describe_by_data(Network& network, const Dataset& data) {
   if (const Originals* originals = data.train.originals.get()) {
     model.set_crop(originals->fit.crop)
         .set_background(originals->fit.background)
-        .set_interpolation(originals->fit.interpolation);
+        .set_interpolation(originals->fit.interpolation)
+        .set_tile(originals->fit.tile);
   }
   if (!is_pixel(data.train.inputs.dtype())) model.normalization() = {};
   Internals::state(network).describe_as(std::move(model));

@@ -6,8 +6,8 @@
 
 #include "core/fail.hpp"
 #include "core/internals.hpp"
-#include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
+#include "data/training_reader.hpp"
 #include "dist/together.hpp"
 #include "session/network_state.hpp"
 #include "train/replica.hpp"
@@ -55,12 +55,15 @@ class TrainingSteps::Feed {
       : network_(network),
         replica_(replica),
         examples_(ready_to_stream(network, examples)),
-        reader_(examples_),
-        fields_(network.objective().fields(examples_, examples_.size())),
+        reader_(examples_, network.model.recipe()),
+        row_bytes_(reader_.input_bytes() + reader_.target_bytes()),
+        fields_(reader_.target_bytes() > 0
+                    ? fields_of(rows_like(examples_.targets, 1))
+                    : network.objective().fields(examples_, examples_.size())),
         batch_(batch),
         // Scoring may have a ring too.
-        ring_bytes_(Prefetcher::ring_bytes({0, batch, reader_.row_bytes()},
-                                           (examples.memory_budget + 3) / 4)),
+        ring_bytes_(
+            Prefetcher::ring_bytes({0, batch, row_bytes_}, (examples.memory_budget + 3) / 4)),
         ring_(network.session.executor().backend().allocate_pinned(ring_bytes_)),
         copier_(network.session.executor().backend().make_stream()) {}
 
@@ -84,20 +87,18 @@ class TrainingSteps::Feed {
     std::iota(in_turn.begin(), in_turn.end(), 0);
     window.set_order(in_turn, first % std::ssize(in_turn));
 
-    const Recipe& recipe = network_.model.recipe();
-    std::optional<RandomCrop> crop;
-    if (const auto& area = recipe.augment.resized_crop) {
-      crop = {*area, recipe.seed, static_cast<uint64_t>(epoch)};
-    }
     prefetcher_ = std::make_unique<Prefetcher>(
         std::span(ring_.get(), ring_bytes_),
-        Prefetcher::Plan{std::ssize(order_) - first, batch_, reader_.row_bytes()},
-        [this, first, crop](int64_t row, std::byte* target) {
+        Prefetcher::Plan{std::ssize(order_) - first, batch_, row_bytes_},
+        [this, first, epoch](int64_t row, std::byte* memory) {
           const Slice own = slice_at(first + row);
-          const int64_t place = row % batch_ - own.first;
-          if (place < 0 || place >= own.count) return;
-          const int64_t index = order_[first + row];
-          crop ? reader_.read(index, *crop, target) : reader_.read(index, target);
+          const int64_t place = row % batch_;
+          if (place < own.first || place >= own.first + own.count) return;
+          // A batch's memory has all of its inputs, and then any targets.
+          std::byte* inputs = memory - place * row_bytes_;
+          std::byte* targets = inputs + own.batch * reader_.input_bytes();
+          reader_.read(epoch, order_[first + row], inputs + place * reader_.input_bytes(),
+                       targets + place * reader_.target_bytes());
         });
   }
 
@@ -119,35 +120,53 @@ class TrainingSteps::Feed {
   /// What this rank reads of the batch that holds this place of the order.
   Slice slice_at(int64_t place) const {
     const int64_t size = std::min(batch_, std::ssize(order_) - place / batch_ * batch_);
-    return replica_ != nullptr ? replica_->slice(size) : Slice::of(size, 0, 1);
+    const bool mixes = WarpSettings::of(network_.model.recipe().augment).mixes();
+    return replica_ != nullptr && !mixes ? replica_->slice(size) : Slice::whole(size);
+  }
+
+  NamedTensors fields_of(const Tensor& targets) const {
+    return network_.objective().fields({.targets = targets}, targets.shape()[0]);
+  }
+
+  /// The fields of the `own` rows of the next batch, whose memory in the ring is `rows`.
+  NamedTensors next_fields(std::span<const std::byte> rows, const Slice& own) const {
+    if (reader_.target_bytes() > 0) {
+      Tensor targets = rows_like(examples_.targets, own.count);
+      std::memcpy(targets.data(),
+                  &rows[own.batch * reader_.input_bytes() + own.first * reader_.target_bytes()],
+                  targets.bytes());
+      return fields_of(targets);
+    }
+    NamedTensors gathered;
+    for (const auto& [binding, all] : fields_) {
+      Tensor& part = gathered[binding] = rows_like(all, own.count);
+      const std::size_t bytes = part.bytes() / own.count;
+      for (int64_t i = 0; i < own.count; ++i) {
+        std::memcpy(
+            static_cast<std::byte*>(part.data()) + i * bytes,
+            static_cast<const std::byte*>(all.data()) + order_[next_ + own.first + i] * bytes,
+            bytes);
+      }
+    }
+    return gathered;
   }
 
   void stage(const Program& program) {
     const auto start = std::chrono::steady_clock::now();
-    const std::span<const std::byte> inputs = prefetcher_->front();
+    const std::span<const std::byte> rows = prefetcher_->front();
     waiting_ += std::chrono::steady_clock::now() - start;
 
-    const int64_t count = std::ssize(inputs) / reader_.row_bytes();
     const Slice own = slice_at(next_);
     const int64_t place = next_ % (window_batches * batch_) + own.first;
     const auto copy = [&](const std::string& binding, const void* source, int64_t row_bytes) {
-      auto* target = static_cast<std::byte*>(program.memory(binding)) + place * row_bytes;
-      copier_->copy(target, static_cast<const std::byte*>(source) + own.first * row_bytes,
+      copier_->copy(static_cast<std::byte*>(program.memory(binding)) + place * row_bytes, source,
                     own.count * row_bytes);
     };
-    copy(binding::input(), inputs.data(), reader_.row_bytes());
-    std::vector<std::vector<std::byte>> gathered;  // They last until the copies are done.
-    for (const auto& [binding, all] : fields_) {
-      const auto row_bytes = static_cast<int64_t>(all.bytes()) / examples_.size();
-      std::vector<std::byte>& rows = gathered.emplace_back(count * row_bytes);
-      for (int64_t i = 0; i < count; ++i) {
-        std::memcpy(&rows[i * row_bytes],
-                    static_cast<const std::byte*>(all.data()) + order_[next_ + i] * row_bytes,
-                    row_bytes);
-      }
-      copy(binding, rows.data(), row_bytes);
-    }
-    copy(binding::order, &order_[next_], sizeof(int32_t));
+    copy(binding::input(), &rows[own.first * reader_.input_bytes()], reader_.input_bytes());
+    const NamedTensors fields = next_fields(rows, own);  // They last until the copies are done.
+    for (const auto& [binding, values] : fields)
+      copy(binding, values.data(), static_cast<int64_t>(values.bytes()) / own.count);
+    copy(binding::order, &order_[next_ + own.first], sizeof(int32_t));
     copier_->synchronize();
     prefetcher_->pop();
     next_ += batch_;
@@ -157,8 +176,9 @@ class TrainingSteps::Feed {
   NetworkState& network_;
   const Replica* const replica_;
   const Examples examples_;
-  const ExampleReader reader_;
-  const NamedTensors fields_;
+  const TrainingReader reader_;
+  const int64_t row_bytes_;
+  const NamedTensors fields_;  ///< Of all examples, or of one if they are streamed.
   const int64_t batch_;
   const int64_t ring_bytes_;
   const Buffer ring_;

@@ -7,6 +7,7 @@
 #include "convolt/image.hpp"
 #include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
+#include "data/random_crop.hpp"
 #include "data_dir.hpp"
 
 namespace convolt::test {

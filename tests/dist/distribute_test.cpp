@@ -37,7 +37,7 @@ layers: [linear: {features: 30}, linear: {features: 30}, linear: {features: 30},
          batch_norm, linear: {features: 5}]
 train: {groups: [{kind: bias, optimizer: adamw}, {match: 2.bias, frozen: true}]})"));
   const ParameterLayout layout = parameter_layout(spec);
-  Graph graph = step_graph(spec, layout, {DType::f32, {8, 30}}, 4);
+  Graph graph = step_graph(spec, layout, {DType::f32, {8, 30}}, Slice::of(8, 1, 2));
   distribute(graph, layout, Slice::of(8, 1, 2), 2000);
   assign_lanes(graph, max_lanes);
   const Ordering ordering(graph);

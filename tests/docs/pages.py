@@ -74,12 +74,27 @@ def write_image(file: Path, number: int) -> None:
     file.write_bytes(f"P6 {width} {height} 255\n".encode() + pixels)
 
 
+def write_answers(photos: list[Path]) -> None:
+    """Data for the other tasks than classify."""
+    rows = list(enumerate(photos))
+    Path("fish.csv").write_text("".join(f"{file},{i}.5\n" for i, file in rows))
+    Path("street.csv").write_text("".join(f"{file},car {file.parent.name}\n" for file in photos))
+    Path("roads/masks").mkdir(parents=True)
+    for number in range(8):
+        write_image(Path(f"roads/images/{number}.jpg"), number)
+        width, height = 40 + number, 50 - number
+        classes = bytes(3 * i // (width * height) for i in range(width * height))
+        mask = f"P5 {width} {height} 255\n".encode() + classes
+        Path(f"roads/masks/{number}.png").write_bytes(mask)
+
+
 @contextlib.contextmanager
 def readers_folder() -> Iterator[Path]:
     """Holds what the pages take their reader to have, and is the current folder meanwhile."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         for number in range(20):
             write_image(Path("photos", ("cat", "dog")[number % 2], f"{number}.jpg"), number)
+        write_answers(sorted(Path("photos").glob("*/*")))
         for name in "pets", "cifar10":
             shutil.copytree("photos", name)
         for name in "cat.jpg", "photo.jpg", "new-photo.jpg":

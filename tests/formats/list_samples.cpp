@@ -31,4 +31,23 @@ std::vector<Sample> list_samples() {
   };
 }
 
+std::vector<Sample> coco_samples() {
+  const auto with = [](const std::string& outline, const std::string& id = "7") {
+    return R"({"info": {"images": []}, "annotations": [{"image_id": )" + id +
+           R"(, "category_id": 9, "segmentation": )" + outline + R"(}],
+"images": [{"id": 7, "file_name": "a.png", "width": 6, "height": 4}],
+"categories": [{"id": 9, "name": "cat"}, {"id": 2, "name": "dog"}]})";
+  };
+  const std::string polygon = "[[1, 1, 4, 1, 4, 3, 1, 3]]";
+  return {
+      {"polygon", with(polygon)},
+      {"flat-polygon", with("[0.6, 0.6, 4.4, 0.6, 4.4, 3.4, 0.6, 3.4]")},
+      {"two-polygons", with("[[1, 1, 3, 1, 3, 3, 1, 3], [2, 1, 4, 1, 4, 3, 2, 3]]")},
+      {"runs", with(R"({"size": [4, 6], "counts": [5, 2, 2, 2, 2, 2, 9]})")},
+      {"compressed-runs", with(R"({"size": [4, 6], "counts": "5220007"})")},
+      {"id-as-text", with(polygon, R"("7")")},
+      {"byte-order-mark", "\uFEFF" + with(polygon)},
+  };
+}
+
 }  // namespace convolt::test

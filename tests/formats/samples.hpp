@@ -107,4 +107,7 @@ std::vector<ArraySample> safetensors_samples();  ///< The array is the tensor "a
 /// Each lists a.png as a cat, b.png as a Käfer and c.png as a cat.
 std::vector<Sample> list_samples();
 
+/// Each has one image of 6×4 pixels, with a "cat" in columns 1 to 3 of rows 1 and 2.
+std::vector<Sample> coco_samples();
+
 }  // namespace convolt::test

@@ -26,7 +26,8 @@ namespace convolt::test {
 namespace {
 
 Model model_of(const Case& c) {
-  Model model = Model::parse(fmt::format("layers: [{}]\ntrain: {{{}}}", c.layers, c.train));
+  const char* task = c.train.starts_with("dice") ? "task: segment\n" : "";
+  Model model = Model::parse(fmt::format("{}layers: [{}]\ntrain: {{{}}}", task, c.layers, c.train));
   return model.set_input(without_batch(c.input));
 }
 
@@ -167,7 +168,8 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     check_graph(executor, step_graph(spec, layout, floats), training, classes);
     if (c.input.size() != 4) return;
     const TensorType pixels{DType::u8, with_batch(c.input[0] + 2, without_batch(c.input))};
-    check_graph(executor, step_graph(spec, layout, pixels, c.input[0]), training, classes);
+    check_graph(executor, step_graph(spec, layout, pixels, Slice::whole(c.input[0])), training,
+                classes);
   }
 
   void check_cpu() {

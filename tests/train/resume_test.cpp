@@ -84,6 +84,13 @@ TEST_P(Resuming, DoesSoWithCropsFromTheHost) {
   expect_same_bits_when_resumed(picture_model({"train.augment.resized_crop=[0.3,1]"}));
 }
 
+TEST_P(Resuming, DoesSoWithAnAverageAndEveryAugmentation) {
+  expect_same_bits_when_resumed(picture_model(
+      {"ema=0.9", "class_weights=balanced",
+       "augment={vertical_flip: true, rotate: 20, scale: [0.8, 1.2], color: 0.2, mixup: 0.5, "
+       "cutmix: 1}"}));
+}
+
 TEST_P(Resuming, MovesToTheCpuAndBack) {
   const Device cpu("cpu");
   for (const std::string precision : {"f32", "auto"}) {

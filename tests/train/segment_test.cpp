@@ -68,7 +68,8 @@ TEST(Segment, RefusesMasksThatAreNoClassNumbers) {
   EXPECT_TRUE(
       fails_with(ErrorCode::invalid_data, {"example 1 has the value 0.5"}, with_value(0.5F)));
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"has the value -1"}, with_value(-1)));
-  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"the largest 255"}, with_value(255)));
+  EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"numbered 0, 1, 2"}, with_value(128)));
+  EXPECT_NO_THROW(with_value(255)());
   const Dataset labelled{.train = {.inputs = shades(2, 1).inputs, .labels = {0, 1}}};
   EXPECT_TRUE(fails_with(ErrorCode::invalid_data, {"train_y.npy"},
                          [&] { complete(pixel_model(), labelled); }));

@@ -92,12 +92,12 @@ const Format* format_of(std::string_view bytes) {
   return nullptr;
 }
 
+}  // namespace
+
 bool is_format(std::string_view bytes, std::string_view name) {
   const Format* format = format_of(bytes);
   return format != nullptr && format->name == name;
 }
-
-}  // namespace
 
 Image decode_image(std::string_view bytes) {
   if (bytes.empty()) reject("the file is empty");

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <string_view>
+#include <vector>
 
 #include "formats/image/image.hpp"
 
@@ -29,6 +30,13 @@ Image decode_jpeg(std::string_view bytes);
 Image decode_png(std::string_view bytes);
 Image decode_pnm(std::string_view bytes);
 Image decode_jpeg_region(std::string_view bytes, const PickRegion& pick);
+
+/// A PNG with a palette gives its indices, and the palette's 256 colours as 0xRRGGBB. One of 2 or 4
+/// grey bits keeps its numbers.
+Image decode_png_numbers(std::string_view bytes, std::vector<std::uint32_t>& palette);
+
+/// Whether the bytes start as a file of this format does: "JPEG", "PNG".
+bool is_format(std::string_view bytes, std::string_view name);
 
 /// These exist only in a build that found the format's library.
 Image decode_gif(std::string_view bytes);

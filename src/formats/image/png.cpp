@@ -24,11 +24,19 @@ class PngDecoder {
   PngDecoder& operator=(const PngDecoder&) = delete;
   ~PngDecoder() { png_destroy_read_struct(&png_, &info_, nullptr); }
 
-  Image decode() {
+  /// With `palette`, an image that has one gives its indices and fills it in, and one of fewer than
+  /// 8 grey bits keeps its numbers.
+  Image decode(std::vector<std::uint32_t>* palette = nullptr) {
     if (info_ == nullptr) throw std::bad_alloc();
     guarded([&] { read_header(); });
-    Image image(checked_header());
-    guarded([&] { read_pixels(image); });
+    ImageSize size = checked_header();
+    const bool has_palette = png_get_color_type(png_, info_) == PNG_COLOR_TYPE_PALETTE;
+    const int depth = png_get_bit_depth(png_, info_);
+    const bool keeps_numbers = palette != nullptr && (has_palette || depth == 2 || depth == 4);
+    if (keeps_numbers) size.channels = 1;
+    if (keeps_numbers && has_palette) read_palette(*palette);
+    Image image(size);
+    guarded([&] { read_pixels(image, keeps_numbers); });
     return image;
   }
 
@@ -83,8 +91,17 @@ class PngDecoder {
     return size;
   }
 
-  void read_pixels(Image& image) {
-    png_set_expand(png_);
+  void read_palette(std::vector<std::uint32_t>& palette) const {
+    png_colorp colours = nullptr;
+    int count = 0;
+    png_get_PLTE(png_, info_, &colours, &count);
+    palette.resize(256);
+    for (int i = 0; i < count; ++i)
+      palette[i] = colours[i].red << 16 | colours[i].green << 8 | colours[i].blue;
+  }
+
+  void read_pixels(Image& image, bool keeps_numbers) {
+    keeps_numbers ? png_set_packing(png_) : png_set_expand(png_);
     png_set_swap(png_);  // To the host's byte order.
     const int passes = png_set_interlace_handling(png_);
     png_read_update_info(png_, info_);
@@ -120,6 +137,10 @@ int orientation_of(std::string_view bytes) {
 
 Image decode_png(std::string_view bytes) {
   return upright(PngDecoder(bytes).decode(), orientation_of(bytes));
+}
+
+Image decode_png_numbers(std::string_view bytes, std::vector<std::uint32_t>& palette) {
+  return upright(PngDecoder(bytes).decode(&palette), orientation_of(bytes));
 }
 
 }  // namespace convolt

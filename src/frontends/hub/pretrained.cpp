@@ -120,14 +120,22 @@ Pretrained::Pretrained(const std::filesystem::path& file, Shape input)
   }
 }
 
+Pretrained Pretrained::part(const std::set<std::string>& names) const {
+  Pretrained result = *this;
+  result.is_part_ = true;
+  std::erase_if(result.archive_.tensors,
+                [&](const auto& tensor) { return !names.contains(tensor.first); });
+  return result;
+}
+
 void Pretrained::attach(Module& module, bool resets_head) const {
-  const std::string head = module.head() != nullptr ? module.head()->name : "";
+  const std::string head = !is_part_ && module.head() != nullptr ? module.head()->name : "";
   std::map<std::string, Tensor> unused = archive_.tensors;
   std::vector<std::string> misfits;
   for (ParameterDef& def : module.parameters) {
     const auto stored = unused.extract(def.name);
     def.stored = stored ? adapted(module, def, stored.mapped(), input_) : nullptr;
-    if (def.stored) continue;
+    if (def.stored || (is_part_ && !stored)) continue;
     resets_head = resets_head || def.layer == head;
     if (def.layer != head) misfits.push_back(def.name);
   }

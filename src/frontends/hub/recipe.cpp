@@ -39,9 +39,10 @@ Recipe fine_tuning_recipe(const TensorArchive& weights) {
   recipe.schedule = Schedule::cosine;
   recipe.warmup = 0.1;
   recipe.label_smoothing = 0.1;
-  recipe.augment.flip = true;
-  recipe.augment.shift = 8;
+  recipe.augment = fine_tuning_augmentation();
   return recipe;
 }
+
+Augmentation fine_tuning_augmentation() { return {.flip = true, .shift = 8}; }
 
 }  // namespace convolt

@@ -8,4 +8,7 @@ namespace convolt {
 /// How these weights are fine-tuned by default. docs/performance.md has the measurements behind it.
 Recipe fine_tuning_recipe(const TensorArchive& weights);
 
+/// That recipe's.
+Augmentation fine_tuning_augmentation();
+
 }  // namespace convolt

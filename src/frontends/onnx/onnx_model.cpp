@@ -29,10 +29,13 @@ void read_own_metadata(const onnx::ModelProto& proto, OnnxModel::Defaults& defau
   };
   if (proto.metadata.contains("classes")) json_at("classes").get_to(defaults.class_names);
   if (proto.metadata.contains("crop")) json_at("crop").get_to(defaults.fit.crop);
+  if (proto.metadata.contains("task")) defaults.task = proto.metadata.at("task");
+  if (proto.metadata.contains("ignore")) defaults.ignored = {json_at("ignore").get<std::int32_t>()};
   const bool takes_images = proto.metadata.contains("preprocessing");
   if (takes_images) {
     const nlohmann::json preprocessing = json_at("preprocessing");
     preprocessing.at("background").get_to(defaults.fit.background);
+    defaults.fit.tile = preprocessing.value("tile", false);
     if (preprocessing.at("interpolation") == "bicubic")
       defaults.fit.interpolation = Interpolation::bicubic;
   }

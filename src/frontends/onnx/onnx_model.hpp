@@ -29,6 +29,8 @@ class OnnxModel {
     Normalization normalization;
     ImageFit fit;
     Recipe recipe;
+    std::string task;
+    std::optional<MaskValue> ignored;
   };
 
   static bool has_extension(const std::filesystem::path& file);

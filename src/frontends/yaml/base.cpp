@@ -10,6 +10,7 @@
 #include "frontends/yaml/module_of.hpp"
 #include "frontends/yaml/recipe_keys.hpp"
 #include "frontends/yaml/syntax/values.hpp"
+#include "frontends/yaml/task_keys.hpp"
 
 namespace convolt {
 namespace {
@@ -29,8 +30,9 @@ void fill_in_section(yaml::Node& root, const std::string& name, const yaml::Node
   for (const yaml::Node& item : defaults.items) fill_in(*root.find(name), item.key, item);
 }
 
-/// A name that is no file's beside the model file may be a shipped model's, or one on the hub.
-Model load_base(const yaml::Node& key, const fs::path& path) {
+}  // namespace
+
+Model load_base(const yaml::Node& key, const fs::path& path, const ProgressCallback& on_download) {
   constexpr int deepest = 8;
   thread_local int depth = 0;
   if (depth == deepest)
@@ -38,7 +40,7 @@ Model load_base(const yaml::Node& key, const fs::path& path) {
   ++depth;
   try {
     std::error_code ignored;
-    Model base = Model::load(fs::exists(path, ignored) ? path : fs::path(key.text));
+    Model base = Model::load(fs::exists(path, ignored) ? path : fs::path(key.text), on_download);
     if (fs::exists(path / run_file::model, ignored)) {
       Internals::pretrained(base) =
           std::make_shared<Pretrained>(path / run_file::weights, base.input());
@@ -51,8 +53,6 @@ Model load_base(const yaml::Node& key, const fs::path& path) {
     fail_in(to_string(key.place), error);
   }
 }
-
-}  // namespace
 
 Model read_on_base(yaml::Node root, const std::string& origin) {
   const yaml::Node key = *root.find("base");
@@ -67,6 +67,7 @@ Model read_on_base(yaml::Node root, const std::string& origin) {
     }
   }
   Model base = load_base(key, path);
+  if (const yaml::Node* task = root.find("task")) base.set_task(read_task(*task));
   root.erase("base");
   for (const yaml::Node& section : ModelFile::write(base).items) {
     const bool has_keys = section.key == "data" || section.key == "train";
@@ -89,8 +90,15 @@ Model read_with_defaults(yaml::Node root, const std::string& origin, const Model
   const OnnxModel::Defaults& defaults = base->defaults();
   fill_in(root, "input", yaml::Node::numbers(defaults.input));
   fill_in(root, "classes", write_classes({defaults.classes, defaults.class_names}));
-  fill_in_section(root, "data", write_data(defaults.normalization, defaults.fit));
-  fill_in_section(root, "train", write_recipe(defaults.recipe));
+  if (!defaults.task.empty()) fill_in(root, "task", yaml::Node::string(defaults.task));
+  Model settings;
+  settings.recipe() = defaults.recipe;
+  settings.set_tile(defaults.fit.tile).ignored() = defaults.ignored;
+  if (const yaml::Node* task = root.find("task")) settings.set_task(read_task(*task));
+  yaml::Node data = write_data(defaults.normalization, defaults.fit);
+  write_task_data(settings, data);
+  fill_in_section(root, "data", data);
+  fill_in_section(root, "train", write_recipe(settings.recipe()));
   Model model = ModelFile::read(root.locate(yaml::Place::named(origin)), origin, base);
   set_provenance(model, {.classes = defaults.class_names});
   return model;

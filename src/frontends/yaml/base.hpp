@@ -7,6 +7,11 @@
 
 namespace convolt {
 
+/// The model that `key` names, with a run's weights. That is at `path`, or if nothing is there, a
+/// shipped model or one on the hub.
+Model load_base(const yaml::Node& key, const std::filesystem::path& path,
+                const ProgressCallback& on_download = {});
+
 /// Reads a file that has the key. A relative path starts beside `origin`.
 Model read_on_base(yaml::Node root, const std::string& origin);
 

@@ -37,4 +37,13 @@ Codec<int> integer(yaml::Range range) {
 
 Codec<std::string> text() { return {yaml::as_text, yaml::Node::string}; }
 
+std::pair<double, double> read_pair(const yaml::Node& node, yaml::Range range,
+                                    std::string_view expected, bool (*fit)(double, double)) {
+  const std::vector<yaml::Node> items = yaml::as_list(node);
+  if (items.size() != 2) yaml::fail_expecting(node, expected);
+  const std::pair pair{yaml::as_number(items[0], range), yaml::as_number(items[1], range)};
+  if (!fit(pair.first, pair.second)) yaml::fail_expecting(node, expected);
+  return pair;
+}
+
 }  // namespace convolt::fields

@@ -32,6 +32,10 @@ Codec<double> number(yaml::Range range);
 Codec<int> integer(yaml::Range range);
 Codec<std::string> text();
 
+/// Two numbers in `range`, for which `fit` holds.
+std::pair<double, double> read_pair(const yaml::Node& node, yaml::Range range,
+                                    std::string_view expected, bool (*fit)(double, double));
+
 /// `names` are in the order of the enumeration.
 template <class Enum>
 Codec<Enum> choice(const std::vector<std::string>& names) {
@@ -64,6 +68,13 @@ template <class T>
 Field field(const char* name, T& member, const Codec<T>& codec) {
   return {name, [&member, codec](const yaml::Node& node) { member = codec.read(node); },
           [&member, codec] { return codec.write(member); }};
+}
+
+/// Left out while it has its type's default value.
+template <class T>
+Field optional_field(const char* name, T& member, const Codec<T>& codec) {
+  return {name, field(name, member, codec).read,
+          [&member, codec] { return member == T() ? yaml::Node() : codec.write(member); }};
 }
 
 /// Left out while it is unset.

@@ -5,13 +5,16 @@
 #include "core/internals.hpp"
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/recipe_keys.hpp"
+#include "frontends/yaml/task_keys.hpp"
 
 namespace convolt {
 namespace {
 
 yaml::Node write_sections(const Model& model) {
   yaml::Node sections;
-  sections.set("data", write_data(model.normalization(), model.crop()));
+  yaml::Node data = write_data(model.normalization(), model.crop());
+  write_task_data(model, data);
+  sections.set("data", std::move(data));
   sections.set("train", write_recipe(model.recipe()));
   return sections;
 }

@@ -6,6 +6,7 @@
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/key_places.hpp"
 #include "frontends/yaml/layers.hpp"
+#include "frontends/yaml/task_keys.hpp"
 
 namespace convolt {
 namespace {
@@ -124,6 +125,32 @@ Model& Model::set_background(ImageFit::Rgb colour) {
 
 Model& Model::set_interpolation(Interpolation interpolation) {
   fit_.interpolation = interpolation;
+  return *this;
+}
+
+Model& Model::set_tile(bool tile) {
+  fit_.tile = tile;
+  return *this;
+}
+
+std::string Model::task_name() const {
+  if (!task_.empty()) return task_;
+  const Loss loss = recipe_.loss;
+  return loss == Loss::cross_entropy ? "classify" : loss == Loss::bce ? "multilabel" : "regress";
+}
+
+Model& Model::set_task(const std::string& name) {
+  if (name == task_) return *this;
+  task_ = read_task(as_key("task", name.empty() ? yaml::Node() : yaml::Node::string(name), *this));
+  target_scale_ = {};
+  if (task_.empty()) return *this;
+  adapt_recipe(recipe_, task_);
+  if (task_ == "segment") {
+    fit_.crop = 0;
+  } else {
+    fit_.tile = false;
+    ignored_.reset();
+  }
   return *this;
 }
 

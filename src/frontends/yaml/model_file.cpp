@@ -12,6 +12,7 @@
 #include "frontends/hub/timm.hpp"
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/architecture.hpp"
+#include "frontends/yaml/backbone.hpp"
 #include "frontends/yaml/base.hpp"
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/key_places.hpp"
@@ -21,6 +22,7 @@
 #include "frontends/yaml/syntax/parse.hpp"
 #include "frontends/yaml/syntax/print.hpp"
 #include "frontends/yaml/syntax/values.hpp"
+#include "frontends/yaml/task_keys.hpp"
 
 namespace convolt {
 namespace {
@@ -55,6 +57,13 @@ const yaml::Node& section(const yaml::Node& root, std::string_view name) {
   return found != nullptr ? *found : absent;
 }
 
+/// A task brings its loss.
+yaml::Node with_loss(yaml::Node train, const yaml::Node& task) {
+  if (!task.is_null() && (train.is_null() || train.is_map()) && section(train, "loss").is_null())
+    train.set("loss", yaml::Node::plain(name_of(loss_of_task(task.text))).locate(task.place));
+  return train;
+}
+
 bool states_background(const yaml::Node& root) {
   return !section(section(root, "data"), "background").is_null();
 }
@@ -82,7 +91,7 @@ std::optional<fs::path> find_shipped(const fs::path& name) {
 Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base base) {
   yaml::expect_keys(root, "a model file",
                     {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs",
-                     "task", "base"});
+                     "task", "base", "backbone", "backbone_layers"});
   Model model;
   if (base) expect_no_layers(root);
   model.base_ = std::move(base);
@@ -104,12 +113,17 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base ba
   model.fit_.crop = read_crop(section(section(root, "data"), "crop"));
   model.fit_.background = read_background(section(section(root, "data"), "background"));
   model.fit_.interpolation = read_interpolation(section(section(root, "data"), "interpolation"));
-  model.recipe_ = read_recipe(section(root, "train"));
-  if (const yaml::Node& task = section(root, "task"); !task.is_null()) {
-    const std::vector<std::string> tasks{"classify", "segment"};
-    model.task_ = tasks[yaml::as_choice(task, tasks)];
-    if (model.recipe_.loss != Loss::cross_entropy)
-      yaml::fail_at(task.place, "the task '{}' needs the loss cross_entropy", model.task_);
+  read_task_data(section(root, "data"), model);
+  model.task_ = read_task(section(root, "task"));
+  model.recipe_ = read_recipe(with_loss(section(root, "train"), section(root, "task")));
+  if (!model.task_.empty() && model.recipe_.loss != loss_of_task(model.task_)) {
+    yaml::fail_at(section(root, "task").place, "the task '{}' needs the loss {}", model.task_,
+                  name_of(loss_of_task(model.task_)));
+  }
+  if (const yaml::Node* layers = root.find("backbone_layers")) {
+    expect_layer_list(*layers);
+    model.backbone_reader_ = std::make_shared<BackboneReader>(BackboneReader{
+        section(root, "blocks"), *layers, section(root, "outputs"), model.recipe_.groups});
   }
   model.key_places_ = std::make_shared<KeyPlaces>(model, root);
   return model;
@@ -175,6 +189,7 @@ Model ModelFile::parse(const std::string& text, const std::string& origin, const
   yaml::Place start = yaml::Place::named(origin);
   start.line = 1;
   const yaml::Node root = yaml::parse(plain_text(text, origin), start);
+  if (root.find("backbone") != nullptr) return read_on_backbone(root, origin);
   if (root.find("base") != nullptr)
     return known ? read_with_defaults(root, origin, known) : read_on_base(root, origin);
   Model model = read(root, origin, nullptr);
@@ -196,21 +211,34 @@ void ModelFile::store_base(const Model& model, const fs::path& folder) {
 
 Model& Model::set(const std::vector<std::string>& assignments) {
   if (assignments.empty()) return *this;
+  constexpr std::string_view backbone_key = "backbone=";
+  for (const std::string& assignment : assignments) {
+    if (!assignment.starts_with(backbone_key)) continue;
+    std::vector<std::string> others = assignments;
+    std::erase(others, assignment);
+    return *this = Model(*this).set_backbone(assignment.substr(backbone_key.size())).set(others);
+  }
   const auto overridden = [&](const Model& model) {
     yaml::Node root = ModelFile::write(model);
     for (const std::string& assignment : assignments) apply_override(root, assignment);
     return root;
   };
   yaml::Node root = overridden(*this);
-  // The normalisation follows a grey input, unless it is assigned too.
-  if (const Shape input = read_input(section(root, "input")); !input.empty() && input[0] == 1)
-    root = overridden(Model(*this).set_input(input));
+  // The recipe follows the task, and the normalisation a grey input, unless they are assigned too.
+  const Shape input = read_input(section(root, "input"));
+  const std::string task = read_task(section(root, "task"));
+  if (!input.empty() && input[0] == 1) {
+    root = overridden(Model(*this).set_task(task).set_input(input));
+  } else if (task != task_) {
+    root = overridden(Model(*this).set_task(task));
+  }
   if (section(root, "base").text != section(ModelFile::write(*this), "base").text)
     fail(ErrorCode::invalid_model, "{}: 'base' can't be changed; load the other file instead",
          origin_);
   Model changed = ModelFile::read(root, origin_, base_);
   changed.pretrained_ = pretrained_;
   changed.arrays_ = arrays_;
+  changed.backbone_reader_ = backbone_reader_;
   changed.fit_.lacks_background = fit_.lacks_background && !states_background(root);
   changed.provenance_ = provenance_;
   return *this = std::move(changed);

@@ -10,6 +10,8 @@
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/key_places.hpp"
 #include "frontends/yaml/recipe_keys.hpp"
+#include "frontends/yaml/task_keys.hpp"
+#include "ops/formula/rescale.hpp"
 
 namespace convolt {
 namespace {
@@ -58,11 +60,24 @@ Colours colours_of(const Model& model) {
 }
 
 std::shared_ptr<const Module> module_of(const Model& model) {
+  check_task(model);
   std::shared_ptr<const Module> plain = without_pretrained_weights(model);
   const auto& weights = Internals::pretrained(model);
-  if (!weights) return plain;
+  const TargetScale& scale = model.target_scale();
+  const bool rescales = !scale.mean.empty() || !scale.std.empty();
+  if (!weights && !rescales) return plain;
   const auto module = std::make_shared<Module>(*plain);
-  weights->attach(*module, provenance_of(model).gets_fresh_head);
+  if (weights) weights->attach(*module, provenance_of(model).gets_fresh_head);
+  if (!rescales) return module;
+  const int64_t channels = module->shape(module->outputs[0].value)[0];
+  if (module->outputs.size() > 1 || std::ssize(scale.mean) != channels ||
+      std::ssize(scale.std) != channels) {
+    KeyPlaces(model).refuse("data.target_mean",
+                            "'target_mean' and 'target_std' each need a value for each of the {} "
+                            "channels of the model's only output",
+                            channels);
+  }
+  rescale_output(*module, scale);
   return module;
 }
 

@@ -1,7 +1,7 @@
 #include "frontends/yaml/recipe_keys.hpp"
 
+#include "frontends/yaml/augment_keys.hpp"
 #include "frontends/yaml/fields.hpp"
-#include "frontends/yaml/recipe_keys.hpp"
 
 namespace convolt {
 namespace {
@@ -14,28 +14,19 @@ constexpr double largest = std::numeric_limits<float>::max();
 
 constexpr Range share{0, 1};
 constexpr Range count{1};
-constexpr Range pixels{0, 16384};
 constexpr Range not_negative{0, largest};
 constexpr Range positive{.min = 0, .max = largest, .above_min = true};
 constexpr Range positive_share{.min = 0, .max = 1, .above_min = true};
 
 Codec<Optimizer> optimizer() { return choice<Optimizer>({"sgd", "adamw", "muon"}); }
 
+Codec<Loss> loss_choice() { return choice<Loss>({"cross_entropy", "bce", "mse"}); }
+
 Codec<Schedule> schedule() { return choice<Schedule>({"constant", "linear", "cosine", "step"}); }
 
 Codec<Initialization> initialization() {
   return choice<Initialization>(
       {"pytorch", "he", "xavier", "normal", "zeros", "identity", "whiten"});
-}
-
-/// Two numbers in `range`, for which `fit` holds.
-std::pair<double, double> read_pair(const yaml::Node& node, Range range, std::string_view expected,
-                                    bool (*fit)(double, double)) {
-  const std::vector<yaml::Node> items = yaml::as_list(node);
-  if (items.size() != 2) yaml::fail_expecting(node, expected);
-  const std::pair pair{yaml::as_number(items[0], range), yaml::as_number(items[1], range)};
-  if (!fit(pair.first, pair.second)) yaml::fail_expecting(node, expected);
-  return pair;
 }
 
 Field seed(std::uint64_t& member) {
@@ -54,46 +45,15 @@ Field betas(Recipe& recipe) {
           }};
 }
 
-Codec<CropArea> crop_area() {
-  const auto read = [](const yaml::Node& node) {
-    const auto [min, max] =
-        read_pair(node, positive_share, "the least and the most of the area, such as [0.08, 1]",
-                  [](double first, double second) { return first <= second; });
-    return CropArea{min, max};
+Field class_weights(Recipe& recipe) {
+  const Field list = field("class_weights", recipe.class_weights, number(not_negative));
+  const auto read = [&recipe, list](const yaml::Node& node) {
+    recipe.balance_classes = node.text == "balanced";
+    if (!recipe.balance_classes) list.read(node);
   };
-  return {read, [](CropArea area) { return yaml::Node::numbers(std::vector{area.min, area.max}); }};
-}
-
-Field flip(Augmentation& member) {
-  const auto read = [&](const yaml::Node& node) {
-    member.alternate = node.text == "alternate";
-    const std::optional<bool> on = member.alternate ? true : yaml::parse_flag(node.text);
-    if (!on) yaml::fail_expecting(node, "true, false or alternate");
-    member.flip = *on;
-  };
-  const auto write = [&] {
-    return member.flip && member.alternate ? yaml::Node::plain("alternate")
-                                           : yaml::Node::flag(member.flip);
-  };
-  return {"flip", read, write};
-}
-
-Fields fields_of(Augmentation& augment) {
-  return {flip(augment), field("shift", augment.shift, integer(pixels)),
-          field("cutout", augment.cutout, integer(pixels)),
-          field("resized_crop", augment.resized_crop, crop_area())};
-}
-
-Fields fields_of(TestAugmentation& augment) {
-  return {field("flip", augment.flip, flag()), field("shift", augment.shift, integer(pixels))};
-}
-
-/// A section for which `none` stands for the defaults.
-template <class T>
-Codec<T> section_or_none(const char* owner) {
-  const Codec<T> codec = section<T>(owner, fields_of);
-  return {[codec](const yaml::Node& node) { return node.text == "none" ? T() : codec.read(node); },
-          codec.write};
+  return {list.name, read, [&recipe, list] {
+            return recipe.balance_classes ? yaml::Node::plain("balanced") : list.write();
+          }};
 }
 
 Fields fields_of(LossScaling& scaling) {
@@ -156,18 +116,19 @@ Fields fields_of(Recipe& recipe) {
       field("weight_decay", recipe.weight_decay, number(not_negative)),
       field("clip_norm", recipe.clip_norm, number(positive)),
       field("accumulate", recipe.accumulate, integer(count)),
-      field("loss", recipe.loss, choice<Loss>({"cross_entropy", "bce", "mse"})),
+      optional_field("ema", recipe.ema, number({0, 0.9999999})),
+      field("loss", recipe.loss, loss_choice()),
       field("label_smoothing", recipe.label_smoothing, number(share)),
-      field("class_weights", recipe.class_weights, number(not_negative)),
+      class_weights(recipe),
+      optional_field("dice", recipe.dice, number(not_negative)),
       field("schedule", recipe.schedule, schedule()),
       field("warmup", recipe.warmup, number(share)),
       field("gamma", recipe.gamma, number(not_negative)),
       field("milestones", recipe.milestones, integer({})),
       field("groups", recipe.groups, section<ParameterGroup>("a group", fields_of)),
       field("shuffle", recipe.shuffle, flag()),
-      field("augment", recipe.augment, section_or_none<Augmentation>("'augment'")),
-      field("test_augment", recipe.test_augment,
-            section_or_none<TestAugmentation>("'test_augment'")),
+      field("augment", recipe.augment, augmentation()),
+      field("test_augment", recipe.test_augment, test_augmentation()),
       field("evaluate_every", recipe.evaluate_every, integer({})),
       field("precision", recipe.precision,
             choice<Precision>({"auto", "f32", "tf32", "f16", "bf16"})),
@@ -192,8 +153,8 @@ void check_together(const Recipe& recipe, const yaml::Node& section) {
   const bool has_targets = recipe.loss != Loss::cross_entropy;
   refuse_if(has_targets && recipe.label_smoothing > 0, "label_smoothing",
             "needs the loss cross_entropy; with another, set it to 0");
-  refuse_if(has_targets && !recipe.class_weights.empty(), "class_weights",
-            "needs the loss cross_entropy");
+  refuse_if(has_targets && (recipe.balance_classes || !recipe.class_weights.empty()),
+            "class_weights", "needs the loss cross_entropy");
   for (const ParameterGroup& group : recipe.groups) {
     refuse_if(recipe.lr == 0 && group.lr > 0.0, "lr",
               "must be above 0, since a group's rate is kept as a multiple of it; a group with "
@@ -214,6 +175,8 @@ yaml::Node write_recipe(const Recipe& recipe) {
   Recipe copy = recipe;
   return write_fields(fields_of(copy));
 }
+
+std::string name_of(Loss loss) { return loss_choice().write(loss).text; }
 
 void validate(const Recipe& recipe, const std::string& origin) {
   read_recipe(write_recipe(recipe).locate(yaml::Place::named(origin)));

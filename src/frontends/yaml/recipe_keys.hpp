@@ -15,4 +15,7 @@ yaml::Node write_recipe(const Recipe& recipe);
 /// `ErrorCode::invalid_model`.
 void validate(const Recipe& recipe, const std::string& origin = "the recipe");
 
+/// As a model file writes it.
+std::string name_of(Loss loss);
+
 }  // namespace convolt

@@ -17,26 +17,15 @@ void cross_entropy(Operands& operands) {
   const auto logits = operands.input(CrossEntropy::logits);
   const auto losses = operands.output(CrossEntropy::losses);
   const auto dlogits = operands.output(CrossEntropy::dlogits);
-  const auto weights = operands.input(CrossEntropy::class_weights);
-  const auto weight_of = [&](int64_t c) { return weights.empty() ? 1 : weights[c]; };
-  double total_weight = 0;
-  for (int64_t n = 0; n < rows.count; ++n) total_weight += weight_of(labels[n]);
-  const double factor = inverse_mean_weight(total_weight, rows.count);
-
-  std::vector<double> target(rows.length);
   for (int64_t n = 0; n < rows.count; ++n) {
-    double mass = 0;
-    for (int64_t c = 0; c < rows.length; ++c) {
-      const double share =
-          (c == labels[n] ? 1 - smoothing : 0) + smoothing / static_cast<double>(rows.length);
-      mass += target[c] = share * weight_of(c) * factor;
-    }
     const LogSoftmax log_softmax(logits, rows, n);
     for (int64_t c = 0; c < rows.length; ++c) {
+      const double target =
+          (c == labels[n] ? 1 - smoothing : 0) + smoothing / static_cast<double>(rows.length);
       const double log_p = log_softmax(logits[rows.offset(n, c)]);
-      if (target[c] > 0) losses[n] -= target[c] * log_p;
+      if (target > 0) losses[n] -= target * log_p;
       dlogits[rows.offset(n, c)] =
-          (std::exp(log_p) * mass - target[c]) * scale / static_cast<double>(rows.count);
+          (std::exp(log_p) - target) * scale / static_cast<double>(rows.count);
     }
   }
 }

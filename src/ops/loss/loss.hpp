@@ -11,7 +11,6 @@ struct CrossEntropy {
     logits,  ///< batch × classes; further axes have size 1.
     labels,  ///< i32, in range.
     state,
-    class_weights,  ///< Optional, float32. The mean is then weighted by the labels' weights.
   };
   enum Output {
     losses,   ///< float32, one for each example.
@@ -26,11 +25,6 @@ CONVOLT_ATTRIBUTE(LabelSmoothing, share)
 
 /// Softmax and the negative log-likelihood in one.
 extern const OpDef cross_entropy_op;
-
-/// What weighted losses are multiplied by, so that their plain mean is the weighted one.
-CONVOLT_HOST_DEVICE inline double inverse_mean_weight(double total_weight, int64_t batch) {
-  return total_weight > 0 ? static_cast<double>(batch) / total_weight : 0;
-}
 
 struct TargetLoss {
   enum Input {

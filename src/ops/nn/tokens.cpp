@@ -55,7 +55,26 @@ ValueIds build_first_token(ModuleBuilder& builder, const Keys&, const ValueIds& 
   return builder.add_node(reshape_op, ReshapeSettings{{shape[0]}}, {first});
 }
 
-const LayerDefs layers{{"first_token", {}, build_first_token},
+/// The last tokens of the first input, laid out as the positions of the second.
+ValueIds build_token_grid(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
+  const Shape shape = sequence_shape(builder, inputs[0]);
+  Shape grid = without_batch(builder.type(inputs[1]).shape);
+  const int64_t patches = element_count(grid) / grid[0];
+  if (inputs.size() != 2 || grid.size() < 2 || patches > shape[1]) {
+    fail(ErrorCode::invalid_model,
+         "expected two inputs: tokens, and a feature map with no more positions than those");
+  }
+  const ValueId last =
+      patches == shape[1]
+          ? inputs[0]
+          : builder.add_node(split_op, SplitSettings{2, {shape[1] - patches, patches}},
+                             {inputs[0]})[1];
+  grid[0] = shape[0];
+  return builder.add_node(reshape_op, ReshapeSettings{grid}, {last});
+}
+
+const LayerDefs layers{{.name = "token_grid", .build = build_token_grid, .joins = true},
+                       {"first_token", {}, build_first_token},
                        {"class_token", {}, build_class_token},
                        {"position_embedding", {}, build_position_embedding}};
 

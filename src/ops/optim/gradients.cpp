@@ -3,19 +3,14 @@
 #include <algorithm>
 
 #include "ops/definition.hpp"
-#include "ops/input/batch_slice.hpp"
 
 namespace convolt {
 namespace {
 
 void weigh_batch(Operands& operands) {
-  const auto weights = operands.input(2);
-  double divisor = weights.empty() ? BatchWeight::of(operands.problem()).examples : 0;
-  for (int64_t n = 0; n < operands.problem().input(1).size(); ++n) {
-    divisor += weights[operands.raw_input<int32_t>(1)[n]];
-  }
-  operands.raw_output<StepState>(0)->batch_weight =
-      static_cast<float>(divisor / BatchWeight::of(operands.problem()).unit);
+  const auto weight = operands.input(1);
+  operands.raw_output<StepState>(0)->batch_weight = static_cast<float>(
+      operands.attrs().get<BatchWeight>().factor * (weight.empty() ? 1 : weight[0]));
 }
 
 void gather(Operands& operands) {
@@ -38,12 +33,6 @@ void clip(Operands& operands) {
 }
 
 }  // namespace
-
-BatchWeight BatchWeight::of(const Problem& problem) {
-  auto weight = problem.attrs.get<BatchWeight>();
-  weight.examples += problem.attrs.get<BatchSlice>().others;
-  return weight;
-}
 
 const OpDef weigh_batch_op{"weigh_batch", weigh_batch};
 const OpDef accumulate_op{"accumulate", gather};

@@ -9,16 +9,12 @@
 namespace convolt {
 
 struct BatchWeight {
-  int64_t examples = 0;
-  double unit = 1;  ///< What a usual batch's loss is divided by.
-
-  /// With the examples of all ranks, as the problem's `BatchSlice` counts them.
-  static BatchWeight of(const Problem& problem);
+  double factor = 1;
 };
-CONVOLT_ATTRIBUTE(BatchWeight, examples, unit)
+CONVOLT_ATTRIBUTE(BatchWeight, factor)
 
-/// (state, [labels, class_weights]) -> state. Sets `batch_weight` to what the batch's loss was
-/// divided by, in units: the sum of its labels' weights, or else the count of its examples.
+/// (state, [weight]) -> state. Sets `batch_weight` to the factor, times the one float32 if it is
+/// given: what the batch's loss was divided by, as a share of what a usual batch's is.
 extern const OpDef weigh_batch_op;
 
 /// (gradient, gathered, state) -> gradient, gathered, in place. Adds the gradient, times its

@@ -224,6 +224,19 @@ ValueIds build_resize(ModuleBuilder& builder, const Keys& keys, const ValueIds& 
   return add_resample(builder, settings, inputs[0]);
 }
 
+ValueIds build_resize_like(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Shape from = builder.type(inputs[0]).shape;
+  const Shape to = builder.type(inputs[1]).shape;
+  if (inputs.size() != 2 || spatial_rank(from) != spatial_rank(to)) {
+    fail(ErrorCode::invalid_model,
+         "expected two inputs with the same axes: the one to resize, and one of the size wanted");
+  }
+  const Kind kind = keys.text("mode") == "linear" ? Kind::linear : Kind::nearest;
+  ResampleSettings settings;
+  for (std::size_t i = 2; i < from.size(); ++i) settings.axes.push_back({kind, from[i], to[i]});
+  return add_resample(builder, settings, inputs[0]);
+}
+
 Key mode_key(std::vector<std::string> choices) {
   const std::string first = choices[0];
   return {
@@ -240,7 +253,8 @@ const LayerDefs layers{{"pad",
                          {.name = "scale", .kind = KeyKind::number, .optional = true},
                          mode_key({"nearest", "linear", "cubic"}),
                          {"align_corners", KeyKind::flag, false}},
-                        build_resize}};
+                        build_resize},
+                       {"resize_like", {mode_key({"nearest", "linear"})}, build_resize_like, true}};
 
 }  // namespace
 

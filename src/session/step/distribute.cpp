@@ -8,7 +8,6 @@
 #include "ops/nn/table.hpp"
 #include "ops/optim/step.hpp"
 #include "ops/tensor/collective.hpp"
-#include "ops/tensor/rearrange.hpp"
 #include "ops/tensor/scale.hpp"
 #include "session/step/step_graph.hpp"
 
@@ -33,19 +32,6 @@ std::vector<Bucket> buckets_of(const ParameterLayout& parameters, std::size_t bu
     }
   }
   return buckets;
-}
-
-/// A rank's loss is the mean over its own examples, so its gradient is weighted by their share.
-void weigh_loss(Graph& graph, ValueId losses, const Slice& slice) {
-  const auto writer_of = [&](ValueId value) {
-    return std::ranges::find(graph.nodes, value, [](const Node& n) { return n.output(); });
-  };
-  auto loss = writer_of(losses);
-  if (loss->op == &reshape_op) loss = writer_of(loss->input());
-  const ValueId weighted = loss->output(1);
-  const ValueId own = loss->outputs[1] = graph.add_value(graph.type(weighted));
-  graph.nodes.insert(loss + 1,
-                     {&scale_op, ScaleSettings{slice.share()}, {own}, {weighted}, Segment::loss});
 }
 
 /// Adds collectives to the backward pass in the order of the calls, each as early as it can run.
@@ -145,13 +131,6 @@ void share_rows(Graph& graph, Collectives& collectives, const Node& sort, const 
 
 }  // namespace
 
-Slice Slice::of(int64_t batch, int rank, int ranks, int64_t fewest) {
-  const auto busy = static_cast<int>(std::clamp<int64_t>(batch / fewest, 1, ranks));
-  if (rank >= busy) return {batch, 0, std::min(fewest, batch), rank, busy};
-  const int64_t first = batch * rank / busy;
-  return {batch, first, batch * (rank + 1) / busy - first, rank, busy};
-}
-
 void distribute(Graph& graph, const ParameterLayout& parameters, const Slice& slice,
                 std::size_t bucket_bytes) {
   const ValueId losses = graph.bound(binding::losses, {});
@@ -161,7 +140,6 @@ void distribute(Graph& graph, const ParameterLayout& parameters, const Slice& sl
       node.attrs.set(BatchSlice{slice.first, slice.batch - slice.count});
     if (node.op == &finish_step_op) node.set_input(0, all_losses);
   }
-  weigh_loss(graph, losses, slice);
 
   Collectives collectives(graph);
   collectives.add(join_ranks_op, RankPart{slice.first}, {slice.is_idle() ? no_value : losses},

@@ -29,6 +29,7 @@ Program& after_forward(NetworkState& network) {
   if (network.training.manual().stage != Stage::forward) {
     fail(ErrorCode::invalid_argument, "each backward pass needs a call of forward() before it");
   }
+  network.training.use_trained_weights();
   return *network.training.manual().program;
 }
 
@@ -207,6 +208,7 @@ void Network::update() {
   const auto program = network.session.weights().has_tables()
                            ? with_table_gradients(network)
                            : network.session.program("update", Session::Use::training, graph);
+  network.training.use_trained_weights();
   program->run({Segment::update});
   network.session.weights_changed();
   network.training.manual() = {};
@@ -275,6 +277,7 @@ Tensor Network::input_gradient(std::string_view input) {
     return Tensor(
         with_batch(program.type(binding::output()).shape[0], state_->module().shape(given.value)));
   }
+  state_->training.use_trained_weights();
   // It runs once, since it reuses the memory of what it reads.
   if (step.stage == Stage::backward) program.run({Segment::input_gradient});
   step.stage = Stage::input_gradient;

@@ -120,6 +120,12 @@ ParameterLayout parameter_layout(const StepSpec& spec) {
   ParameterLayout layout;
   for (const ParameterPlan& plan : plan_parameters(spec)) layout.add(plan.def, plan.rule);
   layout.accumulates = spec.recipe.accumulate > 1;
+  if (spec.recipe.ema == 0) return layout;
+  for (Bank& bank : layout.banks) {
+    if (bank.table)
+      spec.places.refuse("train.ema", "'ema' can't average the table '{}'", bank.name);
+    bank.is_averaged = bank.rule || bank.statistics;
+  }
   return layout;
 }
 

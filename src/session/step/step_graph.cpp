@@ -3,6 +3,7 @@
 #include <algorithm>
 #include "ir/backprop.hpp"
 #include "ops/tensor/rearrange.hpp"
+#include "ops/tensor/scale.hpp"
 #include "passes/autodiff.hpp"
 #include "passes/expand_attention.hpp"
 #include "passes/fold_norms.hpp"
@@ -21,8 +22,9 @@ namespace {
 /// Puts a training graph together from its parts, in the order of these members.
 class Assembler {
  public:
-  Assembler(const StepSpec& spec, const LoadSettings& settings, std::optional<int64_t> gather = {})
-      : spec_(spec), module_(*spec.module), batch_(graph_, settings, gather) {
+  Assembler(const StepSpec& spec, const Slice& slice, const LoadSettings& settings = {},
+            const WarpSettings& warps = {}, std::optional<int64_t> gather = {})
+      : spec_(spec), module_(*spec.module), slice_(slice), batch_(graph_, settings, warps, gather) {
     for (const ParameterPlan& plan : plan_parameters(spec)) {
       if (plan.rule) trained_.insert(plan.def.name);
     }
@@ -46,8 +48,15 @@ class Assembler {
 
   void loss() {
     losses_ = graph_.add_value({DType::f32, {graph_.type(inputs_[0]).shape[0]}}, binding::losses);
-    from_loss_ = spec_.objective->add_loss(
-        {graph_, batch_, spec_.recipe, starts_, gradients_, losses_, trained_});
+    // A rank's loss is the mean over its own examples, so its gradient is weighted by their share.
+    ValueIds own = gradients_;
+    for (ValueId& gradient : own) {
+      if (slice_.is_shared) gradient = graph_.add_value(graph_.type(gradient));
+    }
+    const LossGraph step{graph_, batch_, spec_.recipe, starts_, own, losses_, trained_, slice_};
+    from_loss_ = spec_.objective->add_loss(step);
+    for (std::size_t i = 0; slice_.is_shared && i < own.size(); ++i)
+      step.add(scale_op, ScaleSettings{slice_.share()}, {own[i]}, {gradients_[i]});
   }
 
   /// Takes the caller's gradients of the outputs to where the backward pass starts: through the
@@ -122,6 +131,7 @@ class Assembler {
 
   const StepSpec& spec_;
   const Module& module_;
+  const Slice slice_;
   Graph graph_;
   BatchLoader batch_;
   std::set<std::string> trained_;
@@ -136,12 +146,14 @@ class Assembler {
 }  // namespace
 
 Graph step_graph(const StepSpec& spec, const ParameterLayout& parameters,
-                 const TensorType& examples, std::optional<int64_t> gather, bool window) {
+                 const TensorType& examples, std::optional<Slice> gather, bool window) {
   const ValueIds starts = spec.expect_objective().loss_values();
   LoadSettings settings = LoadSettings::of(spec.recipe.augment);
   settings.window = window;
-  check_augmentation(*spec.module, settings, "train.augment", spec.places);
-  Assembler parts(spec, settings, gather);
+  check_augmentation(*spec.module, spec.recipe.augment, examples.dtype, spec.places);
+  Assembler parts(spec, gather.value_or(Slice::whole(examples.shape[0])), settings,
+                  WarpSettings::of(spec.recipe.augment),
+                  gather ? std::optional(gather->count) : std::nullopt);
   parts.forward({examples}, starts, starts);
   parts.loss();
   parts.backward(false);
@@ -152,7 +164,7 @@ Graph step_graph(const StepSpec& spec, const ParameterLayout& parameters,
 Graph manual_graph(const StepSpec& spec, const Types& examples) {
   const Objective* objective = spec.objective.get();
   const ValueIds outputs = spec.module->output_values();
-  Assembler parts(spec, {});
+  Assembler parts(spec, Slice::whole(examples[0].shape[0]));
   parts.forward(examples, outputs, objective != nullptr ? objective->loss_values() : outputs);
   parts.expose_outputs();
   if (objective != nullptr && objective->has_loss()) parts.loss();

@@ -19,11 +19,10 @@ inline std::string input_gradient(std::size_t port = 0) { return gradient_bindin
 inline const std::vector<Segment> whole_step{Segment::forward, Segment::loss, Segment::backward,
                                              Segment::update};
 
-/// Segments: `whole_step`. With `gather`, it takes so many of the examples at a time through an
+/// Segments: `whole_step`. With `gather`, it takes that slice of a batch through an
 /// order; otherwise the examples are the batch. For `window`, see `LoadSettings`.
 Graph step_graph(const StepSpec& spec, const ParameterLayout& parameters,
-                 const TensorType& examples, std::optional<int64_t> gather = {},
-                 bool window = false);
+                 const TensorType& examples, std::optional<Slice> gather = {}, bool window = false);
 
 /// A step's parts for a caller's own loop. Segments: forward, loss (if there is one that fits the
 /// Module), seed (if the objective allows other losses), backward, input_gradient. With tables also

@@ -1,7 +1,11 @@
 #include "session/step/training.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
+#include "ops/optim/average.hpp"
 #include "session/step/parameter_plan.hpp"
+#include "session/step/update_nodes.hpp"
 #include "session/weights/initialization.hpp"
 
 namespace convolt {
@@ -56,6 +60,31 @@ void Training::set_parameter(std::string_view name, const Tensor& values) {
     });
   }
   session_.set_parameter(name, values);
+  const ParameterStore::Entry& entry = weights.find(name);
+  if (std::ranges::count(weights.optimizer_buffers(entry), buffer::average) > 0)
+    weights.set_optimizer_buffer(entry, buffer::average, values);
+}
+
+// There is no average before the first update.
+void Training::use_average() {
+  if (spec_.recipe.ema > 0 && !holds_average_ && state().updates > 0) swap_average();
+}
+
+void Training::use_trained_weights() {
+  if (holds_average_) swap_average();
+}
+
+void Training::assume_average() { holds_average_ = spec_.recipe.ema > 0 && state().updates > 0; }
+
+void Training::swap_average() {
+  if (swap_ == nullptr) {
+    swap_ = session_.link(session_.compile(swap_average_graph(session_.weights().layout()),
+                                           Session::Use::training, false),
+                          Session::Use::training);
+  }
+  swap_->run({Segment::update});
+  session_.weights_changed();
+  holds_average_ = !holds_average_;
 }
 
 std::vector<std::string> Training::norms() const {
@@ -115,6 +144,7 @@ void Training::check_schedule() {
 }
 
 void Training::begin_forward() {
+  use_trained_weights();
   if (manual_.stage != ManualStep::Stage::idle) edit_state([](StepState& state) { ++state.draw; });
   manual_ = {};
 }

@@ -22,6 +22,14 @@ class Training {
   /// With the objective's constants that follow from it.
   void set_parameter(std::string_view name, const Tensor& values);
 
+  /// Under `ema`, the weights and their average take turns in the place where programs and
+  /// `ParameterStore::value` find them. The average is for all but training.
+  void use_average();
+  void use_trained_weights();
+
+  /// Says that the average, if there is one, has been put into that place from outside.
+  void assume_average();
+
   /// The layers that have a scale, a shift and running statistics.
   std::vector<std::string> norms() const;
 
@@ -50,6 +58,7 @@ class Training {
   void begin_forward();
 
  private:
+  void swap_average();
   void write_state(const StepState& state);
   void write_constants(const Objective::Parameters& parameters);
 
@@ -57,6 +66,8 @@ class Training {
   StepSpec spec_;
   void* state_ = nullptr;
   ManualStep manual_;
+  std::shared_ptr<Program> swap_;
+  bool holds_average_ = false;
 };
 
 }  // namespace convolt

@@ -5,6 +5,7 @@
 #include "ops/nn/linear.hpp"
 #include "ops/nn/table.hpp"
 #include "ops/optim/adamw.hpp"
+#include "ops/optim/average.hpp"
 #include "ops/optim/gradients.hpp"
 #include "ops/optim/muon.hpp"
 #include "ops/optim/sgd.hpp"
@@ -91,6 +92,23 @@ class Update {
     add(commit_statistics_op, {}, {state_, running, pending}, {running, pending});
   }
 
+  void average(const Bank& bank, double decay) {
+    const ValueId mean = flat(bank.buffer(buffer::average), bank);
+    ValueIds inputs{mean, flat(bank.weights(), bank), state_};
+    // Muon's nodes write single parameters, so only these inputs make it wait for them.
+    for (const Node& node : graph_.nodes) {
+      if (node.op == &muon_apply_op) inputs.push_back(node.output());
+    }
+    add(average_op, AverageSettings{decay}, inputs, {mean});
+  }
+
+  void swap_average(const Bank& bank) {
+    const ValueId weights = flat(bank.weights(), bank);
+    const ValueId mean = flat(bank.buffer(buffer::average), bank);
+    add(swap_average_op, {}, {weights, mean},
+        {weights, mean, bank.statistics ? flat(bank.pending(), bank) : working_copy(bank)});
+  }
+
   void finish(const LossScaling& scaling, ValueId losses) {
     add(finish_step_op, scaling, {losses, state_}, {state_});
   }
@@ -164,7 +182,19 @@ void add_update(Graph& graph, const StepSpec& spec, const ParameterLayout& param
     if (bank.rule && bank.rule->optimizer == Optimizer::sgd) update.sgd(bank, *bank.rule);
     if (bank.rule && bank.rule->optimizer == Optimizer::adamw) update.adamw(bank, *bank.rule);
   }
+  for (const Bank& bank : parameters.banks) {
+    if (bank.is_averaged) update.average(bank, spec.recipe.ema);
+  }
   update.finish(scaling.value_or(LossScaling{.growth = 1, .backoff = 1}), losses);
+}
+
+Graph swap_average_graph(const ParameterLayout& parameters) {
+  Graph graph;
+  Update update(graph);
+  for (const Bank& bank : parameters.banks) {
+    if (bank.is_averaged) update.swap_average(bank);
+  }
+  return graph;
 }
 
 }  // namespace convolt

@@ -11,4 +11,7 @@ namespace convolt {
 void add_update(Graph& graph, const StepSpec& spec, const ParameterLayout& parameters,
                 ValueId losses);
 
+/// Segment: update. It makes the weights and their average change places.
+Graph swap_average_graph(const ParameterLayout& parameters);
+
 }  // namespace convolt

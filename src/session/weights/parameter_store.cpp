@@ -5,6 +5,7 @@
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
 #include "core/text.hpp"
+#include "ops/optim/average.hpp"
 
 namespace convolt {
 namespace {
@@ -37,9 +38,9 @@ void ParameterLayout::add(const ParameterDef& def, const std::optional<UpdateRul
 }
 
 std::vector<std::string> ParameterLayout::buffers_of(const Bank& bank) const {
-  if (!bank.rule) return {};
-  std::vector<std::string> names = bank.rule->buffers();
-  if (accumulates) names.emplace_back(buffer::gathered);
+  std::vector<std::string> names = bank.rule ? bank.rule->buffers() : std::vector<std::string>();
+  if (bank.rule && accumulates) names.emplace_back(buffer::gathered);
+  if (bank.is_averaged) names.emplace_back(buffer::average);
   return names;
 }
 
@@ -192,7 +193,6 @@ void ParameterStore::prepare_training() {
   make_resident();
   for (const Entry& entry : layout_.entries) {
     const Bank& bank = bank_of(entry);
-    if (!bank.rule) continue;
     const std::string& name = entry.def.name;
     if (bank.table) {
       for (const std::string& part : layout_.buffers_of(bank)) {
@@ -200,9 +200,11 @@ void ParameterStore::prepare_training() {
       }
       continue;
     }
-    add_buffer(bank.gradient(), bank, bank.dtype);
-    bindings_[gradient_binding(name)] = slice(bank.gradient(), entry, bank.dtype);
-    bindings_[part_binding(name, "weights")] = slice(bank.weights(), entry, DType::f32);
+    if (bank.rule) {
+      add_buffer(bank.gradient(), bank, bank.dtype);
+      bindings_[gradient_binding(name)] = slice(bank.gradient(), entry, bank.dtype);
+      bindings_[part_binding(name, "weights")] = slice(bank.weights(), entry, DType::f32);
+    }
     for (const std::string& part : layout_.buffers_of(bank)) {
       add_buffer(bank.buffer(part), bank, DType::f32);
       bindings_[part_binding(name, part)] = slice(bank.buffer(part), entry, DType::f32);

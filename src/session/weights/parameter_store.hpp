@@ -31,6 +31,7 @@ struct Bank {
   int64_t size = 0;    ///< With zeros after each parameter that keep the next one aligned.
   std::string name;    ///< What its buffers' bindings start with.
   bool table = false;  ///< It is a single table, which has no flat buffers; see ops/nn/table.hpp.
+  bool is_averaged = false;
 
   std::string weights() const { return part_binding(name, "weights"); }
   std::string working_copy() const { return name + ":working"; }  ///< Unless `dtype` is f32.

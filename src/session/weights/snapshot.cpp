@@ -82,6 +82,7 @@ TensorArchive take_snapshot(Network& network) {
   Session& session = Internals::state(network).session;
   Training& training = Internals::state(network).training;
   session.prepare_training();
+  training.use_average();
   ParameterStore& parameters = session.weights();
   TensorArchive snapshot;
   for (const ParameterStore::Entry& entry : parameters.layout().entries) {
@@ -116,6 +117,7 @@ void restore_snapshot(Network& network, const TensorArchive& snapshot) {
     }
   }
   restore_state(training, snapshot);
+  training.assume_average();
   training.fix_norms(
       [&](const std::string& layer) { return had_loaded_statistics(snapshot, layer); });
 }

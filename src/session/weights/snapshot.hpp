@@ -7,7 +7,7 @@ namespace convolt {
 
 /// A copy of all that a network's next step depends on, in a form that is the same on every device:
 /// "weights/NAME", "optimizer/NAME/BUFFER" and "state/FIELD". Its metadata say which batch norms
-/// are fixed.
+/// are fixed. Under `ema`, the weights are the average, and the buffer "average" has the others.
 TensorArchive take_snapshot(Network& network);
 
 /// Puts it back into a network of the same model. Throws `ErrorCode::invalid_data` if a part is

@@ -5,6 +5,7 @@
 #include "objective/batch_loader.hpp"
 #include "ops/loss/loss.hpp"
 #include "ops/loss/rank_label.hpp"
+#include "report/class_scores.hpp"
 #include "report/html.hpp"
 #include "tasks/classify/classifier.hpp"
 #include "tasks/classify/confusion.hpp"
@@ -116,28 +117,41 @@ Evaluation ClassMetrics::result() const {
 
 ClassReport ClassMetrics::by_class() const {
   ClassReport report{result(), std::vector<ClassScore>(classes_), mistakes_};
+  std::vector<double> guessed(classes_);
   for (std::size_t i = 0; i < guesses_.size(); ++i) {
     ClassScore& score = report.classes[examples_.labels[i]];
     ++score.examples;
-    if (guesses_[i] >= 0) ++score.guesses[guesses_[i]];
+    if (guesses_[i] < 0) continue;
+    ++score.guesses[guesses_[i]];
+    ++guessed[guesses_[i]];
   }
   for (int label = 0; label < classes_; ++label) {
     ClassScore& score = report.classes[label];
     const auto right = score.guesses.find(label);
     const double correct = right != score.guesses.end() ? right->second : 0;
     score.accuracy = score.examples > 0 ? correct / score.examples : NAN;
+    const PrecisionRecall rates(correct, guessed[label] - correct, score.examples - correct);
+    score.precision = rates.precision;
+    score.f1 = rates.f1;
   }
   return report;
 }
 
 std::string ClassMetrics::report(const std::vector<std::string>& class_names) const {
-  std::vector<std::string> names = class_names;
-  while (std::ssize(names) < classes_) names.push_back(std::to_string(names.size()));
+  const std::vector<std::string> names = names_for(class_names, classes_);
+  const std::vector<ClassScore> classes = by_class().classes;
+  Evaluation rates;
+  for (const ClassScore& score : classes) {
+    rates.class_metrics["precision"].push_back(score.precision);
+    rates.class_metrics["recall"].push_back(score.accuracy);
+    rates.class_metrics["f1"].push_back(score.f1);
+  }
   const std::string sections =
-      html::section("Confusion on the test split", html::confusion(by_class().classes, names)) +
+      html::section("Confusion on the test split", html::confusion(classes, names)) +
       html::section("The most confident mistakes", html::gallery(mistakes_, examples_, names));
   const bool fit_side_by_side = classes_ <= 10;
-  return fit_side_by_side ? "<div class=pair>\n" + sections + "</div>\n" : sections;
+  return (fit_side_by_side ? "<div class=pair>\n" + sections + "</div>\n" : sections) +
+         html::section("Scores by class", html::class_scores(rates, names));
 }
 
 }  // namespace convolt

@@ -73,6 +73,17 @@ void check_labels(const Module& module, const std::vector<int>& labels, int64_t 
   }
 }
 
+std::vector<std::string> names_for(std::vector<std::string> names, int64_t count) {
+  while (std::ssize(names) < count) names.push_back(std::to_string(names.size()));
+  names.resize(count);
+  return names;
+}
+
+PrecisionRecall::PrecisionRecall(double right, double wrong, double missed)
+    : precision(right > 0 ? right / (right + wrong) : 0),
+      recall(right > 0 ? right / (right + missed) : 0),
+      f1(right > 0 ? 2 * right / (2 * right + wrong + missed) : 0) {}
+
 double log_sum_exp(std::span<const float> logits) {
   const double largest = *std::max_element(logits.begin(), logits.end());
   double sum = 0;

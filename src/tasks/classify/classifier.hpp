@@ -21,6 +21,19 @@ ValueId logits_of(const Module& module, Loss loss);
 /// Throws unless there is a label for each of `count` examples, and each is a class of the Module.
 void check_labels(const Module& module, const std::vector<int>& labels, int64_t count);
 
+/// The model's `names`, and numbers for those of so many classes that have none.
+std::vector<std::string> names_for(std::vector<std::string> names, int64_t count);
+
+/// From the counts of true positives, false positives and false negatives. Each is 0 if it would
+/// divide by 0.
+struct PrecisionRecall {
+  PrecisionRecall(double right, double wrong, double missed);
+
+  double precision;
+  double recall;
+  double f1;
+};
+
 double log_sum_exp(std::span<const float> logits);
 
 /// For each row of `outputs`, the values themselves and the `top` likeliest classes. With a `top`

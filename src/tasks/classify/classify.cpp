@@ -1,7 +1,6 @@
 #include "tasks/classify/classify.hpp"
 
 #include <algorithm>
-#include <numeric>
 #include "core/fail.hpp"
 #include "core/random.hpp"
 #include "data/learnable.hpp"
@@ -10,11 +9,10 @@
 #include "ops/optim/step_state.hpp"
 #include "tasks/classify/class_metrics.hpp"
 #include "tasks/classify/classifier.hpp"
+#include "tasks/classify/weighted_loss.hpp"
 
 namespace convolt {
 namespace {
-
-constexpr const char* class_weights_binding = ":class_weights";
 
 void expect_labels(const Examples& examples) {
   if (!examples.has_targets()) return;
@@ -26,7 +24,7 @@ void expect_labels(const Examples& examples) {
 class Classification final : public Task {
  public:
   std::vector<std::string> metric_names() const override { return {"accuracy", "top5_accuracy"}; }
-  void configure(DataOptions& options) const override { options.targets = false; }
+  bool takes_targets() const override { return false; }
   void check(const Dataset& data) const override { expect_learnable(data, false); }
 
   void complete(Model& model, const Dataset& data) const override {
@@ -36,11 +34,20 @@ class Classification final : public Task {
     expect_single_ports(*module);
     const int64_t outputs = count_classes(*module);
     const int needed = *std::ranges::max_element(data.train.labels) + 1;
-    if (outputs >= needed) return;
-    fail(
-        ErrorCode::invalid_model,
-        "{}: the last layer has {} outputs, but the data has {} classes; write 'features: classes'",
-        module->layer_giving(module->outputs[0].value).origin, outputs, needed);
+    if (outputs < needed)
+      fail(ErrorCode::invalid_model,
+           "{}: the last layer has {} outputs, but the data has {} classes; write 'features: "
+           "classes'",
+           module->layer_giving(module->outputs[0].value).origin, outputs, needed);
+    if (!model.recipe().balance_classes) return;
+    std::vector<int64_t> counts(outputs);
+    for (const int label : data.train.labels) ++counts[label];
+    balance_classes(model.recipe(), counts);
+  }
+
+  void describe(const Examples& examples, int64_t index, DataSurvey::Example& example,
+                std::vector<int64_t>& class_counts) const override {
+    ++class_counts[example.label = examples.labels[index]];
   }
 };
 
@@ -80,22 +87,15 @@ bool CrossEntropyObjective::has_loss() const { return is_classifier(*module_); }
 
 ValueIds CrossEntropyObjective::add_loss(const LossGraph& step) const {
   const int64_t classes = count_classes(*module_);
-  const ValueId labels = step.batch.labels(binding::labels);
-  const std::vector<double>& weights = recipe_.class_weights;
-  ValueId by_class = no_value;
-  if (weights.empty()) {
-    step.weigh_batch();
-  } else if (std::ssize(weights) == classes) {
-    by_class = step.graph.bound(class_weights_binding, {DType::f32, {classes}});
-    const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
-    step.weigh_batch(labels, by_class, total > 0 ? total / classes : 1);
-  } else {
-    places_.refuse("train.class_weights",
-                   "'train.class_weights' has {} values; expected one for each of the {} outputs",
-                   weights.size(), classes);
+  if (recipe_.balance_classes || !recipe_.class_weights.empty() || step.batch.mixes()) {
+    const ValueId shares =
+        step.batch.follow(binding::labels, Warped::one_hot, DType::i32, {}, {classes});
+    add_weighted_loss(step, {shares}, places_);
+    return {};
   }
+  step.weigh_batch();
   step.add(cross_entropy_op, LabelSmoothing{recipe_.label_smoothing},
-           {step.values[0], labels, state_of(step.graph), by_class},
+           {step.values[0], step.batch.labels(binding::labels), state_of(step.graph)},
            {step.losses, step.gradients[0]});
   return {};
 }
@@ -105,9 +105,7 @@ double CrossEntropyObjective::loss_of_guessing(const Examples&) const {
 }
 
 NamedTensors CrossEntropyObjective::constants(const Parameters&) const {
-  const std::vector<double>& weights = recipe_.class_weights;
-  if (weights.empty()) return {};
-  return {{class_weights_binding, Tensor::from(weights, {std::ssize(weights)}).to(DType::f32)}};
+  return class_weight_constants(recipe_);
 }
 
 std::unique_ptr<Metrics> CrossEntropyObjective::metrics(const Examples& examples) const {

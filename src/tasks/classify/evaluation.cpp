@@ -24,7 +24,8 @@ ClassReport relabelled(ClassReport report, const std::vector<int>& places) {
   std::vector<ClassScore> classes(report.classes.size());
   for (int label = 0; label < std::ssize(classes); ++label) {
     const ClassScore& old = report.classes[label];
-    ClassScore& score = classes[place(label)] = {old.examples, old.accuracy};
+    ClassScore& score =
+        classes[place(label)] = {old.examples, old.accuracy, {}, old.precision, old.f1};
     for (const auto& [guess, count] : old.guesses) score.guesses[place(guess)] = count;
   }
   for (Mistake& mistake : report.mistakes) mistake.guess = place(mistake.guess);

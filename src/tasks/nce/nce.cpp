@@ -162,9 +162,11 @@ std::shared_ptr<const Objective> nce_objective(const Model& model,
   }
   const Recipe& recipe = model.recipe();
   if (recipe.loss != Loss::cross_entropy || recipe.label_smoothing != 0 ||
-      !recipe.class_weights.empty()) {
+      !recipe.class_weights.empty() || recipe.balance_classes ||
+      WarpSettings::of(recipe.augment).mixes()) {
     fail(ErrorCode::invalid_model,
-         "{} has a loss of its own; leave out 'loss', 'label_smoothing' and 'class_weights'",
+         "{} has a loss of its own; leave out 'loss', 'label_smoothing' and 'class_weights', "
+         "and mix no examples",
          layer->describe());
   }
   return std::make_shared<NceObjective>(model, module, *layer);

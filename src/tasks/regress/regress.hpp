@@ -4,11 +4,12 @@
 
 namespace convolt {
 
-/// A floating-point target for each output: any number under the loss `mse`, and a probability
-/// under `bce`. A label stands for targets of 1 at its class and 0 at the others.
+/// Numbers for each example. The network learns them with a mean of 0 and a deviation of 1, and the
+/// model's `target_scale` brings them back to their units.
 const Task& regression();
 
-std::shared_ptr<const Objective> target_objective(const Model& model,
-                                                  std::shared_ptr<const Module> module);
+/// Its loss: the mean squared error.
+std::shared_ptr<const Objective> regression_objective(const Model& model,
+                                                      std::shared_ptr<const Module> module);
 
 }  // namespace convolt

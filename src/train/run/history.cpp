@@ -44,12 +44,15 @@ void for_each_field(History& history, const Visit& visit) {
   }
 }
 
+const std::string class_metrics_prefix = "history/test/class/";
+
 std::string cell(double value) { return std::isnan(value) ? "" : fmt::format("{:.7g}", value); }
 
 }  // namespace
 
 void History::add(const EpochResult& epoch) {
   epochs.push_back(epoch);
+  epochs.back().held_out.class_metrics.clear();
   rank(epochs.size() - 1);
 }
 
@@ -85,6 +88,9 @@ void History::add_to(TensorArchive& checkpoint) const {
   History copy = *this;
   for_each_field(copy,
                  [&](const std::string& name, double value) { columns[name].push_back(value); });
+  const Evaluation tested = test.value_or(Evaluation());
+  for (const auto& [name, values] : tested.class_metrics)
+    columns[class_metrics_prefix + name] = values;
   for (const auto& [name, values] : columns) {
     checkpoint.tensors[name] = Tensor::from(values, {std::ssize(values)});
   }
@@ -99,11 +105,21 @@ History History::from(const TensorArchive& checkpoint, std::vector<std::string> 
   }
   std::map<std::string, std::size_t> taken;
   for_each_field(history, [&]<class Field>(const std::string& name, Field& field) {
+    const bool is_further_metric =
+        std::any_of(history.metric_names.begin() + 1, history.metric_names.end(),
+                    [&](const std::string& metric) { return name.ends_with(metric); });
+    if (is_further_metric && !checkpoint.tensors.contains(name)) return;
     const std::span<const double> column = tensor_in(checkpoint, name).values<double>();
     const std::size_t row = taken[name]++;
     if (row >= column.size()) reject("the checkpoint has too few values in '{}'", name);
     field = static_cast<Field>(column[row]);
   });
+  for (const auto& [name, values] : checkpoint.tensors) {
+    if (!history.test || !name.starts_with(class_metrics_prefix)) continue;
+    const std::span<const double> column = values.values<double>();
+    history.test->class_metrics[name.substr(class_metrics_prefix.size())] = {column.begin(),
+                                                                             column.end()};
+  }
   for (std::size_t i = 0; i < history.epochs.size(); ++i) history.rank(i);
   return history;
 }

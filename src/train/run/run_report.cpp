@@ -23,8 +23,8 @@ std::string_view in_words(const std::optional<Ending>& ending) {
 std::string headline(const RunSummary& run, const Network& network, const Dataset& data) {
   using html::fact;
   std::string facts;
-  if (!std::isnan(run.test_accuracy))
-    facts += fact(html::percent(run.test_accuracy), "test accuracy");
+  for (const Score& score : main_scores(run.test_metrics))
+    facts += fact(score.text(), "test " + score.title());
   if (run.test_overlap.value_or(0) > 0) {
     facts += fact(html::count(run.test_overlap.value_or(0)), "test examples also trained on");
   }
@@ -75,15 +75,16 @@ void write_report(const fs::path& folder, Network& network, const Dataset& data,
 void write_comparison(const std::vector<RunSummary>& runs, const fs::path& file) {
   std::vector<html::Row> rows;
   rows.reserve(runs.size());
+  const std::vector<std::string> scores = main_score_column(runs);
   for (const RunSummary& run : runs) {
     rows.push_back({html::run_key(rows.size()) + html::escape(run.folder.string()),
-                    html::percent(run.test_accuracy), html::loss(run.test_loss),
-                    html::count(run.parameters), html::rounded(static_cast<double>(run.flops)),
-                    html::duration(run.seconds), html::count(run.steps), html::escape(run.device),
+                    scores[1 + rows.size()], html::loss(run.test_loss), html::count(run.parameters),
+                    html::rounded(static_cast<double>(run.flops)), html::duration(run.seconds),
+                    html::count(run.steps), html::escape(run.device),
                     std::string(in_words(run.ending))});
   }
-  const html::Row heading{"run",  "test accuracy", "test loss", "parameters", "FLOPs",
-                          "time", "steps",         "device",    "ending"};
+  const html::Row heading{"run",  scores[0], "test loss", "parameters", "FLOPs",
+                          "time", "steps",   "device",    "ending"};
   replace_file(file,
                html::page("Runs compared", html::table("<>>>>>><<", heading, rows) +
                                                html::section("Training", html::curves(runs))));

@@ -4,11 +4,13 @@
 #include <array>
 #include <charconv>
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "formats/bytes.hpp"
 #include "formats/csv.hpp"
 #include "formats/file.hpp"
 #include "frontends/yaml/module_of.hpp"
+#include "objective/metrics.hpp"
 
 namespace convolt {
 namespace {
@@ -39,12 +41,13 @@ void read_metrics(std::string_view text, RunSummary& run) {
     reject("it doesn't start with the heading 'epoch,steps,train_loss'");
   }
   if (heading.cell(3) == "validation_loss") run.held_out = "validation";
+  const std::string metric(heading.cell(4).substr(heading.cell(4).find('_') + 1));
   while (const std::optional<CsvRow> row = reader.next()) {
     const auto real = [&](std::size_t column) { return number_in<double>(*row, column, NAN); };
     run.epochs.push_back({number_in<int>(*row, 0),
                           {number_in<int64_t>(*row, 1), number_in<int64_t>(*row, 5, 0), real(6)},
                           real(2),
-                          {.loss = real(3), .accuracy = real(4), .top5_accuracy = NAN},
+                          make_evaluation(real(3), 0, {{metric, real(4)}}),
                           NAN});
     run.steps = run.epochs.back().status.steps;
   }
@@ -64,6 +67,11 @@ void read_result(std::string_view text, RunSummary& run) {
     run.ending = static_cast<Ending>(ending - endings.begin());
     run.test_loss = real("test_loss");
     run.test_accuracy = real("test_accuracy");
+    for (const auto& [key, value] : result.items()) {
+      if (key.starts_with("test_") && key != "test_loss" && key != "test_overlap" &&
+          value.is_number())
+        run.test_metrics[key.substr(std::size("test_") - 1)] = value.get<double>();
+    }
     run.seconds = real("train_seconds");
     run.device = result.at("device").get<std::string>();
     if (const json overlap = result.value("test_overlap", json()); !overlap.is_null()) {
@@ -86,6 +94,24 @@ RunSummary result_in(const fs::path& folder) try {
 }  // namespace
 
 std::string_view name_of(Ending ending) { return endings.at(static_cast<std::size_t>(ending)); }
+
+std::vector<std::string> main_score_column(const std::vector<RunSummary>& runs) {
+  std::set<std::string> titles;
+  for (const RunSummary& run : runs) {
+    const std::vector<Score> scores = main_scores(run.test_metrics);
+    if (!scores.empty()) titles.insert(scores[0].title());
+  }
+  std::vector<std::string> column{titles.empty()       ? "test accuracy"
+                                  : titles.size() == 1 ? "test " + *titles.begin()
+                                                       : "test score"};
+  for (const RunSummary& run : runs) {
+    const std::vector<Score> scores = main_scores(run.test_metrics);
+    column.push_back(scores.empty()      ? "-"
+                     : titles.size() > 1 ? scores[0].title() + " " + scores[0].text()
+                                         : scores[0].text());
+  }
+  return column;
+}
 
 void write_result(const fs::path& folder, const TrainingResult& result, const Device& device) {
   json object{{"steps", result.status.steps},

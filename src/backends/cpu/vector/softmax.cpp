@@ -1,5 +1,4 @@
 #include "ops/nn/softmax.hpp"
-#include <numeric>
 #include "backends/cpu/scratch.hpp"
 
 #include "backends/cpu/vector/kernels.hpp"
@@ -109,31 +108,20 @@ Kernel cross_entropy(const Problem& problem, Team team) {
     const float scale =
         launch.input<StepState>(CrossEntropy::state)->loss_scale / static_cast<float>(e.batch);
     const auto* labels = launch.input<int32_t>(CrossEntropy::labels);
-    const auto* weights = launch.input<float>(CrossEntropy::class_weights);
-    float factor = 1;
-    float spread_mass = smoothing;
-    if (weights != nullptr) {
-      double total = 0;
-      for (int64_t n = 0; n < e.batch; ++n) total += weights[labels[n]];
-      factor = static_cast<float>(inverse_mean_weight(total, e.batch));
-      spread_mass = spread * factor * std::accumulate(weights, weights + e.channels, 0.0);
-    }
     team.for_elements(8 * e.size()).share(e.batch, [&](Share share) {
       for (int64_t n = share.begin; n < share.end; ++n) {
         const float* logits = launch.input<float>(CrossEntropy::logits) + n * e.channels;
         float* dlogits = launch.output<float>(CrossEntropy::dlogits) + n * e.channels;
         const int32_t label = labels[n];
-        const float own = (1 - smoothing) * factor * (weights != nullptr ? weights[label] : 1);
+        const float own = 1 - smoothing;
         const LogSum total(logits, e.channels);
         // A term of weight 0 is left out, since its logarithm may be infinite.
         Vec sum = zeros();
         for_each_vector(0, e.channels, [&](int64_t c, auto io) CONVOLT_INLINE {
           const Vec log_p = total.log_probability(io.load(logits + c));
-          Vec target = splat(spread * factor);
-          if (weights != nullptr) target *= io.load(weights + c);
+          const Vec target = splat(spread);
           sum += io.fill(hn::IfThenElseZero(target > zeros(), target * log_p), zeros());
-          io.store((exponential(log_p) * splat(own + spread_mass) - target) * splat(scale),
-                   dlogits + c);
+          io.store((exponential(log_p) - target) * splat(scale), dlogits + c);
         });
         dlogits[label] -= own * scale;
         float loss = -sum_of_lanes(sum);

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
+#include "ops/optim/average.hpp"
 #include "ops/optim/gradients.hpp"
 #include "ops/optim/step.hpp"
 
@@ -30,6 +31,20 @@ Kernel accumulate(const Problem& problem, Team team) {
       const Vec sum = hn::MulAdd(io.load(gradient + i), splat(share), io.load(gathered + i));
       io.store(updates ? zeros() : sum, gathered + i);
       if (updates) io.store(sum * splat(to_mean), gradient + i);
+    });
+  }};
+}
+
+Kernel average(const Problem& problem, Team team) {
+  const auto settings = problem.attrs.get<AverageSettings>();
+  const int64_t size = problem.input().size();
+  return {[=](const Launch& launch) {
+    const float rate = settings.rate(*launch.input<StepState>(2));
+    const auto* weights = launch.input<float>(1);
+    auto* mean = launch.output<float>();
+    share_vectors(team.for_elements(size), size, [=](int64_t i, auto io) CONVOLT_INLINE {
+      const Vec old = io.load(mean + i);
+      io.store(hn::MulAdd(io.load(weights + i) - old, splat(rate), old), mean + i);
     });
   }};
 }
@@ -71,18 +86,23 @@ namespace convolt::cpu {
 namespace {
 
 CONVOLT_DISPATCH(accumulate)
+CONVOLT_DISPATCH(average)
 CONVOLT_DISPATCH(clip)
 CONVOLT_DISPATCH(find_overflow)
 
 Kernel weigh_batch(const Problem& problem, Team) {
-  const int64_t labels = problem.input(1).size();
-  const double unweighted = labels > 0 ? 0 : BatchWeight::of(problem).examples;
-  const double unit = BatchWeight::of(problem).unit;
-  return {[=](const Launch& launch) {
-    double divisor = unweighted;
-    for (int64_t n = 0; n < labels; ++n)
-      divisor += launch.input<float>(2)[launch.input<int32_t>(1)[n]];
-    launch.output<StepState>()->batch_weight = static_cast<float>(divisor / unit);
+  return {[factor = problem.attrs.get<BatchWeight>().factor](const Launch& launch) {
+    const auto* weight = launch.input<float>(1);
+    launch.output<StepState>()->batch_weight =
+        static_cast<float>(factor * (weight == nullptr ? 1 : *weight));
+  }};
+}
+
+Kernel swap_average(const Problem& problem, Team) {
+  return {[size = problem.input().size()](const Launch& launch) {
+    auto* weights = launch.output<float>(0);
+    std::swap_ranges(weights, weights + size, launch.output<float>(1));
+    if (auto* copy = launch.output<float>(2)) std::copy_n(weights, size, copy);
   }};
 }
 
@@ -104,6 +124,8 @@ Kernel end_step(const Problem& problem, Team) {
 }
 
 const KernelDefs kernels{{&weigh_batch_op, weigh_batch},
+                         {&average_op, average},
+                         {&swap_average_op, swap_average},
                          {&accumulate_op, accumulate},
                          {&clip_op, clip},
                          {&find_overflow_op, find_overflow},

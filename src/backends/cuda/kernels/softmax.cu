@@ -6,7 +6,7 @@
 #include <bit>
 
 #include "backends/cuda/kernel_def.hpp"
-#include "backends/cuda/kernels/block_sum.cuh"
+#include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
 #include "ops/loss/loss.hpp"
 #include "ops/optim/step_state.hpp"
@@ -103,42 +103,22 @@ __global__ void softmax_back(Groups groups, bool log, const T* dy, const T* y, T
   });
 }
 
-/// A single block.
-__global__ void weigh_labels(int64_t batch, const int32_t* labels, const float* weights,
-                             float* inverse_mean) {
-  await_inputs();
-  float total = 0;
-  stride_over(batch, [&](int64_t n) { total += weights[labels[n]]; });
-  total = sum_across_block(total);
-  if (threadIdx.x == 0) *inverse_mean = static_cast<float>(inverse_mean_weight(total, batch));
-}
-
-template <class T, bool Weighted>
+template <class T>
 __global__ void cross_entropy(Groups groups, float smoothing, const T* logits,
-                              const int32_t* labels, const float* weights,
-                              const float* inverse_mean, const StepState* state, float* losses,
+                              const int32_t* labels, const StepState* state, float* losses,
                               T* dlogits) {
   await_inputs();
   const Share share(groups);
   const int label = share.exists() ? labels[share.line()] : 0;
   const float scale = state->loss_scale / static_cast<float>(groups.lines.count);
   const float floor = smoothing / static_cast<float>(groups.lines.length);
-  const auto target_of = [&](int64_t c) {
-    const float plain = (c == label ? 1 - smoothing : 0) + floor;
-    return Weighted ? plain * weights[c] * *inverse_mean : plain;
-  };
-  float mass = Weighted ? 0 : 1;
-  if (Weighted) {
-    share.for_each([&](int64_t, int64_t c) { mass += target_of(c); });
-    mass = share.sum(mass);
-  }
   const auto normalize = share.normalizer(logits);
   float loss = 0;
   share.for_each([&](int64_t at, int64_t c) {
     const float log_p = normalize(logits[at]);
-    const float target = target_of(c);
+    const float target = (c == label ? 1 - smoothing : 0) + floor;
     if (target > 0) loss -= target * log_p;
-    dlogits[at] = (expf(log_p) * mass - target) * scale;
+    dlogits[at] = (expf(log_p) - target) * scale;
   });
   loss = share.sum(loss);
   if (share.leads()) losses[share.line()] = loss;
@@ -170,21 +150,13 @@ Kernel cross_entropy_kernel(const Problem& problem, const Gpu&) {
   using Slot = CrossEntropy;
   const Groups groups(Lines::of(problem.input(), 1));
   const auto smoothing = static_cast<float>(problem.attrs.get<LabelSmoothing>().share);
-  const bool weighted = problem.input(Slot::class_weights).present();
   return with_type(problem.input().dtype, [&]<class T>() {
-    const auto kernel = weighted ? cross_entropy<T, true> : cross_entropy<T, false>;
-    const auto run = [=](const Launch& launch) {
-      const auto* labels = launch.input<int32_t>(Slot::labels);
-      const auto* weights = launch.input<float>(Slot::class_weights);
-      auto* inverse_mean = static_cast<float*>(launch.scratch);
-      if (weighted) {
-        enqueue(launch, {1}, weigh_labels, groups.lines.count, labels, weights, inverse_mean);
-      }
-      enqueue(launch, groups.grid(), kernel, groups, smoothing, launch.input<T>(Slot::logits),
-              labels, weights, inverse_mean, launch.input<StepState>(Slot::state),
-              launch.output<float>(Slot::losses), launch.output<T>(Slot::dlogits));
-    };
-    return Kernel{run, weighted ? sizeof(float) : 0};
+    return Kernel{[=](const Launch& launch) {
+      enqueue(launch, groups.grid(), cross_entropy<T>, groups, smoothing,
+              launch.input<T>(Slot::logits), launch.input<int32_t>(Slot::labels),
+              launch.input<StepState>(Slot::state), launch.output<float>(Slot::losses),
+              launch.output<T>(Slot::dlogits));
+    }};
   });
 }
 

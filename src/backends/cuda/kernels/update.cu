@@ -20,15 +20,10 @@ __global__ void find_overflow(int64_t count, const T* values, StepState* state) 
   if (!finite) state->overflow = 1;
 }
 
-/// A single block.
-__global__ void weigh_batch(double examples, double unit, int64_t batch, const int32_t* labels,
-                            const float* weights, StepState* state) {
+/// A single thread.
+__global__ void weigh_batch(double factor, const float* weight, StepState* state) {
   await_inputs();
-  double sum = 0;
-  for (int64_t i = threadIdx.x; i < batch; i += block_threads) sum += weights[labels[i]];
-  sum = sum_across_block(sum);
-  if (threadIdx.x == 0)
-    state->batch_weight = static_cast<float>((batch > 0 ? sum : examples) / unit);
+  state->batch_weight = static_cast<float>(factor * (weight == nullptr ? 1 : *weight));
 }
 
 template <class T>
@@ -101,12 +96,9 @@ Kernel find_overflow_kernel(const Problem& problem, const Gpu&) {
 }
 
 Kernel weigh_batch_kernel(const Problem& problem, const Gpu&) {
-  const double examples = BatchWeight::of(problem).examples;
-  const double unit = BatchWeight::of(problem).unit;
-  const int64_t batch = problem.input(1).size();
-  return {[=](const Launch& launch) {
-    enqueue(launch, {1}, weigh_batch, examples, unit, batch, launch.input<int32_t>(1),
-            launch.input<float>(2), launch.output<StepState>());
+  return {[factor = problem.attrs.get<BatchWeight>().factor](const Launch& launch) {
+    enqueue(launch, {1, 1}, weigh_batch, factor, launch.input<float>(1),
+            launch.output<StepState>());
   }};
 }
 

@@ -4,12 +4,13 @@
 #include <unordered_map>
 
 #include "data/digest.hpp"
-#include "data/learnable.hpp"
 #include "data/originals.hpp"
 #include "data/roles.hpp"
 #include "formats/file.hpp"
+#include "objective/task.hpp"
 #include "report/html.hpp"
-#include "tasks/classify/contact_sheet.hpp"
+#include "tasks/regress/targets.hpp"
+#include "tasks/survey/contact_sheet.hpp"
 
 namespace convolt {
 namespace {
@@ -46,7 +47,6 @@ std::vector<Row> rejoined(const Dataset& data) {
 DataSurvey::Example describe(const Row& row) {
   const Examples& examples = *row.examples;
   DataSurvey::Example example{.file = examples.file(row.index)};
-  if (!examples.has_targets()) example.label = examples.labels[row.index];
   const Originals* originals = examples.originals.get();
   const Shape& shape = (originals != nullptr ? originals->images : examples.inputs).shape();
   if (originals != nullptr && !originals->facts.empty()) {
@@ -59,12 +59,13 @@ DataSurvey::Example describe(const Row& row) {
   return example;
 }
 
-DataSurvey::Part describe(const char* name, const std::vector<Row>& rows, const Dataset& data) {
-  DataSurvey::Part part{name};
-  if (!data.train.has_targets()) part.class_counts.resize(data.classes.size());
+DataSurvey::Part describe(const char* name, const std::vector<Row>& rows, const Dataset& data,
+                          const Task& task) {
+  DataSurvey::Part part{.name = name,
+                        .class_counts = std::vector<std::int64_t>(data.classes.size())};
   for (const Row& row : rows) {
-    const int label = part.examples.emplace_back(describe(row)).label;
-    if (label >= 0) ++part.class_counts[label];
+    task.describe(*row.examples, row.index, part.examples.emplace_back(describe(row)),
+                  part.class_counts);
   }
   return part;
 }
@@ -96,14 +97,18 @@ DataSurvey survey_data(const fs::path& path, DataOptions options, const fs::path
   options.memory_budget = 1;  // No pixels need be kept.
   LoadedData loaded = load_data(path, options, {3, 64, 64});
   const Dataset& data = loaded.data;
-  in_file(path, [&] { expect_learnable(data, options.targets); });
+  const std::string name = !data.task.empty() ? data.task : options.task;
+  const Task& task = name.empty() && options.targets ? any_targets() : task_named(name);
+  in_file(path, [&] { task.check(data); });
 
-  DataSurvey survey{
-      .classes = data.classes, .unreadable = std::move(loaded.unreadable), .notes = data.notes};
+  DataSurvey survey{.task = name,
+                    .classes = data.classes,
+                    .unreadable = std::move(loaded.unreadable),
+                    .notes = data.notes};
   std::vector<std::vector<Row>> splits;
-  const auto add = [&](const char* name, std::vector<Row> rows) {
+  const auto add = [&](const char* split, std::vector<Row> rows) {
     if (rows.empty()) return;
-    survey.splits.push_back(describe(name, rows, data));
+    survey.splits.push_back(describe(split, rows, data, task));
     splits.push_back(std::move(rows));
   };
   const bool is_split = data.held_out.empty();
@@ -113,11 +118,13 @@ DataSurvey survey_data(const fs::path& path, DataOptions options, const fs::path
   survey.duplicates = find_duplicates(splits, data);
 
   if (!page.empty()) {
-    const auto read = [&](DataSurvey::Place place) {
+    const auto picture = [&](DataSurvey::Place place, std::string_view text) {
       const Row& row = splits[place.split][place.example];
-      return row.examples->read(row.index, 1);
+      return task.picture(*row.examples, row.index, data.classes, text);
     };
-    replace_file(page, html::page(path.string(), html::contact_sheet(survey, read)));
+    const std::string body =
+        html::contact_sheet(survey, data.train.inputs.shape(), picture, task.legend(data.classes));
+    replace_file(page, html::page(path.string(), body));
   }
   return survey;
 }

@@ -1,9 +1,10 @@
-#include "tasks/classify/contact_sheet.hpp"
+#include "tasks/survey/contact_sheet.hpp"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "core/text.hpp"
 #include "report/html.hpp"
 #include "report/thumbnail.hpp"
 
@@ -25,6 +26,14 @@ std::string name_at(const DataSurvey& survey, DataSurvey::Place place) {
   return file.empty() ? fmt::format("row {}", place.example) : file.string();
 }
 
+/// An example's numbers, if it has any, and a separator.
+std::string answer_at(const DataSurvey& survey, DataSurvey::Place place) {
+  std::vector<std::string> texts;
+  for (const float value : example_at(survey, place).values)
+    texts.push_back(fmt::format("{}", value));
+  return texts.empty() ? "" : list_names(texts, 4) + "; ";
+}
+
 std::string class_table(const DataSurvey& survey) {
   Row heading{"", "class"};
   for (const DataSurvey::Part& split : survey.splits) heading.push_back(split.name);
@@ -39,7 +48,7 @@ std::string class_table(const DataSurvey& survey) {
 
 /// At most `most` of the places, evenly spaced.
 std::string pictures(const DataSurvey& survey, const Places& places, std::size_t most,
-                     const ReadExample& read) {
+                     const ShowExample& show) {
   const std::size_t shown = std::min(most, places.size());
   std::string figures;
   for (std::size_t i = 0; i < shown; ++i) {
@@ -48,27 +57,32 @@ std::string pictures(const DataSurvey& survey, const Places& places, std::size_t
     figures += fmt::format(
         "<figure "
         "title=\"{}\">{}<figcaption><span>{}</span><small>{}</small></figcaption></figure>\n",
-        escape(name), thumbnail(read(place), name),
-        escape(std::filesystem::path(name).filename().native()), survey.splits[place.split].name);
+        escape(name), show(place, name), escape(std::filesystem::path(name).filename().native()),
+        escape(answer_at(survey, place)) + survey.splits[place.split].name);
   }
   return "<div class=gallery>\n" + figures + "</div>\n";
 }
 
-std::string class_sheets(const DataSurvey& survey, const ReadExample& read) {
-  const bool has_labels = example_at(survey, {}).label >= 0;
+std::string class_sheets(const DataSurvey& survey, const ShowExample& show) {
+  const bool has_labels = !survey.classes.empty() &&
+                          (example_at(survey, {}).label >= 0 || example_at(survey, {}).labels);
   std::vector<Places> by_class(has_labels ? survey.classes.size() : 1);
   for (int split = 0; split < std::ssize(survey.splits); ++split) {
     for (std::int64_t i = 0; i < std::ssize(survey.splits[split].examples); ++i) {
-      by_class[std::max(example_at(survey, {split, i}).label, 0)].push_back({split, i});
+      const DataSurvey::Example& example = example_at(survey, {split, i});
+      for (const int label :
+           has_labels&& example.labels ? *example.labels : std::vector{std::max(example.label, 0)})
+        by_class[label].push_back({split, i});
     }
   }
   const std::size_t classes = std::min(by_class.size(), most_pictures);
-  const std::size_t each = std::min(most_of_a_class, most_pictures / classes);
+  const std::size_t each =
+      std::min((has_labels ? 1 : 2) * most_of_a_class, most_pictures / classes);
   std::string sheets;
   if (classes < by_class.size()) sheets = note(fmt::format("The first {} classes.", classes));
   for (std::size_t label = 0; label < classes; ++label) {
     if (has_labels) sheets += fmt::format("<h3>{}</h3>\n", escape(survey.classes[label]));
-    sheets += pictures(survey, by_class[label], each, read);
+    sheets += pictures(survey, by_class[label], each, show);
   }
   return sheets;
 }
@@ -97,7 +111,8 @@ std::vector<std::string> duplicate_lines(const DataSurvey& survey) {
 
 }  // namespace
 
-std::string contact_sheet(const DataSurvey& survey, const ReadExample& read) {
+std::string contact_sheet(const DataSurvey& survey, const Shape& inputs, const ShowExample& show,
+                          const std::string& legend) {
   std::string body = "<div class=facts>\n";
   for (const DataSurvey::Part& split : survey.splits) {
     body += fact(count(std::ssize(split.examples)), split.name);
@@ -106,9 +121,11 @@ std::string contact_sheet(const DataSurvey& survey, const ReadExample& read) {
           fact(count(std::ssize(survey.duplicates)), "groups of duplicates") + "</div>\n" +
           lines(survey.notes);
   if (!survey.splits[0].class_counts.empty()) body += section("Classes", class_table(survey));
-  if (const Shape shape = read({}).shape(); are_images(shape)) {
-    body += section(fmt::format("As the network sees them, at {}×{}", shape[3], shape[2]),
-                    class_sheets(survey, read));
+  if (are_images(inputs)) {
+    const std::string heading =
+        legend.empty() ? fmt::format("As the network sees them, at {}×{}", inputs[3], inputs[2])
+                       : "Examples";
+    body += section(heading, legend + class_sheets(survey, show));
   }
   if (!survey.duplicates.empty()) body += section("Duplicates", lines(duplicate_lines(survey)));
   if (!survey.unreadable.empty()) body += section("Unreadable files", lines(survey.unreadable));

@@ -1,0 +1,14 @@
+#include "formats/coco.hpp"
+
+#include "target.hpp"
+
+void convolt::fuzz(std::string_view bytes) {
+  const Coco coco = parse_coco(bytes);
+  for (const Coco::Picture& picture : coco.pictures) {
+    std::vector<std::uint32_t> image(6 * 4);
+    for (const Coco::Object& object : picture.objects) {
+      require(object.category < std::ssize(coco.categories), "an object's category is listed");
+      paint(object.outline, 1, 6, 4, image.data());
+    }
+  }
+}

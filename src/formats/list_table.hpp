@@ -1,0 +1,49 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "formats/csv.hpp"
+#include "formats/image_list.hpp"
+#include "formats/text_encoding.hpp"
+
+namespace convolt {
+
+inline constexpr std::array<std::string_view, 6> label_headings{"label",      "labels",   "class",
+                                                                "class_name", "category", "target"};
+
+/// The rows from the first example to the last, and what is around them.
+struct ListTable {
+  std::vector<CsvRow> examples;
+  CsvRow header;                 ///< Without cells if there is none.
+  std::vector<CsvRow> captions;  ///< Titles, comments and footnotes.
+  std::size_t path_column = 0;
+
+  /// The column that has the first of these headings that any has, in any case.
+  std::optional<std::size_t> column_headed(std::span<const std::string_view> names) const {
+    for (const std::string_view name : names) {
+      for (std::size_t column = 0; column < header.cells.size(); ++column) {
+        if (column != path_column && lower_case(header.cell(column)) == name) return column;
+      }
+    }
+    return std::nullopt;
+  }
+
+  /// Whether `column` counts up by one, as the index that pandas writes does.
+  bool numbers_rows(std::size_t column) const {
+    const std::size_t first = examples[0].cell(column) == "0" ? 0 : 1;
+    for (std::size_t i = 0; i < examples.size(); ++i) {
+      if (examples[i].cell(column) != std::to_string(first + i)) return false;
+    }
+    return true;
+  }
+};
+
+/// Fills in the list's task, columns and rows, if the table holds tags or numbers, or one class in
+/// several columns. Returns which of the `columns` it has read: none if the table is to be read as
+/// having a label in each row.
+std::vector<std::size_t> read_list_targets(const ListTable& table,
+                                           const std::vector<std::size_t>& columns,
+                                           const ListHints& hints, ImageList& list);
+
+}  // namespace convolt

@@ -1,0 +1,266 @@
+// The columns of an image list that hold numbers, 0 or 1 for each label, or tags.
+
+#include <algorithm>
+#include <cmath>
+#include <set>
+
+#include "formats/accents.hpp"
+#include "formats/bytes.hpp"
+#include "formats/list_label.hpp"
+#include "formats/list_table.hpp"
+
+namespace convolt {
+namespace {
+
+using Columns = std::vector<std::size_t>;
+
+std::optional<double> value_of(std::string_view cell) {
+  const std::string word = lower_case(cell);
+  if (word == "true" || word == "yes") return 1;
+  if (word == "false" || word == "no") return 0;
+  return read_number(cell);
+}
+
+/// "1,234", but not "0,234".
+bool may_have_thousands(std::string_view cell) {
+  if (cell.starts_with('-')) cell.remove_prefix(1);
+  const std::size_t comma = cell.find(',');
+  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0';
+}
+
+class TargetColumns {
+ public:
+  TargetColumns(const ListTable& table, ImageList& list) : table_(table), list_(list) {}
+
+  /// Those whose cells are mostly numbers, and whose headings don't tell of bookkeeping.
+  Columns numeric(Columns columns) const {
+    std::erase_if(columns, [&](std::size_t column) {
+      const auto filled = count(column, [](std::string_view cell) { return !cell.empty(); });
+      return 2 * count(column, [](auto cell) { return value_of(cell).has_value(); }) <= filled ||
+             (columns.size() > 1 && is_bookkeeping(column));
+    });
+    return columns;
+  }
+
+  /// Those that these names head, if each of them heads one.
+  Columns named(const Columns& columns, const std::vector<std::string>& names) const {
+    std::set<std::string> wanted;
+    for (const std::string& name : names) wanted.insert(composed(name));
+    Columns found = columns;
+    std::erase_if(found, [&](std::size_t column) { return !wanted.contains(heading(column)); });
+    return found.size() == wanted.size() ? found : Columns();
+  }
+
+  /// Whether `holds` for every number in them.
+  template <class Condition>
+  bool all(const Columns& columns, const Condition& holds) const {
+    return std::ranges::all_of(columns, [&](std::size_t column) {
+      return count(column, [&](auto cell) { return !holds(value_of(cell).value_or(0)); }) == 0;
+    });
+  }
+
+  bool are_binary(const Columns& columns) const {
+    return !columns.empty() && all(columns, [](double x) { return x == 0 || x == 1; });
+  }
+
+  bool are_one_hot(const Columns& columns) const {
+    return columns.size() > 1 && are_binary(columns) &&
+           std::ranges::all_of(table_.examples, [&](const CsvRow& row) {
+             return std::ranges::count_if(
+                        columns, [&](auto column) { return value_of(row.cell(column)) == 1; }) == 1;
+           });
+  }
+
+  Columns read_numbers(const Columns& columns, std::string task) const {
+    std::set<std::string> seen;
+    for (const std::size_t column : columns) {
+      const std::string name = heading(column);
+      list_.columns.push_back(name.empty() ? std::to_string(list_.columns.size()) : name);
+      if (!seen.insert(list_.columns.back()).second)
+        reject("two columns are headed '{}'", printable(name));
+      check_commas(column);
+    }
+    const std::size_t width = std::max(table_.header.cells.size(), std::size_t{1} + columns.back());
+    for (const CsvRow& row : table_.examples) {
+      if (!table_.header.cells.empty() && row.cells.size() > table_.header.cells.size()) {
+        reject("line {} has {} cells instead of {}; put in quotes a number that has a comma",
+               row.line, row.cells.size(), std::min(width, table_.header.cells.size()));
+      }
+      ImageList::Row& example = add_row(row);
+      for (const std::size_t column : columns)
+        example.values.push_back(number_at(row, column, task == "multilabel"));
+    }
+    list_.task = std::move(task);
+    return columns;
+  }
+
+  Columns read_one_hot(const Columns& columns) const {
+    read_numbers(columns, "");
+    for (ImageList::Row& row : list_.rows) {
+      row.label = list_.columns[std::ranges::find(row.values, 1) - row.values.begin()];
+      row.values.clear();
+    }
+    list_.columns.clear();
+    return columns;
+  }
+
+  /// Tags are parted by spaces only if no cell has another separator.
+  Columns read_tags(const Columns& columns) const {
+    constexpr std::string_view marks = ";|,";
+    const bool has_marks =
+        columns.size() > 1 || count(columns[0], [&](std::string_view cell) {
+                                return cell.find_first_of(marks) != std::string_view::npos ||
+                                       cell.starts_with('[');
+                              }) > 0;
+    for (const CsvRow& row : table_.examples) {
+      ImageList::Row& example = add_row(row);
+      for (const std::size_t column : columns) {
+        if (is_formula_error(row.cell(column))) {
+          reject("line {} has the spreadsheet error '{}' for its labels", row.line,
+                 row.cell(column));
+        }
+        add_tags(row.cell(column), has_marks ? marks : " ", example.tags);
+      }
+    }
+    list_.task = "multilabel";
+    return columns;
+  }
+
+ private:
+  std::string heading(std::size_t column) const { return composed(table_.header.cell(column)); }
+
+  bool is_bookkeeping(std::size_t column) const {
+    const std::string name = lower_case(heading(column));
+    return name == "id" || name.ends_with("_id") || name.ends_with(" id") || name == "index" ||
+           name == "fold" || name == "kfold" || name == "is_valid" || name.starts_with("unnamed:");
+  }
+
+  template <class Condition>
+  std::int64_t count(std::size_t column, const Condition& holds) const {
+    return std::ranges::count_if(table_.examples,
+                                 [&](const CsvRow& row) { return holds(row.cell(column)); });
+  }
+
+  void check_commas(std::size_t column) const {
+    const auto has = [](char sign) {
+      return [sign](std::string_view cell) { return cell.find(sign) != std::string_view::npos; };
+    };
+    const std::int64_t doubtful = count(column, may_have_thousands);
+    if (doubtful == 0 || (doubtful < count(column, has(',')) && count(column, has('.')) == 0))
+      return;
+    const CsvRow& row = *std::ranges::find_if(
+        table_.examples, [&](const CsvRow& each) { return may_have_thousands(each.cell(column)); });
+    reject(
+        "line {} has '{}', whose comma could part thousands or decimals; save the numbers with a "
+        "decimal point and nothing between the thousands",
+        row.line, printable(row.cell(column)));
+  }
+
+  ImageList::Row& add_row(const CsvRow& row) const {
+    if (row.cell(table_.path_column).empty()) reject("line {} has no path", row.line);
+    return list_.rows.emplace_back(
+        ImageList::Row{row.line, std::string(row.cell(table_.path_column))});
+  }
+
+  float number_at(const CsvRow& row, std::size_t column, bool is_share) const {
+    const std::optional<double> value = value_of(row.cell(column));
+    if (value && (!is_share || (*value >= 0 && *value <= 1))) return static_cast<float>(*value);
+    const std::string name = heading(column);
+    reject("line {} has {} in column {}; expected {}", row.line,
+           row.cell(column).empty() ? "nothing" : "'" + printable(row.cell(column)) + "'",
+           name.empty() ? std::to_string(column + 1) : "'" + printable(name) + "'",
+           is_share ? "0 or 1" : "a number");
+  }
+
+  /// Python writes a list as ['cat', 'dog'].
+  static void add_tags(std::string_view cell, std::string_view marks,
+                       std::vector<std::string>& tags) {
+    const bool is_list = cell.starts_with('[') && cell.ends_with(']');
+    if (is_list) cell = cell.substr(1, cell.size() - 2);
+    while (!cell.empty()) {
+      const std::size_t end = std::min(cell.find_first_of(marks), cell.size());
+      std::string_view tag = trimmed(cell.substr(0, end));
+      if (is_list && tag.size() > 1 && (tag[0] == '\'' || tag[0] == '"') && tag.ends_with(tag[0]))
+        tag = tag.substr(1, tag.size() - 2);
+      if (!tag.empty()) tags.push_back(read_label(tag));
+      cell.remove_prefix(std::min(end + 1, cell.size()));
+    }
+  }
+
+  const ListTable& table_;
+  ImageList& list_;
+};
+
+/// The column of tags, and those into which a separator that wasn't in quotes has spilt them.
+Columns tag_columns(const ListTable& table, const Columns& columns) {
+  constexpr std::array<std::string_view, 3> tag_headings{"tags", "tag", "classes"};
+  std::optional<std::size_t> first = table.column_headed(tag_headings);
+  if (!first) first = table.column_headed(label_headings);
+  if (!first && !columns.empty()) first = columns[0];
+  if (!first) reject("no row has a label beside its path");
+  Columns found{*first};
+  const std::size_t headings = table.header.cells.size();
+  for (const std::size_t column : columns) {
+    if (column > *first && *first + 1 >= headings) found.push_back(column);
+  }
+  if (found[0] == columns[0] && found.size() < columns.size() &&
+      !table.column_headed(tag_headings) && !table.column_headed(label_headings)) {
+    reject("several columns could hold the labels; head theirs 'labels'");
+  }
+  return found;
+}
+
+bool is_whole(double x) { return x == std::floor(x); }
+
+}  // namespace
+
+Columns read_list_targets(const ListTable& table, const Columns& columns, const ListHints& hints,
+                          ImageList& list) {
+  const TargetColumns reader(table, list);
+  const std::optional<std::size_t> headed = table.column_headed(label_headings);
+  const Columns named = hints.task == "classify" ? Columns() : reader.named(columns, hints.names);
+  const Columns numeric =
+      !named.empty() ? named : reader.numeric(headed ? Columns{*headed} : columns);
+  if (hints.task == "regress") {
+    const Columns found = numeric.empty() ? reader.numeric(columns) : numeric;
+    if (found.empty()) reject("no column holds numbers, which the task regress needs");
+    return reader.read_numbers(found, hints.task);
+  }
+  if (hints.task == "multilabel") {
+    Columns binary = !named.empty() ? named : reader.numeric(columns);
+    const auto is_share = [](double x) { return x >= 0 && x <= 1; };
+    const bool has_flags = std::ranges::any_of(
+        binary, [&](std::size_t column) { return reader.all({column}, is_share); });
+    if (has_flags && (!headed || binary == Columns{*headed} || !named.empty()))
+      return reader.read_numbers(binary, hints.task);
+    if (columns.empty()) reject("no row has a label beside its path");
+    return reader.read_tags(tag_columns(table, columns));
+  }
+  if (hints.task == "classify" || numeric.empty())
+    return !headed && reader.are_one_hot(numeric) ? reader.read_one_hot(numeric) : Columns();
+
+  // Without headings, nothing tells several columns from a label that holds the separator.
+  const bool is_clear =
+      headed || columns.size() == 1 ||
+      std::ranges::none_of(columns, [&](auto column) { return table.header.cell(column).empty(); });
+  const std::string first_label = read_label(table.examples[0].cell(numeric[0]));
+  const bool are_classes = numeric.size() == 1 && std::ranges::count(hints.names, first_label) > 0;
+  if (!is_clear || are_classes) return {};
+  if (numeric.size() > 1 && reader.are_binary(numeric)) {
+    if (!reader.are_one_hot(numeric)) return reader.read_numbers(numeric, "multilabel");
+    reject(
+        "every row has a 1 in just one of its {} columns, so they could be classes or labels; add "
+        "--task classify or --task multilabel",
+        numeric.size());
+  }
+  const bool has_text = !headed && named.empty() && numeric.size() == 1 && columns.size() > 1;
+  if (has_text) return {};
+  if (!reader.all(numeric, is_whole)) return reader.read_numbers(numeric, "regress");
+  if (numeric.size() == 1) return {};
+  reject(
+      "the list has {} columns of whole numbers; to learn them as numbers, add --task regress, or "
+      "head the column of the classes 'label'",
+      numeric.size());
+}
+
+}  // namespace convolt
