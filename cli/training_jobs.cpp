@@ -26,12 +26,17 @@ fs::path named_folder(const Arguments& arguments) {
   throw Error(ErrorCode::invalid_argument, "--resume needs the run's folder; add --out DIR");
 }
 
+/// A model without a task that ends in maps may turn out to be for masks.
+void check_layers(const Model& model) {
+  if (!model.task().empty() || output_shape(model).size() != 3) check_classifier(model);
+}
+
 /// The data will say how many classes there are, so a mistake has to show with few and with many.
 void check_with_any_classes(Model model) {
   try {
-    check_classifier(Model(model).set_class_count(840));
+    check_layers(Model(model).set_class_count(840));
   } catch (const Error&) {
-    check_classifier(model.set_class_count(2));
+    check_layers(model.set_class_count(2));
   }
 }
 
@@ -39,7 +44,7 @@ void check(const TrainingJob& job) {
   const Model& model = job.model;
   check_single_ports(model);
   if (model.classifies() && !model.input().empty()) {
-    model.class_count() > 0 ? check_classifier(model) : check_with_any_classes(model);
+    model.class_count() > 0 ? check_layers(model) : check_with_any_classes(model);
   }
   if (std::error_code ignored; fs::equivalent(job.arguments.out, job.arguments.data, ignored)) {
     throw Error(ErrorCode::invalid_argument,

@@ -182,7 +182,8 @@ bool is_needed(Split split, const SplitPaths& found, const DataOptions& options)
 
 LoadedData finish_set(ArraySet set, const DataOptions& options) {
   const bool targets = has_targets(set);
-  Dataset coded{.classes = targets ? set.names : settle_classes(set, options)};
+  Dataset coded;
+  coded.classes = targets ? set.names : settle_classes(set, options);
   if (targets && options.task == "segment")
     code_mask_arrays(set.splits, set.label_files, options, coded);
   LoadedData loaded = assign_roles(std::move(set.splits), {}, options, std::move(set.notes));

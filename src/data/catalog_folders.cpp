@@ -68,8 +68,9 @@ void refuse_images_and_masks(const std::vector<Catalog::Entry>& entries) {
   if (has_any({"images", "image", "imgs", "img"}) &&
       has_any({"masks", "mask", "labels", "annotations"})) {
     reject(
-        "'{}' and '{}' look like images and their masks, not like two classes; Convolt takes masks "
-        "only as arrays of targets",
+        "'{}' and '{}' look like images and their masks, not like two classes; to learn from "
+        "masks, "
+        "add --task segment",
         *names.begin(), *names.rbegin());
   }
 }

@@ -81,7 +81,7 @@ TEST_F(Predict, RefusesWhatItCannotDo) {
     words.insert(words.begin(), {"predict", "map.yaml"});
     return failed(convolt(words), 2, message);
   };
-  EXPECT_TRUE(refuses({"data"}, "add --output"));
+  EXPECT_TRUE(refuses({"data"}, "or --output"));
   EXPECT_TRUE(refuses({"data", "--layer", "0"}, "--output"));
   EXPECT_TRUE(refuses({"missing.png"}, "missing.png: No such file"));
   EXPECT_TRUE(refuses({"empty"}, "holds no image"));

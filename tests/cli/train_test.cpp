@@ -25,7 +25,7 @@ TEST_F(Train, PrintsItsResultAndNumbersItsRuns) {
   EXPECT_EQ(result, json::parse(R"({"steps": 6, "test_accuracy": 1, "skipped_steps": 0,
       "loss_scale": 1, "classes": ["blue", "red"], "train_examples": 12, "test_examples": 3,
       "validation_examples": 0, "device": "cpu", "out": "runs/net-1", "ending": "finished",
-      "loading_share": 0, "test_overlap": 0})"));
+      "loading_share": 0, "test_overlap": 0, "task": "classify", "test_top5_accuracy": 1})"));
   EXPECT_EQ(train().at("out"), "runs/net-2");
   EXPECT_EQ(Model::load(dir / "runs/net-1").normalization().mean.size(), 3);
 }
@@ -49,8 +49,9 @@ TEST_F(Train, FitsTargetsFromArrays) {
   const json squared = fit("mse", Tensor::from<int>({-3, 0, 2, 5}, {4}));
   EXPECT_NEAR(squared.at("test_loss"), 0.5, 1e-5);
   EXPECT_TRUE(squared.at("test_accuracy").is_null());
-  EXPECT_EQ(convolt({"eval", "mse", "--data", "arrays"}).out,
-            "test loss 0.5 on 4 examples (4 of the 4 test examples were also trained on)\n");
+  EXPECT_TRUE(convolt({"eval", "mse", "--data", "arrays"})
+                  .out.ends_with("R² 0.9412, MAE 0.5 on 4 examples (4 of the 4 test examples were "
+                                 "also trained on)\n"));
   EXPECT_TRUE(
       failed(convolt({"eval", "mse", "--data", "arrays", "--show", "2"}), 2, "has targets"));
   const std::string text = convolt({"predict", "mse", "arrays/test_x.npy"}).out;
@@ -160,10 +161,10 @@ TEST_F(Train, FitsClassWeightsAndOutputsToTheDatasClasses) {
   EXPECT_TRUE(
       failed(convolt({"train", "net.yaml", "--data", "data", "--set", "layers.3.features=1"}), 2,
              "has 1 outputs, but the data has 2"));
-  dir.write("ages.csv", "data/train/red/0.bmp,1.5\ndata/train/red/1.bmp,20\n");
-  EXPECT_TRUE(
-      failed(convolt({"train", "net.yaml", "--data", "ages.csv", "--set", "train.loss=mse"}), 2,
-             "1.5 names no class"));
+  write_images("ages/1.5", 2, 10, 0);
+  write_images("ages/20", 2, 90, 0);
+  EXPECT_TRUE(failed(convolt({"train", "net.yaml", "--data", "ages", "--set", "train.loss=mse"}), 2,
+                     "1.5 names no class"));
 }
 
 TEST_F(Train, LeavesPredictNoWayToHarmOrHide) {

@@ -74,7 +74,7 @@ TEST(Layouts, WithoutClassesAreRefused) {
   const DataDir masks;
   masks.image("images/1.png", 1);
   masks.image("masks/1.png", 2);
-  EXPECT_TRUE(masks.refuses({"images and their masks"}));
+  EXPECT_TRUE(masks.refuses({"images and their masks"}, {.task = "classify"}));
 }
 
 TEST(Layouts, NothingIsLearntFromOneClassOrOneInput) {

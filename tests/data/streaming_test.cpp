@@ -7,7 +7,7 @@
 #include "convolt/image.hpp"
 #include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
-#include "data/random_crop.hpp"
+#include "data/training_reader.hpp"
 #include "data_dir.hpp"
 
 namespace convolt::test {
@@ -108,7 +108,8 @@ TEST(RandomCrop, IsCutFromTheOriginalImage) {
     const RandomCrop crop{{0.01, 0.1}, 0, epoch};
     const Region region = crop.pick(0, {200, 200, 1});
     std::uint8_t pixel = 0;
-    ExampleReader(data.train).read(0, crop, &pixel);
+    TrainingReader(data.train, {.augment = {.resized_crop = crop.area}})
+        .read(static_cast<std::int64_t>(epoch), 0, &pixel, nullptr);
     EXPECT_NEAR(pixel, region.left + (region.width - 1) / 2.0, 0.51);
   }
 }

@@ -389,6 +389,9 @@ Cases formula_cases() {
        "[6, 1], name: c}, mul: {from: [b, c]}"},
       {"drop_path", {9, 8, 5}, "drop_path: {name: a, p: 0.4}, add: {from: [a, input]}"},
       {"tokens", {5, 24, 100}, "class_token, position_embedding"},
+      {"token_grid",
+       {2, 4, 2, 3},
+       "reshape: {shape: [4, 6]}, class_token: {name: a}, token_grid: {from: [a, input]}"},
       {"first_token", {3, 8, 4}, "tanh, first_token"},
   };
 }
@@ -415,6 +418,9 @@ Cases resample_cases() {
       {"resize_corners",
        {2, 16, 3, 4},
        "resize: {size: [7, 1], mode: linear, align_corners: true}"},
+      {"resize_like",
+       {2, 3, 7, 5},
+       "avg_pool: {name: a, kernel: 2}, resize_like: {from: [a, input], mode: linear}"},
       {"resize_cubic", {2, 5, 4, 6}, "resize: {size: [9, 5], mode: cubic}"},
   };
 }
@@ -461,7 +467,7 @@ Cases step_cases() {
            "augment: {flip: true, vertical_flip: true, rotate: 30, scale: [0.7, 1.5], shift: 1, "
            "cutout: 3, color: {brightness: 0.3, contrast: 0.3, saturation: 0.3, hue: 0.1}}"),
       step("step_mixup", {5, 1, 7, 6}, head, "label_smoothing: 0.1, augment: {mixup: 1}"),
-      step("step_cutmix_maps", {4, 5, 8, 8}, "conv: {channels: 2, kernel: 3, stride: 2}",
+      step("step_cutmix_maps", {4, 5, 8, 8}, "conv: {channels: 2, kernel: 1}",
            "loss: mse, augment: {cutmix: 1, rotate: 10}"),
       step("step_dice", {3, 3, 12, 11}, "conv: {channels: 4, kernel: 1}",
            "dice: 0.5, class_weights: [1, 2, 3, 4], augment: {flip: true, scale: [1, 2]}"),

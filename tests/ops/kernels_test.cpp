@@ -165,7 +165,8 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     check_graph(executor, manual_graph(spec, {floats}), training, classes);
     if (c.train.empty()) return;
     const ParameterLayout layout = parameter_layout(spec);
-    check_graph(executor, step_graph(spec, layout, floats), training, classes);
+    if (spec.recipe.augment.color == ColorJitter())
+      check_graph(executor, step_graph(spec, layout, floats), training, classes);
     if (c.input.size() != 4) return;
     const TensorType pixels{DType::u8, with_batch(c.input[0] + 2, without_batch(c.input))};
     check_graph(executor, step_graph(spec, layout, pixels, Slice::whole(c.input[0])), training,

@@ -43,7 +43,7 @@ class Lists(Workspace):
         result = self.convolt("train net.yaml --data data --out run")
         self.assertEqual((result["task"], result["classes"]), ("regress", ["price", "depth"]))
         self.assertGreater(result["test_r2"], 0.99)
-        self.assertEqual(self.start("export run net.onnx").returncode, 0)
+        self.assertEqual(self.start("export run --onnx net.onnx").returncode, 0)
         truth = truth[40:]
         for model in ["run", "net.onnx"]:
             errors = np.array([each["values"] for each in self.predictions(model)]) - truth
@@ -81,18 +81,18 @@ class Lists(Workspace):
     def test_tags_train_as_columns_do(self):
         truth = self.colours > 128
         self.write_lists(",".join(NAMES[::-1]), truth[:, ::-1].astype(int))
-        self.convolt("train net.yaml --data data --out columns --set deterministic=true")
+        self.convolt("train net.yaml --data data --out columns --set train.deterministic=true")
         self.write_lists("tags", [[" ".join(np.array(NAMES)[row])] for row in truth])
         self.convolt(
-            "train net.yaml --data data --out tags --task multilabel --set deterministic=true"
+            "train net.yaml --data data --out tags --task multilabel --set train.deterministic=true"
         )
         np.testing.assert_array_equal(self.weights("tags"), self.weights("columns"))
 
     def test_ranks_weigh_and_mix_classes_as_one_does(self):
         self.write_lists("label", [[NAMES[np.argmax(row * [3, 2, 1])]] for row in self.colours])
         line = (
-            "train net.yaml --data data --epochs 2 --batch 7 --set optimizer=sgd "
-            "--set class_weights=balanced --set 'augment={mixup: 1}'"
+            "train net.yaml --data data --epochs 2 --batch 7 --set train.optimizer=sgd "
+            "--set train.class_weights=balanced --set 'train.augment={mixup: 1}'"
         )
         self.convolt(f"{line} --out ranks", ranks=True)
         self.convolt(f"{line} --out alone")

@@ -29,7 +29,7 @@ class Masks(Workspace):
         super().setUp()
         self.write(
             "net.yaml",
-            "input: [3, 16, 24]\nlayers: [conv: {channels: classes, kernel: 3}]\n"
+            "input: [3, 16, 24]\nlayers: [conv: {channels: classes, kernel: 3, padding: 1}]\n"
             "train: {epochs: 2, batch: 4, lr: 0.1, precision: f32, deterministic: true}",
         )
 
@@ -150,7 +150,9 @@ class Masks(Workspace):
         self.lay_out("spread", lambda mask: Image.fromarray(np.uint8([0, 128, 255])[mask]))
         self.assert_refused("data spread", "0, 128", "data.ignore")
         self.lay_out(
-            "lossy", lambda mask: Image.fromarray(120 * mask), mask="{split}/masks/{name}.jpg"
+            "lossy",
+            lambda mask: Image.fromarray(120 * mask.repeat(3, 0).repeat(3, 1)),
+            mask="{split}/masks/{name}.jpg",
         )
         self.assert_refused("data lossy", "JPEG")
         self.lay_out("few")

@@ -10,12 +10,12 @@ from workspace import Workspace
 
 NET = """
 input: [3, 16, 24]
-layers: [conv: {channels: 8, kernel: 3}, relu, conv: {channels: classes, kernel: 1}]
+layers: [conv: {channels: 8, kernel: 3, padding: 1}, relu, conv: {channels: classes, kernel: 1}]
 train: {epochs: 12, batch: 4, optimizer: adamw, lr: 0.03, precision: f32, deterministic: true}
 """
 EVERYTHING = (
-    "--set class_weights=balanced --set dice=1 --set ema=0.5 --set "
-    "'augment={flip: true, rotate: 20, scale: [0.8, 1.5], color: 0.1, cutmix: 1}'"
+    "--set train.class_weights=balanced --set train.dice=1 --set train.ema=0.5 --set "
+    "'train.augment={flip: true, rotate: 20, scale: [0.8, 1.5], color: 0.1, cutmix: 1}'"
 )
 
 
@@ -58,7 +58,7 @@ class Segment(Workspace):
         self.assertEqual(self.mask("out/test-00.overlay.jpg").shape, (24, 36, 3))
         self.convolt("data data --html data.html")
         for page in ["run/report.html", "data.html"]:
-            self.assertIn("&lt;never&gt;", (self.folder / page).read_text())
+            self.assertIn("&#60;never&#62;", (self.folder / page).read_text())
 
     def test_saving_keeps_folders_and_loses_no_file(self):
         self.train("run", "--epochs 1")
@@ -76,21 +76,21 @@ class Segment(Workspace):
         options = f"--epochs 3 {EVERYTHING}"
         self.train("whole", options)
         self.train("streamed", f"{options} --memory 1K")
-        self.train("resumed", f"{options} --max-steps 4")
+        self.train("resumed", f"{options} --steps 4")
         self.train("resumed", f"{options} --resume")
         for run in ["streamed", "resumed"]:
             np.testing.assert_array_equal(self.weights(run), self.weights("whole"), run)
 
     def test_ranks_give_what_one_batch_does(self):
-        options = f"--epochs 2 --batch 5 --set optimizer=sgd {EVERYTHING}"
+        options = f"--epochs 2 --batch 5 --set train.optimizer=sgd {EVERYTHING}"
         self.train("ranks", options, ranks=True)
         self.train("alone", options)
         np.testing.assert_allclose(self.weights("ranks"), self.weights("alone"), atol=1e-5)
 
     def test_accumulation_gives_what_one_batch_does(self):
-        options = "--epochs 2 --set optimizer=sgd --set class_weights=[1,4,2] --set dice=1"
+        options = "--epochs 2 --set train.optimizer=sgd --set train.class_weights=[1,4,2] --set train.dice=1"
         self.train("whole", f"{options} --batch 6")
-        self.train("parts", f"{options} --batch 2 --set accumulate=3")
+        self.train("parts", f"{options} --batch 2 --set train.accumulate=3")
         np.testing.assert_allclose(self.weights("parts"), self.weights("whole"), atol=1e-5)
 
     def test_tiles_leave_no_seams(self):
@@ -105,7 +105,7 @@ class Segment(Workspace):
 
     def test_an_exported_segmenter_predicts_and_trains_again(self):
         result = self.train("run")
-        self.assertEqual(self.start("export run net.onnx").returncode, 0)
+        self.assertEqual(self.start("export run --onnx net.onnx").returncode, 0)
         session = onnxruntime.InferenceSession(self.folder / "net.onnx")
         self.assertEqual(session.get_outputs()[0].shape[1:], [3, 16, 24])
         self.assertAlmostEqual(
@@ -133,7 +133,7 @@ class Segment(Workspace):
     def test_a_run_on_a_backbone_stands_alone(self):
         self.write(
             "encoder.yaml",
-            "input: [3, 32, 32]\nlayers: [conv: {channels: 8, kernel: 3, stride: 2}, relu, "
+            "input: [3, 32, 32]\nlayers: [conv: {channels: 8, kernel: 2, stride: 2}, relu, "
             "global_avg_pool, flatten, linear: {features: classes}]",
         )
         options = "--data data --set input=[3,32,32]"

@@ -24,7 +24,8 @@ class Augmenting : public NetworkOnDevice {
   std::vector<float> seen(const Tensor& image, const std::string& augment, int seed) const {
     Model model = augmented("flatten, linear: {name: w, features: 1, bias: false}", augment, seed);
     model.set_input(without_batch(image.shape()))
-        .set({"epochs=1", "batch=1", "lr=0.5", "momentum=0", "schedule=constant"});
+        .set({"train.epochs=1", "train.batch=1", "train.lr=0.5", "train.momentum=0",
+              "train.schedule=constant"});
     if (image.dtype() == DType::u8) model.normalization() = {{0.5}, {1 / 255.0}};
     Network network = make(model);
     network.set_parameter("w.weight", Tensor({1, image.size()}));
@@ -51,7 +52,8 @@ class Augmenting : public NetworkOnDevice {
   /// Of layers that give the `targets` from inputs that aren't augmented.
   double loss_of(const std::string& layers, const std::string& augment, const Tensor& inputs,
                  const Tensor& targets) const {
-    Model model = augmented(layers + "prelu", augment, 1).set({"epochs=6", "batch=5", "lr=0"});
+    Model model = augmented(layers + "prelu", augment, 1)
+                      .set({"train.epochs=6", "train.batch=5", "train.lr=0"});
     Network network = make(model.set_input(without_batch(inputs.shape())));
     double sum = 0;
     for (const EpochResult& epoch :
@@ -104,7 +106,7 @@ TEST_P(Augmenting, ChangesEachPropertyOfAColourAlone) {
   EXPECT_NEAR((stark[0] - 127.5) / 32.5, (stark[5] - 127.5) / -37.5, 1e-4);
   for (const char* key : {"saturation", "hue"}) {
     const std::vector<float> tinted = pixels(key);
-    EXPECT_GT(std::abs(tinted[0] - 160), 1) << key;
+    EXPECT_GT(std::abs(tinted[4] - 80), 1) << key;
     EXPECT_LT(relative_error({tinted[1], tinted[3], tinted[5]}, {90, 90, 90}), 1e-5) << key;
   }
 }

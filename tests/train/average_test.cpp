@@ -8,10 +8,10 @@ using Averaging = NetworkOnDevice;
 
 TEST_P(Averaging, ShowsTheAverageOfTheWeightsOfEveryStep) {
   const Dataset data = toy_data(8);
-  Network plain = make(toy_model({"schedule=constant"}));
-  Network averaged = make(toy_model({"schedule=constant", "ema=0.3"}));
+  Network plain = make(toy_model({"train.schedule=constant"}));
+  Network averaged = make(toy_model({"train.schedule=constant", "train.ema=0.3"}));
   std::vector<float> expected = all_weights(plain);
-  for (int step = 1; step <= 8; ++step) {
+  for (int step = 0; step < 8; ++step) {
     // Looking at the average in between must not disturb the training.
     EXPECT_EQ(plain.train_step(data.train.inputs, data.train.labels),
               averaged.train_step(data.train.inputs, data.train.labels));
@@ -20,7 +20,7 @@ TEST_P(Averaging, ShowsTheAverageOfTheWeightsOfEveryStep) {
       expected[i] = decay * expected[i] + (1 - decay) * weight;
       ++i;
     }
-    if (step % 2 == 1) continue;
+    if (step % 2 == 0) continue;
     EXPECT_LT(relative_error(all_weights(averaged), expected), 1e-5) << step;
   }
 }

@@ -46,7 +46,7 @@ TEST(LateMistakes, InAugmentationNameTheirLines) {
   EXPECT_TRUE(refused(file(maps, "train:\n  loss: mse\n  augment: {resized_crop: [0.5, 1]}"),
                       "net.yaml:5: 'resized_crop' can't crop targets"));
   EXPECT_TRUE(refused(file(maps, "train:\n  loss: mse\n  augment: {shift: 1}"),
-                      "net.yaml:5: 'flip' and 'shift' move targets"));
+                      "net.yaml:5: 'flip', 'shift' and their kin move targets"));
   EXPECT_TRUE(refused(file(maps, "train:\n  loss: mse\n  test_augment: {flip: true}"),
                       "net.yaml:5: 'test_augment' can't average"));
 }

@@ -86,8 +86,8 @@ TEST_P(Resuming, DoesSoWithCropsFromTheHost) {
 
 TEST_P(Resuming, DoesSoWithAnAverageAndEveryAugmentation) {
   expect_same_bits_when_resumed(picture_model(
-      {"ema=0.9", "class_weights=balanced",
-       "augment={vertical_flip: true, rotate: 20, scale: [0.8, 1.2], color: 0.2, mixup: 0.5, "
+      {"train.ema=0.9", "train.class_weights=balanced",
+       "train.augment={vertical_flip: true, rotate: 20, scale: [0.8, 1.2], color: 0.2, mixup: 0.5, "
        "cutmix: 1}"}));
 }
 

@@ -43,6 +43,31 @@ train: {precision: f32, label_smoothing: 0.1})"),
             1e-5);
 }
 
+// The values are from make_pixel_losses.py.
+TEST_P(Segmenting, AddsPyTorchsDiceToAWeightedLoss) {
+  Network network(Model::parse(R"(
+task: segment
+input: [3, 1, 3]
+layers: [scale: {factor: 1}]
+train: {precision: f32, class_weights: [1, 4, 2], dice: 0.5})"),
+                  device());
+  const Tensor logits =
+      Tensor::from<float>({1, 0, 2, 2, -1, 0, 4, 3, 1, 0, 2, 0, 0, 1, 3, -2, 0, 1}, {2, 3, 1, 3});
+  network.forward(logits);
+  EXPECT_NEAR(network.backward(Tensor::from<int32_t>({0, 2, 2, 1, 255, 0}, {2, 1, 3})), 1.595181,
+              1e-5);
+  EXPECT_LT(
+      relative_error(values_of(network.input_gradient()),
+                     {-0.1020443F, 0.0113896F, 0.1409538F, 0.0103307F, 0.0041315F, 0.0187686F,
+                      0.0917136F, -0.0155211F, -0.1597225F, 0.2073812F, 0.0000000F, -0.1030517F,
+                      -0.2351554F, 0.0000000F, 0.0929705F, 0.0277742F, 0.0000000F, 0.0100812F}),
+      1e-5);
+
+  network.forward(logits);
+  EXPECT_EQ(network.backward(Tensor::from(std::vector(6, 255), {2, 1, 3})), 0);
+  EXPECT_EQ(values_of(network.input_gradient()), std::vector<float>(18));
+}
+
 TEST_P(Segmenting, LearnsWithMasksThatMoveWithTheirImages) {
   const Dataset data{.train = shades(32, 1), .test = shades(8, 2)};
   const Model model =
@@ -63,7 +88,10 @@ TEST(Segment, RefusesMasksThatAreNoClassNumbers) {
   const auto with_value = [](float value) {
     Dataset data{.train = shades(4, 1)};
     data.train.targets.values()[50] = value;
-    return [=] { complete(pixel_model(), data); };
+    return [=] {
+      Network network(complete(pixel_model("epochs: 1"), data), Device("ref"));
+      train(network, data);
+    };
   };
   EXPECT_TRUE(
       fails_with(ErrorCode::invalid_data, {"example 1 has the value 0.5"}, with_value(0.5F)));

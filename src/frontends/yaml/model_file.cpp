@@ -116,6 +116,8 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base ba
   read_task_data(section(root, "data"), model);
   model.task_ = read_task(section(root, "task"));
   model.recipe_ = read_recipe(with_loss(section(root, "train"), section(root, "task")));
+  if (model.task_.empty() && model.classifies() && has_segmenter_keys(model))
+    model.task_ = "segment";
   if (!model.task_.empty() && model.recipe_.loss != loss_of_task(model.task_)) {
     yaml::fail_at(section(root, "task").place, "the task '{}' needs the loss {}", model.task_,
                   name_of(loss_of_task(model.task_)));

@@ -74,6 +74,10 @@ void write_task_data(const Model& model, yaml::Node& section) {
   }
 }
 
+bool has_segmenter_keys(const Model& model) {
+  return model.crop().tile || model.ignored() || model.recipe().dice > 0;
+}
+
 void check_task(const Model& model) {
   const Recipe& recipe = model.recipe();
   const auto only_for = [&](const char* task, bool is_set, const std::string& key) {

@@ -21,4 +21,7 @@ void write_task_data(const Model& model, yaml::Node& section);
 /// Throws if the model has a setting that its task can't follow.
 void check_task(const Model& model);
 
+/// Whether it has a key that no other task takes.
+bool has_segmenter_keys(const Model& model);
+
 }  // namespace convolt

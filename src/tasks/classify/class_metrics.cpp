@@ -151,7 +151,8 @@ std::string ClassMetrics::report(const std::vector<std::string>& class_names) co
       html::section("The most confident mistakes", html::gallery(mistakes_, examples_, names));
   const bool fit_side_by_side = classes_ <= 10;
   return (fit_side_by_side ? "<div class=pair>\n" + sections + "</div>\n" : sections) +
-         html::section("Scores by class", html::class_scores(rates, names));
+         (classes_ <= 100 ? html::section("Scores by class", html::class_scores(rates, names))
+                          : "");
 }
 
 }  // namespace convolt
