@@ -91,11 +91,12 @@ class Command {
   }
 
   /// MODEL, where to run it, and changes to it.
-  void model() {
-    option("MODEL", "", arguments_.model,
-           "A model file, a run folder, FILE.onnx, hf:OWNER/NAME, or a shipped model's name")
-        ->required();
+  CLI::Option* model() {
+    CLI::Option* model =
+        option("MODEL", "", arguments_.model,
+               "A model file, a run folder, FILE.onnx, hf:OWNER/NAME, or a shipped model's name");
     settings();
+    return model->required();
   }
 
   void settings() {
@@ -103,7 +104,7 @@ class Command {
     option("--tables", "LIST", arguments_.tables,
            "Devices that share the rows of embedding and nce: cuda:0,cuda:1,cpu=4");
     option("--backbone", "MODEL", arguments_.backbone,
-           "The classifier whose feature maps a segmenter reads");
+           "The classifier whose feature maps a segmenter or a detector reads");
     assignments();
     short_form("batch", "N", "Examples in a batch");
     short_form("seed", "N", "The seed of all random numbers");
@@ -123,9 +124,11 @@ class Command {
             [&all = arguments_.short_forms](const std::string& task) {
               all.push_back("task=" + task);
             },
-            "classify, multilabel, regress or segment; by default the model or the data decides")
+            "classify, multilabel, regress, segment or detect; by default the model or data "
+            "decides")
         ->type_name("TASK")
-        ->check(CLI::IsMember({"classify", "multilabel", "regress", "segment"}).description(""));
+        ->check(CLI::IsMember({"classify", "multilabel", "regress", "segment", "detect"})
+                    .description(""));
   }
 
   /// LAYER, how to run it, and where its results go.
@@ -168,7 +171,7 @@ class Command {
 
   void data() {
     option("--data", "PATH", arguments_.data,
-           "Image folders, images with masks, a CSV list, IDX, CIFAR binary or npy arrays")
+           "Image folders, images with masks or boxes, a CSV list, IDX, CIFAR binary or npy arrays")
         ->required();
     skip_unreadable();
     floats();
@@ -195,8 +198,9 @@ void add_data(CLI::App& app, Arguments& arguments) {
   convolt data photos --html photos.html --model resnet18
   convolt data photos --json --list)");
   command
-      .option("PATH", "", arguments.data,
-              "Image folders, images with masks, a CSV list, IDX, CIFAR binary or npy arrays")
+      .option(
+          "PATH", "", arguments.data,
+          "Image folders, images with masks or boxes, a CSV list, IDX, CIFAR binary or npy arrays")
       ->required();
   command.option("--html", "FILE", arguments.html, "Also write a page with examples of each class");
   command.flag("--list", arguments.list, "With --json, also list every example");
@@ -215,6 +219,7 @@ void add_train(CLI::App& app, Arguments& arguments) {
   convolt train small --data photos --out runs/long --resume
   convolt train hf:timm/efficientnet_b0.ra_in1k --data photos
   convolt train unet --backbone hf:timm/resnet18.a1_in1k --data images-and-masks
+  convolt train detector --data images-and-boxes
   convolt train runs/small-1 --data more-photos --lr 0.005 --out runs/tuned)");
   command.data();
   command.option("--out", "DIR", arguments.out, "The run folder; by default runs/MODEL-N");
@@ -255,13 +260,22 @@ void add_eval(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_eval, "eval", "Score a model on the test split", R"(
   convolt eval runs/small-1 --data photos
   convolt eval runs/small-1 --data photos --show 10
-  convolt eval runs/small-1 --weights best --data photos --json)");
+  convolt eval runs/small-1 --weights best --data photos --json
+  convolt eval --detections results.json --data images-and-boxes)");
   command.data();
   command.option("--show", "N", arguments.show, "Also classify N examples from across the split")
       ->check(at_least(0, "a whole number of at least 0"));
   command.weights("A safetensors file, or best; by default a run folder's latest");
   command.classes();
-  command.model();
+  CLI::Option* model = command.model()->required(false);
+  command
+      .option("--save-detections", "FILE", arguments.save_detections,
+              "Write a detector's boxes in the format of COCO's results")
+      ->needs(model);
+  command
+      .option("--detections", "FILE", arguments.detections,
+              "Score such a file, from any program, in place of a model")
+      ->excludes(model);
 }
 
 void add_predict(CLI::App& app, Arguments& arguments) {
@@ -283,10 +297,11 @@ void add_predict(CLI::App& app, Arguments& arguments) {
                                        "Save the last layer's values, a row for each input");
   command
       .option("--threshold", "SCORE", arguments.threshold,
-              "For the task multilabel, the probability above which a label counts")
-      ->check(CLI::Range(0.0, 1.0).description(""))
-      ->capture_default_str();
-  command.option("--out", "DIR", arguments.out, "Save a segmenter's masks and overlays here")
+              "The score that a box (0.25) or one of several labels (0.5) has to exceed")
+      ->check(CLI::Range(0.0, 1.0).description(""));
+  command
+      .option("--out", "DIR", arguments.out,
+              "Save masks and overlays, or pictures with boxes, here")
       ->excludes(output);
   CLI::Option* layer =
       command

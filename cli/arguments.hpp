@@ -48,7 +48,9 @@ struct Arguments {
   std::string layer;
   bool embed = false;
   int top = 3;
-  double threshold = 0.5;
+  std::optional<double> threshold;
+  std::string detections;
+  std::string save_detections;
 
   std::vector<std::string> runs;
   std::string html;

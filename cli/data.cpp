@@ -80,7 +80,10 @@ void run_data(const Arguments& arguments) {
   if (arguments.json) return json::print(survey, task, arguments.list);
 
   if (task != "classify")
-    fmt::print("the task is {}{}\n", task, task == "segment" ? "; classes count their pixels" : "");
+    fmt::print("the task is {}{}\n", task,
+               task == "segment"  ? "; classes count their pixels"
+               : task == "detect" ? "; classes count their boxes"
+                                  : "");
   print_classes(survey);
   print_duplicates(survey);
   if (!arguments.html.empty()) fmt::print("open {} to see examples\n", printable(arguments.html));

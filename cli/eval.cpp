@@ -4,6 +4,7 @@
 
 #include "class_table.hpp"
 #include "commands.hpp"
+#include "convolt/detection.hpp"
 #include "convolt/error.hpp"
 #include "json.hpp"
 #include "setup.hpp"
@@ -56,9 +57,25 @@ void label_by_number(Dataset& data, int count, const Arguments& arguments) {
     data.classes.push_back(std::to_string(data.classes.size()));
 }
 
+void score_file(const Arguments& arguments) {
+  ProgressBar bar;
+  const auto [score, classes, notes] = score_detections(
+      arguments.detections, arguments.data, reading_options(arguments, Model(), {}, bar));
+  bar.clear();
+  for (const std::string& note : notes) tell("note: " + printable_lines(note));
+  if (arguments.json) return json::print({score}, "detect", classes, {}, {}, Device("cpu"));
+  print_class_metrics(score, classes);
+  fmt::print("{} on {}\n", describe(score, "test"), counted(score.examples, "example", "examples"));
+}
+
 }  // namespace
 
 void run_eval(const Arguments& arguments) {
+  if (!arguments.detections.empty()) return score_file(arguments);
+  if (arguments.model.empty())
+    throw Error(ErrorCode::invalid_argument, "MODEL is required; see 'convolt eval --help'");
+  const std::string& results = arguments.save_detections;
+  if (!results.empty()) check_output(results, ".json");
   Model model = load_trained_model(arguments);
   check_single_ports(model);
   const Device device(arguments.device, arguments.cpu);
@@ -87,8 +104,10 @@ void run_eval(const Arguments& arguments) {
 
   Network network = make_network(arguments, model, device, bar);
   load_trained_weights(arguments, network);
-  const ClassReport report =
-      evaluate_by_class(network, data.test, batch_to_infer(arguments, model));
+  const std::int64_t batch = batch_to_infer(arguments, model);
+  const ClassReport report = results.empty()
+                                 ? evaluate_by_class(network, data.test, batch)
+                                 : ClassReport{save_detections(results, network, data.test, batch)};
   std::vector<std::string> names = data.classes;
   while (names.size() < report.classes.size()) names.push_back(std::to_string(names.size()));
   const std::vector<Sample> samples = classify_some(network, data, arguments.show);

@@ -36,6 +36,9 @@ Json describe(const DataSurvey::Part& split, std::int64_t index) {
   if (example.labels) object["labels"] = *example.labels;
   if (!example.values.empty()) object["values"] = example.values;
   if (!example.mask.empty()) object["mask"] = example.mask.string();
+  if (example.boxes) object["boxes"] = Json::array();
+  for (const auto& [x0, y0, x1, y1, label, crowd] : example.boxes.value_or(std::vector<TrueBox>()))
+    object["boxes"].push_back({{"box", {x0, y0, x1, y1}}, {"label", label}, {"crowd", crowd}});
   if (example.file.empty()) object["row"] = index;
   return object;
 }
@@ -186,6 +189,13 @@ void print(const Predictions& predictions, const Device& device) {
     Json row = {{"file", prediction.file}};
     if (prediction.row) row["row"] = *prediction.row;
     if (!prediction.mask.empty()) row["mask"] = prediction.mask;
+    if (prediction.boxes) row["boxes"] = Json::array();
+    for (const Box& box : prediction.boxes.value_or(std::vector<Box>())) {
+      row["boxes"].push_back({{"box", {box.x0, box.y0, box.x1, box.y1}},
+                              {"label", box.label},
+                              {"name", box.name},
+                              {"score", box.score}});
+    }
     if (prediction.has_guesses) row["guesses"] = Json::array();
     for (const Guess& guess : prediction.guesses) row["guesses"].push_back(describe(guess));
     if (!prediction.values.empty()) row["values"] = prediction.values;

@@ -4,8 +4,8 @@
 #include "convolt/error.hpp"
 #include "convolt/files.hpp"
 #include "json.hpp"
+#include "predict_files.hpp"
 #include "predict_inputs.hpp"
-#include "predict_masks.hpp"
 #include "setup.hpp"
 #include "text.hpp"
 
@@ -58,6 +58,7 @@ void run_predict(const Arguments& arguments) {
   PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();
   if (model.input().empty()) model.set_input(inputs.first_shape());
+  if (model.task() == "detect" && !saves) return predict_boxes(arguments, model, inputs.paths());
   if (!arguments.out.empty()) return predict_masks(arguments, model, inputs.paths());
   const std::string layer = arguments.embed ? embedding_layer(model) : arguments.layer;
   const bool prints = layer.empty() && is_classifier(model);

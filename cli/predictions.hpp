@@ -15,6 +15,7 @@ struct PredictedRow {
   std::vector<Guess> guesses;
   std::vector<float> values;  ///< What a model of targets gives instead.
   std::string mask;           ///< The file in which it was saved.
+  std::optional<std::vector<Box>> boxes;
 };
 
 struct Predictions {

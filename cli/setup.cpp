@@ -146,10 +146,11 @@ void load_trained_weights(const Arguments& arguments, Network& network, std::str
 
 std::string describe(const Evaluation& score, std::string_view split) {
   if (score.examples == 0) return fmt::format("no {} examples", split);
-  std::string text = fmt::format("{} loss {}", split, as_loss(score.loss));
-  for (const Score& main : main_scores(score.metrics))
-    text += ", " + main.title() + " " + main.text();
-  return text;
+  const std::vector<Score> scores = main_scores(score.metrics);
+  std::string text = std::isnan(score.loss) && !scores.empty() ? "" : "loss " + as_loss(score.loss);
+  for (const Score& main : scores)
+    text += (text.empty() ? "" : ", ") + main.title() + " " + main.text();
+  return fmt::format("{} {}", split, text);
 }
 
 std::string describe_overlap(std::optional<std::int64_t> overlap, std::int64_t examples) {

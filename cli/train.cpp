@@ -114,11 +114,12 @@ std::string describe_answers(const Model& model, const Dataset& data) {
   const std::vector<std::string>& classes = data.classes;
   const int64_t count = std::ssize(classes);
   if (data.train.has_targets() && (classes.empty() || model.task().empty())) return "with targets";
-  std::string text = model.task() == "regress"      ? "with " + counted(count, "number", "numbers")
-                     : model.task() == "multilabel" ? "with " + counted(count, "label", "labels")
-                     : model.task() == "segment"
-                         ? "with masks of " + counted(count, "class", "classes")
-                         : "in " + counted(count, "class", "classes");
+  std::string text =
+      model.task() == "regress"      ? "with " + counted(count, "number", "numbers")
+      : model.task() == "multilabel" ? "with " + counted(count, "label", "labels")
+      : model.task() == "detect"     ? "with boxes of " + counted(count, "class", "classes")
+      : model.task() == "segment"    ? "with masks of " + counted(count, "class", "classes")
+                                     : "in " + counted(count, "class", "classes");
   for (std::size_t i = 0; i < std::min(classes.size(), most); ++i) {
     text += (i == 0 ? ": " : ", ") + printable(classes[i]);
   }
@@ -141,6 +142,7 @@ std::string describe_recipe(const Recipe& recipe) {
   if (recipe.augment.shift > 0) text += fmt::format(", shifts of {} pixels", recipe.augment.shift);
   if (recipe.augment.resized_crop) text += ", random crops";
   if (recipe.augment.scale != ScaleRange()) text += ", zooms";
+  if (recipe.augment.mosaic > 0) text += ", mosaics";
   if (recipe.augment.rotate > 0) text += ", rotations";
   if (recipe.augment.color != ColorJitter()) text += ", colour jitter";
   if (recipe.ema > 0) text += ", averaged weights";

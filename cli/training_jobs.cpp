@@ -26,9 +26,9 @@ fs::path named_folder(const Arguments& arguments) {
   throw Error(ErrorCode::invalid_argument, "--resume needs the run's folder; add --out DIR");
 }
 
-/// A model without a task that ends in maps may turn out to be for masks.
+/// A model without a task that ends in maps may turn out to be for masks or boxes.
 void check_layers(const Model& model) {
-  if (!model.task().empty() || output_shape(model).size() != 3) check_classifier(model);
+  if (!model.task().empty() || output_shape(model).size() == 1) check_classifier(model);
 }
 
 /// The data will say how many classes there are, so a mistake has to show with few and with many.

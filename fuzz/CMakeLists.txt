@@ -5,6 +5,7 @@ project(ConvoltFuzz LANGUAGES CXX)
 cmake_path(GET PROJECT_SOURCE_DIR PARENT_PATH root)
 list(APPEND CMAKE_MODULE_PATH ${root}/cmake)
 
+find_package(EXPAT REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
@@ -28,7 +29,7 @@ endif()
 
 include_directories(${root}/include ${root}/src ${root}/tests)
 link_libraries(fmt::fmt Iconv::Iconv JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG
-               Utf8proc::Utf8proc ZLIB::ZLIB
+               EXPAT::EXPAT Utf8proc::Utf8proc ZLIB::ZLIB
                $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp>)
 
 file(GLOB samples CONFIGURE_DEPENDS ${root}/tests/formats/*_samples.cpp)

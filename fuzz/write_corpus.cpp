@@ -33,4 +33,6 @@ int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): its tex
   write(corpus / "png", png_samples());
   write(corpus / "pnm", pnm_samples());
   write(corpus / "safetensors", safetensors_samples());
+  write(corpus / "voc", voc_samples());
+  write(corpus / "yolo", yolo_samples());
 }

@@ -39,15 +39,16 @@ PUBLIC_HEADERS = {
         "scores",
         "tensor",
         "threads",
+        "true_box",
         "types",
         "version",
     ],
     "runtime": ["device", "device_stream", "device_tensor", "sharded_tensor"],
     "formats": ["files"],
     "dist": ["communicator"],
-    "data": ["dataset", "image", "model", "setting"],
+    "data": ["dataset", "image", "model", "setting", "survey"],
     "session": ["dropout", "inspect", "loss_scaler", "network", "onnx", "operator", "predictor"],
-    "train": ["convolt", "evaluation", "runs", "survey", "training"],
+    "train": ["convolt", "detection", "evaluation", "runs", "training"],
 }
 
 VENDOR_HEADERS = {

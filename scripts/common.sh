@@ -72,8 +72,8 @@ try_heif_plugins() {
 
 # Installs what a build needs, and any further packages named.
 install_dependencies() {
-  require_packages g++ cmake ninja-build libcli11-dev libfmt-dev libjpeg-dev libpng-dev \
-    libprotozero-dev libutf8proc-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev "$@"
+  require_packages g++ cmake ninja-build libcli11-dev libexpat1-dev libfmt-dev libjpeg-dev \
+    libpng-dev libprotozero-dev libutf8proc-dev libyaml-cpp-dev nlohmann-json3-dev zlib1g-dev "$@"
   # Without these the device 'cpu' runs the reference loops.
   try_packages libdnnl-dev libhwy-dev
   # Without one of these, files of its format are refused.

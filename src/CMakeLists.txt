@@ -1,3 +1,4 @@
+find_package(EXPAT REQUIRED)
 find_package(fmt REQUIRED)
 find_package(Iconv REQUIRED)
 find_package(JPEG REQUIRED)
@@ -24,7 +25,7 @@ target_compile_definitions(convolt_objects PUBLIC CONVOLT_VERSION="${PROJECT_VER
 target_link_libraries(convolt_objects
   PUBLIC fmt::fmt
   PRIVATE Iconv::Iconv JPEG::JPEG nlohmann_json::nlohmann_json PNG::PNG Threads::Threads
-          Utf8proc::Utf8proc ZLIB::ZLIB
+          EXPAT::EXPAT Utf8proc::Utf8proc ZLIB::ZLIB
           $<IF:$<TARGET_EXISTS:yaml-cpp::yaml-cpp>,yaml-cpp::yaml-cpp,yaml-cpp> ${CMAKE_DL_LIBS})
 
 foreach(package ${image_packages})

@@ -44,7 +44,8 @@ if(CONVOLT_PYTHON)
     add_python_test(onnx_${name} ${CMAKE_CURRENT_SOURCE_DIR}/onnx/test_${name}.py
       numpy onnx onnxruntime PIL)
   endforeach()
-  foreach(name lists masks segment)
+  add_python_test(tasks_boxes ${CMAKE_CURRENT_SOURCE_DIR}/tasks/test_boxes.py numpy PIL pycocotools)
+  foreach(name detect lists masks segment)
     add_python_test(tasks_${name} ${CMAKE_CURRENT_SOURCE_DIR}/tasks/test_${name}.py
       numpy onnxruntime PIL)
   endforeach()

@@ -30,6 +30,10 @@ void run(Runner& runner, std::span<const convolt_operand> inputs,
     GIVE(&outputs[i], on_host(results.at(ports[i].name)));
 }
 
+PredictionOptions options_of(int top, double threshold) {
+  return {top, threshold == -1 ? std::nullopt : std::optional(threshold)};
+}
+
 Prediction prediction_at(convolt_predictions* predictions, std::int64_t example) {
   const auto all = OBJECT(predictions);
   if (example < 0 || example >= std::ssize(*all)) {
@@ -81,16 +85,19 @@ convolt_status convolt_predictor_infer(convolt_predictor* predictor, convolt_ten
 }
 
 convolt_status convolt_network_infer_file(convolt_network* network, const char* image, int top,
-                                          convolt_predictions** predictions) {
+                                          double threshold, convolt_predictions** predictions) {
   return guarded(__func__, [&] {
-    GIVE(predictions, std::vector{OBJECT(network)->infer_file(GIVEN(image), {top})});
+    GIVE(predictions,
+         std::vector{OBJECT(network)->infer_file(GIVEN(image), options_of(top, threshold))});
   });
 }
 
 convolt_status convolt_predictor_infer_file(convolt_predictor* predictor, const char* image,
-                                            int top, convolt_predictions** predictions) {
+                                            int top, double threshold,
+                                            convolt_predictions** predictions) {
   return guarded(__func__, [&] {
-    GIVE(predictions, std::vector{OBJECT(predictor)->infer_file(GIVEN(image), {top})});
+    GIVE(predictions,
+         std::vector{OBJECT(predictor)->infer_file(GIVEN(image), options_of(top, threshold))});
   });
 }
 

@@ -3,6 +3,11 @@
 #include "target.hpp"
 
 void convolt::fuzz(std::string_view bytes) {
+  if (bytes.starts_with('[')) {
+    for (const CocoResult& result : parse_coco_results(bytes))
+      require(!result.picture.empty(), "a result has an image");
+    return;
+  }
   const Coco coco = parse_coco(bytes);
   for (const Coco::Picture& picture : coco.pictures) {
     std::vector<std::uint32_t> image(6 * 4);

@@ -7,6 +7,7 @@
 
 #include "convolt/communicator.hpp"
 #include "convolt/dataset.hpp"
+#include "convolt/detection.hpp"
 #include "convolt/device.hpp"
 #include "convolt/device_stream.hpp"
 #include "convolt/device_tensor.hpp"
@@ -35,5 +36,6 @@
 #include "convolt/tensor.hpp"
 #include "convolt/threads.hpp"
 #include "convolt/training.hpp"
+#include "convolt/true_box.hpp"
 #include "convolt/types.hpp"
 #include "convolt/version.hpp"

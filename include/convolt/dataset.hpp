@@ -33,7 +33,9 @@ struct CONVOLT_API Examples {
 
   /// In the place of labels, for the losses `mse` and `bce`: N × the model's output, in floats. For
   /// a segmenter, N masks of class numbers, in which 255 or 65,535 marks what is unlabelled if it
-  /// is no class. Masks that are streamed have an N of 0.
+  /// is no class. Masks that are streamed have an N of 0. For a detector, N × rows × 6: each row is
+  /// x0, y0, x1 and y1 in the input's pixels, the label, and 1 for a crowd or else 0. A row with
+  /// the label -1 holds no box.
   Tensor targets;
 
   /// The names that `labels` stand for, if they are known. Scoring matches them with the model's.
@@ -108,7 +110,7 @@ struct CONVOLT_API Dataset {
   bool pixels_from_floats = false;
   /// That of a run that will be resumed, which `complete` takes instead of measuring one.
   Normalization normalization;
-  /// "multilabel", "regress" or "segment" if the files were read as data for that; otherwise empty.
+  /// The task that the files were read for. It is empty for "classify".
   std::string task;
   /// What the masks' files have for unlabelled pixels, if anything.
   std::optional<MaskValue> ignored;

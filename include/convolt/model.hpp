@@ -120,8 +120,8 @@ class CONVOLT_API Model {
   /// that read a backbone. `name` is as for `load`.
   Model& set_backbone(const std::filesystem::path& name, const ProgressCallback& on_download = {});
 
-  /// The key `task`: "classify", "multilabel", "regress" or "segment". Empty leaves it to the data
-  /// and the loss.
+  /// The key `task`: "classify", "multilabel", "regress", "segment" or "detect". Empty leaves it to
+  /// the data and the loss.
   const std::string& task() const { return task_; }
 
   /// That, or else the task that its loss stands for.
@@ -145,8 +145,13 @@ class CONVOLT_API Model {
   const std::optional<MaskValue>& ignored() const { return ignored_; }
   std::optional<MaskValue>& ignored() { return ignored_; }
 
+  /// `data.max_boxes`: the most boxes that a detector's training step takes in one image. 0 stands
+  /// for 100.
+  int max_boxes() const { return max_boxes_; }
+  int& max_boxes() { return max_boxes_; }
+
   /// `data.crop`, together with `data.background`, `data.interpolation` and `data.tile`.
-  ImageFit crop() const { return fit_; }
+  ImageFit crop() const;
   Model& set_crop(double share);
   Model& set_background(ImageFit::Rgb colour);
   Model& set_interpolation(Interpolation interpolation);
@@ -174,6 +179,7 @@ class CONVOLT_API Model {
   ImageFit fit_;
   TargetScale target_scale_;
   std::optional<MaskValue> ignored_;
+  int max_boxes_ = 0;
   Recipe recipe_;
   std::shared_ptr<Architecture> architecture_;    ///< Shared by copies until one of them changes.
   std::shared_ptr<const OnnxModel> base_;         ///< In the place of layers.

@@ -105,7 +105,7 @@ class CONVOLT_API Network {
   std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {});
 
   /// The same for an image file, which it reads as `load_image` does. A mask has the upright
-  /// image's own size, and comes without `values`.
+  /// image's own size, and boxes are in its pixels. Both come without `values`.
   Prediction infer_file(const std::filesystem::path& image, const PredictionOptions& options = {});
 
   /// All outputs of a model with any number of inputs, in inference mode. Each input is a batch of

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 #include "convolt/tensor.hpp"
@@ -30,14 +31,15 @@ struct Prediction {
   std::vector<Guess> guesses;  ///< Of a model with classes: the likeliest, best first.
   Tensor values;               ///< The model's output for the example, as it is.
   Tensor mask;                 ///< For a task that gives each pixel a class: i32, height × width.
-  std::vector<Box> boxes;      ///< For a task that finds objects.
+  std::vector<Box> boxes;      ///< For a task that finds objects: the best first.
 };
 
 /// How much goes into a `Prediction`.
 struct PredictionOptions {
   int top = 1;  ///< The most guesses of a classifier.
-  /// For the task "multilabel", the guesses are all labels that are likelier than this.
-  double threshold = 0.5;
+  /// The score that a label of the task "multilabel" or a box has to exceed: by default 0.5 for the
+  /// first and 0.25 for the second.
+  std::optional<double> threshold;
 };
 
 /// Writes a `Prediction::mask` as a PNG: with the classes as the indices of a palette, or as 16-bit
@@ -48,5 +50,9 @@ CONVOLT_API void save_mask(const std::filesystem::path& file, const Tensor& mask
 /// Writes a JPEG of an `image` file, tinted in the colours of its mask's classes.
 CONVOLT_API void save_overlay(const std::filesystem::path& file, const std::filesystem::path& image,
                               const Tensor& mask, const std::vector<std::string>& classes);
+
+/// Writes a JPEG of an `image` file with boxes drawn on it, each with its name and its score.
+CONVOLT_API void save_boxes(const std::filesystem::path& file, const std::filesystem::path& image,
+                            const std::vector<Box>& boxes);
 
 }  // namespace convolt

@@ -25,6 +25,8 @@ struct ImageFit {
   Interpolation interpolation = Interpolation::bilinear;
   /// Images keep their own scale, and a segmenter sees them in tiles of the input's size.
   bool tile = false;
+  /// Images keep their proportions, and lie in the input's top left corner. The rest is black.
+  bool letterbox = false;
 
   ImageFit() = default;
   ImageFit(double share) : crop(share) {}

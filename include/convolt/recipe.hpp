@@ -94,6 +94,7 @@ struct Augmentation {
   /// pasting a box. The share is drawn from Beta(this, this).
   double mixup = 0;
   double cutmix = 0;
+  double mosaic = 0;  ///< For a detector: the share of the inputs that are made of four images.
 
   bool operator==(const Augmentation&) const = default;
 };

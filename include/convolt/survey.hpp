@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "convolt/dataset.hpp"
+#include "convolt/true_box.hpp"
 
 namespace convolt {
 
@@ -20,12 +21,13 @@ struct DataSurvey {
     std::optional<std::vector<int>> labels;
     std::vector<float> values;
     std::filesystem::path mask;
+    std::optional<std::vector<TrueBox>> boxes;
   };
 
   struct Part {
     std::string name;  ///< "train", "validation" or "test".
     std::vector<Example> examples;
-    std::vector<std::int64_t> class_counts;  ///< By label: of examples, or of pixels.
+    std::vector<std::int64_t> class_counts;  ///< By label: of examples, pixels or boxes.
   };
 
   struct Place {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "data/boxes/image_boxes.hpp"
 #include "data/folder.hpp"
 #include "data/masks/class_table.hpp"
 #include "data/masks/mask.hpp"
@@ -21,6 +22,7 @@ struct Catalog {
     std::vector<float> values;  ///< For each of the `columns`.
     std::vector<std::string> tags;
     MaskFile mask;
+    ImageBoxes boxes;
   };
 
   Splits<std::vector<Entry>> splits;  ///< Data that isn't split is all in `train`.
@@ -30,7 +32,11 @@ struct Catalog {
   std::string task;                  ///< As `Dataset::task`.
   std::vector<std::string> columns;  ///< The headings of a list's numbers.
   ClassTable mask_classes;
+  BoxClasses box_classes;
 };
+
+/// Throws `ErrorCode::invalid_data` if two names look like one class in two spellings.
+void refuse_near_twins(const std::vector<std::string>& classes);
 
 /// The folders in `root` that are splits. Nothing if its folders are classes.
 std::optional<SplitPaths> find_split_folders(const Folder& root, const DataOptions& options);

@@ -2,6 +2,7 @@
 
 #include "convolt/run_files.hpp"
 #include "core/text.hpp"
+#include "data/boxes/box_layout.hpp"
 #include "data/file_set.hpp"
 #include "data/fit.hpp"
 #include "data/input_range.hpp"
@@ -28,6 +29,7 @@ LoadedData read(const fs::path& path, DataOptions options, const Shape& file_inp
   std::variant<ArraySet, Catalog> found = find_data(path, options);
   if (ArraySet* arrays = std::get_if<ArraySet>(&found)) {
     if (options.crop.tile) reject("'data.tile' needs images and masks in files, not in arrays");
+    if (options.task == "detect") reject_lack_of_boxes();
     return finish_set(std::move(*arrays), options);
   }
   if (std::get<Catalog>(found).task == "segment") {
@@ -37,6 +39,10 @@ LoadedData read(const fs::path& path, DataOptions options, const Shape& file_inp
           "data.crop=");
     }
     options.crop.crop = 0;
+  }
+  if (std::get<Catalog>(found).task == "detect") {
+    options.crop.crop = 0;
+    options.crop.letterbox = true;
   }
   if (options.input.empty()) options.input = file_input;
   return decode_set(label_files(std::get<Catalog>(std::move(found)), options), options);

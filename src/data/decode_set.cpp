@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "data/boxes/fit_boxes.hpp"
 #include "data/decode_files.hpp"
 #include "data/file_set.hpp"
 #include "data/masks/read_masks.hpp"
@@ -33,9 +34,10 @@ void report_unreadable(const DecodedFiles& decoded, const DataOptions& options,
                               decoded.facts.size(), list_unreadable(decoded)));
 }
 
-/// The examples whose files start at row `first`.
-Examples take_rows(const DecodedFiles& decoded, std::int64_t first, LabelledFiles part,
+/// The examples of a split of the `set`, whose files start at row `first`. It takes them out.
+Examples take_rows(const DecodedFiles& decoded, std::int64_t first, FileSet& set, Split split,
                    const std::shared_ptr<const MaskCoding>& coding, const DataOptions& options) {
+  LabelledFiles part = std::move(set.splits[split]);
   const std::int64_t count = std::ssize(part.labels);
   if (count == 0) return {};
   const auto originals = std::make_shared<Originals>();
@@ -50,6 +52,15 @@ Examples take_rows(const DecodedFiles& decoded, std::int64_t first, LabelledFile
   Examples examples{decoded.images.empty() ? decoded.images : decoded.images.rows(first, count),
                     std::move(part.labels), originals, options.memory_budget, part.targets};
   if (coding != nullptr) examples.targets = fit_masks(examples);
+  if (part.boxes.empty()) return examples;
+  if (const std::int64_t dropped = settle_boxes(part.boxes, *originals); dropped > 0) {
+    set.notes.push_back(fmt::format(
+        "dropped {} {} without area from the {} split", dropped, dropped == 1 ? "box" : "boxes",
+        std::array{"training", "validation", "test"}[static_cast<int>(split)]));
+  }
+  originals->boxes = std::move(part.boxes);
+  originals->category_ids = set.category_ids;
+  examples.targets = box_targets(examples);
   return examples;
 }
 
@@ -68,7 +79,7 @@ LoadedData decode_set(FileSet set, const DataOptions& options) {
   Splits<Examples> splits;
   std::int64_t first = 0;
   for (const Split split : all_splits) {
-    splits[split] = take_rows(decoded, first, std::move(set.splits[split]), coding, options);
+    splits[split] = take_rows(decoded, first, set, split, coding, options);
     first += splits[split].size();
   }
   LoadedData loaded = assign_roles(std::move(splits), set.lot_names, options, std::move(set.notes));

@@ -7,9 +7,10 @@ namespace convolt {
 
 struct LabelledFiles {
   Folder::Paths files;
-  std::vector<int> labels;  ///< All 0 beside targets or masks.
+  std::vector<int> labels;  ///< All 0 beside other answers.
   Tensor targets;
   std::vector<MaskFile> masks;
+  std::vector<ImageBoxes> boxes;
 };
 
 /// A data set whose images are still on disk.
@@ -20,6 +21,7 @@ struct FileSet {
   std::vector<std::string> notes;
   std::string task;
   ClassTable mask_classes;
+  std::vector<std::int64_t> category_ids;  ///< As `Originals` has them.
 };
 
 /// Numbers the classes, and drops the splits that won't be needed.

@@ -77,6 +77,16 @@ bool is_uniform(ImageView image, std::int64_t first = 0) {
   return true;
 }
 
+void fit_letterbox(ImageView source, ImageSize size, ImageFit fit, std::uint8_t* target) {
+  const Letterbox place(source.size, size);
+  Image filled({place.width, place.height, size.channels, size.sample_bytes});
+  fit.letterbox = false;
+  fit_image(source, filled.size(), fit, filled.row(0));
+  std::memset(target, 0, size.bytes());
+  for (int y = 0; y < place.height; ++y)
+    std::memcpy(target + y * size.row_bytes(), filled.row(y), filled.size().row_bytes());
+}
+
 }  // namespace
 
 ImageSize image_size_of(const Shape& input, int sample_bytes) {
@@ -122,7 +132,17 @@ Region middle_tile(ImageSize image, ImageSize tile) {
           tile.width, tile.height};
 }
 
+Letterbox::Letterbox(ImageSize image, ImageSize input) {
+  const double scale = std::min(static_cast<double>(input.width) / image.width,
+                                static_cast<double>(input.height) / image.height);
+  width = std::max(1, static_cast<int>(std::lround(image.width * scale)));
+  height = std::max(1, static_cast<int>(std::lround(image.height * scale)));
+  scale_x = static_cast<double>(width) / image.width;
+  scale_y = static_cast<double>(height) / image.height;
+}
+
 void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target) {
+  if (fit.letterbox) return fit_letterbox(source, size, fit, static_cast<std::uint8_t*>(target));
   if (fit.tile)
     return fit_part(cut_tile(source, middle_tile(source.size, size)).view(), size, fit, target);
   const std::optional<Image> flat = flattened(source, size, fit.background);

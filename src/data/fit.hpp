@@ -22,6 +22,16 @@ Image cut_tile(ImageView image, Region tile);
 
 Region middle_tile(ImageSize image, ImageSize tile);
 
+/// Where an image lies in an input under `ImageFit::letterbox`.
+struct Letterbox {
+  Letterbox(ImageSize image, ImageSize input);
+
+  int width;  ///< Of what it fills.
+  int height;
+  double scale_x;  ///< From the image's pixels to the input's.
+  double scale_y;
+};
+
 /// Writes `source` to `target` in another size, as `fit` says; under `tile`, that is its middle.
 /// Every image that reaches a model passes here.
 ///

@@ -55,6 +55,15 @@ fs::path Folder::file_named(std::string_view name) const {
   return found == files.end() ? fs::path() : *found;
 }
 
+std::filesystem::path Folder::folder_named(std::initializer_list<std::string_view> names) const {
+  for (const std::string_view name : names) {
+    for (const std::filesystem::path& folder : folders) {
+      if (lower_case(folder.filename().native()) == name) return folder;
+    }
+  }
+  return {};
+}
+
 void Folder::hide_runs() {
   Fences fences;
   fences.add(path);

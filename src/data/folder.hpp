@@ -18,6 +18,9 @@ struct Folder {
   /// none.
   std::filesystem::path file_named(std::string_view name) const;
 
+  /// Likewise, the folder with the first of these names that any has.
+  std::filesystem::path folder_named(std::initializer_list<std::string_view> names) const;
+
   /// Forgets the folders that training has written here, so that they don't change what it holds.
   void hide_runs();
 

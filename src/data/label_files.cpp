@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/text.hpp"
+#include "data/boxes/fit_boxes.hpp"
 #include "data/class_order.hpp"
 #include "data/file_set.hpp"
 #include "formats/accents.hpp"
@@ -111,18 +112,6 @@ std::string gist(std::string_view name) {
   return result.empty() ? std::string(name) : result;
 }
 
-void refuse_near_twins(const Names& classes) {
-  std::map<std::string, std::string> by_gist;
-  for (const std::string& name : classes) {
-    const auto [twin, fresh] = by_gist.emplace(gist(name), name);
-    if (fresh) continue;
-    reject(
-        "'{}' and '{}' look like one class in two spellings; spell them alike, or if they are "
-        "two, list all classes in the model's 'classes'",
-        printable(twin->second), printable(name));
-  }
-}
-
 /// Under a loss that takes targets, labels that are all numbers were most likely meant as those.
 void check_meant_as_classes(const std::vector<std::string>& classes,
                             std::vector<std::string>& notes) {
@@ -175,6 +164,18 @@ void take_masks(Catalog& catalog, FileSet& set) {
 
 }  // namespace
 
+void refuse_near_twins(const Names& classes) {
+  std::map<std::string, std::string> by_gist;
+  for (const std::string& name : classes) {
+    const auto [twin, fresh] = by_gist.emplace(gist(name), name);
+    if (fresh) continue;
+    reject(
+        "'{}' and '{}' look like one class in two spellings; spell them alike, or if they are "
+        "two, list all classes in the model's 'classes'",
+        printable(twin->second), printable(name));
+  }
+}
+
 FileSet label_files(Catalog catalog, const DataOptions& options) {
   FileSet set;
   set.notes = std::move(catalog.notes);
@@ -193,7 +194,9 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
   set.task = options.task.empty() || options.task == "classify" ? catalog.task : options.task;
   if (!set.task.empty()) {
     if (!options.classes.empty()) drop_unscored();
-    set.task == "segment" ? take_masks(catalog, set) : take_targets(catalog, options, set);
+    set.task == "segment"  ? take_masks(catalog, set)
+    : set.task == "detect" ? take_boxes(catalog, options, set)
+                           : take_targets(catalog, options, set);
     return set;
   }
   // A model that knows its classes by their numbers goes on doing so.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "data/boxes/box_layout.hpp"
 #include "data/masks/mask_layout.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
@@ -169,6 +170,16 @@ std::optional<Folder> unwrap(const Folder& root, const DataOptions& options) {
   return inner;
 }
 
+/// Whether class folders or a list could serve the task.
+bool takes_lists(const DataOptions& options) {
+  return options.task != "segment" && options.task != "detect";
+}
+
+void expect_a_task_for_lists(const DataOptions& options) {
+  if (options.task == "segment") reject_lack_of_masks();
+  if (options.task == "detect") reject_lack_of_boxes();
+}
+
 Found find_in(Folder root, const fs::path& named, const DataOptions& options, int wrappers_left) {
   root.hide_runs();
   std::optional<ArraySet> arrays = read_array_files(root, options);
@@ -177,12 +188,16 @@ Found find_in(Folder root, const fs::path& named, const DataOptions& options, in
     expect_training_split(arrays->splits.train.size() > 0, options);
     return std::move(*arrays);
   }
-  if (std::optional<Catalog> masks = catalog_masks(root, options))
+  if (std::optional<Catalog> masks = catalog_masks(root, options)) {
+    if (options.task.empty() && has_voc_boxes(root))
+      reject("there are both masks and boxes; add --task segment or --task detect");
     return as_named(std::move(*masks), named, options);
-  const bool needs_masks = options.task == "segment";
-  if (needs_masks && (root.folders.size() != 1 || wrappers_left == 0)) reject_lack_of_masks();
+  }
+  if (std::optional<Catalog> boxes = catalog_boxes(root, options))
+    return as_named(std::move(*boxes), named, options);
+  if (root.folders.size() != 1 || wrappers_left == 0) expect_a_task_for_lists(options);
   if (const std::optional<SplitPaths> lists =
-          needs_masks ? std::nullopt : choose_lists(root, options)) {
+          takes_lists(options) ? choose_lists(root, options) : std::nullopt) {
     return as_named(catalog_lists(*lists, options), named, options);
   }
   if (root.folders.empty()) reject_contents(root);
@@ -194,7 +209,7 @@ Found find_in(Folder root, const fs::path& named, const DataOptions& options, in
     std::visit([&](auto& data) { data.notes.insert(data.notes.begin(), note); }, found);
     return found;
   }
-  if (needs_masks) reject_lack_of_masks();
+  expect_a_task_for_lists(options);
   Catalog catalog = catalog_folders(root, options);
   refuse_rival_list(root, catalog, options);
   return as_named(std::move(catalog), named, options);
@@ -207,7 +222,14 @@ Found find_data(const fs::path& path, const DataOptions& options) {
   const fs::file_status status = fs::status(path, error);
   if (error) reject_path(path, "can't be read: {}", error.message());
   if (is_directory(status)) return find_in(Folder(path), path, options, 3);
-  if (options.task == "segment") reject_lack_of_masks();
+  const bool is_yaml = path.extension() == ".yaml" || path.extension() == ".yml";
+  if (is_yaml && (options.task.empty() || options.task == "detect")) {
+    const Folder root(path.has_parent_path() ? path.parent_path() : ".");
+    if (std::optional<Catalog> boxes = catalog_boxes(root, options, path))
+      return as_named(std::move(*boxes), path, options);
+    reject_lack_of_boxes();
+  }
+  expect_a_task_for_lists(options);
   return as_named(read_list(path, options), path, options);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "convolt/dataset.hpp"
+#include "data/boxes/image_boxes.hpp"
 #include "data/masks/mask.hpp"
 #include "data/provenance.hpp"
 
@@ -22,6 +23,9 @@ struct Originals {
   ImageFit fit;
   std::vector<MaskFile> masks;  ///< For each file, if the targets came from those.
   std::shared_ptr<const MaskCoding> coding;
+  std::vector<ImageBoxes> boxes;  ///< For each file, if the targets came from those.
+  /// For each class of the boxes, its id in a file of COCO's results; -1 if the data lacks it.
+  std::vector<std::int64_t> category_ids;
 
   std::int64_t size() const { return files.empty() ? images.shape()[0] : std::ssize(files); }
 };

@@ -141,8 +141,9 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
     normalization = std::move(trained.normalization);
     fit_channels(normalization, model.input());
   }
-  // A segmenter that starts from a classifier's weights still has to see all of its images.
-  if (replaces || (model.crop().crop == 0 && model.task() != "segment"))
+  // A segmenter or a detector that starts from a classifier's weights still has to see all of its
+  // images.
+  if (replaces || (model.crop().crop == 0 && model.task() != "segment" && model.task() != "detect"))
     model.set_crop(trained.fit.crop);
   if (replaces || model.crop().interpolation == Interpolation::bilinear)
     model.set_interpolation(trained.fit.interpolation);

@@ -48,6 +48,8 @@ Examples select(const Examples& examples, const Indices& indices, SourceUse use)
     chosen->facts = gather(originals->facts, indices);
     chosen->fit = originals->fit;
     if (!originals->masks.empty()) chosen->masks = gather(originals->masks, indices);
+    if (!originals->boxes.empty()) chosen->boxes = gather(originals->boxes, indices);
+    chosen->category_ids = originals->category_ids;
     chosen->coding = originals->coding;
     selection.originals = chosen;
   }

@@ -81,4 +81,29 @@ void claim(std::filesystem::path& slot, const std::filesystem::path& path) {
   slot = path;
 }
 
+SplitPaths split_folders_in(const Folder& parent) {
+  SplitPaths found;
+  for (const std::filesystem::path& folder : parent.folders) {
+    const std::optional<SplitMention> mention = split_mentioned(folder.filename().native());
+    if (mention && mention->is_plain()) claim(found[mention->split], folder);
+  }
+  return found;
+}
+
+SplitPaths split_lists_in(const Folder& root, std::string_view purpose) {
+  const std::filesystem::path sets = root.folder_named({"imagesets"});
+  const std::filesystem::path own = sets.empty() ? sets : Folder(sets).folder_named({purpose});
+  const Folder folder = own.empty() ? root : Folder(own);
+  SplitPaths lists;
+  for (const std::filesystem::path& file : folder.files) {
+    const std::optional<Split> split = split_named(file.stem().native());
+    if (split && lower_case(file.extension().native()) == ".txt") claim(lists[*split], file);
+  }
+  if (lists.train.empty() && lists.validation.empty()) {
+    lists.train = folder.file_named("trainval.txt");
+    if (lists.train.empty()) lists.train = folder.file_named("default.txt");
+  }
+  return lists;
+}
+
 }  // namespace convolt

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "convolt/dataset.hpp"
+#include "data/folder.hpp"
 
 namespace convolt {
 
@@ -52,5 +53,12 @@ std::vector<std::string> words_of(std::string_view name);
 
 /// Records `path` as a split's. Throws `ErrorCode::invalid_data` if there already is another.
 void claim(std::filesystem::path& slot, const std::filesystem::path& path);
+
+/// The folders in `parent` that are plainly called as splits are.
+SplitPaths split_folders_in(const Folder& parent);
+
+/// The text files that list each split's images: those in Pascal VOC's ImageSets/`purpose`, or else
+/// those in `root`.
+SplitPaths split_lists_in(const Folder& root, std::string_view purpose);
 
 }  // namespace convolt

@@ -9,6 +9,7 @@
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/limits.hpp"
+#include "formats/list_label.hpp"
 #include "formats/text_encoding.hpp"
 
 namespace convolt {
@@ -33,6 +34,28 @@ std::vector<std::uint32_t> expand_runs(std::string_view text) {
     value = bits = 0;
   }
   return runs;
+}
+
+/// COCO's boxes are x, y, width and height.
+TrueBox coco_box(const nlohmann::json& list) {
+  const auto is_usable = [](const nlohmann::json& number) {
+    return number.is_number() && std::abs(number.get<double>()) <= 100 * limits::image_side;
+  };
+  if (!list.is_array() || list.size() != 4 || !std::all_of(list.begin(), list.end(), is_usable))
+    reject("a 'bbox' isn't four numbers of pixels");
+  const double x = list[0];
+  const double y = list[1];
+  return {x, y, x + list[2].get<double>(), y + list[3].get<double>()};
+}
+
+/// Calls `parse` with the file's text as UTF-8.
+template <class Parser>
+auto with_json_text(std::string_view bytes, const Parser& parse) try {
+  std::string decoded;
+  if (encoding_of(bytes) != encodings::utf8) bytes = decoded = decode_text(bytes);
+  return parse(bytes);
+} catch (const nlohmann::json::exception& error) {
+  reject("it isn't in COCO's format: {}", printable(error.what()));
 }
 
 class CocoReader {
@@ -96,7 +119,8 @@ class CocoReader {
     };
     if (!pictures_.emplace(text_of(entry.at("id")), coco_.pictures.size()).second)
       reject("two images have the id {}", printable(text_of(entry.at("id"))));
-    coco_.pictures.push_back({entry.at("file_name"), side("width"), side("height")});
+    coco_.pictures.push_back(
+        {entry.at("file_name"), side("width"), side("height"), {}, entry.at("id").dump()});
   }
 
   void add_category(const Json& entry) {
@@ -125,9 +149,15 @@ class CocoReader {
         if (polygon.size() % 2 != 0) reject("a polygon has an odd count of numbers");
       }
     }
+    std::optional<TrueBox> box;
+    if (const Json list = entry.value("bbox", Json()); !list.empty()) {
+      const Json crowd = entry.value("iscrowd", Json());
+      box = coco_box(list);
+      box->crowd = crowd == 1 || crowd == true;
+    }
     objects_.push_back({text_of(entry.at("image_id")),
                         whole(entry.at("category_id"), 1e15),
-                        {0, std::move(outline)}});
+                        {0, std::move(outline), box}});
   }
 
   Coco coco_;
@@ -163,14 +193,48 @@ void paint_polygon(const std::vector<float>& points, std::uint32_t value, int wi
 
 }  // namespace
 
-Coco parse_coco(std::string_view bytes) try {
-  std::string decoded;
-  if (encoding_of(bytes) != encodings::utf8) bytes = decoded = decode_text(bytes);
-  CocoReader reader;
-  std::ignore = CocoReader::Json::parse(bytes, std::ref(reader));
-  return reader.finish();
-} catch (const nlohmann::json::exception& error) {
-  reject("it isn't in COCO's format: {}", printable(error.what()));
+Coco parse_coco(std::string_view bytes) {
+  return with_json_text(bytes, [](std::string_view text) {
+    CocoReader reader;
+    std::ignore = CocoReader::Json::parse(text, std::ref(reader));
+    return reader.finish();
+  });
+}
+
+std::vector<CocoResult> parse_coco_results(std::string_view bytes) {
+  using Json = nlohmann::json;
+  std::vector<CocoResult> results;
+  const auto take = [&](int depth, Json::parse_event_t event, const Json& entry) {
+    if (depth > limits::json_depth) reject("it nests deeper than {}", limits::json_depth);
+    if (depth == 0 && event != Json::parse_event_t::array_start &&
+        event != Json::parse_event_t::array_end)
+      reject("it isn't a list of detections, as a file of COCO's results is");
+    if (depth != 1 || event != Json::parse_event_t::object_end) return true;
+    if (!entry.at("category_id").is_number_integer()) reject("a 'category_id' is no whole number");
+    results.push_back({entry.at("image_id").dump(), entry.at("category_id"),
+                       coco_box(entry.at("bbox")), entry.at("score")});
+    return false;
+  };
+  with_json_text(bytes, [&](std::string_view text) {
+    if (!Json::parse(text, take).empty()) reject("its list holds something other than detections");
+  });
+  return results;
+}
+
+std::string write_coco_results(const std::vector<CocoResult>& results) {
+  std::string text;
+  for (const auto& [picture, category, box, score] : results) {
+    text += fmt::format(
+        R"({}{{"image_id": {}, "category_id": {}, "bbox": [{}, {}, {}, {}], "score": {}}})",
+        text.empty() ? "" : ",\n", picture, category, box.x0, box.y0, box.x1 - box.x0,
+        box.y1 - box.y0, score);
+  }
+  return "[" + text + "]\n";
+}
+
+std::string coco_id_for(const std::string& name) {
+  return is_whole_number(name) ? std::to_string(std::stoi(name))
+                               : nlohmann::json(as_utf8(name)).dump();
 }
 
 void paint(const Coco::Outline& outline, std::uint32_t value, int width, int height,

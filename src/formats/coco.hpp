@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "convolt/true_box.hpp"
 
 namespace convolt {
 
@@ -21,6 +24,7 @@ struct Coco {
   struct Object {
     int category = 0;  ///< Its place in `categories`.
     Outline outline;
+    std::optional<TrueBox> box;  ///< Without its label.
   };
 
   struct Picture {
@@ -28,6 +32,7 @@ struct Coco {
     int width = 0;  ///< As stated; 0 if it isn't.
     int height = 0;
     std::vector<Object> objects;
+    std::string id;  ///< As JSON has it, so with quotes if it is text.
   };
 
   struct Category {
@@ -41,6 +46,20 @@ struct Coco {
 
 /// Keeps no more of the text in memory than one annotation. Throws `ErrorCode::invalid_data`.
 Coco parse_coco(std::string_view bytes);
+
+/// An entry of a file of results.
+struct CocoResult {
+  std::string picture;  ///< Its id, as `Coco::Picture` has it.
+  std::int64_t category = 0;
+  TrueBox box;  ///< Without its label.
+  double score = 0;
+};
+
+std::vector<CocoResult> parse_coco_results(std::string_view bytes);
+std::string write_coco_results(const std::vector<CocoResult>& results);
+
+/// The id for an image that has only a name: a number if it is one, and else that text.
+std::string coco_id_for(const std::string& name);
 
 /// Writes `value` to the object's pixels in an image. A pixel belongs to a polygon if its centre
 /// does. Throws `ErrorCode::invalid_data` if the runs don't fit the image.

@@ -16,6 +16,9 @@ constexpr int csv_columns = 1 << 14;
 constexpr std::int64_t onnx_entries = 500'000;  ///< Nodes, attributes and tensors.
 constexpr int onnx_depth = 16;
 constexpr int json_depth = 32;
+constexpr int xml_depth = 32;
+constexpr std::int64_t label_file_bytes = 1 << 26;  ///< One image's, or a data.yaml.
+constexpr int boxes = 20'000;                       ///< In one image.
 constexpr int classes = 100'000;
 
 }  // namespace convolt::limits

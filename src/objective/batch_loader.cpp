@@ -1,6 +1,7 @@
 #include "objective/batch_loader.hpp"
 
 #include "ops/input/batch_slice.hpp"
+#include "ops/input/mosaic.hpp"
 #include "ops/nn/table.hpp"
 #include "ops/tensor/concat.hpp"
 
@@ -40,7 +41,8 @@ ValueIds BatchLoader::inputs(const Module& module, const Types& examples, DType 
     const ValueId given = graph_.bound(binding::input(values.size()), type);
     if (values.empty()) images_ = given;
     values.push_back(graph_.add_value(module.input_type(port, batch_, dtype)));
-    Node& node = warp_settings_ != WarpSettings()
+    Node& node = warp_settings_.box_rows > 0 ? add_mosaics(values.back())
+                 : warp_settings_ != WarpSettings()
                      ? add_warp(Warped::image, given, values.back(), Segment::forward)
                      : add_load(port.index_count > 0 ? load_indices_op : load_batch_op, settings_,
                                 given, values.back(), Segment::forward);
@@ -78,6 +80,32 @@ ValueId BatchLoader::follow(const std::string& field, Warped kind, DType dtype, 
   stays ? add_load(load_batch_op, {.window = settings_.window}, all, batch, Segment::loss)
         : add_warp(kind, all, batch, Segment::loss);
   return batch;
+}
+
+ValueId BatchLoader::all_boxes(int rows) {
+  return graph_.bound(binding::labels, {DType::f32, {count_, int64_t{rows} * BoxRow::floats}});
+}
+
+ValueId BatchLoader::boxes(int rows) {
+  const ValueId all = all_boxes(rows);
+  if (warp_settings_.box_rows == 0) return all;
+  const int64_t runs = mixes() ? mosaic_tiles : 1;
+  const ValueId moved = graph_.add_value({DType::f32, {batch_, runs * graph_.type(all).shape[1]}});
+  graph_.nodes.push_back({&move_boxes_op, {}, {all, warps_}, {moved}, Segment::loss});
+  return moved;
+}
+
+Node& BatchLoader::add_mosaics(ValueId batch) {
+  const ValueId rows = all_boxes(warp_settings_.box_rows);
+  const ValueId state = state_of(graph_);
+  warps_ =
+      graph_.add_value({DType::f32, {batch_, mosaic_tiles * sizeof(MosaicTile) / sizeof(float)}});
+  Node& draw = add_load(draw_mosaics_op, settings_, images_, warps_, Segment::forward);
+  draw.attrs.set(warp_settings_);
+  draw.set_input(LoadBatch::state, state);
+  draw.set_input(LoadBatch::labels, rows);
+  return graph_.nodes.emplace_back(
+      Node{&paint_mosaics_op, warp_settings_, {images_, no_value, warps_}, {batch}});
 }
 
 void BatchLoader::draw_warps(Segment segment) {

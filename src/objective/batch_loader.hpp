@@ -46,7 +46,12 @@ class BatchLoader {
   ValueId follow(const std::string& field, Warped kind, DType dtype, const Shape& stored,
                  const Shape& shape);
 
+  /// The `BoxRow`s of the batch, from `binding::labels`, which has so many for each example.
+  ValueId boxes(int rows);
+
  private:
+  ValueId all_boxes(int rows);
+  Node& add_mosaics(ValueId batch);
   Node& add_load(const OpDef& op, const LoadSettings& settings, ValueId examples, ValueId batch,
                  Segment segment);
   Node& add_warp(Warped kind, ValueId examples, ValueId batch, Segment segment);

@@ -16,16 +16,14 @@ struct MetricStyle {
 };
 
 /// The main ones, the most telling first, and then those for single classes.
-constexpr std::array metric_styles{MetricStyle{"miou", "mIoU", true},
-                                   MetricStyle{"mean_ap", "mean AP", true},
-                                   MetricStyle{"f1", "F1", true},
-                                   MetricStyle{"r2", "R²", false},
-                                   MetricStyle{"mae", "MAE", false},
-                                   MetricStyle{"accuracy", "accuracy", true},
-                                   MetricStyle{"iou", "IoU", true},
-                                   MetricStyle{"ap", "AP", true},
-                                   MetricStyle{"precision", "precision", true},
-                                   MetricStyle{"recall", "recall", true}};
+constexpr std::array metric_styles{
+    MetricStyle{"map", "mAP", true},      MetricStyle{"map50", "mAP50", true},
+    MetricStyle{"miou", "mIoU", true},    MetricStyle{"mean_ap", "mean AP", true},
+    MetricStyle{"f1", "F1", true},        MetricStyle{"r2", "R²", false},
+    MetricStyle{"mae", "MAE", false},     MetricStyle{"accuracy", "accuracy", true},
+    MetricStyle{"iou", "IoU", true},      MetricStyle{"ap", "AP", true},
+    MetricStyle{"ap50", "AP50", true},    MetricStyle{"precision", "precision", true},
+    MetricStyle{"recall", "recall", true}};
 
 MetricStyle style_of(std::string_view name) {
   const auto* found = std::ranges::find(metric_styles, name, &MetricStyle::name);

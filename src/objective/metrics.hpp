@@ -36,6 +36,9 @@ class Metrics {
   virtual bool makes_its_batches() const { return false; }
   virtual void add_all(const Forward& /*forward*/) {}
 
+  /// If not, the result's loss is NaN.
+  virtual bool has_loss() const { return true; }
+
   /// Once all examples have been added.
   virtual Evaluation result() const = 0;
 

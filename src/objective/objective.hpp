@@ -60,6 +60,9 @@ class Objective {
   /// Random ones, for a benchmark.
   virtual NamedTensors random_fields(int64_t count) const = 0;
 
+  /// If its only field holds `BoxRow`s, how many each example has.
+  virtual int box_rows() const { return 0; }
+
   // The loss.
 
   /// The Module's values that it reads. Each is an output, or else what the node of one reads, if
@@ -103,8 +106,8 @@ class Objective {
 
   /// The same for an image, if that takes more than fitting it to the model's input.
   virtual std::optional<Prediction> result_for(const std::filesystem::path& /*image*/,
-                                               const Model& /*model*/,
-                                               const Forward& /*forward*/) const {
+                                               const Model& /*model*/, const Forward& /*forward*/,
+                                               const PredictionOptions& /*options*/) const {
     return std::nullopt;
   }
 };

@@ -60,6 +60,12 @@ th, td { padding: .2rem 1rem .2rem 0; border-bottom: 1px solid var(--rule); text
 .map img { max-width: 28rem; outline: 1px solid var(--rule) }
 .gallery { display: grid; gap: .7rem; grid-template-columns: repeat(auto-fill, minmax(6rem, 1fr)) }
 .gallery:has(.strip) { grid-template-columns: repeat(auto-fill, minmax(min(24rem, 100%), 1fr)) }
+.gallery:has(.scene) { grid-template-columns: repeat(auto-fill, minmax(min(18rem, 100%), 1fr)) }
+.scene { position: relative; overflow: hidden }
+.scene img { image-rendering: auto }
+.scene i { position: absolute; box-sizing: border-box; border: 2px solid; font: 10px/1.1 sans-serif;
+  white-space: nowrap; text-shadow: 0 0 2px #000, 0 0 2px #000 }
+.scene i.dashed { border-style: dashed }
 .strip { display: grid; grid-auto-flow: column; grid-auto-columns: 1fr; gap: 2px }
 .swatch { display: inline-block; width: .8rem; height: .8rem; margin-right: .4rem;
   outline: 1px solid var(--rule) }

@@ -2,7 +2,10 @@
 
 #include <algorithm>
 
+#include "data/fit.hpp"
 #include "data/resize.hpp"
+#include "formats/file.hpp"
+#include "formats/image/decode.hpp"
 #include "report/html.hpp"
 
 namespace convolt::html {
@@ -20,6 +23,15 @@ bool are_images(const Shape& batch) {
   constexpr int64_t flattest = 4;
   return batch.size() == 4 && (batch[1] == 1 || batch[1] == 3) &&
          std::max(batch[2], batch[3]) <= flattest * std::min(batch[2], batch[3]);
+}
+
+Tensor stretched_file(const std::filesystem::path& file, ImageSize size) {
+  const Image image = parse_file(file, decode_image);
+  if (size.width == 0) size = image.size();
+  size = {size.width, size.height, 3, image.size().sample_bytes};
+  Tensor batch = make_image_batch(1, size);
+  fit_part(image.view(), size, {}, batch.data());
+  return batch;
 }
 
 std::string thumbnail(const Tensor& example, std::string_view alternative_text, int longest_side) {

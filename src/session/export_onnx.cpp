@@ -33,6 +33,7 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
         {"width", input[2]},    {"background", fit.background},
         {"crop", fit.crop},     {"interpolation", name_of(fit.interpolation)},
         {"range", {0, 1}}};
+    if (fit.letterbox) preprocessing["letterbox"] = true;
     if (fit.tile) preprocessing["tile"] = true;
     metadata["preprocessing"] = preprocessing.dump();
   }

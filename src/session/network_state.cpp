@@ -53,6 +53,13 @@ Tensor as_read(const Tensor& batch, const Normalization& normalization) {
   return result;
 }
 
+void check_options(const PredictionOptions& options) {
+  if (options.top < 1)
+    fail(ErrorCode::invalid_argument, "'top' is {}; expected 1 or more", options.top);
+  if (const double threshold = options.threshold.value_or(0); !(threshold >= 0 && threshold <= 1))
+    fail(ErrorCode::invalid_argument, "'threshold' is {}; expected 0 to 1", threshold);
+}
+
 }  // namespace
 
 NetworkState::NetworkState(Model given, const Device& device, const NetworkOptions& options)
@@ -97,12 +104,13 @@ Tensors NetworkState::predict(const Tensors& inputs, const ValueIds& values) {
 Prediction result_for_file(const NetworkState& network, const std::filesystem::path& image,
                            const PredictionOptions& options,
                            const std::function<Tensors(const Tensors&, const ValueIds&)>& predict) {
+  check_options(options);
   const Objective& objective = network.objective();
   const Module& module = network.module();
   const Forward forward = [&](const Tensor& batch) {
     return predict({checked_input(module, batch)}, objective.scored_values());
   };
-  if (std::optional<Prediction> own = objective.result_for(image, network.model, forward))
+  if (std::optional<Prediction> own = objective.result_for(image, network.model, forward, options))
     return std::move(*own);
   const Tensor batch = checked_input(module, load_image(image, network.model));
   return results_of(objective, network.model, predict({batch}, module.output_values()), options)[0];
@@ -110,10 +118,7 @@ Prediction result_for_file(const NetworkState& network, const std::filesystem::p
 
 std::vector<Prediction> results_of(const Objective& objective, const Model& model,
                                    const Tensors& outputs, const PredictionOptions& options) {
-  if (options.top < 1)
-    fail(ErrorCode::invalid_argument, "'top' is {}; expected 1 or more", options.top);
-  if (!(options.threshold >= 0 && options.threshold <= 1))
-    fail(ErrorCode::invalid_argument, "'threshold' is {}; expected 0 to 1", options.threshold);
+  check_options(options);
   return objective.results(outputs, model.class_names(), options);
 }
 

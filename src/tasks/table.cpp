@@ -3,6 +3,7 @@
 
 #include "objective/task.hpp"
 #include "tasks/classify/classify.hpp"
+#include "tasks/detect/detect.hpp"
 #include "tasks/multilabel/multilabel.hpp"
 #include "tasks/nce/nce.hpp"
 #include "tasks/regress/regress.hpp"
@@ -12,6 +13,7 @@
 namespace convolt {
 
 const Task& task_named(std::string_view name) {
+  if (name == "detect") return detection();
   if (name == "segment") return segmentation();
   if (name == "regress") return regression();
   return name == "multilabel" ? multilabel() : classification();
@@ -27,6 +29,7 @@ std::shared_ptr<const Objective> objective_of(const Model& model,
                                               const std::shared_ptr<const Module>& module) {
   if (auto nce = nce_objective(model, module)) return nce;
   if (module->inputs.size() > 1 || module->outputs.size() > 1) return nullptr;
+  if (model.task() == "detect") return box_objective(model, module);
   if (model.task() == "segment") return pixel_objective(model, module);
   if (model.recipe().loss == Loss::bce) return multilabel_objective(model, module);
   if (model.recipe().loss == Loss::mse) return regression_objective(model, module);

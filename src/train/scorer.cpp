@@ -33,7 +33,7 @@ Evaluation Scorer::score() {
 Evaluation Scorer::checked_score() {
   Evaluation result = score();
   if (network_.session.target().dtype == DType::f16 && result.examples > 0 &&
-      !std::isfinite(result.loss))
+      metrics_->has_loss() && !std::isfinite(result.loss))
     fail_overflow();
   return result;
 }

@@ -86,6 +86,10 @@ def write_answers(photos: list[Path]) -> None:
         classes = bytes(3 * i // (width * height) for i in range(width * height))
         mask = f"P5 {width} {height} 255\n".encode() + classes
         Path(f"roads/masks/{number}.png").write_bytes(mask)
+    shutil.copytree("roads/images", "cells/images")
+    Path("cells/labels").mkdir()
+    for number in range(8):
+        Path(f"cells/labels/{number}.txt").write_text(f"{number % 2} 0.5 0.5 0.4 0.6\n")
 
 
 @contextlib.contextmanager

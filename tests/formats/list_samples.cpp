@@ -50,4 +50,35 @@ std::vector<Sample> coco_samples() {
   };
 }
 
+std::vector<Sample> voc_samples() {
+  const auto with = [](const std::string& name, const std::string& more) {
+    return "<annotation><size><width>8</width><height>4</height></size><object><name>" + name +
+           "</name>" + more + "</object></annotation>";
+  };
+  const std::string box =
+      "<bndbox><xmin>2</xmin><ymin>1</ymin><xmax>6</xmax><ymax>2.5</ymax></bndbox>";
+  return {
+      {"plain", with("Käfer", box)},
+      {"declared", "\uFEFF<?xml version='1.0'?>\r\n<!-- made -->" + with("\n K&#228;fer ", box)},
+      {"latin-1", "<?xml version='1.0' encoding='ISO-8859-1'?>" + with("K\344fer", box)},
+      {"cdata", with("<![CDATA[Käfer]]>", "<difficult>Unspecified</difficult>" + box)},
+      {"parts",
+       with("Käfer", box + "<part><name>leg</name><bndbox><xmin>0</xmin></bndbox></part>")},
+      {"backwards",
+       with("Käfer",
+            "<bndbox><ymax>1.0</ymax><xmax>2</xmax><ymin>2,5</ymin><xmin>6</xmin></bndbox>")},
+  };
+}
+
+std::vector<Sample> yolo_samples() {
+  return {
+      {"plain", "3 0.5 0.4375 0.5 0.375\n"},
+      {"windows", "\uFEFF\r\n3\t0,5\t0,4375\t0,5\t0,375 \r\n"},
+      {"numpy", "# boxes\n3.000000e+00 5.000000e-01 4.375000e-01  5.000000e-01 3.750000e-01"},
+      {"commas", "3,0.5,0.4375,0.5,0.375"},
+      {"scored", "3 .5 .4375 .5 .375 0.93"},
+      {"polygon", "3 0.25 0.3 0.5 0.25 0.75 0.4 0.6 0.625"},
+  };
+}
+
 }  // namespace convolt::test

@@ -110,4 +110,8 @@ std::vector<Sample> list_samples();
 /// Each has one image of 6×4 pixels, with a "cat" in columns 1 to 3 of rows 1 and 2.
 std::vector<Sample> coco_samples();
 
+/// Each has one object in an image of 8×4 pixels, from (2, 1) to (6, 2.5): a "Käfer", or class 3.
+std::vector<Sample> voc_samples();
+std::vector<Sample> yolo_samples();
+
 }  // namespace convolt::test

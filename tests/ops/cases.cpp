@@ -392,6 +392,7 @@ Cases formula_cases() {
       {"token_grid",
        {2, 4, 2, 3},
        "reshape: {shape: [4, 6]}, class_token: {name: a}, token_grid: {from: [a, input]}"},
+      {"detect", {2, 7, 6, 4}, "max_pool: {name: a, kernel: 2}, detect: {from: [input, a]}"},
       {"first_token", {3, 8, 4}, "tanh, first_token"},
   };
 }
@@ -471,6 +472,11 @@ Cases step_cases() {
            "loss: mse, augment: {cutmix: 1, rotate: 10}"),
       step("step_dice", {3, 3, 12, 11}, "conv: {channels: 4, kernel: 1}",
            "dice: 0.5, class_weights: [1, 2, 3, 4], augment: {flip: true, scale: [1, 2]}"),
+      step(
+          "step_mosaic", {5, 3, 16, 24},
+          "conv: {name: a, channels: 7, kernel: 4, stride: 4}, avg_pool: {name: b, kernel: 2}, "
+          "detect: {from: [a, b]}",
+          "augment: {mosaic: 0.7, flip: true, vertical_flip: true, scale: [0.6, 1.5], color: 0.3}"),
       step("step_views", {6, 3, 9, 7}, head,
            "augment: {flip: alternate}, test_augment: {flip: true, shift: 1}"),
       {"step_plain", {5, 3, 6, 6}, head, Values::smooth, "lr: 0.1"},

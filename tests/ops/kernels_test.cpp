@@ -26,7 +26,7 @@ namespace convolt::test {
 namespace {
 
 Model model_of(const Case& c) {
-  const char* task = c.train.starts_with("dice") ? "task: segment\n" : "";
+  const char* task = c.name == "step_mosaic" ? "task: detect\n" : "";
   Model model = Model::parse(fmt::format("{}layers: [{}]\ntrain: {{{}}}", task, c.layers, c.train));
   return model.set_input(without_batch(c.input));
 }
@@ -73,6 +73,8 @@ Tensor contents_of(const Value& value, const Case& c, int64_t classes, const Ran
                           .gathered = accumulate > 1 ? 1 : 0};
     return Tensor::view(&state, type.shape, type.dtype, type.layout).clone();
   }
+  if (value.binding == binding::labels && model_of(c).task() == "detect")
+    return StepSpec::of(model_of(c)).objective->random_fields(type.shape[0]).at(value.binding);
   if (is_floating(type.dtype)) {
     return floats_for(value, c.values, random).to(type.dtype, type.layout);
   }

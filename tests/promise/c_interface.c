@@ -157,8 +157,10 @@ FUNCTION(convolt_network_run, convolt_network*, const convolt_operand*, int, con
 FUNCTION(convolt_predictor_run, convolt_predictor*, const convolt_operand*, int, convolt_tensor**,
          int)
 FUNCTION(convolt_network_infer, convolt_network*, convolt_tensor*, int, convolt_predictions**)
-FUNCTION(convolt_network_infer_file, convolt_network*, const char*, int, convolt_predictions**);
-FUNCTION(convolt_predictor_infer_file, convolt_predictor*, const char*, int, convolt_predictions**);
+FUNCTION(convolt_network_infer_file, convolt_network*, const char*, int, double,
+         convolt_predictions**)
+FUNCTION(convolt_predictor_infer_file, convolt_predictor*, const char*, int, double,
+         convolt_predictions**)
 FUNCTION(convolt_predictor_infer, convolt_predictor*, convolt_tensor*, int, convolt_predictions**)
 FUNCTION(convolt_predictions_size, convolt_predictions*, int64_t*)
 FUNCTION(convolt_predictions_guesses, convolt_predictions*, int64_t, convolt_guess*, int, int*)

@@ -23,9 +23,9 @@ struct FolderPair {
   fs::path masks;
 
   static std::optional<FolderPair> in(const Folder& parent) {
-    FolderPair pair{folder_named(parent, {"images", "image", "imgs", "img", "jpegimages"}),
-                    folder_named(parent, {"masks", "mask", "segmentationclass", "labels", "label",
-                                          "annotations", "gt"})};
+    FolderPair pair{parent.folder_named({"images", "image", "imgs", "img", "jpegimages"}),
+                    parent.folder_named({"masks", "mask", "segmentationclass", "labels", "label",
+                                         "annotations", "gt"})};
     if (pair.images.empty() || pair.masks.empty() || search(pair.masks, {}, 1).images.empty())
       return std::nullopt;
     return pair;
@@ -120,32 +120,6 @@ class Pairing {
   Folder::Paths strays_;
 };
 
-SplitPaths split_folders_in(const Folder& parent) {
-  SplitPaths found;
-  for (const fs::path& folder : parent.folders) {
-    const std::optional<SplitMention> mention = split_mentioned(folder.filename().native());
-    if (mention && mention->is_plain()) claim(found[mention->split], folder);
-  }
-  return found;
-}
-
-/// Pascal VOC's ImageSets/Segmentation, or such lists beside the folders.
-SplitPaths split_lists_in(const Folder& root) {
-  const fs::path sets = folder_named(root, {"imagesets"});
-  const fs::path own = sets.empty() ? sets : folder_named(Folder(sets), {"segmentation"});
-  const Folder folder = own.empty() ? root : Folder(own);
-  SplitPaths lists;
-  for (const fs::path& file : folder.files) {
-    const std::optional<Split> split = split_named(file.stem().native());
-    if (split && lower_case(file.extension().native()) == ".txt") claim(lists[*split], file);
-  }
-  if (lists.train.empty() && lists.validation.empty()) {
-    lists.train = folder.file_named("trainval.txt");
-    if (lists.train.empty()) lists.train = folder.file_named("default.txt");
-  }
-  return lists;
-}
-
 /// False if no file pairs up, and nothing says that they should.
 bool add_pairs(const FolderPair& folders, Split split, bool is_meant, Catalog& catalog) {
   const Pairing pairing(folders);
@@ -159,7 +133,7 @@ bool add_above_splits(const Folder& root, const FolderPair& folders, bool is_mea
                       Catalog& catalog) {
   const SplitPaths images = split_folders_in(Folder(folders.images));
   const SplitPaths masks = split_folders_in(Folder(folders.masks));
-  const SplitPaths lists = split_lists_in(root);
+  const SplitPaths lists = split_lists_in(root, "segmentation");
   const bool has_folders = !images.train.empty() && !masks.train.empty();
   if (!has_folders && lists.train.empty() && lists.validation.empty() && lists.test.empty())
     return add_pairs(folders, Split::train, is_meant, catalog);
@@ -205,15 +179,6 @@ bool add_below_splits(const Folder& root, bool is_meant, Catalog& catalog) {
 }
 
 }  // namespace
-
-fs::path folder_named(const Folder& parent, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
-    for (const fs::path& folder : parent.folders) {
-      if (lower_case(folder.filename().native()) == name) return folder;
-    }
-  }
-  return {};
-}
 
 std::optional<Catalog> catalog_masks(const Folder& root, const DataOptions& options) {
   const bool is_meant = options.task == "segment";

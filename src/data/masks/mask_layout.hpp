@@ -14,8 +14,4 @@ std::optional<Catalog> catalog_coco(const Folder& root);
 /// Says what the task would have needed.
 [[noreturn]] void reject_lack_of_masks();
 
-/// The folder in `parent` with the first of these names that any has, in any case. Empty if none.
-std::filesystem::path folder_named(const Folder& parent,
-                                   std::initializer_list<std::string_view> names);
-
 }  // namespace convolt

@@ -71,6 +71,7 @@ Fields fields_of(Augmentation& augment) {
           field("cutout", augment.cutout, integer(pixels)),
           optional_field("mixup", augment.mixup, number({0, 4})),
           optional_field("cutmix", augment.cutmix, number({0, 4})),
+          optional_field("mosaic", augment.mosaic, number({0, 1})),
           field("resized_crop", augment.resized_crop, crop_area())};
 }
 

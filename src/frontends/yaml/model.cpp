@@ -128,6 +128,12 @@ Model& Model::set_interpolation(Interpolation interpolation) {
   return *this;
 }
 
+ImageFit Model::crop() const {
+  ImageFit fit = fit_;
+  fit.letterbox = task_ == "detect";
+  return fit;
+}
+
 Model& Model::set_tile(bool tile) {
   fit_.tile = tile;
   return *this;
@@ -145,9 +151,9 @@ Model& Model::set_task(const std::string& name) {
   target_scale_ = {};
   if (task_.empty()) return *this;
   adapt_recipe(recipe_, task_);
-  if (task_ == "segment") {
-    fit_.crop = 0;
-  } else {
+  if (task_ == "segment" || task_ == "detect") fit_.crop = 0;
+  if (task_ != "detect") max_boxes_ = 0;
+  if (task_ != "segment") {
     fit_.tile = false;
     ignored_.reset();
   }

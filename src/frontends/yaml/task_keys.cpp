@@ -1,5 +1,6 @@
 #include "frontends/yaml/task_keys.hpp"
 
+#include "formats/limits.hpp"
 #include "frontends/hub/recipe.hpp"
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/fields.hpp"
@@ -24,30 +25,34 @@ yaml::Node write_mask_value(MaskValue value) {
   return yaml::Node::numbers(std::vector{code >> 16 & 255, code >> 8 & 255, code & 255});
 }
 
-fields::Fields task_fields(TargetScale& scale, std::optional<MaskValue>& ignored, bool& tile) {
+fields::Fields task_fields(TargetScale& scale, std::optional<MaskValue>& ignored, bool& tile,
+                           int& max_boxes) {
   constexpr double large = std::numeric_limits<float>::max();
   return {
       fields::field("target_mean", scale.mean, fields::number({-large, large})),
       fields::field("target_std", scale.std,
                     fields::number({.min = 0, .max = large, .above_min = true})),
       fields::field("ignore", ignored, fields::Codec<MaskValue>{read_mask_value, write_mask_value}),
-      fields::optional_field("tile", tile, fields::flag())};
+      fields::optional_field("tile", tile, fields::flag()),
+      fields::optional_field("max_boxes", max_boxes, fields::integer({1, limits::boxes}))};
 }
 
 }  // namespace
 
 std::string read_task(const yaml::Node& node) {
-  const std::vector<std::string> tasks{"classify", "multilabel", "regress", "segment"};
+  const std::vector<std::string> tasks{"classify", "multilabel", "regress", "segment", "detect"};
   return node.is_null() ? "" : tasks[yaml::as_choice(node, tasks)];
 }
 
 Loss loss_of_task(std::string_view task) {
-  return task == "regress" ? Loss::mse : task == "multilabel" ? Loss::bce : Loss::cross_entropy;
+  if (task == "multilabel" || task == "detect") return Loss::bce;
+  return task == "regress" ? Loss::mse : Loss::cross_entropy;
 }
 
 void adapt_recipe(Recipe& recipe, std::string_view task) {
   recipe.loss = loss_of_task(task);
   if (task != "segment") recipe.dice = 0;
+  if (task != "detect") recipe.augment.mosaic = 0;
   // A number such as an angle or a position may change when its image is mirrored or moved.
   if (task == "regress" && recipe.augment == fine_tuning_augmentation()) recipe.augment = {};
   if (recipe.loss == Loss::cross_entropy) return;
@@ -58,7 +63,8 @@ void adapt_recipe(Recipe& recipe, std::string_view task) {
 
 void read_task_data(const yaml::Node& section, Model& model) {
   bool tile = false;
-  for (const fields::Field& field : task_fields(model.target_scale(), model.ignored(), tile)) {
+  for (const fields::Field& field :
+       task_fields(model.target_scale(), model.ignored(), tile, model.max_boxes())) {
     const yaml::Node* node = section.find(field.name);
     if (node != nullptr && !node->is_null()) field.read(*node);
   }
@@ -69,7 +75,8 @@ void write_task_data(const Model& model, yaml::Node& section) {
   TargetScale scale = model.target_scale();
   std::optional<MaskValue> ignored = model.ignored();
   bool tile = model.crop().tile;
-  for (const fields::Field& field : task_fields(scale, ignored, tile)) {
+  int max_boxes = model.max_boxes();
+  for (const fields::Field& field : task_fields(scale, ignored, tile, max_boxes)) {
     if (yaml::Node node = field.write(); !node.is_null()) section.set(field.name, std::move(node));
   }
 }
@@ -89,6 +96,10 @@ void check_task(const Model& model) {
   only_for("segment", model.crop().tile, "data.tile");
   only_for("segment", model.ignored().has_value(), "data.ignore");
   only_for("segment", recipe.dice > 0, "train.dice");
+  only_for("detect", model.max_boxes() > 0, "data.max_boxes");
+  only_for("detect", recipe.augment.mosaic > 0, "train.augment.mosaic");
+  if (model.task() == "detect" && model.crop().crop > 0)
+    KeyPlaces(model).refuse("data.crop", "a detector sees all of an image, so it takes no 'crop'");
   if (!model.task().empty() && recipe.loss != loss_of_task(model.task())) {
     KeyPlaces(model).refuse("train.loss", "the task '{}' needs the loss {}", model.task(),
                             name_of(loss_of_task(model.task())));

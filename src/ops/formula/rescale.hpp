@@ -5,8 +5,8 @@
 
 namespace convolt {
 
-/// As `formula_op`, but its output is float32 in every precision, since targets in their own units
-/// may be too large or too fine for 16 bits.
+/// As `formula_op`, but its output is float32 in every precision, since targets or boxes in their
+/// own units may be too large or too fine for 16 bits.
 extern const OpDef rescale_op;
 
 /// Lets the Module's last layer end in that operator. The scale has a value for each channel of its

@@ -47,7 +47,7 @@ WarpSettings WarpSettings::of(const Augmentation& augment) {
   const ColorJitter& color = augment.color;
   return {augment.vertical_flip, augment.rotate, augment.scale.min, augment.scale.max,
           color.brightness,      color.contrast, color.saturation,  color.hue,
-          augment.mixup,         augment.cutmix};
+          augment.mixup,         augment.cutmix, augment.mosaic};
 }
 
 WarpSampler WarpSampler::of(const Problem& problem) {

@@ -21,17 +21,58 @@ struct WarpSettings {
   double hue = 0;
   double mixup = 0;
   double cutmix = 0;
+  double mosaic = 0;
+  /// If more than 0, each example has so many `BoxRow`s, and mosaic.hpp does the augmentation.
+  int box_rows = 0;
 
   static WarpSettings of(const Augmentation& augment);
 
-  CONVOLT_HOST_DEVICE bool mixes() const { return mixup > 0 || cutmix > 0; }
+  CONVOLT_HOST_DEVICE bool mixes() const { return mixup > 0 || cutmix > 0 || mosaic > 0; }
   bool changes_colors() const {
     return brightness > 0 || contrast > 0 || saturation > 0 || hue > 0;
   }
   bool operator==(const WarpSettings&) const = default;
 };
 CONVOLT_ATTRIBUTE(WarpSettings, vertical_flip, rotate, min_scale, max_scale, brightness, contrast,
-                  saturation, hue, mixup, cutmix)
+                  saturation, hue, mixup, cutmix, mosaic, box_rows)
+
+/// Uniform from -limit to limit.
+CONVOLT_HOST_DEVICE inline float within(double limit, uint32_t word) {
+  return static_cast<float>(limit) * (2 * unit_interval(word) - 1);
+}
+
+/// The random change of one image's colours.
+struct Tint {
+  float brightness;
+  float contrast;
+  float keep;  ///< Saturation and hue scale a colour's distance from grey by this,
+  float turn;  ///< and add so much of it at a right angle.
+
+  CONVOLT_HOST_DEVICE static Tint draw(const WarpSettings& settings, const RandomBits& bits) {
+    const float saturation = 1 + within(settings.saturation, bits.word[2]);
+    const float hue = within(settings.hue, bits.word[3]) * 6.2831853F;
+    return {1 + within(settings.brightness, bits.word[0]),
+            1 + within(settings.contrast, bits.word[1]), saturation * cosf(hue),
+            saturation * sinf(hue)};
+  }
+
+  /// Changes `count` of a pixel's `channels`, whose normalisation starts at `factors`. Contrast is
+  /// measured from the pixel that is normalised to 0.
+  CONVOLT_HOST_DEVICE void apply(const float* factors, int64_t channels, int count,
+                                 float* pixel) const {
+    if (channels == 3) {
+      const float grey = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
+      const float aside = turn * 0.57735027F;  // 1 / √3
+      const float turned[3] = {pixel[2] - pixel[1], pixel[0] - pixel[2], pixel[1] - pixel[0]};
+      for (int i = 0; i < 3; ++i) pixel[i] = grey + keep * (pixel[i] - grey) + aside * turned[i];
+    }
+    for (int i = 0; i < count; ++i) {
+      const float mean = -factors[channels + i] / factors[i];
+      const float changed = brightness * (mean + contrast * (pixel[i] - mean));
+      pixel[i] = changed < 0 ? 0 : changed > 255 ? 255 : changed;
+    }
+  }
+};
 
 /// The random choices for one image. Positions count the input's pixels, from the centre of the
 /// first.
@@ -40,10 +81,7 @@ struct ImageWarp {
   float y[3];
   float cut_x;  ///< The corner of the blank square.
   float cut_y;
-  float brightness;
-  float contrast;
-  float keep;  ///< Saturation and hue scale a colour's distance from grey by this,
-  float turn;  ///< and add so much of it at a right angle.
+  Tint tint;
 };
 
 /// Those for one place of a batch.
@@ -96,6 +134,19 @@ struct WarpSampler : BatchSampler {
     return settings.mixes() ? whole_batch - 1 - 2 * first_example - n : n;
   }
 
+  /// `BatchSampler` has the first two.
+  enum Site : uint32_t { geometry_site = 2, color_site, mixture_site, first_tile_site };
+
+  CONVOLT_HOST_DEVICE RandomBits bits_at(const StepState& state, uint32_t site, int64_t n) const {
+    return Random(state.seed, RandomUse::augmentation, site, state.draw).at(first_example + n);
+  }
+
+  /// Each doubling within the range is as likely as any other.
+  CONVOLT_HOST_DEVICE float draw_zoom(uint32_t word) const {
+    return static_cast<float>(settings.min_scale) *
+           powf(static_cast<float>(settings.max_scale / settings.min_scale), unit_interval(word));
+  }
+
   CONVOLT_HOST_DEVICE Warp draw(const StepState* state, const int32_t* order, int64_t n) const {
     Warp warp{draw_image(state, order, n), draw_image(state, order, partner_of(n)), 1, 1, {}};
     if (settings.mixes()) draw_mixture(*state, warp);
@@ -103,28 +154,14 @@ struct WarpSampler : BatchSampler {
   }
 
  private:
-  /// `BatchSampler` has the first two.
-  enum Site : uint32_t { geometry_site = 2, color_site, mixture_site };
-
   static constexpr float pi = 3.14159265F;
-
-  /// Uniform from -limit to limit.
-  CONVOLT_HOST_DEVICE static float within(double limit, uint32_t word) {
-    return static_cast<float>(limit) * (2 * unit_interval(word) - 1);
-  }
 
   CONVOLT_HOST_DEVICE ImageWarp draw_image(const StepState* state, const int32_t* order,
                                            int64_t n) const {
-    const auto bits_for = [&](Site site) {
-      return Random(state->seed, RandomUse::augmentation, site, state->draw).at(first_example + n);
-    };
     const ImageChange basic = change(state, order, n);
-    const RandomBits place = bits_for(geometry_site);
-    const RandomBits tint = bits_for(color_site);
+    const RandomBits place = bits_at(*state, geometry_site, n);
     const float angle = within(settings.rotate, place.word[0]) * (pi / 180);
-    const float zoom = static_cast<float>(settings.min_scale) *
-                       powf(static_cast<float>(settings.max_scale / settings.min_scale),
-                            unit_interval(place.word[1]));
+    const float zoom = draw_zoom(place.word[1]);
     const float along = cosf(angle) / zoom;
     const float across = sinf(angle) / zoom;
     const float middle_x = 0.5F * static_cast<float>(width - 1);
@@ -137,16 +174,11 @@ struct WarpSampler : BatchSampler {
     const float y = across * from_x + along * from_y + within(slack * height, place.word[3]);
     const float sign_x = basic.flip ? -1 : 1;
     const float sign_y = settings.vertical_flip && (place.word[0] & 1U) != 0 ? -1 : 1;
-    const float saturation = 1 + within(settings.saturation, tint.word[2]);
-    const float hue = within(settings.hue, tint.word[3]) * 2 * pi;
     return {{sign_x * along, -sign_x * across, middle_x + sign_x * x},
             {sign_y * across, sign_y * along, middle_y + sign_y * y},
             static_cast<float>(basic.cut_x),
             static_cast<float>(basic.cut_y),
-            1 + within(settings.brightness, tint.word[0]),
-            1 + within(settings.contrast, tint.word[1]),
-            saturation * cosf(hue),
-            saturation * sinf(hue)};
+            Tint::draw(settings, bits_at(*state, color_site, n))};
   }
 
   /// From Beta(alpha, alpha), by Jöhnk's method. It uses `random` from 1 on.
@@ -314,27 +346,10 @@ class Warper {
       const float top = along_row(y.low);
       values[i] = top + y.share * (along_row(y.high) - top);
     }
-    if (changes_colors_) change_colors(warp, in.normalization + first, count, values);
+    if (changes_colors_) warp.tint.apply(in.normalization + first, out.channels, count, values);
     for (int i = 0; i < count; ++i) {
       const float* factor = in.normalization == nullptr ? nullptr : in.normalization + first + i;
       sum[i] += weight * (factor == nullptr ? values[i] : values[i] * *factor + factor[e.channels]);
-    }
-  }
-
-  /// Contrast is measured from the pixel that is normalised to 0.
-  CONVOLT_HOST_DEVICE void change_colors(const ImageWarp& warp, const float* factors, int count,
-                                         float* pixel) const {
-    if (out.channels == 3) {
-      const float grey = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
-      const float turn = warp.turn * 0.57735027F;  // 1 / √3
-      const float turned[3] = {pixel[2] - pixel[1], pixel[0] - pixel[2], pixel[1] - pixel[0]};
-      for (int i = 0; i < 3; ++i)
-        pixel[i] = grey + warp.keep * (pixel[i] - grey) + turn * turned[i];
-    }
-    for (int i = 0; i < count; ++i) {
-      const float mean = -factors[out.channels + i] / factors[i];
-      const float changed = warp.brightness * (mean + warp.contrast * (pixel[i] - mean));
-      pixel[i] = changed < 0 ? 0 : changed > 255 ? 255 : changed;
     }
   }
 

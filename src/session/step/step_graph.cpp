@@ -151,8 +151,9 @@ Graph step_graph(const StepSpec& spec, const ParameterLayout& parameters,
   LoadSettings settings = LoadSettings::of(spec.recipe.augment);
   settings.window = window;
   check_augmentation(*spec.module, spec.recipe.augment, examples.dtype, spec.places);
-  Assembler parts(spec, gather.value_or(Slice::whole(examples.shape[0])), settings,
-                  WarpSettings::of(spec.recipe.augment),
+  WarpSettings warps = WarpSettings::of(spec.recipe.augment);
+  warps.box_rows = spec.objective->box_rows();
+  Assembler parts(spec, gather.value_or(Slice::whole(examples.shape[0])), settings, warps,
                   gather ? std::optional(gather->count) : std::nullopt);
   parts.forward({examples}, starts, starts);
   parts.loss();

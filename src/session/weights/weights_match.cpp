@@ -24,6 +24,19 @@ void adapt_to_grey(std::map<std::string, Tensor>& tensors, const ParameterDef& f
   found->second = summed_over_colours(found->second, filters.type.shape);
 }
 
+/// Collects the last layers with weights on the ways to a `layer`.
+void find_last_weights(const Module& module, const ModuleLayer& layer,
+                       std::set<std::string>& names) {
+  if (std::ranges::count(module.parameters, layer.name, &ParameterDef::layer) > 0) {
+    names.insert(layer.name);
+    return;
+  }
+  for (const ValueId input : layer.inputs) {
+    const ModuleLayer& before = module.layer_giving(input);
+    if (&before < &layer) find_last_weights(module, before, names);
+  }
+}
+
 }  // namespace
 
 WeightsMatcher::WeightsMatcher(const Module& module, TensorArchive archive)
@@ -46,6 +59,14 @@ WeightsMatcher::WeightsMatcher(const Module& module, TensorArchive archive)
     if (reads_input && layer.type == "conv" && input.shape[1] == 1) adapt_to_grey(tensors_, first);
   }
   head_ = std::min(after_maps, last_matrix_);
+
+  // A detector has a head for each of its maps.
+  if (module.layers.empty() || module.layers.back().type != "detect") return;
+  std::set<std::string> heads;
+  find_last_weights(module, module.layers.back(), heads);
+  std::ranges::stable_partition(
+      layers_, [&](const LayerWeights& layer) { return !heads.contains(layer.name); });
+  head_ = last_matrix_ = layers_.size() - heads.size();
 }
 
 void WeightsMatcher::drop_prefix() {

@@ -44,7 +44,7 @@ class MultilabelObjective final : public TargetObjective {
         predictions_of(module(), Loss::bce, outputs[0], class_names, most);
     for (Prediction& prediction : predictions) {
       std::erase_if(prediction.guesses, [&](const Guess& guess) {
-        return names_task_ && !(guess.probability > options.threshold);
+        return names_task_ && !(guess.probability > options.threshold.value_or(0.5));
       });
     }
     return predictions;

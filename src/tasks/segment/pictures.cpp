@@ -1,8 +1,6 @@
 #include "tasks/segment/pictures.hpp"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <utility>
 
 #include "convolt/prediction.hpp"
@@ -12,13 +10,12 @@
 #include "formats/file.hpp"
 #include "formats/image/decode.hpp"
 #include "formats/image/encode.hpp"
+#include "report/colours.hpp"
 #include "report/html.hpp"
 #include "report/thumbnail.hpp"
 
 namespace convolt {
 namespace {
-
-using Rgb = ImageFit::Rgb;
 
 constexpr Rgb unlabelled_colour{255, 255, 255};
 constexpr int picture_side = 240;
@@ -29,21 +26,12 @@ bool is_background(std::size_t number, const std::string& name) {
          (number == 0 && word == "0");
 }
 
-/// Hues a golden angle apart, at three levels of brightness, stay distinct for dozens of classes.
 Rgb class_colour(std::size_t number, const std::string& name) {
   if (const std::optional<std::uint32_t> own = colour_named(name)) {
     const auto part = [&](int shift) { return static_cast<std::uint8_t>(*own >> shift); };
     return {part(16), part(8), part(0)};
   }
-  if (is_background(number, name)) return {};
-  const double hue = std::fmod(210 + 137.508 * static_cast<double>(number), 360) / 60;
-  const double brightness = std::array{235, 255, 165}[number % 3];
-  const auto channel = [&](double offset) {
-    const double k = std::fmod(offset + hue, 6);
-    return static_cast<std::uint8_t>(brightness *
-                                     (1 - 0.8 * std::clamp(std::min(k, 4 - k), 0.0, 1.0)));
-  };
-  return {channel(5), channel(3), channel(1)};
+  return is_background(number, name) ? Rgb{} : distinct_colour(number);
 }
 
 std::vector<Rgb> class_colours(const std::vector<std::string>& classes) {
@@ -51,11 +39,6 @@ std::vector<Rgb> class_colours(const std::vector<std::string>& classes) {
   colours.reserve(classes.size());
   for (const std::string& name : classes) colours.push_back(class_colour(colours.size(), name));
   return colours;
-}
-
-std::string swatch(Rgb colour) {
-  return fmt::format(R"(<i class=swatch style="background: #{:02x}{:02x}{:02x}"></i>)", colour[0],
-                     colour[1], colour[2]);
 }
 
 /// The mask's size. Throws unless it is i32, and has nothing but those classes.
@@ -70,15 +53,6 @@ ImageSize checked_mask(const Tensor& mask, std::size_t classes) {
          name_of(mask.dtype()), to_string(mask.shape()), classes);
   }
   return checked_size(mask.shape()[1], mask.shape()[0], 1);
-}
-
-/// An image file as a batch of one in colour, stretched to this size.
-Tensor stretched_file(const std::filesystem::path& file, ImageSize size) {
-  const Image image = parse_file(file, decode_image);
-  size = {size.width, size.height, 3, image.size().sample_bytes};
-  Tensor batch = make_image_batch(1, size);
-  fit_part(image.view(), size, {}, batch.data());
-  return batch;
 }
 
 }  // namespace
@@ -99,7 +73,7 @@ void save_mask(const std::filesystem::path& file, const Tensor& mask,
 
 void save_overlay(const std::filesystem::path& file, const std::filesystem::path& image,
                   const Tensor& mask, const std::vector<std::string>& classes) {
-  Tensor picture = html::as_pixels(stretched_file(image, checked_mask(mask, classes.size())));
+  Tensor picture = html::as_pixels(html::stretched_file(image, checked_mask(mask, classes.size())));
   const std::vector<Rgb> colours = class_colours(classes);
   for (std::uint8_t* pixel = picture.values<std::uint8_t>().data();
        const std::int32_t number : mask.values<std::int32_t>()) {

@@ -110,7 +110,8 @@ class PixelObjective final : public Objective {
   }
 
   std::optional<Prediction> result_for(const std::filesystem::path& file, const Model& model,
-                                       const Forward& forward) const override {
+                                       const Forward& forward,
+                                       const PredictionOptions&) const override {
     const Image image = parse_file(file, decode_image);
     const ImageSize size = image.size();
     ImageFit fit = model.crop();

@@ -1,0 +1,35 @@
+// The operators that are jobs, as ops/items.hpp describes.
+
+#include "backends/cpu/vector/kernels.hpp"
+#include "ops/input/mosaic.hpp"
+#include "ops/loss/box_loss.hpp"
+
+namespace convolt::cpu {
+namespace {
+
+template <class Job>
+Kernel items(const Problem& problem, Team team) {
+  constexpr int64_t run = 64;  // Items differ in their cost, so threads take them in short runs.
+  return {[plan = Job(problem, Layout::channels_last), team](const Launch& launch) {
+    Job job = plan;
+    job.bind(launch);
+    team.for_elements(run * job.count).balance(ceil_div(job.count, run), [&job](int64_t i, int) {
+      const Share share = Share{0, job.count}.piece(i, run);
+      for (int64_t item = share.begin; item < share.end; ++item) job(item);
+    });
+  }};
+}
+
+Kernel paint_mosaics(const Problem& problem, Team team) {
+  return with_sample_type(problem.input().dtype, [&]<class Source>() {
+    return items<PaintMosaics<Source, float>>(problem, team);
+  });
+}
+
+const KernelDefs kernels{{&paint_mosaics_op, paint_mosaics, Layouts::either},
+                         {&pick_points_op, items<PickPoints<float>>},
+                         {&match_points_op, items<MatchPoints>},
+                         {&box_loss_op, items<PointLosses<float>>}};
+
+}  // namespace
+}  // namespace convolt::cpu
