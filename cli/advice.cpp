@@ -36,7 +36,7 @@ std::vector<std::string> advice_on(const Network& network) {
     lines.emplace_back("the CPU converts 16-bit types for each kernel; --precision f32 is faster");
   }
   const std::int64_t outputs = output_shape(model)[0];
-  if (!model.class_names().empty() && outputs > model.class_count()) {
+  if (!model.class_names().empty() && outputs > model.class_count() && model.task() != "detect") {
     lines.push_back(fmt::format(
         "the last layer has {} outputs for {} classes; 'features: classes' makes it fit", outputs,
         model.class_count()));

@@ -50,7 +50,7 @@ layers:
   - stage: {name: down4, size: 2}
   - stage: {name: down8, size: 4, count: 2}
   - stage: {name: down16, size: 8, count: 2}
-  - stage: {name: down32, size: 16}
+  - stage: {name: down32, size: 16, count: 2}
   - context: {name: top, size: 16}
   - resize_like: {name: grow16, from: [top, down16]}
   - concat: {from: [grow16, down16]}
@@ -63,7 +63,7 @@ layers:
   - stage: {name: medium, size: 8, kernel: 1, stride: 1}
   - unit: {name: shrink32, size: 8, stride: 2}
   - concat: {from: [shrink32, top]}
-  - stage: {name: large, size: 16, kernel: 1, stride: 1}
+  - stage: {name: large, size: 16, count: 2, kernel: 1, stride: 1}
   - head: {name: head8, from: small}
   - head: {name: head16, from: medium}
   - head: {name: head32, from: large}
@@ -85,7 +85,7 @@ backbone_layers:
   - unit: {name: down32, size: 8, stride: 2}
   - resize_like: {name: shrink32, from: [down32, top]}
   - concat: {from: [shrink32, top]}
-  - stage: {name: large, size: 16, kernel: 1, stride: 1}
+  - stage: {name: large, size: 16, count: 2, kernel: 1, stride: 1}
   - head: {name: head8, from: small}
   - head: {name: head16, from: medium}
   - head: {name: head32, from: large}

@@ -64,7 +64,7 @@ TEST_F(Command, HelpShowsExamples) {
     const Outcome outcome = convolt({name, "--help"});
     EXPECT_EQ(outcome.status, 0);
     // From 2.4 on, CLI11 refuses to start unless each positional argument's name is a word.
-    EXPECT_TRUE(std::regex_search(outcome.out, std::regex(R"(\[OPTIONS\][A-Z. ]*\n)"))) << name;
+    EXPECT_TRUE(std::regex_search(outcome.out, std::regex(R"(\[OPTIONS\][A-Z. \[\]]*\n)"))) << name;
     EXPECT_NE(outcome.out.find("Examples:\n  convolt " + name), std::string::npos) << outcome.out;
   }
   EXPECT_EQ(convolt({"--version"}).out, "convolt " CONVOLT_VERSION "\n");

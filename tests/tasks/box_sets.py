@@ -25,10 +25,10 @@ def write_yolo(
     for scene in scenes:
         save(scene.photo, root / photo.format(**vars(scene)))
         w, h = scene.photo.size
-        rows = [
-            f"{n - 1} {(x0 + x1) / 2 / w:f} {(y0 + y1) / 2 / h:f} {(x1 - x0) / w:f} {(y1 - y0) / h:f}"
-            for n, x0, y0, x1, y1 in scene.boxes
-        ]
+        rows = []
+        for n, x0, y0, x1, y1 in scene.boxes:
+            shares = (x0 + x1) / 2 / w, (y0 + y1) / 2 / h, (x1 - x0) / w, (y1 - y0) / h
+            rows.append("{} {:f} {:f} {:f} {:f}".format(n - 1, *shares))
         write_text(root / labels.format(**vars(scene)), "\n".join(rows))
 
 

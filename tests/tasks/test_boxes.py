@@ -97,7 +97,9 @@ class Boxes(Workspace):
         for name in ["train/train-00", "test/test-00"]:
             self.write(f"data/labels/{name}.txt", rows)
         self.write("net.yaml", NET)
-        self.convolt("train net.yaml --data data --out run --set train.augment.mosaic=1")
+        self.convolt(
+            "train net.yaml --data data --out run --task detect --set train.augment.mosaic=1"
+        )
         self.assertIn("max_boxes: 1000", (self.folder / "run/model.yaml").read_text())
         results = [
             {

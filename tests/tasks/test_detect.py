@@ -44,7 +44,9 @@ class Detect(Workspace):
         return self.convolt(f"train net.yaml --data data --out {run} {options}", ranks)
 
     def test_boxes_are_found_in_the_pixels_of_any_image(self):
-        self.assertGreater(self.train("run")["test_map50"], 0.9)
+        done = self.start("train net.yaml --data data --out run --json")
+        self.assertNotIn("note:", done.stderr)
+        self.assertGreater(json.loads(done.stdout)["test_map50"], 0.9)
         scene = SCENES[-1]
         save(scene.photo.resize((600, 360)), self.folder / "large.png")
         (found,) = self.convolt("predict run large.png --out out")["predictions"]

@@ -88,7 +88,8 @@ class Segment(Workspace):
         np.testing.assert_allclose(self.weights("ranks"), self.weights("alone"), atol=1e-5)
 
     def test_accumulation_gives_what_one_batch_does(self):
-        options = "--epochs 2 --set train.optimizer=sgd --set train.class_weights=[1,4,2] --set train.dice=1"
+        options = "--epochs 2 --set train.optimizer=sgd --set train.class_weights=[1,4,2]"
+        options += " --set train.dice=1"
         self.train("whole", f"{options} --batch 6")
         self.train("parts", f"{options} --batch 2 --set train.accumulate=3")
         np.testing.assert_allclose(self.weights("parts"), self.weights("whole"), atol=1e-5)

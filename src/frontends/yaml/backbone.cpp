@@ -111,6 +111,24 @@ void name_maps(yaml::Node& from, Backbone& backbone) {
   }
 }
 
+void rename_uses(yaml::Node& layers, const std::string& from, const std::string& to) {
+  for (yaml::Node& entry : layers.items) {
+    std::string& type = entry.items.empty() ? entry.text : entry.items[0].key;
+    if (type == from) type = to;
+  }
+}
+
+/// Gives the backbone's block of this name another, by which no weight is called.
+void make_way(const std::string& name, yaml::Node& blocks, yaml::Node& layers) {
+  yaml::Node* block = blocks.find(name);
+  if (block == nullptr) return;
+  std::string other = "backbone_" + name;
+  while (blocks.find(other) != nullptr) other += "_";
+  block->key = other;
+  rename_uses(layers, name, other);
+  for (yaml::Node& each : blocks.items) rename_uses(*each.find("layers"), name, other);
+}
+
 /// Puts the backbone's layers and blocks, and then the reader's, into a model file.
 void join_layers(yaml::Node& root, Backbone& backbone, const BackboneReader& reader) {
   yaml::Node own = reader.layers;
@@ -128,15 +146,11 @@ void join_layers(yaml::Node& root, Backbone& backbone, const BackboneReader& rea
                   "stride32'");
   }
   yaml::Node layers = backbone.layers();
+  yaml::Node blocks = backbone.blocks();
+  for (const yaml::Node& block : reader.blocks.items) make_way(block.key, blocks, layers);
+  for (const yaml::Node& block : reader.blocks.items) blocks.set(block.key, block);
   layers.items.insert(layers.items.end(), own.items.begin(), own.items.end());
   root.set("layers", std::move(layers));
-
-  yaml::Node blocks = backbone.blocks();
-  for (const yaml::Node& block : reader.blocks.items) {
-    if (blocks.find(block.key) != nullptr)
-      yaml::fail_at(block.place, "the backbone has a block {} too", yaml::quote(block.key));
-    blocks.set(block.key, block);
-  }
   if (!blocks.is_null()) root.set("blocks", std::move(blocks));
   if (!reader.outputs.is_null()) root.set("outputs", reader.outputs);
 }

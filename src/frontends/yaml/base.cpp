@@ -105,8 +105,9 @@ Model read_with_defaults(yaml::Node root, const std::string& origin, const Model
 }
 
 std::shared_ptr<const onnx::Imported> import_base(const Model& model) {
+  // A detector's output has more than its classes, and its head is never replaced.
   return Internals::base(model)->imported({{model.input(), Internals::arrays(model)},
-                                           model.class_count(),
+                                           model.task() == "detect" ? 0 : model.class_count(),
                                            provenance_of(model).gets_fresh_head,
                                            colours_of(model)});
 }

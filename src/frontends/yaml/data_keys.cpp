@@ -124,7 +124,7 @@ Normalization read_normalization(const yaml::Node& section, const Shape& input) 
   constexpr double large = 1e9;
   yaml::expect_keys(section, "'data'",
                     {"mean", "std", "bgr", "crop", "background", "interpolation", "target_mean",
-                     "target_std", "ignore", "tile"});
+                     "target_std", "ignore", "tile", "max_boxes"});
   const yaml::Node* bgr = section.find("bgr");
   const bool swaps = bgr != nullptr && !bgr->is_null() && yaml::as_flag(*bgr);
   if (swaps && !input.empty() && (input.size() != 3 || input[0] != 3))

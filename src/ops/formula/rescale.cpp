@@ -7,7 +7,10 @@
 namespace convolt {
 namespace {
 
-Types infer(const Problem& problem) { return {problem.input().with(DType::f32)}; }
+Types infer(const Problem& problem) {
+  const TensorType& x = problem.input();
+  return {x.dtype == DType::f64 ? x : x.with(DType::f32)};
+}
 
 std::optional<Formula> itself(const Problem& problem) { return problem.attrs.get<Formula>(); }
 

@@ -5,7 +5,7 @@
 
 namespace convolt {
 
-/// As `formula_op`, but its output is float32 in every precision, since targets or boxes in their
+/// As `formula_op`, but its output has at least 32 bits, since targets or boxes in their
 /// own units may be too large or too fine for 16 bits.
 extern const OpDef rescale_op;
 
