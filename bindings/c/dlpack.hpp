@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-// The binary layout of DLPack's unversioned exchange, which that standard has frozen. It is stated
-// here so that a build needs no further package.
+// The binary layouts of DLPack's specification. They are stated here because Debian 12's package of
+// its header is older than version 1.
 
-struct DLManagedTensor {
+struct DLTensor {
   enum DeviceType { cpu = 1, cuda = 2, cuda_pinned = 3, cuda_managed = 13 };
   enum TypeCode { signed_integer = 0, unsigned_integer = 1, floating = 2, brain_floating = 4 };
 
@@ -25,6 +25,21 @@ struct DLManagedTensor {
   std::int64_t* shape;
   std::int64_t* strides;  ///< In elements. Null for a row-major tensor.
   std::uint64_t byte_offset;
+};
+
+struct DLManagedTensor {
+  DLTensor tensor;
   void* context;
   void (*deleter)(DLManagedTensor*);
+};
+
+struct DLManagedTensorVersioned {
+  static constexpr std::uint64_t read_only = 1;
+
+  std::uint32_t major_version;
+  std::uint32_t minor_version;
+  void* context;
+  void (*deleter)(DLManagedTensorVersioned*);
+  std::uint64_t flags;
+  DLTensor tensor;
 };

@@ -34,6 +34,21 @@ PredictionOptions options_of(int top, double threshold) {
   return {top, threshold == -1 ? std::nullopt : std::optional(threshold)};
 }
 
+Frame frame_of(const convolt_frame& frame) {
+  return {.data = frame.data,
+          .width = frame.width,
+          .height = frame.height,
+          .order = enumerator(frame.order, PixelOrder::bgra, "order"),
+          .dtype = enumerator(frame.dtype, DType::u16, "dtype"),
+          .row_stride = frame.row_stride,
+          .pixel_stride = frame.pixel_stride,
+          .channel_stride = frame.channel_stride};
+}
+
+std::span<const std::byte> bytes_at(const void* file, std::size_t count) {
+  return array(static_cast<const std::byte*>(file), static_cast<std::int64_t>(count), "file");
+}
+
 Prediction prediction_at(convolt_predictions* predictions, std::int64_t example) {
   const auto all = OBJECT(predictions);
   if (example < 0 || example >= std::ssize(*all)) {
@@ -98,6 +113,42 @@ convolt_status convolt_predictor_infer_file(convolt_predictor* predictor, const 
   return guarded(__func__, [&] {
     GIVE(predictions,
          std::vector{OBJECT(predictor)->infer_file(GIVEN(image), options_of(top, threshold))});
+  });
+}
+
+convolt_status convolt_network_infer_bytes(convolt_network* network, const void* file,
+                                           size_t byte_count, int top, double threshold,
+                                           convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, std::vector{OBJECT(network)->infer_bytes(bytes_at(file, byte_count),
+                                                               options_of(top, threshold))});
+  });
+}
+
+convolt_status convolt_predictor_infer_bytes(convolt_predictor* predictor, const void* file,
+                                             size_t byte_count, int top, double threshold,
+                                             convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, std::vector{OBJECT(predictor)->infer_bytes(bytes_at(file, byte_count),
+                                                                 options_of(top, threshold))});
+  });
+}
+
+convolt_status convolt_network_infer_frame(convolt_network* network, const convolt_frame* frame,
+                                           int top, double threshold,
+                                           convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, std::vector{OBJECT(network)->infer_frame(frame_of(*GIVEN(frame)),
+                                                               options_of(top, threshold))});
+  });
+}
+
+convolt_status convolt_predictor_infer_frame(convolt_predictor* predictor,
+                                             const convolt_frame* frame, int top, double threshold,
+                                             convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, std::vector{OBJECT(predictor)->infer_frame(frame_of(*GIVEN(frame)),
+                                                                 options_of(top, threshold))});
   });
 }
 

@@ -47,6 +47,7 @@ convolt_status convolt_tensor_write(convolt_tensor* tensor, convolt_stream* stre
                                     const void* values, size_t bytes) {
   return guarded(__func__, [&] {
     const auto own = OBJECT(tensor);
+    expect_writable(*own, "the tensor");
     copy(*OBJECT(stream), *own, own->data(), GIVEN(values), bytes);
   });
 }

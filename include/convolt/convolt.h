@@ -135,6 +135,16 @@ convolt_status convolt_tensor_from_dlpack(convolt_device* device, struct DLManag
 /* The result keeps the elements alive until its deleter is called. */
 convolt_status convolt_tensor_to_dlpack(convolt_tensor* tensor, struct DLManagedTensor** managed);
 
+/* The same two for DLPack 1.x. A tensor keeps its read-only flag, and is then refused wherever it
+ * would be written. One in host memory may have any strides; unless it is dense, the result is a
+ * read-only copy. */
+struct DLManagedTensorVersioned;
+convolt_status convolt_tensor_from_dlpack_versioned(convolt_device* device,
+                                                    struct DLManagedTensorVersioned* managed,
+                                                    convolt_tensor** tensor);
+convolt_status convolt_tensor_to_dlpack_versioned(convolt_tensor* tensor,
+                                                  struct DLManagedTensorVersioned** managed);
+
 /* Operators: operator.hpp */
 
 enum { CONVOLT_TUNING_OFF, CONVOLT_TUNING_QUICK, CONVOLT_TUNING_FULL };
@@ -419,6 +429,36 @@ convolt_status convolt_network_infer_file(convolt_network* network, const char* 
 convolt_status convolt_predictor_infer_file(convolt_predictor* predictor, const char* image,
                                             int top, double threshold,
                                             convolt_predictions** predictions);
+
+/* The same for the bytes of an image file. */
+convolt_status convolt_network_infer_bytes(convolt_network* network, const void* file,
+                                           size_t byte_count, int top, double threshold,
+                                           convolt_predictions** predictions);
+convolt_status convolt_predictor_infer_bytes(convolt_predictor* predictor, const void* file,
+                                             size_t byte_count, int top, double threshold,
+                                             convolt_predictions** predictions);
+
+enum { CONVOLT_GREY, CONVOLT_GREY_ALPHA, CONVOLT_RGB, CONVOLT_BGR, CONVOLT_RGBA, CONVOLT_BGRA };
+
+/* Pixels in host memory: frame.hpp. The strides are in bytes, and 0 means that there is no gap. */
+typedef struct convolt_frame {
+  const void* data;
+  int width;
+  int height;
+  int order;
+  int dtype; /* CONVOLT_U8 or CONVOLT_U16. */
+  int64_t row_stride;
+  int64_t pixel_stride;
+  int64_t channel_stride;
+} convolt_frame;
+
+/* The same for a frame of any size. */
+convolt_status convolt_network_infer_frame(convolt_network* network, const convolt_frame* frame,
+                                           int top, double threshold,
+                                           convolt_predictions** predictions);
+convolt_status convolt_predictor_infer_frame(convolt_predictor* predictor,
+                                             const convolt_frame* frame, int top, double threshold,
+                                             convolt_predictions** predictions);
 
 convolt_status convolt_predictions_size(convolt_predictions* predictions, int64_t* examples);
 

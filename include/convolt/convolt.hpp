@@ -15,6 +15,7 @@
 #include "convolt/error.hpp"
 #include "convolt/evaluation.hpp"
 #include "convolt/files.hpp"
+#include "convolt/frame.hpp"
 #include "convolt/image.hpp"
 #include "convolt/inspect.hpp"
 #include "convolt/loss_scaler.hpp"

@@ -52,6 +52,10 @@ class CONVOLT_API DeviceTensor {
   const Shape& shape() const { return spec_.shape; }
   void* data() const { return data_.get(); }  ///< In the memory of `device()`.
 
+  /// The same elements, which Convolt then refuses to write.
+  DeviceTensor read_only() const;
+  bool is_read_only() const { return is_read_only_; }
+
   /// The elements after the work on `stream` so far, in this type and layout. Waits.
   Tensor read(const DeviceStream& stream) const;
 
@@ -64,6 +68,7 @@ class CONVOLT_API DeviceTensor {
   Device device_;
   TensorSpec spec_;
   std::shared_ptr<void> data_;
+  bool is_read_only_ = false;
 };
 
 }  // namespace convolt

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <vector>
 
+#include "convolt/frame.hpp"
 #include "convolt/model.hpp"
 #include "convolt/progress.hpp"
 #include "convolt/tensor.hpp"
@@ -17,13 +19,17 @@ namespace convolt {
 /// what the model's weights were trained on.
 CONVOLT_API Tensor load_image(const std::filesystem::path& file, const Model& model);
 
+/// The same for a frame, and for the bytes of an image file.
+CONVOLT_API Tensor load_image(const Frame& frame, const Model& model);
+CONVOLT_API Tensor load_image(std::span<const std::byte> file, const Model& model);
+
 /// The same for a model's `input()` and `crop()`. If `input` is empty, the image keeps its shape.
 CONVOLT_API Tensor load_image(const std::filesystem::path& file, const Shape& input, ImageFit fit);
 
 /// The image in its own shape, over white.
 CONVOLT_API Tensor load_image(const std::filesystem::path& file);
 
-/// The same three for many files, decoded in parallel: N×C×H×W, in the order given. The batch is
+/// The same for many files, decoded in parallel: N×C×H×W, in the order given. The batch is
 /// `u16` if any image is. Without an input, all must have one size, and the batch is in colour if
 /// any of them is.
 CONVOLT_API Tensor load_images(const std::vector<std::filesystem::path>& files, const Model& model,

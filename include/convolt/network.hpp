@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "convolt/device.hpp"
+#include "convolt/frame.hpp"
 #include "convolt/model.hpp"
 #include "convolt/prediction.hpp"
 #include "convolt/progress.hpp"
@@ -104,8 +105,11 @@ class CONVOLT_API Network {
   /// What the model says about each example: `predict`, and then `interpret`.
   std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {});
 
-  /// The same for an image file, which it reads as `load_image` does. A mask has the upright
-  /// image's own size, and boxes are in its pixels. Both come without `values`.
+  /// The same for one image of any size, which gets the model's preprocessing: a frame, the bytes
+  /// of an image file, or such a file. A mask has the upright image's own size, and boxes are in
+  /// its pixels. Both come without `values`.
+  Prediction infer_frame(const Frame& frame, const PredictionOptions& options = {});
+  Prediction infer_bytes(std::span<const std::byte> file, const PredictionOptions& options = {});
   Prediction infer_file(const std::filesystem::path& image, const PredictionOptions& options = {});
 
   /// All outputs of a model with any number of inputs, in inference mode. Each input is a batch of

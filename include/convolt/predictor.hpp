@@ -56,6 +56,9 @@ class CONVOLT_API Predictor {
   /// As those of `Network`.
   Tensor predict(const Tensor& inputs, std::string_view layer = {}) const;
   std::vector<Prediction> infer(const Tensor& inputs, const PredictionOptions& options = {}) const;
+  Prediction infer_frame(const Frame& frame, const PredictionOptions& options = {}) const;
+  Prediction infer_bytes(std::span<const std::byte> file,
+                         const PredictionOptions& options = {}) const;
   Prediction infer_file(const std::filesystem::path& image,
                         const PredictionOptions& options = {}) const;
   NamedTensors run(const NamedTensors& inputs) const;

@@ -26,11 +26,15 @@ class CONVOLT_API Tensor {
   static Tensor view(const void* data, Shape shape, DType dtype,
                      Layout layout = Layout::channels_first);
 
-  template <class T>
   /// The same, in the type that `data` points to.
+  template <class T>
   static Tensor view(const T* data, Shape shape, Layout layout = Layout::channels_first) {
     return view(data, std::move(shape), dtype_of<T>(), layout);
   }
+
+  /// The caller's elements, whose neighbours lie `strides` elements apart along each axis. It is a
+  /// view if they are dense in either layout, and otherwise owns a copy.
+  static Tensor strided(const void* data, const Shape& shape, const Shape& strides, DType dtype);
 
   /// Owns a copy of `values`, which must be as many as `shape` holds.
   template <class T>

@@ -5,6 +5,7 @@
 #include "convolt/dataset.hpp"
 #include "convolt/model.hpp"
 #include "convolt/prediction.hpp"
+#include "formats/image/image.hpp"
 #include "objective/batch_loader.hpp"
 #include "objective/metrics.hpp"
 #include "objective/slice.hpp"
@@ -105,8 +106,8 @@ class Objective {
                                           const PredictionOptions& options) const = 0;
 
   /// The same for an image, if that takes more than fitting it to the model's input.
-  virtual std::optional<Prediction> result_for(const std::filesystem::path& /*image*/,
-                                               const Model& /*model*/, const Forward& /*forward*/,
+  virtual std::optional<Prediction> result_for(ImageView /*image*/, const Model& /*model*/,
+                                               const Forward& /*forward*/,
                                                const PredictionOptions& /*options*/) const {
     return std::nullopt;
   }

@@ -4,6 +4,7 @@
 
 #include "core/fail.hpp"
 #include "core/internals.hpp"
+#include "core/strides.hpp"
 #include "runtime/executor.hpp"
 
 namespace convolt {
@@ -16,19 +17,7 @@ std::uintptr_t address_of(const DeviceTensor& tensor) {
 }  // namespace
 
 TensorSpec TensorSpec::strided(const Shape& shape, const Shape& strides, DType dtype) {
-  if (strides.size() != shape.size()) {
-    fail(ErrorCode::invalid_argument, "a tensor of {} has {} strides; expected one for each axis",
-         to_string(shape), strides.size());
-  }
-  for (const Layout layout : {Layout::channels_first, Layout::channels_last}) {
-    TensorSpec spec{shape, dtype, layout};
-    if (spec.size() == 0) return spec;
-    Shape dense = spec.strides();
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      if (shape[axis] == 1) dense[axis] = strides[axis];  // No step is ever taken along it.
-    }
-    if (dense == strides) return spec;
-  }
+  if (const auto layout = dense_layout(shape, strides)) return {shape, dtype, *layout};
   fail(ErrorCode::unsupported,
        "a tensor of {} has the strides [{}]; expected a dense one, channels first or channels last",
        to_string(shape), fmt::join(strides, ", "));
@@ -75,6 +64,12 @@ DeviceTensor DeviceTensor::view(const Device& device, void* data, TensorSpec spe
   return {device, std::move(spec), std::shared_ptr<void>(owner, data)};
 }
 
+DeviceTensor DeviceTensor::read_only() const {
+  DeviceTensor same = *this;
+  same.is_read_only_ = true;
+  return same;
+}
+
 Tensor DeviceTensor::read(const DeviceStream& stream) const {
   expect_within_reach(stream, *this, "the tensor");
   return Internals::executor(stream).download(data(), type_of(spec_));
@@ -82,6 +77,7 @@ Tensor DeviceTensor::read(const DeviceStream& stream) const {
 
 void DeviceTensor::write(const DeviceStream& stream, const Tensor& values) const {
   expect_within_reach(stream, *this, "the tensor");
+  expect_writable(*this, "the tensor");
   if (values.shape() != shape()) {
     fail(ErrorCode::invalid_argument, "a tensor of {} can't take values of {}", to_string(shape()),
          to_string(values.shape()));
@@ -95,6 +91,11 @@ void expect_within_reach(const DeviceStream& stream, const DeviceTensor& tensor,
   if (own.name() == stream.device().name() || (!own.is_gpu() && !stream.device().is_gpu())) return;
   fail(ErrorCode::invalid_argument, "{} is on {}, but the stream is on {}", name, own.name(),
        stream.device().name());
+}
+
+void expect_writable(const DeviceTensor& tensor, std::string_view name) {
+  if (tensor.is_read_only())
+    fail(ErrorCode::invalid_argument, "{} is read-only; expected one that can be written", name);
 }
 
 bool overlap(const DeviceTensor& a, const DeviceTensor& b) {

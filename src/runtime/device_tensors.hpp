@@ -12,6 +12,9 @@ inline TensorSpec spec_of(const TensorType& type) { return {type.shape, type.dty
 void expect_within_reach(const DeviceStream& stream, const DeviceTensor& tensor,
                          std::string_view name);
 
+/// Likewise if it is read-only.
+void expect_writable(const DeviceTensor& tensor, std::string_view name);
+
 /// Whether they share a byte.
 bool overlap(const DeviceTensor& a, const DeviceTensor& b);
 

@@ -49,12 +49,17 @@ std::vector<Prediction> Network::infer(const Tensor& inputs, const PredictionOpt
                     options);
 }
 
+Prediction Network::infer_frame(const Frame& frame, const PredictionOptions& options) {
+  return result_for(*state_, frame, options, std::bind_front(&NetworkState::predict, state_.get()));
+}
+
+Prediction Network::infer_bytes(std::span<const std::byte> file, const PredictionOptions& options) {
+  return result_for(*state_, file, options, std::bind_front(&NetworkState::predict, state_.get()));
+}
+
 Prediction Network::infer_file(const std::filesystem::path& image,
                                const PredictionOptions& options) {
-  return result_for_file(*state_, image, options,
-                         [&](const Tensors& inputs, const ValueIds& values) {
-                           return state_->predict(inputs, values);
-                         });
+  return result_for(*state_, image, options, std::bind_front(&NetworkState::predict, state_.get()));
 }
 
 NamedTensors Network::run(const NamedTensors& inputs) {

@@ -38,9 +38,15 @@ struct NetworkState {
 std::vector<Prediction> results_of(const Objective& objective, const Model& model,
                                    const Tensors& outputs, const PredictionOptions& options);
 
-/// What `infer_file` says, where `predict` does what `NetworkState::predict` does.
-Prediction result_for_file(const NetworkState& network, const std::filesystem::path& image,
-                           const PredictionOptions& options,
-                           const std::function<Tensors(const Tensors&, const ValueIds&)>& predict);
+/// Does what `NetworkState::predict` does.
+using Predict = std::function<Tensors(const Tensors& inputs, const ValueIds& values)>;
+
+/// What `infer_frame`, `infer_bytes` and `infer_file` say.
+Prediction result_for(const NetworkState& network, const Frame& frame,
+                      const PredictionOptions& options, const Predict& predict);
+Prediction result_for(const NetworkState& network, std::span<const std::byte> file,
+                      const PredictionOptions& options, const Predict& predict);
+Prediction result_for(const NetworkState& network, const std::filesystem::path& file,
+                      const PredictionOptions& options, const Predict& predict);
 
 }  // namespace convolt

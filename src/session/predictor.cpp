@@ -168,12 +168,20 @@ std::vector<Prediction> Predictor::infer(const Tensor& inputs,
                     options);
 }
 
+Prediction Predictor::infer_frame(const Frame& frame, const PredictionOptions& options) const {
+  return result_for(state_->parts(), frame, options,
+                    std::bind_front(&State::predict, state_.get()));
+}
+
+Prediction Predictor::infer_bytes(std::span<const std::byte> file,
+                                  const PredictionOptions& options) const {
+  return result_for(state_->parts(), file, options, std::bind_front(&State::predict, state_.get()));
+}
+
 Prediction Predictor::infer_file(const std::filesystem::path& image,
                                  const PredictionOptions& options) const {
-  return result_for_file(state_->parts(), image, options,
-                         [&](const Tensors& inputs, const ValueIds& values) {
-                           return state_->predict(inputs, values);
-                         });
+  return result_for(state_->parts(), image, options,
+                    std::bind_front(&State::predict, state_.get()));
 }
 
 NamedTensors Predictor::run(const NamedTensors& inputs) const {

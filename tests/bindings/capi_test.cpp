@@ -166,19 +166,19 @@ TEST_P(CInterface, DLPackSharesMemoryAndDeletesOnce) {
   convolt_tensor* source = on_device({1, 2, 3, 4});
   DLManagedTensor* exported = nullptr;
   ASSERT_OK(convolt_tensor_to_dlpack(source, &exported));
-  EXPECT_EQ(exported->device_type, device().is_gpu() ? 2 : 1);
+  EXPECT_EQ(exported->tensor.device_type, device().is_gpu() ? 2 : 1);
 
   int deletions = 0;
   std::array<int64_t, 2> shape{1, 2};
   DLManagedTensor part = *exported;
-  part.shape = shape.data();
-  part.byte_offset = 4;
+  part.tensor.shape = shape.data();
+  part.tensor.byte_offset = 4;
   part.context = &deletions;
   part.deleter = [](DLManagedTensor* self) { ++*static_cast<int*>(self->context); };
   convolt_tensor* imported = nullptr;
-  part.strides[1] = 2;
+  part.tensor.strides[1] = 2;
   EXPECT_EQ(convolt_tensor_from_dlpack(place, &part, &imported), CONVOLT_UNSUPPORTED);
-  part.strides = nullptr;
+  part.tensor.strides = nullptr;
   ASSERT_OK(convolt_tensor_from_dlpack(place, &part, &imported));
   ASSERT_OK(convolt_tensor_write(imported, stream, Values{8, 9}.data(), 8));
   EXPECT_EQ(read(source, 4), (Values{1, 8, 9, 4}));
@@ -186,6 +186,69 @@ TEST_P(CInterface, DLPackSharesMemoryAndDeletesOnce) {
   ASSERT_OK(convolt_destroy(imported));
   EXPECT_EQ(deletions, 1);
   exported->deleter(exported);
+}
+
+TEST_P(CInterface, DLPackKeepsTheReadOnlyFlag) {
+  DLManagedTensorVersioned* exported = nullptr;
+  ASSERT_OK(convolt_tensor_to_dlpack_versioned(on_device({-1, 2}), &exported));
+  EXPECT_EQ(exported->flags, 0);
+  exported->flags = DLManagedTensorVersioned::read_only;
+  exported->major_version = 2;
+  convolt_tensor* fixed = nullptr;
+  EXPECT_EQ(convolt_tensor_from_dlpack_versioned(place, exported, &fixed), CONVOLT_UNSUPPORTED);
+  exported->major_version = 1;
+  ASSERT_OK(convolt_tensor_from_dlpack_versioned(place, exported, own(fixed)));
+
+  const convolt_spec spec = row(2);
+  convolt_operator* op = nullptr;
+  convolt_dropout* dropout = nullptr;
+  convolt_scaler* scaler = nullptr;
+  ASSERT_OK(convolt_operator_create(stream, "relu", &spec, 1, nullptr, own(op)));
+  ASSERT_OK(convolt_dropout_create(stream, 0.5, 0, own(dropout)));
+  ASSERT_OK(convolt_scaler_create(stream, nullptr, own(scaler)));
+  convolt_tensor* other = on_device({0, 0});
+  const convolt_operand reading[]{{"x", fixed}, {"y", other}};
+  const convolt_operand writing[]{{"x", other}, {"y", fixed}};
+  ASSERT_OK(convolt_operator_forward(op, reading, 2, 1, 0));
+  EXPECT_EQ(read(other, 2), (Values{0, 2}));
+  const auto refuses = [](convolt_status status) { return status != 0 && says("read-only"); };
+  EXPECT_TRUE(refuses(convolt_operator_forward(op, writing, 2, 1, 0)));
+  EXPECT_TRUE(refuses(convolt_dropout_forward(dropout, other, fixed, 1, 0)));
+  EXPECT_TRUE(refuses(convolt_scaler_set_gradients(scaler, &fixed, 1)));
+  EXPECT_TRUE(refuses(convolt_tensor_write(fixed, stream, Values{8, 9}.data(), 8)));
+  DLManagedTensor* unversioned = nullptr;
+  EXPECT_TRUE(refuses(convolt_tensor_to_dlpack(fixed, &unversioned)));
+  EXPECT_EQ(read(fixed, 2), (Values{-1, 2}));
+
+  ASSERT_OK(convolt_tensor_to_dlpack_versioned(fixed, &exported));
+  EXPECT_EQ(exported->flags, DLManagedTensorVersioned::read_only);
+  exported->deleter(exported);
+}
+
+TEST_P(CInterface, AFrameGivesWhatItsFileDoes) {
+  convolt_model* model = nullptr;
+  convolt_network* network = nullptr;
+  ASSERT_OK(convolt_model_parse("{input: [3, 1, 1], classes: 3, layers: [flatten]}", own(model)));
+  ASSERT_OK(convolt_network_create(model, place, 0, own(network)));
+  const std::array<std::uint8_t, 6> pixels{9, 9, 200, 9, 9, 220};
+  const std::string file = "P6 2 1 255\n" + std::string(pixels.begin(), pixels.end());
+  const auto best = [](convolt_predictions* predictions) {
+    convolt_guess guess{};
+    int count = 0;
+    EXPECT_EQ(convolt_predictions_guesses(predictions, 0, &guess, 1, &count), CONVOLT_OK);
+    EXPECT_EQ(convolt_destroy(predictions), CONVOLT_OK);
+    return std::pair(guess.label, guess.probability);
+  };
+  convolt_predictions* found = nullptr;
+  ASSERT_OK(convolt_network_infer_bytes(network, file.data(), file.size(), 1, -1, &found));
+  const auto [label, probability] = best(found);
+  EXPECT_EQ(label, 2);
+  convolt_frame frame{pixels.data(), 2, 1, CONVOLT_RGB, CONVOLT_U8};
+  ASSERT_OK(convolt_network_infer_frame(network, &frame, 1, -1, &found));
+  EXPECT_EQ(best(found), std::pair(2, probability));
+  frame.order = CONVOLT_BGR;
+  ASSERT_OK(convolt_network_infer_frame(network, &frame, 1, -1, &found));
+  EXPECT_EQ(best(found).first, 0);
 }
 
 TEST_P(CInterface, AnOperatorRunsBothWays) {

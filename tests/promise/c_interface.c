@@ -56,6 +56,12 @@ HOLDS(sizeof(convolt_guess) == 24 && AT(convolt_guess, label, 0) && AT(convolt_g
 HOLDS(sizeof(convolt_box) == 40 && AT(convolt_box, x0, 0) && AT(convolt_box, y0, 4) &&
       AT(convolt_box, x1, 8) && AT(convolt_box, y1, 12) && AT(convolt_box, label, 16) &&
       AT(convolt_box, name, 24) && AT(convolt_box, score, 32))
+HOLDS(CONVOLT_GREY == 0 && CONVOLT_GREY_ALPHA == 1 && CONVOLT_RGB == 2 && CONVOLT_BGR == 3 &&
+      CONVOLT_RGBA == 4 && CONVOLT_BGRA == 5)
+HOLDS(sizeof(convolt_frame) == 48 && AT(convolt_frame, data, 0) && AT(convolt_frame, width, 8) &&
+      AT(convolt_frame, height, 12) && AT(convolt_frame, order, 16) &&
+      AT(convolt_frame, dtype, 20) && AT(convolt_frame, row_stride, 24) &&
+      AT(convolt_frame, pixel_stride, 32) && AT(convolt_frame, channel_stride, 40))
 
 TEXT_FUNCTION(convolt_version)
 TEXT_FUNCTION(convolt_error_message)
@@ -162,6 +168,17 @@ FUNCTION(convolt_network_infer_file, convolt_network*, const char*, int, double,
 FUNCTION(convolt_predictor_infer_file, convolt_predictor*, const char*, int, double,
          convolt_predictions**)
 FUNCTION(convolt_predictor_infer, convolt_predictor*, convolt_tensor*, int, convolt_predictions**)
+FUNCTION(convolt_network_infer_bytes, convolt_network*, const void*, size_t, int, double,
+         convolt_predictions**)
+FUNCTION(convolt_predictor_infer_bytes, convolt_predictor*, const void*, size_t, int, double,
+         convolt_predictions**)
+FUNCTION(convolt_network_infer_frame, convolt_network*, const convolt_frame*, int, double,
+         convolt_predictions**)
+FUNCTION(convolt_predictor_infer_frame, convolt_predictor*, const convolt_frame*, int, double,
+         convolt_predictions**)
+FUNCTION(convolt_tensor_from_dlpack_versioned, convolt_device*, struct DLManagedTensorVersioned*,
+         convolt_tensor**)
+FUNCTION(convolt_tensor_to_dlpack_versioned, convolt_tensor*, struct DLManagedTensorVersioned**)
 FUNCTION(convolt_predictions_size, convolt_predictions*, int64_t*)
 FUNCTION(convolt_predictions_guesses, convolt_predictions*, int64_t, convolt_guess*, int, int*)
 FUNCTION(convolt_predictions_boxes, convolt_predictions*, int64_t, convolt_box*, int, int*)

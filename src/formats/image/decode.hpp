@@ -17,6 +17,10 @@ namespace convolt {
 /// allocated, and so is one that claims more than the rest could hold, where the format tells.
 Image decode_image(std::string_view bytes);
 
+inline Image decode_bytes(std::span<const std::byte> bytes) {
+  return decode_image({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
 /// Picks a part of an image of the size given.
 using PickRegion = std::function<Region(ImageSize)>;
 

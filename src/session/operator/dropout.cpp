@@ -34,6 +34,7 @@ struct Dropout::Parts {
   }
 
   void apply(const DeviceTensor& from, const DeviceTensor& to, Blend blend, bool redraw) {
+    expect_writable(to, "dropout's result");
     if (!from.spec().matches(to.spec())) {
       fail(ErrorCode::invalid_argument, "dropout reads {} and writes {}; expected the same",
            to_string(from.spec()), to_string(to.spec()));

@@ -26,6 +26,7 @@ void check_gradients(const DeviceStream& stream, const std::vector<DeviceTensor>
   for (std::size_t i = 0; i < gradients.size(); ++i) {
     const TensorSpec& spec = gradients[i].spec();
     expect_within_reach(stream, gradients[i], fmt::format("gradient {}", i));
+    expect_writable(gradients[i], fmt::format("gradient {}", i));
     if (!is_floating(spec.dtype)) {
       fail(ErrorCode::invalid_argument, "gradient {} is {}; expected f16, bf16, f32 or f64", i,
            to_string(spec));

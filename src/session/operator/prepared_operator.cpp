@@ -93,6 +93,7 @@ PreparedOperator::Given PreparedOperator::check(const std::vector<Operand>& oper
     }
     if (given[i] != nullptr) fail(ErrorCode::invalid_argument, "'{}' is given twice", name);
     expect_within_reach(stream(), tensor, name);
+    if (is_written(i)) expect_writable(tensor, name);
     if (!tensor.spec().matches(operands_[i].spec)) {
       fail(ErrorCode::invalid_argument, "'{}' is {}; expected {}", name, to_string(tensor.spec()),
            to_string(operands_[i].spec));

@@ -2,9 +2,7 @@
 
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
-#include "data/input_range.hpp"
-#include "formats/file.hpp"
-#include "formats/image/decode.hpp"
+#include "data/frame.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "tasks/classify/classifier.hpp"
 #include "tasks/detect/box_metrics.hpp"
@@ -139,20 +137,10 @@ class BoxObjective final : public Objective {
     return predictions;
   }
 
-  std::optional<Prediction> result_for(const std::filesystem::path& file, const Model& model,
-                                       const Forward& forward,
+  std::optional<Prediction> result_for(ImageView image, const Model& model, const Forward& forward,
                                        const PredictionOptions& options) const override {
-    const Image image = parse_file(file, decode_image);
-    return in_file(file, [&] {
-      ImageSize size = input_;
-      size.sample_bytes = image.size().sample_bytes;
-      Tensor batch = make_image_batch(1, size);
-      fit_image(image.view(), size, model.crop(), batch.data());
-      check_batch(model, batch, FloatValues::automatic);
-      Prediction prediction;
-      prediction.boxes = named_boxes(forward(batch)[0], image.size(), model.class_names(), options);
-      return prediction;
-    });
+    const Tensor output = forward(batch_for(model, image, model.crop()))[0];
+    return Prediction{.boxes = named_boxes(output, image.size, model.class_names(), options)};
   }
 
  private:

@@ -4,9 +4,7 @@
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
 #include "data/fit.hpp"
-#include "data/input_range.hpp"
-#include "formats/file.hpp"
-#include "formats/image/decode.hpp"
+#include "data/frame.hpp"
 #include "tasks/classify/classifier.hpp"
 #include "tasks/classify/weighted_loss.hpp"
 #include "tasks/segment/pixel_metrics.hpp"
@@ -109,23 +107,17 @@ class PixelObjective final : public Objective {
     return predictions;
   }
 
-  std::optional<Prediction> result_for(const std::filesystem::path& file, const Model& model,
-                                       const Forward& forward,
+  std::optional<Prediction> result_for(ImageView image, const Model& model, const Forward& forward,
                                        const PredictionOptions&) const override {
-    const Image image = parse_file(file, decode_image);
-    const ImageSize size = image.size();
+    const ImageSize size = image.size;
     ImageFit fit = model.crop();
     fit.crop = 0;
-    return in_file(file, [&] {
-      Tensor batch = make_image_batch(1, image_size_of(input_, size.sample_bytes));
-      fit_image(image.view(), size_of_images(batch), fit, batch.data());
-      check_batch(model, batch, FloatValues::automatic);
-      const auto produce = [&](const VisitScores& visit) {
-        fit.tile ? scores_in_tiles(image.view(), input_, fit, classes_, forward, visit)
-                 : stretch_scores(forward(batch)[0], size.width, size.height, visit);
-      };
-      return Prediction{.mask = likeliest_classes(classes_, {size.height, size.width}, produce)};
-    });
+    const Tensor batch = batch_for(model, image, fit);
+    const auto produce = [&](const VisitScores& visit) {
+      fit.tile ? scores_in_tiles(image, input_, fit, classes_, forward, visit)
+               : stretch_scores(forward(batch)[0], size.width, size.height, visit);
+    };
+    return Prediction{.mask = likeliest_classes(classes_, {size.height, size.width}, produce)};
   }
 
  private:
