@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(Convolt VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "Trains and runs convolutional networks on NVIDIA GPUs and CPUs")
+        DESCRIPTION "Trains and runs vision networks on NVIDIA GPUs and CPUs")
 
 option(CONVOLT_CUDA "Build the CUDA back end if CUDA and cuDNN are found" ON)
 option(CONVOLT_MPI "Build the modules for several processes if MPI and NCCL are found" ON)
@@ -57,6 +57,9 @@ if(CONVOLT_CLI OR CONVOLT_TESTS)
 endif()
 if(CONVOLT_EXAMPLES OR CONVOLT_TESTS)
   add_subdirectory(examples)
+endif()
+if(SKBUILD OR CONVOLT_TESTS)
+  add_subdirectory(bindings/python)
 endif()
 if(CONVOLT_TESTS)
   enable_testing()

@@ -16,7 +16,7 @@ LINEAR = "layers: [flatten, linear: {features: classes}]"
 # Predicts at each batch size up to the one given, or at that one alone.
 BATCH_SIZES = """
 import numpy, sys
-from convolt import Handle, Tensor
+from convolt_ctypes import Handle, Tensor
 model, device = Handle("model_load", "small"), Handle("device_open", "cpu", 0)
 network = Handle("network_create", model, device, 0)
 for size in range(int(sys.argv[1]), 401):

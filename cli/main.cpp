@@ -35,6 +35,7 @@ int complain(int status, std::string_view message) {
 
 int main(int argc, char** argv) {
   std::signal(SIGXFSZ, SIG_IGN);  // A limit on file sizes then gives an error, as a full disk does.
+  convolt::cli::follow_parent();
   try {
     const convolt::cli::Arguments arguments = convolt::cli::parse_arguments(argc, argv);
     convolt::limit_threads(arguments.cpu.threads);

@@ -1,8 +1,11 @@
 #include "signals.hpp"
 
+#include <sys/prctl.h>
+
 #include <atomic>
 #include <csignal>
 #include <cstdint>
+#include <cstdlib>
 #include <ctime>
 #include <initializer_list>
 
@@ -40,6 +43,10 @@ void catch_stop_signals() {
     if (earlier.sa_handler == SIG_DFL) sigaction(signal, &action, nullptr);
   }
   std::signal(SIGPIPE, SIG_IGN);  // A closed log is no reason to lose a run.
+}
+
+void follow_parent() {
+  if (std::getenv("CONVOLT_STOP_WITH_PARENT") != nullptr) prctl(PR_SET_PDEATHSIG, SIGTERM);
 }
 
 int stop_signal() { return caught; }

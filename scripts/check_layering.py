@@ -31,6 +31,7 @@ PUBLIC_HEADERS = {
     "core": [
         "api",
         "error",
+        "frame",
         "prediction",
         "preprocessing",
         "progress",
@@ -59,7 +60,7 @@ VENDOR_HEADERS = {
 }
 
 # Folders whose code must do with what a user of the library has.
-CLIENTS = ["cli", "examples"]
+CLIENTS = ["bindings/python", "cli", "examples"]
 
 INCLUDE = re.compile(r'\s*#\s*include\s*([<"])([^>"]+)')
 SUFFIXES = {".cpp", ".hpp", ".cu", ".cuh", ".c", ".h"}
@@ -87,10 +88,11 @@ def fault(file: PurePosixPath, header: PurePosixPath, quoted: bool) -> str | Non
             if pattern.match(str(header)) and backend_of(own) != backend:
                 return f"this header belongs inside src/backends/{backend}"
         return None
-    if top not in ("src", "bindings") and not is_public:
-        is_neighbour = top in CLIENTS and len(header.parts) == 1
-        return None if is_neighbour else f"{top}/ may use only the public headers"
-    if top in CLIENTS:
+    client = next((folder for folder in CLIENTS if file.is_relative_to(folder)), None)
+    if (client or top == "include") and not is_public:
+        is_neighbour = client and len(header.parts) == 1
+        return None if is_neighbour else f"{client or top}/ may use only the public headers"
+    if client:
         return None
     layer = layer_of(own)
     if layer is None or target is None:
@@ -103,7 +105,7 @@ def fault(file: PurePosixPath, header: PurePosixPath, quoted: bool) -> str | Non
 
 
 def faults(root: Path) -> Iterator[str]:
-    for folder in ["include", "src", "bindings", *CLIENTS]:
+    for folder in ["include", "src", "bindings/c", *CLIENTS]:
         for path in sorted((root / folder).rglob("*")):
             if path.suffix not in SUFFIXES:
                 continue

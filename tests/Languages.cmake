@@ -26,7 +26,9 @@ find_program(CONVOLT_PYTHON python3)
 function(add_python_test name script)
   add_test(NAME ${name}
     COMMAND env python3 -B ${CMAKE_CURRENT_SOURCE_DIR}/python/launch.py ${script} ${ARGN})
-  set(variables PYTHONPATH=${examples}/python XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
+  set(variables
+    PYTHONPATH=${examples}/python:${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}/tasks
+    XDG_CACHE_HOME=${PROJECT_BINARY_DIR}/cache
     CONVOLT_LIBRARY=$<TARGET_FILE:convolt> CONVOLT_COMMAND=$<TARGET_FILE:convolt_cli>
     CC=${CMAKE_C_COMPILER} CXX=${CMAKE_CXX_COMPILER})
   if(TARGET convolt_mpi)
@@ -49,12 +51,16 @@ if(CONVOLT_PYTHON)
     add_python_test(tasks_${name} ${CMAKE_CURRENT_SOURCE_DIR}/tasks/test_${name}.py
       numpy onnxruntime PIL)
   endforeach()
+  foreach(name models runs)
+    add_python_test(package_${name} ${CMAKE_CURRENT_SOURCE_DIR}/python/test_package_${name}.py
+      convolt numpy PIL)
+  endforeach()
   add_python_test(hub ${CMAKE_CURRENT_SOURCE_DIR}/hub/test_hub.py numpy onnxruntime PIL)
   add_python_test(configuring ${CMAKE_CURRENT_SOURCE_DIR}/vendors/test_configuring.py)
   add_python_test(promise ${CMAKE_CURRENT_SOURCE_DIR}/promise/test_promise.py)
   add_python_test(docs ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_docs.py)
   add_python_test(docs_in_python ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_python_snippets.py
-    numpy onnxruntime PIL)
+    convolt numpy onnxruntime PIL)
   add_python_test(numpy_example ${examples}/python/with_numpy.py numpy)
   add_python_test(pytorch_example ${examples}/python/with_pytorch.py torch)
   set_tests_properties(numpy_example PROPERTIES PASS_REGULAR_EXPRESSION "^100 of 100 are right\n$")

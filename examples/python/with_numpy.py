@@ -3,7 +3,7 @@
 import ctypes
 
 import numpy as np
-from convolt import Handle, Tensor, call
+from convolt_ctypes import Handle, Tensor, call
 
 MODEL = """
 input: [1, 8, 8]

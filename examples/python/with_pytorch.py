@@ -1,7 +1,7 @@
 """Runs a fused convolution on PyTorch's tensors where they lie, and checks it against PyTorch."""
 
 import torch
-from convolt import Handle, Tensor, run_layers
+from convolt_ctypes import Handle, Tensor, run_layers
 
 stream = Handle("stream_create", Handle("device_open", "cpu", 0))
 for layout in (torch.contiguous_format, torch.channels_last):

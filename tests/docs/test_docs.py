@@ -9,7 +9,7 @@ import unittest
 from pathlib import Path
 from unittest.mock import patch
 
-from convolt import Handle, call
+from convolt_ctypes import Handle, call
 from pages import (
     COMMAND,
     FENCED,
@@ -28,7 +28,7 @@ from pages import (
 )
 
 # They need the network, a GPU, a cluster or root, build or time the project, or set up a shell.
-NOT_RUN = {"apt-get", "cmake", "compute-sanitizer", "export", "python", "srun", "zcat"}
+NOT_RUN = {"apt-get", "cmake", "compute-sanitizer", "export", "pip", "python", "srun", "zcat"}
 
 LIBRARY = Path(os.environ["CONVOLT_LIBRARY"])
 BUILD_FLAGS = [f"-I{ROOT}/include", str(LIBRARY), f"-Wl,-rpath,{LIBRARY.parent}"]
@@ -155,6 +155,9 @@ class Snippets(unittest.TestCase):
         headers = "".join(f"#include <{name}>\n" for name in names)
         main = f"using namespace convolt;\nint main() {{\n{''.join(map(cpp_function, PAGES))}}}\n"
         Path("snippets.cpp").write_text(headers + main)
+        for model, data in [("unet", "roads"), ("detector", "cells"), ("small", "fish.csv")]:
+            run_line(f"convolt train {model} --data {data} --out runs/{Path(data).stem}")
+        run_line("convolt train small --data street.csv --task multilabel --out runs/street")
         run_line("c++ -std=c++20 snippets.cpp -o snippets; ./snippets")
         run_line("convolt predict my-model cat.jpg")
 

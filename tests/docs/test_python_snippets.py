@@ -25,11 +25,29 @@ from pages import (
 )
 from PIL import Image
 
+# It keeps training short, and downloads nothing.
+QUICK_TRAINING = """
+import convolt
+
+def quick(model, data, train=convolt.train, set={}, **options):
+    model = "small" if model.startswith("hf:") else model
+    return train(model, data, steps=2, tune="off", set=set | {"input": [3, 32, 32]}, **options)
+
+convolt.train = quick
+"""
+
+
+def uses_package(text: str) -> bool:
+    return text.startswith("import convolt\n")
+
 
 class Snippets(unittest.TestCase):
     def test_name_the_class_that_the_command_does(self) -> None:
         snippets = [
-            text for page in PAGES for text in blocks(page, "python") if not file_name(text)
+            text
+            for page in PAGES
+            for text in blocks(page, "python")
+            if not file_name(text) and not uses_package(text)
         ]
         self.assertGreaterEqual(len(snippets), 2)
         with readers_folder():
@@ -38,6 +56,15 @@ class Snippets(unittest.TestCase):
             for text in snippets:
                 answer = output_of(sys.executable, "-B", "-c", text).strip()
                 self.assertIn(answer, [name, str(["cat", "dog"].index(name))], text)
+
+    def test_those_that_use_the_package(self) -> None:
+        scripts = {page: "".join(filter(uses_package, blocks(page, "python"))) for page in PAGES}
+        pages = [page for page in PAGES if scripts[page]]
+        self.assertGreaterEqual(len(pages), 5)
+        with readers_folder():
+            for page in pages:
+                with self.subTest(page=page.name), folder_for(page):
+                    output_of(sys.executable, "-B", "-c", QUICK_TRAINING + scripts[page])
 
     def test_the_commands_of_pages_that_make_their_data(self) -> None:
         pages = list(filter(needs_numpy, PAGES))

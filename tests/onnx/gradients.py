@@ -4,7 +4,7 @@ import ctypes
 from pathlib import Path
 
 import numpy as np
-from convolt import Handle, OperandInfo, Tensor, call
+from convolt_ctypes import Handle, OperandInfo, Tensor, call
 from harness import peer
 
 

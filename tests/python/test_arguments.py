@@ -8,7 +8,7 @@ import unittest
 from collections.abc import Iterator
 from pathlib import Path
 
-from convolt import ConvoltError, Handle, Spec, call
+from convolt_ctypes import ConvoltError, Handle, Spec, call
 
 HEADER = Path(__file__).resolve().parents[2] / "include/convolt/convolt.h"
 MODEL = "{input: [2], classes: 2, layers: [linear: {features: 2}]}"
@@ -19,6 +19,7 @@ MAY_BE_NULL = {
     "tensor_view device",
     "tensor_describe data",
     "tensor_from_dlpack device",
+    "tensor_from_dlpack_versioned device",
     "operator_create options",
     "scaler_create options",
     "train options",

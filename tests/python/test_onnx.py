@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnxruntime
-from convolt import Handle, OperandInfo, Tensor, call
+from convolt_ctypes import Handle, OperandInfo, Tensor, call
 
 MODELS = Path(__file__).resolve().parents[2] / "models"
 
@@ -110,7 +110,10 @@ class Export(unittest.TestCase):
         for file in files:
             with self.subTest(file.stem):
                 gain = {"cifar10-fast": 2, "efficientnet": 1.3}.get(file.stem, 1)  # Or it fades.
-                network = random_network(Handle("model_load", file), gain)
+                model = Handle("model_load", file)
+                if file.stem == "detector":  # At 640 pixels, float32's own steps are 6e-5.
+                    call("model_set", model, "input=[3,64,96]")
+                network = random_network(model, gain)
                 call("network_export_onnx", network, self.file)
                 self.check_file(network, pixels=True)
 

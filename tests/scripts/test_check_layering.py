@@ -35,6 +35,7 @@ class LayeringTest(unittest.TestCase):
             ("src/ir/a.cpp", '"ops/conv.hpp"', "ir lies below ops"),
             ("src/ir/a.cpp", "<ops/conv.hpp>", "ir lies below ops"),
             ("src/core/a.cpp", '"convolt/network.hpp"', "core lies below session"),
+            ("bindings/python/a.cpp", '"core/fail.hpp"', "only the public headers"),
             ("src/train/a.cpp", '"tasks/classify/a.hpp"', "train lies below tasks"),
             ("src/core/a.cpp", '"../ops/conv.hpp"', "never through '..'"),
             ("src/backends/cpu/a.cpp", '"backends/cuda/b.hpp"', "don't include each other"),

@@ -1,0 +1,93 @@
+#include "arrays.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+namespace convolt::python {
+namespace {
+
+using nb::dlpack::dtype_code;
+
+constexpr nb::dlpack::dtype element(dtype_code code, std::uint8_t bits) {
+  return {static_cast<std::uint8_t>(code), bits, 1};
+}
+
+/// In the order of DType.
+constexpr std::array elements{element(dtype_code::Float, 16), element(dtype_code::Bfloat, 16),
+                              element(dtype_code::Float, 32), element(dtype_code::Float, 64),
+                              element(dtype_code::UInt, 8),   element(dtype_code::Int, 32),
+                              element(dtype_code::Int, 64),   element(dtype_code::UInt, 16)};
+
+[[noreturn]] void refuse(const std::string& message) {
+  throw Error(ErrorCode::invalid_argument, message);
+}
+
+}  // namespace
+
+HostArray::HostArray(nb::handle object, const std::string& expected) {
+  const auto got = [&] { return fmt::format("got a {}", nb::inst_name(object).c_str()); };
+  if (object.is_none() || !nb::try_cast(object, array_, false))
+    refuse(fmt::format("{} that can't be read as an array; expected {}", got(), expected));
+  if (array_.device_type() != nb::device::cpu::value &&
+      array_.device_type() != nb::device::cuda_host::value)
+    refuse(got() + " on a GPU; expected one in host memory");
+  const auto* found = std::ranges::find(elements, array_.dtype());
+  if (found == elements.end())
+    refuse(fmt::format("{} with another type of elements; expected {}", got(), expected));
+  dtype_ = static_cast<DType>(found - elements.begin());
+}
+
+Tensor HostArray::tensor() const {
+  return Tensor::strided(array_.data(), shape(), strides(), dtype_);
+}
+
+Frame HostArray::frame(bool blue_first) {
+  const Shape sizes = shape();
+  if (sizes.size() < 2 || sizes.size() > 3 || std::ranges::max(sizes) > INT_MAX ||
+      (sizes.size() == 3 && sizes[2] > 4)) {
+    refuse(
+        fmt::format("the image has the shape {}; expected height x width, or height x width x 1 "
+                    "to 4 channels. Give several images as a list",
+                    to_string(sizes)));
+  }
+  if (dtype_ != DType::u8 && dtype_ != DType::u16) {
+    refuse(
+        fmt::format("the image is {}; expected uint8 or uint16. To pass values as they are, "
+                    "use run",
+                    name_of(dtype_)));
+  }
+  Frame frame{.data = array_.data(),
+              .width = static_cast<int>(sizes[1]),
+              .height = static_cast<int>(sizes[0]),
+              .order = pixel_order(sizes.size() == 3 ? sizes[2] : 1, blue_first),
+              .dtype = dtype_};
+  // An array that has been broadcast has a stride of 0, which means something else to a frame.
+  const Shape steps = strides();
+  bool repeats = false;
+  for (std::size_t i = 0; i < sizes.size(); ++i) repeats |= sizes[i] > 1 && steps[i] == 0;
+  if (repeats) {
+    copy_ = tensor().to(dtype_);
+    frame.data = copy_.data();
+    return frame;
+  }
+  const auto bytes = static_cast<std::int64_t>(size_of(dtype_));
+  frame.row_stride = steps[0] * bytes;
+  frame.pixel_stride = steps[1] * bytes;
+  frame.channel_stride = sizes.size() == 3 ? steps[2] * bytes : 0;
+  return frame;
+}
+
+nb::object to_numpy(Tensor tensor) {
+  if (tensor.empty()) return nb::none();
+  const std::vector<std::size_t> shape(tensor.shape().begin(), tensor.shape().end());
+  auto* kept = new Tensor(std::move(tensor));
+  const nb::capsule owner(kept, [](void* self) noexcept { delete static_cast<Tensor*>(self); });
+  return nb::ndarray<nb::numpy>(kept->data(), shape.size(), shape.data(), owner, nullptr,
+                                elements.at(static_cast<std::size_t>(kept->dtype())))
+      .cast();
+}
+
+}  // namespace convolt::python

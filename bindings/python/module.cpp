@@ -1,0 +1,154 @@
+// The extension `convolt._core`, which convolt/_core.pyi describes. It trusts its caller, the
+// package, with the types of all but arrays.
+
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <list>
+
+#include "arrays.hpp"
+#include "convolt/image.hpp"
+#include "convolt/predictor.hpp"
+#include "convolt/version.hpp"
+#include "setup.hpp"
+
+namespace convolt::python {
+namespace {
+
+/// Names and messages may hold the bytes of any file's name.
+nb::object to_text(std::string_view text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
+
+std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+template <class Action>
+auto without_gil(const Action& action) {
+  const nb::gil_scoped_release released;
+  return action();
+}
+
+void translate(const std::exception_ptr& thrown, void*) try {
+  std::rethrow_exception(thrown);
+} catch (const Error& error) {
+  const nb::object kind = nb::module_::import_("convolt._errors").attr("Error");
+  PyErr_SetObject(kind.ptr(), to_text(error.what()).ptr());
+}
+
+Predictor open_predictor(const cli::Arguments& arguments) {
+  const Model model = cli::load_trained_model(arguments);
+  Network network(model, Device(arguments.device, arguments.cpu), {.tuning = Tuning::off});
+  cli::load_trained_weights(arguments, network);
+  return Predictor(std::move(network), {.tuning = arguments.tuning.value_or(Tuning::off)});
+}
+
+void construct(Predictor* self, const nb::bytes& model, const nb::bytes& weights,
+               const nb::bytes& classes, const std::vector<std::string>& assignments,
+               const std::string& device, int threads, int tuning) {
+  const cli::Arguments arguments{.model = from_bytes(model),
+                                 .weights = from_bytes(weights),
+                                 .classes = from_bytes(classes),
+                                 .assignments = assignments,
+                                 .device = device,
+                                 .cpu = {.threads = threads},
+                                 .tuning = static_cast<Tuning>(tuning)};
+  new (self) Predictor(without_gil([&] { return open_predictor(arguments); }));
+}
+
+nb::tuple to_python(const Prediction& prediction) {
+  nb::list guesses;
+  for (const Guess& guess : prediction.guesses)
+    guesses.append(nb::make_tuple(guess.label, to_text(guess.name), guess.probability));
+  nb::list boxes;
+  for (const Box& box : prediction.boxes) {
+    boxes.append(nb::make_tuple(nb::make_tuple(box.x0, box.y0, box.x1, box.y1), box.label,
+                                to_text(box.name), box.score));
+  }
+  return nb::make_tuple(guesses, to_numpy(prediction.values), to_numpy(prediction.mask), boxes);
+}
+
+/// `member` is the one of `Predictor`'s that infers from such an `image`.
+template <class Image, class Member>
+nb::tuple infer(const Predictor& predictor, Member member, const Image& image,
+                const PredictionOptions& options, bool embed) {
+  return to_python(without_gil([&] {
+    if (!embed) return (predictor.*member)(image, options);
+    const Model& model = predictor.model();
+    const Tensor features = predictor.predict(load_image(image, model), embedding_layer(model));
+    return Prediction{.values = features.reshape({features.size()})};
+  }));
+}
+
+using Threshold = std::optional<double>;
+
+nb::tuple infer_file(const Predictor& self, const nb::bytes& path, int top, Threshold threshold,
+                     bool embed) {
+  const std::filesystem::path file = from_bytes(path);
+  return infer(self, &Predictor::infer_file, file, {top, threshold}, embed);
+}
+
+nb::tuple infer_bytes(const Predictor& self, const nb::bytes& file, int top, Threshold threshold,
+                      bool embed) {
+  const std::span bytes = std::as_bytes(std::span(file.c_str(), file.size()));
+  return infer(self, &Predictor::infer_bytes, bytes, {top, threshold}, embed);
+}
+
+nb::tuple infer_frame(const Predictor& self, nb::handle image, bool bgr, int top,
+                      Threshold threshold, bool embed) {
+  HostArray array(image, "a path, a file's bytes, a PIL image, or an array of uint8 or uint16");
+  return infer(self, &Predictor::infer_frame, array.frame(bgr), {top, threshold}, embed);
+}
+
+nb::dict run(const Predictor& self, const nb::dict& inputs) {
+  std::list<HostArray> arrays;
+  NamedTensors tensors;
+  for (const auto [key, value] : inputs) {
+    const auto name = nb::cast<std::string>(key);
+    tensors[name] =
+        arrays.emplace_back(value, "floats, int32 or int64 for the input '" + name + "'").tensor();
+  }
+  const NamedTensors outputs = without_gil([&] { return self.run(tensors); });
+  nb::dict result;
+  for (const PortInfo& port : self.outputs())
+    result[to_text(port.name)] = to_numpy(outputs.at(port.name));
+  return result;
+}
+
+nb::dict shapes_of(const std::vector<PortInfo>& ports) {
+  nb::dict shapes;
+  for (const PortInfo& port : ports) shapes[to_text(port.name)] = nb::tuple(nb::cast(port.shape));
+  return shapes;
+}
+
+nb::list classes_of(const Predictor& self) {
+  nb::list names;
+  for (const std::string& name : self.model().class_names()) names.append(to_text(name));
+  for (int label = static_cast<int>(names.size()); label < self.model().class_count(); ++label)
+    names.append(std::to_string(label));
+  return names;
+}
+
+void define(nb::module_& module) {
+  using namespace nb::literals;
+  nb::set_leak_warnings(false);  // A model may well outlive the interpreter's end.
+  nb::register_exception_translator(translate);
+  module.attr("version") = to_text(version());
+  nb::class_<Predictor>(module, "Predictor")
+      .def("__init__", construct)
+      .def("infer_file", infer_file)
+      .def("infer_bytes", infer_bytes)
+      .def("infer_frame", infer_frame, "image"_a.none(), "bgr"_a, "top"_a, "threshold"_a, "embed"_a)
+      .def("run", run)
+      .def("classes", classes_of)
+      .def("task", [](const Predictor& self) { return self.model().task_name(); })
+      .def("device", [](const Predictor& self) { return self.device().name(); })
+      .def("inputs", [](const Predictor& self) { return shapes_of(self.inputs()); })
+      .def("outputs", [](const Predictor& self) { return shapes_of(self.outputs()); });
+}
+
+}  // namespace
+}  // namespace convolt::python
+
+NB_MODULE(_core, module) { convolt::python::define(module); }  // NOLINT: nanobind's macro
