@@ -42,19 +42,26 @@ Splits<CocoSplit> find_coco_files(const Folder& root) {
     if (mention) claim(found[mention->split].file, file);
     if (!mention && shared.size() == 1 && found.train.file.empty()) found.train.file = file;
   }
-  for (const Split split : all_splits)
-    found[split].folders.insert(found[split].folders.end(),
-                                {root.path, images, root.path / "data"});
+  for (const Split split : all_splits) {
+    auto& [file, places] = found[split];
+    // CVAT puts the images of instances_NAME.json in images/NAME.
+    const std::string name = file.stem();
+    if (!images.empty() && !name.empty())
+      places.push_back(images / name.substr(name.find('_') + 1));
+    places.insert(places.end(), {root.path, images, root.path / "data"});
+  }
   return found;
 }
 
 fs::path find_picture(std::string name, const Folder::Paths& folders) {
   std::ranges::replace(name, '\\', '/');
   // A tool may have written a path of its own machine.
-  for (const fs::path& path : {fs::path(name).relative_path(), fs::path(name).filename()}) {
+  for (std::size_t start = 0; start < name.size();
+       start = std::min(name.find('/', start), name.size()) + 1) {
+    const fs::path end = fs::path(name.substr(start)).relative_path();
     for (const fs::path& folder : folders) {
-      if (std::error_code error; !folder.empty() && fs::is_regular_file(folder / path, error))
-        return folder / path;
+      if (std::error_code error; !folder.empty() && fs::is_regular_file(folder / end, error))
+        return folder / end;
     }
   }
   reject("it lists the image '{}', which isn't there", printable(name));

@@ -25,6 +25,9 @@ VocLabels parse_voc(std::string_view bytes);
 /// shares of the image's width and height, as the rows are.
 std::vector<TrueBox> parse_yolo(std::string_view bytes);
 
+/// The same for rows in which key points follow the box.
+std::vector<TrueBox> parse_yolo_poses(std::string_view bytes);
+
 /// YOLO's data.yaml.
 struct YoloSet {
   std::string root;  ///< Its key `path`.
@@ -33,6 +36,7 @@ struct YoloSet {
   std::vector<std::string> validation;
   std::vector<std::string> test;
   std::vector<std::string> names;
+  bool has_key_points = false;
 };
 
 YoloSet parse_yolo_set(std::string_view bytes);

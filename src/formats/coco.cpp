@@ -78,6 +78,7 @@ class CocoReader {
 
   Coco finish() {
     if (!has_images_) reject("it has no list of 'images', so it isn't in COCO's format");
+    drop_parent_category();
     std::map<std::int64_t, int> places;
     for (const auto& [id, name] : categories_) {
       places[id] = static_cast<int>(coco_.categories.size());
@@ -108,9 +109,25 @@ class CocoReader {
   }
 
   static std::int64_t whole(const Json& number, double most) {
-    const auto value = number.is_null() ? 0 : number.get<double>();
+    const std::optional<double> given = number.is_number()
+                                            ? number.get<double>()
+                                            : read_number(number.is_null() ? "0" : text_of(number));
+    if (!given)
+      reject("it has '{}' where a number belongs", printable(text_of(number).substr(0, 40)));
+    const double value = *given;
     if (!(std::abs(value) <= most)) reject("the number {} is too large", value);
     return static_cast<std::int64_t>(value);
+  }
+
+  /// Roboflow lists the project itself as the first category, and as the parent of all others.
+  void drop_parent_category() {
+    if (categories_.size() < 2) return;
+    const auto first = categories_.begin();
+    const auto is_child = [&](const auto& other) { return parents_[other.first] == first->second; };
+    if (parents_[first->first] != first->second &&
+        std::all_of(std::next(first), categories_.end(), is_child) &&
+        std::ranges::count(objects_, first->first, &Pending::category) == 0)
+      categories_.erase(first);
   }
 
   void add_picture(const Json& entry) {
@@ -127,6 +144,7 @@ class CocoReader {
     if (!categories_.emplace(whole(entry.at("id"), 1e15), composed(text_of(entry.at("name"))))
              .second)
       reject("two categories have the id {}", text_of(entry.at("id")));
+    parents_[whole(entry.at("id"), 1e15)] = composed(text_of(entry.value("supercategory", Json())));
     if (categories_.size() > limits::classes)
       reject("it has more categories than the limit of {}", limits::classes);
   }
@@ -165,6 +183,7 @@ class CocoReader {
   bool has_images_ = false;
   std::map<std::string, std::size_t> pictures_;  ///< Their places, by id.
   std::map<std::int64_t, std::string> categories_;
+  std::map<std::int64_t, std::string> parents_;  ///< The name of each one's supercategory.
   std::vector<Pending> objects_;
 };
 
@@ -233,8 +252,14 @@ std::string write_coco_results(const std::vector<CocoResult>& results) {
 }
 
 std::string coco_id_for(const std::string& name) {
-  return is_whole_number(name) ? std::to_string(std::stoi(name))
-                               : nlohmann::json(as_utf8(name)).dump();
+  constexpr std::size_t most_digits = 15;  // What any reader of JSON keeps.
+  const bool is_number = !name.empty() && name.size() <= most_digits &&
+                         name.find_first_not_of("0123456789") == std::string::npos;
+  return is_number ? std::to_string(std::stoll(name)) : nlohmann::json(as_utf8(name)).dump();
+}
+
+std::string plain_coco_id(const std::string& id) {
+  return coco_id_for(id.starts_with('"') ? nlohmann::json::parse(id).get<std::string>() : id);
 }
 
 void paint(const Coco::Outline& outline, std::uint32_t value, int width, int height,

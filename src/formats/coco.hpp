@@ -61,6 +61,9 @@ std::string write_coco_results(const std::vector<CocoResult>& results);
 /// The id for an image that has only a name: a number if it is one, and else that text.
 std::string coco_id_for(const std::string& name);
 
+/// The same text for all of the ways to write an id in JSON, such as 7, "7" and "007".
+std::string plain_coco_id(const std::string& id);
+
 /// Writes `value` to the object's pixels in an image. A pixel belongs to a polygon if its centre
 /// does. Throws `ErrorCode::invalid_data` if the runs don't fit the image.
 void paint(const Coco::Outline& outline, std::uint32_t value, int width, int height,

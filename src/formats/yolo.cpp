@@ -80,15 +80,7 @@ std::vector<std::string> yolo_names(const YAML::Node& node) {
   return names;
 }
 
-}  // namespace
-
-std::string decode_labels(std::string_view bytes) {
-  if (std::ssize(bytes) > limits::label_file_bytes)
-    reject("it is larger than the limit of {} MiB", limits::label_file_bytes >> 20);
-  return decode_text(bytes);
-}
-
-std::vector<TrueBox> parse_yolo(std::string_view bytes) {
+std::vector<TrueBox> yolo_boxes(std::string_view bytes, bool has_key_points) {
   const std::string decoded = decode_labels(bytes);
   std::vector<TrueBox> boxes;
   std::string_view text = decoded;
@@ -97,10 +89,25 @@ std::vector<TrueBox> parse_yolo(std::string_view bytes) {
     const std::string_view row =
         trimmed(text.substr(0, std::min(end, text.substr(0, end).find('#'))));
     text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
-    if (!row.empty()) boxes.push_back(yolo_box(numbers_in(row, line), line));
+    if (row.empty()) continue;
+    std::vector<double> numbers = numbers_in(row, line);
+    if (has_key_points && numbers.size() > 5) numbers.resize(5);
+    boxes.push_back(yolo_box(numbers, line));
   }
   return boxes;
 }
+
+}  // namespace
+
+std::string decode_labels(std::string_view bytes) {
+  if (std::ssize(bytes) > limits::label_file_bytes)
+    reject("it is larger than the limit of {} MiB", limits::label_file_bytes >> 20);
+  return decode_text(bytes);
+}
+
+std::vector<TrueBox> parse_yolo(std::string_view bytes) { return yolo_boxes(bytes, false); }
+
+std::vector<TrueBox> parse_yolo_poses(std::string_view bytes) { return yolo_boxes(bytes, true); }
 
 YoloSet parse_yolo_set(std::string_view bytes) try {
   const YAML::Node root = YAML::Load(decode_labels(bytes));
@@ -110,6 +117,7 @@ YoloSet parse_yolo_set(std::string_view bytes) try {
   set.train = texts_of(root["train"]);
   set.validation = texts_of(root[root["val"] ? "val" : "valid"]);
   set.test = texts_of(root["test"]);
+  set.has_key_points = root["kpt_shape"].IsDefined();
   set.names = yolo_names(root["names"]);
   for (std::string& name : set.names) name = read_label(as_utf8(name));
   return set;

@@ -86,10 +86,12 @@ def write_answers(photos: list[Path]) -> None:
         classes = bytes(3 * i // (width * height) for i in range(width * height))
         mask = f"P5 {width} {height} 255\n".encode() + classes
         Path(f"roads/masks/{number}.png").write_bytes(mask)
-    shutil.copytree("roads/images", "cells/images")
-    Path("cells/labels").mkdir()
-    for number in range(8):
-        Path(f"cells/labels/{number}.txt").write_text(f"{number % 2} 0.5 0.5 0.4 0.6\n")
+    for split in "train", "val":
+        Path(f"cells/labels/{split}").mkdir(parents=True)
+        for number in range(4) if split == "train" else range(4, 8):
+            write_image(Path(f"cells/images/{split}/{number}.jpg"), number)
+            row = f"{number % 2} 0.5 0.5 0.4 0.6\n"
+            Path(f"cells/labels/{split}/{number}.txt").write_text(row)
 
 
 @contextlib.contextmanager

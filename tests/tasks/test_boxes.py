@@ -1,12 +1,13 @@
 """Boxes as labelling tools write them, and COCO's measure."""
 
 import contextlib
+import dataclasses
 import io
 import json
 import unittest
 
 import numpy as np
-from box_sets import NAMES, write_coco, write_voc, write_yolo
+from box_sets import NAMES, coco_of, write_coco, write_voc, write_yolo
 from PIL import Image
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
@@ -43,6 +44,7 @@ class Boxes(Workspace):
             "yolo": [write_yolo],
             "yolo-beside": [write_yolo, "{split}/{name}.png", "{split}/{name}.txt"],
             "roboflow": [write_yolo, "{split}/images/{name}.png", "{split}/labels/{name}.txt"],
+            "darknet": [write_yolo, "obj/{name}.png", "obj/{name}.TXT"],
             "listed": [write_yolo, "images/{name}.png", "labels/{name}.txt"],
         }
         for name, (write, *paths) in layouts.items():
@@ -58,13 +60,77 @@ class Boxes(Workspace):
         for file, split in [("a", "train"), ("b", "test")]:
             names = [f"/home/me/images/{s.name}.png" for s in SCENES if s.split == split]
             self.write(f"listed/{file}.txt", "\n".join(names))
+        self.write("darknet/obj.names", "ant\nbee\n")
+        for split in ["train", "test"]:
+            names = [f"data/obj/{s.name}.png" for s in SCENES if s.split == split]
+            self.write(f"darknet/{split}.txt", "\n".join(names))
+        self.write("away/set.yaml", f"path: ../listed\ntrain: a.txt\nval: b.txt\nnames: {NAMES}")
+        for file in self.folder.glob("coco-beside/*/*.json"):  # As Roboflow writes them.
+            contents = json.loads(file.read_text())
+            children = [c | {"supercategory": "bugs"} for c in contents["categories"]]
+            parent = {"id": "0", "name": "bugs", "supercategory": "none"}
+            file.write_text(json.dumps(contents | {"categories": [parent, *children]}))
         self.write("net.yaml", NET)
-        for i, data in enumerate([*layouts, "listed/set.yaml"]):
+        for i, data in enumerate([*layouts, "listed/set.yaml", "away/set.yaml"]):
             with self.subTest(data):
                 result = self.convolt(f"train net.yaml --data {data} --out run-{i}")
                 self.assertEqual((result["task"], result["classes"]), ("detect", NAMES))
                 self.assertEqual(result["test_examples"], 4)
                 np.testing.assert_array_equal(self.weights(f"run-{i}"), self.weights("run-0"))
+
+    def files(self, data):
+        examples = self.convolt(f"data {data} --list")["examples"]
+        return [(each["split"], each["file"]) for each in examples]
+
+    def test_a_description_reads_the_folders_that_it_names(self):
+        write_yolo(self.folder / "data", SCENES)
+        write_yolo(self.folder / "more", SCENES[:1])
+        self.write(
+            "data/a.yaml", "train: [images/test, ../more/images/train]\ntest: ../test/images"
+        )
+        expected = [f"data/images/test/test-0{i}.png" for i in range(4)]
+        expected.append("more/images/train/train-00.png")
+        self.assertEqual(self.files("data/a.yaml"), [("train", file) for file in expected])
+        self.write("data/a.yaml", "train: images/train\nval: valid/images")
+        self.assert_refused("data data/a.yaml", "'valid/images', which isn't there")
+
+    def test_images_of_one_name_are_told_apart_by_their_folders(self):
+        twins = [dataclasses.replace(s, name=f"cam{i}/a") for i, s in enumerate(SCENES[:2])]
+        write_voc(self.folder / "voc", twins)
+        (self.folder / "voc/ImageSets/Main/test.txt").unlink()
+        write_yolo(self.folder / "coco", twins, "images/default/{name}.png", "../unused/{name}.txt")
+        text = json.dumps(coco_of(twins)).replace("cam1", "/home/me/cam1")
+        self.write("coco/annotations/instances_default.json", text)
+        for data, folder in [("voc", "JPEGImages"), ("coco", "images/default")]:
+            expected = [("train", f"{data}/{folder}/cam{i}/a.png") for i in range(2)]
+            self.assertEqual(self.files(data), expected)
+
+    def test_key_points_are_no_polygon(self):
+        write_yolo(self.folder / "data", SCENES)
+        self.write("data/data.yaml", f"kpt_shape: [2, 2]\nnames: {NAMES}")
+        self.write("data/labels/train/train-00.txt", "1 0.5 0.5 0.5 0.5 0.4 0.4 0.6 0.6")
+        self.assertEqual(self.boxes("data")[0]["box"], [6, 4, 18, 12])
+
+    def test_labels_in_two_formats_lose_no_image(self):
+        write_yolo(self.folder / "data", SCENES, "{split}/{name}.png", "{split}/{name}.txt")
+        expected = self.convolt("data data")["splits"]
+        write_voc(self.folder / "data", SCENES[:1], "{split}/{name}.png", "{split}/{name}.xml")
+        self.assertEqual(self.convolt("data data")["splits"], expected)
+        (self.folder / "data/train/train-00.txt").unlink()
+        self.assert_refused("data data", "train-00.xml", "one format")
+
+    def test_results_name_images_in_any_way_and_cover_data_without_splits(self):
+        numbered = [dataclasses.replace(s, name=f"{i:012}") for i, s in enumerate(SCENES[:3])]
+        write_yolo(self.folder / "data", numbered, "images/{name}.png", "labels/{name}.txt")
+        results = [
+            {"image_id": id, "category_id": n - 1, "bbox": [x0, y0, x1 - x0, y1 - y0], "score": 1}
+            for id, scene in zip([0, "1", "000000000002"], numbered, strict=True)
+            for n, x0, y0, x1, y1 in scene.boxes
+        ]
+        self.write("found.json", json.dumps(results))
+        self.assertEqual(self.convolt("eval --detections found.json --data data")["test_map"], 1)
+        self.write("found.json", json.dumps(results[:2]))
+        self.assert_refused("eval --detections found.json --data data", "only 1 of its 3 images")
 
     def test_images_without_labels_are_background(self):
         write_yolo(self.folder / "data", SCENES)

@@ -1,6 +1,7 @@
 #include "data/boxes/box_layout.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 #include <numeric>
 
@@ -20,6 +21,18 @@ bool has_ending(const fs::path& file, std::string_view ending) {
   return lower_case(file.extension().native()) == ending;
 }
 
+/// The file beside `image` with its name and this ending, in lower or upper case. Empty if there is
+/// none.
+fs::path namesake_of(const fs::path& image, std::string_view ending) {
+  std::string capitals(ending);
+  for (char& letter : capitals) letter = static_cast<char>(std::toupper(letter));
+  for (const fs::path& file : {fs::path(image).replace_extension(ending), fs::path(image) += ending,
+                               fs::path(image).replace_extension(capitals)}) {
+    if (std::error_code ignored; fs::is_regular_file(file, ignored)) return file;
+  }
+  return {};
+}
+
 bool holds_files(const fs::path& folder, std::string_view ending, int depth) {
   if (folder.empty()) return false;
   const Folder contents(folder);
@@ -34,9 +47,8 @@ bool holds_files(const fs::path& folder, std::string_view ending, int depth) {
 /// that aren't sorted into classes.
 bool has_label_files(const Folder& folder, std::string_view ending) {
   const auto has_any_beside = [&](const Folder& images) {
-    return std::ranges::any_of(images.files, [&](fs::path file) {
-      std::error_code ignored;
-      return !has_ending(file, ending) && fs::exists(file.replace_extension(ending), ignored);
+    return std::ranges::any_of(images.files, [&](const fs::path& file) {
+      return !has_ending(file, ending) && !namesake_of(file, ending).empty();
     });
   };
   const fs::path images = folder.folder_named({"images", "jpegimages", "obj_train_data"});
@@ -69,12 +81,31 @@ fs::path label_file_of(const fs::path& image, std::string_view ending) {
     }
   }
   for (const fs::path& place : places) {
-    for (const fs::path& file :
-         {fs::path(place).replace_extension(ending), fs::path(place) += ending}) {
-      if (std::error_code ignored; fs::is_regular_file(file, ignored)) return file;
-    }
+    if (fs::path file = namesake_of(place, ending); !file.empty()) return file;
   }
   return {};
+}
+
+/// For a set with files of both kinds, whether to read those of Pascal VOC and not YOLO's.
+bool prefers_voc(const Splits<Folder::Paths>& images) {
+  fs::path only_voc;
+  fs::path only_yolo;
+  for (const Split split : all_splits) {
+    for (const fs::path& image : images[split]) {
+      const fs::path voc = label_file_of(image, ".xml");
+      const fs::path yolo = label_file_of(image, ".txt");
+      if (yolo.empty() && !voc.empty()) only_voc = voc;
+      if (voc.empty() && !yolo.empty()) only_yolo = yolo;
+    }
+  }
+  if (!only_voc.empty() && !only_yolo.empty()) {
+    reject(
+        "some images have only Pascal VOC's labels, such as {}, and others only YOLO's, such as "
+        "{}; "
+        "save all in one format",
+        printable(only_voc.native()), printable(only_yolo.native()));
+  }
+  return only_yolo.empty();
 }
 
 /// A YAML file with `names` and a training split, or one that is called as YOLO's are.
@@ -111,7 +142,8 @@ std::vector<std::string> listed_class_names(const Folder& root, const fs::path& 
 /// Reads a label file for each image.
 class LabelFiles {
  public:
-  LabelFiles(const Splits<Folder::Paths>& images, bool is_voc) : is_voc_(is_voc) {
+  LabelFiles(const Splits<Folder::Paths>& images, bool is_voc, bool has_key_points)
+      : is_voc_(is_voc), has_key_points_(has_key_points) {
     catalog_.task = "detect";
     for (const Split split : all_splits) {
       catalog_.splits[split].resize(images[split].size());
@@ -155,7 +187,7 @@ class LabelFiles {
     own.source = label_file_of(entry.file, is_voc_ ? ".xml" : ".txt");
     if (own.source.empty()) return;
     if (!is_voc_) {
-      own.boxes = parse_file(own.source, parse_yolo);
+      own.boxes = parse_file(own.source, has_key_points_ ? parse_yolo_poses : parse_yolo);
       return;
     }
     VocLabels labels = parse_file(own.source, parse_voc);
@@ -201,6 +233,7 @@ class LabelFiles {
   }
 
   const bool is_voc_;
+  const bool has_key_points_;
   Catalog catalog_;
   std::vector<Catalog::Entry*> entries_;
   std::vector<std::vector<std::string>> names_;  ///< Of the boxes of each entry, if it is VOC's.
@@ -218,15 +251,17 @@ std::optional<Catalog> catalog_boxes(const Folder& root, const DataOptions& opti
   if (!is_meant && (!options.task.empty() || !root.file_named("train.csv").empty()))
     return std::nullopt;
   const bool is_named = !description.empty();
-  const bool has_text = is_named || has_label_files_in_any_split(root, ".txt");
+  const bool has_text = is_named || !root.file_named("obj.names").empty() ||
+                        has_label_files_in_any_split(root, ".txt");
   if (has_text && !is_named) description = find_description(root);
-  const bool is_voc = description.empty() && has_label_files_in_any_split(root, ".xml");
-  if (!is_voc && description.empty()) {
+  const bool has_xml = description.empty() && has_label_files_in_any_split(root, ".xml");
+  if (!has_xml && description.empty()) {
     if (std::optional<Catalog> coco = catalog_coco_boxes(root, is_meant && !has_text)) return coco;
     if (!has_text) return std::nullopt;
   }
   const YoloSet set = description.empty() ? YoloSet() : parse_file(description, parse_yolo_set);
-  LabelFiles labels(split_images(root, set), is_voc);
+  const Splits<Folder::Paths> images = split_images(root, set);
+  LabelFiles labels(images, has_xml && (!has_text || prefers_voc(images)), set.has_key_points);
   const fs::path first = labels.first_file();
   if (first.empty()) return std::nullopt;
   return labels.finish(set.names.empty() ? listed_class_names(root, first) : set.names);

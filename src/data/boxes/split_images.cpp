@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
@@ -24,38 +25,71 @@ Folder::Paths images_below(const fs::path& folder) {
   return search(images_folder_of(Folder(folder)), fences).images;
 }
 
-/// What a path from another machine means here: the longest end of it that lies in `root`.
+bool names_split(const fs::path& name) { return split_named(name.native()).has_value(); }
+
+/// What a path means from `root`. If nothing is there, it is one of another machine, and means the
+/// longest end of it that lies in `root`.
 fs::path relocated(std::string path, const fs::path& root) {
   std::ranges::replace(path, '\\', '/');
   std::error_code ignored;
-  for (std::size_t start = 0; start < path.size();
-       start = std::min(path.find('/', start), path.size()) + 1) {
-    const fs::path end = path.substr(start);
-    if (!end.is_absolute() && *end.begin() != ".." && fs::exists(root / end, ignored))
-      return (root / end).lexically_normal();
+  const fs::path given = fs::path(path).lexically_normal();
+  const std::vector<fs::path> parts(given.begin(), given.end());
+  // Roboflow writes ../train/images for train/images.
+  const bool is_roboflows = parts.size() == 3 && parts[0] == ".." && names_split(parts[1]);
+  if (!is_roboflows && fs::exists(root / given, ignored)) return (root / given).lexically_normal();
+  for (std::ptrdiff_t start = 1; start < std::ssize(parts); ++start) {
+    const auto first = parts.begin() + start;
+    const fs::path end = std::accumulate(first, parts.end(), root, std::divides());
+    if (first->empty() || *first == ".." || !fs::exists(end, ignored)) continue;
+    // The folder images can't stand for test/images.
+    const bool loses_split =
+        names_split(first[-1]) && std::none_of(first, parts.end(), names_split);
+    if (!loses_split || !fs::is_directory(end, ignored)) return end.lexically_normal();
   }
-  return fs::exists(root / path, ignored) ? (root / path).lexically_normal() : fs::path();
+  return fs::exists(root / given, ignored) ? (root / given).lexically_normal() : fs::path();
+}
+
+using ImagesByStem = std::multimap<std::string, fs::path>;
+
+/// The images with the stem of `name`; if there are several, those in its folders.
+Folder::Paths images_called(std::string name, const ImagesByStem& by_stem) {
+  std::ranges::replace(name, '\\', '/');
+  fs::path bare = name;
+  if (!by_stem.contains(bare.filename())) bare.replace_extension();
+  Folder::Paths all;
+  Folder::Paths in_folders;
+  for (auto [entry, end] = by_stem.equal_range(bare.filename()); entry != end; ++entry) {
+    const fs::path& file = all.emplace_back(entry->second);
+    if (composed((file.parent_path() / file.stem()).native()).ends_with('/' + bare.native()))
+      in_folders.push_back(file);
+  }
+  return in_folders.empty() ? all : in_folders;
 }
 
 /// The images that a text file names, by their paths or by their stems.
 Folder::Paths listed_images(const fs::path& list, const Folder& root) {
-  std::multimap<std::string, fs::path> by_stem;
+  ImagesByStem by_stem;
   for (const fs::path& image : images_below(root.path))
     by_stem.emplace(composed(image.stem().native()), image);
+  const auto find = [&](const std::string& name) -> Folder::Paths {
+    for (const fs::path& folder : {list.parent_path(), root.path}) {
+      const fs::path file = by_stem.contains(name) ? fs::path() : relocated(name, folder);
+      if (std::error_code ignored; fs::is_regular_file(file, ignored)) return {file};
+    }
+    return images_called(name, by_stem);
+  };
   return parse_file(list, [&](std::string_view bytes) {
     Folder::Paths images;
     const std::string text = decode_labels(bytes);
     CsvReader reader(text, '\t');
     while (const std::optional<CsvRow> row = reader.next()) {
       const std::string name = composed(row->cell(0));
-      const std::string stem = by_stem.contains(name) ? name : fs::path(name).stem().string();
-      fs::path image = stem == name ? fs::path() : relocated(name, root.path);
-      if (image.empty() && by_stem.count(stem) == 1) image = by_stem.find(stem)->second;
-      if (image.empty()) {
+      const Folder::Paths found = find(name);
+      if (found.size() != 1) {
         reject("line {} names '{}', and {} image has that name", row->line, printable(name),
-               by_stem.contains(stem) ? "more than one" : "no");
+               found.empty() ? "no" : "more than one");
       }
-      images.push_back(image);
+      images.push_back(found[0]);
     }
     return images;
   });

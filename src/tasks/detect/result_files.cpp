@@ -1,6 +1,7 @@
 // Files in the format of COCO's results.
 
 #include <map>
+#include <set>
 
 #include "convolt/detection.hpp"
 #include "data/file_set.hpp"
@@ -19,7 +20,7 @@ std::map<std::string, std::size_t> places_by_id(const Originals& originals) {
   std::map<std::string, std::size_t> places;
   for (const ImageBoxes& image : originals.boxes) {
     const std::size_t place = places.size();
-    if (const auto [other, is_new] = places.emplace(image.id, place); !is_new) {
+    if (const auto [other, is_new] = places.emplace(plain_coco_id(image.id), place); !is_new) {
       reject("{} and {} would have the same id in a file of results; rename one of them",
              printable(originals.files[other->second].native()),
              printable(originals.files[place].native()));
@@ -28,8 +29,24 @@ std::map<std::string, std::size_t> places_by_id(const Originals& originals) {
   return places;
 }
 
+/// A run that was trained on data without splits is scored on a tenth of it, which only the run
+/// knows.
+void expect_most_images(const std::vector<CocoResult>& results,
+                        const std::vector<Catalog::Entry>& images) {
+  std::set<std::string> seen;
+  for (const CocoResult& result : results) seen.insert(result.picture);
+  const auto labelled = std::ranges::count_if(
+      images, [](const Catalog::Entry& image) { return !image.boxes.boxes.empty(); });
+  if (2 * std::ssize(seen) >= labelled) return;
+  reject(
+      "it has no test split, and the detections are of only {} of its {} images. Put the images "
+      "that are to be scored in a split called 'test'",
+      seen.size(), images.size());
+}
+
 /// With its last split as the test split, and no other.
-Dataset load_scored_split(const std::filesystem::path& path, DataOptions options) {
+Dataset load_scored_split(const std::filesystem::path& path, DataOptions options,
+                          const std::vector<CocoResult>& results) {
   options.task = "detect";
   options.test_only = true;
   options.input = {1, 1, 1};  // Only the images' sizes are needed.
@@ -38,6 +55,7 @@ Dataset load_scored_split(const std::filesystem::path& path, DataOptions options
   if (!std::holds_alternative<Catalog>(found)) reject("arrays can't hold boxes");
   Catalog& catalog = std::get<Catalog>(found);
   auto& splits = catalog.splits;
+  if (splits.test.empty() && splits.validation.empty()) expect_most_images(results, splits.train);
   if (splits.test.empty())
     splits.test = std::move(splits.validation.empty() ? splits.train : splits.validation);
   splits.train.clear();
@@ -78,7 +96,7 @@ Evaluation save_detections(const std::filesystem::path& file, Network& network,
 DetectionScores score_detections(const std::filesystem::path& file,
                                  const std::filesystem::path& data, DataOptions options) {
   std::vector<CocoResult> results = parse_file(file, parse_coco_results);
-  const Dataset set = in_file(data, [&] { return load_scored_split(data, options); });
+  const Dataset set = in_file(data, [&] { return load_scored_split(data, options, results); });
   const Originals& originals = *set.test.originals;
   const std::map<std::string, std::size_t> places = places_by_id(originals);
   std::map<std::int64_t, int> labels;
@@ -87,14 +105,15 @@ DetectionScores score_detections(const std::filesystem::path& file,
   scenes.reserve(places.size());
   for (const ImageBoxes& image : originals.boxes) scenes.push_back({image.boxes});
   for (auto& [picture, category, box, score] : results) {
-    if (!places.contains(picture)) {
+    const auto place = places.find(plain_coco_id(picture));
+    if (place == places.end()) {
       reject_path(file, "the image_id {} isn't in the scored split, whose ids are such as {}",
                   printable(picture), printable(originals.boxes[0].id));
     }
     if (!labels.contains(category))
       reject_path(file, "the category_id {} isn't one of the data's", category);
     box.label = labels[category];
-    scenes[places.at(picture)].detections.push_back({box, score});
+    scenes[place->second].detections.push_back({box, score});
   }
   for (Scene& scene : scenes) scene.match();
   return {mean_average_precision(scenes, set.test, std::ssize(set.classes)).score, set.classes,
