@@ -64,9 +64,10 @@ Frame HostArray::frame(bool blue_first) {
               .height = static_cast<int>(sizes[0]),
               .order = pixel_order(sizes.size() == 3 ? sizes[2] : 1, blue_first),
               .dtype = dtype_};
-  // An array that has been broadcast has a stride of 0, which means something else to a frame.
+  // NumPy's views can repeat pixels, by a stride of 0 or by rows that overlap, and a frame can't.
   const Shape steps = strides();
-  bool repeats = false;
+  bool repeats =
+      sizes[0] > 1 && steps[1] > 0 && steps[1] <= 4 && std::abs(steps[0]) < sizes[1] * steps[1];
   for (std::size_t i = 0; i < sizes.size(); ++i) repeats |= sizes[i] > 1 && steps[i] == 0;
   if (repeats) {
     copy_ = tensor().to(dtype_);

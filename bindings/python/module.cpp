@@ -12,6 +12,7 @@
 #include "convolt/image.hpp"
 #include "convolt/predictor.hpp"
 #include "convolt/version.hpp"
+#include "gil.hpp"
 #include "setup.hpp"
 
 namespace convolt::python {
@@ -23,12 +24,6 @@ nb::object to_text(std::string_view text) {
 }
 
 std::string from_bytes(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
-
-template <class Action>
-auto without_gil(const Action& action) {
-  const nb::gil_scoped_release released;
-  return action();
-}
 
 void translate(const std::exception_ptr& thrown, void*) try {
   std::rethrow_exception(thrown);
@@ -44,17 +39,33 @@ Predictor open_predictor(const cli::Arguments& arguments) {
   return Predictor(std::move(network), {.tuning = arguments.tuning.value_or(Tuning::off)});
 }
 
-void construct(Predictor* self, const nb::bytes& model, const nb::bytes& weights,
-               const nb::bytes& classes, const std::vector<std::string>& assignments,
-               const std::string& device, int threads, int tuning) {
-  const cli::Arguments arguments{.model = from_bytes(model),
-                                 .weights = from_bytes(weights),
-                                 .classes = from_bytes(classes),
-                                 .assignments = assignments,
-                                 .device = device,
-                                 .cpu = {.threads = threads},
-                                 .tuning = static_cast<Tuning>(tuning)};
+/// From a `Source` of _options.py.
+cli::Arguments arguments_of(const nb::tuple& source) {
+  const auto text = [](nb::handle bytes) { return from_bytes(nb::cast<nb::bytes>(bytes)); };
+  cli::Arguments arguments{
+      .model = text(source[0]), .weights = text(source[1]), .classes = text(source[2])};
+  for (const nb::handle assignment : source[3]) arguments.assignments.push_back(text(assignment));
+  return arguments;
+}
+
+void construct(Predictor* self, const nb::tuple& source, const std::string& device, int threads,
+               int tuning) {
+  cli::Arguments arguments = arguments_of(source);
+  arguments.device = device;
+  arguments.cpu.threads = threads;
+  arguments.tuning = static_cast<Tuning>(tuning);
   new (self) Predictor(without_gil([&] { return open_predictor(arguments); }));
+}
+
+nb::list to_texts(const std::vector<std::string>& names) {
+  nb::list texts;
+  for (const std::string& name : names) texts.append(to_text(name));
+  return texts;
+}
+
+nb::list trained_classes(const nb::tuple& source) {
+  const cli::Arguments arguments = arguments_of(source);
+  return to_texts(without_gil([&] { return cli::load_trained_model(arguments); }).class_names());
 }
 
 nb::tuple to_python(const Prediction& prediction) {
@@ -123,8 +134,7 @@ nb::dict shapes_of(const std::vector<PortInfo>& ports) {
 }
 
 nb::list classes_of(const Predictor& self) {
-  nb::list names;
-  for (const std::string& name : self.model().class_names()) names.append(to_text(name));
+  nb::list names = to_texts(self.model().class_names());
   for (int label = static_cast<int>(names.size()); label < self.model().class_count(); ++label)
     names.append(std::to_string(label));
   return names;
@@ -134,6 +144,8 @@ void define(nb::module_& module) {
   using namespace nb::literals;
   nb::set_leak_warnings(false);  // A model may well outlive the interpreter's end.
   nb::register_exception_translator(translate);
+  finish_calls_at_exit();
+  module.def("trained_classes", trained_classes);
   module.attr("version") = to_text(version());
   nb::class_<Predictor>(module, "Predictor")
       .def("__init__", construct)

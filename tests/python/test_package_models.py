@@ -5,6 +5,7 @@ import io
 import json
 import multiprocessing
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -142,11 +143,17 @@ class Images(unittest.TestCase):
                 ours, theirs = model.predict([Image.open(file), file.getvalue()], threshold=0)
                 self.assertEqual(contents(ours), contents(theirs))
 
-    def test_an_array_that_repeats_its_pixels(self):
+    def test_an_array_that_repeats_its_pixels_or_has_odd_elements(self):
         model = convolt.load("classify")
-        for part in self.pixels[..., :1], self.pixels[:1], self.pixels[:, :1]:
-            view = np.broadcast_to(part, self.pixels.shape)
-            self.assertEqual(*map(contents, model.predict([view, view.copy()])))
+        parts = self.pixels[..., :1], self.pixels[:1], self.pixels[:, :1]
+        views = [np.broadcast_to(part, self.pixels.shape) for part in parts]
+        views.append(np.lib.stride_tricks.sliding_window_view(self.pixels.ravel()[:100], 40))
+        records = np.zeros(self.pixels.shape, "u1,u2")
+        records["f1"] = self.pixels * np.uint16(250)
+        views += [records["f1"], records["f1"].astype(">u2")]
+        for view in views:
+            plain = np.array(view, view.dtype.newbyteorder("="), order="C")
+            self.assertEqual(*map(contents, model.predict([view, plain])))
 
 
 class Arrays(unittest.TestCase):
@@ -178,10 +185,11 @@ class Mistakes(unittest.TestCase):
         released.release()
         closed = Image.open("classes/a/0.png")
         closed.close()
+        with Image.open("classes/a/0.png") as unread:
+            pass
         for cause, call in [
             ("expected uint8 or uint16", lambda: model.predict(pixels.astype(float))),
             ("expected a path", lambda: model.predict(pixels.astype(bool))),
-            ("expected a path", lambda: model.predict(pixels.astype(">u2"))),
             ("expected a path", lambda: model.predict(None)),
             ("expected a path", lambda: model.predict([[1, 2]])),
             ("expected a path", lambda: model.predict(released)),
@@ -189,6 +197,7 @@ class Mistakes(unittest.TestCase):
             ("as a list", lambda: model.predict(pixels[None])),
             ("empty", lambda: model.predict(pixels[:0])),
             ("PIL image can't be read", lambda: model.predict(closed)),
+            ("PIL image can't be read", lambda: model.predict(unread)),
             ("mode F", lambda: model.predict(Image.new("F", (4, 4)))),
             ("missing", lambda: model.predict("missing\udcff.jpg")),
             ("null character", lambda: model.predict("classes/a/0.png\0")),
@@ -236,6 +245,23 @@ class Concurrency(unittest.TestCase):
                 found = pool.map(model.predict, files)
             self.assertEqual(list(map(contents, found)), list(map(contents, expected)))
         self.assertIn(found[0].name, ["Käfer", "bee"])
+
+    def test_a_copy_is_the_same_model_in_another_folder(self):
+        model = convolt.load("classify", classes=self.names())
+        with contextlib.chdir("masks"):
+            self.assertEqual(pickle.loads(pickle.dumps(model)).classes, ["Käfer", "bee"])
+
+    def test_the_process_ends_while_a_daemon_thread_predicts(self):
+        code = """
+import convolt, numpy, threading
+model, started = convolt.load("classify"), threading.Event()
+def watch():
+    while model.predict(numpy.zeros((99, 99), "u1")):
+        started.set()
+threading.Thread(target=watch, daemon=True).start()
+started.wait()
+"""
+        self.assertEqual(subprocess.run([sys.executable, "-c", code], timeout=60).returncode, 0)
 
     def names(self):
         Path("names.txt").write_text("Käfer\nbee\n")

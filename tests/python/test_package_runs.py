@@ -70,6 +70,13 @@ class Runs(unittest.TestCase):
             model = convolt.load(name)
             self.assertEqual([each.name for each in model.predict(list(images[:3]))], names)
 
+    def test_labels_are_places_whatever_the_classes_are_called(self):
+        data = colours(48, 0)
+        for i, names in enumerate([["2", "0", "1"], ["# 1", 'a "b", c', "d"], ["name", "b", "c"]]):
+            options = {"classes": names, "deterministic": np.True_, "fresh_head": False}
+            self.assertEqual(convolt.train("net.yaml", data, out=i, **options)["classes"], names)
+            self.assertEqual(convolt.evaluate(i, data)["test_accuracy"], 1)
+
     def test_a_terminal_gets_a_progress_bar_unless_it_is_quiet(self):
         for quiet in False, True:
             with (
@@ -85,6 +92,8 @@ class Runs(unittest.TestCase):
         images, labels = data = colours(12, 0)
         for cause, arguments in [
             ("'--epoch=2' isn't expected", {"epoch": 2}),
+            ("'--winograd=false' isn't expected", {"winograd": False}),
+            ("'classes' is a dict", {"classes": {"b": 1, "a": 0, "c": 2}}),
             ("'lr' is a list", {"lr": [0.1]}),
             ("'data' is 5", {"data": 5}),
             ("'data' is 'dev'", {"data": {"dev": data}}),

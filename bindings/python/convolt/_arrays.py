@@ -23,6 +23,14 @@ def _save(file: str, values: object, name: str) -> None:
     numpy.save(file, array.astype(numpy.uint8) if array.dtype.kind == "b" else array)
 
 
+def _save_names(path: str, classes: object) -> None:
+    names = list(map(str, classes)) if isinstance(classes, list | tuple | numpy.ndarray) else []
+    if not names or any(name.splitlines() != [name] for name in names):
+        raise wrong("classes", classes, "a list of names in the labels' order, each of one line")
+    with open(path, "w", encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines(f'"{name}"\n' for name in names)
+
+
 @contextlib.contextmanager
 def folder_of(data: object, split: str, classes: Sequence[str] | None) -> Iterator[str]:
     """A temporary folder with the arrays. A lone pair is the `split` named."""
@@ -36,9 +44,5 @@ def folder_of(data: object, split: str, classes: Sequence[str] | None) -> Iterat
             _save(os.path.join(folder, f"{name}_x.npy"), pair[0], "inputs")
             _save(os.path.join(folder, f"{name}_y.npy"), pair[1], "labels")
         if classes is not None:
-            names = [str(name) for name in classes] if not isinstance(classes, str) else []
-            if not names or any(name.splitlines() != [name] for name in names):
-                raise wrong("classes", classes, "a list of names, each of one line")
-            with open(os.path.join(folder, "classes.txt"), "w", encoding="utf-8") as file:
-                file.writelines(f"{name}\n" for name in names)
+            _save_names(os.path.join(folder, "classes.txt"), classes)
         yield folder

@@ -1,5 +1,7 @@
 from numpy import ndarray
 
+from ._options import Source
+
 version: str
 
 # A prediction's guesses, values, mask and boxes.
@@ -10,18 +12,10 @@ _Found = tuple[
     list[tuple[tuple[float, float, float, float], int, str, float]],
 ]
 
+def trained_classes(source: Source, /) -> list[str]: ...
+
 class Predictor:
-    def __init__(
-        self,
-        model: bytes,
-        weights: bytes,
-        classes: bytes,
-        assignments: list[str],
-        device: str,
-        threads: int,
-        tuning: int,
-        /,
-    ) -> None: ...
+    def __init__(self, source: Source, device: str, threads: int, tuning: int, /) -> None: ...
     def infer_file(
         self, path: bytes, top: int, threshold: float | None, embed: bool, /
     ) -> _Found: ...

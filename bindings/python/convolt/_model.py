@@ -2,14 +2,12 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Callable
-from functools import partial
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Protocol, overload
 
 from . import _core, _nvidia
 from ._errors import Error, wrong
-from ._options import Keys, Path, assignments, word
+from ._options import Keys, Path, Source, word
 from ._prediction import Box, Guess, Prediction
 
 if TYPE_CHECKING:
@@ -32,6 +30,15 @@ def _count(name: str, value: object, least: int) -> int:
     return int(value)
 
 
+def _native(array: object) -> object:
+    """DLPack can't describe a NumPy array of the other byte order, or one that isn't aligned."""
+    numpy = sys.modules.get("numpy")
+    if numpy is None or not isinstance(array, numpy.ndarray):
+        return array
+    is_native = array.dtype.isnative and array.flags.aligned
+    return array if is_native else array.astype(array.dtype.newbyteorder("="))
+
+
 class Model:
     """A trained network on a device, which `convolt.load` returns.
 
@@ -47,17 +54,19 @@ class Model:
 
     __module__ = "convolt"
 
-    def __init__(self, predictor: _core.Predictor, load_again: Callable[[], Model]) -> None:
-        self._predictor = predictor
-        self._load_again = load_again
+    def __init__(self, source: Source, device: str, threads: int, tuning: int) -> None:
+        if device not in ("cpu", "ref"):
+            _nvidia.preload()
+        self._arguments = source, device, threads, tuning
+        self._predictor = predictor = _core.Predictor(*self._arguments)
         self.classes = predictor.classes()
         self.task = predictor.task()
         self.device = predictor.device()
         self.inputs = predictor.inputs()
         self.outputs = predictor.outputs()
 
-    def __reduce__(self) -> tuple[Callable[[], Model], tuple[()]]:
-        return self._load_again, ()
+    def __reduce__(self) -> tuple[type[Model], tuple[Source, str, int, int]]:
+        return Model, self._arguments
 
     def __repr__(self) -> str:
         return f"<convolt.Model for {self.task} on {self.device}, inputs {self.inputs}>"
@@ -127,7 +136,7 @@ class Model:
 
             found = self._predictor.infer_frame(pixels_of(image), False, *options)
         else:
-            found = self._predictor.infer_frame(image, bgr, *options)
+            found = self._predictor.infer_frame(_native(image), bgr, *options)
         guesses, values, mask, boxes = found
         return Prediction([*map(Guess._make, guesses)], values, mask, [*map(Box._make, boxes)])
 
@@ -142,7 +151,7 @@ class Model:
             if arrays or len(self.inputs) > 1:
                 raise Error(f"give each of the inputs by its name: {', '.join(self.inputs)}")
             inputs = dict.fromkeys(self.inputs, array)
-        return self._predictor.run(inputs)
+        return self._predictor.run({name: _native(each) for name, each in inputs.items()})
 
 
 def load(
@@ -169,18 +178,7 @@ def load(
     """
     if tune not in _TUNINGS:
         raise wrong("tune", tune, " or ".join(map(repr, _TUNINGS)))
-    if device not in ("cpu", "ref"):
-        _nvidia.preload()
-    predictor = _core.Predictor(
-        os.fsencode(word("model", model)),
-        b"" if weights is None else os.fsencode(word("weights", weights)),
-        b"" if classes is None else os.fsencode(word("classes", classes)),
-        assignments(set),
-        word("device", device),
-        _count("threads", threads, 0),
-        _TUNINGS.index(tune),
+    source = Source.of(model, weights, classes, set)
+    return Model(
+        source, word("device", device), _count("threads", threads, 0), _TUNINGS.index(tune)
     )
-    load_again = partial(
-        load, model, device, weights=weights, classes=classes, set=set, threads=threads, tune=tune
-    )
-    return Model(predictor, load_again)

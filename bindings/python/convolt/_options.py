@@ -4,8 +4,9 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from numbers import Real
+from typing import NamedTuple
 
-from ._errors import wrong
+from ._errors import Error, wrong
 
 Path = str | os.PathLike[str]
 Keys = Mapping[str, object]
@@ -44,10 +45,33 @@ def assignments(keys: Keys | None) -> list[str]:
 
 
 def flags(options: Mapping[str, object]) -> Iterator[str]:
-    """fresh_head=True is --fresh-head, and lr=0.1 is --lr=0.1. None and False are left out."""
-    for name, value in options.items():
-        flag = "--" + name.replace("_", "-")
-        if value is True:
-            yield flag
-        elif value is not None and value is not False:
-            yield f"{flag}={word(name, value)}"
+    """fresh_head=True is --fresh-head=true, and lr=0.1 is --lr=0.1. None is left out."""
+    for name, given in options.items():
+        value = given.tolist() if hasattr(given, "tolist") else given
+        if name == "help":
+            raise Error("'help' isn't an option; try help(convolt.train)")
+        if value is not None:
+            text = str(value).lower() if isinstance(value, bool) else word(name, value)
+            yield f"--{name.replace('_', '-')}={text}"
+
+
+class Source(NamedTuple):
+    """Where a trained model comes from, whatever the current folder. What isn't given is empty."""
+
+    model: bytes
+    weights: bytes
+    classes: bytes
+    assignments: list[bytes]
+
+    @staticmethod
+    def of(model: object, weights: object, classes: object, keys: Keys | None) -> "Source":
+        def place(name: str, value: object) -> bytes:
+            path = word(name, value)
+            return os.fsencode(os.path.join(os.getcwd(), path) if os.path.exists(path) else path)
+
+        return Source(
+            place("model", model),
+            b"" if weights is None else b"best" if weights == "best" else place("weights", weights),
+            b"" if classes is None else place("classes", classes),
+            [os.fsencode(assignment) for assignment in assignments(keys)],
+        )

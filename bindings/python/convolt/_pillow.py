@@ -15,8 +15,9 @@ def pixels_of(image: Image.Image) -> numpy.ndarray:
         is_grey = image.mode in ("1", "L", "LA", "La")
         mode = ("L" if is_grey else "RGB") + ("A" if image.has_transparency_data else "")
         return numpy.asarray(image if image.mode == mode else image.convert(mode))
-    except (OSError, ValueError) as error:
-        raise Error(f"the PIL image can't be read: {error}") from error
+    except (AssertionError, AttributeError, OSError, ValueError) as error:
+        cause = error if isinstance(error, OSError | ValueError) else "its file has been closed"
+        raise Error(f"the PIL image can't be read: {cause}") from error
 
 
 def _deep_grey(values: numpy.ndarray, mode: str) -> numpy.ndarray:

@@ -5,8 +5,9 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from . import _core
 from ._errors import Error
-from ._options import Keys, Path, assignments, flags, word
+from ._options import Keys, Path, Source, assignments, flags, word
 
 Pair = tuple[Any, Any]
 Data = Path | Pair | Mapping[str, Pair]
@@ -80,15 +81,19 @@ def evaluate(
 ) -> dict[str, Any]:
     """Scores a trained model on the data's test split, or on all of a pair of arrays.
 
-    The arguments are as those of `train`, with the options of `convolt eval`, such as
-    weights="best".
+    A label in an array is a place in the model's classes. The options are those of `convolt eval`,
+    such as weights="best".
     """
-    with _path_of(data, "test", None) as path:
+    classes = None
+    if not isinstance(data, str | os.PathLike):
+        source = Source.of(model, options.get("weights"), options.get("classes"), set)
+        classes = _core.trained_classes(source) or None
+    with _path_of(data, "test", classes) as path:
         return _run("eval", model, set, quiet, options | {"data": path, "device": device})
 
 
 def export(
-    model: Path, onnx: Path, *, set: Keys | None = None, **options: object
+    model: Path, onnx: Path, *, set: Keys | None = None, quiet: bool = False, **options: object
 ) -> dict[str, Any]:
     """Writes a trained model to the file `onnx`. It takes the options of `convolt export`."""
-    return _run("export", model, set, False, options | {"onnx": onnx})
+    return _run("export", model, set, quiet, options | {"onnx": onnx})
