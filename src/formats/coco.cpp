@@ -36,16 +36,22 @@ std::vector<std::uint32_t> expand_runs(std::string_view text) {
   return runs;
 }
 
+/// Some converters write numbers as text.
+std::optional<double> number_in(const nlohmann::json& value) {
+  if (value.is_number()) return value.get<double>();
+  return value.is_string() ? read_number(value.get<std::string>()) : std::nullopt;
+}
+
 /// COCO's boxes are x, y, width and height.
 TrueBox coco_box(const nlohmann::json& list) {
-  const auto is_usable = [](const nlohmann::json& number) {
-    return number.is_number() && std::abs(number.get<double>()) <= 100 * limits::image_side;
-  };
-  if (!list.is_array() || list.size() != 4 || !std::all_of(list.begin(), list.end(), is_usable))
+  std::vector<double> numbers;
+  for (const nlohmann::json& item : list) {
+    const std::optional<double> number = number_in(item);
+    if (number && std::abs(*number) <= 100 * limits::image_side) numbers.push_back(*number);
+  }
+  if (!list.is_array() || list.size() != 4 || numbers.size() != 4)
     reject("a 'bbox' isn't four numbers of pixels");
-  const double x = list[0];
-  const double y = list[1];
-  return {x, y, x + list[2].get<double>(), y + list[3].get<double>()};
+  return {numbers[0], numbers[1], numbers[0] + numbers[2], numbers[1] + numbers[3]};
 }
 
 /// Calls `parse` with the file's text as UTF-8.
@@ -109,9 +115,7 @@ class CocoReader {
   }
 
   static std::int64_t whole(const Json& number, double most) {
-    const std::optional<double> given = number.is_number()
-                                            ? number.get<double>()
-                                            : read_number(number.is_null() ? "0" : text_of(number));
+    const std::optional<double> given = number.is_null() ? 0.0 : number_in(number);
     if (!given)
       reject("it has '{}' where a number belongs", printable(text_of(number).substr(0, 40)));
     const double value = *given;

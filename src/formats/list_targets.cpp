@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <set>
 
 #include "formats/accents.hpp"
@@ -21,11 +22,17 @@ std::optional<double> value_of(std::string_view cell) {
   return read_number(cell);
 }
 
-/// "1,234", but not "0,234".
-bool may_have_thousands(std::string_view cell) {
+/// How programs write a number that is missing.
+bool is_gap(std::string_view cell) {
+  constexpr std::array words{"", "-", "n/a", "na", "nan", "null", "inf", "-inf", "infinity"};
+  return std::ranges::count(words, lower_case(cell)) > 0 || is_formula_error(cell);
+}
+
+/// For the `mark` ',' that is "1,234", but not "0,234".
+bool may_have_thousands(std::string_view cell, char mark) {
   if (cell.starts_with('-')) cell.remove_prefix(1);
-  const std::size_t comma = cell.find(',');
-  return comma >= 1 && comma <= 3 && cell.size() == comma + 4 && cell[0] != '0';
+  const std::size_t place = cell.find(mark);
+  return place >= 1 && place <= 3 && cell.size() == place + 4 && cell[0] != '0';
 }
 
 class TargetColumns {
@@ -35,7 +42,7 @@ class TargetColumns {
   /// Those whose cells are mostly numbers, and whose headings don't tell of bookkeeping.
   Columns numeric(Columns columns) const {
     std::erase_if(columns, [&](std::size_t column) {
-      const auto filled = count(column, [](std::string_view cell) { return !cell.empty(); });
+      const auto filled = count(column, std::not_fn(is_gap));
       return 2 * count(column, [](auto cell) { return value_of(cell).has_value(); }) <= filled ||
              (columns.size() > 1 && is_bookkeeping(column));
     });
@@ -78,7 +85,7 @@ class TargetColumns {
       list_.columns.push_back(name.empty() ? std::to_string(list_.columns.size()) : name);
       if (!seen.insert(list_.columns.back()).second)
         reject("two columns are headed '{}'", printable(name));
-      check_commas(column);
+      check_thousands(column, columns);
     }
     const std::size_t width = std::max(table_.header.cells.size(), std::size_t{1} + columns.back());
     for (const CsvRow& row : table_.examples) {
@@ -141,19 +148,27 @@ class TargetColumns {
                                  [&](const CsvRow& row) { return holds(row.cell(column)); });
   }
 
-  void check_commas(std::size_t column) const {
-    const auto has = [](char sign) {
-      return [sign](std::string_view cell) { return cell.find(sign) != std::string_view::npos; };
+  /// A comma parts decimals if some cell of its column shows that it does. A point does, unless the
+  /// numbers have commas too.
+  void check_thousands(std::size_t column, const Columns& columns) const {
+    const auto with = [&](std::size_t where, char mark) {
+      return count(where, [mark](auto cell) { return cell.find(mark) != std::string_view::npos; });
     };
-    const std::int64_t doubtful = count(column, may_have_thousands);
-    if (doubtful == 0 || (doubtful < count(column, has(',')) && count(column, has('.')) == 0))
-      return;
-    const CsvRow& row = *std::ranges::find_if(
-        table_.examples, [&](const CsvRow& each) { return may_have_thousands(each.cell(column)); });
-    reject(
-        "line {} has '{}', whose comma could part thousands or decimals; save the numbers with a "
-        "decimal point and nothing between the thousands",
-        row.line, printable(row.cell(column)));
+    const bool has_commas = std::ranges::any_of(columns, [&](auto c) { return with(c, ',') > 0; });
+    for (const char mark : {',', '.'}) {
+      const char other = mark == ',' ? '.' : ',';
+      const auto is_doubtful = [mark](auto cell) { return may_have_thousands(cell, mark); };
+      const std::int64_t doubtful = count(column, is_doubtful);
+      if (!has_commas || doubtful == 0 ||
+          (doubtful < with(column, mark) && with(column, other) == 0))
+        continue;
+      const CsvRow& row = *std::ranges::find_if(
+          table_.examples, [&](const CsvRow& each) { return is_doubtful(each.cell(column)); });
+      reject(
+          "line {} has '{}', whose {} could part thousands or decimals; save the numbers with a "
+          "decimal point and nothing between the thousands",
+          row.line, printable(row.cell(column)), mark == ',' ? "comma" : "point");
+    }
   }
 
   ImageList::Row& add_row(const CsvRow& row) const {

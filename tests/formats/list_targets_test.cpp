@@ -31,6 +31,16 @@ TEST(ListTargets, FractionsAreNumbersToLearn) {
     EXPECT_EQ(reading_of(bytes), "regress(age,size) [1.5,2] [-3,400]") << bytes;
 }
 
+TEST(ListTargets, PointsAmongDecimalCommasAndGapsAreRefused) {
+  EXPECT_TRUE(targets_refused("file;x;y\na.png;1,5;38,5\nb.png;2;1.031\n", "'1.031', whose point"));
+  EXPECT_TRUE(targets_refused("file;x;y\na.png;1,5;38\nb.png;2;1.031\n", "'1.031', whose point"));
+  EXPECT_EQ(reading_of("file;x\na.png;38\nb.png;1.125\n"), "regress(x) [38] [1.125]");
+  for (const std::string gap : {"NaN", "n/a", "#DIV/0!"}) {
+    EXPECT_TRUE(targets_refused("file,x,y,z\na.png," + gap + ",1.5,2\nb.png,3,4,5\n",
+                                "line 2 has '" + gap + "' in column 'x'"));
+  }
+}
+
 TEST(ListTargets, WholeNumbersNeedTheTaskNamed) {
   const char* counts = "file,cells\na.png,12\nb.png,3\n";
   EXPECT_EQ(reading_of(counts), "() [12] [3]");

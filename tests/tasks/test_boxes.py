@@ -69,6 +69,7 @@ class Boxes(Workspace):
             contents = json.loads(file.read_text())
             children = [c | {"supercategory": "bugs"} for c in contents["categories"]]
             parent = {"id": "0", "name": "bugs", "supercategory": "none"}
+            contents["annotations"][0]["bbox"] = list(map(str, contents["annotations"][0]["bbox"]))
             file.write_text(json.dumps(contents | {"categories": [parent, *children]}))
         self.write("net.yaml", NET)
         for i, data in enumerate([*layouts, "listed/set.yaml", "away/set.yaml"]):
