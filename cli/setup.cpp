@@ -118,10 +118,10 @@ void check_data(const Arguments& arguments, const Model& model, const Examples& 
 
 Network make_network(const Arguments& arguments, Model model, const Device& device,
                      ProgressBar& bar, Tuning tuning) {
-  return Network(std::move(model), device,
-                 {.tuning = arguments.tuning.value_or(tuning),
-                  .on_tuning = bar.counter("compiling"),
-                  .tables = table_shards(arguments, device)});
+  const NetworkOptions options{.tuning = arguments.tuning.value_or(tuning),
+                               .on_tuning = bar.counter("compiling"),
+                               .tables = table_shards(arguments, device)};
+  return Network(std::move(model), device, options);
 }
 
 fs::path weights_file(const Arguments& arguments) {

@@ -52,7 +52,8 @@ add_link_options(${sanitizers})
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/frontends/*.cpp
      ${root}/src/data/class_names.cpp ${root}/src/data/class_order.cpp
-     ${root}/src/data/fit_channels.cpp ${root}/src/data/provenance.cpp)
+     ${root}/src/data/fit_channels.cpp ${root}/src/data/originals.cpp
+     ${root}/src/data/provenance.cpp)
 list(FILTER sources EXCLUDE REGEX "/formats/image/optional/|/onnx/export.cpp")
 set_source_files_properties(${root}/src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_VERSION="0")

@@ -19,7 +19,7 @@ namespace convolt::python {
 namespace {
 
 /// Names and messages may hold the bytes of any file's name.
-nb::object to_text(std::string_view text) {
+nb::object to_text(const std::string& text) {
   return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
 }
 
@@ -146,7 +146,7 @@ void define(nb::module_& module) {
   nb::register_exception_translator(translate);
   finish_calls_at_exit();
   module.def("trained_classes", trained_classes);
-  module.attr("version") = to_text(version());
+  module.attr("version") = std::string(version());
   nb::class_<Predictor>(module, "Predictor")
       .def("__init__", construct)
       .def("infer_file", infer_file)

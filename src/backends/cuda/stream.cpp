@@ -48,6 +48,7 @@ CudaStream::CudaStream(const Gpu& gpu, cudaStream_t borrowed)
 }
 
 // The libraries' handles go before their stream, once it has run dry, and on their own device.
+// NOLINTNEXTLINE(bugprone-exception-escape): a scope throws only in a fork, which is_exiting covers
 CudaStream::~CudaStream() {
   if (is_exiting()) return;
   const GpuScope scope(gpu_.index);

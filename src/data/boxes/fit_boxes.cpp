@@ -72,7 +72,8 @@ void take_boxes(Catalog& catalog, const DataOptions& options, FileSet& set) {
     for (Catalog::Entry& entry : catalog.splits[split]) {
       for (TrueBox& box : entry.boxes.boxes) {
         const std::string& name = own.names[box.label];
-        if ((box.label = places[box.label]) >= 0) continue;
+        box.label = places[box.label];
+        if (box.label >= 0) continue;
         reject_path(entry.boxes.source, "the class '{}' isn't one of the model's; {}",
                     printable(name), printable(suggest(name, set.classes)));
       }

@@ -231,7 +231,7 @@ class CodingRules {
 
   /// A trained model's; or the data's own, in the order of a model that has the same. A model file
   /// may also name classes that the data only numbers.
-  const Names& model_classes(const Names& own) const {
+  Names model_classes(const Names& own) const {
     if (!options_.classes.empty()) return options_.classes;
     const Names& order = options_.class_order;
     const bool are_inherited = options_.provenance != nullptr && options_.resume.empty() &&
