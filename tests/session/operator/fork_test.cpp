@@ -13,11 +13,13 @@ namespace convolt::test {
 namespace {
 
 /// oneDNN serves the second convolution, and our own kernels the rest.
-constexpr const char* layers =
+constexpr const char* forked_layers =
     "conv: {channels: 16, kernel: 3}, relu, conv: {channels: 12, kernel: 3, groups: 4}";
 const Shape batch{4, 8, 32, 32};
 
-Model model() { return Model::parse(fmt::format("input: [8, 32, 32]\nlayers: [{}]", layers)); }
+Model model() {
+  return Model::parse(fmt::format("input: [8, 32, 32]\nlayers: [{}]", forked_layers));
+}
 
 Tensor noise() { return uniform(batch, -1, 1, Random(1, RandomUse::filler)); }
 
@@ -61,7 +63,7 @@ TEST_P(Fork, Predictor) {
 
 TEST_P(Fork, Operator) {
   const DeviceStream own(with_threads());
-  std::optional op = Operator(own, layers, {batch}, with_gradients);
+  std::optional op = Operator(own, forked_layers, {batch}, with_gradients);
   Tensors tensors;
   for (const OperandInfo& info : op->operands()) {
     const Tensor values = uniform(info.spec.shape, -1, 1, Random(2, RandomUse::filler));
