@@ -23,7 +23,8 @@ layers: [global_avg_pool, flatten, linear: {features: classes}]
 train: {epochs: 5, batch: 8, optimizer: adamw, lr: 0.1, precision: f32}
 """
 ENDLESS = """
-import convolt, numpy, sys
+import convolt, numpy, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts without it.
 data = numpy.random.default_rng(0).random((64, 3, 4, 4)), numpy.arange(64) % 2
 try:
     convolt.train("net.yaml", data, out="run", epochs=10**6)
