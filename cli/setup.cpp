@@ -122,7 +122,7 @@ Network make_network(const Arguments& arguments, Model model, const Device& devi
                                .on_tuning = bar.counter("compiling"),
                                .tables = table_shards(arguments, device)};
   return Network(std::move(model), device, options);
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): it misses that `options` frees its callback
 
 fs::path weights_file(const Arguments& arguments) {
   std::error_code ignored;
