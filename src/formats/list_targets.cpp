@@ -79,13 +79,15 @@ class TargetColumns {
   }
 
   Columns read_numbers(const Columns& columns, std::string task) const {
+    const bool has_commas =
+        std::ranges::any_of(columns, [&](auto column) { return count_with(column, ',') > 0; });
     std::set<std::string> seen;
     for (const std::size_t column : columns) {
       const std::string name = heading(column);
       list_.columns.push_back(name.empty() ? std::to_string(list_.columns.size()) : name);
       if (!seen.insert(list_.columns.back()).second)
         reject("two columns are headed '{}'", printable(name));
-      check_thousands(column, columns);
+      if (has_commas) check_thousands(column);
     }
     const std::size_t width = std::max(table_.header.cells.size(), std::size_t{1} + columns.back());
     for (const CsvRow& row : table_.examples) {
@@ -148,19 +150,18 @@ class TargetColumns {
                                  [&](const CsvRow& row) { return holds(row.cell(column)); });
   }
 
-  /// A comma parts decimals if some cell of its column shows that it does. A point does, unless the
-  /// numbers have commas too.
-  void check_thousands(std::size_t column, const Columns& columns) const {
-    const auto with = [&](std::size_t where, char mark) {
-      return count(where, [mark](auto cell) { return cell.find(mark) != std::string_view::npos; });
-    };
-    const bool has_commas = std::ranges::any_of(columns, [&](auto c) { return with(c, ',') > 0; });
+  std::int64_t count_with(std::size_t column, char mark) const {
+    return count(column, [mark](auto cell) { return cell.find(mark) != std::string_view::npos; });
+  }
+
+  /// In a list whose numbers have commas, a comma or a point parts decimals only if some cell of
+  /// its column shows that it does.
+  void check_thousands(std::size_t column) const {
     for (const char mark : {',', '.'}) {
       const char other = mark == ',' ? '.' : ',';
       const auto is_doubtful = [mark](auto cell) { return may_have_thousands(cell, mark); };
       const std::int64_t doubtful = count(column, is_doubtful);
-      if (!has_commas || doubtful == 0 ||
-          (doubtful < with(column, mark) && with(column, other) == 0))
+      if (doubtful == 0 || (doubtful < count_with(column, mark) && count_with(column, other) == 0))
         continue;
       const CsvRow& row = *std::ranges::find_if(
           table_.examples, [&](const CsvRow& each) { return is_doubtful(each.cell(column)); });
