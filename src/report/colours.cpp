@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "report/html.hpp"
+
 namespace convolt {
 
 // Hues a golden angle apart, at three levels of brightness.
@@ -27,6 +29,15 @@ std::string css_colour(Rgb colour) {
 
 std::string swatch(Rgb colour) {
   return R"(<i class=swatch style="background: )" + css_colour(colour) + R"("></i>)";
+}
+
+std::string class_legend(const std::vector<std::string>& classes,
+                         const std::vector<std::string>& keys, const std::string& last) {
+  constexpr std::size_t most = 300;
+  std::string legend;
+  for (std::size_t i = 0; i < std::min(classes.size(), most); ++i)
+    legend += "<span>" + keys[i] + escape(classes[i]) + "</span>";
+  return "<p class=legend>" + legend + "<span>" + last + "</span></p>\n";
 }
 
 }  // namespace html

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "convolt/preprocessing.hpp"
 
@@ -17,6 +18,10 @@ std::string css_colour(Rgb colour);
 
 /// A patch of it, for a legend.
 std::string swatch(Rgb colour);
+
+/// The first few hundred classes, each after its swatch in `keys`, and then `last`, which is HTML.
+std::string class_legend(const std::vector<std::string>& classes,
+                         const std::vector<std::string>& keys, const std::string& last);
 
 }  // namespace html
 }  // namespace convolt

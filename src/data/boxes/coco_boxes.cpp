@@ -19,7 +19,7 @@ bool looks_like_coco(const std::filesystem::path& file) {
 std::vector<int> add_categories(const Coco& coco, BoxClasses& classes) {
   std::vector<int> places;
   for (const auto& [id, name] : coco.categories) {
-    // Roboflow lists a parent category, which may have the name of a real one.
+    // Of the categories that share a name, all but the last get their ids after it.
     const auto has_name = [&](const Coco::Category& other) { return other.name == name; };
     const bool has_twin = &*std::find_if(coco.categories.rbegin(), coco.categories.rend(),
                                          has_name) != &coco.categories[places.size()];

@@ -7,6 +7,7 @@
 
 #include "data/originals.hpp"
 #include "objective/metrics.hpp"
+#include "tasks/detect/scenes.hpp"
 
 namespace convolt {
 namespace {
@@ -30,7 +31,7 @@ double overlap_of(const TrueBox& found, const TrueBox& truth) {
 std::vector<std::size_t> in_order_of_ids(const Examples& examples, std::size_t count) {
   std::vector<std::size_t> order(count);
   std::iota(order.begin(), order.end(), 0);
-  if (examples.originals == nullptr || examples.originals->boxes.empty()) return order;
+  if (!has_box_files(examples)) return order;
   std::ranges::stable_sort(order, {}, [&](std::size_t i) {
     const std::string_view id = examples.originals->boxes[i].id;
     return id.starts_with('"') ? std::pair(SIZE_MAX, id.substr(0, id.size() - 1))

@@ -19,6 +19,12 @@ constexpr Rgb found_colour{70, 220, 110};
 constexpr Rgb missed_colour{255, 210, 40};
 constexpr Rgb alarm_colour{255, 70, 70};
 
+std::vector<std::string> box_swatches(std::size_t classes) {
+  std::vector<std::string> keys;
+  while (keys.size() < classes) keys.push_back(swatch(distinct_colour(keys.size())));
+  return keys;
+}
+
 struct Mark {
   TrueBox box;
   Rgb colour;
@@ -129,18 +135,13 @@ std::string with_true_boxes(const Examples& examples, std::int64_t index,
 }
 
 std::string box_legend(const std::vector<std::string>& classes) {
-  constexpr std::size_t most = 300;
-  std::string legend;
-  for (std::size_t i = 0; i < std::min(classes.size(), most); ++i)
-    legend += "<span>" + swatch(distinct_colour(i)) + escape(classes[i]) + "</span>";
-  return "<p class=legend>" + legend + "<span>dashed: a crowd, or difficult</span></p>\n";
+  return class_legend(classes, box_swatches(classes.size()), "dashed: a crowd, or difficult");
 }
 
 std::string box_report(const std::vector<Scene>& scenes, const Examples& examples,
                        const std::vector<std::string>& classes, double threshold) {
   const auto [score, curves] = mean_average_precision(scenes, examples, std::ssize(classes));
-  std::vector<std::string> keys;
-  while (keys.size() < classes.size()) keys.push_back(swatch(distinct_colour(keys.size())));
+  const std::vector<std::string> keys = box_swatches(classes.size());
   return section("Scores on the test split", "<div class=pair>\n" +
                                                  class_scores(score, classes, keys) +
                                                  precision_chart(curves) + "</div>\n") +

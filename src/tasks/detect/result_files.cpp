@@ -11,6 +11,7 @@
 #include "formats/coco.hpp"
 #include "formats/file.hpp"
 #include "tasks/detect/box_metrics.hpp"
+#include "tasks/detect/scenes.hpp"
 #include "train/scorer.hpp"
 
 namespace convolt {
@@ -68,7 +69,7 @@ Dataset load_scored_split(const std::filesystem::path& path, DataOptions options
 Evaluation save_detections(const std::filesystem::path& file, Network& network,
                            const Examples& examples, std::int64_t batch) {
   const Originals* originals = examples.originals.get();
-  if (network.model().task() != "detect" || originals == nullptr || originals->boxes.empty()) {
+  if (network.model().task() != "detect" || !has_box_files(examples)) {
     fail(ErrorCode::invalid_argument,
          "saving detections takes a detector, and images with boxes that were read from files");
   }

@@ -4,13 +4,10 @@
 #include "formats/bytes.hpp"
 
 namespace convolt {
-namespace {
 
 bool has_box_files(const Examples& examples) {
   return examples.originals != nullptr && !examples.originals->boxes.empty();
 }
-
-}  // namespace
 
 Tensor checked_boxes(const Examples& examples, int64_t classes) {
   const Shape& shape = examples.targets.shape();

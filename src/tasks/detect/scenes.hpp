@@ -9,6 +9,9 @@
 
 namespace convolt {
 
+/// Whether the boxes were read from files, and so are in `Originals::boxes` too.
+bool has_box_files(const Examples& examples);
+
 /// Throws unless the examples' targets are rows of boxes, in so many classes. Returns them as
 /// float32.
 Tensor checked_boxes(const Examples& examples, int64_t classes);

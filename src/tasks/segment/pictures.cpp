@@ -122,13 +122,7 @@ std::vector<std::string> swatches(const std::vector<std::string>& classes) {
 }
 
 std::string mask_legend(const std::vector<std::string>& classes) {
-  constexpr std::size_t most = 300;
-  const std::vector<std::string> keys = swatches(classes);
-  std::string legend;
-  for (std::size_t i = 0; i < std::min(classes.size(), most); ++i)
-    legend += "<span>" + keys[i] + escape(classes[i]) + "</span>";
-  return "<p class=legend>" + legend + "<span>" + swatch(unlabelled_colour) +
-         "unlabelled</span></p>\n";
+  return class_legend(classes, swatches(classes), swatch(unlabelled_colour) + "unlabelled");
 }
 
 }  // namespace html
