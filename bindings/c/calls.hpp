@@ -65,6 +65,8 @@ Enum enumerator(int value, Enum last, const char* argument) {
   return static_cast<Enum>(value);
 }
 
+inline std::string_view or_empty(const char* text) { return text == nullptr ? "" : text; }
+
 inline Tuning tuning_of(int value) { return enumerator(value, Tuning::full, "tuning"); }
 
 Shape shape_of(const std::int64_t* shape, int rank);

@@ -1,31 +1,13 @@
-#include <utility>
-
 #include "c/calls.hpp"
 #include "convolt/onnx.hpp"
 #include "convolt/predictor.hpp"
 #include "convolt/training.hpp"
-#include "core/tensor_type.hpp"
+#include "session/step/answers.hpp"
 
 using namespace convolt;
 using namespace convolt::capi;
 
 namespace {
-
-std::string_view or_empty(const char* text) { return text == nullptr ? "" : text; }
-
-std::vector<int> labels_of(const Tensor& targets) {
-  if (!targets.shape().empty() && targets.shape()[0] != targets.size()) {
-    fail(ErrorCode::invalid_argument, "the labels are {}; expected one for each example, N or Nx1",
-         to_string(targets.shape()));
-  }
-  const Tensor wide = targets.to(DType::i64);
-  std::vector<int> labels;
-  for (const std::int64_t label : wide.values<std::int64_t>()) {
-    if (!std::in_range<int>(label)) fail(ErrorCode::invalid_argument, "{} is no label", label);
-    labels.push_back(static_cast<int>(label));
-  }
-  return labels;
-}
 
 convolt_operand_info describe_parameter(const ParameterInfo& info, const void* owner) {
   return {keep_text(owner, info.name), info.trainable ? CONVOLT_PARAMETER : CONVOLT_STATISTIC,
@@ -125,7 +107,7 @@ convolt_status convolt_network_train_step(convolt_network* network, convolt_tens
     const HostView wanted(targets, "targets");
     result = is_floating(wanted.values.dtype())
                  ? OBJECT(network)->train_step(HOST(inputs), wanted.values)
-                 : OBJECT(network)->train_step(HOST(inputs), labels_of(wanted.values));
+                 : OBJECT(network)->train_step(HOST(inputs), labels_in(wanted.values));
   });
 }
 
@@ -141,7 +123,7 @@ convolt_status convolt_network_backward(convolt_network* network, convolt_tensor
     const HostView wanted(targets, "targets");
     result = is_floating(wanted.values.dtype())
                  ? OBJECT(network)->backward(wanted.values)
-                 : OBJECT(network)->backward(labels_of(wanted.values));
+                 : OBJECT(network)->backward(labels_in(wanted.values));
   });
 }
 

@@ -34,15 +34,21 @@ PredictionOptions options_of(int top, double threshold) {
   return {top, threshold == -1 ? std::nullopt : std::optional(threshold)};
 }
 
-Frame frame_of(const convolt_frame& frame) {
-  return {.data = frame.data,
-          .width = frame.width,
-          .height = frame.height,
-          .order = enumerator(frame.order, PixelOrder::bgra, "order"),
-          .dtype = enumerator(frame.dtype, DType::u16, "dtype"),
-          .row_stride = frame.row_stride,
-          .pixel_stride = frame.pixel_stride,
-          .channel_stride = frame.channel_stride};
+/// Of a Network or a Predictor.
+template <class Runner>
+std::vector<Prediction> infer_frame(Runner& runner, const convolt_frame& frame,
+                                    const PredictionOptions& options) {
+  const auto stream = frame.stream == nullptr ? nullptr : OBJECT(frame.stream);
+  return {runner.infer_frame({.data = frame.data,
+                              .width = frame.width,
+                              .height = frame.height,
+                              .order = enumerator(frame.order, PixelOrder::bgra, "order"),
+                              .dtype = enumerator(frame.dtype, DType::u16, "dtype"),
+                              .row_stride = frame.row_stride,
+                              .pixel_stride = frame.pixel_stride,
+                              .channel_stride = frame.channel_stride,
+                              .stream = stream.get()},
+                             options)};
 }
 
 std::span<const std::byte> bytes_at(const void* file, std::size_t count) {
@@ -69,7 +75,7 @@ convolt_status convolt_network_ports(convolt_network* network, convolt_operand_i
       ports.emplace_back(port, CONVOLT_OUTPUT);
     list(network, ports, ARRAY(infos, capacity), count, [](const auto& port, const void* owner) {
       return convolt_operand_info{keep_text(owner, port.first.name), port.second,
-                                  to_c({with_batch(1, port.first.shape)})};
+                                  to_c({with_batch(1, port.first.shape), port.first.dtype})};
     });
   });
 }
@@ -138,8 +144,7 @@ convolt_status convolt_network_infer_frame(convolt_network* network, const convo
                                            int top, double threshold,
                                            convolt_predictions** predictions) {
   return guarded(__func__, [&] {
-    GIVE(predictions, std::vector{OBJECT(network)->infer_frame(frame_of(*GIVEN(frame)),
-                                                               options_of(top, threshold))});
+    GIVE(predictions, infer_frame(*OBJECT(network), *GIVEN(frame), options_of(top, threshold)));
   });
 }
 
@@ -147,8 +152,7 @@ convolt_status convolt_predictor_infer_frame(convolt_predictor* predictor,
                                              const convolt_frame* frame, int top, double threshold,
                                              convolt_predictions** predictions) {
   return guarded(__func__, [&] {
-    GIVE(predictions, std::vector{OBJECT(predictor)->infer_frame(frame_of(*GIVEN(frame)),
-                                                                 options_of(top, threshold))});
+    GIVE(predictions, infer_frame(*OBJECT(predictor), *GIVEN(frame), options_of(top, threshold)));
   });
 }
 

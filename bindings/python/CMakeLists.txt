@@ -14,7 +14,7 @@ set(nanobind_DIR ${nanobind_folder})  # Never a cached one, since pip's is new f
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(convolt_python STABLE_ABI NB_SUPPRESS_WARNINGS NB_DOMAIN convolt
-  arrays.cpp gil.cpp module.cpp)
+  arrays.cpp gil.cpp gpu_output.cpp module.cpp)
 get_target_property(nanobind_library convolt_python LINK_LIBRARIES)
 target_compile_options(${nanobind_library} PRIVATE -w)  # Its source isn't held to our warnings.
 target_link_libraries(convolt_python PRIVATE convolt_setup)

@@ -13,6 +13,7 @@
 #include "convolt/predictor.hpp"
 #include "convolt/version.hpp"
 #include "gil.hpp"
+#include "gpu_output.hpp"
 #include "setup.hpp"
 
 namespace convolt::python {
@@ -36,7 +37,9 @@ Predictor open_predictor(const cli::Arguments& arguments) {
   const Model model = cli::load_trained_model(arguments);
   Network network(model, Device(arguments.device, arguments.cpu), {.tuning = Tuning::off});
   cli::load_trained_weights(arguments, network);
-  return Predictor(std::move(network), {.tuning = arguments.tuning.value_or(Tuning::off)});
+  PredictorOptions options{.tuning = arguments.tuning.value_or(Tuning::off)};
+  if (network.device().is_gpu()) options.max_batch = 256;
+  return Predictor(std::move(network), options);
 }
 
 /// From a `Source` of _options.py.
@@ -106,14 +109,62 @@ nb::tuple infer_bytes(const Predictor& self, const nb::bytes& file, int top, Thr
   return infer(self, &Predictor::infer_bytes, bytes, {top, threshold}, embed);
 }
 
-nb::tuple infer_frame(const Predictor& self, nb::handle image, bool bgr, int top,
-                      Threshold threshold, bool embed) {
-  HostArray array(image, "a path, a file's bytes, a PIL image, or an array of uint8 or uint16");
-  return infer(self, &Predictor::infer_frame, array.frame(bgr), {top, threshold}, embed);
+/// `native` is a `cudaStream_t`.
+DeviceStream adopted(const Device& device, std::uintptr_t native) {
+  return DeviceStream::adopt(device,
+                             reinterpret_cast<void*>(native));  // NOLINT(performance-no-int-to-ptr)
+}
+
+/// An image on a GPU is ready for work on `native`.
+nb::tuple infer_frame(const Predictor& self, nb::handle image, std::uintptr_t native, bool bgr,
+                      int top, Threshold threshold, bool embed) {
+  CallersArray array(image, "a path, a file's bytes, a PIL image, or an array of uint8 or uint16");
+  Frame frame = array.frame(bgr);
+  std::optional<DeviceStream> stream;
+  if (const std::string gpu = array.gpu(); !gpu.empty())
+    frame.stream =
+        &stream.emplace(adopted(gpu == self.device().name() ? self.device() : Device(gpu), native));
+  return infer(self, &Predictor::infer_frame, frame, {top, threshold}, embed);
+}
+
+/// The inputs are ready for work on `native`.
+nb::dict run_on_gpu(const Predictor& self, const nb::dict& inputs, std::uintptr_t native,
+                    bool waits) {
+  std::list<CallersArray> arrays;
+  NamedDeviceTensors tensors;
+  for (const auto [key, value] : inputs) {
+    const auto name = nb::cast<std::string>(key);
+    const CallersArray& array = arrays.emplace_back(value, "floats for the input '" + name + "'");
+    tensors.emplace(name, array.device_tensor(self.device()));
+  }
+  const std::vector<PortInfo> ports = self.outputs();
+  const Shape& first = tensors.begin()->second.shape();
+  std::vector<GpuOutput> outputs;
+  without_gil([&] {
+    const DeviceStream stream = adopted(self.device(), native);
+    NamedDeviceTensors targets;
+    for (const PortInfo& port : ports) {
+      TensorSpec spec{port.shape, port.dtype};
+      if (port.has_batch) spec.shape.insert(spec.shape.begin(), first.empty() ? 1 : first[0]);
+      targets.emplace(port.name, outputs.emplace_back(stream, spec).tensor());
+    }
+    self.run_on(stream, tensors, targets);
+    if (waits) stream.synchronize();
+  });
+  nb::dict result;
+  for (std::size_t i = 0; i < ports.size(); ++i) result[to_text(ports[i].name)] = outputs[i];
+  return result;
+}
+
+/// Lets work on the `reader`'s stream follow that on the output's own.
+void hand_over(GpuOutput& output, std::uintptr_t own, std::uintptr_t reader) {
+  const Device device = output.tensor().device();
+  output.leave_its_stream();
+  adopted(device, reader).wait_for(adopted(device, own));
 }
 
 nb::dict run(const Predictor& self, const nb::dict& inputs) {
-  std::list<HostArray> arrays;
+  std::list<CallersArray> arrays;
   NamedTensors tensors;
   for (const auto [key, value] : inputs) {
     const auto name = nb::cast<std::string>(key);
@@ -147,12 +198,20 @@ void define(nb::module_& module) {
   finish_calls_at_exit();
   module.def("trained_classes", trained_classes);
   module.attr("version") = std::string(version());
+  nb::class_<GpuOutput>(module, "GpuOutput")
+      .def("hand_over", hand_over)
+      .def("leave_its_stream", &GpuOutput::leave_its_stream)
+      .def("shape",
+           [](const GpuOutput& self) { return nb::tuple(nb::cast(self.tensor().shape())); })
+      .def("dlpack", [](const GpuOutput& self) { return to_dlpack(self.tensor()); });
   nb::class_<Predictor>(module, "Predictor")
       .def("__init__", construct)
       .def("infer_file", infer_file)
       .def("infer_bytes", infer_bytes)
-      .def("infer_frame", infer_frame, "image"_a.none(), "bgr"_a, "top"_a, "threshold"_a, "embed"_a)
+      .def("infer_frame", infer_frame, "image"_a.none(), "stream"_a, "bgr"_a, "top"_a,
+           "threshold"_a, "embed"_a)
       .def("run", run)
+      .def("run_on_gpu", run_on_gpu)
       .def("classes", classes_of)
       .def("task", [](const Predictor& self) { return self.model().task_name(); })
       .def("device", [](const Predictor& self) { return self.device().name(); })

@@ -241,7 +241,7 @@ convolt_status convolt_scaler_overflow(convolt_scaler* scaler, convolt_tensor** 
 convolt_status convolt_scaler_get_state(convolt_scaler* scaler, convolt_scaler_state* state);
 convolt_status convolt_scaler_set_state(convolt_scaler* scaler, const convolt_scaler_state* state);
 
-/* From here on, every convolt_tensor, given or returned, lies in host memory. */
+/* From here on, every convolt_tensor lies in host memory, unless its function takes a stream. */
 
 /* Sharded tensors: sharded_tensor.hpp */
 
@@ -440,7 +440,7 @@ convolt_status convolt_predictor_infer_bytes(convolt_predictor* predictor, const
 
 enum { CONVOLT_GREY, CONVOLT_GREY_ALPHA, CONVOLT_RGB, CONVOLT_BGR, CONVOLT_RGBA, CONVOLT_BGRA };
 
-/* Pixels in host memory: frame.hpp. The strides are in bytes, and 0 means that there is no gap. */
+/* Pixels: frame.hpp. The strides are in bytes, and 0 means that there is no gap. */
 typedef struct convolt_frame {
   const void* data;
   int width;
@@ -450,6 +450,7 @@ typedef struct convolt_frame {
   int64_t row_stride;
   int64_t pixel_stride;
   int64_t channel_stride;
+  convolt_stream* stream; /* Null for host memory, or a stream of the GPU that holds them. */
 } convolt_frame;
 
 /* The same for a frame of any size. */
@@ -474,6 +475,25 @@ convolt_status convolt_predictions_values(convolt_predictions* predictions, int6
                                           convolt_tensor** values);
 convolt_status convolt_predictions_mask(convolt_predictions* predictions, int64_t example,
                                         convolt_tensor** mask);
+
+/* On the caller's stream: network.hpp. These tensors lie on the stream's device, and the functions
+ * don't wait. A null `layer` is the last. */
+
+convolt_status convolt_network_predict_on(convolt_network* network, convolt_stream* stream,
+                                          convolt_tensor* inputs, const char* layer,
+                                          convolt_tensor* outputs);
+convolt_status convolt_predictor_predict_on(convolt_predictor* predictor, convolt_stream* stream,
+                                            convolt_tensor* inputs, const char* layer,
+                                            convolt_tensor* outputs);
+convolt_status convolt_network_run_on(convolt_network* network, convolt_stream* stream,
+                                      const convolt_operand* inputs, int input_count,
+                                      const convolt_operand* outputs, int output_count);
+convolt_status convolt_predictor_run_on(convolt_predictor* predictor, convolt_stream* stream,
+                                        const convolt_operand* inputs, int input_count,
+                                        const convolt_operand* outputs, int output_count);
+convolt_status convolt_network_train_step_on(convolt_network* network, convolt_stream* stream,
+                                             convolt_tensor* inputs, convolt_tensor* answers,
+                                             convolt_tensor* losses);
 
 #pragma GCC visibility pop
 

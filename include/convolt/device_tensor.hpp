@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <string>
 
@@ -70,5 +71,7 @@ class CONVOLT_API DeviceTensor {
   std::shared_ptr<void> data_;
   bool is_read_only_ = false;
 };
+
+using NamedDeviceTensors = std::map<std::string, DeviceTensor, std::less<>>;
 
 }  // namespace convolt

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "convolt/api.hpp"
+#include "convolt/device_stream.hpp"
 #include "convolt/error.hpp"
 #include "convolt/types.hpp"
 
@@ -14,8 +14,8 @@ enum class PixelOrder { grey, grey_alpha, rgb, bgr, rgba, bgra };
 /// The order of pixels with 1 to 4 channels. Throws for any other count.
 CONVOLT_API PixelOrder pixel_order(std::int64_t channels, bool blue_first);
 
-/// An upright image of any size in the caller's host memory, such as a camera gives. Convolt only
-/// reads it, and only during a call.
+/// An upright image of any size in the caller's memory, such as a camera gives. Convolt only reads
+/// it, and only during a call.
 struct Frame {
   const void* data = nullptr;  ///< The first channel of the top left pixel.
   int width = 0;
@@ -28,6 +28,11 @@ struct Frame {
   std::int64_t row_stride = 0;
   std::int64_t pixel_stride = 0;
   std::int64_t channel_stride = 0;
+
+  /// For pixels in a GPU's memory: a stream of that GPU. They are read after its work so far.
+  const DeviceStream* stream = nullptr;
+
+  bool is_on_gpu() const { return stream != nullptr && stream->device().is_gpu(); }
 
   /// Views a `cv::Mat`, whose colours have blue first.
   template <class Mat>

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "convolt/device.hpp"
+#include "convolt/device_tensor.hpp"
 #include "convolt/frame.hpp"
 #include "convolt/model.hpp"
 #include "convolt/prediction.hpp"
@@ -45,6 +45,7 @@ struct PortInfo {
   Shape shape;       ///< Of one example, as `run` takes or gives it.
   /// False where an ONNX file has no axis for the examples. `shape` is then the whole array's.
   bool has_batch = true;
+  DType dtype = DType::f32;  ///< Of what `run` gives; i64 or u8 for some outputs of ONNX files.
 };
 
 /// How far a network has come.
@@ -123,6 +124,24 @@ class CONVOLT_API Network {
   /// The same under `mse` or `bce`, with a floating-point target for each output. To these losses a
   /// label stands for targets of 1 at its class and 0 at the others.
   float train_step(const Tensor& inputs, const Tensor& targets);
+
+  /// `predict`, `run` and `train_step` on the caller's device tensors. They take their turn in the
+  /// caller's stream and don't wait for it, except to compile a program. So an overflow of float16
+  /// shows only in the outputs, as infinities or NaN.
+  ///
+  /// Inputs and outputs are f32, f16 or bf16, in either layout. `inputs` may also be pixels.
+  /// `run_on` computes only the outputs that it gets a tensor for.
+  void predict_on(const DeviceStream& stream, const DeviceTensor& inputs,
+                  const DeviceTensor& outputs, std::string_view layer = {});
+  void run_on(const DeviceStream& stream, const NamedDeviceTensors& inputs,
+              const NamedDeviceTensors& outputs);
+
+  /// `answers` are whole-number labels, masks, or floating-point targets. `losses` is f32, and gets
+  /// each example's. An answer that is out of range is reported by a later call of this or of
+  /// `status`. Boxes, and answers that need resizing or reordering, pass through the host, which
+  /// waits.
+  void train_step_on(const DeviceStream& stream, const DeviceTensor& inputs,
+                     const DeviceTensor& answers, const DeviceTensor& losses);
 
   /// Gives the weights with `init: whiten` their starting values, unless they have been given some.
   /// Without this call they take them from the first batch that is trained on.

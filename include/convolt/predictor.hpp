@@ -62,6 +62,10 @@ class CONVOLT_API Predictor {
   Prediction infer_file(const std::filesystem::path& image,
                         const PredictionOptions& options = {}) const;
   NamedTensors run(const NamedTensors& inputs) const;
+  void predict_on(const DeviceStream& stream, const DeviceTensor& inputs,
+                  const DeviceTensor& outputs, std::string_view layer = {}) const;
+  void run_on(const DeviceStream& stream, const NamedDeviceTensors& inputs,
+              const NamedDeviceTensors& outputs) const;
 
   /// May be called while others predict.
   PredictorUsage usage() const;

@@ -27,6 +27,12 @@ struct Extents {
   }
 };
 
+/// Without its axes of size 1.
+inline Shape squeezed(Shape shape) {
+  std::erase(shape, 1);
+  return shape;
+}
+
 /// Everything about a tensor but its memory. The default stands for an operand that is left out.
 struct TensorType {
   DType dtype = DType::f32;

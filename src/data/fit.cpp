@@ -6,7 +6,6 @@
 #include <optional>
 
 #include "core/tensor_type.hpp"
-#include "data/resize.hpp"
 #include "data/samples.hpp"
 #include "formats/bytes.hpp"
 
@@ -39,7 +38,7 @@ SourceBox centre_box(ImageSize source, ImageSize size, double crop) {
 
 void fit_opaque(ImageView source, ImageSize size, ImageFit fit, std::uint8_t* target) {
   const ImageSize own = source.size;
-  const SourceBox box = fit.crop == 0 ? SourceBox::whole(own) : centre_box(own, size, fit.crop);
+  const SourceBox box = shown_box(own, size, fit.crop);
   // An image is resized at its own depth, so that its values don't depend on the rest of its batch,
   // and in whichever has fewer channels.
   if (own.channels == size.channels && own.sample_bytes == size.sample_bytes) {
@@ -65,16 +64,6 @@ std::optional<Image> flattened(ImageView source, ImageSize size, ImageFit::Rgb b
   }
   if (channels % 2 != 0) return std::nullopt;
   return composite(source, background);
-}
-
-/// Whether each pixel is like the next in its bytes from `first` on.
-bool is_uniform(ImageView image, std::int64_t first = 0) {
-  const std::int64_t step = image.size.pixel_bytes();
-  for (std::int64_t at = step; at < image.size.bytes(); at += step) {
-    if (std::memcmp(image.pixels + first, image.pixels + at + first, step - first) != 0)
-      return false;
-  }
-  return true;
 }
 
 void fit_letterbox(ImageView source, ImageSize size, ImageFit fit, std::uint8_t* target) {
@@ -139,6 +128,19 @@ Letterbox::Letterbox(ImageSize image, ImageSize input) {
   height = std::max(1, static_cast<int>(std::lround(image.height * scale)));
   scale_x = static_cast<double>(width) / image.width;
   scale_y = static_cast<double>(height) / image.height;
+}
+
+SourceBox shown_box(ImageSize source, ImageSize size, double crop) {
+  return crop == 0 ? SourceBox::whole(source) : centre_box(source, size, crop);
+}
+
+bool is_uniform(ImageView image, std::int64_t first) {
+  const std::int64_t step = image.size.pixel_bytes();
+  for (std::int64_t at = step; at < image.size.bytes(); at += step) {
+    if (std::memcmp(image.pixels + first, image.pixels + at + first, step - first) != 0)
+      return false;
+  }
+  return true;
 }
 
 void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target) {

@@ -2,7 +2,7 @@
 
 #include "convolt/preprocessing.hpp"
 #include "convolt/tensor.hpp"
-#include "formats/image/image.hpp"
+#include "data/resize.hpp"
 
 namespace convolt {
 
@@ -32,8 +32,14 @@ struct Letterbox {
   double scale_y;
 };
 
+/// The part of a `source` that is stretched to `size` under this `ImageFit::crop`.
+SourceBox shown_box(ImageSize source, ImageSize size, double crop);
+
+/// Whether each pixel is like the next in its bytes from `first` on.
+bool is_uniform(ImageView image, std::int64_t first = 0);
+
 /// Writes `source` to `target` in another size, as `fit` says; under `tile`, that is its middle.
-/// Every image that reaches a model passes here.
+/// Every image that reaches a model passes here, or through `fit_frame_op`, which does the same.
 ///
 /// Unless the channels stay as they are, a second or fourth one is alpha, and the image is laid
 /// over the background. Grey is repeated, and colour becomes grey by the ITU-R 601 weights. Throws

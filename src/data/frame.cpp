@@ -1,11 +1,13 @@
 #include "data/frame.hpp"
 
-#include <array>
+#include <algorithm>
 #include <cstring>
 
 #include "core/fail.hpp"
+#include "core/internals.hpp"
 #include "data/fit.hpp"
 #include "data/input_range.hpp"
+#include "runtime/executor.hpp"
 
 namespace convolt {
 namespace {
@@ -37,23 +39,13 @@ ImageSize size_of_frame(const Frame& frame) {
                       static_cast<int>(size_of(frame.dtype)));
 }
 
-/// With no stride left at 0.
-Frame with_strides(Frame frame, ImageSize size) {
-  if (frame.channel_stride == 0 || size.channels == 1) frame.channel_stride = size.sample_bytes;
-  if (frame.pixel_stride == 0) frame.pixel_stride = size.pixel_bytes();
-  if (frame.row_stride == 0) frame.row_stride = frame.width * std::abs(frame.pixel_stride);
-  return frame;
-}
-
 template <int Channels, int SampleBytes>
-void gather_pixels(const Frame& frame, std::uint8_t* to) {
-  std::array<std::int64_t, Channels> offsets;
-  for (int c = 0; c < Channels; ++c)
-    offsets[c] = (has_blue_first(frame.order) && c < 3 ? 2 - c : c) * frame.channel_stride;
-  const std::int64_t width = frame.width;
-  const std::int64_t step = frame.pixel_stride;
-  for (int y = 0; y < frame.height; ++y) {
-    const auto* row = static_cast<const std::uint8_t*>(frame.data) + y * frame.row_stride;
+void gather_pixels(const std::uint8_t* from, const FrameLayout& layout, std::uint8_t* to) {
+  const std::array offsets = layout.offsets;
+  const std::int64_t width = layout.size.width;
+  const std::int64_t step = layout.pixel_stride;
+  for (int y = 0; y < layout.size.height; ++y) {
+    const std::uint8_t* row = from + y * layout.row_stride;
     for (std::int64_t x = 0; x < width; ++x) {
 #pragma GCC unroll 4
       for (int c = 0; c < Channels; ++c, to += SampleBytes)
@@ -81,23 +73,57 @@ PixelOrder pixel_order(std::int64_t channels, bool blue_first) {
   }
 }
 
-PackedFrame::PackedFrame(const Frame& frame)
-    : view_{static_cast<const std::uint8_t*>(frame.data), size_of_frame(frame)} {
-  const ImageSize size = view_.size;
-  const Frame own = with_strides(frame, size);
-  const bool has_packed_pixels =
-      own.channel_stride == size.sample_bytes && own.pixel_stride == size.pixel_bytes();
-  if (has_packed_pixels && frame.height > 1 && std::abs(own.row_stride) < size.row_bytes()) {
+FrameLayout::FrameLayout(const Frame& frame)
+    : size(size_of_frame(frame)), row_stride(frame.row_stride), pixel_stride(frame.pixel_stride) {
+  const std::int64_t channel_stride =
+      frame.channel_stride == 0 || size.channels == 1 ? size.sample_bytes : frame.channel_stride;
+  if (pixel_stride == 0) pixel_stride = size.pixel_bytes();
+  if (row_stride == 0) row_stride = size.width * std::abs(pixel_stride);
+  for (int c = 0; c < size.channels; ++c)
+    offsets.at(c) = (has_blue_first(frame.order) && c < 3 ? 2 - c : c) * channel_stride;
+  if (channel_stride == size.sample_bytes && pixel_stride == size.pixel_bytes() &&
+      size.height > 1 && std::abs(row_stride) < size.row_bytes()) {
     fail(ErrorCode::invalid_argument,
-         "the frame's rows are {} bytes apart, but each has {}; strides are in bytes",
-         own.row_stride, size.row_bytes());
+         "the frame's rows are {} bytes apart, but each has {}; strides are in bytes", row_stride,
+         size.row_bytes());
   }
-  if (has_packed_pixels && own.row_stride == size.row_bytes() && !has_blue_first(frame.order) &&
-      reinterpret_cast<std::uintptr_t>(frame.data) % size.sample_bytes == 0)
+}
+
+FrameLayout::Span FrameLayout::span(std::int64_t rows, std::int64_t columns) const {
+  const auto [lowest, highest] = std::ranges::minmax(offsets);
+  Span result{lowest, highest - lowest + size.sample_bytes};
+  for (const std::int64_t reach : {(rows - 1) * row_stride, (columns - 1) * pixel_stride}) {
+    result.start += std::min<std::int64_t>(reach, 0);
+    result.bytes += std::abs(reach);
+  }
+  return result;
+}
+
+Frame frame_of(ImageView image) {
+  return {image.pixels, image.size.width, image.size.height,
+          pixel_order(image.size.channels, false),
+          image.size.sample_bytes == 2 ? DType::u16 : DType::u8};
+}
+
+PackedFrame::PackedFrame(const Frame& frame) {
+  const FrameLayout layout(frame);
+  const ImageSize size = layout.size;
+  view_ = {static_cast<const std::uint8_t*>(frame.data), size};
+  Tensor downloaded;
+  if (frame.is_on_gpu()) {
+    const auto [start, bytes] = layout.span(size.height, size.width);
+    downloaded =
+        Internals::executor(*frame.stream).download(view_.pixels + start, {DType::u8, {bytes}});
+    view_.pixels = downloaded.values<std::uint8_t>().data() - start;
+  } else if (const FrameLayout packed(frame_of(view_));
+             layout.row_stride == packed.row_stride && layout.pixel_stride == packed.pixel_stride &&
+             layout.offsets == packed.offsets &&
+             reinterpret_cast<std::uintptr_t>(frame.data) % size.sample_bytes == 0) {
     return;
+  }
   Image& copy = copy_.emplace(size);
   const auto& gather = size.sample_bytes == 1 ? gather_by_channels<1> : gather_by_channels<2>;
-  gather[size.channels - 1](own, copy.row(0));
+  gather[size.channels - 1](view_.pixels, layout, copy.row(0));
   view_ = copy.view();
 }
 

@@ -194,6 +194,11 @@ void check_batch(const Model& model, const Tensor& batch, FloatValues floats) {
         batch.dtype() == DType::u16 && count >= enough_examples);
 }
 
+bool checks_single_images(const Model& model, DType dtype) {
+  const std::optional<InputRange>& trained = provenance_of(model).inputs;
+  return trained && needs_measuring(*trained, dtype);
+}
+
 void check_files(const Model& model, const Examples& examples) {
   const std::optional<InputRange>& trained = provenance_of(model).inputs;
   if (!trained) return;

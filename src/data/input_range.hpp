@@ -10,7 +10,10 @@ namespace convolt {
 /// `check_inputs` for a batch that may be a single example, or a few of one kind.
 void check_batch(const Model& model, const Tensor& batch, FloatValues floats);
 
-/// The same for image files, each of which may have a depth of its own.
+/// Whether that can refuse a single image of this type at all.
+bool checks_single_images(const Model& model, DType dtype);
+
+/// `check_batch` for image files, each of which may have a depth of its own.
 void check_files(const Model& model, const Examples& examples);
 
 /// Whether the weights were trained on pixels that are far brighter or darker than these.

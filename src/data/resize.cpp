@@ -1,15 +1,14 @@
 #include "data/resize.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 #include <memory>
 #include <span>
 #include <vector>
 
 #include "core/fail.hpp"
+#include "data/filter.hpp"
 #include "data/transpose.hpp"
-#include "ops/tensor/resample.hpp"
 
 // The build targets every x86-64 processor, and SSE2 has no 32-bit vector multiply.
 #if defined(__x86_64__) && !defined(__clang__)
@@ -21,76 +20,18 @@
 namespace convolt {
 namespace {
 
-/// Weights are fixed-point numbers.
-constexpr int fraction_bits = 22;
-constexpr std::int32_t one_half = 1 << (fraction_bits - 1);
+using pixel::fraction_bits;
+using pixel::one_half;
 
 constexpr int vector_bytes = 32;
 using Words = std::int32_t __attribute__((vector_size(vector_bytes)));
-
-/// Along one axis: for each target pixel, the weights of a run of source pixels.
-class Filter {
- public:
-  Filter(int source_size, float from, float to, int target_size, Interpolation interpolation)
-      : is_cubic_(interpolation == Interpolation::bicubic) {
-    const double step = static_cast<double>(to - from) / target_size;
-    for (int i = 0; i < target_size; ++i) {
-      add_run(from + (i + 0.5) * step, std::max(step, 1.0), source_size);
-    }
-  }
-
-  int size() const { return static_cast<int>(runs_.size()); }
-
-  /// The source pixels that are read at all.
-  int begin() const { return runs_.front().first; }
-  int end() const { return runs_.back().first + runs_.back().count; }
-
-  /// Where the run of target pixel `i` starts, counted from `begin`.
-  int offset(int i) const { return runs_[i].first - begin(); }
-
-  std::span<const std::int32_t> weights(int i) const {
-    return {weights_.data() + runs_[i].weights, static_cast<std::size_t>(runs_[i].count)};
-  }
-
- private:
-  struct Run {
-    int first;
-    int count;
-    std::size_t weights;
-  };
-
-  void add_run(double centre, double stretch, int source_size) {
-    const double radius = (is_cubic_ ? 2 : 1) * stretch;
-    // NOLINTBEGIN(bugprone-incorrect-roundings): this is how Pillow rounds.
-    const int first = std::max(static_cast<int>(centre - radius + 0.5), 0);
-    const int last = std::min(static_cast<int>(centre + radius + 0.5), source_size);
-    // NOLINTEND(bugprone-incorrect-roundings)
-    const double slope = 1 / stretch;
-    const auto height = [&](int x) {
-      const double distance = std::abs((x - centre + 0.5) * slope);
-      return !is_cubic_     ? std::max(1 - distance, 0.0)
-             : distance < 2 ? cubic_weight(distance, -0.5)
-                            : 0;
-    };
-    double sum = 0;
-    for (int x = first; x < last; ++x) sum += height(x);
-    runs_.push_back({first, last - first, weights_.size()});
-    for (int x = first; x < last; ++x)
-      weights_.push_back(
-          static_cast<std::int32_t>(std::lround(height(x) / sum * (1 << fraction_bits))));
-  }
-
-  bool is_cubic_;
-  std::vector<Run> runs_;
-  std::vector<std::int32_t> weights_;
-};
 
 /// The weighted sum of one column of bytes.
 std::uint8_t blend_byte(const std::uint8_t* source, std::int64_t stride,
                         std::span<const std::int32_t> weights) {
   std::int32_t sum = one_half;
   for (std::size_t i = 0; i < weights.size(); ++i) sum += weights[i] * source[i * stride];
-  return std::clamp(sum >> fraction_bits, 0, 255);
+  return pixel::from_sum<std::uint8_t>(sum);
 }
 
 /// The same for 32 columns. Each byte of a word has a sum of its own, so nothing is shuffled.
@@ -163,8 +104,7 @@ void filter_wide(const std::uint16_t* source, std::int64_t outer, std::int64_t l
         for (std::size_t tap = 0; tap < weights.size(); ++tap) {
           sum += std::int64_t{weights[tap]} * first[tap * inner + x];
         }
-        *target++ =
-            static_cast<std::uint16_t>(std::clamp<std::int64_t>(sum >> fraction_bits, 0, 65535));
+        *target++ = pixel::from_sum<std::uint16_t>(sum);
       }
     }
   }

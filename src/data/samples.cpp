@@ -1,54 +1,36 @@
 #include "data/samples.hpp"
 
 #include <cstring>
-#include <limits>
+
+#include "ops/input/pixels.hpp"
 
 namespace convolt {
 namespace {
-
-template <class Sample>
-constexpr std::uint32_t white = std::numeric_limits<Sample>::max();
 
 template <class Action>
 void with_depth(ImageSize size, const Action& action) {
   size.sample_bytes == 2 ? action(std::uint16_t{}) : action(std::uint8_t{});
 }
 
-template <class To, class From>
-To rescaled(std::uint32_t sample) {
-  if constexpr (std::is_same_v<To, From>) return static_cast<To>(sample);
-  return static_cast<To>((sample * white<To> + white<From> / 2) / white<From>);
-}
-
-/// 0.299, 0.587 and 0.114, rounded as Pillow rounds them.
-template <class Sample>
-std::uint32_t luma(const Sample* rgb) {
-  return (19595U * rgb[0] + 38470U * rgb[1] + 7471U * rgb[2] + 0x8000) >> 16;
-}
-
 template <class From, class To>
-void convert(const From* pixel, ImageSize from, To* target, int channels) {
+void convert(const From* at, ImageSize from, To* target, int channels) {
   const int step = from.channels;
-  for (std::int64_t i = 0; i < from.pixels(); ++i, pixel += step) {
+  for (std::int64_t i = 0; i < from.pixels(); ++i, at += step) {
     if (channels < step) {
-      *target++ = rescaled<To, From>(luma(pixel));
+      *target++ = pixel::rescaled<To, From>(pixel::luma(at[0], at[1], at[2]));
       continue;
     }
-    for (int c = 0; c < channels; ++c) *target++ = rescaled<To, From>(pixel[step > 1 ? c : 0]);
+    for (int c = 0; c < channels; ++c) *target++ = pixel::rescaled<To, From>(at[step > 1 ? c : 0]);
   }
 }
 
 template <class Sample>
-void blend(const Sample* pixel, ImageSize from, ImageFit::Rgb background, Sample* target,
+void blend(const Sample* at, ImageSize from, ImageFit::Rgb background, Sample* target,
            int channels) {
   const int step = from.channels;
-  for (std::int64_t i = 0; i < from.pixels(); ++i, pixel += step) {
-    const std::uint32_t alpha = pixel[step - 1];
-    for (int c = 0; c < channels; ++c) {
-      const std::uint32_t behind = rescaled<Sample, std::uint8_t>(background[c]);
-      const std::uint32_t sum = pixel[step > 2 ? c : 0] * alpha + behind * (white<Sample> - alpha);
-      *target++ = static_cast<Sample>((sum + white<Sample> / 2) / white<Sample>);
-    }
+  for (std::int64_t i = 0; i < from.pixels(); ++i, at += step) {
+    for (int c = 0; c < channels; ++c)
+      *target++ = pixel::over<Sample>(at[step > 2 ? c : 0], at[step - 1], background[c]);
   }
 }
 

@@ -4,6 +4,7 @@
 #include "ops/input/mosaic.hpp"
 #include "ops/nn/table.hpp"
 #include "ops/tensor/concat.hpp"
+#include "ops/tensor/rearrange.hpp"
 
 namespace convolt {
 namespace {
@@ -19,6 +20,15 @@ ValueId with_blue_first(Graph& graph, ValueId images) {
   graph.infer_outputs(concat);
   graph.nodes.insert(graph.nodes.end(), {split, concat});
   return concat.output();
+}
+
+/// The kernels that load a batch take no floats of 16 bits.
+ValueId widened(Graph& graph, ValueId examples) {
+  const TensorType type = graph.type(examples);
+  if (type.dtype != DType::f16 && type.dtype != DType::bf16) return examples;
+  const ValueId floats = graph.add_value(type.with(DType::f32));
+  graph.nodes.push_back({&convert_op, {}, {examples}, {floats}});
+  return floats;
 }
 
 Shape image_input(const Module& module, const std::string& key, const KeyPlaces& places) {
@@ -38,7 +48,7 @@ ValueIds BatchLoader::inputs(const Module& module, const Types& examples, DType 
   ValueIds values;
   for (const Port& port : module.inputs) {
     const TensorType& type = examples[values.size()];
-    const ValueId given = graph_.bound(binding::input(values.size()), type);
+    const ValueId given = widened(graph_, graph_.bound(binding::input(values.size()), type));
     if (values.empty()) images_ = given;
     values.push_back(graph_.add_value(module.input_type(port, batch_, dtype)));
     Node& node = warp_settings_.box_rows > 0 ? add_mosaics(values.back())

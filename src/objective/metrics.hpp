@@ -3,8 +3,7 @@
 #include <functional>
 #include <span>
 #include "convolt/scores.hpp"
-#include "convolt/tensor.hpp"
-#include "ir/graph.hpp"
+#include "objective/postprocessing.hpp"
 
 namespace convolt {
 
@@ -16,14 +15,8 @@ class Metrics {
  public:
   virtual ~Metrics() = default;
 
-  /// Whether `summarize` is to run on the device, so that less has to come back from there.
-  virtual bool summarizes() const { return false; }
-
-  /// The fields that it reads, by binding, with a row for each example.
-  virtual NamedTensors fields() const { return {}; }
-
-  /// Adds nodes that turn a batch's values into others: float32, with a row for each example.
-  virtual ValueIds summarize(Graph& /*graph*/, const ValueIds& values) const { return values; }
+  /// What is done to those values on the device before `add` gets them. It has to give float32.
+  virtual Postprocessing postprocessing() const { return {}; }
 
   /// Forgets all that was added.
   virtual void reset() = 0;

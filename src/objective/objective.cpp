@@ -7,6 +7,17 @@
 
 namespace convolt {
 
+Node& add_formula_node(Graph& graph, std::string name, const ValueIds& inputs,
+                       const ValueIds& outputs, const std::function<Terms(const Terms&)>& body) {
+  Types types;
+  for (const ValueId input : inputs) types.push_back(graph.type(input));
+  FormulaBuilder builder(types);
+  Terms terms;
+  for (int slot = 0; slot < std::ssize(inputs); ++slot) terms.push_back(builder.input(slot));
+  return graph.nodes.emplace_back(
+      formula_node(builder.finish(std::move(name), body(terms)), inputs, outputs));
+}
+
 void LossGraph::add(const OpDef& op, Attrs attrs, ValueIds inputs, ValueIds outputs) const {
   graph.nodes.push_back(
       {&op, std::move(attrs), std::move(inputs), std::move(outputs), Segment::loss});
@@ -21,14 +32,7 @@ ValueId LossGraph::loss_scale() const {
 
 void LossGraph::add_formula(std::string name, const ValueIds& inputs, const ValueIds& outputs,
                             const std::function<Terms(const Terms&)>& body) const {
-  Types types;
-  for (const ValueId input : inputs) types.push_back(graph.type(input));
-  FormulaBuilder builder(types);
-  Terms terms;
-  for (int slot = 0; slot < std::ssize(inputs); ++slot) terms.push_back(builder.input(slot));
-  graph.nodes.push_back(
-      formula_node(builder.finish(std::move(name), body(terms)), inputs, outputs));
-  graph.nodes.back().segment = Segment::loss;
+  add_formula_node(graph, std::move(name), inputs, outputs, body).segment = Segment::loss;
 }
 
 ValueId LossGraph::mean_over_batch(ValueId own) const {

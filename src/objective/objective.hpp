@@ -5,13 +5,18 @@
 #include "convolt/dataset.hpp"
 #include "convolt/model.hpp"
 #include "convolt/prediction.hpp"
-#include "formats/image/image.hpp"
 #include "objective/batch_loader.hpp"
+#include "objective/image_inference.hpp"
 #include "objective/metrics.hpp"
 #include "objective/slice.hpp"
 #include "ops/formula/formula.hpp"
+#include "ops/tensor/cast.hpp"
 
 namespace convolt {
+
+/// Adds a node that computes `body` of the inputs, and writes its results to the `outputs`.
+Node& add_formula_node(Graph& graph, std::string name, const ValueIds& inputs,
+                       const ValueIds& outputs, const std::function<Terms(const Terms&)>& body);
 
 /// The part of a training step that an objective adds its loss to.
 struct LossGraph {
@@ -30,7 +35,7 @@ struct LossGraph {
   /// A float32 tensor of one element, for a formula to read.
   ValueId loss_scale() const;
 
-  /// Adds a node that computes `body` of the inputs, and writes its results to the `outputs`.
+  /// As `add_formula_node`, in that segment.
   void add_formula(std::string name, const ValueIds& inputs, const ValueIds& outputs,
                    const std::function<Terms(const Terms&)>& body) const;
 
@@ -60,6 +65,16 @@ class Objective {
 
   /// Random ones, for a benchmark.
   virtual NamedTensors random_fields(int64_t count) const = 0;
+
+  /// A field that is just the answers in another type, so that a device can make it.
+  struct PlainField {
+    DType dtype = DType::f32;
+    Shape shape;  ///< Of one example.
+    CastSettings range;
+  };
+
+  /// Its only field, if it is plain for answers of this type.
+  virtual std::optional<PlainField> plain_field(DType /*answers*/) const { return std::nullopt; }
 
   /// If its only field holds `BoxRow`s, how many each example has.
   virtual int box_rows() const { return 0; }
@@ -106,8 +121,7 @@ class Objective {
                                           const PredictionOptions& options) const = 0;
 
   /// The same for an image, if that takes more than fitting it to the model's input.
-  virtual std::optional<Prediction> result_for(ImageView /*image*/, const Model& /*model*/,
-                                               const Forward& /*forward*/,
+  virtual std::optional<Prediction> result_for(ImageInference& /*image*/, const Model& /*model*/,
                                                const PredictionOptions& /*options*/) const {
     return std::nullopt;
   }

@@ -52,6 +52,9 @@ class Backend {
   /// Whether kernels can read host memory where it lies.
   virtual bool shares_host_memory() const = 0;
 
+  /// Whether an image is better fitted to the input by a program than by `fit_image` on the host.
+  virtual bool fits_frames() const { return true; }
+
   /// How many streams a program can keep busy.
   virtual int lanes() const { return 1; }
 

@@ -1,8 +1,19 @@
 #include "runtime/program.hpp"
 
+#include <algorithm>
+
 #include "core/fail.hpp"
 
 namespace convolt {
+namespace {
+
+unsigned set_of(const std::vector<Segment>& segments) {
+  unsigned set = 0;
+  for (const Segment segment : segments) set |= 1U << static_cast<unsigned>(segment);
+  return set;
+}
+
+}  // namespace
 
 Program::Program(Compiled compiled, Executor& executor, const Bindings& bindings, Arena& arena)
     : compiled_(std::move(compiled)),
@@ -40,15 +51,15 @@ void* Program::address(ValueId value, const Bindings& bindings) {
     known = offset != MemoryPlan::elsewhere ? arena_.get() + offset
             : bound != bindings.end()       ? bound->second
                                             : own(graph().type(owner).bytes());
+    if (known != nullptr && graph().values[owner].is_bound())
+      bound_.emplace(graph().values[owner].binding, owner);
   }
   return static_cast<std::byte*>(known) + skip;
 }
 
 ValueId Program::find(std::string_view binding) const {
-  for (ValueId value = 0; value < std::ssize(addresses_); ++value) {
-    if (addresses_[value] != nullptr && graph().values[value].binding == binding) return value;
-  }
-  return no_value;
+  const auto found = bound_.find(binding);
+  return found == bound_.end() ? no_value : found->second;
 }
 
 void Program::rebind(std::string_view binding, void* memory) {
@@ -106,9 +117,7 @@ void Program::enqueue(Segment segment, const std::vector<bool>& chosen) {
 }
 
 const Work& Program::recorded(const std::vector<Segment>& segments, int repeats) {
-  unsigned set = 0;
-  for (const Segment segment : segments) set |= 1U << static_cast<unsigned>(segment);
-  Work& recording = recordings_[{set, repeats}];
+  Work& recording = recordings_[{set_of(segments), repeats}];
   if (!recording) {
     recording = executor_.stream().record([this, segments, repeats] {
       for (int i = 0; i < repeats; ++i) {
@@ -117,6 +126,56 @@ const Work& Program::recorded(const std::vector<Segment>& segments, int repeats)
     });
   }
   return recording;
+}
+
+/// Records the longest run of nodes that use none of those bindings. Inputs and outputs are used in
+/// segments with a single lane, so no cut parts a lane from the one that it waits for.
+Program::Split Program::split(const std::vector<Segment>& segments, const Bindings& elsewhere) {
+  const std::vector<Node>& nodes = graph().nodes;
+  const auto is_elsewhere = [&](ValueId value) {
+    return value != no_value && elsewhere.contains(graph().values[storage_[value].owner].binding);
+  };
+  std::size_t begin = 0;
+  std::size_t end = 0;
+  for (std::size_t i = 0, start = 0; i < nodes.size(); ++i) {
+    if (std::ranges::count(segments, nodes[i].segment) == 0 ||
+        (compiled_.kernels[i] != nullptr &&
+         (std::ranges::any_of(nodes[i].inputs, is_elsewhere) ||
+          std::ranges::any_of(nodes[i].outputs, is_elsewhere)))) {
+      start = i + 1;
+    } else if (i + 1 - start > end - begin) {
+      begin = start;
+      end = i + 1;
+    }
+  }
+  const auto between = [&](std::size_t first, std::size_t last) {
+    std::vector<bool> chosen(nodes.size());
+    for (std::size_t i = first; i < last; ++i) chosen[i] = true;
+    return chosen;
+  };
+  Work middle = executor_.stream().record([this, segments, chosen = between(begin, end)] {
+    for (const Segment segment : segments) enqueue(segment, chosen);
+  });
+  return {between(0, begin), std::move(middle), between(end, nodes.size())};
+}
+
+void Program::run_with(const std::vector<Segment>& segments, const Bindings& elsewhere) {
+  if (elsewhere.empty()) return run(segments);
+  std::string key = std::to_string(set_of(segments));
+  for (const auto& [binding, memory] : elsewhere) key += ' ' + binding;
+  Split& parts = splits_[key];
+  if (!parts.recorded) parts = split(segments, elsewhere);
+
+  Bindings own;
+  for (const auto& [binding, address] : elsewhere) own[binding] = memory(binding);
+  const auto move_to = [this](const Bindings* places) {
+    for (const auto& [binding, address] : *places) rebind(binding, address);
+  };
+  const std::unique_ptr<const Bindings, decltype(move_to)> back_in_the_end(&own, move_to);
+  move_to(&elsewhere);
+  for (const Segment segment : segments) enqueue(segment, parts.before);
+  parts.recorded();
+  for (const Segment segment : segments) enqueue(segment, parts.after);
 }
 
 void Program::set_up(uint64_t weights_version) {

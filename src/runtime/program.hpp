@@ -28,6 +28,10 @@ class Program {
   /// Enqueues the segments `repeats` times over. The first call of a kind records it.
   void run(const std::vector<Segment>& segments, int repeats = 1) { recorded(segments, repeats)(); }
 
+  /// Enqueues them once, with some bindings at other addresses, which are aligned as `Launch` says.
+  /// The kernels that use those are enqueued one by one, around a recording of the rest.
+  void run_with(const std::vector<Segment>& segments, const Bindings& elsewhere);
+
   /// Enqueues a segment's kernels one by one, without recording them. `chosen`, unless it is empty,
   /// says for each node whether it runs.
   void enqueue(Segment segment, const std::vector<bool>& chosen = {});
@@ -71,6 +75,14 @@ class Program {
     std::string label;
   };
 
+  /// For `run_with`.
+  struct Split {
+    std::vector<bool> before;  ///< By node.
+    Work recorded;
+    std::vector<bool> after;
+  };
+
+  Split split(const std::vector<Segment>& segments, const Bindings& elsewhere);
   void* own(std::size_t bytes);
   void* address(ValueId value, const Bindings& bindings);
   ValueId find(std::string_view binding) const;
@@ -83,9 +95,11 @@ class Program {
   std::size_t own_bytes_ = 0;
   std::vector<Storage> storage_;
   std::vector<void*> addresses_;  ///< By value, for those that own their memory.
+  std::map<std::string, ValueId, std::less<>> bound_;  ///< Those of them that have a binding.
   std::vector<LinkedNode> linked_;
   std::optional<uint64_t> weights_version_;
   std::map<std::pair<unsigned, int>, Work> recordings_;
+  std::map<std::string, Split> splits_;
 };
 
 }  // namespace convolt

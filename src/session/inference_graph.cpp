@@ -1,5 +1,6 @@
 #include "session/inference_graph.hpp"
 
+#include "ops/input/fit_frame.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "passes/expand_attention.hpp"
 #include "passes/lower.hpp"
@@ -10,17 +11,21 @@
 namespace convolt {
 
 Graph inference_graph(const Module& module, const Target& target, const Types& examples,
-                      const ValueIds& values, const TestAugmentation& views,
-                      const Metrics* metrics) {
+                      const ValueIds& values, const Pipeline& pipeline) {
   Graph graph;
+  if (pipeline.fits_frame) {
+    const ValueId plan = graph.bound(binding::frame, {DType::u8, {sizeof(FramePlan)}});
+    graph.nodes.push_back(
+        {&fit_frame_op, {}, {plan}, {graph.bound(binding::input(), examples[0])}});
+  }
   const ValueIds inputs =
-      BatchLoader(graph, LoadSettings::of(views)).inputs(module, examples, target.dtype);
+      BatchLoader(graph, LoadSettings::of(pipeline.views)).inputs(module, examples, target.dtype);
   ValueIds results = lowered_values(lower(graph, module, inputs, {.dtype = target.dtype}), values);
   prune(graph, results);
-  const bool summarizes = metrics != nullptr && metrics->summarizes();
-  if (summarizes) results = metrics->summarize(graph, results);
+  const bool is_postprocessed = !pipeline.postprocessing.name.empty();
+  if (is_postprocessed) results = pipeline.postprocessing.add_nodes(graph, results);
   for (std::size_t i = 0; i < results.size(); ++i) {
-    if (summarizes) {
+    if (is_postprocessed) {
       graph.values[results[i]].binding = binding::output(i);
     } else {
       expose(graph, results[i], binding::output(i), Segment::forward);

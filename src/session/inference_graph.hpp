@@ -1,7 +1,7 @@
 #pragma once
 
 #include "objective/batch_loader.hpp"
-#include "objective/metrics.hpp"
+#include "objective/postprocessing.hpp"
 #include "passes/fusion.hpp"
 
 namespace convolt {
@@ -11,6 +11,8 @@ namespace binding {
 /// Float32, channels first.
 inline std::string output(std::size_t port = 0) { return "output:" + std::to_string(port); }
 
+inline constexpr const char* frame = ":frame";  ///< A `FramePlan`.
+
 }  // namespace binding
 
 /// What graphs are made for.
@@ -19,12 +21,17 @@ struct Target {
   std::vector<Fusion> fusions;
 };
 
+/// What an inference program does before and after the network.
+struct Pipeline {
+  TestAugmentation views;
+  Postprocessing postprocessing;
+  bool fits_frame = false;  ///< It makes its one example from `binding::frame`.
+};
+
 /// Segments: setup, forward. It takes examples of these types as the Module's inputs, and gives
-/// `values` as its outputs, with a row for each view of each example; or their summary, if there
-/// are `metrics` that make one.
+/// `values` as its outputs, with a row for each view of each example.
 Graph inference_graph(const Module& module, const Target& target, const Types& examples,
-                      const ValueIds& values, const TestAugmentation& views = {},
-                      const Metrics* metrics = nullptr);
+                      const ValueIds& values, const Pipeline& pipeline = {});
 
 /// Adds a node that copies `value` to float32, channels first, under `binding`.
 void expose(Graph& graph, ValueId value, const std::string& binding, Segment segment);

@@ -55,13 +55,7 @@ std::string names_of(const std::vector<Port>& ports) {
 /// An array in the form of an imported file, as a batch of the Module's input.
 Tensor from_form(const Module& module, const Port& port, const ArrayForm& form,
                  const Tensor& array) {
-  const Shape& shape = array.shape();
-  const int64_t count = form.has_batch && !shape.empty() ? shape[0] : 1;
-  if (shape != (form.has_batch ? with_batch(count, form.shape) : form.shape)) {
-    fail(ErrorCode::invalid_argument, "the input '{}' has the shape {}; expected {}{}", port.name,
-         to_string(shape), form.has_batch ? "Nx" : "", to_string(form.shape));
-  }
-  const Shape own = with_batch(count, module.shape(port.value));
+  const Shape own = shape_from_form(module, port, form, array.shape(), "input");
   if (!form.channels_last) return array.reshape(own);
   const Tensor rows = array.to(array.dtype());
   return Tensor::view(rows.data(), own, rows.dtype(), Layout::channels_last).clone();
@@ -76,35 +70,48 @@ Tensor in_form(const ArrayForm& form, const Tensor& batch) {
   return Tensor::view(pixels.data(), shape, form.dtype).clone();
 }
 
+std::string inputs_of(const Module& module, const Port& port) {
+  return module.inputs.size() == 1 ? "the inputs" : fmt::format("the inputs for '{}'", port.name);
+}
+
 bool has_non_finite(const Tensor& tensor) {
   return tensor.dtype() == DType::f32 && find_not_finite(tensor);
 }
 
 }  // namespace
 
-Tensor checked_input(const Module& module, const Port& port, const Tensor& batch) {
-  const Shape& shape = batch.shape();
-  const Shape expected = module.shape(port.value);
-  const auto subject = [&] {
-    return module.inputs.size() == 1 ? "the inputs" : fmt::format("the inputs for '{}'", port.name);
-  };
-  if (shape.empty() || without_batch(shape) != expected || shape[0] == 0) {
-    fail(ErrorCode::invalid_argument,
-         "{} have the shape {}; expected Nx{}, a batch of one or more examples", subject(),
-         to_string(shape), to_string(expected));
+Shape shape_from_form(const Module& module, const Port& port, const ArrayForm& form,
+                      const Shape& shape, std::string_view kind) {
+  const int64_t count = form.has_batch && !shape.empty() ? shape[0] : 1;
+  if (shape != (form.has_batch ? with_batch(count, form.shape) : form.shape)) {
+    fail(ErrorCode::invalid_argument, "the {} '{}' has the shape {}; expected {}{}", kind,
+         port.name, to_string(shape), form.has_batch ? "Nx" : "", to_string(form.shape));
   }
+  return with_batch(count, module.shape(port.value));
+}
+
+void check_batch_shape(const Module& module, const Port& port, const Shape& shape) {
+  const Shape expected = module.shape(port.value);
+  if (!shape.empty() && without_batch(shape) == expected && shape[0] > 0) return;
+  fail(ErrorCode::invalid_argument,
+       "{} have the shape {}; expected Nx{}, a batch of one or more examples",
+       inputs_of(module, port), to_string(shape), to_string(expected));
+}
+
+Tensor checked_input(const Module& module, const Port& port, const Tensor& batch) {
+  check_batch_shape(module, port, batch.shape());
   if (port.index_count > 0) return checked_indices(batch, port.index_count);
   if (is_pixel(batch.dtype()) && port.colours == Colours::unknown) refuse_pixels();
   if (is_pixel(batch.dtype())) return batch;
   if (!is_floating(batch.dtype())) {
     fail(ErrorCode::invalid_argument,
-         "{} are {}; expected pixels of 8 or 16 bits, or floating-point values", subject(),
-         name_of(batch.dtype()));
+         "{} are {}; expected pixels of 8 or 16 bits, or floating-point values",
+         inputs_of(module, port), name_of(batch.dtype()));
   }
   return batch.to(DType::f32, batch.layout());
 }
 
-Tensor checked_input(const Module& module, const Tensor& batch) {
+const Port& single_input(const Module& module) {
   if (module.inputs.size() > 1) {
     fail(ErrorCode::invalid_argument,
          "the model has the inputs {}; give each by its name, with 'convolt run' or Network::run",
@@ -115,7 +122,18 @@ Tensor checked_input(const Module& module, const Tensor& batch) {
          "the graph doesn't treat its input as a batch of separate examples, so only 'convolt run' "
          "and Network::run can use it");
   }
-  return checked_input(module, module.inputs[0], batch);
+  return module.inputs[0];
+}
+
+Tensor checked_input(const Module& module, const Tensor& batch) {
+  return checked_input(module, single_input(module), batch);
+}
+
+void expect_pixel_input(const Module& module) {
+  const Port& port = single_input(module);
+  if (port.colours == Colours::unknown) refuse_pixels();
+  if (port.index_count > 0)
+    fail(ErrorCode::invalid_argument, "the model takes indices for an embedding, not an image");
 }
 
 void refuse_pixels() {
@@ -126,28 +144,35 @@ void refuse_pixels() {
        "Add --set data.bgr=true if the model takes blue first");
 }
 
+void refuse_missing(const Module& module, const Port& port) {
+  fail(ErrorCode::invalid_argument, "the input '{}' is missing; expected Nx{}", port.name,
+       to_string(module.shape(port.value)));
+}
+
+void expect_values(const Port& port, DType dtype) {
+  if (port.index_count > 0 || is_floating(dtype)) return;
+  fail(ErrorCode::invalid_argument,
+       "the input '{}' is {}; expected floating-point values, which go in as they are. To have "
+       "pixels scaled and normalised, use predict",
+       port.name, name_of(dtype));
+}
+
+void expect_same_count(const Module& module, const Port& port, const Shape& own,
+                       const Shape& first) {
+  if (own[0] == first[0]) return;
+  fail(ErrorCode::invalid_argument, "the input '{}' has {} examples, but '{}' has {}", port.name,
+       own[0], module.inputs[0].name, first[0]);
+}
+
 Tensors checked_inputs(const Module& module, const NamedTensors& batches) {
   for (const auto& [name, batch] : batches) find_port(module.inputs, name, "input");
   Tensors inputs;
   for (const Port& port : module.inputs) {
-    const auto given = batches.find(port.name);
-    if (given == batches.end()) {
-      fail(ErrorCode::invalid_argument, "the input '{}' is missing; expected Nx{}", port.name,
-           to_string(module.shape(port.value)));
-    }
-    if (const DType dtype = given->second.dtype(); port.index_count == 0 && !is_floating(dtype)) {
-      fail(ErrorCode::invalid_argument,
-           "the input '{}' is {}; expected floating-point values, which go in as they are. To have "
-           "pixels scaled and normalised, use predict",
-           port.name, name_of(dtype));
-    }
-    inputs.push_back(checked_input(
-        module, port,
-        port.form ? from_form(module, port, *port.form, given->second) : given->second));
-    if (inputs.back().shape()[0] != inputs[0].shape()[0]) {
-      fail(ErrorCode::invalid_argument, "the input '{}' has {} examples, but '{}' has {}",
-           port.name, inputs.back().shape()[0], module.inputs[0].name, inputs[0].shape()[0]);
-    }
+    const Tensor& given = named_input(module, port, batches);
+    expect_values(port, given.dtype());
+    inputs.push_back(checked_input(module, port,
+                                   port.form ? from_form(module, port, *port.form, given) : given));
+    expect_same_count(module, port, inputs.back().shape(), inputs[0].shape());
   }
   return inputs;
 }

@@ -17,12 +17,41 @@ Tensor checked_input(const Module& module, const Port& port, const Tensor& batch
 /// The same for a Module's only input. Throws if it has several.
 Tensor checked_input(const Module& module, const Tensor& batch);
 
+/// The only input of a Module. Throws if it has several, or takes no batches.
+const Port& single_input(const Module& module);
+
+/// Throws unless that input takes pixels.
+void expect_pixel_input(const Module& module);
+
+/// Throws unless this is the shape of a batch for the input.
+void check_batch_shape(const Module& module, const Port& port, const Shape& shape);
+
+/// The shape of an array in the form of an imported file, as that of a batch of the port's value.
+/// Throws if it doesn't fit. `kind` is "input" or "output".
+Shape shape_from_form(const Module& module, const Port& port, const ArrayForm& form,
+                      const Shape& shape, std::string_view kind);
+
 /// Says what an input of `Colours::unknown` needs in order to take pixels.
 [[noreturn]] void refuse_pixels();
 
 /// In the order of the Module's inputs. Throws unless each is there, with one batch size, as
 /// floating-point values or indices.
 Tensors checked_inputs(const Module& module, const NamedTensors& batches);
+
+// The parts of that check.
+
+[[noreturn]] void refuse_missing(const Module& module, const Port& port);
+void expect_values(const Port& port, DType dtype);
+void expect_same_count(const Module& module, const Port& port, const Shape& own,
+                       const Shape& first);
+
+template <class Batch>
+const Batch& named_input(const Module& module, const Port& port,
+                         const std::map<std::string, Batch, std::less<>>& batches) {
+  const auto given = batches.find(port.name);
+  if (given == batches.end()) refuse_missing(module, port);
+  return given->second;
+}
 
 /// The place of the port with this name, or of the only one if that is empty. `kind` is "input" or
 /// "output". Throws, listing the names, if there is no such port.

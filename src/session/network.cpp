@@ -1,7 +1,8 @@
 // Network in inference, and its parameters. step/network_steps.cpp has its training.
 
 #include "convolt/network.hpp"
-#include "session/network_state.hpp"
+#include "session/image_inference.hpp"
+#include "session/on_stream.hpp"
 
 namespace convolt {
 namespace {
@@ -11,9 +12,19 @@ std::vector<PortInfo> describe(const Module& module, const std::vector<Port>& po
   infos.reserve(ports.size());
   for (const Port& port : ports) {
     const ArrayForm form = port.form.value_or(ArrayForm{module.shape(port.value)});
-    infos.push_back({port.name, form.shape, form.has_batch});
+    infos.push_back({port.name, form.shape, form.has_batch, form.dtype});
   }
   return infos;
+}
+
+Session& for_inference(NetworkState& network) {
+  network.training.use_average();
+  return network.session;
+}
+
+Inferrer inferrer_of(NetworkState& network) {
+  return {network, std::bind_front(&NetworkState::predict, &network),
+          [&network](const auto& use) { use(for_inference(network)); }};
 }
 
 }  // namespace
@@ -50,22 +61,34 @@ std::vector<Prediction> Network::infer(const Tensor& inputs, const PredictionOpt
 }
 
 Prediction Network::infer_frame(const Frame& frame, const PredictionOptions& options) {
-  return result_for(*state_, frame, options, std::bind_front(&NetworkState::predict, state_.get()));
+  return result_for(inferrer_of(*state_), frame, options);
 }
 
 Prediction Network::infer_bytes(std::span<const std::byte> file, const PredictionOptions& options) {
-  return result_for(*state_, file, options, std::bind_front(&NetworkState::predict, state_.get()));
+  return result_for(inferrer_of(*state_), file, options);
 }
 
 Prediction Network::infer_file(const std::filesystem::path& image,
                                const PredictionOptions& options) {
-  return result_for(*state_, image, options, std::bind_front(&NetworkState::predict, state_.get()));
+  return result_for(inferrer_of(*state_), image, options);
 }
 
 NamedTensors Network::run(const NamedTensors& inputs) {
   const Module& module = state_->module();
   return by_name(module.outputs,
                  state_->predict(checked_inputs(module, inputs), module.output_values()));
+}
+
+void Network::predict_on(const DeviceStream& stream, const DeviceTensor& inputs,
+                         const DeviceTensor& outputs, std::string_view layer) {
+  DeviceInference(state_->module(), stream, inputs, outputs, layer)
+      .enqueue(for_inference(*state_), std::identity());
+}
+
+void Network::run_on(const DeviceStream& stream, const NamedDeviceTensors& inputs,
+                     const NamedDeviceTensors& outputs) {
+  DeviceInference(state_->module(), stream, inputs, outputs)
+      .enqueue(for_inference(*state_), std::identity());
 }
 
 std::vector<ParameterInfo> Network::parameters() const {

@@ -4,9 +4,6 @@
 
 #include "core/convert.hpp"
 #include "core/fail.hpp"
-#include "data/frame.hpp"
-#include "formats/file.hpp"
-#include "formats/image/decode.hpp"
 #include "session/tables.hpp"
 #include "session/weights/initialization.hpp"
 
@@ -55,28 +52,6 @@ Tensor as_read(const Tensor& batch, const Normalization& normalization) {
   return result;
 }
 
-void check_options(const PredictionOptions& options) {
-  if (options.top < 1)
-    fail(ErrorCode::invalid_argument, "'top' is {}; expected 1 or more", options.top);
-  if (const double threshold = options.threshold.value_or(0); !(threshold >= 0 && threshold <= 1))
-    fail(ErrorCode::invalid_argument, "'threshold' is {}; expected 0 to 1", threshold);
-}
-
-Prediction result_for_image(const NetworkState& network, ImageView image,
-                            const PredictionOptions& options, const Predict& predict) {
-  check_options(options);
-  const Objective& objective = network.objective();
-  const Module& module = network.module();
-  const Model& model = network.model;
-  const Forward forward = [&](const Tensor& batch) {
-    return predict({checked_input(module, batch)}, objective.scored_values());
-  };
-  if (std::optional<Prediction> own = objective.result_for(image, model, forward, options))
-    return std::move(*own);
-  const Tensor batch = checked_input(module, batch_for(model, image, model.crop()));
-  return results_of(objective, model, predict({batch}, module.output_values()), options)[0];
-}
-
 }  // namespace
 
 NetworkState::NetworkState(Model given, const Device& device, const NetworkOptions& options)
@@ -118,25 +93,11 @@ Tensors NetworkState::predict(const Tensors& inputs, const ValueIds& values) {
   return outputs;
 }
 
-Prediction result_for(const NetworkState& network, const Frame& frame,
-                      const PredictionOptions& options, const Predict& predict) {
-  return result_for_image(network, PackedFrame(frame).view(), options, predict);
-}
-
-Prediction result_for(const NetworkState& network, std::span<const std::byte> file,
-                      const PredictionOptions& options, const Predict& predict) {
-  return result_for_image(network, decode_bytes(file).view(), options, predict);
-}
-
-Prediction result_for(const NetworkState& network, const std::filesystem::path& file,
-                      const PredictionOptions& options, const Predict& predict) {
-  const Image image = parse_file(file, decode_image);
-  try {
-    return result_for_image(network, image.view(), options, predict);
-  } catch (const Error& error) {
-    if (error.code() != ErrorCode::invalid_data) throw;  // The file isn't to blame.
-    fail_in(printable(file.native()), error);
-  }
+void check_options(const PredictionOptions& options) {
+  if (options.top < 1)
+    fail(ErrorCode::invalid_argument, "'top' is {}; expected 1 or more", options.top);
+  if (const double threshold = options.threshold.value_or(0); !(threshold >= 0 && threshold <= 1))
+    fail(ErrorCode::invalid_argument, "'threshold' is {}; expected 0 to 1", threshold);
 }
 
 std::vector<Prediction> results_of(const Objective& objective, const Model& model,

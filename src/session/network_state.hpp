@@ -38,15 +38,6 @@ struct NetworkState {
 std::vector<Prediction> results_of(const Objective& objective, const Model& model,
                                    const Tensors& outputs, const PredictionOptions& options);
 
-/// Does what `NetworkState::predict` does.
-using Predict = std::function<Tensors(const Tensors& inputs, const ValueIds& values)>;
-
-/// What `infer_frame`, `infer_bytes` and `infer_file` say.
-Prediction result_for(const NetworkState& network, const Frame& frame,
-                      const PredictionOptions& options, const Predict& predict);
-Prediction result_for(const NetworkState& network, std::span<const std::byte> file,
-                      const PredictionOptions& options, const Predict& predict);
-Prediction result_for(const NetworkState& network, const std::filesystem::path& file,
-                      const PredictionOptions& options, const Predict& predict);
+void check_options(const PredictionOptions& options);
 
 }  // namespace convolt

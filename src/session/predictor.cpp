@@ -9,7 +9,8 @@
 #include "core/fork.hpp"
 #include "core/internals.hpp"
 #include "ops/nn/softmax.hpp"
-#include "session/network_state.hpp"
+#include "session/image_inference.hpp"
+#include "session/on_stream.hpp"
 
 namespace convolt {
 namespace {
@@ -81,7 +82,23 @@ class Predictor::State {
     return outputs;
   }
 
+  void enqueue(const DeviceInference& call) {
+    with_session([&](Session& session) {
+      call.enqueue(session, std::bind_front(&State::program_batch, this));
+    });
+  }
+
+  Inferrer inferrer() {
+    return {own_, std::bind_front(&State::predict, this),
+            std::bind_front(&State::with_session, this)};
+  }
+
  private:
+  void with_session(const std::function<void(Session&)>& use) {
+    const ForkDelay delay;
+    use(*Lease(*this));
+  }
+
   /// A session for one call: the one that was used last, so that few are ever made.
   class Lease {
    public:
@@ -106,6 +123,7 @@ class Predictor::State {
       state_.returned_.notify_one();
     }
 
+    Session& operator*() const { return *session_; }
     Session* operator->() const { return session_; }
 
    private:
@@ -169,25 +187,33 @@ std::vector<Prediction> Predictor::infer(const Tensor& inputs,
 }
 
 Prediction Predictor::infer_frame(const Frame& frame, const PredictionOptions& options) const {
-  return result_for(state_->parts(), frame, options,
-                    std::bind_front(&State::predict, state_.get()));
+  return result_for(state_->inferrer(), frame, options);
 }
 
 Prediction Predictor::infer_bytes(std::span<const std::byte> file,
                                   const PredictionOptions& options) const {
-  return result_for(state_->parts(), file, options, std::bind_front(&State::predict, state_.get()));
+  return result_for(state_->inferrer(), file, options);
 }
 
 Prediction Predictor::infer_file(const std::filesystem::path& image,
                                  const PredictionOptions& options) const {
-  return result_for(state_->parts(), image, options,
-                    std::bind_front(&State::predict, state_.get()));
+  return result_for(state_->inferrer(), image, options);
 }
 
 NamedTensors Predictor::run(const NamedTensors& inputs) const {
   const Module& module = state_->parts().module();
   return by_name(module.outputs,
                  state_->predict(checked_inputs(module, inputs), module.output_values()));
+}
+
+void Predictor::predict_on(const DeviceStream& stream, const DeviceTensor& inputs,
+                           const DeviceTensor& outputs, std::string_view layer) const {
+  state_->enqueue({state_->parts().module(), stream, inputs, outputs, layer});
+}
+
+void Predictor::run_on(const DeviceStream& stream, const NamedDeviceTensors& inputs,
+                       const NamedDeviceTensors& outputs) const {
+  state_->enqueue({state_->parts().module(), stream, inputs, outputs});
 }
 
 PredictorUsage Predictor::usage() const {

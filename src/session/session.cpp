@@ -189,15 +189,14 @@ std::shared_ptr<Program> Session::program(const std::string& key, Use use,
 }
 
 std::shared_ptr<Program> Session::inference(const Types& examples, const ValueIds& values,
-                                            bool tune, const TestAugmentation& views,
-                                            const Metrics* metrics) {
-  std::string key = fmt::format("inference {} {} {}", views.flip, views.shift,
-                                metrics != nullptr && metrics->summarizes());
+                                            bool tune, const Pipeline& pipeline) {
+  std::string key = fmt::format("inference {} {} {} {}", pipeline.views.flip, pipeline.views.shift,
+                                pipeline.fits_frame, pipeline.postprocessing.name);
   for (const TensorType& type : examples) key += ' ' + to_string(type);
   for (const ValueId value : values) key += ' ' + std::to_string(value);
   return program(
       key, Use::inference,
-      [&] { return inference_graph(*module_, target(), examples, values, views, metrics); }, tune);
+      [&] { return inference_graph(*module_, target(), examples, values, pipeline); }, tune);
 }
 
 Session::Usage Session::usage() const {

@@ -2,6 +2,7 @@
 
 #include <list>
 #include "convolt/device.hpp"
+#include "session/frame_feed.hpp"
 #include "session/inference_graph.hpp"
 #include "session/weights/parameter_store.hpp"
 
@@ -74,8 +75,9 @@ class Session {
 
   /// That of `inference_graph`.
   std::shared_ptr<Program> inference(const Types& examples, const ValueIds& values,
-                                     bool tune = true, const TestAugmentation& views = {},
-                                     const Metrics* metrics = nullptr);
+                                     bool tune = true, const Pipeline& pipeline = {});
+
+  FrameFeed& frames() { return frames_; }
 
   /// Drops all programs in the cache.
   void clear() { programs_.clear(); }
@@ -112,6 +114,7 @@ class Session {
   std::shared_ptr<Executor> executor_;
   std::shared_ptr<Shared> shared_;
   bool is_fork_ = false;
+  FrameFeed frames_;
   Arena arena_;
   Arena parts_arena_;           ///< Only one step at a time is between its parts.
   std::list<Cached> programs_;  ///< Last used first.

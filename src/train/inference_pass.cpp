@@ -55,16 +55,15 @@ class InferencePass::State {
         training_(network.training),
         metrics_(metrics),
         examples_(in_graph_type(network.module(), examples)),
-        fields_(metrics.fields()),
         reader_(examples_),
-        augment_(network.training.spec().recipe.test_augment),
-        views_(view_weights(augment_)),
+        pipeline_{network.training.spec().recipe.test_augment, metrics.postprocessing()},
+        views_(view_weights(pipeline_.views)),
         plan_{examples_.size(), std::min(ceil_div(batch, std::ssize(views_)), examples_.size()),
               reader_.row_bytes()},
         values_(network.objective().scored_values()),
         // Tuning pays only for a batch size that is used again.
         tunes_(plan_.rows >= 2 * plan_.batch) {
-    check_augmentation(network.module(), LoadSettings::of(augment_), "train.test_augment",
+    check_augmentation(network.module(), LoadSettings::of(pipeline_.views), "train.test_augment",
                        network.training.spec().places);
     const auto usual = program(plan_.batch);
     usual->recorded({Segment::forward});
@@ -108,7 +107,7 @@ class InferencePass::State {
         stream.copy(forward->memory(binding::input()),
                     prefetcher ? prefetcher->front().data() : inputs_from(chunk + done),
                     size * plan_.row_bytes);
-        for (const auto& [binding, all] : fields_) {
+        for (const auto& [binding, all] : pipeline_.postprocessing.fields) {
           const Tensor part = all.rows(chunk + done, size);
           stream.copy(forward->memory(binding), part.data(), part.bytes());
         }
@@ -143,7 +142,7 @@ class InferencePass::State {
   std::shared_ptr<Program> program(int64_t size) {
     TensorType type = type_of(examples_.inputs);
     type.shape[0] = size;
-    return session_.inference({type}, values_, tunes_ && size == plan_.batch, augment_, &metrics_);
+    return session_.inference({type}, values_, tunes_ && size == plan_.batch, pipeline_);
   }
 
   void keep_on_device() {
@@ -169,9 +168,8 @@ class InferencePass::State {
   Training& training_;
   Metrics& metrics_;
   const Examples examples_;
-  const NamedTensors fields_;
   const ExampleReader reader_;
-  const TestAugmentation augment_;
+  const Pipeline pipeline_;
   const std::vector<double> views_;  ///< Their weights. A batch counts views, not examples.
   const Prefetcher::Plan plan_;
   const ValueIds values_;

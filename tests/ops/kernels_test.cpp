@@ -162,7 +162,7 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     const KernelOptions inference{.tuning = tuning, .constant_weights = true};
     check_graph(executor,
                 inference_graph(module, spec.target, {floats}, module.output_values(),
-                                spec.recipe.test_augment),
+                                {spec.recipe.test_augment}),
                 inference, classes);
     check_graph(executor, manual_graph(spec, {floats}), training, classes);
     if (c.train.empty()) return;

@@ -58,10 +58,11 @@ HOLDS(sizeof(convolt_box) == 40 && AT(convolt_box, x0, 0) && AT(convolt_box, y0,
       AT(convolt_box, name, 24) && AT(convolt_box, score, 32))
 HOLDS(CONVOLT_GREY == 0 && CONVOLT_GREY_ALPHA == 1 && CONVOLT_RGB == 2 && CONVOLT_BGR == 3 &&
       CONVOLT_RGBA == 4 && CONVOLT_BGRA == 5)
-HOLDS(sizeof(convolt_frame) == 48 && AT(convolt_frame, data, 0) && AT(convolt_frame, width, 8) &&
+HOLDS(sizeof(convolt_frame) == 56 && AT(convolt_frame, data, 0) && AT(convolt_frame, width, 8) &&
       AT(convolt_frame, height, 12) && AT(convolt_frame, order, 16) &&
       AT(convolt_frame, dtype, 20) && AT(convolt_frame, row_stride, 24) &&
-      AT(convolt_frame, pixel_stride, 32) && AT(convolt_frame, channel_stride, 40))
+      AT(convolt_frame, pixel_stride, 32) && AT(convolt_frame, channel_stride, 40) &&
+      AT(convolt_frame, stream, 48))
 
 TEXT_FUNCTION(convolt_version)
 TEXT_FUNCTION(convolt_error_message)
@@ -172,6 +173,16 @@ FUNCTION(convolt_network_infer_bytes, convolt_network*, const void*, size_t, int
          convolt_predictions**)
 FUNCTION(convolt_predictor_infer_bytes, convolt_predictor*, const void*, size_t, int, double,
          convolt_predictions**)
+FUNCTION(convolt_network_predict_on, convolt_network*, convolt_stream*, convolt_tensor*,
+         const char*, convolt_tensor*)
+FUNCTION(convolt_network_run_on, convolt_network*, convolt_stream*, const convolt_operand*, int,
+         const convolt_operand*, int)
+FUNCTION(convolt_predictor_predict_on, convolt_predictor*, convolt_stream*, convolt_tensor*,
+         const char*, convolt_tensor*)
+FUNCTION(convolt_predictor_run_on, convolt_predictor*, convolt_stream*, const convolt_operand*, int,
+         const convolt_operand*, int)
+FUNCTION(convolt_network_train_step_on, convolt_network*, convolt_stream*, convolt_tensor*,
+         convolt_tensor*, convolt_tensor*)
 FUNCTION(convolt_network_infer_frame, convolt_network*, const convolt_frame*, int, double,
          convolt_predictions**)
 FUNCTION(convolt_predictor_infer_frame, convolt_predictor*, const convolt_frame*, int, double,

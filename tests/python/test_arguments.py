@@ -26,6 +26,8 @@ MAY_BE_NULL = {
     "network_predict layer",
     "predictor_load options",
     "predictor_predict layer",
+    "network_predict_on layer",
+    "predictor_predict_on layer",
 }
 
 NUMBERS = {

@@ -5,13 +5,12 @@ import sys
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, Literal, Protocol, overload
 
-from . import _core, _nvidia
+from . import _core, _gpu, _nvidia
 from ._errors import Error, wrong
 from ._options import Keys, Path, Source, word
 from ._prediction import Box, Guess, Prediction
 
 if TYPE_CHECKING:
-    from numpy import ndarray
 
     class Array(Protocol):
         def __dlpack__(self) -> object: ...
@@ -106,7 +105,8 @@ class Model:
 
         Args:
             image: A path, the bytes of an image file, a PIL image, or an array of uint8 or uint16
-                that is height x width, or height x width x channels. A list gives a list.
+                that is height x width, or height x width x channels, on the host or on a GPU. A
+                list gives a list.
             bgr: Whether arrays have blue first, as OpenCV's do.
             top: The most guesses of a classifier.
             threshold: The score that a box (0.25) or one of several labels (0.5) has to exceed.
@@ -134,23 +134,35 @@ class Model:
         elif pillow is not None and isinstance(image, pillow.Image):
             from ._pillow import pixels_of
 
-            found = self._predictor.infer_frame(pixels_of(image), False, *options)
+            found = self._predictor.infer_frame(pixels_of(image), 0, False, *options)
+        elif _gpu.is_on_gpu(image):
+            (capsule,), stream, _ = _gpu.borrow([image], dense=False)
+            found = self._predictor.infer_frame(capsule, stream.handle, bgr, *options)
         else:
-            found = self._predictor.infer_frame(_native(image), bgr, *options)
+            found = self._predictor.infer_frame(_native(image), 0, bgr, *options)
         guesses, values, mask, boxes = found
         return Prediction([*map(Guess._make, guesses)], values, mask, [*map(Box._make, boxes)])
 
-    def run(self, array: Array | None = None, /, **arrays: Array) -> dict[str, ndarray]:
+    def run(self, array: Array | None = None, /, **arrays: Array) -> dict[str, Any]:
         """Runs the network on batches of values as they are, and returns all outputs by name.
 
         Give a lone input by itself, and several by their names. An input is a NumPy array, a
-        PyTorch tensor or whatever else speaks DLPack, in host memory.
+        PyTorch tensor or whatever else speaks DLPack. Inputs on the host give NumPy arrays. Inputs
+        on the model's GPU give `GpuArray`s, and for those of PyTorch and CuPy the call only adds
+        work to their current stream.
         """
         inputs: dict[str, object] = dict(arrays)
         if array is not None:
             if arrays or len(self.inputs) > 1:
                 raise Error(f"give each of the inputs by its name: {', '.join(self.inputs)}")
             inputs = dict.fromkeys(self.inputs, array)
+        if on_gpu := [each for each in inputs.values() if _gpu.is_on_gpu(each)]:
+            if len(on_gpu) < len(inputs):
+                raise Error("some inputs are on a GPU and some on the host; expected all on one")
+            capsules, stream, is_own = _gpu.borrow(on_gpu, dense=True)
+            named = dict(zip(inputs, capsules, strict=True))
+            outputs = self._predictor.run_on_gpu(named, stream.handle, not is_own)
+            return {name: _gpu.GpuArray(output, stream) for name, output in outputs.items()}
         return self._predictor.run({name: _native(each) for name, each in inputs.items()})
 
 

@@ -90,6 +90,8 @@ class CpuBackend final : public HostBackend {
             Fusion::regions,       Fusion::attention};
   }
 
+  bool fits_frames() const override { return false; }
+
   bool takes_strides(const Problem& problem) const override {
     return has_formula_kernel(problem) || own_kernel(problem) != nullptr;
   }

@@ -53,6 +53,7 @@ CudaStream::~CudaStream() {
   if (is_exiting()) return;
   const GpuScope scope(gpu_.index);
   if (owned_ != nullptr) cudaStreamSynchronize(get());
+  if (libraries_->cudnn == nullptr && libraries_->cublas == nullptr) return;
   const std::unique_lock lock(recording());
   libraries_.reset();
 }

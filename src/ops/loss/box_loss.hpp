@@ -1,7 +1,5 @@
 #pragma once
 
-#include <span>
-
 #include "ops/nn/detect.hpp"
 #include "ops/optim/step_state.hpp"
 
@@ -31,7 +29,7 @@ struct BoxLoss {
     mean_weight,  ///< One value, which the losses are divided by.
     state,
   };
-  enum Output { losses, dlogits };
+  enum Output { losses, dlogits };  // Scoring leaves out `dlogits`, `mean_weight` and `state`.
 
   static constexpr float iou_weight = 5;
   static constexpr float l1_weight = 0.25;
@@ -230,12 +228,17 @@ class PointLosses {
     const auto owner = static_cast<int>(owners_[item]);
     const BoxRow box = owner >= 0 ? boxes_[n * rows_ + owner] : BoxRow{{}, -1, 0};
     const float target = targets_[item];
-    const float scale = state_->loss_scale / (*mean_weight_ * static_cast<float>(e.batch));
+    const float mean_weight = dlogits_ == nullptr ? 1 : *mean_weight_;
+    const float scale =
+        dlogits_ == nullptr ? 0 : state_->loss_scale / (mean_weight * static_cast<float>(e.batch));
+    const auto write_slope = [&](int64_t channel, float scaled) {
+      if (dlogits_ != nullptr) dlogits_[e.offset(n, channel, point)] = static_cast<T>(scaled);
+    };
 
     float slopes[box_coding::sides] = {0, 0, 0, 0};
     float loss = target > 0 ? target * box_loss(n, point, box.rect, slopes) : 0;
     for (int side = 0; side < box_coding::sides; ++side)
-      dlogits_[e.offset(n, side, point)] = static_cast<T>(scale * target * slopes[side]);
+      write_slope(side, scale * target * slopes[side]);
     for (int64_t channel = box_coding::sides; channel < e.channels; ++channel) {
       const bool is_own = static_cast<int>(box.label) == channel - box_coding::sides;
       const float weight = is_own && box.crowd != 0 ? 0 : 1;
@@ -244,9 +247,9 @@ class PointLosses {
       const float small = expf(-fabsf(logit));
       loss += weight * (log1pf(small) + ((logit > 0 ? 1 : 0) - wanted) * logit);
       const float score = (logit > 0 ? 1 : small) / (1 + small);
-      dlogits_[e.offset(n, channel, point)] = static_cast<T>(scale * weight * (score - wanted));
+      write_slope(channel, scale * weight * (score - wanted));
     }
-    losses_[item] = loss / *mean_weight_;
+    losses_[item] = loss / mean_weight;
   }
 
  private:
@@ -300,15 +303,5 @@ class PointLosses {
   float* losses_ = nullptr;
   T* dlogits_ = nullptr;
 };
-
-/// What an example counts for in a batch: 1, and the sum of its points' target scores.
-struct ExampleLoss {
-  double loss = 0;  ///< Not yet divided by any weight.
-  double weight = 1;
-};
-
-/// All three operators on the host, for one example's float32 logits, channels first.
-ExampleLoss example_loss(const PyramidSettings& settings, const float* logits, int64_t channels,
-                         std::span<const BoxRow> boxes);
 
 }  // namespace convolt

@@ -1,23 +1,15 @@
-// Network's training steps, whole and in parts.
+// Network's training steps in parts, and their state.
 
-#include <numeric>
 #include "convolt/network.hpp"
 #include "core/convert.hpp"
 #include "core/fail.hpp"
-#include "session/network_state.hpp"
+#include "session/step/answers.hpp"
 #include "session/tables.hpp"
 
 namespace convolt {
 namespace {
 
 using Stage = Training::ManualStep::Stage;
-
-float mean_loss(Program& program) {
-  const Tensor tensor = program.read(binding::losses);
-  const std::span<const float> losses = tensor.values();
-  return static_cast<float>(std::accumulate(losses.begin(), losses.end(), 0.0) /
-                            static_cast<double>(losses.size()));
-}
 
 Tensor scaled(const Tensor& tensor, double factor) {
   Tensor result = tensor.to(DType::f32).clone();
@@ -38,39 +30,6 @@ void expect_single_output(const Module& module) {
   fail(ErrorCode::invalid_argument,
        "the model has {} outputs, so its tensors go by their names, as NamedTensors",
        module.outputs.size());
-}
-
-void write_fields(Program& program, const NamedTensors& fields) {
-  for (const auto& [binding, values] : fields) program.write(binding, values);
-}
-
-Examples with_targets(const Tensor& targets) {
-  Examples examples{.targets = targets};
-  if (!examples.has_targets()) {
-    fail(ErrorCode::invalid_argument,
-         "the targets have the shape {}; expected a row for each example",
-         to_string(targets.shape()));
-  }
-  return examples;
-}
-
-float take_step(NetworkState& network, const Tensor& inputs, const Examples& answers) {
-  const Objective& objective = network.objective();
-  const Tensor examples = checked_input(network.module(), inputs);
-  const NamedTensors fields = objective.fields(answers, examples.shape()[0]);
-  network.training.check_schedule();
-  const TensorType type = type_of(examples);
-  const auto program =
-      network.session.program("step " + to_string(type), Session::Use::training, [&] {
-        return step_graph(network.training.spec(), network.session.weights().layout(), type);
-      });
-  network.initialize_from({examples});
-  network.training.begin_forward();
-  write_inputs(*program, {examples});
-  write_fields(*program, fields);
-  program->run(whole_step);
-  network.session.weights_changed();
-  return mean_loss(*program);
 }
 
 Tensors run_forward(NetworkState& network, const Tensors& inputs) {
@@ -126,14 +85,6 @@ std::shared_ptr<Program> with_table_gradients(NetworkState& network) {
 }
 
 }  // namespace
-
-float Network::train_step(const Tensor& inputs, const std::vector<int>& labels) {
-  return take_step(*state_, inputs, {.labels = labels});
-}
-
-float Network::train_step(const Tensor& inputs, const Tensor& targets) {
-  return take_step(*state_, inputs, with_targets(targets));
-}
 
 void Network::initialize_from(const Tensor& inputs) {
   if (state_->session.weights().awaiting_data().empty()) return;
@@ -235,6 +186,7 @@ void Network::set_learning_rate(double rate) {
 
 TrainingStatus Network::status() {
   const StepState state = state_->training.state();
+  state_->training.check_answers();
   return {state.step, state.skipped_steps, state.loss_scale};
 }
 

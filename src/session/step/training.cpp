@@ -1,6 +1,7 @@
 #include "session/step/training.hpp"
 
 #include <algorithm>
+#include <atomic>
 
 #include "core/fail.hpp"
 #include "ops/optim/average.hpp"
@@ -40,6 +41,8 @@ void Training::edit_state(const std::function<void(StepState&)>& edit) {
 }
 
 void Training::write_state(const StepState& state) {
+  has_updated_ = false;
+  scheduled_steps_ = 0;
   state_ =
       session_.set_constant(state_binding, Tensor::view(&state, state_type().shape, DType::u8));
 }
@@ -67,7 +70,9 @@ void Training::set_parameter(std::string_view name, const Tensor& values) {
 
 // There is no average before the first update.
 void Training::use_average() {
-  if (spec_.recipe.ema > 0 && !holds_average_ && state().updates > 0) swap_average();
+  if (spec_.recipe.ema == 0 || holds_average_) return;
+  has_updated_ = has_updated_ || state().updates > 0;
+  if (has_updated_) swap_average();
 }
 
 void Training::use_trained_weights() {
@@ -118,7 +123,28 @@ void Training::fix_norms_among(const std::function<bool(const ParameterDef&)>& i
   fix_norms([&](const std::string& layer) { return loaded.contains(layer); });
 }
 
+void* Training::answer_flag() {
+  if (answer_flag_ == nullptr) {
+    answer_flag_ = session_.executor().backend().allocate_pinned(sizeof(int32_t));
+    new (answer_flag_.get()) std::atomic<int32_t>(0);
+  }
+  return answer_flag_.get();
+}
+
+void Training::check_answers() {
+  auto* flag = reinterpret_cast<std::atomic<int32_t>*>(answer_flag_.get());
+  if (flag == nullptr || flag->exchange(0) == 0) return;
+  fail(ErrorCode::invalid_argument,
+       "an earlier train_step_on was given a label, a target or a mask's value that is out of "
+       "range, "
+       "and learnt 0 in its place; train_step with the same answers says which");
+}
+
 void Training::check_schedule() {
+  if (scheduled_steps_ > 0) {
+    --scheduled_steps_;
+    return;
+  }
   bool changes = false;
   bool ends_at_zero = true;
   for (const Bank& bank : session_.weights().layout().banks) {
@@ -141,6 +167,7 @@ void Training::check_schedule() {
          "plan_training() with the whole length of training",
          now.total_steps);
   }
+  scheduled_steps_ = ends_at_zero ? now.total_steps - now.step - 1 : INT64_MAX;
 }
 
 void Training::begin_forward() {

@@ -42,6 +42,13 @@ class Training {
   /// Throws unless the recipe's schedule has a rate for the next step of a caller's own loop.
   void check_schedule();
 
+  /// An i32 that a step on the device sets if one of its answers is out of range. The host can read
+  /// it without waiting.
+  void* answer_flag();
+
+  /// Throws if that has happened since the last call.
+  void check_answers();
+
   /// How far the caller's own forward, backward and update have come.
   struct ManualStep {
     enum class Stage { idle, forward, backward, input_gradient };
@@ -68,6 +75,11 @@ class Training {
   ManualStep manual_;
   std::shared_ptr<Program> swap_;
   bool holds_average_ = false;
+  Buffer answer_flag_;
+
+  // What is known of the state without waiting for the device. Writing the state resets both.
+  bool has_updated_ = false;
+  int64_t scheduled_steps_ = 0;  ///< So many more steps have a rate for certain.
 };
 
 }  // namespace convolt

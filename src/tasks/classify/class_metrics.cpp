@@ -62,19 +62,17 @@ ClassMetrics::ClassMetrics(const Module& module, const Recipe& recipe, const Exa
   }
 }
 
-NamedTensors ClassMetrics::fields() const {
+Postprocessing ClassMetrics::postprocessing() const {
   if (!summarizes_) return {};
-  return {{binding::labels, Tensor::view(examples_.labels.data(), {examples_.size()})}};
-}
-
-ValueIds ClassMetrics::summarize(Graph& graph, const ValueIds& values) const {
-  const int64_t batch = graph.type(values[0]).shape[0];
-  const ValueIds ranks{graph.add_value({DType::f32, {batch, RankLabel::columns}})};
-  graph.nodes.push_back({&rank_label_op,
-                         {},
-                         {values[0], graph.bound(binding::labels, {DType::i32, {batch}})},
-                         ranks});
-  return ranks;
+  const auto add_ranks = [](Graph& graph, const ValueIds& values) {
+    const int64_t batch = graph.type(values[0]).shape[0];
+    const ValueId labels = graph.bound(binding::labels, {DType::i32, {batch}});
+    const ValueIds ranks{graph.add_value({DType::f32, {batch, RankLabel::columns}})};
+    graph.nodes.push_back({&rank_label_op, {}, {values[0], labels}, ranks});
+    return ranks;
+  };
+  const Tensor labels = Tensor::view(examples_.labels.data(), {examples_.size()});
+  return {"ranks", add_ranks, {{binding::labels, labels}}};
 }
 
 void ClassMetrics::reset() {

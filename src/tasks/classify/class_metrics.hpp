@@ -12,9 +12,7 @@ class ClassMetrics final : public Metrics {
   /// Throws unless the Module is a classifier that has all of the examples' labels.
   ClassMetrics(const Module& module, const Recipe& recipe, const Examples& examples);
 
-  bool summarizes() const override { return summarizes_; }
-  NamedTensors fields() const override;
-  ValueIds summarize(Graph& graph, const ValueIds& values) const override;
+  Postprocessing postprocessing() const override;
   void reset() override;
   void add(int64_t first, std::span<const Tensor> values) override;
   Evaluation result() const override;

@@ -79,6 +79,12 @@ NamedTensors CrossEntropyObjective::random_fields(int64_t count) const {
   return fields(examples, count);
 }
 
+std::optional<Objective::PlainField> CrossEntropyObjective::plain_field(DType answers) const {
+  const int64_t classes = count_classes(*module_);
+  if (is_floating(answers) || classes == 1) return std::nullopt;
+  return PlainField{DType::i32, {}, {0, static_cast<double>(classes - 1), true}};
+}
+
 ValueIds CrossEntropyObjective::loss_values() const {
   return {logits_of(*module_, Loss::cross_entropy)};
 }

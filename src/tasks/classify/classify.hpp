@@ -15,6 +15,7 @@ class CrossEntropyObjective : public Objective {
 
   NamedTensors fields(const Examples& examples, int64_t count) const override;
   NamedTensors random_fields(int64_t count) const override;
+  std::optional<PlainField> plain_field(DType answers) const override;
   ValueIds loss_values() const override;
   bool has_loss() const override;
   ValueIds add_loss(const LossGraph& step) const override;

@@ -2,7 +2,7 @@
 
 #include "formats/image/image.hpp"
 #include "objective/metrics.hpp"
-#include "ops/loss/box_loss.hpp"
+#include "ops/nn/detect.hpp"
 #include "tasks/detect/average_precision.hpp"
 
 namespace convolt {
@@ -18,6 +18,7 @@ class BoxMetrics final : public Metrics {
              std::optional<PyramidSettings> pyramid)
       : examples_(examples), classes_(classes), input_(input), pyramid_(std::move(pyramid)) {}
 
+  Postprocessing postprocessing() const override;
   void reset() override;
   void add(int64_t first, std::span<const Tensor> values) override;
   bool has_loss() const override { return pyramid_.has_value(); }
@@ -28,6 +29,11 @@ class BoxMetrics final : public Metrics {
   const std::vector<Scene>& scenes() const { return scenes_; }
 
  private:
+  struct ExampleLoss {
+    double loss = 0;
+    double weight = 0;  ///< 1, and the sum of its points' target scores.
+  };
+
   const Examples& examples_;
   const int64_t classes_;
   const ImageSize input_;

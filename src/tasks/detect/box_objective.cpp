@@ -2,13 +2,13 @@
 
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
-#include "data/frame.hpp"
+#include "ops/loss/box_loss.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "tasks/classify/classifier.hpp"
 #include "tasks/detect/box_metrics.hpp"
+#include "tasks/detect/box_nodes.hpp"
 #include "tasks/detect/detect.hpp"
 #include "tasks/detect/scenes.hpp"
-#include "tasks/detect/suppress.hpp"
 
 namespace convolt {
 namespace {
@@ -86,29 +86,17 @@ class BoxObjective final : public Objective {
     }
     check_box_augmentation();
     const ValueId logits = step.values[0];
-    const Extents e = step.graph.type(logits).extents();
     const ValueId boxes = step.batch.boxes(box_rows());
-    const int64_t rows = step.graph.type(boxes).shape[1] / BoxRow::floats;
-    const ValueId picks = step.floats({e.batch, rows * int64_t{sizeof(Picks) / sizeof(float)}});
-    const auto by_point = [&] { return step.floats({e.batch, 1, e.positions}); };
-    const auto sum_points = [&](const char* name, ValueId values, double start) {
-      const ValueId sums = step.floats({e.batch, 1});
-      step.add_formula(name, {values}, {sums}, [&](const Terms& in) {
-        return Terms{in[0] + start / static_cast<double>(e.positions)};
-      });
-      return sums;
-    };
-    const ValueId owners = by_point();
-    const ValueId targets = by_point();
-    const ValueId losses = by_point();
-    step.add(pick_points_op, *pyramid_, {logits, boxes}, {picks});
-    step.add(match_points_op, *pyramid_, {boxes, picks}, {owners, targets});
-    const ValueId mean_weight = step.mean_over_batch(sum_points("box_weights", targets, 1));
+    Graph& graph = step.graph;
+    const auto [owners, targets] = add_assignment(graph, Segment::loss, *pyramid_, logits, boxes);
+    const ValueId mean_weight =
+        step.mean_over_batch(add_point_sums(graph, Segment::loss, "box_weights", targets, 1));
     step.weigh_batch(mean_weight, Picks::most);
-    step.add(box_loss_op, *pyramid_,
-             {logits, boxes, owners, targets, mean_weight, state_of(step.graph)},
+    const ValueId losses = graph.add_value(graph.type(targets));
+    step.add(box_loss_op, *pyramid_, {logits, boxes, owners, targets, mean_weight, state_of(graph)},
              {losses, step.gradients[0]});
-    step.add(reshape_op, ReshapeSettings{}, {sum_points("box_losses", losses, 0)}, {step.losses});
+    const ValueId sums = add_point_sums(graph, Segment::loss, "box_losses", losses);
+    step.add(reshape_op, ReshapeSettings{}, {sums}, {step.losses});
     return {};
   }
 
@@ -132,15 +120,29 @@ class BoxObjective final : public Objective {
     std::vector<Prediction> predictions = predictions_of(*module_, Loss::mse, outputs[0], {}, 0);
     for (Prediction& prediction : predictions) {
       const Tensor output = prediction.values.reshape(with_batch(1, module_->shape(output_)));
-      prediction.boxes = named_boxes(output, input_, class_names, options);
+      prediction.boxes =
+          named_boxes(suppress_on_host(output, window_for(input_, options)), class_names);
     }
     return predictions;
   }
 
-  std::optional<Prediction> result_for(ImageView image, const Model& model, const Forward& forward,
+  std::optional<Prediction> result_for(ImageInference& image, const Model& model,
                                        const PredictionOptions& options) const override {
-    const Tensor output = forward(batch_for(model, image, model.crop()))[0];
-    return Prediction{.boxes = named_boxes(output, image.size, model.class_names(), options)};
+    const BoxWindow window = window_for(image.size(), options);
+    const auto keep = [&](int64_t places) {
+      // The sums of the logits come back too, since they show an overflow.
+      const auto add_nodes = [places](Graph& graph, const ValueIds& values) {
+        return ValueIds{add_suppression(graph, values[0], places),
+                        add_point_sums(graph, Segment::forward, "logit_sums", values.back())};
+      };
+      const Tensor field = Tensor::view(&window.scale_x, {1, BoxWindow::floats});
+      return image.run(model.crop(), scored_values(),
+                       {fmt::format("{} boxes", places), add_nodes, {{box_windows, field}}})[0];
+    };
+    constexpr int64_t usual_places = 4096;  // Of all classes together.
+    Tensor kept = keep(std::max<int64_t>(usual_places / classes_, 2 * int64_t{max_boxes_}));
+    if (fills_its_places(kept, classes_)) kept = keep(INT64_MAX);
+    return Prediction{.boxes = named_boxes(kept, model.class_names())};
   }
 
  private:
@@ -180,11 +182,12 @@ class BoxObjective final : public Objective {
     }
   }
 
-  std::vector<Box> named_boxes(const Tensor& output, ImageSize image,
-                               const std::vector<std::string>& names,
-                               const PredictionOptions& options) const {
-    std::vector<Box> boxes =
-        select_boxes(output, image, input_, {options.threshold.value_or(usual_box_threshold)});
+  BoxWindow window_for(ImageSize image, const PredictionOptions& options) const {
+    return box_window(image, input_, options.threshold.value_or(usual_box_threshold));
+  }
+
+  std::vector<Box> named_boxes(const Tensor& kept, const std::vector<std::string>& names) const {
+    std::vector<Box> boxes = kept_boxes(kept, classes_);
     for (Box& box : boxes)
       box.name = box.label < std::ssize(names) ? names[box.label] : std::to_string(box.label);
     return boxes;

@@ -1,6 +1,7 @@
 #include "tasks/regress/targets.hpp"
 
 #include <algorithm>
+#include <cfloat>
 
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
@@ -11,14 +12,6 @@
 #include "tasks/classify/classify.hpp"
 
 namespace convolt {
-namespace {
-
-Shape squeezed(Shape shape) {
-  std::erase(shape, 1);
-  return shape;
-}
-
-}  // namespace
 
 std::vector<std::string> TargetTask::metric_names() const {
   return {"accuracy", "top5_accuracy", "mean_ap", "f1", "r2", "mae"};
@@ -63,6 +56,13 @@ NamedTensors TargetObjective::fields(const Examples& examples, int64_t count) co
 NamedTensors TargetObjective::random_fields(int64_t count) const {
   return {{binding::labels,
            uniform(with_batch(count, output_), 0, 1, Random(0, RandomUse::filler, 1))}};
+}
+
+std::optional<Objective::PlainField> TargetObjective::plain_field(DType answers) const {
+  if (!is_floating(answers)) return std::nullopt;
+  const CastSettings range =
+      recipe_.loss == Loss::bce ? CastSettings{0, 1} : CastSettings{-FLT_MAX, FLT_MAX};
+  return PlainField{DType::f32, output_, range};
 }
 
 ValueIds TargetObjective::loss_values() const { return {logits_of(*module_, recipe_.loss)}; }

@@ -26,6 +26,7 @@ class TargetObjective : public Objective {
 
   NamedTensors fields(const Examples& examples, int64_t count) const override;
   NamedTensors random_fields(int64_t count) const override;
+  std::optional<PlainField> plain_field(DType answers) const override;
   ValueIds loss_values() const override;
   ValueIds add_loss(const LossGraph& step) const override;
   std::unique_ptr<Metrics> metrics(const Examples& examples) const override;

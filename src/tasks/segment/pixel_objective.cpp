@@ -56,6 +56,12 @@ class PixelObjective final : public Objective {
     return {{binding::labels, masks.to(stored_type())}};
   }
 
+  std::optional<PlainField> plain_field(DType) const override {
+    const double unlabelled = stored_type() == DType::u8 ? 255 : Mask::unlabelled;
+    return PlainField{
+        stored_type(), stored_shape(), {0, static_cast<double>(classes_ - 1), true, unlabelled}};
+  }
+
   ValueIds loss_values() const override { return {logits_of(*module_, Loss::cross_entropy)}; }
 
   ValueIds add_loss(const LossGraph& step) const override {
@@ -107,15 +113,20 @@ class PixelObjective final : public Objective {
     return predictions;
   }
 
-  std::optional<Prediction> result_for(ImageView image, const Model& model, const Forward& forward,
+  std::optional<Prediction> result_for(ImageInference& image, const Model& model,
                                        const PredictionOptions&) const override {
-    const ImageSize size = image.size;
+    const ImageSize size = image.size();
     ImageFit fit = model.crop();
     fit.crop = 0;
-    const Tensor batch = batch_for(model, image, fit);
     const auto produce = [&](const VisitScores& visit) {
-      fit.tile ? scores_in_tiles(image, input_, fit, classes_, forward, visit)
-               : stretch_scores(forward(batch)[0], size.width, size.height, visit);
+      if (!fit.tile)
+        return stretch_scores(image.run(fit, scored_values(), {})[0], size.width, size.height,
+                              visit);
+      batch_for(model, image.pixels(), fit);  // For its checks.
+      const Forward forward = [&](const Tensor& tiles) {
+        return image.predict(tiles, scored_values());
+      };
+      scores_in_tiles(image.pixels(), input_, fit, classes_, forward, visit);
     };
     return Prediction{.mask = likeliest_classes(classes_, {size.height, size.width}, produce)};
   }

@@ -3,6 +3,7 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "ops/input/mosaic.hpp"
 #include "ops/loss/box_loss.hpp"
+#include "ops/nn/suppress.hpp"
 
 namespace convolt::cpu {
 namespace {
@@ -26,7 +27,18 @@ Kernel paint_mosaics(const Problem& problem, Team team) {
   });
 }
 
-const KernelDefs kernels{{&paint_mosaics_op, paint_mosaics, Layouts::either},
+Kernel suppress(const Problem& problem, Team team) {
+  return {[plan = Suppression<float>(problem, Layout::channels_last), team](const Launch& launch) {
+    Suppression<float> job = plan;
+    job.bind(launch);
+    team.for_elements(job.count * job.points()).balance(job.count, [&job](int64_t i, int) {
+      job(i);
+    });
+  }};
+}
+
+const KernelDefs kernels{{&suppress_op, suppress},
+                         {&paint_mosaics_op, paint_mosaics, Layouts::either},
                          {&pick_points_op, items<PickPoints<float>>},
                          {&match_points_op, items<MatchPoints>},
                          {&box_loss_op, items<PointLosses<float>>}};

@@ -3,8 +3,10 @@
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
+#include "ops/input/fit_frame.hpp"
 #include "ops/input/mosaic.hpp"
 #include "ops/loss/box_loss.hpp"
+#include "ops/tensor/cast.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -38,7 +40,14 @@ Kernel paint_mosaics(const Problem& problem, const Gpu& gpu) {
   });
 }
 
-const KernelDefs kernels{{&draw_mosaics_op, own<items<DrawMosaics>>, Layouts::either},
+Kernel fit_frame(const Problem& problem, const Gpu& gpu) {
+  return problem.output().dtype == DType::u8 ? items<FitFrame<uint8_t>>(problem, gpu)
+                                             : items<FitFrame<uint16_t>>(problem, gpu);
+}
+
+const KernelDefs kernels{{&cast_op, own<items<Cast>>, Layouts::either},
+                         {&fit_frame_op, own<fit_frame>},
+                         {&draw_mosaics_op, own<items<DrawMosaics>>, Layouts::either},
                          {&paint_mosaics_op, own<paint_mosaics>, Layouts::either},
                          {&move_boxes_op, own<items<MoveBoxes>>},
                          {&pick_points_op, own<typed_items<PickPoints>>},
