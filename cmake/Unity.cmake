@@ -1,9 +1,9 @@
 # Most of a small file's compile time goes on the standard library's headers and templates. So with
 # CMAKE_UNITY_BUILD, which the presets set, the files of a folder are compiled several at a time.
 
-# Files that register operators, rules or kernels all give their private parts the same names, and
-# Highway's files include themselves.
-set(CONVOLT_COMPILED_SINGLY "/src/ops/|/import/rules/|/src/backends/(cpu|cuda/kernels)/|/layer.cpp$")
+# Files that register kernels all give their private parts the same names, and Highway's files
+# include themselves.
+set(CONVOLT_COMPILED_SINGLY "/src/backends/(cpu|cuda/kernels)/")
 
 # Groups the target's C++ files by folder. A large folder makes two groups.
 function(convolt_group_sources target)

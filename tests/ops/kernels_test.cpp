@@ -180,6 +180,10 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     const bool winograd = the_case().values != Values::coarse;
     Executor alone(Internals::backend(Device("cpu", {.threads = 1, .winograd = winograd})));
     check_type(alone, DType::f32);
+#ifdef __SANITIZE_ADDRESS__
+    // The rest shares out and converts the same work, in the same way for every instruction set.
+    if (std::getenv("CONVOLT_MAX_ISA") != nullptr) return;
+#endif
 #ifdef CONVOLT_CPU_BACKEND
     // The cases are too small to be shared among threads of their own accord.
     Executor shared(make_cpu_backend({.threads = 6, .winograd = winograd}, 0));

@@ -7,18 +7,18 @@
 namespace convolt {
 namespace {
 
-Types infer(const Problem& problem) { return {problem.input().with(domain_of(problem))}; }
+Types infer_formula(const Problem& problem) { return {problem.input().with(domain_of(problem))}; }
 
-std::optional<Formula> itself(const Problem& problem) { return problem.attrs.get<Formula>(); }
+std::optional<Formula> own_formula(const Problem& problem) { return problem.attrs.get<Formula>(); }
 
 }  // namespace
 
 const OpDef formula_op{.name = "formula",
                        .reference = evaluate_formula,
                        .gradient = differentiate_formula,
-                       .infer = infer,
+                       .infer = infer_formula,
                        .onnx = formula_to_onnx,
-                       .formula = itself};
+                       .formula = own_formula};
 
 Node formula_node(Formula formula, const ValueIds& inputs, ValueIds outputs) {
   ValueIds read;

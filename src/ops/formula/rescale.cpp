@@ -7,21 +7,23 @@
 namespace convolt {
 namespace {
 
-Types infer(const Problem& problem) {
+Types infer_rescale(const Problem& problem) {
   const TensorType& x = problem.input();
   return {x.dtype == DType::f64 ? x : x.with(DType::f32)};
 }
 
-std::optional<Formula> itself(const Problem& problem) { return problem.attrs.get<Formula>(); }
+std::optional<Formula> formula_of_rescale(const Problem& problem) {
+  return problem.attrs.get<Formula>();
+}
 
 }  // namespace
 
 const OpDef rescale_op{.name = "rescale",
                        .reference = evaluate_formula,
                        .gradient = differentiate_formula,
-                       .infer = infer,
+                       .infer = infer_rescale,
                        .onnx = formula_to_onnx,
-                       .formula = itself};
+                       .formula = formula_of_rescale};
 
 void rescale_output(Module& module, const TargetScale& scale) {
   Graph& graph = module.graph;

@@ -6,11 +6,13 @@
 namespace convolt {
 namespace {
 
-std::optional<Formula> itself(const Problem& problem) { return problem.attrs.get<Formula>(); }
+std::optional<Formula> formula_of_reshaping(const Problem& problem) {
+  return problem.attrs.get<Formula>();
+}
 
 /// The type and the batch are those of this input.
 template <int Slot>
-Types infer(const Problem& problem) {
+Types infer_reshaping(const Problem& problem) {
   const TensorType& like = problem.input(Slot);
   return {like.with(with_batch(like.shape[0], problem.attrs.get<ResultShape>().example))};
 }
@@ -45,23 +47,23 @@ OnnxNames for_each_example_to_onnx(OnnxGraph& onnx, const Problem& problem, cons
 const OpDef reduce_op{.name = "reduce",
                       .reference = evaluate_formula,
                       .gradient = differentiate_formula,
-                      .infer = infer<0>,
+                      .infer = infer_reshaping<0>,
                       .specialize = check_indices,
                       .onnx = reduce_to_onnx,
-                      .formula = itself};
+                      .formula = formula_of_reshaping};
 const OpDef expand_op{.name = "expand",
                       .reference = evaluate_formula,
                       .gradient = differentiate_formula,
-                      .infer = infer<0>,
+                      .infer = infer_reshaping<0>,
                       .onnx = expand_to_onnx,
-                      .formula = itself};
+                      .formula = formula_of_reshaping};
 const OpDef for_each_example_op{.name = "for_each_example",
                                 .reference = evaluate_formula,
                                 .gradient = differentiate_formula,
-                                .infer = infer<1>,
+                                .infer = infer_reshaping<1>,
                                 .specialize = drop_input,
                                 .onnx = for_each_example_to_onnx,
-                                .formula = itself};
+                                .formula = formula_of_reshaping};
 
 Formula repetition() { return {"expand", {{Primitive::input}}, {0}}; }
 

@@ -16,12 +16,12 @@ using Kind = Activation::Kind;
 constexpr std::array<std::string_view, 9> kind_names{
     "none", "relu", "relu6", "leaky_relu", "elu", "tanh", "sigmoid", "gelu", "silu"};
 
-void forward(Operands& operands) {
+void activation_forward(Operands& operands) {
   const auto x = operands.input();
   std::transform(x.begin(), x.end(), operands.output().begin(), Activation::of(operands.attrs()));
 }
 
-void backward(Operands& operands) {
+void activation_backward(Operands& operands) {
   const Activation activation = Activation::of(operands.attrs());
   const auto dy = operands.input(0);
   const auto saved = operands.input(1);
@@ -33,7 +33,7 @@ void backward(Operands& operands) {
   });
 }
 
-void gradient(Backprop& backprop) {
+void activation_gradient(Backprop& backprop) {
   const Node& node = backprop.node();
   const ValueId saved = Activation::of(node.attrs).is_monotonic() ? node.output() : node.input();
   backprop.add(activation_grad_op, node.attrs, {backprop.output_gradient(), saved},
@@ -60,7 +60,7 @@ std::string gelu(OnnxGraph& onnx, const std::string& x) {
   return onnx.add("Mul", {twice, onnx.scalar(0.5)});
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames activation_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const Activation activation = Activation::of(problem.attrs);
   switch (activation.kind) {
     case Kind::none: break;
@@ -99,7 +99,7 @@ const Key approximate_key{.name = "approximate",
                           .fallback = std::string("none"),
                           .choices = {"none", "tanh"}};
 
-const LayerDefs layers{
+const LayerDefs activation_layers{
     layer<Kind::relu>(),
     layer<Kind::relu6>(),
     layer<Kind::leaky_relu>({{"slope", KeyKind::number, 0.01, -unlimited, unlimited}}),
@@ -150,12 +150,12 @@ Term Activation::gradient_formula(Term dy, Term saved) const {
 }
 
 const OpDef activation_op{.name = "activation",
-                          .reference = forward,
-                          .gradient = gradient,
+                          .reference = activation_forward,
+                          .gradient = activation_gradient,
                           .infer = like_input,
-                          .onnx = to_onnx,
+                          .onnx = activation_to_onnx,
                           .formula = formula};
 const OpDef activation_grad_op{
-    .name = "activation_grad", .reference = backward, .formula = gradient_formula};
+    .name = "activation_grad", .reference = activation_backward, .formula = gradient_formula};
 
 }  // namespace convolt

@@ -44,7 +44,7 @@ class Head {
   int64_t index_;
 };
 
-void forward(Operands& operands) {
+void attention_forward(Operands& operands) {
   const Attention a = Attention::of(operands.problem());
   const auto y = operands.output(0);
   const auto log_sums = operands.output(1);
@@ -63,7 +63,7 @@ void forward(Operands& operands) {
   }
 }
 
-void backward(Operands& operands) {
+void attention_backward(Operands& operands) {
   const Attention a = Attention::of(operands.problem());
   const auto y = operands.input(Attention::y);
   const auto log_sums = operands.input(Attention::log_sums);
@@ -88,7 +88,7 @@ void backward(Operands& operands) {
   }
 }
 
-void gradient(Backprop& backprop) {
+void attention_gradient(Backprop& backprop) {
   const Node& node = backprop.node();
   backprop.add(attention_grad_op, node.attrs,
                {node.input(), node.output(0), node.output(1), backprop.output_gradient()},
@@ -96,12 +96,12 @@ void gradient(Backprop& backprop) {
 }
 
 template <int Products>
-int64_t flops(const Problem& problem) {
+int64_t attention_flops(const Problem& problem) {
   const Attention a = Attention::of(problem);
   return Products * 2 * a.batch * a.channels() * a.tokens * a.tokens;
 }
 
-Types infer(const Problem& problem) {
+Types infer_attention(const Problem& problem) {
   const Attention a = Attention::of(problem);
   Shape shape = problem.input().shape;
   shape[1] = a.channels();
@@ -109,7 +109,7 @@ Types infer(const Problem& problem) {
           {statistics_type(problem.input().dtype), {a.batch * a.heads, a.tokens}}};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames attention_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const Attention a = Attention::of(problem);
   // A size of 0 keeps the batch.
   const auto reshaped = [&](const std::string& x, const Shape& example) {
@@ -127,7 +127,7 @@ OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) 
                    without_batch(problem.output().shape))};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_attention(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t channels = x.shape[1];
   const int64_t heads = keys.integer("heads");
@@ -150,18 +150,20 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
                           weighted_inputs(builder, mixed, {channels, channels}, true, "proj."));
 }
 
-const LayerDefs layers{
-    {"attention", {{"heads", KeyKind::integer, {}, 1}, {"qkv_bias", KeyKind::flag, true}}, build}};
+const LayerDefs attention_layers{
+    {"attention",
+     {{"heads", KeyKind::integer, {}, 1}, {"qkv_bias", KeyKind::flag, true}},
+     build_attention}};
 
 }  // namespace
 
 const OpDef attention_op{.name = "attention",
-                         .reference = forward,
-                         .gradient = gradient,
-                         .flops = flops<2>,
-                         .infer = infer,
-                         .onnx = to_onnx};
-const OpDef attention_grad_op{"attention_grad", backward, nullptr, flops<5>};
+                         .reference = attention_forward,
+                         .gradient = attention_gradient,
+                         .flops = attention_flops<2>,
+                         .infer = infer_attention,
+                         .onnx = attention_to_onnx};
+const OpDef attention_grad_op{"attention_grad", attention_backward, nullptr, attention_flops<5>};
 
 Attention Attention::of(const Problem& problem) {
   const Extents e = problem.input().extents();

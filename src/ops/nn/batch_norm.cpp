@@ -29,7 +29,7 @@ void normalize_by_moments(Operands& operands, std::span<const double> moments) {
   normalize(operands, moments, variance);
 }
 
-void infer(Operands& operands) {
+void infer_batch_norm(Operands& operands) {
   const auto moments = operands.input(BatchNorm::earlier_moments);
   if (!moments.empty()) return normalize_by_moments(operands, moments);
   normalize(operands, operands.input(BatchNorm::running_mean),
@@ -80,7 +80,7 @@ void find_statistics(Operands& operands) {
       .write<Slot>(operands, mean, operands.output(Slot::inverse_std));
 }
 
-void forward(Operands& operands) {
+void batch_norm_forward(Operands& operands) {
   const TensorType& type = operands.problem().input();
   const int64_t channels = type.shape[1];
   const auto moments = operands.output(BatchNorm::moments);
@@ -95,7 +95,7 @@ void forward(Operands& operands) {
             operands.output(BatchNorm::passed));
 }
 
-void backward(Operands& operands) {
+void batch_norm_backward(Operands& operands) {
   using Slot = BatchNormGrad;
   const Activation activation = Activation::of(operands.attrs());
   const TensorType& type = operands.problem().input();
@@ -134,7 +134,7 @@ void backward(Operands& operands) {
   });
 }
 
-void gradient(Backprop& backprop) {
+void batch_norm_gradient(Backprop& backprop) {
   const Node& node = backprop.node();
   const Activation activation = Activation::of(node.attrs);
   const ValueId dy = backprop.output_gradient();
@@ -180,7 +180,7 @@ void inference_gradient(Backprop& backprop) {
 }
 
 /// In training it normalises by the batch's own statistics.
-void specialize(const Specialization& lowering) {
+void specialize_batch_norm(const Specialization& lowering) {
   if (!lowering.training) return;
   Node& node = lowering.node;
   const TensorType x = lowering.graph.type(node.input());
@@ -196,11 +196,11 @@ void specialize(const Specialization& lowering) {
                   node.input(BatchNorm::running_mean), node.input(BatchNorm::running_var)};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames batch_norm_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   return {onnx.add("BatchNormalization", in, {{"epsilon", problem.attrs.get<NormSettings>().eps}})};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_batch_norm(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const Shape channels{builder.type(inputs[0]).shape[1]};
   return builder.add_node(
       batch_norm_inference_op, NormSettings{keys.number("eps"), keys.number("momentum")},
@@ -210,21 +210,22 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
        builder.parameter("running_var", ParameterRole::statistic, channels, 1, 1)});
 }
 
-const LayerDefs layers{{"batch_norm",
-                        {{"eps", KeyKind::number, 1e-5}, {"momentum", KeyKind::number, 0.1, 0, 1}},
-                        build}};
+const LayerDefs batch_norm_layers{
+    {"batch_norm",
+     {{"eps", KeyKind::number, 1e-5}, {"momentum", KeyKind::number, 0.1, 0, 1}},
+     build_batch_norm}};
 
 }  // namespace
 
-const OpDef batch_norm_op{"batch_norm", forward, gradient};
+const OpDef batch_norm_op{"batch_norm", batch_norm_forward, batch_norm_gradient};
 const OpDef batch_statistics_op{"batch_statistics", find_statistics};
 const OpDef batch_norm_inference_op{.name = "batch_norm_inference",
-                                    .reference = infer,
+                                    .reference = infer_batch_norm,
                                     .gradient = inference_gradient,
                                     .infer = like_input,
-                                    .specialize = specialize,
-                                    .onnx = to_onnx};
+                                    .specialize = specialize_batch_norm,
+                                    .onnx = batch_norm_to_onnx};
 const OpDef batch_norm_inference_grad_op{"batch_norm_inference_grad", inference_backward};
-const OpDef batch_norm_grad_op{"batch_norm_grad", backward};
+const OpDef batch_norm_grad_op{"batch_norm_grad", batch_norm_backward};
 
 }  // namespace convolt

@@ -10,7 +10,7 @@ namespace {
 
 /// Calls `visit(x, weight, y)` with the offsets of every product in the convolution.
 template <class Visitor>
-void for_each_product(const Convolution& conv, const Visitor& visit) {
+void for_each_conv_product(const Convolution& conv, const Visitor& visit) {
   const std::vector<Tap> taps = conv.window.taps();
   const int64_t in_channels = conv.x.shape[1];
   const int64_t out_channels = conv.y.shape[1];
@@ -28,7 +28,7 @@ void for_each_product(const Convolution& conv, const Visitor& visit) {
   }
 }
 
-void forward(Operands& operands) {
+void conv_forward(Operands& operands) {
   const Convolution conv = Convolution::of(operands.problem());
   conv.multiply(operands.input(Weighted::x), operands.input(Weighted::weight), operands.output());
   const auto y = operands.output(Conv::y);
@@ -45,8 +45,8 @@ void data_grad(Operands& operands) {
   const auto dy = operands.input(0);
   const auto weight = operands.input(1);
   const auto dx = operands.output();
-  for_each_product(Convolution::of(operands.problem()),
-                   [&](int64_t i, int64_t w, int64_t o) { dx[i] += dy[o] * weight[w]; });
+  for_each_conv_product(Convolution::of(operands.problem()),
+                        [&](int64_t i, int64_t w, int64_t o) { dx[i] += dy[o] * weight[w]; });
 }
 
 void masked_data_grad(Operands& operands) {
@@ -60,11 +60,11 @@ void weight_grad(Operands& operands) {
   const auto dy = operands.input(0);
   const auto x = operands.input(1);
   const auto dweight = operands.output();
-  for_each_product(Convolution::of(operands.problem()),
-                   [&](int64_t i, int64_t w, int64_t o) { dweight[w] += dy[o] * x[i]; });
+  for_each_conv_product(Convolution::of(operands.problem()),
+                        [&](int64_t i, int64_t w, int64_t o) { dweight[w] += dy[o] * x[i]; });
 }
 
-void gradient(Backprop& backprop) {
+void conv_gradient(Backprop& backprop) {
   const Convolution conv = Convolution::of(backprop.graph().problem(backprop.node()));
   product_gradient(backprop, epilogue_gradient(backprop), conv.settings(), conv_data_grad_op,
                    conv_weight_grad_op);
@@ -78,9 +78,9 @@ void transposed_gradient(Backprop& backprop) {
   backprop.add(conv_op, node.attrs, {dy, node.input(1)}, {backprop.gradient_for(0)});
 }
 
-int64_t flops(const Problem& problem) { return Convolution::of(problem).flops(); }
+int64_t conv_flops(const Problem& problem) { return Convolution::of(problem).flops(); }
 
-Types infer(const Problem& problem) {
+Types infer_conv(const Problem& problem) {
   const TensorType& x = problem.input();
   const Window window = problem.attrs.get<ConvSettings>().window;
   return {x.with(window.output_shape(x.shape[0], problem.input(Weighted::weight).shape[0]))};
@@ -100,7 +100,7 @@ Keys onnx_attributes(const Convolution& conv) {
       .set("group", conv.groups);
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames conv_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   return {onnx.add("Conv", in, onnx_attributes(Convolution::of(problem)))};
 }
 
@@ -119,7 +119,7 @@ OnnxNames transposed_to_onnx(OnnxGraph& onnx, const Problem& problem, const Onnx
   return {onnx.add("ConvTranspose", {x, in[1]}, onnx_attributes(conv).set("output_padding", rest))};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_conv(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const Window window = Window::from_keys(keys, x.shape);
   const int64_t channels = keys.integer("channels");
@@ -130,24 +130,24 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
                           weighted_inputs(builder, inputs[0], weight, keys.flag("bias")));
 }
 
-const LayerDefs layers{{"conv", conv_keys({}), build}};
+const LayerDefs conv_layers{{"conv", conv_keys({}), build_conv}};
 
 }  // namespace
 
 const OpDef conv_op{.name = "conv",
-                    .reference = forward,
-                    .gradient = gradient,
-                    .flops = flops,
-                    .infer = infer,
-                    .onnx = to_onnx};
+                    .reference = conv_forward,
+                    .gradient = conv_gradient,
+                    .flops = conv_flops,
+                    .infer = infer_conv,
+                    .onnx = conv_to_onnx};
 const OpDef conv_data_grad_op{.name = "conv_data_grad",
                               .reference = data_grad,
                               .gradient = transposed_gradient,
-                              .flops = flops,
+                              .flops = conv_flops,
                               .infer = infer_transposed,
                               .onnx = transposed_to_onnx};
-const OpDef masked_data_grad_op{"masked_data_grad", masked_data_grad, nullptr, flops};
-const OpDef conv_weight_grad_op{"conv_weight_grad", weight_grad, nullptr, flops};
+const OpDef masked_data_grad_op{"masked_data_grad", masked_data_grad, nullptr, conv_flops};
+const OpDef conv_weight_grad_op{"conv_weight_grad", weight_grad, nullptr, conv_flops};
 
 Convolution Convolution::of(const Problem& problem) {
   const bool data = problem.is(conv_data_grad_op) || problem.is(masked_data_grad_op);
@@ -179,8 +179,8 @@ bool Convolution::is_depthwise_3x3() const {
 
 void Convolution::multiply(std::span<const double> input, std::span<const double> weights,
                            std::span<double> output) const {
-  for_each_product(*this,
-                   [&](int64_t i, int64_t w, int64_t o) { output[o] += input[i] * weights[w]; });
+  for_each_conv_product(
+      *this, [&](int64_t i, int64_t w, int64_t o) { output[o] += input[i] * weights[w]; });
 }
 
 int64_t checked_groups(const Keys& keys, int64_t in_channels) {

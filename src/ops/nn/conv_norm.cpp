@@ -17,7 +17,7 @@ double dot(std::span<const double> a, std::span<const double> b) {
 
 /// Calls `visit(x, weight, z, c)` with the offsets of every product, and the channel of x.
 template <class Visitor>
-void for_each_product(const Extents& x, const TensorType& z, const Visitor& visit) {
+void for_each_conv_norm_product(const Extents& x, const TensorType& z, const Visitor& visit) {
   const int64_t example = z.size() / x.batch;
   for_each_element(z, [&](int64_t i, int64_t k) {
     for (int64_t c = 0; c < x.channels; ++c) {
@@ -32,13 +32,13 @@ std::vector<double> centred_product(const Extents& extents, const TensorType& z,
                                     std::span<const double> x, std::span<const double> x_mean,
                                     std::span<const double> weight) {
   std::vector<double> result(z.size());
-  for_each_product(extents, z, [&](int64_t i, int64_t w, int64_t o, int64_t c) {
+  for_each_conv_norm_product(extents, z, [&](int64_t i, int64_t w, int64_t o, int64_t c) {
     result[o] += (x[i] - x_mean[c]) * weight[w];
   });
   return result;
 }
 
-void forward(Operands& operands) {
+void conv_norm_forward(Operands& operands) {
   using Slot = ConvNorm;
   const Extents x = operands.problem().input(Slot::x).extents();
   const TensorType& type = operands.problem().output();
@@ -75,7 +75,7 @@ void forward(Operands& operands) {
   fill_mask(type, activation, y, operands.output(Slot::mask));
 }
 
-void backward(Operands& operands) {
+void conv_norm_backward(Operands& operands) {
   using Slot = ConvNormGrad;
   const Extents x = operands.problem().input(Slot::x).extents();
   const TensorType& type = operands.problem().input(Slot::g);
@@ -110,11 +110,11 @@ void backward(Operands& operands) {
   for_each_element(type, [&](int64_t i, int64_t k) {
     dz[i] = scale[k] * (g[i] - g_mean[k]) + slope[k] * dz[i];
   });
-  for_each_product(x, type,
-                   [&](int64_t i, int64_t w, int64_t o, int64_t) { dx[i] += dz[o] * weight[w]; });
+  for_each_conv_norm_product(
+      x, type, [&](int64_t i, int64_t w, int64_t o, int64_t) { dx[i] += dz[o] * weight[w]; });
 }
 
-void gradient(Backprop& backprop) {
+void conv_norm_gradient(Backprop& backprop) {
   using Slot = ConvNorm;
   const Node& node = backprop.node();
   ValueId g = backprop.output_gradient();
@@ -155,7 +155,7 @@ int64_t backward_flops(const Problem& problem) {
 
 }  // namespace
 
-const OpDef conv_norm_op{"conv_norm", forward, gradient, forward_flops};
-const OpDef conv_norm_grad_op{"conv_norm_grad", backward, nullptr, backward_flops};
+const OpDef conv_norm_op{"conv_norm", conv_norm_forward, conv_norm_gradient, forward_flops};
+const OpDef conv_norm_grad_op{"conv_norm_grad", conv_norm_backward, nullptr, backward_flops};
 
 }  // namespace convolt

@@ -6,7 +6,7 @@
 namespace convolt {
 namespace {
 
-void forward(Operands& operands) {
+void conv_pool_forward(Operands& operands) {
   const ConvPool parts = ConvPool::of(operands.problem());
   const Convolution conv = Convolution::of(parts.product);
   std::vector<double> product(conv.y.size());
@@ -17,7 +17,7 @@ void forward(Operands& operands) {
   apply_epilogue(operands, operands.problem().output(), operands.output(0));
 }
 
-void gradient(Backprop& backprop) {
+void conv_pool_gradient(Backprop& backprop) {
   const ConvPool parts = ConvPool::of(backprop.graph().problem(backprop.node()));
   const ValueId dpooled = epilogue_gradient(backprop);
   const ValueId dproduct = backprop.graph().add_value(parts.product.output());
@@ -26,11 +26,11 @@ void gradient(Backprop& backprop) {
   product_gradient(backprop, dproduct, parts.product.attrs, conv_data_grad_op, conv_weight_grad_op);
 }
 
-int64_t flops(const Problem& problem) { return Convolution::of(problem).flops(); }
+int64_t conv_pool_flops(const Problem& problem) { return Convolution::of(problem).flops(); }
 
 }  // namespace
 
-const OpDef conv_pool_op{"conv_pool", forward, gradient, flops};
+const OpDef conv_pool_op{"conv_pool", conv_pool_forward, conv_pool_gradient, conv_pool_flops};
 
 ConvPool ConvPool::of(const Problem& problem) {
   const Convolution conv = Convolution::of(problem);

@@ -59,7 +59,7 @@ Shape output_shape(const Keys& keys, const Shape& input) {
 /// A transposed convolution is the data gradient of the convolution that it undoes. With an
 /// `output_padding` of a stride or more, that convolution stops short of its input's end: it has
 /// fewer outputs than would fit.
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_conv_transpose(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const TensorType y = x.with(output_shape(keys, x.shape));
   Window window = Window::from_keys(keys, y.shape);
@@ -76,8 +76,9 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
   return builder.add_node(add_bias_op, {}, {product, bias});
 }
 
-const LayerDefs layers{
-    {"conv_transpose", conv_keys({{"output_padding", KeyKind::axes, Ints{0}}}), build}};
+const LayerDefs conv_transpose_layers{{"conv_transpose",
+                                       conv_keys({{"output_padding", KeyKind::axes, Ints{0}}}),
+                                       build_conv_transpose}};
 
 }  // namespace
 

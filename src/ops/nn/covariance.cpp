@@ -26,7 +26,7 @@ int second_slot(const Problem& problem) {
   return problem.input(Covariance::b).present() ? Covariance::b : Covariance::a;
 }
 
-void forward(Operands& operands) {
+void covariance_forward(Operands& operands) {
   const Problem& problem = operands.problem();
   const Centred a(problem.input(Covariance::a), operands.input(Covariance::a));
   const Centred b(problem.input(second_slot(problem)), operands.input(second_slot(problem)));
@@ -39,12 +39,12 @@ void forward(Operands& operands) {
   }
 }
 
-int64_t flops(const Problem& problem) {
+int64_t covariance_flops(const Problem& problem) {
   return 2 * problem.input(Covariance::a).size() * problem.input(second_slot(problem)).shape[1];
 }
 
 }  // namespace
 
-const OpDef covariance_op{"covariance", forward, nullptr, flops};
+const OpDef covariance_op{"covariance", covariance_forward, nullptr, covariance_flops};
 
 }  // namespace convolt

@@ -36,7 +36,7 @@ ValueId add_decoding(ModuleBuilder& builder, const Pyramid& pyramid, ValueId log
                      inputs);
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
+ValueIds build_detect(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
   const Module& module = builder.module();
   const Shape image = module.shape(module.inputs[0].value);
   if (image.size() != 3 || inputs.size() > Pyramid::most_levels) {
@@ -66,7 +66,7 @@ ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
       add_decoding(builder, Pyramid(settings), builder.add(concat_op, ConcatSettings{2}, rows))};
 }
 
-const LayerDefs layers{{.name = "detect", .build = build, .joins = true}};
+const LayerDefs detect_layers{{.name = "detect", .build = build_detect, .joins = true}};
 
 }  // namespace
 

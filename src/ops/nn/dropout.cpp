@@ -10,7 +10,7 @@
 namespace convolt {
 namespace {
 
-void forward(Operands& operands) {
+void dropout_forward(Operands& operands) {
   const DropoutMask mask = DropoutMask::of(operands.problem());
   const Extents e = operands.problem().input().extents();
   const StepState& state = *operands.raw_input<StepState>(1);
@@ -23,12 +23,12 @@ void forward(Operands& operands) {
   });
 }
 
-void gradient(Backprop& backprop) {
+void dropout_gradient(Backprop& backprop) {
   backprop.add(dropout_op, backprop.attrs(), {backprop.output_gradient(), backprop.node().input(1)},
                {backprop.gradient_for(0)});
 }
 
-void specialize(const Specialization& lowering) {
+void specialize_dropout(const Specialization& lowering) {
   Node& node = lowering.node;
   if (lowering.training) {
     node.set_input(1, state_of(lowering.graph));
@@ -38,7 +38,7 @@ void specialize(const Specialization& lowering) {
 }
 
 template <const OpDef& Op>
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_dropout(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   if (keys.number("p") == 0) return inputs;
   return builder.add_node(Op, {DropoutSettings{keys.number("p"), builder.site()}, BatchSlice{}},
                           inputs);
@@ -72,16 +72,17 @@ const OpDef drop_path_op{
     .infer = like_input,
     .specialize = specialize_path};
 
-const LayerDefs layers{{"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build<dropout_op>},
-                       {"drop_path", {{"p", KeyKind::number, {}, 0, 1}}, build<drop_path_op>}};
+const LayerDefs dropout_layers{
+    {"dropout", {{"p", KeyKind::number, 0.5, 0, 1}}, build_dropout<dropout_op>},
+    {"drop_path", {{"p", KeyKind::number, {}, 0, 1}}, build_dropout<drop_path_op>}};
 
 }  // namespace
 
 const OpDef dropout_op{.name = "dropout",
-                       .reference = forward,
-                       .gradient = gradient,
+                       .reference = dropout_forward,
+                       .gradient = dropout_gradient,
                        .infer = like_input,
-                       .specialize = specialize};
+                       .specialize = specialize_dropout};
 
 DropoutMask DropoutMask::of(const Problem& problem) {
   const auto [p, site, channels] = problem.attrs.get<DropoutSettings>();

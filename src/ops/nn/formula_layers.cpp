@@ -48,7 +48,7 @@ ValueIds build_layer_scale(ModuleBuilder& builder, const Keys& keys, const Value
                       [](const Terms& in) { return in[0] * in[1]; })};
 }
 
-const LayerDefs layers{
+const LayerDefs formula_layers{
     {"hardsigmoid", {}, build_unary<hardsigmoid>},
     {"hardswish", {}, build_unary<hardswish>},
     {"mish", {}, build_unary<mish>},

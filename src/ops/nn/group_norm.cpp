@@ -19,7 +19,7 @@ std::vector<double> less_pivots(std::span<const double> x, int64_t size) {
   return shifted;
 }
 
-void forward(Operands& operands) {
+void group_norm_forward(Operands& operands) {
   const int64_t size = group_size(operands);
   const std::vector<double> x = less_pivots(operands.input(GroupNorm::x), size);
   const auto weight = operands.input(GroupNorm::weight);
@@ -41,7 +41,7 @@ void forward(Operands& operands) {
   });
 }
 
-void backward(Operands& operands) {
+void group_norm_backward(Operands& operands) {
   using Slot = GroupNormGrad;
   const int64_t size = group_size(operands);
   const auto dy = operands.input(Slot::dy);
@@ -68,7 +68,7 @@ void backward(Operands& operands) {
 }
 
 /// All three gradients come from the same sums, so those that aren't wanted are made too.
-void gradient(Backprop& backprop) {
+void group_norm_gradient(Backprop& backprop) {
   const Node& node = backprop.node();
   backprop.add(
       group_norm_grad_op, node.attrs,
@@ -78,14 +78,14 @@ void gradient(Backprop& backprop) {
        backprop.room_for_gradient(GroupNorm::bias)});
 }
 
-Types infer(const Problem& problem) {
+Types infer_group_norm(const Problem& problem) {
   const TensorType& x = problem.input();
   const int64_t groups = problem.attrs.get<GroupNormSettings>().groups;
   return {x, {statistics_type(x.dtype), {x.shape[0] * groups, 2}}};
 }
 
 /// Each group becomes a channel of an instance norm.
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames group_norm_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const TensorType& x = problem.input();
   const auto [groups, eps] = problem.attrs.get<GroupNormSettings>();
   // A size of 0 keeps the batch.
@@ -103,7 +103,7 @@ OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) 
   return {onnx.add("Add", {scaled, onnx.by_channel(in[2], x)})};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_group_norm(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t groups = keys.integer("groups");
   if (x.shape[1] % groups != 0) {
@@ -116,16 +116,18 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
                    builder.parameter("bias", ParameterRole::shift, {x.shape[1]}, 0, 0)})};
 }
 
-const LayerDefs layers{
-    {"group_norm", {{"groups", KeyKind::integer, {}, 1}, {"eps", KeyKind::number, 1e-5}}, build}};
+const LayerDefs group_norm_layers{
+    {"group_norm",
+     {{"groups", KeyKind::integer, {}, 1}, {"eps", KeyKind::number, 1e-5}},
+     build_group_norm}};
 
 }  // namespace
 
 const OpDef group_norm_op{.name = "group_norm",
-                          .reference = forward,
-                          .gradient = gradient,
-                          .infer = infer,
-                          .onnx = to_onnx};
-const OpDef group_norm_grad_op{"group_norm_grad", backward};
+                          .reference = group_norm_forward,
+                          .gradient = group_norm_gradient,
+                          .infer = infer_group_norm,
+                          .onnx = group_norm_to_onnx};
+const OpDef group_norm_grad_op{"group_norm_grad", group_norm_backward};
 
 }  // namespace convolt

@@ -29,23 +29,23 @@ void multiply(Operands& operands) {
   apply_epilogue(operands, operands.problem().output(), c);
 }
 
-void gradient(Backprop& backprop) {
+void linear_gradient(Backprop& backprop) {
   product_gradient(backprop, epilogue_gradient(backprop), {}, linear_data_grad_op,
                    linear_weight_grad_op);
 }
 
-int64_t flops(const Problem& problem) {
+int64_t linear_flops(const Problem& problem) {
   const MatrixProduct p = MatrixProduct::of(problem);
   return 2 * p.m * p.n * p.k;
 }
 
-Types infer(const Problem& problem) {
+Types infer_linear(const Problem& problem) {
   Shape shape = problem.input().shape;
   shape[1] = problem.input(Weighted::weight).shape[0];
   return {problem.input().with(shape)};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames linear_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const int rank = problem.input().rank();
   if (rank == 2) return {onnx.add("Gemm", in, {{"transB", true}})};
   OnnxNames operands = in;
@@ -53,7 +53,7 @@ OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) 
   return {onnx.add("Conv", operands)};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_linear(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   if (!keys.flag("per_position")) expect_features(x);
   const int64_t features = keys.integer("features");
@@ -62,22 +62,22 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
       weighted_inputs(builder, inputs[0], {features, x.shape[1]}, keys.flag("bias")));
 }
 
-const LayerDefs layers{{"linear",
-                        {{"features", KeyKind::integer, {}, 1},
-                         {"bias", KeyKind::flag, true},
-                         {"per_position", KeyKind::flag, false}},
-                        build}};
+const LayerDefs linear_layers{{"linear",
+                               {{"features", KeyKind::integer, {}, 1},
+                                {"bias", KeyKind::flag, true},
+                                {"per_position", KeyKind::flag, false}},
+                               build_linear}};
 
 }  // namespace
 
 const OpDef linear_op{.name = "linear",
                       .reference = multiply,
-                      .gradient = gradient,
-                      .flops = flops,
-                      .infer = infer,
-                      .onnx = to_onnx};
-const OpDef linear_data_grad_op{"linear_data_grad", multiply, nullptr, flops};
-const OpDef linear_weight_grad_op{"linear_weight_grad", multiply, nullptr, flops};
+                      .gradient = linear_gradient,
+                      .flops = linear_flops,
+                      .infer = infer_linear,
+                      .onnx = linear_to_onnx};
+const OpDef linear_data_grad_op{"linear_data_grad", multiply, nullptr, linear_flops};
+const OpDef linear_weight_grad_op{"linear_weight_grad", multiply, nullptr, linear_flops};
 
 void expect_features(const TensorType& x) {
   if (x.rank() != 2) {

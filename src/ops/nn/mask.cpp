@@ -10,7 +10,7 @@ int64_t bit_index(const Extents& e, int64_t i) {
   return row * e.channels + i / e.positions % e.channels;
 }
 
-void forward(Operands& operands) {
+void mask_forward(Operands& operands) {
   masked_sum(operands.problem().output(), operands.input(MaskedSum::dy),
              operands.raw_input<uint8_t>(MaskedSum::mask), operands.input(MaskedSum::more_dy),
              operands.output());
@@ -18,7 +18,7 @@ void forward(Operands& operands) {
 
 }  // namespace
 
-const OpDef masked_sum_op{"masked_sum", forward};
+const OpDef masked_sum_op{"masked_sum", mask_forward};
 
 void fill_mask(const TensorType& type, const Activation& activation, std::span<const double> y,
                std::span<double> mask) {

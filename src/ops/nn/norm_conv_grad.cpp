@@ -6,7 +6,7 @@
 namespace convolt {
 namespace {
 
-void backward(Operands& operands) {
+void norm_conv_grad_backward(Operands& operands) {
   using Slot = NormConvGrad;
   const Activation activation = Activation::of(operands.attrs());
   const TensorType& type = operands.problem().input(Slot::x);
@@ -45,7 +45,7 @@ void backward(Operands& operands) {
   });
 }
 
-int64_t flops(const Problem& problem) {
+int64_t norm_conv_grad_flops(const Problem& problem) {
   const int64_t products = problem.output(NormConvGrad::dweight).present() ? 2 : 1;
   return 2 * products * problem.input(NormConvGrad::x).size() *
          problem.input(NormConvGrad::dy).shape[1];
@@ -53,6 +53,7 @@ int64_t flops(const Problem& problem) {
 
 }  // namespace
 
-const OpDef norm_conv_grad_op{"norm_conv_grad", backward, nullptr, flops};
+const OpDef norm_conv_grad_op{"norm_conv_grad", norm_conv_grad_backward, nullptr,
+                              norm_conv_grad_flops};
 
 }  // namespace convolt

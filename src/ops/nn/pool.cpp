@@ -71,7 +71,7 @@ void avg_gradient(Backprop& backprop) {
                {backprop.gradient_for(0)});
 }
 
-Types infer(const Problem& problem) {
+Types infer_pool(const Problem& problem) {
   const TensorType& x = problem.input();
   return {x.with(problem.attrs.get<PoolSettings>().window.output_shape(x.shape[0], x.shape[1]))};
 }
@@ -178,7 +178,7 @@ const Key nan_key{.name = "nan",
                   .choices = {"propagate", "ignore"}};
 const Key count_padding_key{"count_padding", KeyKind::flag, true};
 
-const LayerDefs layers{
+const LayerDefs pool_layers{
     {"max_pool", {kernel_key, stride_key, padding_key, dilation_key, ceil_key, nan_key}, build_max},
     {"avg_pool", {kernel_key, stride_key, padding_key, ceil_key, count_padding_key}, build_avg},
     {"global_max_pool", {}, build_global<build_max>},
@@ -189,14 +189,14 @@ const LayerDefs layers{
 const OpDef max_pool_op{.name = "max_pool",
                         .reference = max_forward,
                         .gradient = max_gradient,
-                        .infer = infer,
+                        .infer = infer_pool,
                         .specialize = specialize_max,
                         .onnx = max_pool_to_onnx};
 const OpDef max_pool_grad_op{"max_pool_grad", max_backward};
 const OpDef avg_pool_op{.name = "avg_pool",
                         .reference = avg_forward,
                         .gradient = avg_gradient,
-                        .infer = infer,
+                        .infer = infer_pool,
                         .onnx = avg_pool_to_onnx,
                         .formula = avg_formula};
 const OpDef avg_pool_grad_op{

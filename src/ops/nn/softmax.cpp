@@ -13,7 +13,7 @@ Lines lines_of(const Operands& operands) {
                    operands.attrs().get<SoftmaxSettings>().axis);
 }
 
-void forward(Operands& operands) {
+void softmax_forward(Operands& operands) {
   const Lines lines = lines_of(operands);
   const bool log = operands.attrs().get<SoftmaxSettings>().log;
   const auto x = operands.input();
@@ -27,7 +27,7 @@ void forward(Operands& operands) {
   }
 }
 
-void backward(Operands& operands) {
+void softmax_backward(Operands& operands) {
   const Lines lines = lines_of(operands);
   const bool log = operands.attrs().get<SoftmaxSettings>().log;
   const auto dy = operands.input(0);
@@ -46,18 +46,18 @@ void backward(Operands& operands) {
   }
 }
 
-void gradient(Backprop& backprop) {
+void softmax_gradient(Backprop& backprop) {
   backprop.add(softmax_grad_op, backprop.attrs(),
                {backprop.output_gradient(), backprop.node().output()}, {backprop.gradient_for(0)});
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames softmax_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const auto [axis, log] = problem.attrs.get<SoftmaxSettings>();
   return {onnx.add(log ? "LogSoftmax" : "Softmax", in, {{"axis", axis}})};
 }
 
 template <bool Log>
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_softmax(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const TensorType x = builder.type(inputs[0]);
   const int64_t given = keys.integer("axis");
   const int64_t axis = given < 0 ? given + x.rank() : given;
@@ -70,17 +70,17 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
 
 const Key axis_key{"axis", KeyKind::integer, int64_t{1}, -5, 4};
 
-const LayerDefs layers{{"softmax", {axis_key}, build<false>},
-                       {"log_softmax", {axis_key}, build<true>}};
+const LayerDefs softmax_layers{{"softmax", {axis_key}, build_softmax<false>},
+                               {"log_softmax", {axis_key}, build_softmax<true>}};
 
 }  // namespace
 
 const OpDef softmax_op{.name = "softmax",
-                       .reference = forward,
-                       .gradient = gradient,
+                       .reference = softmax_forward,
+                       .gradient = softmax_gradient,
                        .infer = like_input,
-                       .onnx = to_onnx};
-const OpDef softmax_grad_op{"softmax_grad", backward};
+                       .onnx = softmax_to_onnx};
+const OpDef softmax_grad_op{"softmax_grad", softmax_backward};
 
 Lines Lines::of(const TensorType& type, int64_t axis) {
   Lines lines{.count = type.size() / type.shape[axis], .length = type.shape[axis]};

@@ -137,7 +137,7 @@ ValueIds build_embedding(ModuleBuilder& builder, const Keys& keys, const ValueId
   return builder.add_node(permute_op, PermuteSettings{order}, {by_place});
 }
 
-const LayerDefs layers{
+const LayerDefs table_layers{
     {.name = "embedding",
      .keys = {{"count", KeyKind::integer, {}, 1}, {"features", KeyKind::integer, {}, 1}},
      .build = build_embedding,

@@ -73,10 +73,10 @@ ValueIds build_token_grid(ModuleBuilder& builder, const Keys&, const ValueIds& i
   return builder.add_node(reshape_op, ReshapeSettings{grid}, {last});
 }
 
-const LayerDefs layers{{.name = "token_grid", .build = build_token_grid, .joins = true},
-                       {"first_token", {}, build_first_token},
-                       {"class_token", {}, build_class_token},
-                       {"position_embedding", {}, build_position_embedding}};
+const LayerDefs token_layers{{.name = "token_grid", .build = build_token_grid, .joins = true},
+                             {"first_token", {}, build_first_token},
+                             {"class_token", {}, build_class_token},
+                             {"position_embedding", {}, build_position_embedding}};
 
 }  // namespace
 }  // namespace convolt

@@ -21,19 +21,19 @@ void resample(Operands& operands) {
   }
 }
 
-void gradient(Backprop& backprop) {
+void upsample_gradient(Backprop& backprop) {
   backprop.add(upsample_grad_op, backprop.attrs(), {backprop.output_gradient()},
                {backprop.gradient_for(0)});
 }
 
-Types infer(const Problem& problem) {
+Types infer_upsample(const Problem& problem) {
   TensorType y = problem.input();
   const Ints factors = problem.attrs.get<UpsampleSettings>().factors;
   for (std::size_t i = 0; i < factors.size(); ++i) y.shape[2 + i] *= factors[i];
   return {y};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames upsample_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const auto [factors, linear] = problem.attrs.get<UpsampleSettings>();
   const Tensor scales = Tensor::from(joined({1, 1}, factors), {problem.input().rank()});
   return {onnx.add(
@@ -43,7 +43,7 @@ OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) 
        {"nearest_mode", std::string("floor")}})};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_upsample(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   TensorType y = builder.type(inputs[0]);
   const Ints factors = for_each_axis(keys, "scale", spatial_rank(y.shape));
   for (std::size_t i = 0; i < factors.size(); ++i) {
@@ -62,15 +62,16 @@ const Key mode_key{.name = "mode",
                    .fallback = std::string("nearest"),
                    .choices = {"nearest", "linear"}};
 
-const LayerDefs layers{{"upsample", {{"scale", KeyKind::axes, Ints{2}, 1}, mode_key}, build}};
+const LayerDefs upsample_layers{
+    {"upsample", {{"scale", KeyKind::axes, Ints{2}, 1}, mode_key}, build_upsample}};
 
 }  // namespace
 
 const OpDef upsample_op{.name = "upsample",
                         .reference = resample,
-                        .gradient = gradient,
-                        .infer = infer,
-                        .onnx = to_onnx};
+                        .gradient = upsample_gradient,
+                        .infer = infer_upsample,
+                        .onnx = upsample_to_onnx};
 const OpDef upsample_grad_op{"upsample_grad", resample};
 
 std::vector<Resampling> Resampling::of(const Problem& problem) {

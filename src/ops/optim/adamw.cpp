@@ -7,7 +7,7 @@
 namespace convolt {
 namespace {
 
-void update(Operands& operands) {
+void adamw_update(Operands& operands) {
   const StepState& state = *operands.raw_input<StepState>(AdamW::state);
   if (!state.updates_weights()) return;
   const auto step = AdamWStep<double>::of(operands.attrs().get<UpdateRule>(), state);
@@ -26,6 +26,6 @@ void update(Operands& operands) {
 
 }  // namespace
 
-const OpDef adamw_op{"adamw", update};
+const OpDef adamw_op{"adamw", adamw_update};
 
 }  // namespace convolt

@@ -5,7 +5,7 @@
 namespace convolt {
 namespace {
 
-void update(Operands& operands) {
+void sgd_update(Operands& operands) {
   const StepState& state = *operands.raw_input<StepState>(Sgd::state);
   if (!state.updates_weights()) return;
   const UpdateRule rule = operands.attrs().get<UpdateRule>();
@@ -26,6 +26,6 @@ void update(Operands& operands) {
 
 }  // namespace
 
-const OpDef sgd_op{"sgd", update};
+const OpDef sgd_op{"sgd", sgd_update};
 
 }  // namespace convolt

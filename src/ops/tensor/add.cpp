@@ -14,7 +14,7 @@ void add(Operands& operands) {
   for (std::size_t i = 0; i < y.size(); ++i) y[i] = activation(a[i] + b[i]);
 }
 
-void gradient(Backprop& backprop) {
+void add_gradient(Backprop& backprop) {
   ValueId dsum = backprop.output_gradient();
   if (!Activation::of(backprop.attrs()).is_none()) {
     dsum = backprop.temporary_like(dsum);
@@ -25,18 +25,18 @@ void gradient(Backprop& backprop) {
   backprop.pass_on(1, dsum);
 }
 
-std::optional<Formula> formula(const Problem& problem) {
+std::optional<Formula> add_formula(const Problem& problem) {
   const Activation activation = Activation::of(problem.attrs);
   FormulaBuilder builder(problem.inputs);
   return builder.finish(activation.is_none() ? "add" : fmt::format("add+{}", activation.name()),
                         {activation.formula(builder.input(0) + builder.input(1))});
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem&, const OnnxNames& in) {
+OnnxNames add_to_onnx(OnnxGraph& onnx, const Problem&, const OnnxNames& in) {
   return {onnx.add("Add", in)};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
+ValueIds build_add(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
   const Shape first = without_batch(builder.type(inputs[0]).shape);
   ValueId sum = inputs[0];
   for (const ValueId input : std::span(inputs).subspan(1)) {
@@ -49,15 +49,15 @@ ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
   return {sum};
 }
 
-const LayerDefs layers{{.name = "add", .build = build, .joins = true}};
+const LayerDefs add_layers{{.name = "add", .build = build_add, .joins = true}};
 
 }  // namespace
 
 const OpDef add_op{.name = "add",
                    .reference = add,
-                   .gradient = gradient,
+                   .gradient = add_gradient,
                    .infer = like_input,
-                   .onnx = to_onnx,
-                   .formula = formula};
+                   .onnx = add_to_onnx,
+                   .formula = add_formula};
 
 }  // namespace convolt

@@ -7,7 +7,7 @@
 namespace convolt {
 namespace {
 
-void multiply(Operands& operands) {
+void batched_product_loops(Operands& operands) {
   // Channels first, every matrix is transposed: so this computes bᵀ · aᵀ.
   const MatrixProduct p = BatchedProduct::matrices(operands.problem());
   const MatrixProduct transposed{p.n, p.m, p.k, p.transposed_b, p.transposed_a};
@@ -28,7 +28,7 @@ struct Factor {
   Factor transposed() const { return {value, !is_transposed}; }
 };
 
-void gradient(Backprop& backprop) {
+void batched_product_gradient(Backprop& backprop) {
   const auto settings = backprop.attrs().get<BatchedProduct>();
   const Factor a{backprop.node().input(0), settings.transposed_a};
   const Factor b{backprop.node().input(1), settings.transposed_b};
@@ -47,12 +47,12 @@ int64_t flops(const Problem& problem) {
   return 2 * problem.output().size() * BatchedProduct::matrices(problem).k;
 }
 
-Types infer(const Problem& problem) {
+Types infer_batched_product(const Problem& problem) {
   const MatrixProduct p = BatchedProduct::matrices(problem);
   return {problem.input().with(Shape{problem.input().shape[0], p.n, p.m})};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames batched_product_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const auto settings = problem.attrs.get<BatchedProduct>();
   const auto factor = [&](const std::string& x, bool is_transposed) {
     return is_transposed ? onnx.add("Transpose", {x}, {{"perm", Ints{0, 2, 1}}}) : x;
@@ -64,11 +64,11 @@ OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) 
 }  // namespace
 
 const OpDef batched_product_op{.name = "batched_product",
-                               .reference = multiply,
-                               .gradient = gradient,
+                               .reference = batched_product_loops,
+                               .gradient = batched_product_gradient,
                                .flops = flops,
-                               .infer = infer,
-                               .onnx = to_onnx};
+                               .infer = infer_batched_product,
+                               .onnx = batched_product_to_onnx};
 
 MatrixProduct BatchedProduct::matrices(const Problem& problem) {
   const auto settings = problem.attrs.get<BatchedProduct>();

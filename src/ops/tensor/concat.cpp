@@ -154,7 +154,7 @@ ValueIds build_split(ModuleBuilder& builder, const Keys& keys, const ValueIds& i
 
 const Key axis_key{"axis", KeyKind::integer, int64_t{1}, -4, 4};
 
-const LayerDefs layers{
+const LayerDefs concat_layers{
     {.name = "concat", .keys = {axis_key}, .build = build_concat, .joins = true},
     {.name = "split",
      .keys = {{.name = "sizes", .kind = KeyKind::list, .min = 1, .optional = true},

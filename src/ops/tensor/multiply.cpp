@@ -14,7 +14,7 @@ Shape widest(Shape a, Shape b) {
   return a;
 }
 
-void multiply(Operands& operands) {
+void multiply_loops(Operands& operands) {
   const Problem& problem = operands.problem();
   const Shape shape =
       widest(widest(problem.input(0).shape, problem.input(1).shape), problem.output().shape);
@@ -38,31 +38,31 @@ void multiply(Operands& operands) {
   for (int64_t i = 0; i < count; ++i) y[in_y(i)] += a[in_a(i)] * b[in_b(i)];
 }
 
-void gradient(Backprop& backprop) {
+void multiply_gradient(Backprop& backprop) {
   for (const int slot : {0, 1}) {
     backprop.add(multiply_op, {}, {backprop.output_gradient(), backprop.node().input(1 - slot)},
                  {backprop.gradient_for(slot)});
   }
 }
 
-std::optional<Formula> formula(const Problem& problem) {
+std::optional<Formula> multiply_formula(const Problem& problem) {
   FormulaBuilder builder(problem.inputs);
   const Term product = builder.input(0) * builder.input(1);
   return builder.finish("multiply",
                         {problem.output().shape[1] == 1 ? term::sum_channels(product) : product});
 }
 
-Types infer(const Problem& problem) {
+Types infer_multiply(const Problem& problem) {
   return {problem.input().with(widest(problem.input(0).shape, problem.input(1).shape))};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames multiply_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const int rank = problem.output().rank();
   return {onnx.add("Mul", {onnx.with_axes(in[0], problem.input(0).rank(), rank),
                            onnx.with_axes(in[1], problem.input(1).rank(), rank)})};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
+ValueIds build_multiply(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
   ValueId product = inputs[0];
   for (const ValueId input : std::span(inputs).subspan(1)) {
     const TensorType a = builder.type(product);
@@ -77,15 +77,15 @@ ValueIds build(ModuleBuilder& builder, const Keys&, const ValueIds& inputs) {
   return {product};
 }
 
-const LayerDefs layers{{.name = "mul", .build = build, .joins = true}};
+const LayerDefs multiply_layers{{.name = "mul", .build = build_multiply, .joins = true}};
 
 }  // namespace
 
 const OpDef multiply_op{.name = "multiply",
-                        .reference = multiply,
-                        .gradient = gradient,
-                        .infer = infer,
-                        .onnx = to_onnx,
-                        .formula = formula};
+                        .reference = multiply_loops,
+                        .gradient = multiply_gradient,
+                        .infer = infer_multiply,
+                        .onnx = multiply_to_onnx,
+                        .formula = multiply_formula};
 
 }  // namespace convolt

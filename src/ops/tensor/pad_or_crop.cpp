@@ -23,12 +23,12 @@ void pad_or_crop(Operands& operands) {
   }
 }
 
-void gradient(Backprop& backprop) {
+void pad_or_crop_gradient(Backprop& backprop) {
   backprop.add(pad_or_crop_op, {}, {backprop.output_gradient()}, {backprop.gradient_for(0)});
 }
 
 }  // namespace
 
-const OpDef pad_or_crop_op{"pad_or_crop", pad_or_crop, gradient};
+const OpDef pad_or_crop_op{"pad_or_crop", pad_or_crop, pad_or_crop_gradient};
 
 }  // namespace convolt

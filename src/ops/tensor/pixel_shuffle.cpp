@@ -14,22 +14,22 @@ void reference(Operands& operands) {
   }
 }
 
-void gradient(Backprop& backprop) {
+void pixel_shuffle_gradient(Backprop& backprop) {
   backprop.add(pixel_shuffle_grad_op, {}, {backprop.output_gradient()}, {backprop.gradient_for(0)});
 }
 
-Types infer(const Problem& problem) {
+Types infer_pixel_shuffle(const Problem& problem) {
   const Shape& x = problem.input().shape;
   const int64_t r = problem.attrs.get<PixelShuffleSettings>().scale;
   return {problem.input().with(Shape{x[0], x[1] / (r * r), x[2] * r, x[3] * r})};
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames pixel_shuffle_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const int64_t scale = problem.attrs.get<PixelShuffleSettings>().scale;
   return {onnx.add("DepthToSpace", in, {{"blocksize", scale}, {"mode", std::string("CRD")}})};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_pixel_shuffle(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   const Shape example = without_batch(builder.type(inputs[0]).shape);
   const int64_t r = keys.integer("scale");
   if (example.size() != 3 || example[0] % (r * r) != 0 || element_count(example) > INT32_MAX) {
@@ -41,15 +41,16 @@ ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs)
   return builder.add_node(pixel_shuffle_op, PixelShuffleSettings{r}, inputs);
 }
 
-const LayerDefs layers{{"pixel_shuffle", {{"scale", KeyKind::integer, int64_t{2}, 1}}, build}};
+const LayerDefs pixel_shuffle_layers{
+    {"pixel_shuffle", {{"scale", KeyKind::integer, int64_t{2}, 1}}, build_pixel_shuffle}};
 
 }  // namespace
 
 const OpDef pixel_shuffle_op{.name = "pixel_shuffle",
                              .reference = reference,
-                             .gradient = gradient,
-                             .infer = infer,
-                             .onnx = to_onnx};
+                             .gradient = pixel_shuffle_gradient,
+                             .infer = infer_pixel_shuffle,
+                             .onnx = pixel_shuffle_to_onnx};
 const OpDef pixel_shuffle_grad_op{"pixel_shuffle_grad", reference};
 
 PixelShuffle PixelShuffle::of(const Problem& problem, Layout layout) {

@@ -104,9 +104,9 @@ ValueIds build_permute(ModuleBuilder& builder, const Keys& keys, const ValueIds&
   return order == plain ? inputs : builder.add_node(permute_op, PermuteSettings{order}, inputs);
 }
 
-const LayerDefs layers{{"flatten", {}, build_flatten},
-                       {"reshape", {{"shape", KeyKind::list, {}, -1}}, build_reshape},
-                       {"permute", {{"order", KeyKind::list, {}, 0, 4}}, build_permute}};
+const LayerDefs rearrange_layers{{"flatten", {}, build_flatten},
+                                 {"reshape", {{"shape", KeyKind::list, {}, -1}}, build_reshape},
+                                 {"permute", {{"order", KeyKind::list, {}, 0, 4}}, build_permute}};
 
 }  // namespace
 

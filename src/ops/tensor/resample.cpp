@@ -78,12 +78,12 @@ void resample(Operands& operands) {
   }
 }
 
-void gradient(Backprop& backprop) {
+void resample_gradient(Backprop& backprop) {
   backprop.add(resample_grad_op, backprop.attrs(), {backprop.output_gradient()},
                {backprop.gradient_for(0)});
 }
 
-Types infer(const Problem& problem) {
+Types infer_resample(const Problem& problem) {
   Shape shape{problem.input().shape[0], problem.input().shape[1]};
   for (const AxisMap& axis : problem.attrs.get<ResampleSettings>().axes) shape.push_back(axis.out);
   return {problem.input().with(shape)};
@@ -136,7 +136,7 @@ bool interpolates_alike(const std::vector<AxisMap>& axes) {
          });
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames resample_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   const auto settings = problem.attrs.get<ResampleSettings>();
   const AxisMap& first = settings.axes[0];
   if (first.kind < Kind::nearest &&
@@ -243,26 +243,27 @@ Key mode_key(std::vector<std::string> choices) {
       .name = "mode", .kind = KeyKind::choice, .fallback = first, .choices = std::move(choices)};
 }
 
-const LayerDefs layers{{"pad",
-                        {{"padding", KeyKind::padding},
-                         mode_key({"constant", "reflect", "replicate"}),
-                         {"value", KeyKind::number, 0.0, -FLT_MAX, FLT_MAX}},
-                        build_pad},
-                       {"resize",
-                        {{.name = "size", .kind = KeyKind::axes, .min = 1, .optional = true},
-                         {.name = "scale", .kind = KeyKind::number, .optional = true},
-                         mode_key({"nearest", "linear", "cubic"}),
-                         {"align_corners", KeyKind::flag, false}},
-                        build_resize},
-                       {"resize_like", {mode_key({"nearest", "linear"})}, build_resize_like, true}};
+const LayerDefs resample_layers{
+    {"pad",
+     {{"padding", KeyKind::padding},
+      mode_key({"constant", "reflect", "replicate"}),
+      {"value", KeyKind::number, 0.0, -FLT_MAX, FLT_MAX}},
+     build_pad},
+    {"resize",
+     {{.name = "size", .kind = KeyKind::axes, .min = 1, .optional = true},
+      {.name = "scale", .kind = KeyKind::number, .optional = true},
+      mode_key({"nearest", "linear", "cubic"}),
+      {"align_corners", KeyKind::flag, false}},
+     build_resize},
+    {"resize_like", {mode_key({"nearest", "linear"})}, build_resize_like, true}};
 
 }  // namespace
 
 const OpDef resample_op{.name = "resample",
                         .reference = resample,
-                        .gradient = gradient,
-                        .infer = infer,
-                        .onnx = to_onnx};
+                        .gradient = resample_gradient,
+                        .infer = infer_resample,
+                        .onnx = resample_to_onnx};
 const OpDef resample_grad_op{"resample_grad", resample};
 
 double cubic_weight(double distance, double a) {

@@ -14,33 +14,34 @@ void forward(Operands& operands) {
                          [factor](double x) { return x * factor; });
 }
 
-void gradient(Backprop& backprop) {
+void scale_gradient(Backprop& backprop) {
   backprop.add(scale_op, backprop.attrs(), {backprop.output_gradient()},
                {backprop.gradient_for(0)});
 }
 
-std::optional<Formula> formula(const Problem& problem) {
+std::optional<Formula> scale_formula(const Problem& problem) {
   FormulaBuilder builder(problem.inputs);
   return builder.finish("scale", {builder.input() * problem.attrs.get<ScaleSettings>().factor});
 }
 
-OnnxNames to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
+OnnxNames scale_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& in) {
   return {onnx.add("Mul", {in[0], onnx.scalar(problem.attrs.get<ScaleSettings>().factor)})};
 }
 
-ValueIds build(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+ValueIds build_scale(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
   return builder.add_node(scale_op, ScaleSettings{keys.number("factor")}, inputs);
 }
 
-const LayerDefs layers{{"scale", {{"factor", KeyKind::number, {}, -FLT_MAX, FLT_MAX}}, build}};
+const LayerDefs scale_layers{
+    {"scale", {{"factor", KeyKind::number, {}, -FLT_MAX, FLT_MAX}}, build_scale}};
 
 }  // namespace
 
 const OpDef scale_op{.name = "scale",
                      .reference = forward,
-                     .gradient = gradient,
+                     .gradient = scale_gradient,
                      .infer = like_input,
-                     .onnx = to_onnx,
-                     .formula = formula};
+                     .onnx = scale_to_onnx,
+                     .formula = scale_formula};
 
 }  // namespace convolt

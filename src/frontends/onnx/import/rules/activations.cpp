@@ -16,7 +16,7 @@ namespace {
 using namespace term;
 using Fused = Activation::Kind;
 
-OperandList unary(Call& call, const std::function<Term(Term)>& function) {
+OperandList unary_activation(Call& call, const std::function<Term(Term)>& function) {
   return {compute(call.assembler, call.name(), {call.input()},
                   [&](const Terms& in) { return function(in[0]); })};
 }
@@ -55,41 +55,41 @@ OperandList clip(Call& call) {
 OperandList hard_sigmoid(Call& call) {
   const double alpha = call.number("alpha", 0.2F);
   const double beta = call.number("beta", 0.5);
-  return unary(call, [=](Term x) { return clamped(x * alpha + beta, 0, 1); });
+  return unary_activation(call, [=](Term x) { return clamped(x * alpha + beta, 0, 1); });
 }
 
 OperandList selu(Call& call) {
   const Activation elu{Fused::elu, call.number("alpha", 1.67326319217681884765625)};
   const double gamma = call.number("gamma", 1.05070102214813232421875);
-  return unary(call, [=](Term x) { return elu.formula(x) * gamma; });
+  return unary_activation(call, [=](Term x) { return elu.formula(x) * gamma; });
 }
 
 OperandList celu(Call& call) {
   const double alpha = call.number("alpha", 1);
-  return unary(
+  return unary_activation(
       call, [=](Term x) { return if_less(0, x, x, expm1(if_less(0, x, 0, x) / alpha) * alpha); });
 }
 
 OperandList gelu(Call& call) {
   if (call.choice("approximate", {"none", "tanh"}) == "none") return activate(call, {Fused::gelu});
-  return unary(call, gelu_by_tanh);
+  return unary_activation(call, gelu_by_tanh);
 }
 
 OperandList swish(Call& call) {
   const double alpha = call.number("alpha", 1);
-  return unary(call, [=](Term x) { return x * sigmoid(x * alpha); });
+  return unary_activation(call, [=](Term x) { return x * sigmoid(x * alpha); });
 }
 
 OperandList thresholded_relu(Call& call) {
   const double alpha = call.number("alpha", 1);
-  return unary(call, [=](Term x) { return if_less(alpha, x, x, 0); });
+  return unary_activation(call, [=](Term x) { return if_less(alpha, x, x, 0); });
 }
 
 OperandList shrink(Call& call) {
   const double bias = call.number("bias", 0);
   const double edge = call.number("lambd", 0.5);
-  return unary(call,
-               [=](Term x) { return if_less(x, -edge, x + bias, if_less(edge, x, x - bias, 0)); });
+  return unary_activation(
+      call, [=](Term x) { return if_less(x, -edge, x + bias, if_less(edge, x, x - bias, 0)); });
 }
 
 OperandList prelu(Call& call) {
@@ -137,35 +137,37 @@ OperandList dropout(Call& call) {
   return results;
 }
 
-const Rules rules{
-    {"Relu", [](Call& c) { return activate(c, {Fused::relu}); }},
-    {"LeakyRelu",
-     [](Call& c) {
-       return activate(c, {Fused::leaky_relu, c.number("alpha", 0.01F)});
-     }},
-    {"Elu",
-     [](Call& c) {
-       return activate(c, {Fused::elu, c.number("alpha", 1)});
-     }},
-    {"Sigmoid", [](Call& c) { return activate(c, {Fused::sigmoid}); }},
-    {"Tanh", [](Call& c) { return activate(c, {Fused::tanh}); }},
-    {"Softplus", [](Call& c) { return unary(c, softplus); }},
-    {"Softsign",
-     [](Call& c) { return unary(c, [](Term x) { return x / (if_less(x, 0, x * -1, x) + 1); }); }},
-    {"HardSwish", [](Call& c) { return unary(c, hardswish); }},
-    {"Mish", [](Call& c) { return unary(c, mish); }},
-    {"HardSigmoid", hard_sigmoid},
-    {"Clip", clip},
-    {"Selu", selu},
-    {"Celu", celu},
-    {"Gelu", gelu},
-    {"Swish", swish},
-    {"ThresholdedRelu", thresholded_relu},
-    {"Shrink", shrink},
-    {"PRelu", prelu},
-    {"Softmax", softmax},
-    {"LogSoftmax", softmax},
-    {"Dropout", dropout}};
+const Rules activation_rules{{"Relu", [](Call& c) { return activate(c, {Fused::relu}); }},
+                             {"LeakyRelu",
+                              [](Call& c) {
+                                return activate(c, {Fused::leaky_relu, c.number("alpha", 0.01F)});
+                              }},
+                             {"Elu",
+                              [](Call& c) {
+                                return activate(c, {Fused::elu, c.number("alpha", 1)});
+                              }},
+                             {"Sigmoid", [](Call& c) { return activate(c, {Fused::sigmoid}); }},
+                             {"Tanh", [](Call& c) { return activate(c, {Fused::tanh}); }},
+                             {"Softplus", [](Call& c) { return unary_activation(c, softplus); }},
+                             {"Softsign",
+                              [](Call& c) {
+                                return unary_activation(
+                                    c, [](Term x) { return x / (if_less(x, 0, x * -1, x) + 1); });
+                              }},
+                             {"HardSwish", [](Call& c) { return unary_activation(c, hardswish); }},
+                             {"Mish", [](Call& c) { return unary_activation(c, mish); }},
+                             {"HardSigmoid", hard_sigmoid},
+                             {"Clip", clip},
+                             {"Selu", selu},
+                             {"Celu", celu},
+                             {"Gelu", gelu},
+                             {"Swish", swish},
+                             {"ThresholdedRelu", thresholded_relu},
+                             {"Shrink", shrink},
+                             {"PRelu", prelu},
+                             {"Softmax", softmax},
+                             {"LogSoftmax", softmax},
+                             {"Dropout", dropout}};
 
 }  // namespace
 }  // namespace convolt::onnx

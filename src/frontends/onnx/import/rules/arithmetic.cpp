@@ -58,7 +58,7 @@ OperandList pair_of(Call& call) {
   return operands;
 }
 
-OperandList unary(Call& call, Term (*function)(Term)) {
+OperandList unary_arithmetic(Call& call, Term (*function)(Term)) {
   return {compute(call.assembler, call.name(), {call.input()},
                   [=](const Terms& in) { return function(in[0]); })};
 }
@@ -194,7 +194,7 @@ OperandList of_constant(Call& call, double (*function)(double)) {
       Operand::constant(Tensor::from(values, call.input().shape).to(DType::f32), Kind::floating)};
 }
 
-const Rules rules{
+const Rules arithmetic_rules{
     {"Add",
      [](Call& c) { return binary(c, plus, {.role = ParameterRole::shift, .native = &add_op}); }},
     {"Sub", [](Call& c) { return binary(c, [](Term a, Term b) { return a - b; }); }},
@@ -210,21 +210,22 @@ const Rules rules{
     {"Mean", average},
     {"Min", [](Call& c) { return variadic(c, smaller); }},
     {"Max", [](Call& c) { return variadic(c, larger); }},
-    {"Neg", [](Call& c) { return unary(c, [](Term x) { return x * -1; }); }},
-    {"Abs", [](Call& c) { return unary(c, absolute); }},
-    {"Sign", [](Call& c) { return unary(c, sign); }},
-    {"Reciprocal", [](Call& c) { return unary(c, [](Term x) { return 1 / x; }); }},
-    {"Sqrt", [](Call& c) { return unary(c, term::sqrt); }},
-    {"Exp", [](Call& c) { return unary(c, term::exp); }},
-    {"Expm1", [](Call& c) { return unary(c, term::expm1); }},
-    {"Log", [](Call& c) { return unary(c, term::log); }},
+    {"Neg", [](Call& c) { return unary_arithmetic(c, [](Term x) { return x * -1; }); }},
+    {"Abs", [](Call& c) { return unary_arithmetic(c, absolute); }},
+    {"Sign", [](Call& c) { return unary_arithmetic(c, sign); }},
+    {"Reciprocal", [](Call& c) { return unary_arithmetic(c, [](Term x) { return 1 / x; }); }},
+    {"Sqrt", [](Call& c) { return unary_arithmetic(c, term::sqrt); }},
+    {"Exp", [](Call& c) { return unary_arithmetic(c, term::exp); }},
+    {"Expm1", [](Call& c) { return unary_arithmetic(c, term::expm1); }},
+    {"Log", [](Call& c) { return unary_arithmetic(c, term::log); }},
     {"Erf",
      [](Call& c) {
-       return unary(c, [](Term x) { return normal_cdf(x * std::numbers::sqrt2) * 2 - 1; });
+       return unary_arithmetic(c,
+                               [](Term x) { return normal_cdf(x * std::numbers::sqrt2) * 2 - 1; });
      }},
-    {"Floor", [](Call& c) { return unary(c, term::floor); }},
-    {"Ceil", [](Call& c) { return unary(c, ceiling); }},
-    {"Round", [](Call& c) { return unary(c, rounded); }},
+    {"Floor", [](Call& c) { return unary_arithmetic(c, term::floor); }},
+    {"Ceil", [](Call& c) { return unary_arithmetic(c, ceiling); }},
+    {"Round", [](Call& c) { return unary_arithmetic(c, rounded); }},
     {"Sin", [](Call& c) { return of_constant(c, [](double x) { return std::sin(x); }); }},
     {"Cos", [](Call& c) { return of_constant(c, [](double x) { return std::cos(x); }); }},
 
@@ -239,7 +240,7 @@ const Rules rules{
     {"And", [](Call& c) { return test(c, [](Term a, Term b) { return a * b; }); }},
     {"Or", [](Call& c) { return test(c, larger); }},
     {"Xor", [](Call& c) { return test(c, [](Term a, Term b) { return if_equal(a, b, 0, 1); }); }},
-    {"Not", [](Call& c) { return unary(c, [](Term x) { return 1 - x; }); }},
+    {"Not", [](Call& c) { return unary_arithmetic(c, [](Term x) { return 1 - x; }); }},
     {"IsNaN",
      [](Call& c) {
        return predicate(c, {c.input()},

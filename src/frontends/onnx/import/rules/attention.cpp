@@ -112,7 +112,7 @@ OperandList attention(Call& call) {
                    {y->shape[0], y->shape[2], y->shape[1] * y->shape[3]})};
 }
 
-const Rules rules{{"Attention", attention}};
+const Rules attention_rules{{"Attention", attention}};
 
 }  // namespace
 

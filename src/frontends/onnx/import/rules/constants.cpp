@@ -64,9 +64,9 @@ OperandList branch(Call& call) {
   return call.translation.inline_graph(taken);
 }
 
-const Rules rules{{"Constant", constant}, {"ConstantOfShape", constant_of_shape},
-                  {"Shape", shape},       {"Size", size},
-                  {"Range", steps},       {"If", branch}};
+const Rules constant_rules{{"Constant", constant}, {"ConstantOfShape", constant_of_shape},
+                           {"Shape", shape},       {"Size", size},
+                           {"Range", steps},       {"If", branch}};
 
 }  // namespace
 }  // namespace convolt::onnx

@@ -128,8 +128,9 @@ OperandList scatter_slices(Call& call) {
   return {reshaped(assembler, picked(assembler, both, 0, places), call.input().shape)};
 }
 
-const Rules rules{{"Concat", concat}, {"Split", split_parts},      {"Slice", slice},
-                  {"Gather", gather}, {"GatherND", gather_slices}, {"ScatterND", scatter_slices}};
+const Rules indexing_rules{
+    {"Concat", concat}, {"Split", split_parts},      {"Slice", slice},
+    {"Gather", gather}, {"GatherND", gather_slices}, {"ScatterND", scatter_slices}};
 
 }  // namespace
 }  // namespace convolt::onnx

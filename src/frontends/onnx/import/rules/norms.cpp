@@ -145,11 +145,11 @@ OperandList rms_norm(Call& call) {
                  [&](Term x) { return x * rsqrt(mean_channels(x * x) + eps); })};
 }
 
-const Rules rules{{"BatchNormalization", batch_norm},
-                  {"InstanceNormalization", instance_norm},
-                  {"GroupNormalization", group_norm},
-                  {"LayerNormalization", layer_norm},
-                  {"RMSNormalization", rms_norm}};
+const Rules norm_rules{{"BatchNormalization", batch_norm},
+                       {"InstanceNormalization", instance_norm},
+                       {"GroupNormalization", group_norm},
+                       {"LayerNormalization", layer_norm},
+                       {"RMSNormalization", rms_norm}};
 
 }  // namespace
 }  // namespace convolt::onnx

@@ -54,7 +54,7 @@ OperandList pad(Call& call) {
   return {resampled(assembler, x, maps, mode == "constant" ? value : 0)};
 }
 
-const Rules rules{{"Pad", pad}};
+const Rules padding_rules{{"Pad", pad}};
 
 }  // namespace
 }  // namespace convolt::onnx

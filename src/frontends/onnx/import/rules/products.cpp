@@ -120,7 +120,7 @@ OperandList gemm(Call& call) {
                   {product, c != nullptr ? *c : Operand::scalar(0)})};
 }
 
-const Rules rules{{"MatMul", mat_mul}, {"Gemm", gemm}};
+const Rules product_rules{{"MatMul", mat_mul}, {"Gemm", gemm}};
 
 }  // namespace
 

@@ -110,21 +110,21 @@ OperandList lp_normalization(Call& call) {
                   [](const Terms& in) { return in[0] / if_equal(in[1], 0, 1, in[1]); })};
 }
 
-const Rules rules{{"ReduceSum", reduction<sum>},
-                  {"ReduceMean", reduction<mean>},
-                  {"ReduceMax", reduction<maximum>},
-                  {"ReduceMin", reduction<minimum>},
-                  {"ReduceProd", reduction<product>},
-                  {"ReduceSumSquare", reduction<sum_of_squares>},
-                  {"ReduceL1", reduction<l1_norm>},
-                  {"ReduceL2", reduction<l2_norm>},
-                  {"ReduceLogSum", reduction<log_sum>},
-                  {"ReduceLogSumExp", reduction<log_sum_exp>},
-                  {"GlobalAveragePool", global_pool<mean>},
-                  {"GlobalMaxPool", global_pool<maximum>},
-                  {"ArgMax", arg_extreme},
-                  {"ArgMin", arg_extreme},
-                  {"LpNormalization", lp_normalization}};
+const Rules reduction_rules{{"ReduceSum", reduction<sum>},
+                            {"ReduceMean", reduction<mean>},
+                            {"ReduceMax", reduction<maximum>},
+                            {"ReduceMin", reduction<minimum>},
+                            {"ReduceProd", reduction<product>},
+                            {"ReduceSumSquare", reduction<sum_of_squares>},
+                            {"ReduceL1", reduction<l1_norm>},
+                            {"ReduceL2", reduction<l2_norm>},
+                            {"ReduceLogSum", reduction<log_sum>},
+                            {"ReduceLogSumExp", reduction<log_sum_exp>},
+                            {"GlobalAveragePool", global_pool<mean>},
+                            {"GlobalMaxPool", global_pool<maximum>},
+                            {"ArgMax", arg_extreme},
+                            {"ArgMin", arg_extreme},
+                            {"LpNormalization", lp_normalization}};
 
 }  // namespace
 }  // namespace convolt::onnx

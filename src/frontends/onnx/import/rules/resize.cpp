@@ -172,7 +172,7 @@ OperandList resize(Call& call) {
   return {resampled(call.assembler, x, maps)};
 }
 
-const Rules rules{{"Resize", resize}, {"Upsample", resize}};
+const Rules resize_rules{{"Resize", resize}, {"Upsample", resize}};
 
 }  // namespace
 }  // namespace convolt::onnx

@@ -139,16 +139,16 @@ OperandList space_to_depth(Call& call) {
                       {n, element_count({c, b, b}), h, w});
 }
 
-const Rules rules{{"Identity", identity},
-                  {"Reshape", reshape},
-                  {"Flatten", flatten},
-                  {"Squeeze", squeeze},
-                  {"Unsqueeze", unsqueeze},
-                  {"Transpose", transpose},
-                  {"Expand", expand},
-                  {"Tile", tile},
-                  {"DepthToSpace", depth_to_space},
-                  {"SpaceToDepth", space_to_depth}};
+const Rules shape_rules{{"Identity", identity},
+                        {"Reshape", reshape},
+                        {"Flatten", flatten},
+                        {"Squeeze", squeeze},
+                        {"Unsqueeze", unsqueeze},
+                        {"Transpose", transpose},
+                        {"Expand", expand},
+                        {"Tile", tile},
+                        {"DepthToSpace", depth_to_space},
+                        {"SpaceToDepth", space_to_depth}};
 
 }  // namespace
 }  // namespace convolt::onnx

@@ -204,11 +204,11 @@ OperandList local_response_norm(Call& call) {
   })};
 }
 
-const Rules rules{{"Conv", conv},
-                  {"ConvTranspose", conv_transpose},
-                  {"MaxPool", pool},
-                  {"AveragePool", pool},
-                  {"LRN", local_response_norm}};
+const Rules window_rules{{"Conv", conv},
+                         {"ConvTranspose", conv_transpose},
+                         {"MaxPool", pool},
+                         {"AveragePool", pool},
+                         {"LRN", local_response_norm}};
 
 }  // namespace
 }  // namespace convolt::onnx
