@@ -39,7 +39,9 @@ layers:
   - pair: {name: up.3, width: 32}
   - conv: {name: head, channels: classes, kernel: 1}
 
-# With --backbone, these take the place of the layers above, after the classifier's own.
+# With --backbone, these take the place of the input and the layers above. The layers follow the
+# classifier's own, which do less for each pixel.
+backbone_input: [3, 384, 384]
 backbone_layers:
   - conv: {name: reduce, from: stride32, channels: 256, kernel: 1}
   - resize_like: {name: grow.0, from: [reduce, stride16]}

@@ -79,22 +79,6 @@ class TaskQueue {
   std::exception_ptr failure_;
 };
 
-std::vector<std::jthread> start_workers(TaskQueue& queue, std::int64_t count) {
-  std::vector<std::jthread> workers;
-  try {
-    while (std::ssize(workers) < count) {
-      workers.emplace_back([&queue](const std::stop_token& stop) {
-        unbind_thread();
-        while (!stop.stop_requested() && queue.run_one()) {
-        }
-      });
-    }
-  } catch (const std::system_error&) {
-    return workers;  // The system grants no more threads, and fewer will do.
-  }
-  return workers;
-}
-
 }  // namespace
 
 int usable_cores() {
@@ -123,11 +107,28 @@ void unbind_thread() {
 
 void use_openmp_places(std::vector<int> (*cores)()) { openmp_cores = cores; }
 
+std::vector<std::jthread> start_helpers(std::int64_t count, const std::function<bool()>& step) {
+  count = std::min<std::int64_t>(count, usable_cores() - 1);
+  std::vector<std::jthread> helpers;
+  try {
+    while (std::ssize(helpers) < count) {
+      helpers.emplace_back([step](const std::stop_token& stop) {
+        unbind_thread();
+        while (!stop.stop_requested() && step()) {
+        }
+      });
+    }
+  } catch (const std::system_error&) {
+    return helpers;  // The system grants no more threads, and fewer will do.
+  }
+  return helpers;
+}
+
 void run_tasks(std::int64_t count, const std::function<void(std::int64_t)>& task,
                const ProgressCallback& on_progress) {
   using Clock = std::chrono::steady_clock;
   TaskQueue queue(count, task);
-  std::vector workers = start_workers(queue, std::min<std::int64_t>(usable_cores(), count) - 1);
+  std::vector workers = start_helpers(count - 1, [&queue] { return queue.run_one(); });
   for (Clock::time_point due; queue.run_one();) {
     if (!on_progress || Clock::now() < due) continue;
     if (const std::int64_t done = queue.done(); done < count) on_progress(done, count);

@@ -1,10 +1,8 @@
 #include "session/frame_feed.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "core/internals.hpp"
-#include "core/parallel.hpp"
 #include "data/fit.hpp"
 
 namespace convolt {
@@ -44,7 +42,8 @@ const FrameFeed::Filters& FrameFeed::filters_for(Executor& executor, const Geome
 }
 
 /// Copies just the pixels that the filters read, and points the plan at the copy.
-void FrameFeed::upload(Executor& executor, const FrameLayout& layout, const Filters& filters) {
+std::unique_ptr<RowUpload> FrameFeed::upload(Executor& executor, const FrameLayout& layout,
+                                             const Filters& filters) {
   const std::int64_t rows = filters.down.filter.end() - filters.down.filter.begin();
   const FrameLayout::Span row =
       layout.span(1, filters.across.filter.end() - filters.across.filter.begin());
@@ -56,20 +55,14 @@ void FrameFeed::upload(Executor& executor, const FrameLayout& layout, const Filt
     pixels_ = executor.backend().allocate(capacity);
     capacity_ = capacity;
   }
-  // One core copies far slower than the bus, but a thread is worth starting only for a megabyte.
-  const std::int64_t tasks = std::clamp<std::int64_t>(bytes >> 20, 1, 4);
-  run_tasks(tasks, [&](std::int64_t task) {
-    for (std::int64_t y = rows * task / tasks; y < rows * (task + 1) / tasks; ++y)
-      std::memcpy(pinned_.get() + y * row.bytes, plan_.pixels + y * layout.row_stride + row.start,
-                  row.bytes);
-  });
-  executor.stream().copy(pixels_.get(), pinned_.get(), bytes);
+  const RowUpload::Rows source{plan_.pixels + row.start, layout.row_stride, rows, row.bytes};
   plan_.pixels = reinterpret_cast<const std::uint8_t*>(pixels_.get()) - row.start;
   plan_.down.stride = row.bytes;
+  return std::make_unique<RowUpload>(executor.stream(), source, pinned_.get(), pixels_.get());
 }
 
-void FrameFeed::send(Executor& executor, const Frame& frame, ImageSize size, const ImageFit& fit,
-                     void* plan) {
+std::unique_ptr<RowUpload> FrameFeed::send(Executor& executor, const Frame& frame, ImageSize size,
+                                           const ImageFit& fit, void* plan) {
   const FrameLayout layout(frame);
   if (!frame.is_on_gpu() && !has_compact_rows(layout))
     return send(executor, frame_of(PackedFrame(frame).view()), size, fit, plan);
@@ -83,12 +76,14 @@ void FrameFeed::send(Executor& executor, const Frame& frame, ImageSize size, con
            .channels = layout.size.channels};
   std::ranges::copy(layout.offsets, plan_.offsets);
   std::ranges::copy(fit.background, plan_.background);
+  std::unique_ptr<RowUpload> pending;
   if (frame.is_on_gpu()) {
     executor.stream().wait_for(Internals::executor(*frame.stream).stream());
   } else {
-    upload(executor, layout, filters);
+    pending = upload(executor, layout, filters);
   }
   executor.stream().copy(plan, &plan_, sizeof plan_);
+  return pending;
 }
 
 }  // namespace convolt

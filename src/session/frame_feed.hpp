@@ -7,6 +7,7 @@
 #include "data/resize.hpp"
 #include "ops/input/fit_frame.hpp"
 #include "runtime/executor.hpp"
+#include "session/row_upload.hpp"
 
 namespace convolt {
 
@@ -15,9 +16,10 @@ namespace convolt {
 class FrameFeed {
  public:
   /// Enqueues the copies that write the plan for a frame to `plan`. The frame lies on the host or
-  /// on this device, and is to fill `size`. The stream must be waited for before the next call.
-  void send(Executor& executor, const Frame& frame, ImageSize size, const ImageFit& fit,
-            void* plan);
+  /// on this device, and is to fill `size`. The stream must be waited for before the next call,
+  /// and the result is best kept until then.
+  std::unique_ptr<RowUpload> send(Executor& executor, const Frame& frame, ImageSize size,
+                                  const ImageFit& fit, void* plan);
 
  private:
   struct Geometry {
@@ -47,7 +49,8 @@ class FrameFeed {
   };
 
   const Filters& filters_for(Executor& executor, const Geometry& geometry);
-  void upload(Executor& executor, const FrameLayout& layout, const Filters& filters);
+  std::unique_ptr<RowUpload> upload(Executor& executor, const FrameLayout& layout,
+                                    const Filters& filters);
 
   std::optional<Filters> filters_;
   FramePlan plan_{};

@@ -65,7 +65,7 @@ TEST_P(FramesInPrograms, GetTheBitsThatTheHostGives) {
 }
 
 TEST_P(FramesInPrograms, MayBeLargeAndMustShowSomething) {
-  Network network = mirror(device(), 3, "crop: 0.9");
+  Network network = mirror(device(), 3, "crop: 0.95");
   std::vector<std::uint8_t> pixels(1100 * 1000 * 4);
   std::ranges::generate(pixels, std::minstd_rand(1));
   const Frame frame{pixels.data(), 1100, 1000, PixelOrder::bgra};

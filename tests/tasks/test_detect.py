@@ -106,14 +106,15 @@ class Detect(Workspace):
         ((output,),) = session.run(None, {"input": pixels})
         label, point = np.unravel_index(output[4:].argmax(), output[4:].shape)
         for model in ["run", "net.onnx"]:
-            best = self.convolt(f"predict {model} square.png --threshold 0")["predictions"][0][
-                "boxes"
-            ][0]
+            found = self.convolt(f"predict {model} square.png --threshold 0 --precision f32")
+            best = found["predictions"][0]["boxes"][0]
             self.assertEqual(best["name"], NAMES[label])
             np.testing.assert_allclose(best["box"], output[:4, point].clip(0, 32), atol=1e-3)
             self.assertAlmostEqual(best["score"], output[4 + label, point], 4)
         self.assertAlmostEqual(
-            self.convolt("eval net.onnx --data data")["test_map"], result["test_map"], 2
+            self.convolt("eval net.onnx --data data --precision f32")["test_map"],
+            result["test_map"],
+            2,
         )
         self.assert_refused("train net.onnx --data data", "run folder")
 
@@ -129,7 +130,7 @@ class Detect(Workspace):
         self.assertGreater(parameters("--set blocks.stage.params.depth=2"), usual * 1.2)
         for name in ["small", "resnet18", "mobilenet3", "efficientnet", "convnext", "vit"]:
             self.assertNotEqual(parameters(f"--backbone {name}"), usual)
-        options = "--epochs 1 --set input=[3,64,64] --tune off"
+        options = "--epochs 1 --set input=[3,64,64] --tune off --precision bf16"
         self.convolt(
             f"train detector --data data --out run --set blocks.unit.params.width=4 {options}"
         )

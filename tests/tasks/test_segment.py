@@ -131,6 +131,10 @@ class Segment(Workspace):
                 summary = self.start(f"summary unet --backbone {name} --set input=[3,80,112]")
                 self.assertIn("11x80x112", summary.stdout, summary.stderr)
 
+    def test_a_backbone_brings_a_larger_input(self):
+        for options, size in ("", "256x256"), ("--backbone small", "384x384"):
+            self.assertIn(f"11x{size}", self.start(f"summary unet {options}").stdout)
+
     def test_a_run_on_a_backbone_stands_alone(self):
         self.write(
             "encoder.yaml",

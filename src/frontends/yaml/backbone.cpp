@@ -210,7 +210,10 @@ Model& Model::set_backbone(const std::filesystem::path& name, const ProgressCall
          origin_);
   }
   const yaml::Node key = yaml::Node::string(name).locate(yaml::Place::named("the backbone"));
-  yaml::Node root = ModelFile::write(*this);
+  Model before = *this;
+  if (!backbone_reader_->input.empty() && input_ == backbone_reader_->own_input)
+    before.set_input(backbone_reader_->input);
+  yaml::Node root = ModelFile::write(before);
   root.erase("blocks");
   return *this = on_backbone(root, origin_, key, name, backbone_reader_, on_download);
 }

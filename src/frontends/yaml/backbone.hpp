@@ -12,6 +12,8 @@ struct BackboneReader {
   yaml::Node layers;
   yaml::Node outputs;
   std::vector<ParameterGroup> groups;
+  Shape own_input;  ///< The file's `input`.
+  Shape input;      ///< Its `backbone_input`, which takes the place of that. It may be empty.
 };
 
 /// Reads a model file that has the key `backbone`. The result is an ordinary model, whose layers

@@ -91,7 +91,7 @@ std::optional<fs::path> find_shipped(const fs::path& name) {
 Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base base) {
   yaml::expect_keys(root, "a model file",
                     {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs",
-                     "task", "base", "backbone", "backbone_layers"});
+                     "task", "base", "backbone", "backbone_layers", "backbone_input"});
   Model model;
   if (base) expect_no_layers(root);
   model.base_ = std::move(base);
@@ -125,7 +125,10 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base ba
   if (const yaml::Node* layers = root.find("backbone_layers")) {
     expect_layer_list(*layers);
     model.backbone_reader_ = std::make_shared<BackboneReader>(BackboneReader{
-        section(root, "blocks"), *layers, section(root, "outputs"), model.recipe_.groups});
+        section(root, "blocks"), *layers, section(root, "outputs"), model.recipe_.groups,
+        model.input_, read_input(section(root, "backbone_input"))});
+  } else if (const yaml::Node* input = root.find("backbone_input")) {
+    yaml::fail_at(input->place, "'backbone_input' needs 'backbone_layers'; use 'input'");
   }
   model.key_places_ = std::make_shared<KeyPlaces>(model, root);
   return model;
