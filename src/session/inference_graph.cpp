@@ -1,5 +1,8 @@
 #include "session/inference_graph.hpp"
 
+#include <algorithm>
+
+#include "ops/formula/formula.hpp"
 #include "ops/input/fit_frame.hpp"
 #include "ops/tensor/rearrange.hpp"
 #include "passes/expand_attention.hpp"
@@ -9,6 +12,23 @@
 #include "passes/regions.hpp"
 
 namespace convolt {
+namespace {
+
+/// A last formula may bring values into their own units, such as prices or pixels, which are too
+/// large or too fine for 16 bits.
+void widen_last_formulas(Graph& graph, const ValueIds& results) {
+  for (const Node& node : graph.nodes) {
+    const ValueId value = node.output();
+    if (node.op != &formula_op || std::ranges::count(results, value) == 0) continue;
+    const auto reads_it = [&](const Node& other) {
+      return std::ranges::count(other.inputs, value) > 0;
+    };
+    DType& dtype = graph.values[value].type.dtype;
+    if (size_of(dtype) == 2 && std::ranges::none_of(graph.nodes, reads_it)) dtype = DType::f32;
+  }
+}
+
+}  // namespace
 
 Graph inference_graph(const Module& module, const Target& target, const Types& examples,
                       const ValueIds& values, const Pipeline& pipeline) {
@@ -22,6 +42,7 @@ Graph inference_graph(const Module& module, const Target& target, const Types& e
       BatchLoader(graph, LoadSettings::of(pipeline.views)).inputs(module, examples, target.dtype);
   ValueIds results = lowered_values(lower(graph, module, inputs, {.dtype = target.dtype}), values);
   prune(graph, results);
+  widen_last_formulas(graph, results);
   const bool is_postprocessed = !pipeline.postprocessing.name.empty();
   if (is_postprocessed) results = pipeline.postprocessing.add_nodes(graph, results);
   for (std::size_t i = 0; i < results.size(); ++i) {

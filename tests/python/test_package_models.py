@@ -47,7 +47,9 @@ def setUpModule():
     write_scenes(Path("masks"), iter(SCENES))
     write_yolo(Path("boxes"), SCENES)
     for task, (data, head) in TASKS.items():
-        Path("net.yaml").write_text(f"input: [3, 16, 16]\nlayers: [{STEM}, {head}]")
+        Path("net.yaml").write_text(
+            f"input: [3, 16, 16]\nlayers: [{STEM}, {head}]\ntrain: {{precision: f32}}"
+        )
         convolt.train(
             "net.yaml", data, out=task, task=task, steps=2, batch=4, tune="off", quiet=True
         )

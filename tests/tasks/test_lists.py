@@ -45,7 +45,7 @@ class Lists(Workspace):
         self.assertGreater(result["test_r2"], 0.99)
         self.assertEqual(self.start("export run --onnx net.onnx").returncode, 0)
         truth = truth[40:]
-        for model in ["run", "net.onnx"]:
+        for model in ["run", "net.onnx --precision f32", "net.onnx --precision f16"]:
             errors = np.array([each["values"] for each in self.predictions(model)]) - truth
             scores = self.convolt(f"eval {model} --data data")
             np.testing.assert_allclose(scores["test_mae"], np.abs(errors).mean(), 0.01)

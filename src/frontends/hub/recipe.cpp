@@ -25,7 +25,7 @@ double learning_rate(const TensorArchive& weights) {
   }
   std::ranges::sort(sizes);
   const double median = sizes.empty() ? 0 : sizes[sizes.size() / 2];
-  const double rate = std::clamp((has_batch_norm ? 0.015 : 0.004) * median, 1e-5, 1e-2);
+  const double rate = std::clamp((has_batch_norm ? 0.009 : 0.004) * median, 1e-5, 1e-2);
   return std::round(rate * 1e5) / 1e5;
 }
 
@@ -33,6 +33,7 @@ double learning_rate(const TensorArchive& weights) {
 
 Recipe fine_tuning_recipe(const TensorArchive& weights) {
   Recipe recipe;
+  recipe.epochs = 20;
   recipe.batch = 32;
   recipe.optimizer = Optimizer::adamw;
   recipe.lr = learning_rate(weights);
