@@ -56,7 +56,7 @@ if(CONVOLT_PYTHON)
       convolt numpy PIL)
   endforeach()
   add_python_test(package_on_gpu ${CMAKE_CURRENT_SOURCE_DIR}/python/test_package_on_gpu.py
-    convolt numpy torch)
+    convolt numpy onnx torch)
   add_python_test(hub ${CMAKE_CURRENT_SOURCE_DIR}/hub/test_hub.py numpy onnxruntime PIL)
   add_python_test(configuring ${CMAKE_CURRENT_SOURCE_DIR}/vendors/test_configuring.py)
   add_python_test(promise ${CMAKE_CURRENT_SOURCE_DIR}/promise/test_promise.py)

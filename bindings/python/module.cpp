@@ -38,7 +38,11 @@ Predictor open_predictor(const cli::Arguments& arguments) {
   Network network(model, Device(arguments.device, arguments.cpu), {.tuning = Tuning::off});
   cli::load_trained_weights(arguments, network);
   PredictorOptions options{.tuning = arguments.tuning.value_or(Tuning::off)};
-  if (network.device().is_gpu()) options.max_batch = 256;
+  // A GPU needs large batches of small inputs to be busy.
+  if (network.device().is_gpu() && element_count(model.input()) <= 3 * 256 * 256) {
+    options.max_batch = 256;
+    options.max_programs = 16;
+  }
   return Predictor(std::move(network), options);
 }
 
@@ -127,6 +131,13 @@ nb::tuple infer_frame(const Predictor& self, nb::handle image, std::uintptr_t na
   return infer(self, &Predictor::infer_frame, frame, {top, threshold}, embed);
 }
 
+/// 1 if the input is wrong, which the call will say.
+std::int64_t batch_size(const PortInfo& port, const NamedDeviceTensors& inputs) {
+  const auto given = inputs.find(port.name);
+  const Shape shape = given == inputs.end() ? Shape() : given->second.shape();
+  return !shape.empty() && Shape(shape.begin() + 1, shape.end()) == port.shape ? shape[0] : 1;
+}
+
 /// The inputs are ready for work on `native`.
 nb::dict run_on_gpu(const Predictor& self, const nb::dict& inputs, std::uintptr_t native,
                     bool waits) {
@@ -138,14 +149,14 @@ nb::dict run_on_gpu(const Predictor& self, const nb::dict& inputs, std::uintptr_
     tensors.emplace(name, array.device_tensor(self.device()));
   }
   const std::vector<PortInfo> ports = self.outputs();
-  const Shape& first = tensors.begin()->second.shape();
+  const std::int64_t count = batch_size(self.inputs()[0], tensors);
   std::vector<GpuOutput> outputs;
   without_gil([&] {
     const DeviceStream stream = adopted(self.device(), native);
     NamedDeviceTensors targets;
     for (const PortInfo& port : ports) {
       TensorSpec spec{port.shape, port.dtype};
-      if (port.has_batch) spec.shape.insert(spec.shape.begin(), first.empty() ? 1 : first[0]);
+      if (port.has_batch) spec.shape.insert(spec.shape.begin(), count);
       targets.emplace(port.name, outputs.emplace_back(stream, spec).tensor());
     }
     self.run_on(stream, tensors, targets);

@@ -127,7 +127,7 @@ class CONVOLT_API Network {
 
   /// `predict`, `run` and `train_step` on the caller's device tensors. They take their turn in the
   /// caller's stream and don't wait for it, except to compile a program. So an overflow of float16
-  /// shows only in the outputs, as infinities or NaN.
+  /// leaves infinities or NaN in the outputs, and a later one of the first two throws for it.
   ///
   /// Inputs and outputs are f32, f16 or bf16, in either layout. `inputs` may also be pixels.
   /// `run_on` computes only the outputs that it gets a tensor for.
@@ -138,8 +138,8 @@ class CONVOLT_API Network {
 
   /// `answers` are whole-number labels, masks, or floating-point targets. `losses` is f32, and gets
   /// each example's. An answer that is out of range is reported by a later call of this or of
-  /// `status`. Boxes, and answers that need resizing or reordering, pass through the host, which
-  /// waits.
+  /// `status`. Boxes, labels under `mse` or `bce`, and answers that need resizing or reordering
+  /// pass through the host, which waits.
   void train_step_on(const DeviceStream& stream, const DeviceTensor& inputs,
                      const DeviceTensor& answers, const DeviceTensor& losses);
 

@@ -27,6 +27,14 @@ class Splitter {
 
   HoldOut for_training(const TrainingRecord& record) const {
     const auto [seen, unknown] = trained_on(record);
+    if (unknown != nullptr && unknown->count + unknown->held_out == count_ &&
+        !options_.provenance->gets_fresh_head) {
+      reject(
+          "there is no test split, and these may be the {} examples that the starting weights had, "
+          "renamed or changed, so there is no way to tell which of them are fit for testing. Start "
+          "from the weights' run folder, or add a test split",
+          count_);
+    }
     // If this is that run's data with a few changes, its seed draws nearly its test examples.
     const std::uint64_t seed = unknown != nullptr ? unknown->seed : options_.seed;
     // Earlier runs' test examples stay that, but of new ones no more than a tenth is spared.

@@ -112,6 +112,14 @@ std::string gist(std::string_view name) {
   return result.empty() ? std::string(name) : result;
 }
 
+constexpr const char* regress_advice = "to learn them as numbers, add --task regress";
+
+void note_numbers_as_classes(const std::vector<std::string>& classes,
+                             std::vector<std::string>& notes) {
+  notes.push_back(fmt::format("the labels count as {} classes, with an output each; {}",
+                              classes.size(), regress_advice));
+}
+
 /// Under a loss that takes targets, labels that are all numbers were most likely meant as those.
 void check_meant_as_classes(const std::vector<std::string>& classes,
                             std::vector<std::string>& notes) {
@@ -120,12 +128,16 @@ void check_meant_as_classes(const std::vector<std::string>& classes,
            name.find_first_of("0123456789") != std::string::npos;
   };
   if (!std::ranges::all_of(classes, is_number)) return;
-  const char* advice = "to learn them as numbers, add --task regress";
   if (const auto odd = std::ranges::find_if_not(classes, is_whole_number); odd != classes.end()) {
-    reject("the label {} names no class; {}", *odd, advice);
+    reject("the label {} names no class; {}", *odd, regress_advice);
   }
-  notes.push_back(fmt::format("the labels count as {} classes, with an output each; {}",
-                              classes.size(), advice));
+  note_numbers_as_classes(classes, notes);
+}
+
+/// Whether a list, and not the names of folders, gives more whole numbers than there are digits.
+bool may_be_counts(const std::vector<std::string>& classes, const Entries& entries) {
+  return classes.size() > 10 && std::ranges::all_of(classes, is_whole_number) && !entries.empty() &&
+         entries[0].file.parent_path().filename() != entries[0].class_name;
 }
 
 /// Takes the paths out of `entries`.
@@ -211,7 +223,12 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
     if (set.classes != options.class_order && catalog.names.empty()) refuse_near_twins(set.classes);
   }
   drop_unscored();
-  if (options.targets) check_meant_as_classes(set.classes, set.notes);
+  if (options.targets) {
+    check_meant_as_classes(set.classes, set.notes);
+  } else if (options.task.empty() && options.classes.empty() &&
+             may_be_counts(set.classes, splits[Split::train])) {
+    note_numbers_as_classes(set.classes, set.notes);
+  }
   const char* whose = options.classes.empty() ? "the training split's" : "the model's";
   for (const Split split : all_splits) set.splits[split] = label(splits[split], set.classes, whose);
   return set;

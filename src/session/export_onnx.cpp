@@ -23,6 +23,8 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
   if (!names.empty()) metadata["classes"] = names.dump();
   if (!model.task().empty()) metadata["task"] = model.task();
   if (const auto& ignored = model.ignored()) metadata["ignore"] = std::to_string(ignored->code);
+  if (const auto& runs = provenance_of(model).record.runs; !runs.empty())
+    metadata["trained_on"] = write_runs(runs);
   const ImageFit fit = model.crop();
   if (fit.crop > 0) metadata["crop"] = fmt::format("{}", fit.crop);
   if (module.inputs.size() == 1 && module.inputs[0].colours != Colours::unknown &&

@@ -12,6 +12,8 @@
 namespace convolt {
 namespace {
 
+constexpr const char* overflow_binding = ":overflow";
+
 bool is_gpu_float(DType dtype) { return is_floating(dtype) && dtype != DType::f64; }
 
 /// The array of an imported file's port as a batch of its value.
@@ -65,8 +67,12 @@ bool CallersRows::use_in_place(const std::string& binding, Rows rows) {
 
 void CallersRows::read(const std::string& binding, const DeviceTensor& tensor) {
   const Rows rows = rows_of(tensor);
-  if (program_.has(binding) && !use_in_place(binding, rows))
-    stream_.copy(program_.memory(binding), rows.data(), rows.size());
+  if (!program_.has(binding) || use_in_place(binding, rows)) return;
+  // Rows of padding repeat the caller's, so that they can't overflow by themselves.
+  auto* const own = static_cast<std::byte*>(program_.memory(binding));
+  const std::size_t bytes = program_.type(binding).bytes();
+  for (std::size_t at = 0; at < bytes; at += rows.size())
+    stream_.copy(own + at, rows.data(), std::min(rows.size(), bytes - at));
 }
 
 void CallersRows::write(const std::string& binding, const DeviceTensor& tensor) {
@@ -142,28 +148,28 @@ void DeviceInference::add_output(const Module& module, ValueId value, const Devi
   outputs_.push_back(tensor);
 }
 
-/// None where the outputs are those of a call on the host, so that both share their programs.
-Postprocessing DeviceInference::conversions() const {
+/// None where a call on the host would do the same, so that both share their programs.
+Postprocessing DeviceInference::conversions(bool checks_overflow) const {
   Types types;
-  std::string name;
+  std::string name = checks_overflow ? "checked " : "";
   for (const DeviceTensor& output : outputs_) {
     const TensorType& type = types.emplace_back(type_of(output.spec()));
     if (type.dtype != DType::f32 || !type.lies_as(Layout::channels_first))
       name += fmt::format("{}:{}:{} ", types.size(), name_of(type.dtype),
                           static_cast<int>(type.layout));
   }
-  const auto add_nodes = [types](Graph& graph, const ValueIds& values) {
-    const auto add = [&](const OpDef& op, Attrs attrs, ValueId input, const TensorType& type) {
-      const ValueId output = graph.add_value(type);
-      graph.nodes.push_back({&op, std::move(attrs), {input}, {output}});
-      return output;
-    };
+  const auto add_nodes = [types, checks_overflow](Graph& graph, const ValueIds& values) {
     ValueIds results;
     for (const ValueId value : values) {
       const TensorType type = types[results.size()].with(graph.type(value).shape);
       const bool is_float = is_floating(type.dtype);
-      const ValueId floats = add(convert_op, {}, value, is_float ? type : type.with(DType::f32));
-      results.push_back(is_float ? floats : add(cast_op, CastSettings{}, floats, type));
+      const ValueId floats = graph.add_value(is_float ? type : type.with(DType::f32));
+      graph.nodes.push_back({&convert_op, {}, {value}, {floats}});
+      results.push_back(is_float ? floats : graph.add_value(type));
+      if (is_float && !checks_overflow) continue;
+      const ValueId flag = graph.bound(overflow_binding, {DType::i32, {1}});
+      graph.nodes.push_back({&cast_op, CastSettings{}, {floats}, {flag}});
+      if (!is_float) graph.nodes.back().outputs.push_back(results.back());
     }
     return results;
   };
@@ -172,8 +178,14 @@ Postprocessing DeviceInference::conversions() const {
 
 void DeviceInference::enqueue(Session& session,
                               const std::function<int64_t(int64_t)>& program_batch) const {
+  if (session.overflow().take()) {
+    fail(ErrorCode::diverged,
+         "an earlier prediction on a stream gave infinities or NaN. Unless its inputs had some, it "
+         "overflowed float16; use the precision f32 or bf16, or check the scale of the inputs");
+  }
+  const bool checks_overflow = session.target().dtype == DType::f16;
   const StreamTurn turn(session, stream_);
-  const Pipeline pipeline{{}, conversions()};
+  const Pipeline pipeline{{}, conversions(checks_overflow)};
   const int64_t count = inputs_[0].shape()[0];
   for (int64_t done = 0, batch = 0; done < count; done += batch) {
     batch = program_batch(count - done);
@@ -184,6 +196,8 @@ void DeviceInference::enqueue(Session& session,
     CallersRows rows(session, *program, done, std::min(batch, count - done));
     for (std::size_t i = 0; i < inputs_.size(); ++i) rows.read(binding::input(i), inputs_[i]);
     for (std::size_t i = 0; i < outputs_.size(); ++i) rows.write(binding::output(i), outputs_[i]);
+    if (checks_overflow)
+      rows.bind(overflow_binding, session.overflow().memory(session.executor().backend()));
     rows.run({Segment::forward});
   }
 }

@@ -29,6 +29,7 @@ class CallersRows {
 
   void read(const std::string& binding, const DeviceTensor& tensor);
   void write(const std::string& binding, const DeviceTensor& tensor);
+  void bind(const std::string& binding, void* memory) { in_place_[binding] = memory; }
   void run(const std::vector<Segment>& segments);
 
  private:
@@ -57,13 +58,15 @@ class DeviceInference {
   DeviceInference(const Module& module, const DeviceStream& stream,
                   const NamedDeviceTensors& inputs, const NamedDeviceTensors& outputs);
 
+  const DeviceStream& stream() const { return stream_; }
+
   /// `program_batch` gives the batch size of the program for so many remaining rows.
   void enqueue(Session& session, const std::function<int64_t(int64_t)>& program_batch) const;
 
  private:
   void add_output(const Module& module, ValueId value, const DeviceTensor& tensor,
                   const std::string& name, DType own);
-  Postprocessing conversions() const;
+  Postprocessing conversions(bool checks_overflow) const;
 
   const DeviceStream& stream_;
   std::vector<DeviceTensor> inputs_;

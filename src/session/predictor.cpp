@@ -83,9 +83,10 @@ class Predictor::State {
   }
 
   void enqueue(const DeviceInference& call) {
-    with_session([&](Session& session) {
-      call.enqueue(session, std::bind_front(&State::program_batch, this));
-    });
+    const ForkDelay delay;
+    const Lease session(
+        *this, call.stream().device().is_gpu() ? Pending(call.stream().native()) : Pending());
+    call.enqueue(*session, std::bind_front(&State::program_batch, this));
   }
 
   Inferrer inferrer() {
@@ -99,19 +100,38 @@ class Predictor::State {
     use(*Lease(*this));
   }
 
-  /// A session for one call: the one that was used last, so that few are ever made.
+  /// The caller's stream for which a session may still have work to do.
+  using Pending = std::optional<void*>;
+
+  struct Idle {
+    Session* session;
+    Pending pending;
+  };
+
+  /// A session for one call: the one that was used last, so that few are ever made. If there is a
+  /// choice, it has no work for another stream, which the call would have to wait for.
   class Lease {
    public:
-    explicit Lease(State& state) : state_(state) {
+    explicit Lease(State& state, Pending stream = {}) : state_(state), stream_(stream) {
       std::unique_lock lock(state.pool_);
-      if (state.idle_.empty() && std::ssize(state.sessions_) < state.options_.concurrency) {
-        state.idle_.reserve(state.sessions_.size() + 1);  // So that giving it back can't fail.
-        state.idle_.push_back(&state.sessions_.emplace_back(
-            state.own_.session.fork(state.options_.tuning, state.options_.max_programs)));
+      std::vector<Idle>& idle = state.idle_;
+      const auto last_with = [&](Pending wanted) {
+        return std::ranges::find(idle.rbegin(), idle.rend(), wanted, &Idle::pending);
+      };
+      auto found = last_with(stream);
+      if (found == idle.rend()) found = last_with({});
+      if (found == idle.rend() && std::ssize(state.sessions_) < state.options_.concurrency) {
+        idle.reserve(state.sessions_.size() + 1);  // So that giving it back can't fail.
+        session_ = &state.sessions_.emplace_back(
+            state.own_.session.fork(state.options_.tuning, state.options_.max_programs));
+        return;
       }
-      state.returned_.wait(lock, [&] { return !state.idle_.empty(); });
-      session_ = state.idle_.back();
-      state.idle_.pop_back();
+      if (found == idle.rend()) {
+        state.returned_.wait(lock, [&] { return !idle.empty(); });
+        found = idle.rbegin();
+      }
+      session_ = found->session;
+      idle.erase(std::next(found).base());
     }
 
     Lease(const Lease&) = delete;
@@ -119,7 +139,7 @@ class Predictor::State {
 
     ~Lease() {
       const std::lock_guard lock(state_.pool_);
-      state_.idle_.push_back(session_);
+      state_.idle_.push_back({session_, stream_});
       state_.returned_.notify_one();
     }
 
@@ -128,6 +148,7 @@ class Predictor::State {
 
    private:
     State& state_;
+    Pending stream_;
     Session* session_ = nullptr;
   };
 
@@ -149,7 +170,7 @@ class Predictor::State {
   std::mutex pool_;
   std::condition_variable returned_;
   std::list<Session> sessions_;
-  std::vector<Session*> idle_;
+  std::vector<Idle> idle_;
 };
 
 Predictor::Predictor(Network network, const PredictorOptions& options)

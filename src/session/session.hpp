@@ -2,6 +2,7 @@
 
 #include <list>
 #include "convolt/device.hpp"
+#include "session/fault_flag.hpp"
 #include "session/frame_feed.hpp"
 #include "session/inference_graph.hpp"
 #include "session/weights/parameter_store.hpp"
@@ -79,6 +80,9 @@ class Session {
 
   FrameFeed& frames() { return frames_; }
 
+  /// For predictions that nobody waits for.
+  FaultFlag& overflow() { return overflow_; }
+
   /// Drops all programs in the cache.
   void clear() { programs_.clear(); }
 
@@ -115,6 +119,7 @@ class Session {
   std::shared_ptr<Shared> shared_;
   bool is_fork_ = false;
   FrameFeed frames_;
+  FaultFlag overflow_;
   Arena arena_;
   Arena parts_arena_;           ///< Only one step at a time is between its parts.
   std::list<Cached> programs_;  ///< Last used first.

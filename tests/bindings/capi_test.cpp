@@ -251,6 +251,26 @@ TEST_P(CInterface, AFrameGivesWhatItsFileDoes) {
   EXPECT_EQ(best(found).first, 0);
 }
 
+TEST_P(CInterface, ASegmenterGivesAMaskOfTheFramesSize) {
+  convolt_model* model = nullptr;
+  convolt_network* network = nullptr;
+  ASSERT_OK(convolt_model_parse("{task: segment, input: [3, 1, 2], classes: 3, layers: [relu]}",
+                                own(model)));
+  ASSERT_OK(convolt_network_create(model, place, 0, own(network)));
+  const std::array<std::uint8_t, 12> pixels{0, 0, 200, 0, 0, 200, 0, 200, 0, 0, 200, 0};
+  const convolt_frame frame{pixels.data(), 4, 1, CONVOLT_RGB, CONVOLT_U8};
+  convolt_predictions* found = nullptr;
+  convolt_tensor* mask = nullptr;
+  ASSERT_OK(convolt_network_infer_frame(network, &frame, 1, -1, own(found)));
+  ASSERT_OK(convolt_predictions_mask(found, 0, own(mask)));
+  convolt_spec spec{};
+  void* data = nullptr;
+  ASSERT_OK(convolt_tensor_describe(mask, &spec, &data));
+  ASSERT_EQ(spec.shape[0] * spec.shape[1], 4);
+  const auto* classes = static_cast<const int*>(data);
+  EXPECT_EQ(std::vector(classes, classes + 4), std::vector({2, 2, 1, 1}));
+}
+
 TEST_P(CInterface, AnOperatorRunsBothWays) {
   const convolt_spec spec = row(2);
   const convolt_operator_options options{.gradients = 1};

@@ -65,12 +65,17 @@ TEST_F(HonestScores, AreOfTheSameTenthAfterFilesAreRenamed) {
   const Outcome copied = eval("net.yaml", "all", {"--weights=copy.safetensors", "--seed=5"});
   EXPECT_EQ(scored(copied), tenth);
   EXPECT_TRUE(copied.json().at("test_overlap").is_null());
+  ASSERT_EQ(convolt({"export", "a", "--onnx", "a.onnx"}).status, 0);
+  EXPECT_EQ(scored(eval("a.onnx", "all", {"--seed=5"})), tenth);
 
   rename_all();
   EXPECT_EQ(scored(eval("a", "all", {"--seed=5"})), tenth);
   EXPECT_EQ(scored(eval("net.yaml", "all", {"--weights=a/best.safetensors", "--memory=100b"})),
             tenth);
   EXPECT_TRUE(failed(eval("net.yaml", "all", {"--weights=copy.safetensors"}), 2, "no way to tell"));
+  EXPECT_TRUE(failed(eval("a.onnx", "all"), 2, "no way to tell"));
+  EXPECT_TRUE(failed(convolt({"train", "net.yaml", "--data=all", "--weights=copy.safetensors"}), 2,
+                     "no way to tell"));
 }
 
 TEST_F(HonestScores, AreOfAllOfAFreshFolder) {

@@ -54,6 +54,7 @@ TEST_F(OperatorCommands, OpTakesItsTypeFromXAndInfersUnlessToldToTrain) {
   EXPECT_EQ(load_npy(dir / "y.npy").dtype(), DType::f64);
   EXPECT_NEAR(std::ranges::count(dropped({"--train", "--dtype", "f16"}), 2), 32, 16);
   EXPECT_EQ(load_npy(dir / "y.npy").dtype(), DType::f16);
+  EXPECT_EQ(dropped({"--train", "--deterministic"}), dropped({"--train"}));
   EXPECT_NE(dropped({"--train", "--seed", "1"}), dropped({"--train", "--seed", "2"}));
 
   EXPECT_EQ(convolt({"op", "add", "x0=x.npy", "x1=x.npy", "--out", "."}).status, 0);

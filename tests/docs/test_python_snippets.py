@@ -92,7 +92,11 @@ class Snippets(unittest.TestCase):
             (random.integers(256, size=(20, 75), dtype="u1"), {"format": "PNG"}),
             (random.integers(65536, size=(45, 52), dtype="u2"), {"format": "PNG"}),
         ]
-        settings = [[], ["data.crop=0.875", "data.background=[0,90,200]"], ["data.crop=1"]]
+        settings = [
+            [],
+            ["data.crop=0.875", "data.background=[0,90,200]"],
+            ["data.crop=1", "data.interpolation=bicubic"],
+        ]
         with readers_folder():
             for keys in settings:
                 model = ["runs/small-1", *(f"--set={key}" for key in keys)]

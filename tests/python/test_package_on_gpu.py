@@ -10,6 +10,8 @@ from pathlib import Path
 
 import convolt
 import numpy as np
+import onnx
+import onnx.parser
 import torch
 
 if not torch.cuda.is_available():
@@ -85,6 +87,18 @@ class OnGpu(unittest.TestCase):
         output = self.model.run(self.x)["output"]
         self.assertEqual(output.shape, (4, 3, 8, 8))
         torch.testing.assert_close(self.run_on(output).cpu(), self.on_host(self.expected))
+
+    def test_an_onnx_file_keeps_its_axes_and_its_integers(self):
+        graph = """<ir_version: 8, opset_import: ["": 17]>
+            g (float[N, 5, 6, 3] x) => (float[N, 5, 6, 3] y, int64[N, 5, 6] best) {
+                y = Relu(x)
+                best = ArgMax<axis = 3, keepdims = 0>(x)
+            }"""
+        onnx.save(onnx.parser.parse_model(graph), "net.onnx")
+        x = torch.randn(3, 5, 6, 3, device="cuda").half().float()
+        outputs = convolt.load("net.onnx", "cuda").run(x)
+        torch.testing.assert_close(torch.from_dlpack(outputs["y"]), x.relu())
+        torch.testing.assert_close(torch.from_dlpack(outputs["best"]), x.argmax(3))
 
     def test_a_busy_stream_is_neither_overtaken_nor_waited_for(self):
         for stream in torch.cuda.default_stream(), torch.cuda.Stream():

@@ -4,6 +4,7 @@
 #include <random>
 
 #include "convolt/image.hpp"
+#include "convolt/predictor.hpp"
 #include "session/values.hpp"
 #include "support/devices.hpp"
 #include "support/errors.hpp"
@@ -62,6 +63,13 @@ TEST_P(FramesInPrograms, GetTheBitsThatTheHostGives) {
       ASSERT_EQ(values_of(network.predict(load_image(frame, network.model()))), expected);
     }
   }
+}
+
+TEST_P(FramesInPrograms, OfAnySizeShareOneProgram) {
+  const Predictor predictor(mirror(device(), 3, ""));
+  const std::vector<std::uint8_t> pixels(200 * 200 * 3);
+  for (int side = 1; side <= 200; ++side) predictor.infer_frame({pixels.data(), side, 201 - side});
+  EXPECT_EQ(predictor.usage().programs, 1);
 }
 
 TEST_P(FramesInPrograms, MayBeLargeAndMustShowSomething) {

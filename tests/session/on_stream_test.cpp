@@ -80,6 +80,9 @@ TEST_P(OnStream, StepsAsOnTheHostForEveryKindOfAnswer) {
       {logits, "class_weights: [1, 2, 3, 4], schedule: linear", classes.to(DType::u8)},
       {logits, "loss: bce, augment: {mixup: 1}",
        uniform({2, 4}, 0, 1, Random(0, RandomUse::filler))},
+      {logits, "loss: mse",
+       uniform({2, 4}, -1e-4F, 1e-4F, Random(0, RandomUse::filler)).to(DType::f16)},
+      {logits, "loss: mse", uniform({2, 4}, -9, 9, Random(0, RandomUse::filler)).to(DType::bf16)},
       {logits, "loss: mse", classes},  // These pass through the host.
       {"conv: {channels: 4, kernel: 1}", "dice: 1", masks}};
   const DeviceStream stream(device());
@@ -99,6 +102,25 @@ TEST_P(OnStream, StepsAsOnTheHostForEveryKindOfAnswer) {
       EXPECT_FLOAT_EQ((each[0] + each[1]) / 2, loss) << recipe;
     }
     EXPECT_EQ(all_values(on_stream), all_values(on_host)) << recipe;
+  }
+}
+
+TEST_P(OnStream, ReportsAnOverflowInALaterCall) {
+  const DeviceStream stream(device());
+  const Predictor predictor(Network(
+      Model::parse("{input: [2], layers: [linear: {features: 2}], train: {precision: f16}}"),
+      device()));
+  const DeviceTensor large =
+      DeviceTensor::from(stream, Tensor::from(std::vector<float>(8, 1e9F), {4, 2}));
+  const DeviceTensor small(stream, {{3, 2}});
+  const DeviceTensor y(stream, small.spec());
+  predictor.predict_on(stream, large, DeviceTensor(stream, large.spec()));
+  stream.synchronize();
+  EXPECT_TRUE(fails_with(ErrorCode::diverged, {"float16"},
+                         [&] { predictor.predict_on(stream, small, y); }));
+  for (int call = 0; call < 2; ++call) {
+    EXPECT_NO_THROW(predictor.predict_on(stream, small, y));
+    stream.synchronize();
   }
 }
 

@@ -148,6 +148,20 @@ class Boxes(Workspace):
         files[7].write_text("")
         self.assert_refused("data data", "no training image has a box")
 
+    def test_label_files_that_miss_their_images_are_an_error(self):
+        write_yolo(self.folder / "data", SCENES)
+        files = sorted(self.folder.glob("data/labels/train/*"))
+        files[0].rename(files[0].with_stem("lost"))
+        self.assertIn("1 label file has no image", self.start("data data").stderr)
+        files[0].with_stem("lost").rename(files[0])
+        (other,) = set(self.folder.glob("data/labels/*/")) - {files[0].parent}
+        other.rename(other.with_name("valid"))
+        self.assert_refused("data data", "4 label files have no image", "labels/valid")
+        other.with_name("valid").rename(other)
+        for file in files[:4]:
+            file.rename(file.with_stem(f"{file.stem}_boxes"))
+        self.assert_refused("data data", "4 of 12 images have no label file", "_boxes.txt")
+
     def test_boxes_are_cut_to_the_image_and_dropped_without_area(self):
         write_yolo(self.folder / "data", SCENES)
         self.write("data/labels/train/train-00.txt", "1 0.751 0.5 0.502 0.5\n0 0.5 0.5 0 0.2")

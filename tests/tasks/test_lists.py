@@ -55,6 +55,7 @@ class Lists(Workspace):
 
     def test_counts_are_numbers_when_the_task_says_so(self):
         self.write_lists("cells", self.colours[:, :1] // 8)
+        self.assertIn("--task regress", self.start("data data/train.csv").stderr)
         result = self.convolt("train net.yaml --data data --task regress --out run")
         self.assertLess(result["test_mae"], 0.5)
         self.assertIn("cells ", self.start("predict run data/photos/0.png").stdout)

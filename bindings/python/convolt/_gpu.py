@@ -9,7 +9,7 @@ from . import _core
 from ._errors import Error
 
 _CUDA, _CUDA_MANAGED = 2, 13  # DLPack's kinds of device.
-_NO_ORDER, _DEFAULT = -1, 1  # Its numbers for streams. CUDA takes the second too, as well as 0.
+_NO_ORDER, _DEFAULT, _PER_THREAD = -1, 1, 2  # Its numbers for streams; CUDA takes the last two.
 
 
 class Shared(Protocol):
@@ -75,7 +75,7 @@ def stream_of(array: Shared) -> Stream | None:
         return Stream(stream.cuda_stream or _DEFAULT, stream)
     if cupy is not None and isinstance(array, cupy.ndarray):
         stream = cupy.cuda.get_current_stream(array.device.id)
-        return Stream(stream.ptr or _DEFAULT, stream)
+        return None if stream.ptr == _PER_THREAD else Stream(stream.ptr or _DEFAULT, stream)
     return None
 
 

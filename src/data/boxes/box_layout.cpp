@@ -7,6 +7,7 @@
 
 #include "core/parallel.hpp"
 #include "data/boxes/split_images.hpp"
+#include "data/boxes/stray_labels.hpp"
 #include "data/class_names.hpp"
 #include "data/class_order.hpp"
 #include "formats/bytes.hpp"
@@ -168,17 +169,33 @@ class LabelFiles {
     classes.names = is_voc_ ? number_names(listed) : check_numbers(std::move(listed));
     classes.ids.resize(classes.names.size());
     std::iota(classes.ids.begin(), classes.ids.end(), 0);
-    if (const auto bare = entries_.size() - std::ranges::count_if(entries_, is_labelled);
-        bare > 0) {
-      catalog_.notes.push_back(
-          fmt::format("{} of {} images have no label file, so they count as showing no object",
-                      bare, entries_.size()));
-    }
+    if (const auto bare = entries_.size() - std::ranges::count_if(entries_, is_labelled); bare > 0)
+      account_for(bare);
     return std::move(catalog_);
   }
 
  private:
   static bool is_labelled(const Catalog::Entry* entry) { return !entry->boxes.source.empty(); }
+
+  /// For so many images without a label file. A stray file or two may be left from deleted images.
+  void account_for(std::size_t bare) {
+    const Folder::Paths strays = stray_label_files(entries_, is_voc_ ? ".xml" : ".txt");
+    const std::string lack =
+        fmt::format("{} of {} images have no label file", bare, entries_.size());
+    const std::string others =
+        strays.empty()
+            ? ""
+            : fmt::format("; {} label file{} no image, such as {}", strays.size(),
+                          strays.size() == 1 ? " has" : "s have", printable(strays[0].native()));
+    if (strays.size() > 2 && 2 * strays.size() >= bare) {
+      const fs::path& image = (*std::ranges::find_if_not(entries_, is_labelled))->file;
+      reject(
+          "{}, such as {}{}. Name the files and their folders alike, or give each image without "
+          "objects an empty label file",
+          lack, printable(image.native()), others);
+    }
+    catalog_.notes.push_back(lack + ", so they count as showing no object" + others);
+  }
 
   void read(Catalog::Entry& entry, std::vector<std::string>& names) const {
     ImageBoxes& own = entry.boxes;

@@ -31,6 +31,9 @@ void read_own_metadata(const onnx::ModelProto& proto, OnnxModel::Defaults& defau
   if (proto.metadata.contains("crop")) json_at("crop").get_to(defaults.fit.crop);
   if (proto.metadata.contains("task")) defaults.task = proto.metadata.at("task");
   if (proto.metadata.contains("ignore")) defaults.ignored = {json_at("ignore").get<std::int32_t>()};
+  if (proto.metadata.contains("trained_on"))
+    defaults.runs = read_runs(proto.metadata.at("trained_on"));
+  for (TrainingRecord::Run& run : defaults.runs) run.listed = false;
   const bool takes_images = proto.metadata.contains("preprocessing");
   if (takes_images) {
     const nlohmann::json preprocessing = json_at("preprocessing");

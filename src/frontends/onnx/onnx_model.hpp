@@ -4,6 +4,7 @@
 
 #include "convolt/preprocessing.hpp"
 #include "convolt/recipe.hpp"
+#include "data/provenance.hpp"
 #include "frontends/onnx/import/import.hpp"
 
 namespace convolt {
@@ -31,6 +32,7 @@ class OnnxModel {
     Recipe recipe;
     std::string task;
     std::optional<MaskValue> ignored;
+    std::vector<TrainingRecord::Run> runs;
   };
 
   static bool has_extension(const std::filesystem::path& file);

@@ -100,7 +100,7 @@ Model read_with_defaults(yaml::Node root, const std::string& origin, const Model
   fill_in_section(root, "data", data);
   fill_in_section(root, "train", write_recipe(settings.recipe()));
   Model model = ModelFile::read(root.locate(yaml::Place::named(origin)), origin, base);
-  set_provenance(model, {.classes = defaults.class_names});
+  set_provenance(model, {.classes = defaults.class_names, .record = {defaults.runs}});
   return model;
 }
 

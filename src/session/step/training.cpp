@@ -1,7 +1,6 @@
 #include "session/step/training.hpp"
 
 #include <algorithm>
-#include <atomic>
 
 #include "core/fail.hpp"
 #include "ops/optim/average.hpp"
@@ -41,7 +40,7 @@ void Training::edit_state(const std::function<void(StepState&)>& edit) {
 }
 
 void Training::write_state(const StepState& state) {
-  has_updated_ = false;
+  has_updated_.reset();
   scheduled_steps_ = 0;
   state_ =
       session_.set_constant(state_binding, Tensor::view(&state, state_type().shape, DType::u8));
@@ -71,11 +70,12 @@ void Training::set_parameter(std::string_view name, const Tensor& values) {
 // There is no average before the first update.
 void Training::use_average() {
   if (spec_.recipe.ema == 0 || holds_average_) return;
-  has_updated_ = has_updated_ || state().updates > 0;
-  if (has_updated_) swap_average();
+  if (!has_updated_) has_updated_ = state().updates > 0;
+  if (*has_updated_) swap_average();
 }
 
 void Training::use_trained_weights() {
+  if (has_updated_ == false) has_updated_.reset();
   if (holds_average_) swap_average();
 }
 
@@ -123,17 +123,8 @@ void Training::fix_norms_among(const std::function<bool(const ParameterDef&)>& i
   fix_norms([&](const std::string& layer) { return loaded.contains(layer); });
 }
 
-void* Training::answer_flag() {
-  if (answer_flag_ == nullptr) {
-    answer_flag_ = session_.executor().backend().allocate_pinned(sizeof(int32_t));
-    new (answer_flag_.get()) std::atomic<int32_t>(0);
-  }
-  return answer_flag_.get();
-}
-
 void Training::check_answers() {
-  auto* flag = reinterpret_cast<std::atomic<int32_t>*>(answer_flag_.get());
-  if (flag == nullptr || flag->exchange(0) == 0) return;
+  if (!answer_flag_.take()) return;
   fail(ErrorCode::invalid_argument,
        "an earlier train_step_on was given a label, a target or a mask's value that is out of "
        "range, "

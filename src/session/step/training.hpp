@@ -42,9 +42,8 @@ class Training {
   /// Throws unless the recipe's schedule has a rate for the next step of a caller's own loop.
   void check_schedule();
 
-  /// An i32 that a step on the device sets if one of its answers is out of range. The host can read
-  /// it without waiting.
-  void* answer_flag();
+  /// The flag that a step on the device sets if one of its answers is out of range.
+  void* answer_flag() { return answer_flag_.memory(session_.executor().backend()); }
 
   /// Throws if that has happened since the last call.
   void check_answers();
@@ -75,10 +74,10 @@ class Training {
   ManualStep manual_;
   std::shared_ptr<Program> swap_;
   bool holds_average_ = false;
-  Buffer answer_flag_;
+  FaultFlag answer_flag_;
 
   // What is known of the state without waiting for the device. Writing the state resets both.
-  bool has_updated_ = false;
+  std::optional<bool> has_updated_;
   int64_t scheduled_steps_ = 0;  ///< So many more steps have a rate for certain.
 };
 

@@ -23,7 +23,7 @@ std::shared_ptr<Program> step_program(NetworkState& network, const TensorType& e
     const auto labels = static_cast<ValueId>(field - step.values.begin());
     const ValueId given = step.bound(answers_binding, *answers);
     const ValueId flag = step.bound(flag_binding, {DType::i32, {1}});
-    step.nodes.insert(step.nodes.begin(), {&cast_op, range, {given}, {labels, flag}});
+    step.nodes.insert(step.nodes.begin(), {&cast_op, range, {given}, {flag, labels}});
     return step;
   };
   const std::string key = "step " + to_string(examples) + (answers ? to_string(*answers) : "");
@@ -36,6 +36,7 @@ float take_step(NetworkState& network, const Tensor& inputs, const Examples& ans
   const Objective& objective = network.objective();
   const Tensor examples = checked_input(network.module(), inputs);
   const NamedTensors fields = objective.fields(answers, examples.shape()[0]);
+  network.training.check_answers();
   network.training.check_schedule();
   const auto program = step_program(network, type_of(examples));
   network.initialize_from({examples});
@@ -51,8 +52,8 @@ float take_step(NetworkState& network, const Tensor& inputs, const Examples& ans
 std::optional<Objective::PlainField> plain_field_for(const Objective& objective,
                                                      const TensorType& answers, int64_t count) {
   std::optional<Objective::PlainField> field = objective.plain_field(answers.dtype);
-  const bool fits = field && can_cast(answers.dtype) && answers.lies_as(Layout::channels_first) &&
-                    answers.rank() > 0 && answers.shape[0] == count &&
+  const bool fits = field && answers.lies_as(Layout::channels_first) && answers.rank() > 0 &&
+                    answers.shape[0] == count &&
                     squeezed(without_batch(answers.shape)) == squeezed(field->shape);
   return fits ? field : std::nullopt;
 }
@@ -82,7 +83,6 @@ void Network::train_step_on(const DeviceStream& stream, const DeviceTensor& inpu
   }
   network.training.check_answers();
 
-  const StreamTurn turn(network.session, stream);
   const TensorType type = type_of(answers.spec());
   const std::optional<Objective::PlainField> plain = plain_field_for(objective, type, count);
   const NamedTensors fields =
@@ -90,6 +90,7 @@ void Network::train_step_on(const DeviceStream& stream, const DeviceTensor& inpu
   network.training.check_schedule();
   const auto program = plain ? step_program(network, type_of(inputs.spec()), type, plain->range)
                              : step_program(network, type_of(inputs.spec()));
+  const StreamTurn turn(network.session, stream);
   if (!network.session.weights().awaiting_data().empty()) initialize_from(inputs.read(stream));
   network.training.begin_forward();
   write_fields(*program, fields);

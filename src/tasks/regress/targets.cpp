@@ -1,7 +1,6 @@
 #include "tasks/regress/targets.hpp"
 
 #include <algorithm>
-#include <cfloat>
 
 #include "core/fail.hpp"
 #include "core/sampling.hpp"
@@ -60,8 +59,7 @@ NamedTensors TargetObjective::random_fields(int64_t count) const {
 
 std::optional<Objective::PlainField> TargetObjective::plain_field(DType answers) const {
   if (!is_floating(answers)) return std::nullopt;
-  const CastSettings range =
-      recipe_.loss == Loss::bce ? CastSettings{0, 1} : CastSettings{-FLT_MAX, FLT_MAX};
+  const CastSettings range = recipe_.loss == Loss::bce ? CastSettings{0, 1} : CastSettings{};
   return PlainField{DType::f32, output_, range};
 }
 
