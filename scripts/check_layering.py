@@ -31,7 +31,6 @@ PUBLIC_HEADERS = {
     "core": [
         "api",
         "error",
-        "frame",
         "prediction",
         "preprocessing",
         "progress",
@@ -47,7 +46,7 @@ PUBLIC_HEADERS = {
     "runtime": ["device", "device_stream", "device_tensor", "sharded_tensor"],
     "formats": ["files"],
     "dist": ["communicator"],
-    "data": ["dataset", "image", "model", "setting", "survey"],
+    "data": ["dataset", "frame", "image", "model", "setting", "survey"],
     "session": ["dropout", "inspect", "loss_scaler", "network", "onnx", "operator", "predictor"],
     "train": ["convolt", "detection", "evaluation", "runs", "training"],
 }
