@@ -210,7 +210,7 @@ class Pages(unittest.TestCase):
 
     def test_the_onnx_operators_are_those_that_have_a_rule(self) -> None:
         rules = "".join(map(Path.read_text, (ROOT / "src/frontends/onnx/import/rules").iterdir()))
-        tables = "".join(re.findall(r"(?s)const Rules rules\{.*?\}\};\n\n", rules))
+        tables = "".join(re.findall(r"(?s)const Rules \w+_rules\{.*?\}\};\n\n", rules))
         page = (ROOT / "docs/reference/onnx.md").read_text()
         table = page.split("### Operators")[1].split("\n\n")[2]
         self.assertEqual(
