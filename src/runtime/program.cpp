@@ -51,15 +51,14 @@ void* Program::address(ValueId value, const Bindings& bindings) {
     known = offset != MemoryPlan::elsewhere ? arena_.get() + offset
             : bound != bindings.end()       ? bound->second
                                             : own(graph().type(owner).bytes());
-    if (known != nullptr && graph().values[owner].is_bound())
-      bound_.emplace(graph().values[owner].binding, owner);
+    if (graph().values[owner].is_bound()) bound_.emplace(graph().values[owner].binding, owner);
   }
   return static_cast<std::byte*>(known) + skip;
 }
 
 ValueId Program::find(std::string_view binding) const {
   const auto found = bound_.find(binding);
-  return found == bound_.end() ? no_value : found->second;
+  return found == bound_.end() || addresses_[found->second] == nullptr ? no_value : found->second;
 }
 
 void Program::rebind(std::string_view binding, void* memory) {
