@@ -186,7 +186,8 @@ LoadedData finish_set(ArraySet set, const DataOptions& options) {
   coded.classes = targets ? set.names : settle_classes(set, options);
   if (targets && options.task == "segment")
     code_mask_arrays(set.splits, set.label_files, options, coded);
-  LoadedData loaded = assign_roles(std::move(set.splits), {}, options, std::move(set.notes));
+  LoadedData loaded =
+      assign_roles(std::move(set.splits), {{}, coded.classes}, options, std::move(set.notes));
   Dataset& data = loaded.data;
   data.classes = std::move(coded.classes);
   data.ignored = coded.ignored;

@@ -6,6 +6,7 @@
 #include "data/class_names.hpp"
 #include "data/class_order.hpp"
 #include "data/image_index.hpp"
+#include "data/training_record.hpp"
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
@@ -122,10 +123,9 @@ ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file, con
                    const DataOptions& options) {
   List found(list_file, split, hints);
   const ImageList& list = found.table;
-  std::vector<Catalog::Entry>& entries = catalog.splits[split];
-  entries.resize(list.rows.size());
-  const bool is_first = std::ranges::all_of(
-      all_splits, [&](Split other) { return other == split || catalog.splits[other].empty(); });
+  std::vector<Catalog::Entry> entries(list.rows.size());
+  const bool is_first =
+      std::ranges::all_of(all_splits, [&](Split each) { return catalog.splits[each].empty(); });
   if (is_first) {
     catalog.task = list.task;
     catalog.columns = list.columns;
@@ -147,6 +147,10 @@ ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file, con
                   row.line, printable(row.path));
     }
   });
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    const bool is_moved = split == Split::train && !list.splits.empty();
+    catalog.splits[is_moved ? list.splits[i] : split].push_back(std::move(entries[i]));
+  }
   catalog.numbered = catalog.numbered && (list.numbered || list.rows.empty());
   for (const std::string& note : list.notes) {
     catalog.notes.push_back(printable(list_file.filename().native()) + ": " + note);
@@ -169,6 +173,7 @@ Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
   Catalog catalog{.numbered = true};
   std::optional<ImageList> training;
   ListHints hints{options.task, options.classes.empty() ? options.class_order : options.classes};
+  hints.reads_splits = !was_read_as_one_split(options);
   for (const Split split : all_splits) {
     if (lists[split].empty()) continue;
     hints.training = training && split == Split::test ? &*training : nullptr;

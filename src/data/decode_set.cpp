@@ -82,7 +82,8 @@ LoadedData decode_set(FileSet set, const DataOptions& options) {
     splits[split] = take_rows(decoded, first, set, split, coding, options);
     first += splits[split].size();
   }
-  LoadedData loaded = assign_roles(std::move(splits), set.lot_names, options, std::move(set.notes));
+  LoadedData loaded =
+      assign_roles(std::move(splits), {set.lot_names, set.classes}, options, std::move(set.notes));
   Dataset& data = loaded.data;
   data.classes = std::move(set.classes);
   data.task = set.task;

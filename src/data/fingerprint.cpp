@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/parallel.hpp"
+#include "data/digest.hpp"
 #include "data/originals.hpp"
 #include "formats/file.hpp"
 #include "formats/gzip.hpp"
@@ -43,6 +44,11 @@ std::uint32_t checksum_of_inputs(const Examples& examples) {
                                   : checksum_of_files(originals->files);
 }
 
+std::uint32_t checksum_of_pixels(const Examples& examples) {
+  const bool has_files = examples.originals != nullptr && !examples.originals->files.empty();
+  return has_files ? checksum_of(digests_of(examples)) : 0;
+}
+
 std::uint32_t checksum_of_answers(const Examples& examples) {
   if (examples.originals == nullptr || examples.originals->masks.empty())
     return examples.has_targets() ? checksum_of(examples.targets) : checksum_of(examples.labels);
@@ -54,7 +60,8 @@ std::uint32_t checksum_of_answers(const Examples& examples) {
 }  // namespace
 
 Fingerprint Fingerprint::of(const Examples& examples) {
-  return {examples.size(), checksum_of_answers(examples), checksum_of_inputs(examples)};
+  return {examples.size(), checksum_of_answers(examples), checksum_of_inputs(examples),
+          checksum_of_pixels(examples)};
 }
 
 }  // namespace convolt

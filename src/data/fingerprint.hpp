@@ -10,6 +10,7 @@ struct Fingerprint {
   std::uint32_t labels = 0;
   /// Of all values of an array. Of files: all their names, and the bytes of an evenly spaced 256.
   std::uint32_t inputs = 0;
+  std::uint32_t pixels = 0;  ///< Of what all files decode to. Format version 1 lacks it.
 
   static Fingerprint of(const Examples& examples);
 };

@@ -1,7 +1,9 @@
 #include "data/hold_out.hpp"
 
 #include <algorithm>
+#include <set>
 
+#include "data/class_order.hpp"
 #include "data/fingerprint.hpp"
 #include "data/originals.hpp"
 #include "data/tenth.hpp"
@@ -13,9 +15,14 @@ namespace {
 
 class Splitter {
  public:
-  Splitter(const Examples& all, std::span<const Digest> digests,
-           const std::vector<std::string>& names, const DataOptions& options)
-      : all_(all), names_(names), options_(options), count_(all.size()), digests_(digests) {}
+  Splitter(const Examples& all, std::span<const Digest> digests, const SplitNames& names,
+           const DataOptions& options)
+      : all_(all),
+        names_(names.examples),
+        classes_(names.classes),
+        options_(options),
+        count_(all.size()),
+        digests_(digests) {}
 
   /// A run of format version 1 drew its tenth without regard to duplicates.
   std::optional<HoldOut> of_resumed_run() const {
@@ -26,17 +33,15 @@ class Splitter {
   }
 
   HoldOut for_training(const TrainingRecord& record) const {
-    const auto [seen, unknown] = trained_on(record);
-    if (unknown != nullptr && unknown->count + unknown->held_out == count_ &&
-        !options_.provenance->gets_fresh_head) {
+    const auto [seen, has_unknown_run] = trained_on(record);
+    if (has_unknown_run && shares_a_class_with_weights()) {
       reject(
-          "there is no test split, and these may be the {} examples that the starting weights had, "
-          "renamed or changed, so there is no way to tell which of them are fit for testing. Start "
-          "from the weights' run folder, or add a test split",
-          count_);
+          "there is no test split, and no way to tell which of these examples the starting weights "
+          "were trained on: they come with a fingerprint of their data, which this doesn't match, "
+          "but without a trained_on.bin that lists it. Start from the weights' run folder, or add "
+          "a test split of examples that are new to them");
     }
-    // If this is that run's data with a few changes, its seed draws nearly its test examples.
-    const std::uint64_t seed = unknown != nullptr ? unknown->seed : options_.seed;
+    const std::uint64_t seed = options_.seed;
     // Earlier runs' test examples stay that, but of new ones no more than a tenth is spared.
     std::int64_t earlier = 0;
     for (const TrainingRecord::Run& run : record.runs) earlier = std::max(earlier, run.held_out);
@@ -48,9 +53,7 @@ class Splitter {
       reject("no class has an example to spare for testing{}; add more, or a test split",
              tenth(seed, false).empty() ? "" : ", since its others are copies of it");
     }
-    HoldOut result = drawn(held, seed);
-    if (unknown != nullptr) result.note += doubt;
-    return result;
+    return drawn(held, seed);
   }
 
   HoldOut for_scoring(const TrainingRecord& record) const {
@@ -59,12 +62,15 @@ class Splitter {
       result.note += "; no record says what the weights were trained on. " + std::string(advice);
       return result;
     }
-    const auto [seen, unknown] = trained_on(record);
+    const auto [seen, has_unknown_run] = trained_on(record);
     Indices unseen;
     for (std::int64_t i = 0; i < count_; ++i) {
       if (!seen[i]) unseen.push_back(i);
     }
-    if (std::ssize(unseen) == count_ && unknown != nullptr) {
+    // The last run has vouched for its own tenth, and for nothing else.
+    const bool is_own_tenth =
+        std::ssize(unseen) < count_ && std::ssize(unseen) <= record.runs.back().held_out;
+    if (has_unknown_run && !is_own_tenth) {
       reject(
           "there is no test split, and no way to tell which of these examples the weights were "
           "trained on: they come with a fingerprint of their data, which this doesn't match, but "
@@ -76,20 +82,25 @@ class Splitter {
              advice);
     }
     return {unseen, fmt::format("there is no test split, so the {} of {} examples that the weights "
-                                "weren't trained on are scored{}",
-                                unseen.size(), count_, unknown != nullptr ? doubt : "")};
+                                "weren't trained on are scored",
+                                unseen.size(), count_)};
   }
 
  private:
   static constexpr const char* advice = "To score them all, name the folder or the list 'test'";
-  static constexpr const char* doubt =
-      "; the starting weights don't list what they were trained on, which may include these";
 
   struct Known {
     std::vector<bool> seen;
-    /// A run that neither lists its examples nor had this very data, if there is one.
-    const TrainingRecord::Run* unknown = nullptr;
+    bool has_unknown_run = false;  ///< One that neither lists its examples nor had this very data.
   };
+
+  /// If not, the weights can't have learnt the answers to these examples.
+  bool shares_a_class_with_weights() const {
+    const Provenance& weights = *options_.provenance;
+    if (are_numerals(weights.classes) || are_numerals(classes_)) return !weights.gets_fresh_head;
+    const std::set<std::string> known(weights.classes.begin(), weights.classes.end());
+    return std::ranges::any_of(classes_, [&](const auto& name) { return known.contains(name); });
+  }
 
   Indices tenth(std::uint64_t seed, bool keeps_duplicates) const {
     return draw({all_.labels, names_, keeps_duplicates ? digests_ : std::span<const Digest>()},
@@ -122,7 +133,7 @@ class Splitter {
     for (const TrainingRecord::Run& run : record.runs) {
       if (run.listed) continue;
       const Indices kept = recognised(run);
-      if (kept.empty() && result.unknown == nullptr) result.unknown = &run;
+      if (kept.empty()) result.has_unknown_run = true;
       for (const std::int64_t i : kept) known.push_back(digests_[i]);
     }
     std::ranges::sort(known);
@@ -133,6 +144,7 @@ class Splitter {
 
   const Examples& all_;
   const std::vector<std::string>& names_;
+  const std::vector<std::string>& classes_;
   const DataOptions& options_;
   std::int64_t count_;
   std::span<const Digest> digests_;
@@ -140,8 +152,8 @@ class Splitter {
 
 }  // namespace
 
-HoldOut hold_out(const Examples& all, std::span<const Digest> digests,
-                 const std::vector<std::string>& names, const DataOptions& options) {
+HoldOut hold_out(const Examples& all, std::span<const Digest> digests, const SplitNames& names,
+                 const DataOptions& options) {
   const Splitter splitter(all, digests, names, options);
   if (!options.resume.empty()) {
     if (std::optional<HoldOut> same = splitter.of_resumed_run()) return std::move(*same);

@@ -14,12 +14,16 @@ struct HoldOut {
   std::string note;
 };
 
+struct SplitNames {
+  const std::vector<std::string>& examples;  ///< As those of `Candidates`.
+  const std::vector<std::string>& classes;
+};
+
 /// For training, that is a seeded tenth, with equal examples on one side and, if possible, none
 /// that the weights were trained on before. For scoring, it is all that they weren't trained on.
-/// `digests` are `digests_of(all)`, and `names` are those of `Candidates`. Throws
-/// `ErrorCode::invalid_data` if there is none.
-HoldOut hold_out(const Examples& all, std::span<const Digest> digests,
-                 const std::vector<std::string>& names, const DataOptions& options);
+/// `digests` are `digests_of(all)`. Throws `ErrorCode::invalid_data` if there is none.
+HoldOut hold_out(const Examples& all, std::span<const Digest> digests, const SplitNames& names,
+                 const DataOptions& options);
 
 /// The places below `count` that aren't among the rising `indices`.
 Indices complement(const Indices& indices, std::int64_t count);

@@ -1,7 +1,6 @@
 #include "data/roles.hpp"
 
 #include "data/digest.hpp"
-#include "data/hold_out.hpp"
 #include "data/learnable.hpp"
 #include "formats/bytes.hpp"
 
@@ -22,7 +21,7 @@ Examples all_but(Examples examples, const Indices& others = {}) {
 
 }  // namespace
 
-LoadedData assign_roles(Splits<Examples> splits, const std::vector<std::string>& names,
+LoadedData assign_roles(Splits<Examples> splits, const SplitNames& names,
                         const DataOptions& options, std::vector<std::string> notes) {
   LoadedData loaded;
   Dataset& data = loaded.data;

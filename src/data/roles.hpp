@@ -1,5 +1,6 @@
 #pragma once
 
+#include "data/hold_out.hpp"
 #include "data/splits.hpp"
 
 namespace convolt {
@@ -16,7 +17,7 @@ struct LoadedData {
 ///
 /// Every example has a label. Files that can't be read take part in a draw, so that mending one
 /// moves no other, and are dropped afterwards.
-LoadedData assign_roles(Splits<Examples> splits, const std::vector<std::string>& names,
+LoadedData assign_roles(Splits<Examples> splits, const SplitNames& names,
                         const DataOptions& options, std::vector<std::string> notes);
 
 /// `Dataset::load`. Unless the options have an input, image files are converted to `file_input`.

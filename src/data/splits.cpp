@@ -34,14 +34,6 @@ std::vector<std::string> parts_of(std::string_view name) {
 
 }  // namespace
 
-std::optional<Split> split_named(std::string_view name) {
-  const std::string word = lower_case(name);
-  if (word == "train" || word == "training") return Split::train;
-  if (word == "val" || word == "valid" || word == "validation") return Split::validation;
-  if (word == "test" || word == "testing") return Split::test;
-  return std::nullopt;
-}
-
 bool SplitMention::is_plain() const {
   return std::ranges::all_of(words_of(rest), [](const std::string& word) {
     return std::isdigit(word[0]) != 0 || std::ranges::count(plain_words, word) > 0;

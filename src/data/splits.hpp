@@ -9,10 +9,9 @@
 
 #include "convolt/dataset.hpp"
 #include "data/folder.hpp"
+#include "formats/split.hpp"
 
 namespace convolt {
-
-enum class Split { train, validation, test };
 
 inline constexpr std::array all_splits{Split::train, Split::validation, Split::test};
 
@@ -32,9 +31,6 @@ struct Splits {
 
 /// Where each split is kept; empty if it is missing.
 using SplitPaths = Splits<std::filesystem::path>;
-
-/// The split that "train", "Val", "testing" and the like stand for.
-std::optional<Split> split_named(std::string_view name);
 
 /// A name that says a split among other things, as "train2017", "seg_test" and "trainLabels" do.
 struct SplitMention {

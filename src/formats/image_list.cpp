@@ -214,6 +214,33 @@ bool check_numbers(const std::vector<ImageList::Row>& rows) {
          gap->label);
 }
 
+/// "cat;dog" could be one class or two labels. With commas or spaces, which many names have, that
+/// goes only under the heading "tags", or if each part is also the whole label of some row.
+void refuse_likely_tags(const std::vector<ImageList::Row>& rows,
+                        const std::vector<std::string>& classes, std::string_view heading) {
+  std::set<std::string_view> labels;
+  for (const ImageList::Row& row : rows) labels.insert(row.label);
+  const std::set<std::string_view> known(classes.begin(), classes.end());
+  const bool is_headed_tags = lower_case(heading) == "tags";
+  const auto is_label = [&](const std::string& part) { return labels.contains(part); };
+  for (const ImageList::Row& row : rows) {
+    if (known.contains(row.label)) continue;
+    const std::string_view marks =
+        row.label.find_first_of(";|,") == std::string::npos ? " " : ";|,";
+    if (row.label.find_first_of(marks) == std::string::npos) continue;
+    const std::vector<std::string> parts = split_tags(row.label, marks);
+    if (parts.size() < 2) continue;
+    if (is_headed_tags || row.label.starts_with('[') ||
+        row.label.find_first_of(";|") != std::string::npos ||
+        std::ranges::all_of(parts, is_label)) {
+      reject(
+          "line {} has '{}', which could be one class or {} labels; add --task classify or "
+          "--task multilabel",
+          row.line, printable(row.label), parts.size());
+    }
+  }
+}
+
 std::vector<std::string> notes_on(const ListTable& table, const std::vector<std::size_t>& unused) {
   std::vector<std::string> lines;
   std::vector<std::string> columns;
@@ -247,6 +274,7 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
   }
   std::vector<std::size_t> columns = other_columns(table);
   ImageList list;
+  if (hints.reads_splits) list.splits = take_splits(table, columns);
   std::vector<std::size_t> used = read_list_targets(table, columns, hints, list);
   const bool has_targets = !used.empty();
   if (!has_targets) used = {find_label_column(table, columns)};
@@ -262,6 +290,8 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
     list.rows.push_back(read_example(table, row, label_column));
   }
   check_header(table, list, label_column);
+  if (hints.task.empty())
+    refuse_likely_tags(list.rows, hints.names, table.header.cell(label_column));
   list.numbered = check_numbers(list.rows);
   return list;
 }

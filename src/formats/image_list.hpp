@@ -6,6 +6,8 @@
 #include <string_view>
 #include <vector>
 
+#include "formats/split.hpp"
+
 namespace convolt {
 
 /// A CSV file with a path a row, and its label, its tags or its numbers.
@@ -19,6 +21,7 @@ struct ImageList {
   };
 
   std::vector<Row> rows;
+  std::vector<Split> splits;       ///< For each row, if a column gives them.
   bool numbered = false;           ///< Every label is a whole number.
   std::vector<std::string> notes;  ///< On lines and columns skipped.
   /// The header's cells, except those of the labels or the numbers.
@@ -34,6 +37,7 @@ struct ListHints {
   /// The training list that it goes with, if it may lack that one's labels, as a competition's test
   /// list does. It then has no rows.
   const ImageList* training = nullptr;
+  bool reads_splits = true;  ///< Whether a column may give each row's split.
 };
 
 /// Says whether a cell is the path or the id of an image that exists.

@@ -40,6 +40,21 @@ std::string read_label(std::string_view cell) {
   return label;
 }
 
+std::vector<std::string> split_tags(std::string_view cell, std::string_view marks) {
+  const bool is_list = cell.starts_with('[') && cell.ends_with(']');
+  if (is_list) cell = cell.substr(1, cell.size() - 2);
+  std::vector<std::string> tags;
+  while (!cell.empty()) {
+    const std::size_t end = std::min(cell.find_first_of(marks), cell.size());
+    std::string_view tag = trimmed(cell.substr(0, end));
+    if (is_list && tag.size() > 1 && (tag[0] == '\'' || tag[0] == '"') && tag.ends_with(tag[0]))
+      tag = tag.substr(1, tag.size() - 2);
+    if (!tag.empty()) tags.push_back(read_label(tag));
+    cell.remove_prefix(std::min(end + 1, cell.size()));
+  }
+  return tags;
+}
+
 std::optional<double> read_number(std::string_view cell) {
   constexpr std::string_view minus_sign = "\xE2\x88\x92";
   std::string number(cell.starts_with('+') ? cell.substr(1) : cell);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace convolt {
 
@@ -10,6 +11,9 @@ namespace convolt {
 /// spaces, and a whole number that has been through floats ("3.0", "3,00", "3.00E+00") is "3"
 /// again. Other text, such as "007" or "1e3", stays as it is.
 std::string read_label(std::string_view cell);
+
+/// The labels in a cell, between any of the `marks`. Python's ['cat', 'dog'] is read too.
+std::vector<std::string> split_tags(std::string_view cell, std::string_view marks);
 
 /// A number that fits a float32, with a decimal point or a decimal comma.
 std::optional<double> read_number(std::string_view cell);

@@ -39,6 +39,9 @@ struct ListTable {
   }
 };
 
+/// The split of each example, if one of the `columns` gives it. That column is then taken out.
+std::vector<Split> take_splits(const ListTable& table, std::vector<std::size_t>& columns);
+
 /// Fills in the list's task, columns and rows, if the table holds tags or numbers, or one class in
 /// several columns. Returns which of the `columns` it has read: none if the table is to be read as
 /// having a label in each row.

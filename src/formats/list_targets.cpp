@@ -128,7 +128,8 @@ class TargetColumns {
           reject("line {} has the spreadsheet error '{}' for its labels", row.line,
                  row.cell(column));
         }
-        add_tags(row.cell(column), has_marks ? marks : " ", example.tags);
+        std::ranges::move(split_tags(row.cell(column), has_marks ? marks : " "),
+                          std::back_inserter(example.tags));
       }
     }
     list_.task = "multilabel";
@@ -186,21 +187,6 @@ class TargetColumns {
            row.cell(column).empty() ? "nothing" : "'" + printable(row.cell(column)) + "'",
            name.empty() ? std::to_string(column + 1) : "'" + printable(name) + "'",
            is_share ? "0 or 1" : "a number");
-  }
-
-  /// Python writes a list as ['cat', 'dog'].
-  static void add_tags(std::string_view cell, std::string_view marks,
-                       std::vector<std::string>& tags) {
-    const bool is_list = cell.starts_with('[') && cell.ends_with(']');
-    if (is_list) cell = cell.substr(1, cell.size() - 2);
-    while (!cell.empty()) {
-      const std::size_t end = std::min(cell.find_first_of(marks), cell.size());
-      std::string_view tag = trimmed(cell.substr(0, end));
-      if (is_list && tag.size() > 1 && (tag[0] == '\'' || tag[0] == '"') && tag.ends_with(tag[0]))
-        tag = tag.substr(1, tag.size() - 2);
-      if (!tag.empty()) tags.push_back(read_label(tag));
-      cell.remove_prefix(std::min(end + 1, cell.size()));
-    }
   }
 
   const ListTable& table_;

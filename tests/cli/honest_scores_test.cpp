@@ -112,10 +112,18 @@ TEST_F(HonestScores, DontVouchForWeightsThatHaveLeftTheirRun) {
   fs::remove(dir / "all/red/0.bmp");
   fs::remove(dir / "all/red/1.bmp");
   fs::remove(dir / "all/red/2.bmp");
-  const Outcome outcome =
-      convolt({"train", "net.yaml", "--data=all", "--weights=w.safetensors", "--seed=6", "--json"});
-  EXPECT_TRUE(outcome.json().at("test_overlap").is_null());
-  EXPECT_NE(outcome.err.find("(seed 5); the starting weights don't list"), std::string::npos);
+  const Words again{"train", "net.yaml", "--data=all", "--weights=w.safetensors", "--fresh-head"};
+  EXPECT_TRUE(failed(convolt(again), 2, "no way to tell"));
+  write_images("all/green", 10, 90, 90);
+  EXPECT_TRUE(failed(convolt(again), 2, "no way to tell"));
+
+  write_images("other/dark", 10, 10, 30);
+  write_images("other/light", 10, 220, 230);
+  const json other = train_on("net.yaml", "other", "b", {"--weights=w.safetensors"});
+  EXPECT_TRUE(other.at("test_overlap").is_null());
+  EXPECT_EQ(eval("b", "other").json().at("test_examples"), 2);
+  fs::copy(dir / "all/blue/0.bmp", dir / "other/dark/theirs.bmp");
+  EXPECT_TRUE(failed(eval("b", "other"), 2, "no way to tell"));
 }
 
 TEST_F(HonestScores, NoticeAnotherOrderInAnotherLetterCase) {

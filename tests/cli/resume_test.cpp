@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -57,6 +58,17 @@ TEST_F(Resume, NeedsAFolderWhichMayBeTheModel) {
   const Outcome outcome = convolt({"train", "a", "--data", "data", "--resume", "--json"});
   EXPECT_EQ(outcome.json().at("steps"), 6);
   EXPECT_NE(outcome.err.find("resuming after step 4"), std::string::npos);
+}
+
+TEST_F(Resume, NoticesOneChangedImageAmongMany) {
+  for (int i = 0; i < 600; ++i)
+    dir.write(fmt::format("many/train/{}/{:03}.pgm", i % 2, i),
+              fmt::format("P2 1 1 255 {}", i % 200));
+  dir.write("many/test/0/0.pgm", "P2 1 1 255 222");
+  const Words words{"train", "net.yaml", "--data=many", "--out=a", "--resume", "--steps=1"};
+  ASSERT_EQ(convolt(words).status, 0);
+  dir.write("many/train/0/002.pgm", "P2 1 1 255 250");
+  EXPECT_TRUE(failed(convolt(words), 2, "training data has other files or values"));
 }
 
 TEST_F(Resume, CarriesOnFromCtrlCSigtermAndAHangUp) {

@@ -37,6 +37,38 @@ TEST_F(Lists, OneFileIsSplitAndItsNumbersSortAsNumbers) {
   EXPECT_EQ(data.test.labels, Ints{0});
 }
 
+TEST_F(Lists, AColumnGivesTheSplits) {
+  for (const char* text :
+       {"path,label,split\nimg/1.png,a,train\nimg/2.png,a,test\nimg/3.png,b,Train\nimg/4.png,b,val",
+        "img/1.png,train,a\nimg/2.png,testing,a\nimg/3.png,train,b\nimg/4.png,valid,b"}) {
+    const Dataset data = Dataset::load(dir.write("all.csv", text));
+    EXPECT_EQ(data.classes, (Names{"a", "b"}));
+    EXPECT_EQ(marks_of(data.train), (Ints{1, 3}));
+    EXPECT_EQ(marks_of(data.validation), Ints{4});
+    EXPECT_EQ(marks_of(data.test), Ints{2});
+  }
+  dir.write("train.csv",
+            "path,y,is_valid\nimg/1.png,cat,False\nimg/2.png,cat,True\nimg/3.png,dog,0");
+  EXPECT_EQ(marks_of(dir.load().validation), Ints{2});
+  dir.write("train.csv", "path,label,split\nimg/1.png,cat,0\nimg/2.png,dog,1");
+  EXPECT_TRUE(dir.refuses({"line 2", "write train, val or test"}));
+  dir.write("train.csv", "path,label,size\nimg/1.png,train,big\nimg/2.png,cat,small");
+  EXPECT_EQ(dir.load().classes, (Names{"cat", "train"}));
+}
+
+TEST_F(Lists, WhatCouldBeSeveralLabelsNeedsATask) {
+  for (const std::string both : {"cat;bird", "cat|bird", "cat dog", "\"['cat', 'bird']\""}) {
+    dir.write("train.csv", "path,label\nimg/1.png,cat\nimg/2.png,dog\nimg/3.png," + both);
+    EXPECT_TRUE(dir.refuses({"line 4", "--task multilabel"})) << both;
+    EXPECT_EQ(dir.load({.task = "classify"}).classes.size(), 3);
+    EXPECT_EQ(dir.load({.task = "multilabel"}).task, "multilabel");
+  }
+  dir.write("train.csv", "path,label\nimg/1.png,cat\nimg/2.png,wild cat");
+  EXPECT_EQ(dir.load().classes, (Names{"cat", "wild cat"}));
+  dir.write("train.csv", "path,tags\nimg/1.png,cat\nimg/2.png,wild cat");
+  EXPECT_TRUE(dir.refuses({"line 3", "--task multilabel"}));
+}
+
 TEST_F(Lists, AMissingImageIsNamedWithItsLine) {
   dir.write("train.csv", "img/1.png,cat\n\nimg/9.png,dog\nimg/2.png,dog\n");
   EXPECT_TRUE(dir.refuses({"train.csv: line 3", "img/9.png"}));

@@ -30,7 +30,7 @@ TEST(ImageList, ReadsTheSameListHoweverItIsSaved) {
 }
 
 TEST(ImageList, KeepsSeparatorsInNames) {
-  EXPECT_EQ(rows_of("\"a, b.png\",\"5\"\" disk; old\"\n"), Names{"a, b.png=5\" disk; old"});
+  EXPECT_EQ(rows_of("\"a; b.png\",\"5\"\" disk, old\"\n"), Names{"a; b.png=5\" disk, old"});
   EXPECT_EQ(rows_of("a,1.png;tench, Tinca\nb,2.png;shark, great, white\n"),
             (Names{"a,1.png=tench, Tinca", "b,2.png=shark, great, white"}));
 }

@@ -16,6 +16,7 @@ constexpr std::array split_names{"training", "validation", "test"};
 constexpr std::int64_t any_inputs = -1;
 
 std::string key_of(std::size_t split) { return fmt::format("data/{}", split_names[split]); }
+std::string pixels_key_of(std::size_t split) { return key_of(split) + "/pixels"; }
 
 }  // namespace
 
@@ -33,6 +34,7 @@ void RunIdentity::add_to(TensorArchive& checkpoint) const {
     checkpoint.tensors[key_of(i)] = Tensor::from<std::int64_t>(
         {split.count, split.labels, compares_inputs_ ? std::int64_t{split.inputs} : any_inputs},
         {3});
+    if (compares_inputs_) checkpoint.metadata[pixels_key_of(i)] = std::to_string(split.pixels);
   }
 }
 
@@ -46,12 +48,15 @@ std::vector<std::string> RunIdentity::changes_from(const TensorArchive& checkpoi
     const Tensor stored = tensor_in(checkpoint, key_of(i)).reshape({3});
     const std::span<const std::int64_t> before = stored.values<std::int64_t>();
     const Fingerprint& now = splits_[i];
+    const auto pixels = checkpoint.metadata.find(pixels_key_of(i));
+    const bool has_other_pixels =
+        pixels != checkpoint.metadata.end() && pixels->second != std::to_string(now.pixels);
     if (before[0] != now.count) {
       changes.push_back(fmt::format("the {} data had {} examples, and has {} now", split_names[i],
                                     before[0], now.count));
     } else if (before[1] != now.labels) {
       changes.push_back(fmt::format("the {} data has other labels", split_names[i]));
-    } else if (before[2] != now.inputs && before[2] != any_inputs) {
+    } else if (has_other_pixels || (before[2] != now.inputs && before[2] != any_inputs)) {
       changes.push_back(fmt::format("the {} data has other files or values", split_names[i]));
     }
   }
