@@ -148,8 +148,7 @@ ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file, con
     }
   });
   for (std::size_t i = 0; i < entries.size(); ++i) {
-    const bool is_moved = split == Split::train && !list.splits.empty();
-    catalog.splits[is_moved ? list.splits[i] : split].push_back(std::move(entries[i]));
+    catalog.splits[list.splits.empty() ? split : list.splits[i]].push_back(std::move(entries[i]));
   }
   catalog.numbered = catalog.numbered && (list.numbered || list.rows.empty());
   for (const std::string& note : list.notes) {
@@ -173,9 +172,9 @@ Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
   Catalog catalog{.numbered = true};
   std::optional<ImageList> training;
   ListHints hints{options.task, options.classes.empty() ? options.class_order : options.classes};
-  hints.reads_splits = !was_read_as_one_split(options);
   for (const Split split : all_splits) {
     if (lists[split].empty()) continue;
+    hints.reads_splits = split == Split::train && !was_read_as_one_split(options);
     hints.training = training && split == Split::test ? &*training : nullptr;
     ImageList list = add_list(catalog, split, lists[split], hints, options);
     // The first list decides for the others.

@@ -9,6 +9,7 @@
 #include "data/tenth.hpp"
 #include "data/training_record.hpp"
 #include "formats/bytes.hpp"
+#include "formats/text_encoding.hpp"
 
 namespace convolt {
 namespace {
@@ -33,8 +34,8 @@ class Splitter {
   }
 
   HoldOut for_training(const TrainingRecord& record) const {
-    const auto [seen, has_unknown_run] = trained_on(record);
-    if (has_unknown_run && shares_a_class_with_weights()) {
+    const auto [seen, unknown] = trained_on(record);
+    if (unknown != nullptr && may_be_data_of(*unknown)) {
       reject(
           "there is no test split, and no way to tell which of these examples the starting weights "
           "were trained on: they come with a fingerprint of their data, which this doesn't match, "
@@ -62,15 +63,15 @@ class Splitter {
       result.note += "; no record says what the weights were trained on. " + std::string(advice);
       return result;
     }
-    const auto [seen, has_unknown_run] = trained_on(record);
+    const auto [seen, unknown] = trained_on(record);
     Indices unseen;
     for (std::int64_t i = 0; i < count_; ++i) {
       if (!seen[i]) unseen.push_back(i);
     }
     // The last run has vouched for its own tenth, and for nothing else.
-    const bool is_own_tenth =
-        std::ssize(unseen) < count_ && std::ssize(unseen) <= record.runs.back().held_out;
-    if (has_unknown_run && !is_own_tenth) {
+    const bool is_own_tenth = std::ssize(unseen) < count_ &&
+                              std::ssize(readable(all_, unseen)) <= record.runs.back().held_out;
+    if (unknown != nullptr && !is_own_tenth) {
       reject(
           "there is no test split, and no way to tell which of these examples the weights were "
           "trained on: they come with a fingerprint of their data, which this doesn't match, but "
@@ -91,15 +92,21 @@ class Splitter {
 
   struct Known {
     std::vector<bool> seen;
-    bool has_unknown_run = false;  ///< One that neither lists its examples nor had this very data.
+    /// The last run that neither lists its examples nor had this very data, if there is one.
+    const TrainingRecord::Run* unknown = nullptr;
   };
 
-  /// If not, the weights can't have learnt the answers to these examples.
-  bool shares_a_class_with_weights() const {
+  /// By a class that it shares with the weights, or else by having as many classes and examples.
+  bool may_be_data_of(const TrainingRecord::Run& run) const {
     const Provenance& weights = *options_.provenance;
+    if (run.count + run.held_out == count_ && weights.classes.size() == classes_.size())
+      return true;
     if (are_numerals(weights.classes) || are_numerals(classes_)) return !weights.gets_fresh_head;
-    const std::set<std::string> known(weights.classes.begin(), weights.classes.end());
-    return std::ranges::any_of(classes_, [&](const auto& name) { return known.contains(name); });
+    std::set<std::string> known;
+    for (const std::string& name : weights.classes) known.insert(lower_case(name));
+    known.erase("background");  // Any masks may have that.
+    return std::ranges::any_of(classes_,
+                               [&](const auto& name) { return known.contains(lower_case(name)); });
   }
 
   Indices tenth(std::uint64_t seed, bool keeps_duplicates) const {
@@ -133,7 +140,7 @@ class Splitter {
     for (const TrainingRecord::Run& run : record.runs) {
       if (run.listed) continue;
       const Indices kept = recognised(run);
-      if (kept.empty()) result.has_unknown_run = true;
+      if (kept.empty()) result.unknown = &run;
       for (const std::int64_t i : kept) known.push_back(digests_[i]);
     }
     std::ranges::sort(known);

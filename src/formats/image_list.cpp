@@ -274,12 +274,21 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
   }
   std::vector<std::size_t> columns = other_columns(table);
   ImageList list;
-  if (hints.reads_splits) list.splits = take_splits(table, columns);
+  const std::optional<std::size_t> split_column = find_split_column(table, columns);
+  if (split_column) std::erase(columns, *split_column);
   std::vector<std::size_t> used = read_list_targets(table, columns, hints, list);
   const bool has_targets = !used.empty();
   if (!has_targets) used = {find_label_column(table, columns)};
   std::erase_if(columns, [&](std::size_t column) { return std::ranges::count(used, column) > 0; });
+  if (split_column && !hints.reads_splits) columns.push_back(*split_column);
   list.notes = notes_on(table, columns);
+  if (split_column && hints.reads_splits) {
+    list.splits = read_splits(table, *split_column);
+    const auto count = [&](Split split) { return std::ranges::count(list.splits, split); };
+    list.notes.push_back(fmt::format("column {} gives the splits: {} train, {} val and {} test",
+                                     *split_column + 1, count(Split::train),
+                                     count(Split::validation), count(Split::test)));
+  }
   for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
     if (std::ranges::count(used, column) == 0)
       list.other_headings.push_back(table.header.cells[column]);

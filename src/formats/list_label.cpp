@@ -67,6 +67,13 @@ std::optional<double> read_number(std::string_view cell) {
   return value;
 }
 
+std::optional<double> read_number_or_flag(std::string_view cell) {
+  const std::string word = lower_case(cell);
+  if (word == "true" || word == "yes") return 1;
+  if (word == "false" || word == "no") return 0;
+  return read_number(cell);
+}
+
 bool is_whole_number(std::string_view label) {
   if (label.starts_with('-')) label.remove_prefix(1);
   return !label.empty() && label.size() < 10 &&

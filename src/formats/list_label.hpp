@@ -18,6 +18,9 @@ std::vector<std::string> split_tags(std::string_view cell, std::string_view mark
 /// A number that fits a float32, with a decimal point or a decimal comma.
 std::optional<double> read_number(std::string_view cell);
 
+/// That, or 1 for "true" and "yes", and 0 for "false" and "no".
+std::optional<double> read_number_or_flag(std::string_view cell);
+
 /// Up to nine digits, perhaps after a minus: it fits an int.
 bool is_whole_number(std::string_view label);
 

@@ -39,8 +39,11 @@ struct ListTable {
   }
 };
 
-/// The split of each example, if one of the `columns` gives it. That column is then taken out.
-std::vector<Split> take_splits(const ListTable& table, std::vector<std::size_t>& columns);
+/// The one of the `columns` that says which split each example belongs to.
+std::optional<std::size_t> find_split_column(const ListTable& table,
+                                             const std::vector<std::size_t>& columns);
+
+std::vector<Split> read_splits(const ListTable& table, std::size_t column);
 
 /// Fills in the list's task, columns and rows, if the table holds tags or numbers, or one class in
 /// several columns. Returns which of the `columns` it has read: none if the table is to be read as

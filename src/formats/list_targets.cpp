@@ -15,13 +15,6 @@ namespace {
 
 using Columns = std::vector<std::size_t>;
 
-std::optional<double> value_of(std::string_view cell) {
-  const std::string word = lower_case(cell);
-  if (word == "true" || word == "yes") return 1;
-  if (word == "false" || word == "no") return 0;
-  return read_number(cell);
-}
-
 /// How programs write a number that is missing.
 bool is_gap(std::string_view cell) {
   constexpr std::array words{"", "-", "n/a", "na", "nan", "null", "inf", "-inf", "infinity"};
@@ -43,7 +36,8 @@ class TargetColumns {
   Columns numeric(Columns columns) const {
     std::erase_if(columns, [&](std::size_t column) {
       const auto filled = count(column, std::not_fn(is_gap));
-      return 2 * count(column, [](auto cell) { return value_of(cell).has_value(); }) <= filled ||
+      return 2 * count(column, [](auto cell) { return read_number_or_flag(cell).has_value(); }) <=
+                 filled ||
              (columns.size() > 1 && is_bookkeeping(column));
     });
     return columns;
@@ -62,7 +56,8 @@ class TargetColumns {
   template <class Condition>
   bool all(const Columns& columns, const Condition& holds) const {
     return std::ranges::all_of(columns, [&](std::size_t column) {
-      return count(column, [&](auto cell) { return !holds(value_of(cell).value_or(0)); }) == 0;
+      return count(column,
+                   [&](auto cell) { return !holds(read_number_or_flag(cell).value_or(0)); }) == 0;
     });
   }
 
@@ -73,8 +68,9 @@ class TargetColumns {
   bool are_one_hot(const Columns& columns) const {
     return columns.size() > 1 && are_binary(columns) &&
            std::ranges::all_of(table_.examples, [&](const CsvRow& row) {
-             return std::ranges::count_if(
-                        columns, [&](auto column) { return value_of(row.cell(column)) == 1; }) == 1;
+             return std::ranges::count_if(columns, [&](auto column) {
+                      return read_number_or_flag(row.cell(column)) == 1;
+                    }) == 1;
            });
   }
 
@@ -180,7 +176,7 @@ class TargetColumns {
   }
 
   float number_at(const CsvRow& row, std::size_t column, bool is_share) const {
-    const std::optional<double> value = value_of(row.cell(column));
+    const std::optional<double> value = read_number_or_flag(row.cell(column));
     if (value && (!is_share || (*value >= 0 && *value <= 1))) return static_cast<float>(*value);
     const std::string name = heading(column);
     reject("line {} has {} in column {}; expected {}", row.line,

@@ -74,6 +74,8 @@ TEST_F(HonestScores, AreOfTheSameTenthAfterFilesAreRenamed) {
             tenth);
   EXPECT_TRUE(failed(eval("net.yaml", "all", {"--weights=copy.safetensors"}), 2, "no way to tell"));
   EXPECT_TRUE(failed(eval("a.onnx", "all"), 2, "no way to tell"));
+  fs::rename(dir / "all/red", dir / "all/rot");
+  fs::rename(dir / "all/blue", dir / "all/blau");
   EXPECT_TRUE(failed(convolt({"train", "net.yaml", "--data=all", "--weights=copy.safetensors"}), 2,
                      "no way to tell"));
 }
@@ -114,6 +116,8 @@ TEST_F(HonestScores, DontVouchForWeightsThatHaveLeftTheirRun) {
   fs::remove(dir / "all/red/2.bmp");
   const Words again{"train", "net.yaml", "--data=all", "--weights=w.safetensors", "--fresh-head"};
   EXPECT_TRUE(failed(convolt(again), 2, "no way to tell"));
+  fs::rename(dir / "all/red", dir / "all/Red");
+  fs::rename(dir / "all/blue", dir / "all/Blue");
   write_images("all/green", 10, 90, 90);
   EXPECT_TRUE(failed(convolt(again), 2, "no way to tell"));
 
@@ -122,7 +126,7 @@ TEST_F(HonestScores, DontVouchForWeightsThatHaveLeftTheirRun) {
   const json other = train_on("net.yaml", "other", "b", {"--weights=w.safetensors"});
   EXPECT_TRUE(other.at("test_overlap").is_null());
   EXPECT_EQ(eval("b", "other").json().at("test_examples"), 2);
-  fs::copy(dir / "all/blue/0.bmp", dir / "other/dark/theirs.bmp");
+  fs::copy(dir / "all/Blue/0.bmp", dir / "other/dark/theirs.bmp");
   EXPECT_TRUE(failed(eval("b", "other"), 2, "no way to tell"));
 }
 

@@ -40,15 +40,19 @@ TEST_F(Lists, OneFileIsSplitAndItsNumbersSortAsNumbers) {
 TEST_F(Lists, AColumnGivesTheSplits) {
   for (const char* text :
        {"path,label,split\nimg/1.png,a,train\nimg/2.png,a,test\nimg/3.png,b,Train\nimg/4.png,b,val",
+        "path,label,source,split\nimg/1.png,a,train,train\nimg/2.png,a,train,test\nimg/"
+        "3.png,b,train,train\nimg/4.png,b,train,val",
         "img/1.png,train,a\nimg/2.png,testing,a\nimg/3.png,train,b\nimg/4.png,valid,b"}) {
     const Dataset data = Dataset::load(dir.write("all.csv", text));
     EXPECT_EQ(data.classes, (Names{"a", "b"}));
     EXPECT_EQ(marks_of(data.train), (Ints{1, 3}));
     EXPECT_EQ(marks_of(data.validation), Ints{4});
     EXPECT_EQ(marks_of(data.test), Ints{2});
+    EXPECT_TRUE(has_note(data, "2 train, 1 val and 1 test"));
   }
   dir.write("train.csv",
-            "path,y,is_valid\nimg/1.png,cat,False\nimg/2.png,cat,True\nimg/3.png,dog,0");
+            "path,y,is_valid\nimg/1.png,cat,False\nimg/2.png,cat,True\nimg/3.png,dog,no");
+  dir.write("Test.CSV", "path,y,subset\nimg/4.png,cat,public");
   EXPECT_EQ(marks_of(dir.load().validation), Ints{2});
   dir.write("train.csv", "path,label,split\nimg/1.png,cat,0\nimg/2.png,dog,1");
   EXPECT_TRUE(dir.refuses({"line 2", "write train, val or test"}));
