@@ -16,10 +16,9 @@ namespace convolt {
 class FrameFeed {
  public:
   /// Enqueues the copies that write the plan for a frame to `plan`. The frame lies on the host or
-  /// on this device, and is to fill `size`. The stream must be waited for before the next call,
-  /// and the result is best kept until then.
-  std::unique_ptr<RowUpload> send(Executor& executor, const Frame& frame, ImageSize size,
-                                  const ImageFit& fit, void* plan);
+  /// on this device, and is to fill `size`. The stream must be waited for before the next call.
+  void send(Executor& executor, const Frame& frame, ImageSize size, const ImageFit& fit,
+            void* plan);
 
  private:
   struct Geometry {
@@ -31,32 +30,30 @@ class FrameFeed {
     bool operator==(const Geometry&) const = default;
   };
 
-  /// A filter, with its tables on the device.
-  struct Axis {
-    Axis(Executor& executor, Filter made);
-
-    FramePlan::Axis plan(std::int64_t stride) const;
-
-    Filter filter;
-    Buffer runs;
-    Buffer weights;
-  };
-
   struct Filters {
     Geometry geometry;
-    Axis across;
-    Axis down;
+    Filter across;
+    Filter down;
+  };
+
+  /// Memory that only grows, since freeing any waits for the device.
+  struct Room {
+    Buffer memory;
+    std::int64_t bytes = 0;
+
+    std::byte* at_least(std::int64_t wanted, Backend& backend,
+                        Buffer (Backend::*allocate)(std::size_t));
   };
 
   const Filters& filters_for(Executor& executor, const Geometry& geometry);
-  std::unique_ptr<RowUpload> upload(Executor& executor, const FrameLayout& layout,
-                                    const Filters& filters);
+  void upload(Executor& executor, const FrameLayout& layout, const Filters& filters);
 
   std::optional<Filters> filters_;
-  FramePlan plan_{};
-  Buffer pinned_;
-  Buffer pixels_;  ///< On the device, and as large as `pinned_`.
-  std::int64_t capacity_ = 0;
+  FramePlan plan_{};  ///< It points at the tables of those filters.
+  Room tables_;
+  Room pinned_;
+  Room pixels_;
+  std::unique_ptr<RowUploader> uploader_ = std::make_unique<RowUploader>();
 };
 
 }  // namespace convolt

@@ -40,10 +40,9 @@ class FrameInference final : public ImageInference {
     inferrer_.with_session([&](Session& session) {
       const auto program = session.inference({type}, values, true, pipeline);
       Stream& stream = session.executor().stream();
-      std::unique_ptr<RowUpload> upload;
       if (pipeline.fits_frame) {
-        upload = session.frames().send(session.executor(), frame_, filled_part(fit, input), fit,
-                                       program->memory(binding::frame));
+        session.frames().send(session.executor(), frame_, filled_part(fit, input), fit,
+                              program->memory(binding::frame));
       } else if (program->has(binding::input())) {
         stream.copy(program->memory(binding::input()), given.data(), given.bytes());
       }

@@ -1,17 +1,20 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <thread>
 #include <vector>
 
+#include "core/fork.hpp"
 #include "runtime/backend.hpp"
 
 namespace convolt {
 
 /// Brings rows from any host memory to a device, through pinned memory. One core copies far slower
 /// than the bus, so a few threads share the rows of a large frame, and the bus takes each part as
-/// soon as it is there.
-class RowUpload {
+/// soon as it is there. Those threads sleep between frames, since starting one takes as long as
+/// copying a megabyte.
+class RowUploader {
  public:
   struct Rows {
     const std::uint8_t* first;
@@ -20,18 +23,30 @@ class RowUpload {
     std::int64_t bytes;  ///< Of each.
   };
 
+  RowUploader() = default;
+  RowUploader(const RowUploader&) = delete;
+  RowUploader& operator=(const RowUploader&) = delete;
+  ~RowUploader();
+
   /// Returns once all is read and enqueued. Both targets get the rows without gaps.
-  RowUpload(Stream& stream, const Rows& rows, std::byte* pinned, std::byte* target);
+  void upload(Stream& stream, const Rows& rows, std::byte* pinned, std::byte* target);
 
  private:
-  bool copy_a_part();
+  static constexpr int most_parts = 32;
 
-  const Rows rows_;
-  std::byte* const pinned_;
-  const std::int64_t part_rows_;
-  std::vector<std::atomic<bool>> is_copied_;  ///< By part.
-  std::atomic<std::int64_t> next_part_ = 0;
-  /// Waiting for a thread's end takes as long as a megabyte, so the owner does it later.
+  void wake_helpers();
+  bool copy_a_part();
+  std::int64_t first_row_of(int part) const { return rows_.count * part / parts_; }
+
+  // A helper reads these only while it holds a part.
+  Rows rows_{};
+  std::byte* pinned_ = nullptr;
+  int parts_ = 0;
+
+  std::atomic<int> parts_left_ = 0;  ///< That nobody has taken, if it is above 0.
+  std::array<std::atomic<bool>, most_parts> is_copied_{};
+  std::atomic<int> frames_ = 0;  ///< Helpers wait for it to change.
+  HomeProcess home_;
   std::vector<std::jthread> helpers_;
 };
 

@@ -1,6 +1,7 @@
 """The package on PyTorch's tensors on a GPU, and on those of any other library."""
 
 import contextlib
+import importlib.util
 import os
 import sys
 import tempfile
@@ -132,6 +133,20 @@ class OnGpu(unittest.TestCase):
             output = self.model.run(Foreign(late))["output"]
             late.zero_()
             torch.testing.assert_close(torch.from_dlpack(output).cpu(), self.expected)
+
+    @unittest.skipUnless(importlib.util.find_spec("cupy"), "needs CuPy")
+    def test_cupy_works_on_its_own_stream(self):
+        import cupy
+
+        torch.cuda.synchronize()
+        stream = cupy.cuda.Stream(non_blocking=True)
+        with stream, torch.cuda.stream(torch.cuda.ExternalStream(stream.ptr)):
+            late = cupy.zeros(self.x.shape, "f4")
+            self.model.run(late)
+            keep_busy()
+            late[...] = cupy.from_dlpack(self.x)
+            found = cupy.from_dlpack(self.model.run(late)["output"]).get()
+        torch.testing.assert_close(torch.from_numpy(found), self.expected)
 
     def test_threads_have_streams_of_their_own(self):
         def run(scale):
