@@ -41,6 +41,8 @@ endforeach()
 set_source_files_properties(formats/image/decode.cpp PROPERTIES
   COMPILE_DEFINITIONS "${image_definitions}")
 
+set_source_files_properties(tasks/segment/pixel_scores.cpp PROPERTIES COMPILE_OPTIONS -fopenmp-simd)
+
 # libcurl is loaded on demand too.
 find_package(CURL 7.85)
 if(CURL_FOUND)

@@ -5,6 +5,7 @@
 #include "convolt/error.hpp"
 #include "core/convert.hpp"
 #include "core/internals.hpp"
+#include "core/parallel.hpp"
 #include "data/example_reader.hpp"
 #include "data/prefetcher.hpp"
 #include "ops/input/load_batch.hpp"
@@ -16,6 +17,9 @@ namespace {
 
 /// Results come back in chunks of about this size, since each costs a wait for the device.
 constexpr int64_t chunk_bytes = 4 << 20;
+
+/// On a GPU they may grow to this, to have an example for each core that scores them.
+constexpr int64_t most_chunk_bytes = 128 << 20;
 
 /// A set that is scored again and again may take this part of a device's memory.
 constexpr int64_t device_share = 8;
@@ -78,10 +82,16 @@ class InferencePass::State {
       batch_bytes += static_cast<int64_t>(type.bytes());
     }
     Backend& backend = session_.executor().backend();
-    chunk_rows_ =
-        std::min(plan_.rows, std::max<int64_t>(chunk_bytes / batch_bytes, 1) * plan_.batch);
+    int64_t batches = chunk_bytes / batch_bytes;
+    if (!backend.shares_host_memory()) {
+      batches =
+          std::max(batches, std::min(usable_cores() / plan_.batch, most_chunk_bytes / batch_bytes));
+    }
+    chunk_rows_ = std::min(plan_.rows, std::max<int64_t>(batches, 1) * plan_.batch);
+    overlaps_ = !backend.shares_host_memory() && chunk_rows_ < plan_.rows &&
+                batch_bytes <= most_chunk_bytes;
     for (Output& output : outputs_)
-      output.chunk = backend.allocate_pinned(chunk_rows_ * output.bytes);
+      output.chunks = backend.allocate_pinned((overlaps_ ? 2 : 1) * chunk_rows_ * output.bytes);
     if (examples_.is_streamed()) {
       ring_bytes_ = Prefetcher::ring_bytes(plan_, (examples_.memory_budget + 3) / 4);
       ring_ = backend.allocate_pinned(ring_bytes_);
@@ -99,36 +109,23 @@ class InferencePass::State {
       prefetcher.emplace(std::span(ring_.get(), ring_bytes_), plan_,
                          [this](int64_t row, std::byte* target) { reader_.read(row, target); });
     }
-    for (int64_t chunk = 0; chunk < plan_.rows; chunk += chunk_rows_) {
-      const int64_t rows = std::min(chunk_rows_, plan_.rows - chunk);
-      for (int64_t done = 0; done < rows; done += plan_.batch) {
-        const int64_t size = std::min(plan_.batch, rows - done);
-        const auto forward = program(size);
-        stream.copy(forward->memory(binding::input()),
-                    prefetcher ? prefetcher->front().data() : inputs_from(chunk + done),
-                    size * plan_.row_bytes);
-        for (const auto& [binding, all] : pipeline_.postprocessing.fields) {
-          const Tensor part = all.rows(chunk + done, size);
-          stream.copy(forward->memory(binding), part.data(), part.bytes());
-        }
-        if (prefetcher) {
-          stream.synchronize();
-          prefetcher->pop();
-        }
-        forward->run({Segment::forward});
-        for (std::size_t i = 0; const Output& output : outputs_) {
-          stream.copy(output.chunk.get() + done * output.bytes,
-                      forward->memory(binding::output(i++)), size * output.bytes);
-        }
-      }
+    const auto start = [&](int64_t first) {
+      const int64_t end = std::min(first + chunk_rows_, plan_.rows);
+      for (int64_t row = first; row < end; row += plan_.batch)
+        start_batch(row, std::min(plan_.batch, end - row), prefetcher);
+    };
+    for (int64_t first = 0; first < plan_.rows; first += chunk_rows_) {
+      if (first == 0 || !overlaps_) start(first);
       stream.synchronize();
+      if (overlaps_) start(first + chunk_rows_);
+      const int64_t rows = std::min(chunk_rows_, plan_.rows - first);
       Tensors values;
       for (const Output& output : outputs_) {
         const Shape shape = with_batch(rows * std::ssize(views_), output.shape);
         values.push_back(
-            mean_over_views(Tensor::view(output.chunk.get(), shape, DType::f32), views_));
+            mean_over_views(Tensor::view(place_of(output, first), shape, DType::f32), views_));
       }
-      metrics_.add(chunk, values);
+      metrics_.add(first, values);
     }
   }
 
@@ -136,8 +133,32 @@ class InferencePass::State {
   struct Output {
     Shape shape;        ///< Of one view.
     int64_t bytes = 0;  ///< Of all views of one example.
-    Buffer chunk;
+    Buffer chunks;
   };
+
+  std::byte* place_of(const Output& output, int64_t row) const {
+    return output.chunks.get() + row % ((overlaps_ ? 2 : 1) * chunk_rows_) * output.bytes;
+  }
+
+  void start_batch(int64_t first, int64_t size, std::optional<Prefetcher>& prefetcher) {
+    Stream& stream = session_.executor().stream();
+    const auto forward = program(size);
+    stream.copy(forward->memory(binding::input()),
+                prefetcher ? prefetcher->front().data() : inputs_from(first),
+                size * plan_.row_bytes);
+    for (const auto& [binding, all] : pipeline_.postprocessing.fields) {
+      const Tensor part = all.rows(first, size);
+      stream.copy(forward->memory(binding), part.data(), part.bytes());
+    }
+    if (prefetcher) {
+      stream.synchronize();
+      prefetcher->pop();
+    }
+    forward->run({Segment::forward});
+    for (std::size_t i = 0; const Output& output : outputs_)
+      stream.copy(place_of(output, first), forward->memory(binding::output(i++)),
+                  size * output.bytes);
+  }
 
   std::shared_ptr<Program> program(int64_t size) {
     TensorType type = type_of(examples_.inputs);
@@ -176,6 +197,7 @@ class InferencePass::State {
   const bool tunes_;
   std::vector<Output> outputs_;
   int64_t chunk_rows_ = 0;
+  bool overlaps_ = false;  ///< Whether the device fills one chunk while the host scores another.
   int64_t ring_bytes_ = 0;
   Buffer ring_;
   Buffer resident_;

@@ -18,6 +18,8 @@
 namespace convolt {
 namespace {
 
+constexpr std::size_t most_pictures = 12;
+
 double total_of(const std::vector<int64_t>& counts) {
   return static_cast<double>(std::reduce(counts.begin(), counts.end()));
 }
@@ -55,10 +57,7 @@ PixelMetrics::Outcome PixelMetrics::compare(
   produce(truth.width, truth.height, [&](int left, int y, int count, const float* scores) {
     picked.resize(count);
     pick_classes(classes_, count, scores, best, picked.data());
-    sums.assign(count, 0);
-    for (int64_t c = 0; c < classes_; ++c) {
-      for (int x = 0; x < count; ++x) sums[x] += std::exp(scores[c * count + x] - best[x]);
-    }
+    sum_exponentials(classes_, scores, best, sums);
     const int64_t first = int64_t{y} * truth.width + left;
     std::ranges::copy(picked, &prediction.classes[first]);
     for (int x = 0; x < count; ++x) {
@@ -70,11 +69,12 @@ PixelMetrics::Outcome PixelMetrics::compare(
       counts.right[label] += picked[x] == label ? 1 : 0;
     }
   });
+  if (worst_.size() == most_pictures && counts.mean_iou() >= worst_.back().counts.mean_iou())
+    return {example, std::move(counts)};
   return {example, std::move(counts), {html::shrunk(truth), html::shrunk(prediction)}};
 }
 
 void PixelMetrics::record(Outcome outcome) {
-  constexpr std::size_t most_pictures = 12;
   total_.loss += outcome.counts.loss;
   for (int64_t c = 0; c < classes_; ++c) {
     total_.right[c] += outcome.counts.right[c];

@@ -40,7 +40,8 @@ class PixelMetrics final : public Metrics {
   struct Outcome {
     int64_t example = 0;
     Counts counts{0};
-    std::vector<Mask> pictures;  ///< The truth and the prediction, shrunk.
+    std::vector<Mask>
+        pictures;  ///< The truth and the prediction, shrunk, if it is among the worst.
   };
 
   /// `produce` visits the scores for a mask of the size given.

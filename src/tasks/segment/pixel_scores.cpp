@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numbers>
 
 #include "data/fit.hpp"
 
@@ -21,10 +22,23 @@ struct Neighbours {
     return {low, std::min(low + 1, from - 1), static_cast<float>(position - low)};
   }
 
-  float blend(float first, float second) const {
-    return share == 0 ? first : (1 - share) * first + share * second;
-  }
+  float mix(float first, float second) const { return (1 - share) * first + share * second; }
+
+  /// An infinite neighbour without a share doesn't count.
+  float blend(float first, float second) const { return share == 0 ? first : mix(first, second); }
 };
+
+/// For x up to 0, to seven digits. Unlike the C library's, it can run on vectors.
+float exp_of_negative(float x) {
+  constexpr float rounder =
+      0x1.8p23F;  // Adding it leaves the nearest whole number in the low bits.
+  const float power = x * std::numbers::log2e_v<float> + rounder;
+  const float r = x - (power - rounder) * 0.693359375F + (power - rounder) * 2.12194440e-4F;
+  const float series =
+      1 + r * (1 + r * (0.5F + r * (1 / 6.F + r * (1 / 24.F + r * (1 / 120.F + r * (1 / 720.F))))));
+  const float result = series * std::bit_cast<float>((std::bit_cast<uint32_t>(power) + 127) << 23);
+  return std::bit_cast<float>(std::bit_cast<uint32_t>(result) & (x < -87 ? 0 : ~0U));
+}
 
 /// How tiles cover one axis of an image.
 class TileAxis {
@@ -171,7 +185,12 @@ void stretch_scores(const Tensor& scores, int width, int height, const VisitScor
       const float* below = above + (rows.high - rows.low) * own_width;
       float* result = &row[c * width];
       float* blended = own_width == width ? result : line.data();
-      for (int64_t x = 0; x < own_width; ++x) blended[x] = rows.blend(above[x], below[x]);
+      if (rows.share == 0) {
+        std::copy_n(above, own_width, blended);
+      } else {
+#pragma omp simd
+        for (int64_t x = 0; x < own_width; ++x) blended[x] = rows.mix(above[x], below[x]);
+      }
       for (int x = 0; own_width != width && x < width; ++x)
         result[x] = columns[x].blend(line[columns[x].low], line[columns[x].high]);
     }
@@ -190,10 +209,27 @@ void pick_classes(int64_t classes, int count, const float* scores, std::vector<f
   std::fill_n(picked, count, 0);
   for (std::int32_t c = 1; c < classes; ++c) {
     const float* own = scores + int64_t{c} * count;
+    float* highest = best.data();
+#pragma omp simd
     for (int x = 0; x < count; ++x) {
-      picked[x] = own[x] > best[x] ? c : picked[x];
-      best[x] = std::max(best[x], own[x]);
+      const float score = own[x];
+      const float before = highest[x];
+      const std::int32_t leader = picked[x];
+      picked[x] = std::max(leader, c & -static_cast<std::int32_t>(score > before));
+      highest[x] = std::max(before, score);
     }
+  }
+}
+
+void sum_exponentials(int64_t classes, const float* scores, const std::vector<float>& best,
+                      std::vector<float>& sums) {
+  const std::size_t count = best.size();
+  sums.assign(count, 0);
+  const float* highest = best.data();
+  float* totals = sums.data();
+  for (int64_t c = 0; c < classes; ++c, scores += count) {
+#pragma omp simd
+    for (std::size_t x = 0; x < count; ++x) totals[x] += exp_of_negative(scores[x] - highest[x]);
   }
 }
 

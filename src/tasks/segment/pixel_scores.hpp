@@ -27,4 +27,8 @@ void scores_in_tiles(ImageView image, const Shape& input, const ImageFit& fit, i
 void pick_classes(int64_t classes, int count, const float* scores, std::vector<float>& best,
                   std::int32_t* picked);
 
+/// For each of those pixels, the sum over the classes of exp(score - best).
+void sum_exponentials(int64_t classes, const float* scores, const std::vector<float>& best,
+                      std::vector<float>& sums);
+
 }  // namespace convolt
