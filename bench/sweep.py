@@ -21,6 +21,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENDORS = ("cudnn", "cublaslt", "onednn")
 
+# Below this, memory bounds a kernel even if it does without tensor cores.
+FLOPS_PER_BYTE = {"cuda": 20, "cpu": 2}
+
 # Layers that read `x`, which has `c` channels. A convolution before them gives x a gradient.
 Layers = Callable[[random.Random, int], str]
 ACTIVATIONS = ["relu", "relu6", "leaky_relu", "elu", "tanh", "sigmoid", "gelu", "silu", "mish"]
@@ -113,7 +116,8 @@ def profile(
         if megabytes < options.megabytes:
             continue
         method = kernel["implementation"]
-        counts = kernel["flops"] == 0 and not method.startswith(VENDORS)
+        is_light = kernel["flops"] < FLOPS_PER_BYTE[options.device] * kernel["bytes"]
+        counts = is_light and not method.startswith(VENDORS)
         where = f"{case}, layer {kernel['layer']}" if options.models else case
         timing = Timing(kernel["floor_ms"] / kernel["ms"], kernel["ms"], megabytes, where, counts)
         yield f"`{kernel['operation']}` | {method.rstrip(' 0123456789')}", timing

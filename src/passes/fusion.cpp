@@ -9,6 +9,7 @@
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_norm.hpp"
 #include "ops/nn/conv_pool.hpp"
+#include "ops/nn/expand_depthwise.hpp"
 #include "ops/nn/fold_batch_norm.hpp"
 #include "ops/nn/linear.hpp"
 #include "ops/nn/mask.hpp"
@@ -189,6 +190,31 @@ std::optional<Node> gradient_mask(const Match& match) {
   return node;
 }
 
+/// A wide tensor that stays in the cache costs less than computing its borders twice.
+std::optional<Node> expansion(const Match& match) {
+  constexpr std::size_t least_bytes = 8 << 20;
+  const Node& first = match.anchor;
+  Node node = match.reader;
+  if (first.op != &conv_op || node.op != &conv_op || match.slot != Weighted::x ||
+      has_residual(first) || has_residual(node)) {
+    return {};
+  }
+  const ExpandDepthwise pair{Convolution::of(match.graph.problem(first)),
+                             Convolution::of(match.graph.problem(node))};
+  const TensorType& wide = pair.expansion.y;
+  if (!pair.expansion.is_matrix_product() || wide.shape[1] < 2 * pair.expansion.x.shape[1] ||
+      pair.depthwise.groups != wide.shape[1] || pair.depthwise.y.shape[1] != wide.shape[1] ||
+      wide.bytes() < least_bytes || !pair.fits_registers()) {
+    return {};
+  }
+  node.op = &expand_depthwise_op;
+  node.attrs.set(ExpansionSettings{Activation::of(first.attrs)});
+  node.set_input(ExpandDepthwise::x, first.input(Weighted::x));
+  node.set_input(ExpandDepthwise::expansion_weight, first.input(Weighted::weight));
+  node.set_input(ExpandDepthwise::expansion_bias, first.input(Weighted::bias));
+  return node;
+}
+
 std::optional<Node> never(const Match&) { return {}; }
 
 Rule rule_for(Fusion fusion) {
@@ -202,6 +228,8 @@ Rule rule_for(Fusion fusion) {
     case Fusion::passed_bits: return passed_bits;
     case Fusion::conv_sums: return conv_sums;
     case Fusion::gradient_mask: return gradient_mask;
+    case Fusion::expansion: return expansion;
+    case Fusion::product_pair:
     case Fusion::conv_norm:
     case Fusion::norm_conv_grad:
     case Fusion::regions:
@@ -291,7 +319,11 @@ class Matcher {
 }  // namespace
 
 void fuse(Graph& graph, const std::vector<Fusion>& rules, bool training) {
-  Matcher(graph, rules, training).run();
+  // Two convolutions join only once each has taken in its own norm and activation.
+  std::vector<Fusion> first = rules;
+  const bool joins = std::erase(first, Fusion::expansion) > 0 && !training;
+  Matcher(graph, first, training).run();
+  if (joins) Matcher(graph, {Fusion::expansion}, training).run();
 }
 
 std::string fused_name(const Node& node) {

@@ -17,6 +17,8 @@ enum class Fusion {
   conv_pool,        ///< Max pooling into a convolution, whose full result is then never kept.
   passed_bits,      ///< With a residual, batch norm keeps a bit an element for its gradient.
   conv_sums,        ///< A 16-bit convolution sums its result for the batch norm that follows.
+  expansion,        ///< In inference, a widening 1 × 1 convolution into a depthwise one.
+  product_pair,     ///< In inference, two products into one kernel; see `pair_products`.
   conv_norm,        ///< In training, batch norm into a 1 × 1 convolution; see `fold_norms`.
   gradient_mask,    ///< Such a norm's mask, and a sum, into the data gradient before them.
   norm_conv_grad,   ///< A 1 × 1 convolution's gradients into a norm's; see `merge_norm_gradients`.

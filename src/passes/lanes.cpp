@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/nn/activation.hpp"
+#include "ops/nn/weighted.hpp"
 #include "ops/tensor/collective.hpp"
 #include "passes/storage.hpp"
 
@@ -51,6 +53,23 @@ void spread_updates(Graph& graph, int lanes) {
   }
 }
 
+/// A small kernel that also sums has few threads, and makes the backward pass wait for a bias's
+/// gradient. That becomes a node of its own, which a side lane can take.
+void detach_small_sums(Graph& graph) {
+  constexpr std::size_t most_bytes = std::size_t{4} << 20;
+  for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
+    const ValueId sums = node->output(1);
+    if (node->op != &activation_grad_op || node->segment != Segment::backward || sums == no_value ||
+        !graph.values[sums].is_bound() || graph.type(node->output()).is_strided() ||
+        graph.type(node->output()).bytes() > most_bytes) {
+      continue;
+    }
+    node->outputs.pop_back();
+    const Node sum{&channel_sum_op, {}, {node->output()}, {sums}, node->segment, node->layer};
+    node = graph.nodes.insert(node + 1, sum);
+  }
+}
+
 }  // namespace
 
 void assign_lanes(Graph& graph, int lanes) {
@@ -59,6 +78,7 @@ void assign_lanes(Graph& graph, int lanes) {
   // Collectives have the last lane to themselves: they keep their order, and hold up nothing else.
   const bool shares = std::ranges::any_of(graph.nodes, is_collective);
   const int side_lanes = shares ? std::max(0, last_lane - 1) : last_lane;
+  if (side_lanes > 0) detach_small_sums(graph);
   std::size_t total_bytes = 0;
   int moved = 0;
   for (Node& node : graph.nodes) {

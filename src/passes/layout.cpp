@@ -36,6 +36,13 @@ class LayoutPass {
         facts_[output].is_written = true;
       }
     }
+    // If all parts of a batch need memory, one copy of the whole gives them that.
+    for (const Node& node : old_) {
+      if (node.op != &split_op || node.attrs.get<SplitSettings>().axis != 0) continue;
+      facts_[node.input()].is_computed_with |= std::ranges::all_of(node.outputs, [&](ValueId part) {
+        return part != no_value && facts_[part].is_computed_with;
+      });
+    }
   }
 
   void run() {

@@ -8,6 +8,7 @@
 #include "passes/expand_attention.hpp"
 #include "passes/lower.hpp"
 #include "passes/pad_channels.hpp"
+#include "passes/pair_products.hpp"
 #include "passes/prune.hpp"
 #include "passes/regions.hpp"
 
@@ -55,6 +56,7 @@ Graph inference_graph(const Module& module, const Target& target, const Types& e
   expand_attention(graph, target.fusions);
   if (includes(target.fusions, Fusion::channel_padding)) pad_channels(graph, {}, false);
   fuse(graph, target.fusions, false);
+  if (includes(target.fusions, Fusion::product_pair)) pair_products(graph);
   fuse_formulas(graph, target.fusions);
   return graph;
 }

@@ -36,6 +36,7 @@ Cases conv_cases() {
       {"conv_5x5", {4, 32, 12, 12}, conv("channels: 32, kernel: 5, padding: 2")},
       {"conv_wide", {2, 64, 6, 6}, conv("channels: 64, kernel: 3, padding: 1, bias: false")},
       {"conv_1x1", {4, 32, 7, 5}, conv("channels: 40, kernel: 1", ", relu6")},
+      {"conv_1x1_of_pixels", {5, 3, 23, 19}, conv("channels: 24, kernel: 1", ", relu")},
       {"conv_1x1_strided", {2, 16, 9, 9}, conv("channels: 32, kernel: 1, stride: 2")},
       {"conv_1x1_strided_narrow", {4, 4, 32, 32}, conv("channels: 8, kernel: 1, stride: 2")},
       {"conv_odd", {1, 5, 13, 8}, conv("channels: 7, kernel: [5, 2]", ", tanh")},
@@ -225,6 +226,7 @@ Cases pool_cases() {
   const std::vector<std::pair<std::string, std::string>> windows{
       {"2x2", "kernel: 2"},
       {"3x3_stride_2", "kernel: 3, stride: 2, padding: 1"},
+      {"2x2_stride_1", "kernel: 2, stride: 1, padding: 1"},
       {"3x3_stride_1", "kernel: 3, stride: 1"},
       {"ceil", "kernel: [3, 2], stride: 2, padding: 1, ceil: true"},
       {"skipping", "kernel: 2, stride: 3"},
@@ -348,6 +350,9 @@ Cases other_cases() {
       {"softmax_offset", {3, 1000}, "softmax", Values::offset},
       {"softmax_channels", {2, 5, 4, 3}, "log_softmax"},
       {"softmax_width", {2, 5, 4, 9}, "softmax: {axis: -1}"},
+      {"softmax_rows", {3, 8, 19, 3}, "log_softmax: {axis: 2}"},
+      {"softmax_rows_special", {3, 4, 5, 2}, "softmax: {axis: 2}", Values::special},
+      {"softmax_196", {9, 196}, "softmax"},
       {"softmax_batch", {6, 5, 4}, "softmax: {axis: 0}"},
       {"scale", {3, 8, 5}, "scale: {factor: -0.3}"},
       {"scale_odd", {3, 7}, "scale: {factor: 1 / 256}", Values::special},
@@ -424,6 +429,19 @@ Cases resample_cases() {
        "avg_pool: {name: a, kernel: 2}, resize_like: {from: [a, input], mode: linear}"},
       {"resize_cubic", {2, 5, 4, 6}, "resize: {size: [9, 5], mode: cubic}"},
   };
+}
+
+Cases large_cases() {
+  Cases cases{
+      {"few_rows_deep", {1, 264, 15, 14}, "conv: {channels: 106, kernel: 3, padding: 1}, relu"},
+      {"few_rows_wide",
+       {1, 200, 29, 27},
+       "conv: {channels: 200, kernel: 1, name: a}, add: {from: [a, input]}, gelu"},
+      {"flatten_large", {23, 67, 19, 21}, "flatten"},
+      {"resize_cubic_wide", {2, 48, 7, 300}, "resize: {scale: 1.2, mode: cubic}"},
+      {"resize_many", {9, 3, 40, 50}, "resize: {size: [99, 101], mode: linear}"}};
+  for (Case& c : cases) c.gpu_only = true;
+  return cases;
 }
 
 Cases step_cases() {
@@ -513,7 +531,7 @@ const std::vector<Case>& cases() {
     for (const Cases& family :
          {activation_cases(), conv_cases(), conv_pool_cases(), blocking_cases(), overflow_cases(),
           linear_cases(), pool_cases(), norm_cases(), other_cases(), formula_cases(),
-          sequence_cases(), resample_cases(), step_cases()}) {
+          sequence_cases(), resample_cases(), large_cases(), step_cases()}) {
       joined.insert(joined.end(), family.begin(), family.end());
     }
     return joined;

@@ -24,6 +24,7 @@ struct Case {
   Values values = Values::smooth;
   std::string train;          ///< If given, the keys of a recipe whose whole step is checked too.
   bool float32_only = false;  ///< Rounding to 16 bits would change the winners of its pool.
+  bool gpu_only = false;      ///< It is large only to reach another of a GPU's kernels.
 };
 
 const std::vector<Case>& cases();

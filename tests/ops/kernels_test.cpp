@@ -199,6 +199,7 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
 TEST_P(KernelsTest, MatchTheReference) {
   const std::optional<Device> device = find_device(std::get<0>(GetParam()));
   if (!device) GTEST_SKIP() << "no GPU";
+  if (!device->is_gpu() && the_case().gpu_only) GTEST_SKIP() << "it is for a GPU";
   if (!device->is_gpu()) return check_cpu();
   Executor executor(Internals::backend(*device));
   check_type(executor, DType::f32);

@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <cmath>
 
+#include "convolt/network.hpp"
 #include "core/internals.hpp"
-#include "core/random.hpp"
+#include "core/sampling.hpp"
 #include "ir/formula.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_norm.hpp"
@@ -108,6 +109,38 @@ TEST_P(RewrittenGraphs, AttendAsExactlyAsPlainProductsDo) {
       EXPECT_LT(distance(run_graph(device(), fused, inputs), expected),
                 1.25 * distance(run_graph(Device("ref"), plain, inputs), expected));
     }
+  }
+}
+
+// Only a large batch joins convolutions.
+TEST_P(RewrittenGraphs, PredictALargeBatchAsSmallOnes) {
+  if (!device().is_gpu()) GTEST_SKIP() << "only a GPU joins them";
+  Network network(Model::parse(R"(
+input: [3, 30, 27]
+layers:
+  - conv: {channels: 32, kernel: 3, padding: 1, name: x}
+  - conv: {channels: 128, kernel: 1, name: shortcut}
+  - conv: {channels: 64, kernel: 3, padding: 1, from: x}
+  - conv: {channels: 128, kernel: 1}
+  - batch_norm: {name: branch}
+  - add: {from: [branch, shortcut]}
+  - relu: {name: wide}
+  - conv: {channels: 32, kernel: 1}
+  - conv: {channels: 128, kernel: 1}
+  - silu
+  - conv: {channels: 128, groups: 128, kernel: 3, padding: 1}
+  - relu6: {name: mixed}
+  - add: {from: [mixed, wide]}
+  - linear: {features: 192, per_position: true}
+  - gelu
+  - linear: {features: 32, per_position: true}
+)"),
+                  device(), {.tuning = Tuning::off});
+  const Tensor x = uniform({100, 3, 30, 27}, -2, 2, Random(0, RandomUse::filler));
+  const Tensor all = network.predict(x).to(DType::f64);
+  for (const int64_t first : {0, 98}) {
+    const Tensor few = network.predict(x.rows(first, 2)).to(DType::f64);
+    EXPECT_LT(distance({{"y", all.rows(first, 2)}}, {{"y", few}}), 2e-3);
   }
 }
 

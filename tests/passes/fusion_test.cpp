@@ -9,9 +9,10 @@ namespace convolt {
 namespace {
 
 const std::vector<Fusion> all_rules{
-    Fusion::passed_bits,     Fusion::activation,    Fusion::norm_residual, Fusion::conv_residual,
-    Fusion::fold_batch_norm, Fusion::gradient_sum,  Fusion::conv_pool,     Fusion::conv_sums,
-    Fusion::conv_norm,       Fusion::gradient_mask, Fusion::norm_conv_grad};
+    Fusion::passed_bits,     Fusion::activation,    Fusion::norm_residual,  Fusion::conv_residual,
+    Fusion::fold_batch_norm, Fusion::gradient_sum,  Fusion::conv_pool,      Fusion::conv_sums,
+    Fusion::conv_norm,       Fusion::gradient_mask, Fusion::norm_conv_grad, Fusion::expansion,
+    Fusion::product_pair};
 
 Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32,
                int64_t batch = 2) {
@@ -64,6 +65,31 @@ TEST(Fusion, FoldsAResidualBlockIntoOneConvolutionInInference) {
   const Graph graph = graph_of(residual_block, false);
   EXPECT_EQ(names(graph), "conv+bias+add+relu");
   EXPECT_EQ(names(graph, Segment::setup), "fold_batch_norm");
+}
+
+TEST(Fusion, NeverStoresALargeExpansionInInference) {
+  const std::string block =
+      "conv: {channels: 48, kernel: 1}, batch_norm, silu, conv: {channels: 48, groups: 48, kernel: "
+      "3}, batch_norm, relu6";
+  EXPECT_EQ(names(graph_of(block, false, DType::f16, 4096)), "expand_depthwise+relu6");
+  EXPECT_EQ(names(graph_of(block, false, DType::f16)), "conv+bias+silu conv+bias+relu6");
+  EXPECT_EQ(names(graph_of(block, false, DType::f32, 4096)), "conv+bias+silu conv+bias+relu6");
+}
+
+TEST(Fusion, NarrowsAWideResultBeforeItReachesMemory) {
+  const auto to = [](int channels, const char* keys = "") {
+    return fmt::format("conv: {{channels: {}, kernel: 1{}}}, ", channels, keys);
+  };
+  const std::string start = to(32) + "tanh: {name: x}, ";
+  const Graph perceptron =
+      graph_of(start + to(128) + "gelu, " + to(32) + "relu", false, DType::f16, 4096);
+  EXPECT_EQ(names(perceptron), "conv+bias+tanh product_pair+gelu");
+  const std::string blocks = start + to(128, ", name: a") + to(128, ", name: b, from: x") +
+                             "add: {from: [a, b]}, relu: {name: wide}, " + to(32, ", name: c") +
+                             "concat: {from: [wide, c]}";
+  EXPECT_EQ(names(graph_of(blocks, false, DType::f16, 4096)),
+            "conv+bias+tanh product_pair+relu concat");
+  EXPECT_EQ(names(graph_of(blocks, false, DType::f16)).find("pair"), std::string::npos);
 }
 
 TEST(Fusion, TakesSumsFromAConvolutionOnlyIn16Bits) {

@@ -7,6 +7,7 @@
 #include "backends/cuda/cudnn/attention_graph.hpp"
 #include "backends/cuda/depthwise.hpp"
 #include "backends/cuda/generated/kernel.hpp"
+#include "backends/cuda/generated/product_pair.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
@@ -120,8 +121,11 @@ class CudaBackend final : public Backend {
                       Fusion::inlining,      Fusion::norm_formulas,   Fusion::channel_padding};
     if (has_fused_attention(gpu_)) rules.push_back(Fusion::tensor_core_attention);
     if (has_pointwise_kernels(gpu_)) {
-      rules.insert(rules.end(), {Fusion::conv_norm, Fusion::gradient_mask, Fusion::norm_conv_grad});
+      rules.insert(rules.end(), {Fusion::conv_norm, Fusion::gradient_mask, Fusion::norm_conv_grad,
+                                 Fusion::expansion});
     }
+    if (has_pointwise_kernels(gpu_) && gpu_.shared_bytes >= product_pair_shared_bytes)
+      rules.push_back(Fusion::product_pair);
     return rules;
   }
 

@@ -33,7 +33,8 @@ Candidates on_gathered_windows(const Problem& problem, int count, const KernelOp
   shape.push_back(channels);
   source.push_back(1);
   const TensorType windows{conv.x.dtype, shape, Layout::channels_first};
-  const Kernel gather = strided_copy_kernel(windows.dtype, shape, source, strides_of(windows));
+  const Kernel gather =
+      strided_copy_kernel(windows.dtype, shape, source, strides_of(windows), stream.gpu());
 
   const int64_t rows = conv.y.extents().rows();
   const int64_t in = channels * conv.window.volume();

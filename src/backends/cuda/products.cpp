@@ -7,6 +7,8 @@
 #include "backends/cuda/depthwise.hpp"
 #include "backends/cuda/gathered_windows.hpp"
 #include "backends/cuda/generated/depthwise.hpp"
+#include "backends/cuda/generated/kernel.hpp"
+#include "backends/cuda/generated/product_pair.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
@@ -15,7 +17,9 @@
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_pool.hpp"
+#include "ops/nn/expand_depthwise.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/nn/product_pair.hpp"
 #include "ops/tensor/batched_product.hpp"
 #include "runtime/compose.hpp"
 
@@ -93,7 +97,8 @@ Candidates specialists(const Problem& problem, const KernelOptions& options, con
   if (!is_conv(problem)) return pointwise;
   const auto narrow =
       problem.is(conv_weight_grad_op) ? narrow_weight_grad_candidates : narrow_conv_candidates;
-  return joined({options.tensor_cores ? narrow(problem, gpu) : Candidates{}, pointwise,
+  return joined({few_channels_candidates(problem, gpu),
+                 options.tensor_cores ? narrow(problem, gpu) : Candidates{}, pointwise,
                  depthwise_candidates(problem, options.tuning, gpu)});
 }
 
@@ -141,6 +146,7 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
     vendors = from_vendors(problem, count, options, stream);
   }
   Candidates all = favours_specialists(problem) ? joined({own, vendors}) : joined({vendors, own});
+  if (tunes && options.tensor_cores) all = joined({all, few_rows_candidates(problem, gpu)});
   if (offers_direct || all.empty()) all.push_back(direct);
   return all;
 }
@@ -160,14 +166,36 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
       });
   const Candidates in_one =
       options.tensor_cores ? narrow_conv_candidates(problem, stream.gpu()) : Candidates{};
-  return favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
+  const bool tunes = options.tuning != Tuning::off;
+  const std::optional<Kernel> direct = problem.flops() <= (tunes ? small_flops : tiny_flops)
+                                           ? direct_conv_pool_kernel(problem, stream.gpu())
+                                           : std::nullopt;
+  if (direct && !tunes) return only("direct", *direct);
+  Candidates all =
+      favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
+  if (direct) all.push_back(ready("direct", *direct));
+  return all;
 }
 
-const KernelDefs kernels{
-    {&batched_product_op, product_candidates},  {&conv_op, product_candidates},
-    {&conv_data_grad_op, product_candidates},   {&conv_pool_op, conv_pool_candidates},
-    {&conv_weight_grad_op, product_candidates}, {&linear_op, product_candidates},
-    {&linear_data_grad_op, product_candidates}, {&linear_weight_grad_op, product_candidates}};
+Candidates expand_depthwise_candidates(const Problem& problem, const KernelOptions& options,
+                                       CudaStream& stream) {
+  return depthwise_candidates(problem, options.tuning, stream.gpu());
+}
+
+Kernel product_pair_kernel(const Problem& problem, const Gpu& gpu) {
+  return generated_kernel(product_pair_plan(problem, gpu.multiprocessors), gpu);
+}
+
+const KernelDefs kernels{{&product_pair_op, own<product_pair_kernel>},
+                         {&expand_depthwise_op, expand_depthwise_candidates},
+                         {&batched_product_op, product_candidates},
+                         {&conv_op, product_candidates},
+                         {&conv_data_grad_op, product_candidates},
+                         {&conv_pool_op, conv_pool_candidates},
+                         {&conv_weight_grad_op, product_candidates},
+                         {&linear_op, product_candidates},
+                         {&linear_data_grad_op, product_candidates},
+                         {&linear_weight_grad_op, product_candidates}};
 
 }  // namespace
 }  // namespace convolt::cuda

@@ -1,5 +1,7 @@
 #include "ops/nn/conv_pool.hpp"
 
+#include <algorithm>
+
 #include "ops/definition.hpp"
 #include "ops/nn/pool.hpp"
 
@@ -36,6 +38,14 @@ ConvPool ConvPool::of(const Problem& problem) {
   const Convolution conv = Convolution::of(problem);
   return {{&conv_op, conv.settings(), {conv.x, conv.weight}, {conv.y}},
           {&max_pool_op, problem.attrs.get<PoolSettings>(), {conv.y}, problem.outputs}};
+}
+
+bool ConvPool::pools_whole_squares() const {
+  const Window window = pool.attrs.get<PoolSettings>().window;
+  return window.rank == 2 && std::ranges::all_of(window.axes(), [](const WindowAxis& a) {
+           return a.kernel == 2 && a.stride == 2 && a.dilation == 1 && a.before == 0 &&
+                  2 * a.out <= a.in;
+         });
 }
 
 }  // namespace convolt

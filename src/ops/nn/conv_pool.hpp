@@ -15,6 +15,9 @@ struct ConvPool {
   Problem pool;     ///< Max pooling of the product.
 
   static ConvPool of(const Problem& problem);
+
+  /// Whether all windows are 2 × 2 pixels of the product, side by side.
+  bool pools_whole_squares() const;
 };
 
 }  // namespace convolt

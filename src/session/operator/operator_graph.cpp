@@ -236,6 +236,7 @@ OperatorGraph operator_graph(const Backend& backend, const Module& module,
   std::erase(rules, Fusion::fold_batch_norm);  // The weights may differ from call to call.
   if (options.deterministic || !options.tensor_cores || options.workspace_limit)
     std::erase(rules, Fusion::tensor_core_attention);
+  if (!options.tensor_cores) std::erase(rules, Fusion::expansion);
   if (options.gradients) parts.keep_winners();
   parts.fuse(rules, options.training || options.gradients);
   if (options.gradients) parts.backward();

@@ -10,16 +10,22 @@
 #include <thread>
 
 #include "backends/cuda/generated/depthwise.hpp"
+#include "backends/cuda/generated/expand_depthwise.hpp"
 #include "backends/cuda/generated/formula.hpp"
 #include "backends/cuda/generated/nvrtc.hpp"
+#include "backends/cuda/generated/product_pair.hpp"
 #include "core/half.hpp"
+#include "core/internals.hpp"
 #include "core/sampling.hpp"
 #include "ops/formula/formula.hpp"
 #include "ops/formula/reshaping.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
+#include "ops/nn/expand_depthwise.hpp"
+#include "ops/nn/product_pair.hpp"
 #include "ops/random_formula.hpp"
 #include "runtime/host_backend.hpp"
+#include "support/devices.hpp"
 #include "support/files.hpp"
 
 namespace convolt::test {
@@ -65,6 +71,29 @@ template <class T> static T __shfl_xor_sync(unsigned, T value, int step) {
   __syncthreads();
   return step < 32 ? values[turn][threadIdx.x ^ step] : __builtin_nan("");
 }
+static float larger(float x, float limit) { return x < limit ? limit : x; }
+static float smaller(float x, float limit) { return x > limit ? limit : x; }
+struct Fragment { float at[4]; };
+template <class T> static Fragment multiply_add(T, const unsigned (&a)[4], unsigned b0, unsigned b1, Fragment c) {
+  static T left[1024][8], right[1024][4];
+  const unsigned b[] = {b0, b1}, warp = threadIdx.x / 32 * 32, lane = threadIdx.x % 32;
+  __syncthreads();
+  memcpy(left[threadIdx.x], a, 16);
+  memcpy(right[threadIdx.x], b, 8);
+  __syncthreads();
+  for (int i = 0; i < 4; ++i) for (int k = 0; k < 16; ++k) {
+    c.at[i] += widen(left[warp + lane / 4 * 4 + k % 8 / 2][k / 8 * 4 + i / 2 * 2 + k % 2]) *
+               widen(right[warp + (lane % 4 * 2 + i % 2) * 4 + k % 8 / 2][k / 8 * 2 + k % 2]);
+  }
+  return c;
+}
+template <class T> static unsigned put_pair(T, float low, float high) {
+  T pair[2];
+  put(pair[0], low);
+  put(pair[1], high);
+  return pair[0].bits | unsigned(pair[1].bits) << 16;
+}
+static void* dynamic_shared() { alignas(16) static char memory[160 << 10]; return memory; }
 #define MATH(name) template <class T> static T name(T x) { return __builtin_##name(x); }
 MATH(exp) MATH(expm1) MATH(log) MATH(log1p) MATH(tanh) MATH(erf) MATH(fabs) MATH(sqrt) MATH(floor)
 template <class T> static T rsqrt(T x) { return 1 / __builtin_sqrt(x); }
@@ -86,6 +115,9 @@ extern "C" void start(const Host* own, void* all, unsigned thread, unsigned bloc
 
 std::vector<GeneratedPlan> plans_for(const Problem& problem, int multiprocessors) {
   if (problem.formula()) return {cuda::formula_plan(problem, multiprocessors)};
+  if (problem.is(expand_depthwise_op))
+    return cuda::expand_depthwise_plans(problem, multiprocessors);
+  if (problem.is(product_pair_op)) return {cuda::product_pair_plan(problem, multiprocessors)};
   return cuda::depthwise_plans(problem, multiprocessors);
 }
 
@@ -172,13 +204,20 @@ TEST(GeneratedKernels, MatchTheReferenceOnTheHost) {
   }
 }
 
+struct Picker {
+  Random random;
+  int draws = 0;
+
+  int64_t operator()(const Ints& choices) {
+    return choices[below(choices.size(), random.at(draws++).word[0])];
+  }
+
+  Activation activation() { return {static_cast<Activation::Kind>((*this)({0, 1, 2, 6, 7, 8}))}; }
+};
+
 /// Any of the three passes, with any window that is served.
 Problem random_depthwise(int seed) {
-  const Random random(seed, RandomUse::filler);
-  int draws = 0;
-  const auto pick = [&](const Ints& choices) {
-    return choices[below(choices.size(), random.at(draws++).word[0])];
-  };
+  Picker pick{Random(seed, RandomUse::filler)};
   Window window{.rank = 2};
   for (WindowAxis* a : {&window.height, &window.width}) {
     *a = {.kernel = pick({1, 2, 3, 5, 7}),
@@ -202,18 +241,101 @@ Problem random_depthwise(int seed) {
   return {&conv_op, attrs, {x, weight, {dtype, {channels}}}, {y}};
 }
 
+Problem random_expansion(int seed) {
+  Picker pick{Random(seed, RandomUse::filler)};
+  Window window{.rank = 2};
+  for (WindowAxis* a : {&window.height, &window.width}) {
+    *a = {.kernel = pick({2, 3, 3, 5}), .stride = pick({1, 2})};
+    a->before = pick({0, a->kernel / 2, a->kernel - 1});
+    a->after = pick({0, a->kernel / 2, a->kernel + 1});
+    a->in = pick({5, 7, 11});
+    a->out = (a->before + a->in + a->after - a->kernel) / a->stride + 1;
+  }
+  const DType dtype = seed % 3 == 0 ? DType::bf16 : DType::f16;
+  const int64_t in = window.volume() > 9 ? pick({8, 40}) : pick({16, 24, 32, 96});
+  const int64_t wide = pick({24, 64, 72});
+  const TensorType x{dtype, {pick({1, 3}), in, window.height.in, window.width.in}};
+  const auto bias = [&] { return pick({0, 1, 1}) == 1 ? x.with(Shape{wide}) : TensorType(); };
+  return {&expand_depthwise_op,
+          {ConvSettings{window, wide}, pick.activation(), ExpansionSettings{pick.activation()}},
+          {x,
+           x.with(Shape{wide, 1, window.height.kernel, window.width.kernel}),
+           bias(),
+           {},
+           x.with(Shape{wide, in, 1, 1}),
+           bias()},
+          {x.with(window.output_shape(x.shape[0], wide))}};
+}
+
+Problem random_pair(int seed) {
+  Picker pick{Random(seed, RandomUse::filler)};
+  const TensorType x{seed % 3 == 0 ? DType::bf16 : DType::f16,
+                     {pick({1, 3}), pick({32, 64}), pick({5, 83})}};
+  const auto with_channels = [&](int64_t channels) {
+    return x.with(Shape{x.shape[0], channels, x.shape[2]});
+  };
+  const auto maybe = [&](const TensorType& type) {
+    return pick({0, 1, 1}) == 1 ? type : TensorType();
+  };
+  const int64_t middle = pick({64, 96, 256});
+  const int64_t out = pick({32, 64});
+  const TensorType bias = x.with(Shape{middle});
+  const Types shortcut = seed % 2 == 0
+                             ? Types{maybe(with_channels(middle)), {}, {}, {}}
+                             : Types{{}, with_channels(32), x.with(Shape{middle, 32}), maybe(bias)};
+  return {&product_pair_op,
+          {pick.activation(), NextActivation{pick.activation()}},
+          {x, x.with(Shape{middle, x.shape[1]}), maybe(bias), shortcut[0], shortcut[1], shortcut[2],
+           shortcut[3], x.with(Shape{out, middle}), maybe(x.with(Shape{out}))},
+          {with_channels(out), maybe(with_channels(middle))}};
+}
+
+void check_on_random_values(Executor& executor, const Problem& problem, int seed) {
+  HostOperands operands;
+  for (const TensorType& type : problem.inputs) {
+    const Random random(seed, RandomUse::filler, operands.inputs.size());
+    // Unless sums stay near 1, a second product magnifies the rounding of the first.
+    const float bound = problem.is(product_pair_op) && type.rank() == 2 ? 0.125 : 1;
+    operands.inputs.push_back(
+        type.present() ? uniform(type.shape, -bound, bound, random).to(type.dtype, type.layout)
+                       : Tensor());
+  }
+  for (const TensorType& type : problem.outputs)
+    operands.outputs.push_back(type.present() ? Tensor(type.shape, type.dtype, type.layout)
+                                              : Tensor());
+  check_kernels(executor, problem, {.tuning = Tuning::full}, operands, NonFinite::same);
+}
+
 TEST(GeneratedKernels, ConvolveDepthwiseAsTheReferenceDoes) {
   for (int seed = 0; seed < 36 && !HasFailure(); ++seed) {
     Executor executor(std::make_shared<Emulator>(seed % 3 == 0 ? 4 : 1));
-    const Problem problem = random_depthwise(seed);
-    HostOperands operands;
-    for (const TensorType& type : problem.inputs) {
-      const Random random(seed, RandomUse::filler, operands.inputs.size());
-      operands.inputs.push_back(uniform(type.shape, -1, 1, random).to(type.dtype, type.layout));
-    }
-    for (const TensorType& type : problem.outputs)
-      operands.outputs.emplace_back(type.shape, type.dtype, type.layout);
-    check_kernels(executor, problem, {}, operands, NonFinite::same);
+    check_on_random_values(executor, random_depthwise(seed), seed);
+  }
+}
+
+TEST(GeneratedKernels, ExpandAndConvolveAsTheReferenceDoes) {
+  for (int seed = 0; seed < 8 && !HasFailure(); ++seed) {
+    Executor executor(std::make_shared<Emulator>(seed % 2 + 1));
+    check_on_random_values(executor, random_expansion(seed), seed);
+  }
+}
+
+TEST(GeneratedKernels, MultiplyInPairsAsTheReferenceDoes) {
+  Executor executor(std::make_shared<Emulator>(1));
+  for (int seed = 0; seed < 4 && !HasFailure(); ++seed)
+    check_on_random_values(executor, random_pair(seed), seed);
+}
+
+TEST(GeneratedKernels, FusedProductsMatchTheReferenceOn_cuda) {
+  const std::optional<Device> device = find_device("cuda");
+  if (!device) GTEST_SKIP() << "no GPU";
+  Executor executor(Internals::backend(*device));
+  const std::vector<Fusion> rules = executor.backend().fusions();
+  for (int seed = 0; seed < 14 && !HasFailure(); ++seed) {
+    if (includes(rules, Fusion::expansion))
+      check_on_random_values(executor, random_expansion(seed), seed);
+    if (includes(rules, Fusion::product_pair))
+      check_on_random_values(executor, random_pair(seed), seed);
   }
 }
 
@@ -222,10 +344,12 @@ TEST(GeneratedKernels, CompileForEveryKindOfGpu) {
   setenv("XDG_CACHE_HOME", (cache / "").c_str(), 1);
   // The last is a GPU that no NVRTC knows yet, and gets PTX.
   constexpr std::array capabilities{75, 80, 90, 990};
-  for (int seed = 0; seed < 20; ++seed) {
+  for (int seed = 0; seed < 23; ++seed) {
     const int capability = capabilities[seed % capabilities.size()];
-    const Problem problem = seed < 16 ? RandomFormula(seed, dtypes[seed % dtypes.size()]).problem
-                                      : random_depthwise(seed);
+    const Problem problem = seed < 16    ? RandomFormula(seed, dtypes[seed % dtypes.size()]).problem
+                            : seed <= 20 ? random_depthwise(seed)
+                            : seed == 21 ? random_expansion(seed)
+                                         : random_pair(seed);
     for (const GeneratedPlan plan = plans_for(problem, 132).at(0);
          const GeneratedStage& stage : plan.stages) {
       const std::string source = std::string(cuda::gpu_intrinsics()) + stage.source;

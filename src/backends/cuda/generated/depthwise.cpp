@@ -8,7 +8,6 @@
 #include "backends/cuda/generated/expression.hpp"
 #include "backends/cuda/generated/formula.hpp"
 #include "backends/cuda/generated/prelude.hpp"
-#include "ir/formula_builder.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
 
@@ -157,15 +156,6 @@ struct Grid {
   }
 };
 
-std::string activation_text(const Activation& activation) {
-  FormulaBuilder builder({{DType::f32, {1, 1}}});
-  const Formula formula = builder.finish({}, {activation.formula(builder.input())});
-  std::string text = "__device__ inline Real activate(Real t0) {\n";
-  for (std::size_t i = 1; i < formula.instructions.size(); ++i)
-    text += fmt::format("const Real t{} = {};\n", i, expression_of(formula.instructions[i]));
-  return text + fmt::format("return t{};\n}}\n", formula.outputs[0]);
-}
-
 std::string source_of(const Problem& problem, const Pass& p, const Share& s, const Grid& g) {
   const std::initializer_list<std::pair<const char*, int64_t>> constants{
       {"quick", size_of(p.conv.x.dtype) == 2},
@@ -204,15 +194,11 @@ std::string source_of(const Problem& problem, const Pass& p, const Share& s, con
       {"bands", ceil_div(p.out(p.y), g.band)},
       {"items", g.items},
       {"parts", g.parts}};
-  std::string text = "using Real = float;\nstruct Addresses { void* at[4]; };\n";
-  for (const auto& [name, value] : constants)
-    text += fmt::format("constexpr int {} = {};\n", name, value);
-  return fmt::format(
-      R"({}{}using T = {};{}{}{}extern "C" __global__ void __launch_bounds__({}, {}) {}(Addresses addresses) {{ run(addresses); }})",
-      text, prelude::elements, name_of(p.conv.x.dtype), depthwise_text::common,
-      activation_text(Activation::of(problem.attrs)),
-      p.correlates ? depthwise_text::correlate : depthwise_text::convolve, g.lanes * g.lines,
-      g.resident, generated_kernel_name);
+  return fmt::format("{}{}using T = {};{}{}{}{}", constants_text(4, constants), prelude::elements,
+                     name_of(p.conv.x.dtype), depthwise_text::common,
+                     activation_text("activate", Activation::of(problem.attrs)),
+                     p.correlates ? depthwise_text::correlate : depthwise_text::convolve,
+                     entry_text("run", g.lanes * g.lines, g.resident));
 }
 
 GeneratedPlan plan_for(const Problem& problem, const Pass& p, const Share& s, int multiprocessors) {

@@ -2,7 +2,9 @@
 
 #include <cmath>
 
+#include "backends/cuda/generated/plan.hpp"
 #include "core/fail.hpp"
+#include "ir/formula_builder.hpp"
 
 namespace convolt::cuda {
 
@@ -45,6 +47,34 @@ std::string expression_of(const Instruction& instruction) {
     case Primitive::max_channels: break;
   }
   fail(ErrorCode::internal, "'{}' depends on its kernel", name_of(instruction.primitive));
+}
+
+std::string constants_text(int addresses,
+                           std::initializer_list<std::pair<const char*, int64_t>> constants) {
+  std::string text =
+      fmt::format("using Real = float;\nstruct Addresses {{ void* at[{}]; }};\n", addresses);
+  for (const auto& [name, value] : constants)
+    text += fmt::format("constexpr int {} = {};\n", name, value);
+  return text;
+}
+
+std::string entry_text(std::string_view function, int64_t threads, int64_t resident_blocks) {
+  return fmt::format(
+      R"(extern "C" __global__ void __launch_bounds__({}, {}) {}(Addresses addresses) {{ {}(addresses); }})",
+      threads, resident_blocks, generated_kernel_name, function);
+}
+
+std::string activation_text(std::string_view name, const Activation& activation) {
+  std::string text = fmt::format("__device__ inline Real {}(Real t0) {{\n", name);
+  // The formulas' comparisons would take twice the instructions.
+  if (activation.kind == Activation::Kind::relu) return text + "return larger(t0, 0);\n}\n";
+  if (activation.kind == Activation::Kind::relu6)
+    return text + "return smaller(larger(t0, 0), 6);\n}\n";
+  FormulaBuilder builder({{DType::f32, {1, 1}}});
+  const Formula formula = builder.finish({}, {activation.formula(builder.input())});
+  for (std::size_t i = 1; i < formula.instructions.size(); ++i)
+    text += fmt::format("const Real t{} = {};\n", i, expression_of(formula.instructions[i]));
+  return text + fmt::format("return t{};\n}}\n", formula.outputs[0]);
 }
 
 }  // namespace convolt::cuda

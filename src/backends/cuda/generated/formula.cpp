@@ -29,7 +29,6 @@ class Writer {
     for_each_output(true, [&](int slot, int operand) {
       line(is_wide(operand) ? "Real s{}[packs][width] = {{}};" : "Real s{} = 0;", slot);
     });
-    // A ring of loads is always in flight, `depth` rows ahead.
     for_each_input(Pace::streamed, [&](int i, int operand) {
       line(
           is_wide(operand) ? "Bits<{}> ahead{}[depth][packs] = {{}};" : "{} ahead{}[depth] = {{}};",
@@ -43,8 +42,10 @@ class Writer {
            address(operand));
     });
     line("}};");
-    line("EACH(d, depth) fetch(d, part * lines + d * step + line);");
+    const bool has_ring = !s_.loads_in_batches();
+    if (has_ring) line("EACH(d, depth) fetch(d, part * lines + d * step + line);");
     line("for (Index start = part * lines; start < rows; start += depth * step) {{");
+    if (!has_ring) line("EACH(d, depth) fetch(d, start + d * step + line);");
     line("EACH(d, depth) {{");
     line("if (d > 0 && start + d * step >= rows) break;");
     line("const Index index = start + d * step + line;");
@@ -55,7 +56,7 @@ class Writer {
       line("Bits<{}> b{}[packs];", name_of(s_.dtypes[operand]), i);
       line("EACH_PACK b{0}[k] = ahead{0}[d][k];", i);
     });
-    line("if (depth * step < rows) fetch(d, index + depth * step);");
+    if (has_ring) line("if (depth * step < rows) fetch(d, index + depth * step);");
     load_inputs(Pace::repeated);
     for (int i = 0; i < std::ssize(instructions_); ++i) {
       if (!nest_.is_wide[i]) instructions_[i].reduces() ? reduce(i) : define(i);
@@ -156,12 +157,13 @@ class Writer {
     return nest_.has_sums() ? fmt::format("{} - ({})", count - 1, index) : index;
   }
 
-  /// Calls `body(instruction, operand)`.
+  /// Calls `body(instruction, operand)`. All that are loaded ahead count as streamed.
   template <class Body>
   void for_each_input(Pace pace, const Body& body) const {
     for (int i = 0; i < std::ssize(instructions_); ++i) {
       if (instructions_[i].primitive != Primitive::input) continue;
-      if (s_.pace_of(instructions_[i].slot()) == pace) body(i, instructions_[i].slot());
+      const int slot = instructions_[i].slot();
+      if ((s_.is_loaded_ahead(slot) ? Pace::streamed : s_.pace_of(slot)) == pace) body(i, slot);
     }
   }
 

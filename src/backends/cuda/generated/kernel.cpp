@@ -49,13 +49,18 @@ void bind_context(int gpu) { check(cudaSetDevice(gpu), "cudaSetDevice"); }
 /// One kernel's code on a GPU.
 class Loaded {
  public:
-  Loaded(const std::string& source, const Gpu& gpu) : gpu_(gpu.index) {
+  Loaded(const GeneratedStage& stage, const Gpu& gpu) : gpu_(gpu.index) {
     const std::string code =
-        compile_source(std::string(gpu_intrinsics()) + source, capability_of(gpu));
+        compile_source(std::string(gpu_intrinsics()) + stage.source, capability_of(gpu));
     bind_context(gpu_);
     check_driver(CONVOLT_DRIVER(cuModuleLoadData)(&module_, code.data()), "cuModuleLoadData");
     check_driver(CONVOLT_DRIVER(cuModuleGetFunction)(&function_, module_, generated_kernel_name),
                  "cuModuleGetFunction");
+    if (stage.shared_bytes == 0) return;
+    check_driver(
+        CONVOLT_DRIVER(cuFuncSetAttribute)(
+            function_, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, stage.shared_bytes),
+        "cuFuncSetAttribute");
   }
 
   Loaded(const Loaded&) = delete;
@@ -80,6 +85,7 @@ class Loaded {
                                 .blockDimX = static_cast<unsigned>(stage.threads),
                                 .blockDimY = 1,
                                 .blockDimZ = 1,
+                                .sharedMemBytes = static_cast<unsigned>(stage.shared_bytes),
                                 .hStream = stream.get(),
                                 .attrs = &early,
                                 .numAttrs = stream.gpu().overlaps_launches() ? 1U : 0U};
@@ -94,16 +100,16 @@ class Loaded {
   CUfunction function_ = nullptr;
 };
 
-std::shared_ptr<const Loaded> loaded(const std::string& source, const Gpu& gpu) {
+std::shared_ptr<const Loaded> loaded(const GeneratedStage& stage, const Gpu& gpu) {
   static std::mutex mutex;
   static std::map<std::pair<int, std::string>, std::weak_ptr<const Loaded>> all;
   std::unique_lock lock(mutex);
   std::erase_if(all, [](const auto& entry) { return entry.second.expired(); });
-  if (auto known = all[{gpu.index, source}].lock()) return known;
+  if (auto known = all[{gpu.index, stage.source}].lock()) return known;
   lock.unlock();
-  auto fresh = std::make_shared<const Loaded>(source, gpu);
+  auto fresh = std::make_shared<const Loaded>(stage, gpu);
   lock.lock();
-  all[{gpu.index, source}] = fresh;
+  all[{gpu.index, stage.source}] = fresh;
   return fresh;
 }
 
@@ -113,8 +119,9 @@ Kernel generated_kernel(const GeneratedPlan& plan, const Gpu& gpu) {
   std::vector<std::pair<GeneratedStage, std::shared_ptr<const Loaded>>> stages;
   stages.reserve(plan.stages.size());
   for (const GeneratedStage& stage : plan.stages) {
-    stages.emplace_back(GeneratedStage{{}, stage.blocks, stage.threads, stage.places},
-                        loaded(stage.source, gpu));
+    stages.emplace_back(
+        GeneratedStage{{}, stage.blocks, stage.threads, stage.places, stage.shared_bytes},
+        loaded(stage, gpu));
   }
   const auto run = [stages](const Launch& launch) {
     for (const auto& [stage, code] : stages) code->enqueue(stage, launch);

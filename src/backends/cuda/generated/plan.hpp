@@ -21,6 +21,7 @@ struct GeneratedStage {
   int64_t blocks = 1;
   int threads = 1;
   std::vector<OperandPlace> places;  ///< The index of a temporary is its offset in bytes.
+  int shared_bytes = 0;              ///< At `dynamic_shared()`.
 
   std::vector<void*> addresses(const Launch& launch) const;
 };

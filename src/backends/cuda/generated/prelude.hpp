@@ -37,6 +37,37 @@ APPROXIMATE(quick_reciprocal, "rcp")
 
 __device__ inline float infinity() { return __uint_as_float(0x7F800000); }
 
+// NaN if `x` is.
+#if __CUDA_ARCH__ >= 800
+__device__ inline float larger(float x, float limit) { asm("max.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(limit)); return x; }
+__device__ inline float smaller(float x, float limit) { asm("min.NaN.f32 %0, %0, %1;" : "+f"(x) : "f"(limit)); return x; }
+#else
+__device__ inline float larger(float x, float limit) { return x < limit ? limit : x; }
+__device__ inline float smaller(float x, float limit) { return x > limit ? limit : x; }
+#endif
+
+// c + a (16 × 16) · b (16 × 8) on the tensor cores of Ampere and later, as in tensor_core.cuh.
+struct Fragment { float at[4]; };
+#define MULTIPLY_ADD(type) \
+  __device__ inline Fragment multiply_add(type, const unsigned (&a)[4], unsigned b0, unsigned b1, const Fragment& c) { \
+    Fragment d; \
+    asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%10, %11, %12, %13};" \
+        : "=f"(d.at[0]), "=f"(d.at[1]), "=f"(d.at[2]), "=f"(d.at[3]) \
+        : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1), "f"(c.at[0]), "f"(c.at[1]), "f"(c.at[2]), "f"(c.at[3])); \
+    return d; \
+  }
+MULTIPLY_ADD(f16)
+MULTIPLY_ADD(bf16)
+
+// Rounds two values into a word, likewise from Ampere on.
+__device__ inline unsigned put_pair(f16, float low, float high) { unsigned y; asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(y) : "f"(high), "f"(low)); return y; }
+__device__ inline unsigned put_pair(bf16, float low, float high) { unsigned y; asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(y) : "f"(high), "f"(low)); return y; }
+
+__device__ inline void* dynamic_shared() {
+  extern __shared__ __align__(16) char memory[];
+  return memory;
+}
+
 __device__ inline void await_inputs() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");

@@ -34,7 +34,11 @@ int widest_pack(const Schedule& s) {
 
 /// A row's lanes exchange values, so they are a power of two, and lie in one block.
 void share_whole_rows(Schedule& s) {
-  const int64_t in_registers = std::min(16, 4 * s.width);
+  // Weights and sums take registers for each of a thread's columns.
+  int kept = 0;
+  for (int operand = 0; operand < std::ssize(s.dtypes); ++operand)
+    kept += s.nest.columns.strides[operand] != 0 && s.pace_of(operand) != Pace::streamed ? 1 : 0;
+  const int64_t in_registers = std::min(kept > 4 ? 8 : 16, 4 * s.width);
   const int64_t columns = s.nest.columns.size;
   const auto lanes = std::bit_ceil<uint64_t>(ceil_div(columns, in_registers));
   s.lanes = static_cast<int>(std::min<uint64_t>(lanes, block_threads));
@@ -61,12 +65,14 @@ int64_t share_registers(Schedule& s) {
     const int64_t columns = s.nest.columns.strides[operand] == 0 ? 1 : s.packs * s.width;
     const Pace pace = s.pace_of(operand);
     if (pace == Pace::fixed && columns > 1) kept += columns * size_of(s.real()) / 4;
-    if (pace == Pace::streamed && operand < s.inputs)
+    if (s.is_loaded_ahead(operand) && operand < s.inputs)
       row_bytes += columns * std::max<int64_t>(size_of(s.dtypes[operand]), s.width == 1 ? 4 : 1);
   }
   const int64_t in_flight = s.reduces() && s.nest.has_sums() ? 64 : 96;
-  s.depth = static_cast<int>(
-      std::clamp<int64_t>(in_flight / std::max<int64_t>(row_bytes, 1), 1, s.width < 4 ? 8 : 4));
+  s.depth = static_cast<int>(std::clamp<int64_t>(in_flight / std::max<int64_t>(row_bytes, 1), 1,
+                                                 s.loads_in_batches() ? 16
+                                                 : s.width < 4        ? 8
+                                                                      : 4));
   const int64_t registers =
       kept + (s.depth + 1) * row_bytes / 4 + (s.reduces() ? 2 * s.packs * s.width : 0) + 32;
   s.resident = s.packs * s.width > 32 ? 1 : registers > 84 ? 2 : 3;
@@ -190,6 +196,12 @@ Pace Schedule::pace_of(int operand) const {
   const auto stays = [&](const Loop& loop) { return loop.strides[operand] == 0; };
   if (std::ranges::all_of(nest.rows, stays)) return Pace::fixed;
   return std::ranges::any_of(nest.rows, stays) ? Pace::repeated : Pace::streamed;
+}
+
+// Where few rows are under way, even the wait for a cache would hold up each of them.
+bool Schedule::is_loaded_ahead(int operand) const {
+  const Pace pace = pace_of(operand);
+  return pace == Pace::streamed || (pace == Pace::repeated && (loads_in_batches() || reduces()));
 }
 
 std::vector<Schedule> schedules_for(const Problem& problem, int multiprocessors,

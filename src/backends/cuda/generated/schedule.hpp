@@ -37,6 +37,10 @@ struct Schedule {
   int threads() const { return lanes * lines; }
   int64_t blocks() const { return nest.group_count() * parts * column_blocks; }
 
+  /// Whether it waits for `depth` rows before it loads the next. Otherwise it keeps a ring of loads
+  /// in flight, which a GPU can do only for a few.
+  bool loads_in_batches() const { return packs * width <= 2; }
+
   /// The type that it computes in.
   DType real() const;
 
@@ -47,6 +51,7 @@ struct Schedule {
   bool is_quick() const;
 
   Pace pace_of(int operand) const;
+  bool is_loaded_ahead(int operand) const;
 };
 
 /// The kernels of `formula_plan`. Adds what they need to `scratch_bytes`.

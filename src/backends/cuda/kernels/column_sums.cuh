@@ -91,15 +91,15 @@ __global__ void __launch_bounds__(block_threads)
   const Reals<T, N> origin =
       pivot == nullptr ? Reals<T, N>{} : load<N>(pivot, columns.column()).floats();
   Reals<T, N> sums[K] = {};
-  columns.walk<4>([&](int64_t index) { return load<N>(x, index); },
-                  [&](int64_t, const Packed<T, N>& fetched) {
-                    const Reals<T, N> values = fetched.floats();
-                    each<N>([&](int i) {
-                      const Real<T> value = values[i] - origin[i];
-                      sums[0][i] += value;
-                      if constexpr (K == 2) sums[1][i] += value * value;
-                    });
-                  });
+  columns.walk<N == 1 ? 16 : 4>([&](int64_t index) { return load<N>(x, index); },
+                                [&](int64_t, const Packed<T, N>& fetched) {
+                                  const Reals<T, N> values = fetched.floats();
+                                  each<N>([&](int i) {
+                                    const Real<T> value = values[i] - origin[i];
+                                    sums[0][i] += value;
+                                    if constexpr (K == 2) sums[1][i] += value * value;
+                                  });
+                                });
   hand_over(columns, sums, to);
 }
 
@@ -109,7 +109,8 @@ class PowerSums {
  public:
   PowerSums(const Extents& e, const Gpu& gpu)
       : channels_(e.channels),
-        columns_(Columns::to_sum(e.rows(), e.channels / N, 4 * gpu.multiprocessors)) {}
+        columns_(
+            Columns::to_sum(e.rows(), e.channels / N, (N == 1 ? 6 : 4) * gpu.multiprocessors)) {}
 
   std::size_t scratch_bytes() const {
     return Sums<Out, K>::scratch_bytes(columns_.row_blocks(), channels_);

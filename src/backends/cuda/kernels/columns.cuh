@@ -52,11 +52,15 @@ class Columns {
     int64_t row = int64_t{blockIdx.y} * blockDim.y + threadIdx.y;
     const int64_t step = (backwards_ ? -stride : stride) * packs_;
     int64_t index = (backwards_ ? rows_ - 1 - row : row) * packs_ + own_column();
-    for (; row + (Depth - 1) * stride < rows_; row += Depth * stride, index += Depth * step) {
-      decltype(fetch(index)) fetched[Depth];
-      each<Depth>([&](int i) { fetched[i] = fetch(index + i * step); });
-      each<Depth>([&](int i) { use(index + i * step, fetched[i]); });
-    }
+    const auto take = [&]<int Count>() {
+      for (; row + (Count - 1) * stride < rows_; row += Count * stride, index += Count * step) {
+        decltype(fetch(index)) fetched[Count];
+        each<Count>([&](int i) { fetched[i] = fetch(index + i * step); });
+        each<Count>([&](int i) { use(index + i * step, fetched[i]); });
+      }
+    };
+    take.template operator()<Depth>();
+    if constexpr (Depth > 4) take.template operator()<4>();
 #pragma unroll 1
     for (; row < rows_; row += stride, index += step) use(index, fetch(index));
   }

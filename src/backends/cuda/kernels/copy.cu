@@ -55,51 +55,12 @@ __global__ void copy_strided(Axes axes, const Unit* source, Unit* target) {
   });
 }
 
-constexpr int tile = 64;
-
-/// The axis along which the source is read, and the one along which the target is written.
-struct Plane {
-  int64_t reads, writes;
-  int64_t read_step, write_step;  ///< Of each on the other side.
-  Divisor read_tiles, write_tiles;
-};
-
-/// A tile passes through shared memory, so that both its reads and its writes are neighbours.
-template <class Unit>
-__global__ void __launch_bounds__(block_threads)
-    copy_tiles(Plane plane, Axes others, const Unit* source, Unit* target) {
-  constexpr int lines = block_threads / tile;
-  __shared__ Unit values[tile][tile + (sizeof(Unit) == 2 ? 2 : 1)];
-  await_inputs();
-  unsigned block = blockIdx.x;
-  const int64_t first_read = int64_t{plane.read_tiles.peel(block)} * tile;
-  const int64_t first_write = int64_t{plane.write_tiles.peel(block)} * tile;
-  const int reads = static_cast<int>(min(plane.reads - first_read, int64_t{tile}));
-  const int writes = static_cast<int>(min(plane.writes - first_write, int64_t{tile}));
-  const WalkOffsets at = others.at(block);
-  const int lane = threadIdx.x % tile;
-  const int line = threadIdx.x / tile;
-  source += at.source + first_read + lane + (first_write + line) * plane.write_step;
-  target += at.target + first_write + lane + (first_read + line) * plane.read_step;
-  Unit fetched[tile / lines] = {};
-  each<tile / lines>([&](int i) {
-    if (lane < reads && line + i * lines < writes)
-      fetched[i] = source[i * lines * plane.write_step];
-  });
-  each<tile / lines>([&](int i) { values[line + i * lines][lane] = fetched[i]; });
-  __syncthreads();
-  each<tile / lines>([&](int i) {
-    if (lane < writes && line + i * lines < reads)
-      target[i * lines * plane.read_step] = values[lane][line + i * lines];
-  });
-}
-
 /// The axes of the walk in steps of `width` elements, if it stays on whole runs of so many.
 std::optional<Axes> in_packs(const Walk& walk, int64_t width) {
   Axes axes;
   for (int axis = walk.rank - 1; axis >= 0; --axis) {
     const auto [source, target] = walk.steps[axis];
-    if (axis == walk.rank - 1 && width > 1) {
+    if (axis == walk.rank - 1) {
       if (source != 1 || target != 1 || walk.sizes[axis] % width != 0) return {};
       axes.add(walk.sizes[axis] / width, {1, 1});
     } else {
@@ -110,48 +71,22 @@ std::optional<Axes> in_packs(const Walk& walk, int64_t width) {
   return axes;
 }
 
-/// Empty unless the source's neighbours lie along another axis than the target's, and both are long
-/// enough to fill a good part of a tile.
-template <class Unit>
-std::optional<Kernel> transposing_kernel(const Walk& walk) {
-  const int last = walk.rank - 1;
-  const auto* read = std::find_if(walk.steps, walk.steps + last,
-                                  [](WalkOffsets step) { return step.source == 1; });
-  const auto axis = static_cast<int>(read - walk.steps);
-  if (axis == last || walk.steps[last].target != 1 ||
-      std::min<int64_t>(walk.sizes[axis], tile) * std::min<int64_t>(walk.sizes[last], tile) <
-          tile * tile / 4)
-    return {};
-  const Plane plane{walk.sizes[axis],
-                    walk.sizes[last],
-                    read->target,
-                    walk.steps[last].source,
-                    ceil_div(walk.sizes[axis], tile),
-                    ceil_div(walk.sizes[last], tile)};
-  Axes others;
-  for (int other = last - 1; other >= 0; --other) {
-    if (other != axis) others.add(walk.sizes[other], walk.steps[other]);
-  }
-  const Grid grid{
-      static_cast<unsigned>(others.size * plane.read_tiles.value() * plane.write_tiles.value())};
-  return Kernel{[=](const Launch& launch) {
-    enqueue(launch, grid, copy_tiles<Unit>, plane, others, launch.input<Unit>(),
-            launch.output<Unit>());
+/// `otherwise` serves where the walk or the addresses rule out units of `Bytes`.
+template <int Bytes>
+Kernel in_units(const Walk& walk, DType dtype, const Kernel& otherwise) {
+  using Unit = Word<Bytes>;
+  const std::optional<Axes> axes = in_packs(walk, Bytes / static_cast<int64_t>(size_of(dtype)));
+  // A tile puts short runs together, so that they fill whole sectors on both sides.
+  const int64_t run_bytes = walk.sizes[walk.rank - 1] * static_cast<int64_t>(size_of(dtype));
+  if (!axes || (run_bytes < 128 && run_bytes % 32 != 0)) return otherwise;
+  return {[=, axes = *axes](const Launch& launch) {
+    // The problem doesn't say where in its tensor a view starts.
+    const auto bits = reinterpret_cast<std::uintptr_t>(launch.input()) |
+                      reinterpret_cast<std::uintptr_t>(launch.output());
+    if (bits % Bytes != 0) return otherwise.enqueue(launch);
+    enqueue(launch, Grid::over(ceil_div(axes.size, full_width<Unit>)), copy_strided<Unit>, axes,
+            launch.input<Unit>(), launch.output<Unit>());
   }};
-}
-
-/// Tries units of `Bytes`, and then smaller ones down to an element.
-template <int Bytes, int ElementBytes>
-void enqueue_copy(const Launch& launch, const Walk& walk) {
-  // The problem doesn't say where in its tensor a view starts.
-  const auto bits = reinterpret_cast<std::uintptr_t>(launch.input()) |
-                    reinterpret_cast<std::uintptr_t>(launch.output());
-  if (const auto axes = in_packs(walk, Bytes / ElementBytes); axes && bits % Bytes == 0) {
-    using Unit = Word<Bytes>;
-    return enqueue(launch, Grid::over(ceil_div(axes->size, full_width<Unit>)), copy_strided<Unit>,
-                   *axes, launch.input<Unit>(), launch.output<Unit>());
-  }
-  if constexpr (Bytes > ElementBytes) enqueue_copy<Bytes / 2, ElementBytes>(launch, walk);
 }
 
 /// Both tensors are matrices of pixels × channels, as only their first two axes differ. A thread
@@ -198,9 +133,9 @@ Kernel pad_or_crop_kernel(const Problem& problem, const Gpu&) {
   });
 }
 
-Kernel copy_kernel(const Problem& problem, const Gpu&) {
+Kernel copy_kernel(const Problem& problem, const Gpu& gpu) {
   const TensorType& x = problem.input();
-  return strided_copy_kernel(x.dtype, x.shape, strides_of(x), strides_of(problem.output()));
+  return strided_copy_kernel(x.dtype, x.shape, strides_of(x), strides_of(problem.output()), gpu);
 }
 
 Kernel zeros_kernel(const Problem& problem, const Gpu&) {
@@ -215,13 +150,11 @@ const KernelDefs kernels{{&copy_op, own<copy_kernel>, Layouts::any},
 
 }  // namespace
 
-Kernel strided_copy_kernel(DType dtype, const Shape& shape, const Ints& source,
-                           const Ints& target) {
+Kernel strided_copy_kernel(DType dtype, const Shape& shape, const Ints& source, const Ints& target,
+                           const Gpu& gpu) {
   const Walk walk = Walk::of(shape, source, target);
-  return with_packs(dtype, 1, [&]<class T, int>() {
-    return transposing_kernel<Word<sizeof(T)>>(walk).value_or(
-        Kernel{[=](const Launch& launch) { enqueue_copy<16, sizeof(T)>(launch, walk); }});
-  });
+  return in_units<16>(walk, dtype,
+                      in_units<8>(walk, dtype, tiled_copy_kernel(walk, dtype, dtype, gpu)));
 }
 
 }  // namespace convolt::cuda

@@ -2,66 +2,75 @@
 // problem is bound by latency, not by arithmetic, so each sum is split over as many threads as the
 // GPU has to spare.
 //
-// A `Terms` type says what to sum: `output(index)` locates an output, and `term(output, i)` the
-// two factors of its term i.
+// A `Terms` type says what to sum, in runs whose factors lie at even steps: `output(index)` locates
+// an output, and `run(output, i)` its run i. Finding a run costs as much as ten terms.
 
 #include <bit>
 
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/activations.cuh"
 #include "backends/cuda/kernels/window.cuh"
-#include "ops/nn/conv.hpp"
+#include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
+#include "ops/nn/pool.hpp"
 #include "ops/tensor/batched_product.hpp"
 
 namespace convolt::cuda {
 namespace {
 
-/// In inputs 0 and 1. A term in the padding doesn't exist.
-struct Factors {
+/// Term j multiplies what lies j steps after `a` in input 0, and after `b` in input 1. Those
+/// outside [first, end) lie in the padding.
+struct Run {
   int64_t a;
   int64_t b;
-  bool exist = true;
+  int first;
+  int end;
+};
+
+/// What the runs of all outputs share.
+struct Runs {
+  int64_t count;
+  int64_t length;
+  int64_t a_step;
+  int64_t b_step;
 };
 
 struct MatrixTerms {
+  Runs runs;
   Divisor columns;
-  int64_t a_row, a_step, b_column, b_step;
+  int64_t a_row, b_column;
 
   explicit MatrixTerms(const MatrixProduct& p)
-      : columns(p.n),
+      : runs{1, p.k, p.transposed_a ? p.m : 1, p.transposed_b ? 1 : p.n},
+        columns(p.n),
         a_row(p.transposed_a ? 1 : p.k),
-        a_step(p.transposed_a ? p.m : 1),
-        b_column(p.transposed_b ? p.k : 1),
-        b_step(p.transposed_b ? 1 : p.n) {}
+        b_column(p.transposed_b ? p.k : 1) {}
 
-  __device__ Factors output(int64_t index) const {
+  __device__ Run output(int64_t index) const {
     const int column = columns.peel(index);
-    return {index * a_row, column * b_column};
+    return {index * a_row, column * b_column, 0, static_cast<int>(runs.length)};
   }
 
-  __device__ Factors term(const Factors& o, int i) const {
-    return {o.a + i * a_step, o.b + i * b_step};
-  }
+  __device__ Run run(const Run& only, int) const { return only; }
 };
 
-struct BatchedTerms {
-  MatrixTerms matrix;
+struct BatchedTerms : MatrixTerms {
   Divisor outputs;  ///< Of one example.
   int64_t a_size, b_size;
 
   explicit BatchedTerms(const MatrixProduct& p)
-      : matrix(p), outputs(p.m * p.n), a_size(p.m * p.k), b_size(p.k * p.n) {}
+      : MatrixTerms(p), outputs(p.m * p.n), a_size(p.m * p.k), b_size(p.k * p.n) {}
 
-  __device__ Factors output(int64_t index) const {
-    const Factors within = matrix.output(outputs.peel(index));
-    return {index * a_size + within.a, index * b_size + within.b};
+  __device__ Run output(int64_t index) const {
+    Run only = MatrixTerms::output(outputs.peel(index));
+    only.a += index * a_size;
+    only.b += index * b_size;
+    return only;
   }
-
-  __device__ Factors term(const Factors& o, int i) const { return matrix.term(o, i); }
 };
 
 struct ConvTerms {
+  Runs runs{};
   Geometry g;
   Divisor group_inputs;   ///< Channels of x in a group.
   Divisor group_outputs;  ///< Channels of y in a group.
@@ -73,71 +82,86 @@ struct ConvTerms {
         group_outputs(conv.y.shape[1] / conv.groups),
         weights(conv.window, &WindowAxis::kernel, conv.weight.shape[1]) {}
 
-  /// The offset in x of what the weight at `w` multiplies for the output at `o`, as factor `a`.
-  __device__ Factors source(const Place& o, const Place& w, int first_channel) const {
-    const int z = g.depth.source(o.z, w.z);
-    const int y = g.height.source(o.y, w.y);
-    const int x = g.width.source(o.x, w.x);
-    return {g.inputs.index(o.n, z, y, x, first_channel + w.column), 0,
-            g.depth.holds(z) && g.height.holds(y) && g.width.holds(x)};
-  }
-
   __device__ int first_input(int out_channel) const {
     return group_outputs.quotient(out_channel) * group_inputs.value();
   }
 };
 
+/// A run has the channels of a tap, or of a row of taps where those are neighbours in x.
 struct ForwardTerms : ConvTerms {
-  using ConvTerms::ConvTerms;
+  int taps;  ///< In a run.
+  Divisor runs_across;
+
+  explicit ForwardTerms(const Convolution& conv)
+      : ConvTerms(conv),
+        taps(conv.groups == 1 && g.width.dilation == 1 ? g.width.kernel : 1),
+        runs_across(g.width.kernel / taps) {
+    runs = {conv.window.volume() / taps, taps * conv.weight.shape[1], 1, 1};
+  }
 
   __device__ Place output(int64_t index) const { return g.outputs.at(index); }
 
-  __device__ Factors term(const Place& o, int i) const {
-    Factors factors = source(o, weights.at(i), first_input(o.column));
-    factors.b = weights.index(o.column, 0, 0, 0, i);
-    return factors;
+  __device__ Run run(const Place& o, int i) const {
+    const int64_t b = (o.column * runs.count + i) * runs.length;
+    const int x = g.width.source(o.x, runs_across.peel(i));
+    const int y = g.height.source(o.y, weights.height.peel(i));
+    const int z = g.depth.source(o.z, i);
+    const auto up_to = [&](int tap) { return min(max(tap, 0), taps) * group_inputs.value(); };
+    return {g.inputs.index(o.n, z, y, x, first_input(o.column)), b, up_to(-x),
+            g.depth.holds(z) && g.height.holds(y) ? up_to(g.width.in - x) : 0};
   }
 };
 
+/// A run has the output channels of a group at one tap.
 struct DataGradTerms : ConvTerms {
-  Places taps;  ///< With the output channels of a group as columns.
-
-  explicit DataGradTerms(const Convolution& conv)
-      : ConvTerms(conv), taps(conv.window, &WindowAxis::kernel, group_outputs.value()) {}
+  explicit DataGradTerms(const Convolution& conv) : ConvTerms(conv) {
+    runs = {conv.window.volume(), group_outputs.value(), 1, conv.weight.size() / conv.y.shape[1]};
+  }
 
   __device__ Place output(int64_t index) const { return g.inputs.at(index); }
 
-  __device__ Factors term(const Place& in, int i) const {
-    const Place tap = taps.at(i);
+  __device__ Run run(const Place& in, int i) const {
     int group = in.column;
     const int channel = group_inputs.peel(group);
-    const int k = group * group_outputs.value() + tap.column;
-    const int z = g.depth.reader(in.z, tap.z);
-    const int y = g.height.reader(in.y, tap.y);
-    const int x = g.width.reader(in.x, tap.x);
-    return {g.outputs.index(in.n, z, y, x, k), weights.index(k, tap.z, tap.y, tap.x, channel),
-            z >= 0 && y >= 0 && x >= 0};
+    const int k = group * group_outputs.value();
+    const int64_t b = k * runs.b_step + i * group_inputs.value() + channel;
+    const int x = g.width.reader(in.x, weights.width.peel(i));
+    const int y = g.height.reader(in.y, weights.height.peel(i));
+    const int z = g.depth.reader(in.z, i);
+    return {g.outputs.index(in.n, z, y, x, k), b, 0, (z | y | x) >= 0 ? group_outputs.value() : 0};
   }
 };
 
+/// A run has a row of dy.
 struct WeightGradTerms : ConvTerms {
-  Places pixels;
-
-  explicit WeightGradTerms(const Convolution& conv)
-      : ConvTerms(conv), pixels(conv.window, &WindowAxis::out, 1) {}
+  explicit WeightGradTerms(const Convolution& conv) : ConvTerms(conv) {
+    runs = {conv.y.extents().rows() / g.width.out, g.width.out, conv.y.shape[1],
+            g.width.stride * conv.x.shape[1]};
+  }
 
   __device__ Place output(int64_t index) const { return weights.at(index); }
 
-  __device__ Factors term(const Place& w, int i) const {
+  __device__ Run run(const Place& w, int i) const {
     const auto k = static_cast<int>(w.n);
-    const Factors x = source(pixels.at(i), w, first_input(k));
-    return {int64_t{i} * g.outputs.columns.value() + k, x.a, x.exist};
+    const int64_t a = i * runs.length * runs.a_step + k;
+    const int x = g.width.source(0, w.x);
+    const int y = g.height.source(g.outputs.height.peel(i), w.y);
+    const int z = g.depth.source(g.outputs.depth.peel(i), w.z);
+    const auto outputs_before = [&](int column) {
+      return min(g.width.by_stride.quotient(max(column - x, 0) + g.width.stride - 1), g.width.out);
+    };
+    return {a, g.inputs.index(i, z, y, x, first_input(k) + w.column), outputs_before(0),
+            g.depth.holds(z) && g.height.holds(y) ? outputs_before(g.width.in) : 0};
   }
 };
 
+/// The terms that a thread loads at a time. A run falls into pieces, which take its terms in turn.
+constexpr int piece_size = 8;
+
 struct Split {
   int64_t outputs;
-  int terms;
+  int pieces;
+  Divisor pieces_in_run;
   int threads;  ///< For each output: a power of two, up to a block.
   Divisor channels;
 };
@@ -148,34 +172,29 @@ struct Arguments {
   T* output;
 };
 
-template <class T, class Terms>
-__global__ void __launch_bounds__(block_threads)
-    dot_products(Split split, Terms terms, AnyActivation act, Arguments<T> a) {
+/// The sum of an output's terms, in the first of its threads. The whole block calls it.
+template <class T, class Terms, class Output>
+__device__ Real<T> dot_product(const Split& split, const Terms& terms, const Output& output,
+                               const Arguments<T>& a) {
   __shared__ Real<T> by_warp[block_threads / warp_threads];
-  int64_t index = thread_index() >> (__ffs(split.threads) - 1);
   const int lane = threadIdx.x & (split.threads - 1);
-  const bool writes = lane == 0 && index < split.outputs;
-  index = min(index, split.outputs - 1);
-  const auto output = terms.output(index);
-  int64_t row = index;
-  const int channel = split.channels.peel(row);
-  await_inputs();
-
   Real<T> sum = 0;
-  if (writes && a.bias != nullptr) sum = a.bias[channel];
-  if (writes && a.residual != nullptr) sum += static_cast<Real<T>>(a.residual[index]);
-  constexpr int depth = 4;
-  for (int first = lane; first < split.terms; first += depth * split.threads) {
-    T left[depth] = {};
-    T right[depth] = {};
-    each<depth>([&](int i) {
-      const int term = first + i * split.threads;
-      const Factors at = terms.term(output, term);
-      if (term >= split.terms || !at.exist) return;
-      left[i] = a.a[at.a];
-      right[i] = a.b[at.b];
+  const int step = split.pieces_in_run.value();
+#pragma unroll 1
+  for (int piece = lane; piece < split.pieces; piece += split.threads) {
+    int number = piece;
+    const int first = split.pieces_in_run.peel(number);
+    const Run run = terms.run(output, number);
+    const T* from_a = a.a + run.a + first * terms.runs.a_step;
+    const T* from_b = a.b + run.b + first * terms.runs.b_step;
+    T left[piece_size] = {};
+    T right[piece_size] = {};
+    each<piece_size>([&](int i) {
+      if (first + i * step < run.first || first + i * step >= run.end) return;
+      left[i] = from_a[i * step * terms.runs.a_step];
+      right[i] = from_b[i * step * terms.runs.b_step];
     });
-    each<depth>(
+    each<piece_size>(
         [&](int i) { sum += static_cast<Real<T>>(left[i]) * static_cast<Real<T>>(right[i]); });
   }
 
@@ -184,31 +203,88 @@ __global__ void __launch_bounds__(block_threads)
     const int warp = threadIdx.x / warp_threads;
     if (threadIdx.x % warp_threads == 0) by_warp[warp] = sum;
     __syncthreads();
-    for (int i = 1; writes && i < split.threads / warp_threads; ++i) sum += by_warp[warp + i];
+    for (int i = 1; lane == 0 && i < split.threads / warp_threads; ++i) sum += by_warp[warp + i];
   }
+  return sum;
+}
+
+template <class T, class Terms>
+__global__ void __launch_bounds__(block_threads)
+    dot_products(Split split, Terms terms, AnyActivation act, Arguments<T> a) {
+  int64_t index = thread_index() >> (__ffs(split.threads) - 1);
+  const bool writes = (threadIdx.x & (split.threads - 1)) == 0 && index < split.outputs;
+  index = min(index, split.outputs - 1);
+  const auto output = terms.output(index);
+  int64_t row = index;
+  const int channel = split.channels.peel(row);
+  await_inputs();
+
+  T bias{};
+  T residual{};
+  if (writes && a.bias != nullptr) bias = a.bias[channel];
+  if (writes && a.residual != nullptr) residual = a.residual[index];
+  const Real<T> sum = dot_product(split, terms, output, a) + static_cast<Real<T>>(bias) +
+                      static_cast<Real<T>>(residual);
   if (writes) a.output[index] = act.activation.is_none() ? sum : act(sum);
 }
 
-template <class Terms>
-Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms, int64_t term_count) {
-  if (term_count >= (int64_t{1} << 31) - 4 * block_threads) {
+/// A convolution under 2 × 2 max pooling. The four products of a window are neighbours in a block.
+template <class T>
+__global__ void __launch_bounds__(block_threads)
+    pooled_dot_products(Split split, ForwardTerms terms, Places pooled, bool ignore_nan,
+                        AnyActivation act, Arguments<T> a, uint8_t* winners) {
+  __shared__ Real<T> products[block_threads];
+  const int shift = __ffs(split.threads) - 1;
+  const int product = threadIdx.x >> shift;
+  const int64_t index = thread_index() >> (shift + 2);
+  const bool writes = (threadIdx.x & (4 * split.threads - 1)) == 0 && 4 * index < split.outputs;
+  Place place = pooled.at(min(index, split.outputs / 4 - 1));
+  place.y = 2 * place.y + product / 2 % 2;
+  place.x = 2 * place.x + product % 2;
+  await_inputs();
+
+  const T bias = writes && a.bias != nullptr ? a.bias[place.column] : T{};
+  const Real<T> sum = dot_product(split, terms, place, a);
+  if ((threadIdx.x & (split.threads - 1)) == 0) products[product] = sum;
+  __syncthreads();
+  if (!writes) return;
+  int winner = 0;
+  for (int tap = 1; tap < 4; ++tap) {
+    if (beats(products[product + tap], products[product + winner], ignore_nan)) winner = tap;
+  }
+  a.output[index] = act(products[product + winner] + static_cast<Real<T>>(bias));
+  if (winners != nullptr) winners[index] = winner;
+}
+
+Split split_for(const Problem& problem, const Gpu& gpu, const Runs& runs, int products = 1) {
+  if (runs.count * runs.length >= (int64_t{1} << 31) - 4 * block_threads) {
     throw Error(ErrorCode::unsupported,
                 "a sum of 2^31 terms is too long for " + to_string(problem));
   }
-  const TensorType& type = problem.output();
-  const int64_t spare = 1024 * gpu.multiprocessors / type.size();
+  const int64_t outputs = products * problem.output().size();
+  const int64_t pieces_in_run = ceil_div(runs.length, piece_size);
+  const int64_t pieces = runs.count * pieces_in_run;
+  const int64_t spare = 1024 * gpu.multiprocessors / outputs;
   const auto threads = static_cast<int>(std::clamp<uint64_t>(
-      std::min(std::bit_floor<uint64_t>(spare), std::bit_ceil<uint64_t>(ceil_div(term_count, 4))),
-      1, block_threads));
-  const Split split{type.size(), static_cast<int>(term_count), threads, type.shape[1]};
+      std::min(std::bit_floor<uint64_t>(spare), std::bit_ceil<uint64_t>(pieces)), 1,
+      block_threads / products));
+  return {outputs, static_cast<int>(pieces), pieces_in_run, threads, problem.output().shape[1]};
+}
+
+template <class T>
+Arguments<T> arguments_of(const Launch& launch) {
+  return {launch.input<T>(0), launch.input<T>(1), launch.input<T>(Weighted::bias),
+          launch.input<T>(Weighted::residual), launch.output<T>()};
+}
+
+template <class Terms>
+Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms) {
+  const Split split = split_for(problem, gpu, terms.runs);
   const AnyActivation act(Activation::of(problem.attrs));
-  return with_any_type(type.dtype, [&]<class T>() {
+  return with_any_type(problem.output().dtype, [&]<class T>() {
     return Kernel{[=](const Launch& launch) {
-      const Arguments<T> arguments{launch.input<T>(0), launch.input<T>(1),
-                                   launch.input<T>(Weighted::bias),
-                                   launch.input<T>(Weighted::residual), launch.output<T>()};
       enqueue(launch, Grid::over(split.outputs * split.threads), dot_products<T, Terms>, split,
-              terms, act, arguments);
+              terms, act, arguments_of<T>(launch));
     }};
   });
 }
@@ -217,23 +293,30 @@ Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms, in
 
 Kernel direct_conv_kernel(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
-  const int64_t volume = conv.window.volume();
-  if (problem.is(conv_data_grad_op)) {
-    return dot_kernel(problem, gpu, DataGradTerms(conv), volume * conv.y.shape[1] / conv.groups);
-  }
-  if (problem.is(conv_weight_grad_op)) {
-    return dot_kernel(problem, gpu, WeightGradTerms(conv), conv.y.extents().rows());
-  }
-  return dot_kernel(problem, gpu, ForwardTerms(conv), volume * conv.weight.shape[1]);
+  if (problem.is(conv_data_grad_op)) return dot_kernel(problem, gpu, DataGradTerms(conv));
+  if (problem.is(conv_weight_grad_op)) return dot_kernel(problem, gpu, WeightGradTerms(conv));
+  return dot_kernel(problem, gpu, ForwardTerms(conv));
+}
+
+std::optional<Kernel> direct_conv_pool_kernel(const Problem& problem, const Gpu& gpu) {
+  const PoolSettings pool = problem.attrs.get<PoolSettings>();
+  if (!ConvPool::of(problem).pools_whole_squares()) return {};
+  const ForwardTerms terms(Convolution::of(problem));
+  const Split split = split_for(problem, gpu, terms.runs, 4);
+  const Places pooled(pool.window, &WindowAxis::out, problem.output().shape[1]);
+  const AnyActivation act(Activation::of(problem.attrs));
+  return with_any_type(problem.output().dtype, [&]<class T>() {
+    return Kernel{[=, ignore_nan = pool.ignore_nan](const Launch& launch) {
+      enqueue(launch, Grid::over(split.outputs * split.threads), pooled_dot_products<T>, split,
+              terms, pooled, ignore_nan, act, arguments_of<T>(launch), launch.output<uint8_t>(1));
+    }};
+  });
 }
 
 Kernel direct_linear_kernel(const Problem& problem, const Gpu& gpu) {
-  if (problem.is(batched_product_op)) {
-    const MatrixProduct each = BatchedProduct::matrices(problem);
-    return dot_kernel(problem, gpu, BatchedTerms(each), each.k);
-  }
-  const MatrixProduct product = MatrixProduct::of(problem);
-  return dot_kernel(problem, gpu, MatrixTerms(product), product.k);
+  if (problem.is(batched_product_op))
+    return dot_kernel(problem, gpu, BatchedTerms(BatchedProduct::matrices(problem)));
+  return dot_kernel(problem, gpu, MatrixTerms(MatrixProduct::of(problem)));
 }
 
 }  // namespace convolt::cuda

@@ -60,6 +60,31 @@ __global__ void gather(BatchSampler sampler, Divisor blocks_per_example, Divisor
   }
 }
 
+constexpr int pack_size = 8;
+
+/// For examples that stay as they lie, in whole packs.
+template <class Source, class T>
+__global__ void gather_packs(BatchSampler sampler, int64_t count, Divisor packs, Divisor channels,
+                             Arguments<Source, T> a) {
+  await_inputs();
+  int64_t n = thread_index();
+  if (n >= count) return;
+  const int pack = packs.peel(n);
+  const int64_t example = sampler.example(a.state, a.order, n);
+  if (pack == 0 && a.batch_labels != nullptr) a.batch_labels[n] = a.labels[example];
+  const auto samples = load<pack_size>(a.examples, example * packs.value() + pack).unpacked();
+  int position = pack * pack_size;
+  int c = channels.peel(position);
+  Floats<pack_size> values;
+  each<pack_size>([&](int i) {
+    values[i] = sample_value(samples[i]);
+    if (a.normalization != nullptr)
+      values[i] = values[i] * a.normalization[c] + a.normalization[channels.value() + c];
+    c = c + 1 == channels.value() ? 0 : c + 1;
+  });
+  store(a.x, thread_index(), values);
+}
+
 template <class Source, class T>
 Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
   const BatchSampler sampler = BatchSampler::of(problem);
@@ -67,6 +92,9 @@ Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
   const int64_t most = ceil_div(e.channels * e.positions, block_threads);
   const int64_t blocks =
       std::clamp<int64_t>(8 * gpu.multiprocessors / e.batch, ceil_div(most, 32), most);
+  const int64_t size = e.channels * e.positions;
+  const bool takes_packs = !sampler.augments() && size % pack_size == 0 &&
+                           problem.input().lies_as(Layout::channels_last);
   return {[=](const Launch& launch) {
     using Slot = LoadBatch;
     const Arguments<Source, T> arguments{
@@ -74,6 +102,10 @@ Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
         launch.input<StepState>(Slot::state),      launch.input<int32_t>(Slot::order),
         launch.input<int32_t>(Slot::labels),       launch.output<T>(Slot::x),
         launch.output<int32_t>(Slot::batch_labels)};
+    if (const int64_t count = e.size() / pack_size; takes_packs) {
+      return enqueue(launch, Grid::over(count), gather_packs<Source, T>, sampler, count,
+                     Divisor(size / pack_size), Divisor(e.channels), arguments);
+    }
     enqueue(launch, {static_cast<unsigned>(e.batch * blocks)}, gather<Source, T>, sampler,
             Divisor(blocks), Divisor(e.channels), Divisor(sampler.width), arguments);
   }};

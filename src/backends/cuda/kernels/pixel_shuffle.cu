@@ -36,7 +36,7 @@ __global__ void rearrange(Divisor packs, Divisor width, int64_t count, bool back
   });
 }
 
-Kernel pixel_shuffle_kernel(const Problem& problem, const Gpu&) {
+Kernel pixel_shuffle_kernel(const Problem& problem, const Gpu& gpu) {
   const PixelShuffle shuffle = PixelShuffle::of(problem);
   const DType dtype = problem.input().dtype;
   const int64_t channels = shuffle.large.channels;
@@ -47,8 +47,8 @@ Kernel pixel_shuffle_kernel(const Problem& problem, const Gpu&) {
     const Shape shape{shuffle.small.rows() / width, width, channels, scale, scale};
     const Ints small = strides_of({dtype, shape, Layout::channels_first});
     const Ints large{small[0], scale * channels, 1, width * scale * channels, channels};
-    return shuffle.backward ? strided_copy_kernel(dtype, shape, large, small)
-                            : strided_copy_kernel(dtype, shape, small, large);
+    return shuffle.backward ? strided_copy_kernel(dtype, shape, large, small, gpu)
+                            : strided_copy_kernel(dtype, shape, small, large, gpu);
   }
   return with_packs(dtype, channels, [&]<class T, int N>() {
     using Unit = Word<sizeof(T)>;

@@ -5,47 +5,17 @@
 #include "backends/cuda/kernels/window.cuh"
 #include "ops/tensor/concat.hpp"
 #include "ops/tensor/rearrange.hpp"
+#include "ops/tensor/strided.hpp"
 #include "runtime/compose.hpp"
 
 namespace convolt::cuda {
 namespace {
-
-constexpr int tile = 32;
 
 template <class From, class To>
 __global__ void cast(int64_t count, const From* x, To* y) {
   await_inputs();
   const int64_t index = thread_index();
   if (index < count) y[index] = static_cast<Real<From>>(x[index]);
-}
-
-/// Transposes each example, a matrix of rows × columns. A tile passes through shared memory, so
-/// that both its reads and its writes are neighbours.
-template <class From, class To>
-__global__ void transpose(int rows, int columns, Divisor row_tiles, Divisor column_tiles,
-                          const From* x, To* y) {
-  __shared__ Real<From> values[tile][tile + 1];
-  await_inputs();
-  unsigned example = blockIdx.x;
-  const int left = column_tiles.peel(example) * tile;
-  const int top = row_tiles.peel(example) * tile;
-  const int64_t start = int64_t{example} * rows * columns;
-  const int across = threadIdx.x;
-#pragma unroll
-  for (int i = 0; i < tile; i += block_threads / tile) {
-    const int down = i + threadIdx.y;
-    if (top + down < rows && left + across < columns) {
-      values[down][across] = x[start + int64_t{top + down} * columns + left + across];
-    }
-  }
-  __syncthreads();
-#pragma unroll
-  for (int i = 0; i < tile; i += block_threads / tile) {
-    const int down = i + threadIdx.y;
-    if (left + down < columns && top + across < rows) {
-      y[start + int64_t{left + down} * rows + top + across] = values[across][down];
-    }
-  }
 }
 
 template <class Word>
@@ -94,39 +64,28 @@ Kernel copy_channels(const TensorType& part, int slot, Channels from, Channels t
 }
 
 template <class From, class To>
-Kernel convert(const TensorType& from, const TensorType& to) {
-  const Extents e = from.extents();
-  if (from.lies_as(to.layout)) {
-    return {[e](const Launch& launch) {
-      enqueue(launch, Grid::over(e.size()), cast<From, To>, e.size(), launch.input<From>(),
-              launch.output<To>());
-    }};
-  }
-  const auto rows = static_cast<int>(e.channels_last ? e.positions : e.channels);
-  const auto columns = static_cast<int>(e.channels_last ? e.channels : e.positions);
-  const Divisor row_tiles(ceil_div(rows, tile));
-  const Divisor column_tiles(ceil_div(columns, tile));
-  const Grid grid{static_cast<unsigned>(e.batch * row_tiles.value() * column_tiles.value()),
-                  dim3(tile, block_threads / tile)};
-  return {[=](const Launch& launch) {
-    enqueue(launch, grid, transpose<From, To>, rows, columns, row_tiles, column_tiles,
-            launch.input<From>(), launch.output<To>());
+Kernel cast_kernel(int64_t size) {
+  return {[size](const Launch& launch) {
+    enqueue(launch, Grid::over(size), cast<From, To>, size, launch.input<From>(),
+            launch.output<To>());
   }};
 }
 
 }  // namespace
 
-static Kernel convert_kernel(const Problem& problem, const Gpu&) {
-  if (problem.input().dtype == DType::f64 && problem.output().dtype == DType::f64) {
-    return convert<double, double>(problem.input(), problem.output());
+static Kernel convert_kernel(const Problem& problem, const Gpu& gpu) {
+  const TensorType& from = problem.input();
+  const TensorType& to = problem.output();
+  if (!from.lies_as(to.layout)) {
+    return tiled_copy_kernel(Walk::of(from.shape, strides_of(from), strides_of(to)), from.dtype,
+                             to.dtype, gpu);
   }
-  if (problem.input().dtype == DType::i32 && problem.output().dtype == DType::f32) {
-    return convert<int32_t, float>(problem.input(), problem.output());
-  }
-  return with_type(problem.input().dtype, [&]<class From>() {
-    return with_type(problem.output().dtype, [&]<class To>() {
-      return convert<From, To>(problem.input(), problem.output());
-    });
+  if (from.dtype == DType::f64 && to.dtype == DType::f64)
+    return cast_kernel<double, double>(to.size());
+  if (from.dtype == DType::i32 && to.dtype == DType::f32)
+    return cast_kernel<int32_t, float>(to.size());
+  return with_type(from.dtype, [&]<class From>() {
+    return with_type(to.dtype, [&]<class To>() { return cast_kernel<From, To>(to.size()); });
   });
 }
 

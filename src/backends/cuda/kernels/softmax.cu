@@ -163,7 +163,7 @@ Kernel cross_entropy_kernel(const Problem& problem, const Gpu&) {
 template <Kernel (*General)(const Problem&, const Gpu&)>
 std::vector<Candidate> softmaxes(const Problem& problem, const KernelOptions& options,
                                  CudaStream& stream) {
-  const std::vector<Candidate> fast = softmax_row_candidates(problem);
+  const std::vector<Candidate> fast = softmax_line_candidates(problem);
   return fast.empty() ? own<General>(problem, options, stream) : fast;
 }
 

@@ -389,13 +389,9 @@ std::optional<Convolution> turned_round(Convolution conv) {
 }
 
 /// The part of the convolution that whole 2 × 2 windows cover, if those are all the windows.
-std::optional<Convolution> under_pooling(Convolution conv, const Problem& pool) {
-  const Window window = pool.attrs.get<PoolSettings>().window;
-  for (const WindowAxis& a : window.axes()) {
-    if (a.kernel != 2 || a.stride != 2 || a.dilation != 1 || a.before != 0 || 2 * a.out > a.in) {
-      return {};
-    }
-  }
+std::optional<Convolution> under_pooling(Convolution conv, const ConvPool& parts) {
+  if (!parts.pools_whole_squares()) return {};
+  const Window window = parts.pool.attrs.get<PoolSettings>().window;
   conv.window.height.out = 2 * window.height.out;
   conv.window.width.out = 2 * window.width.out;
   return conv;
@@ -409,7 +405,7 @@ std::vector<Candidate> narrow_conv_candidates(const Problem& problem, const Gpu&
   const Activation activation = Activation::of(problem.attrs);
   std::optional<Convolution> conv = Convolution::of(problem);
   if (turned) conv = turned_round(*conv);
-  if (pools) conv = under_pooling(*conv, ConvPool::of(problem).pool);
+  if (pools) conv = under_pooling(*conv, ConvPool::of(problem));
   if (!conv || !Patch::suits(*conv, gpu) ||
       !(activation.is_clamp() || (Smooth::has(activation) && !pools)) ||
       problem.input(Weighted::residual).present()) {

@@ -14,4 +14,8 @@ inline bool has_pointwise_kernels(const Gpu& gpu) { return gpu.capability >= 80;
 /// For a linear layer or a 1 × 1 convolution with an activation that the libraries can't fuse.
 std::vector<Candidate> activated_product_candidates(const Problem& problem, const Gpu& gpu);
 
+/// For the forward pass and the weight's gradient of a 16-bit 1 × 1 convolution that reads up to
+/// four channels. None for any other convolution.
+std::vector<Candidate> few_channels_candidates(const Problem& problem, const Gpu& gpu);
+
 }  // namespace convolt::cuda

@@ -268,7 +268,7 @@ static Kernel avg_pool_grad_kernel(const Problem& problem, const Gpu&) {
 /// A thread for each output can't fill the GPU with a few large windows.
 static bool has_large_windows(const Problem& problem) {
   const TensorType& x = problem.is(avg_pool_op) ? problem.input() : problem.output();
-  return x.lies_as(Layout::channels_last) && (x.extents().positions > 64 || is_large(x));
+  return x.lies_as(Layout::channels_last) && (x.extents().positions > 16 || is_large(x));
 }
 
 const KernelDefs kernels{

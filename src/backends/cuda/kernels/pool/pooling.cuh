@@ -160,6 +160,7 @@ std::optional<Kernel> with_square(const Pooling& pooling, const Maker& make) {
                     [&]<class T, int N>() -> std::optional<Kernel> {
                       if constexpr (!std::is_same_v<T, double>) {
                         if (is_square(2, 2)) return make.template operator()<T, N, 2, 2>();
+                        if (is_square(2, 1)) return make.template operator()<T, N, 2, 1>();
                         if (is_square(3, 2)) return make.template operator()<T, N, 3, 2>();
                         if (is_square(3, 1)) return make.template operator()<T, N, 3, 1>();
                       }

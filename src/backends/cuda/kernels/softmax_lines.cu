@@ -1,6 +1,6 @@
-// Softmax and its gradient along lines that lie side by side in memory. Both sum something over a
-// line and then map it, so the aim is to read the line once: it waits in registers, or if it is
-// short in shared memory, or if it is very long in the L2 cache.
+// Softmax and its gradient. Both sum something over a line and then map it, so the aim is to read
+// the line once: it waits in registers, or if it is short in shared memory, or else in the L2
+// cache.
 
 #include "backends/cuda/kernels/launch.cuh"
 #include "backends/cuda/kernels/pack.cuh"
@@ -12,6 +12,7 @@ namespace {
 /// Keeps a running maximum, and the sum of exponentials relative to it.
 struct Forward {
   static constexpr int inputs = 1;
+  static constexpr float nothing = -INFINITY;  ///< Taking it changes nothing.
   bool log;
   float largest = -INFINITY;
   float total = 0;
@@ -48,6 +49,7 @@ struct Forward {
 /// The inputs are dy and y.
 struct Backward {
   static constexpr int inputs = 2;
+  static constexpr float nothing = 0;
   bool log;
   float total = 0;
 
@@ -205,6 +207,48 @@ __global__ void in_shared_memory(Pass first_pass, int64_t lines, int length, int
   copy(a.out + first * length, tile);
 }
 
+/// For lines whose elements lie `stride` packs apart. A thread takes `N` neighbouring lines, and
+/// its second pass starts at their ends.
+template <class Pass, class T, int N>
+__global__ void __launch_bounds__(block_threads)
+    side_by_side(Pass first_pass, int64_t count, int length, Divisor stride, Arguments<T> a) {
+  constexpr int depth = (N > 2 ? 8 : 16) / Pass::inputs;
+  await_inputs();
+  int64_t outer = thread_index();
+  if (outer >= count) return;
+  const int column = stride.peel(outer);
+  const auto index = [&, start = outer * length * stride.value() + column](int i) {
+    return start + int64_t{i} * stride.value();
+  };
+  const auto fetch = [&](Item<Pass, T, N>(&items)[depth], int first) {
+    each<depth>([&](int i) { items[i] = items[i].at(a, index(min(first + i, length - 1))); });
+  };
+  Pass passes[N];
+  each<N>([&](int line) { passes[line] = first_pass; });
+  Item<Pass, T, N> items[depth];
+  for (int first = 0; first < length; first += depth) {
+    fetch(items, first);
+    each<N>([&](int line) {
+      Floats<depth> values[Pass::inputs];
+      each<Pass::inputs * depth>([&](int i) {
+        const float value = items[i % depth].packs[i / depth].floats()[line];
+        values[i / depth][i % depth] = first + i % depth < length ? value : Pass::nothing;
+      });
+      passes[line].take(values);
+    });
+  }
+  each<N>([&](int line) { passes[line].finish(1); });
+  for (int first = (length - 1) / depth * depth; first >= 0; first -= depth) {
+    each<depth>([&](int i) {
+      Floats<N> values = items[i].packs[0].floats();
+      const Floats<N> last = items[i].packs[Pass::inputs - 1].floats();
+      each<N>([&](int line) { values[line] = passes[line](values[line], last[line]); });
+      if (first + i < length) store(a.out, index(first + i), values);
+    });
+    if (first > 0) fetch(items, first - depth);
+  }
+}
+
 template <class T, class... Parameters, class... Settings>
 Candidate candidate(std::string name, const Grid& grid, void (*kernel)(Parameters...),
                     Settings... settings) {
@@ -239,31 +283,43 @@ std::vector<Candidate> for_long_lines(Pass pass, const Lines& lines) {
                                       in_registers<Pass, T, N, Held, Rereads>, pass, lines.count,
                                       packs, width));
   };
-  hold.template operator()<4 / Pass::inputs>();
-  hold.template operator()<8 / Pass::inputs>();
+  constexpr int least = N == 1 ? 8 : 4;
+  hold.template operator()<least / Pass::inputs>();
+  hold.template operator()<2 * least / Pass::inputs>();
   if (packs > 1024) {
-    if constexpr (Pass::inputs == 2) hold.template operator()<8, true>();
+    if constexpr (Pass::inputs == 2 && N > 1) hold.template operator()<8, true>();
     candidates.push_back(candidate<T>("twice", {static_cast<unsigned>(lines.count), 1024},
                                       read_twice<Pass, T, N>, pass, packs));
   }
   return candidates;
 }
 
+template <class T, int N, class Pass>
+Candidate for_strided_lines(Pass pass, const Lines& lines) {
+  return candidate<T>("side by side", Grid::over(lines.count / N), side_by_side<Pass, T, N>, pass,
+                      lines.count / N, static_cast<int>(lines.length), Divisor(lines.stride / N));
+}
+
 template <class Pass>
 std::vector<Candidate> candidates_for(Pass pass, DType dtype, const Lines& lines) {
   return with_type(dtype, [&]<class T>() -> std::vector<Candidate> {
+    if (lines.stride > 1) {
+      return {lines.stride % 4 == 0 ? for_strided_lines<T, 4>(pass, lines)
+                                    : for_strided_lines<T, 1>(pass, lines)};
+    }
     if (lines.length % full_width<T> == 0) return for_long_lines<T, full_width<T>>(pass, lines);
     if (Pass::inputs * lines.length * sizeof(T) <= 128) return {for_short_lines<T>(pass, lines)};
+    if (lines.length % 4 == 0) return for_long_lines<T, 4>(pass, lines);
     return for_long_lines<T, 1>(pass, lines);
   });
 }
 
 }  // namespace
 
-std::vector<Candidate> softmax_row_candidates(const Problem& problem) {
+std::vector<Candidate> softmax_line_candidates(const Problem& problem) {
   const DType dtype = problem.input().dtype;
   const Lines lines = Lines::of(problem.input(), problem.attrs.get<SoftmaxSettings>().axis);
-  if (lines.stride != 1 || dtype == DType::f64 || lines.length >= int64_t{1} << 31) return {};
+  if (dtype == DType::f64 || std::max(lines.length, lines.stride) >= int64_t{1} << 31) return {};
   const bool log = problem.attrs.get<SoftmaxSettings>().log;
   return problem.is(softmax_op) ? candidates_for(Forward{log}, dtype, lines)
                                 : candidates_for(Backward{log}, dtype, lines);

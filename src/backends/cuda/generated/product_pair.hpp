@@ -1,0 +1,13 @@
+#pragma once
+
+#include "backends/cuda/generated/plan.hpp"
+
+namespace convolt::cuda {
+
+/// The most that a block of such a plan asks for.
+inline constexpr std::size_t product_pair_shared_bytes = 160 << 10;
+
+/// For `product_pair_op`, on Ampere and later.
+GeneratedPlan product_pair_plan(const Problem& problem, int multiprocessors);
+
+}  // namespace convolt::cuda
