@@ -2,7 +2,7 @@
 
 from html import escape
 
-LEFT, WIDTH, TOP, PITCH = 230, 420, 44, 26
+LEFT, WIDTH, TOP, PITCH = 260, 390, 44, 26
 
 
 def bar_chart(title: str, speed_ups: dict[str, float]) -> str:
