@@ -218,6 +218,7 @@ Cases linear_cases() {
       {"linear_head", {130, 64}, "linear: {features: 10}"},
       {"linear_one", {3, 1}, "linear: {features: 1}"},
       {"linear_norm", {6, 16}, "linear: {features: 8, bias: false}, batch_norm, relu"},
+      {"flatten_in_pieces", {2, 130, 13, 11}, "flatten"},
       {"flatten", {3, 40, 5, 7}, "flatten, linear: {features: 8}"},
   };
 }

@@ -115,7 +115,7 @@ struct TensorData {
 Tensor from_raw(std::string_view raw, const Shape& shape, const ElementType& type) {
   Tensor values(shape, type.held_as);
   if (type.bytes == size_of(type.held_as)) {
-    std::ranges::copy(raw, static_cast<char*>(values.data()));
+    raw.copy(static_cast<char*>(values.data()), raw.size());
     return values;
   }
   const auto spare = static_cast<int>(64 - 8 * type.bytes);

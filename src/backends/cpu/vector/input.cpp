@@ -107,13 +107,24 @@ Kernel change_layout(const Problem& problem, Team team) {
       });
     }};
   }
-  const int64_t rows = e.channels_last ? e.positions : e.channels;
-  const int64_t columns = e.channels_last ? e.channels : e.positions;
+  // A piece stays in the cache, and lets the threads share a single example.
+  const int64_t piece = round_up(ceil_div(int64_t{1} << 14, e.channels), 16);
+  const int64_t pieces = ceil_div(e.positions, piece);
   return {[=](const Launch& launch) {
-    team.share(e.batch, [&](Share share) {
-      for (int64_t n = share.begin; n < share.end; ++n) {
-        transpose(rows, columns, launch.input<float>() + n * rows * columns, columns,
-                  launch.output<float>() + n * rows * columns, rows);
+    team.share(e.batch * pieces, [&](Share share) {
+      for (int64_t i = share.begin; i < share.end; ++i) {
+        const int64_t first = i % pieces * piece;
+        const int64_t count = std::min(piece, e.positions - first);
+        const int64_t example = i / pieces * e.positions * e.channels;
+        const float* from = launch.input<float>() + example;
+        float* to = launch.output<float>() + example;
+        if (e.channels_last) {
+          transpose(count, e.channels, from + first * e.channels, e.channels, to + first,
+                    e.positions);
+        } else {
+          transpose(e.channels, count, from + first, e.positions, to + first * e.channels,
+                    e.channels);
+        }
       }
     });
   }};
