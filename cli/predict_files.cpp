@@ -9,6 +9,7 @@
 
 #include "convolt/error.hpp"
 #include "json.hpp"
+#include "result_ledger.hpp"
 #include "setup.hpp"
 #include "text.hpp"
 
@@ -59,7 +60,7 @@ std::vector<std::string> result_stems(const Arguments& arguments,
 }
 
 void refuse_overwriting(const std::vector<fs::path>& images, const std::vector<std::string>& stems,
-                        const std::vector<const char*>& endings) {
+                        const std::vector<const char*>& endings, const ResultLedger& ledger) {
   const auto identity = [](const fs::path& file) {
     struct stat facts {};
     return stat(file.c_str(), &facts) == 0 ? std::optional(std::pair(facts.st_dev, facts.st_ino))
@@ -71,9 +72,11 @@ void refuse_overwriting(const std::vector<fs::path>& images, const std::vector<s
   for (const std::string& stem : stems) {
     for (const char* ending : endings) {
       const std::string file = stem + ending;
-      if (!inputs.contains(identity(file))) continue;
-      throw Error(ErrorCode::invalid_argument,
-                  "can't write " + file + ": it is one of the inputs; give --out another folder");
+      if (inputs.contains(identity(file))) {
+        throw Error(ErrorCode::invalid_argument,
+                    "can't write " + file + ": it is one of the inputs; give --out another folder");
+      }
+      ledger.expect_replaceable(file);
     }
   }
 }
@@ -92,7 +95,9 @@ Predictions predict_each(const Arguments& arguments, const Model& model,
   const bool saves = !arguments.out.empty();
   const std::vector<std::string> stems =
       saves ? result_stems(arguments, images) : std::vector<std::string>(images.size());
-  if (saves) refuse_overwriting(images, stems, endings);
+  const std::optional<ResultLedger> ledger =
+      saves ? std::optional(ResultLedger(arguments.out)) : std::nullopt;
+  if (ledger) refuse_overwriting(images, stems, endings, *ledger);
 
   ProgressBar bar;
   const ProgressCallback on_progress = bar.counter("predicting");
@@ -105,6 +110,9 @@ Predictions predict_each(const Arguments& arguments, const Model& model,
     std::error_code ignored;  // Saving says what is wrong.
     if (saves) fs::create_directories(fs::path(stems[i]).parent_path(), ignored);
     finish(prediction, stems[i], predictions.rows.emplace_back(PredictedRow{.file = images[i]}));
+    for (const char* ending : endings) {
+      if (ledger) ledger->add(stems[i] + ending);
+    }
     on_progress(std::ssize(predictions.rows), std::ssize(images));
   }
   bar.clear();

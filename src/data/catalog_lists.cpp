@@ -1,4 +1,6 @@
 #include <algorithm>
+#include <map>
+#include <utility>
 
 #include "core/parallel.hpp"
 #include "core/text.hpp"
@@ -157,6 +159,19 @@ ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file, con
   return std::move(found.table);
 }
 
+/// A list may have a row for each of an image's tags.
+void merge_tags(std::vector<Catalog::Entry>& entries) {
+  std::map<fs::path, std::size_t> places;
+  for (Catalog::Entry& entry : std::exchange(entries, {})) {
+    const auto [place, is_new] = places.try_emplace(entry.file.lexically_normal(), entries.size());
+    if (is_new) {
+      entries.push_back(std::move(entry));
+    } else {
+      std::ranges::move(entry.tags, std::back_inserter(entries[place->second].tags));
+    }
+  }
+}
+
 }  // namespace
 
 Folder::Paths find_lists(const Folder& root) {
@@ -186,6 +201,9 @@ Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
       catalog.names =
           read_class_names(Folder(folder.empty() ? "." : folder).file_named("classes.txt"));
     }
+  }
+  if (catalog.task == "multilabel" && catalog.columns.empty()) {
+    for (const Split split : all_splits) merge_tags(catalog.splits[split]);
   }
   return catalog;
 }

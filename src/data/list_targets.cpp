@@ -76,6 +76,7 @@ void take_targets(Catalog& catalog, const DataOptions& options, FileSet& set) {
   if (set.classes.empty()) {
     set.classes = has_tags ? all_tags(catalog) : catalog.columns;
     if (have_same_names(set.classes, options.class_order)) set.classes = options.class_order;
+    if (has_tags && set.classes != options.class_order) refuse_near_twins(set.classes);
   }
   const std::vector<int> columns =
       has_tags ? std::vector<int>() : columns_for(set.classes, catalog.columns);

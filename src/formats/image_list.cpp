@@ -151,8 +151,8 @@ std::size_t find_label_column(const ListTable& table, const std::vector<std::siz
       std::find_if(table.examples.begin(), table.examples.end(),
                    [&](const CsvRow& row) { return row.cells.size() > columns[1]; });
   reject(
-      "line {} has more than a path and a label; head the labels' column 'label', and put in "
-      "quotes any cell that holds the separator",
+      "line {} has more than a path and a label; head the labels' column 'label' or add --task "
+      "regress for numbers, and put in quotes any cell that holds the separator",
       widest->line);
 }
 
@@ -214,33 +214,6 @@ bool check_numbers(const std::vector<ImageList::Row>& rows) {
          gap->label);
 }
 
-/// "cat;dog" could be one class or two labels. With commas or spaces, which many names have, that
-/// goes only under the heading "tags", or if each part is also the whole label of some row.
-void refuse_likely_tags(const std::vector<ImageList::Row>& rows,
-                        const std::vector<std::string>& classes, std::string_view heading) {
-  std::set<std::string_view> labels;
-  for (const ImageList::Row& row : rows) labels.insert(row.label);
-  const std::set<std::string_view> known(classes.begin(), classes.end());
-  const bool is_headed_tags = lower_case(heading) == "tags";
-  const auto is_label = [&](const std::string& part) { return labels.contains(part); };
-  for (const ImageList::Row& row : rows) {
-    if (known.contains(row.label)) continue;
-    const std::string_view marks =
-        row.label.find_first_of(";|,") == std::string::npos ? " " : ";|,";
-    if (row.label.find_first_of(marks) == std::string::npos) continue;
-    const std::vector<std::string> parts = split_tags(row.label, marks);
-    if (parts.size() < 2) continue;
-    if (is_headed_tags || row.label.starts_with('[') ||
-        row.label.find_first_of(";|") != std::string::npos ||
-        std::ranges::all_of(parts, is_label)) {
-      reject(
-          "line {} has '{}', which could be one class or {} labels; add --task classify or "
-          "--task multilabel",
-          row.line, printable(row.label), parts.size());
-    }
-  }
-}
-
 std::vector<std::string> notes_on(const ListTable& table, const std::vector<std::size_t>& unused) {
   std::vector<std::string> lines;
   std::vector<std::string> columns;
@@ -274,19 +247,20 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
   }
   std::vector<std::size_t> columns = other_columns(table);
   ImageList list;
-  const std::optional<std::size_t> split_column = find_split_column(table, columns);
-  if (split_column) std::erase(columns, *split_column);
+  const std::vector<std::size_t> split_columns = find_split_columns(table, columns);
+  for (const std::size_t column : split_columns) std::erase(columns, column);
   std::vector<std::size_t> used = read_list_targets(table, columns, hints, list);
   const bool has_targets = !used.empty();
   if (!has_targets) used = {find_label_column(table, columns)};
   std::erase_if(columns, [&](std::size_t column) { return std::ranges::count(used, column) > 0; });
-  if (split_column && !hints.reads_splits) columns.push_back(*split_column);
+  if (!hints.reads_splits)
+    columns.insert(columns.end(), split_columns.begin(), split_columns.end());
   list.notes = notes_on(table, columns);
-  if (split_column && hints.reads_splits) {
-    list.splits = read_splits(table, *split_column);
+  if (!split_columns.empty() && hints.reads_splits) {
+    list.splits = read_splits(table, split_columns);
     const auto count = [&](Split split) { return std::ranges::count(list.splits, split); };
     list.notes.push_back(fmt::format("column {} gives the splits: {} train, {} val and {} test",
-                                     *split_column + 1, count(Split::train),
+                                     split_columns[0] + 1, count(Split::train),
                                      count(Split::validation), count(Split::test)));
   }
   for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
@@ -300,7 +274,7 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
   }
   check_header(table, list, label_column);
   if (hints.task.empty())
-    refuse_likely_tags(list.rows, hints.names, table.header.cell(label_column));
+    refuse_doubtful_labels(list.rows, hints.names, table.header.cell(label_column));
   list.numbered = check_numbers(list.rows);
   return list;
 }

@@ -1,4 +1,4 @@
-// The column of an image list that says which split each row belongs to.
+// The columns of an image list that say which split each row belongs to.
 
 #include <algorithm>
 
@@ -10,14 +10,56 @@
 namespace convolt {
 namespace {
 
-constexpr std::array<std::string_view, 3> split_headings{"split", "is_valid", "subset"};
+using Columns = std::vector<std::size_t>;
 
-std::optional<Split> split_in(const ListTable& table, const CsvRow& row, std::size_t column) {
-  if (lower_case(table.header.cell(column)) == "is_valid") {
-    const std::optional<double> flag = read_number_or_flag(row.cell(column));
-    if (flag == 0 || flag == 1) return flag == 1 ? Split::validation : Split::train;
+constexpr std::array<std::string_view, 2> split_headings{"split", "subset"};
+
+std::optional<Split> split_in(std::string_view cell) {
+  return lower_case(cell) == "dev" ? Split::validation : split_named(cell);
+}
+
+std::optional<bool> flag_in(std::string_view cell) {
+  const std::optional<double> value = read_number_or_flag(cell);
+  return value == 0 || value == 1 ? std::optional(value == 1) : std::nullopt;
+}
+
+bool is_question(const ListTable& table, std::size_t column) {
+  return lower_case(table.header.cell(column)).starts_with("is_");
+}
+
+/// The split that a column such as "is_valid" or "test" says yes or no to.
+std::optional<Split> flagged_by(const ListTable& table, std::size_t column) {
+  return split_named(table.header.cell(column).substr(is_question(table, column) ? 3 : 0));
+}
+
+/// A lone "train" beside "car" is a label, and so is "is_train" beside "is_car".
+Columns flag_columns(const ListTable& table, const Columns& columns) {
+  Columns flags = columns;
+  std::erase_if(flags, [&](std::size_t column) {
+    const auto has_flag = [&](const CsvRow& row) { return flag_in(row.cell(column)).has_value(); };
+    return !flagged_by(table, column) ||
+           !(is_question(table, column) || std::ranges::all_of(table.examples, has_flag));
+  });
+  if (flags.size() != 1) return flags;
+  const auto questions =
+      std::ranges::count_if(columns, [&](auto column) { return is_question(table, column); });
+  const bool is_label = flagged_by(table, flags[0]) == Split::train &&
+                        (!is_question(table, flags[0]) || questions > 1);
+  return is_label ? Columns() : flags;
+}
+
+std::optional<Split> split_of(const ListTable& table, const CsvRow& row, const Columns& columns) {
+  if (const std::optional<Split> named = split_in(row.cell(columns[0]))) return named;
+  std::optional<Split> chosen;
+  Split otherwise = Split::train;
+  for (const std::size_t column : columns) {
+    const std::optional<Split> split = flagged_by(table, column);
+    const std::optional<bool> flag = flag_in(row.cell(column));
+    if (!split || !flag || (*flag && chosen)) return std::nullopt;
+    if (*flag) chosen = split;
+    if (split == Split::train) otherwise = Split::test;
   }
-  return split_named(row.cell(column));
+  return chosen.value_or(otherwise);
 }
 
 /// A class may be called "train", but then no other is called "test".
@@ -25,7 +67,7 @@ bool names_splits(const ListTable& table, std::size_t column) {
   std::size_t named = 0;
   std::size_t held_out = 0;
   for (const CsvRow& row : table.examples) {
-    const std::optional<Split> split = split_named(row.cell(column));
+    const std::optional<Split> split = split_in(row.cell(column));
     named += split.has_value();
     held_out += split.has_value() && split != Split::train;
   }
@@ -34,24 +76,25 @@ bool names_splits(const ListTable& table, std::size_t column) {
 
 }  // namespace
 
-std::optional<std::size_t> find_split_column(const ListTable& table,
-                                             const std::vector<std::size_t>& columns) {
-  if (columns.size() < 2) return std::nullopt;
+Columns find_split_columns(const ListTable& table, const Columns& columns) {
+  if (columns.size() < 2) return {};
   const std::optional<std::size_t> headed = table.column_headed(split_headings);
-  if (std::count(columns.begin(), columns.end(), headed) > 0) return headed;
+  if (headed && std::ranges::count(columns, *headed) > 0) return {*headed};
+  if (Columns flags = flag_columns(table, columns); !flags.empty())
+    return flags.size() < columns.size() ? flags : Columns();
   const std::optional<std::size_t> label = table.column_headed(label_headings);
   const auto found = std::ranges::find_if(
       columns, [&](std::size_t column) { return column != label && names_splits(table, column); });
-  return found == columns.end() ? std::nullopt : std::optional(*found);
+  return found == columns.end() ? Columns() : Columns{*found};
 }
 
-std::vector<Split> read_splits(const ListTable& table, std::size_t column) {
+std::vector<Split> read_splits(const ListTable& table, const Columns& columns) {
   std::vector<Split> splits;
   for (const CsvRow& row : table.examples) {
-    const std::optional<Split> split = split_in(table, row, column);
+    const std::optional<Split> split = split_of(table, row, columns);
     if (!split) {
       reject("line {} has '{}' in column {}, which gives the split; write train, val or test there",
-             row.line, printable(row.cell(column)), column + 1);
+             row.line, printable(row.cell(columns[0])), columns[0] + 1);
     }
     splits.push_back(*split);
   }

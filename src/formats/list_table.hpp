@@ -39,11 +39,16 @@ struct ListTable {
   }
 };
 
-/// The one of the `columns` that says which split each example belongs to.
-std::optional<std::size_t> find_split_column(const ListTable& table,
-                                             const std::vector<std::size_t>& columns);
+/// Those of the `columns` that say which split each example belongs to.
+std::vector<std::size_t> find_split_columns(const ListTable& table,
+                                            const std::vector<std::size_t>& columns);
 
-std::vector<Split> read_splits(const ListTable& table, std::size_t column);
+std::vector<Split> read_splits(const ListTable& table, const std::vector<std::size_t>& columns);
+
+/// Throws `ErrorCode::invalid_data` if the labels, which have this heading, could as well be meant
+/// as tags or as numbers. Those among the `classes` are meant as they stand.
+void refuse_doubtful_labels(const std::vector<ImageList::Row>& rows,
+                            const std::vector<std::string>& classes, std::string_view heading);
 
 /// Fills in the list's task, columns and rows, if the table holds tags or numbers, or one class in
 /// several columns. Returns which of the `columns` it has read: none if the table is to be read as

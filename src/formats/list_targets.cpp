@@ -138,7 +138,7 @@ class TargetColumns {
   bool is_bookkeeping(std::size_t column) const {
     const std::string name = lower_case(heading(column));
     return name == "id" || name.ends_with("_id") || name.ends_with(" id") || name == "index" ||
-           name == "fold" || name == "kfold" || name == "is_valid" || name.starts_with("unnamed:");
+           name == "fold" || name == "kfold" || name.starts_with("unnamed:");
   }
 
   template <class Condition>
@@ -221,7 +221,8 @@ Columns read_list_targets(const ListTable& table, const Columns& columns, const 
       !named.empty() ? named : reader.numeric(headed ? Columns{*headed} : columns);
   if (hints.task == "regress") {
     const Columns found = numeric.empty() ? reader.numeric(columns) : numeric;
-    if (found.empty()) reject("no column holds numbers, which the task regress needs");
+    if (found.empty())
+      reject("no column holds numbers, which the task regress needs; write them without a unit");
     return reader.read_numbers(found, hints.task);
   }
   if (hints.task == "multilabel") {

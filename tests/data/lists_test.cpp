@@ -54,9 +54,19 @@ TEST_F(Lists, AColumnGivesTheSplits) {
             "path,y,is_valid\nimg/1.png,cat,False\nimg/2.png,cat,True\nimg/3.png,dog,no");
   dir.write("Test.CSV", "path,y,subset\nimg/4.png,cat,public");
   EXPECT_EQ(marks_of(dir.load().validation), Ints{2});
+  for (const char* text : {"path,y,is_train\nimg/1.png,0.5,1\nimg/2.png,0.7,0",
+                           "path,y,is_test\nimg/1.png,0.5,0\nimg/2.png,0.7,1",
+                           "path,y,train,test\nimg/1.png,0.5,1,0\nimg/2.png,0.7,0,1"}) {
+    const Dataset data = Dataset::load(dir.write("all.csv", text));
+    EXPECT_EQ(data.classes, Names{"y"});
+    EXPECT_EQ(marks_of(data.test), Ints{2});
+  }
+  const auto vehicles =
+      dir.write("all.csv", "path,car,train\nimg/1.png,1,1\nimg/2.png,0,1\nimg/3.png,1,0");
+  EXPECT_EQ(Dataset::load(vehicles).classes, (Names{"car", "train"}));
   dir.write("train.csv", "path,label,split\nimg/1.png,cat,0\nimg/2.png,dog,1");
   EXPECT_TRUE(dir.refuses({"line 2", "write train, val or test"}));
-  dir.write("train.csv", "path,label,size\nimg/1.png,train,big\nimg/2.png,cat,small");
+  dir.write("train.csv", "path,label,test\nimg/1.png,train,big\nimg/2.png,cat,small");
   EXPECT_EQ(dir.load().classes, (Names{"cat", "train"}));
 }
 
@@ -71,6 +81,24 @@ TEST_F(Lists, WhatCouldBeSeveralLabelsNeedsATask) {
   EXPECT_EQ(dir.load().classes, (Names{"cat", "wild cat"}));
   dir.write("train.csv", "path,tags\nimg/1.png,cat\nimg/2.png,wild cat");
   EXPECT_TRUE(dir.refuses({"line 3", "--task multilabel"}));
+}
+
+TEST_F(Lists, RowsForTheTagsOfOneImageAreMerged) {
+  dir.write("train.csv", "path,tags\nimg/1.png,cat\nimg/2.png,dog\nimg/1.png,dog");
+  EXPECT_TRUE(dir.refuses({"lines 2 and 4", "--task multilabel"}));
+  const Dataset data = dir.load({.task = "multilabel"});
+  EXPECT_EQ(marks_of(data.train), (Ints{1, 2}));
+  EXPECT_EQ(values_of(data.train.targets), (Ints{1, 1, 0, 1}));
+  dir.write("train.csv", "path,tags\nimg/1.png,cat\nimg/2.png,Cat");
+  EXPECT_TRUE(dir.refuses({"two spellings"}, {.task = "multilabel"}));
+}
+
+TEST_F(Lists, AmountsAreNoClassesUnlessTheTaskSaysSo) {
+  dir.write("train.csv", "img/1.png,10%\nimg/2.png,15 %");
+  EXPECT_TRUE(dir.refuses({"numbers with a '%'"}));
+  const auto prices = dir.write("all.csv", "img/1.png,$1.50\nimg/2.png,$2\nimg/3.png,$2");
+  EXPECT_THROW(Dataset::load(prices), Error);
+  EXPECT_EQ(Dataset::load(prices, {.task = "classify"}).classes.size(), 2);
 }
 
 TEST_F(Lists, AMissingImageIsNamedWithItsLine) {

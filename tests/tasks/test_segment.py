@@ -71,6 +71,13 @@ class Segment(Workspace):
         }
         self.assertEqual(saved, {"a.png.png", "a.bmp.png", "b.png", "deep/b.png"})
         self.assert_refused("predict run photos/a.png --out photos", "one of the inputs")
+        self.convolt("predict run photos --out out")
+        self.assert_refused(
+            "predict run data/test/images --out data/test/masks", "untouched result"
+        )
+        edited = next((self.folder / "out").glob("*.png"))
+        edited.write_bytes(edited.read_bytes() + b"edited")
+        self.assert_refused("predict run photos --out out", "untouched result")
 
     def test_streaming_and_resuming_give_the_same_weights(self):
         options = f"--epochs 3 {EVERYTHING}"

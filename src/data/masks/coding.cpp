@@ -182,8 +182,11 @@ class CodingRules {
       if (options_.ignored) return code_levels(found);
       reject(
           "the masks have the grey levels {}, and nothing says whether one of them is unlabelled; "
-          "add --set data.ignore=LEVEL, or --set data.ignore=none to make each a class",
-          list_values(found));
+          "add --set data.ignore=LEVEL, or --set data.ignore=none to make each a class{}",
+          list_values(found),
+          found.size() > 16
+              ? ". If their edges were smoothed, resize them by the nearest pixel instead"
+              : "");
     }
     if (rest.size() < found.size()) {
       if (rest == MaskValues{0, 1} && !census_.has_255_beside_1) {
@@ -199,7 +202,9 @@ class CodingRules {
       coding_.classes[value] = static_cast<std::uint16_t>(value);
       if (known_count() == 0 || value < known_count()) continue;
       reject_path(census_.numbers.at(value),
-                  "it has the value {}, but {} has only {} classes, which count from 0", value,
+                  "it has the value {0}, but {1} has only {2} classes, which count from 0; if that "
+                  "value is unlabelled, add --set data.ignore={0}",
+                  value,
                   table_.names.empty() ? "the model" : printable(table_.file.filename().native()),
                   known_count());
     }
