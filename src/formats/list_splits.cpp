@@ -24,7 +24,8 @@ std::optional<bool> flag_in(std::string_view cell) {
 }
 
 bool is_question(const ListTable& table, std::size_t column) {
-  return lower_case(table.header.cell(column)).starts_with("is_");
+  const std::string heading = lower_case(table.header.cell(column));
+  return heading.starts_with("is_") || heading.starts_with("is ");
 }
 
 /// The split that a column such as "is_valid" or "test" says yes or no to.

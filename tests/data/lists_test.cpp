@@ -55,7 +55,7 @@ TEST_F(Lists, AColumnGivesTheSplits) {
   dir.write("Test.CSV", "path,y,subset\nimg/4.png,cat,public");
   EXPECT_EQ(marks_of(dir.load().validation), Ints{2});
   for (const char* text : {"path,y,is_train\nimg/1.png,0.5,1\nimg/2.png,0.7,0",
-                           "path,y,is_test\nimg/1.png,0.5,0\nimg/2.png,0.7,1",
+                           "path,y,Is Test\nimg/1.png,0.5,0\nimg/2.png,0.7,1",
                            "path,y,train,test\nimg/1.png,0.5,1,0\nimg/2.png,0.7,0,1"}) {
     const Dataset data = Dataset::load(dir.write("all.csv", text));
     EXPECT_EQ(data.classes, Names{"y"});
