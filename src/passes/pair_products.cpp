@@ -61,7 +61,7 @@ class Pairing {
     }
     const ValueId residual = first.input(Weighted::residual);
     if (Node* shortcut = residual == no_value ? nullptr : maker_[residual];
-        is_plain_product(shortcut) && has_one_reader(graph_, residual) &&
+        shortcut != nullptr && is_plain_product(shortcut) && has_one_reader(graph_, residual) &&
         Activation::of(shortcut->attrs).is_none()) {
       sizes.more_in = graph_.type(shortcut->input()).shape[1];
       if (sizes.fits_on_chip()) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <tuple>
 
 #ifdef __SSE2__
 #include <emmintrin.h>
@@ -33,19 +34,16 @@ void copy_row(std::byte* target, const std::uint8_t* row, std::int64_t bytes,
 }  // namespace
 
 RowUploader::~RowUploader() {
-  for (std::jthread& helper : helpers_) {
-    // The child of a fork has no such threads to wait for.
-    if (home_.is_left()) new std::jthread(std::move(helper));  // NOLINT(*NewDeleteLeaks)
-    helper.request_stop();
-  }
+  // The child of a fork has no such threads to wait for.
+  if (home_.is_left()) std::ignore = helpers_.release();
   frames_ = -1;
   frames_.notify_all();
 }
 
 void RowUploader::wake_helpers() {
   constexpr std::int64_t most_helpers = 5;
-  if (helpers_.empty()) {
-    helpers_ = start_helpers(most_helpers, [this] {
+  if (helpers_->empty()) {
+    *helpers_ = start_helpers(most_helpers, [this] {
       const int seen = frames_;
       if (seen >= 0 && !copy_a_part()) frames_.wait(seen);
       return seen >= 0;

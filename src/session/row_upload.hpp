@@ -2,6 +2,7 @@
 
 #include <array>
 #include <atomic>
+#include <memory>
 #include <thread>
 #include <vector>
 
@@ -32,6 +33,8 @@ class RowUploader {
   void upload(Stream& stream, const Rows& rows, std::byte* pinned, std::byte* target);
 
  private:
+  using Threads = std::vector<std::jthread>;
+
   static constexpr int most_parts = 32;
 
   void wake_helpers();
@@ -45,9 +48,9 @@ class RowUploader {
 
   std::atomic<int> parts_left_ = 0;  ///< That nobody has taken, if it is above 0.
   std::array<std::atomic<bool>, most_parts> is_copied_{};
-  std::atomic<int> frames_ = 0;  ///< Helpers wait for it to change.
+  std::atomic<int> frames_ = 0;  ///< Helpers wait for it to change, and end at -1.
   HomeProcess home_;
-  std::vector<std::jthread> helpers_;
+  std::unique_ptr<Threads> helpers_ = std::make_unique<Threads>();
 };
 
 }  // namespace convolt
