@@ -35,7 +35,7 @@ void copy_row(std::byte* target, const std::uint8_t* row, std::int64_t bytes,
 
 RowUploader::~RowUploader() {
   // The child of a fork has no such threads to wait for.
-  if (home_.is_left()) std::ignore = helpers_.release();
+  if (home_.is_left() && !helpers_->empty()) std::ignore = helpers_.release();
   frames_ = -1;
   frames_.notify_all();
 }
