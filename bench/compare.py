@@ -16,6 +16,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -27,7 +28,16 @@ from typing import Any
 import torch
 from chart import bar_chart
 from nets import NETS
-from peers import MODES, RUNTIMES, Measurement, Peer, Workload, after_compiling, kind_of
+from peers import (
+    MODES,
+    RUNTIMES,
+    Measurement,
+    Peer,
+    Workload,
+    after_compiling,
+    kind_of,
+    onnx_with_norms,
+)
 
 ROOT = Path(__file__).resolve().parent.parent
 
@@ -46,11 +56,26 @@ def run_convolt(binary: Path, *arguments: str) -> dict[str, Any]:
     return result
 
 
+@functools.cache
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    return tempfile.TemporaryDirectory()
+
+
+@functools.cache
+def model_file(name: str) -> Path:
+    net = NETS[name]
+    if net.folder:
+        return ROOT / net.folder / f"{name}.yaml"
+    file = Path(scratch_folder().name) / f"{name}.onnx"
+    file.write_bytes(onnx_with_norms(net.build(), net.side))
+    return file
+
+
 def measure_convolt(options: argparse.Namespace, workload: Workload) -> Measurement:
     precision = "f16" if workload.half else "tf32" if workload.device == "cuda" else "f32"
     result = run_convolt(
         options.convolt,
-        *("bench", str(ROOT / NETS[workload.net].folder / f"{workload.net}.yaml")),
+        *("bench", str(model_file(workload.net))),
         *("--device", workload.device, "--batch", str(workload.batch), "--precision", precision),
         *("--tune", options.tune, "--seconds", str(options.seconds)),
         *(f"--set=train.{setting}" for setting in RECIPE),

@@ -1,8 +1,8 @@
-"""The benchmark nets in PyTorch, layer for layer as in their model files."""
+"""The benchmark nets in PyTorch, layer for layer as in their model files if they have any."""
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import timm
@@ -19,7 +19,7 @@ class Net:
     gpu_batch: int
     cpu_batch: int
     half: bool = True  # On a GPU; otherwise float32 with TF32 allowed.
-    folder: str = "models"  # Of NAME.yaml.
+    folder: str | None = "models"  # Of NAME.yaml. Without one, Convolt gets an ONNX file.
     segments: bool = False  # It has a label for each pixel.
 
 
@@ -99,6 +99,10 @@ def from_timm(name: str) -> Net:
     return Net(partial(timm.create_model, name), side=224, gpu_batch=256, cpu_batch=8)
 
 
+def imported(name: str) -> Net:
+    return replace(from_timm(name), gpu_batch=128, folder=None)
+
+
 NETS = {
     "lenet": Net(lenet, side=32, gpu_batch=1, cpu_batch=1, half=False),
     "small": Net(small, side=32, gpu_batch=128, cpu_batch=128),
@@ -111,4 +115,7 @@ NETS = {
     "vit": from_timm("vit_small_patch16_224"),
     "unet": Net(UNet, side=256, gpu_batch=32, cpu_batch=2, segments=True),
     "odd_vgg": Net(odd_vgg, side=64, gpu_batch=192, cpu_batch=16, folder="bench"),
+    "vovnet": imported("ese_vovnet19b_dw"),
+    "rexnet": imported("rexnet_100"),
+    "pvt": imported("pvt_v2_b1"),
 }

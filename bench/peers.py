@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import torch
 import torch._dynamo.callback
@@ -105,12 +106,21 @@ def prediction(workload: Workload, net: nn.Module, x: Tensor) -> Step:
     return step
 
 
-def onnx_file(net: nn.Module, x: Tensor) -> bytes:
+def onnx_file(net: nn.Module, x: Tensor, **options: Any) -> bytes:
     exported = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(net.eval(), (x,), exported, input_names=["x"], dynamo=False)
+        torch.onnx.export(net.eval(), (x,), exported, input_names=["x"], dynamo=False, **options)
     return exported.getvalue()
+
+
+@torch.no_grad()
+def onnx_with_norms(net: nn.Module, side: int) -> bytes:
+    """A file that trains the same parameters as `net`. The exporter would merge equal ones."""
+    for tensor in net.state_dict().values():
+        if tensor.is_floating_point():
+            tensor.add_(1e-3 * torch.rand_like(tensor))
+    return onnx_file(net, torch.randn(1, 3, side, side), do_constant_folding=False)
 
 
 def openvino_prediction(net: nn.Module, x: Tensor) -> Step:
