@@ -54,9 +54,9 @@ if(TARGET convolt_cuda)
     PROPERTIES COMPILE_DEFINITIONS WITH_CUDA)
 
   # The generator of kernels needs CUDA's headers and NVRTC, but no GPU.
-  target_sources(test_ops PRIVATE ops/generated/generated_test.cpp)
+  target_sources(test_ops PRIVATE ops/generated/emulator.cpp ops/generated/generated_test.cpp)
   target_link_libraries(test_ops PRIVATE convolt_cuda_generator)
-  set_source_files_properties(ops/generated/generated_test.cpp
+  set_source_files_properties(ops/generated/emulator.cpp
     PROPERTIES COMPILE_DEFINITIONS CONVOLT_HOST_COMPILER="${CMAKE_CXX_COMPILER}")
 endif()
 

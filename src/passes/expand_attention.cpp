@@ -19,11 +19,10 @@ void expand(Graph& graph, const Node& node) {
     return graph.nodes.emplace_back(std::move(added)).outputs;
   };
   const Attention a = Attention::of(graph.problem(node));
-  const int64_t heads = a.channels() / a.depth;
-  const int64_t examples = graph.type(node.input()).shape[0] * heads;
+  const int64_t examples = a.batch * a.heads;
   // Each head becomes an example. Queries, keys and values are sorted out in one copy, since each
   // alone would touch only a part of every cache line.
-  ValueIds all = add(reshape_op, ReshapeSettings{{3, heads, a.depth, a.tokens}}, node.inputs);
+  ValueIds all = add(reshape_op, ReshapeSettings{{3, a.heads, a.depth, a.tokens}}, node.inputs);
   all = add(permute_op, PermuteSettings{{1, 0, 2, 3, 4}}, all);
   all = add(reshape_op, ReshapeSettings{{a.depth, a.tokens}}, all);
   ValueIds parts = add(split_op, SplitSettings{0, Ints(3, examples)}, all);
@@ -32,7 +31,7 @@ void expand(Graph& graph, const Node& node) {
       add(batched_product_op, BatchedProduct{.transposed_b = true}, {parts[0], parts[1]});
   const ValueIds weights = add(softmax_op, SoftmaxSettings{1, false}, scores);
   ValueIds mixed = add(batched_product_op, BatchedProduct{}, {weights[0], parts[2]});
-  mixed = add(reshape_op, ReshapeSettings{{heads, a.depth, a.tokens}}, mixed);
+  mixed = add(reshape_op, ReshapeSettings{{a.heads, a.depth, a.tokens}}, mixed);
   add(reshape_op, ReshapeSettings{without_batch(graph.type(node.output()).shape)}, mixed);
   graph.nodes.back().outputs = {node.output()};
 }

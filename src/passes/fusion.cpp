@@ -125,6 +125,22 @@ std::optional<Node> gradient_sum(const Match& match) {
   return node;
 }
 
+/// Where no window of the pooling reads the last rows or columns, less padding leaves them out.
+void drop_unpooled_edges(Attrs& attrs) {
+  auto conv = attrs.get<ConvSettings>();
+  auto pool = attrs.get<PoolSettings>();
+  for (int i = 0; i < conv.window.rank; ++i) {
+    WindowAxis& made = conv.window.axis(i);
+    WindowAxis& read = pool.window.axis(i);
+    const int64_t unread = read.in - 1 - read.source(read.out - 1, read.kernel - 1);
+    const int64_t dropped = std::clamp<int64_t>(unread, 0, made.after / made.stride);
+    made.after -= dropped * made.stride;
+    read.in = made.out -= dropped;
+  }
+  attrs.set(conv);
+  attrs.set(pool);
+}
+
 std::optional<Node> conv_pool(const Match& match) {
   const Node& conv = match.anchor;
   const Node& pool = match.reader;
@@ -138,6 +154,7 @@ std::optional<Node> conv_pool(const Match& match) {
   Node node = conv;
   node.op = &conv_pool_op;
   node.attrs.merge(pool.attrs);
+  drop_unpooled_edges(node.attrs);
   node.outputs = pool.outputs;
   return node;
 }
@@ -194,19 +211,20 @@ std::optional<Node> gradient_mask(const Match& match) {
 std::optional<Node> expansion(const Match& match) {
   constexpr std::size_t least_bytes = 8 << 20;
   const Node& first = match.anchor;
-  Node node = match.reader;
-  if (first.op != &conv_op || node.op != &conv_op || match.slot != Weighted::x ||
-      has_residual(first) || has_residual(node)) {
+  const Node& second = match.reader;
+  if (first.op != &conv_op || second.op != &conv_op || match.slot != Weighted::x ||
+      has_residual(first) || has_residual(second)) {
     return {};
   }
   const ExpandDepthwise pair{Convolution::of(match.graph.problem(first)),
-                             Convolution::of(match.graph.problem(node))};
+                             Convolution::of(match.graph.problem(second))};
   const TensorType& wide = pair.expansion.y;
   if (!pair.expansion.is_matrix_product() || wide.shape[1] < 2 * pair.expansion.x.shape[1] ||
       pair.depthwise.groups != wide.shape[1] || pair.depthwise.y.shape[1] != wide.shape[1] ||
       wide.bytes() < least_bytes || !pair.fits_registers()) {
     return {};
   }
+  Node node = second;
   node.op = &expand_depthwise_op;
   node.attrs.set(ExpansionSettings{Activation::of(first.attrs)});
   node.set_input(ExpandDepthwise::x, first.input(Weighted::x));

@@ -244,12 +244,13 @@ std::optional<std::string> failure_of(const Work& work) {
 }  // namespace
 
 void check_kernels(Executor& executor, const Problem& problem, const KernelOptions& options,
-                   HostOperands& operands, NonFinite non_finite) {
+                   HostOperands& operands, NonFinite non_finite, std::string_view kind) {
   SCOPED_TRACE(to_string(problem));
   Trial trial(executor, problem, operands, non_finite);
   int built = 0;
   for (const Candidate& candidate :
        executor.backend().candidates(problem, options, executor.stream())) {
+    if (!candidate.name.starts_with(kind)) continue;
     SCOPED_TRACE(candidate.name);
     const std::optional<Kernel> kernel = candidate.build();
     if (!kernel) continue;

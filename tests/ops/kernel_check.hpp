@@ -21,8 +21,9 @@ enum class NonFinite {
 
 /// Runs the reference loop, which leaves its results in `operands`, and then every candidate of
 /// the back end on the same inputs. Each must give the reference's outputs over memory filled with
-/// NaN, twice in a row, and leave its inputs and the bytes around every buffer alone.
+/// NaN, twice in a row, and leave its inputs and the bytes around every buffer alone. A `kind`
+/// keeps only the candidates whose names start so.
 void check_kernels(Executor& executor, const Problem& problem, const KernelOptions& options,
-                   HostOperands& operands, NonFinite non_finite);
+                   HostOperands& operands, NonFinite non_finite, std::string_view kind = "");
 
 }  // namespace convolt::test

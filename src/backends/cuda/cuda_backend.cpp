@@ -5,13 +5,13 @@
 #include <set>
 
 #include "backends/cuda/cudnn/attention_graph.hpp"
-#include "backends/cuda/depthwise.hpp"
 #include "backends/cuda/generated/kernel.hpp"
 #include "backends/cuda/generated/product_pair.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
+#include "backends/cuda/offered_plans.hpp"
 #include "core/fail.hpp"
 #include "ir/formula.hpp"
 #include "ops/tensor/rearrange.hpp"
@@ -169,8 +169,7 @@ class CudaBackend final : public Backend {
       }};
     }
     Compilations all;
-    for (const GeneratedPlan& plan : offered_depthwise_plans(
-             problem, options.deterministic ? Tuning::off : options.tuning, gpu_)) {
+    for (const GeneratedPlan& plan : OfferedPlans::of(problem, options, gpu_).plans) {
       all.emplace_back([plan, gpu = gpu_] {
         const GpuScope scope(gpu.index);
         return generated_kernel(plan, gpu);

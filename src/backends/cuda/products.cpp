@@ -4,16 +4,14 @@
 #include <algorithm>
 
 #include "backends/cuda/cudnn/conv.hpp"
-#include "backends/cuda/depthwise.hpp"
 #include "backends/cuda/gathered_windows.hpp"
 #include "backends/cuda/generated/depthwise.hpp"
-#include "backends/cuda/generated/kernel.hpp"
-#include "backends/cuda/generated/product_pair.hpp"
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/kernels.hpp"
 #include "backends/cuda/kernels/narrow/narrow.hpp"
 #include "backends/cuda/kernels/pointwise/pointwise.hpp"
 #include "backends/cuda/matmul.hpp"
+#include "backends/cuda/offered_plans.hpp"
 #include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_pool.hpp"
@@ -95,11 +93,13 @@ Candidates specialists(const Problem& problem, const KernelOptions& options, con
                              ? activated_product_candidates(problem, gpu)
                              : Candidates{};
   if (!is_conv(problem)) return pointwise;
+  if (is_depthwise_pass(problem))
+    return joined(
+        {depthwise_3x3_candidates(problem, gpu), generated_candidates(problem, options, gpu)});
   const auto narrow =
       problem.is(conv_weight_grad_op) ? narrow_weight_grad_candidates : narrow_conv_candidates;
   return joined({few_channels_candidates(problem, gpu),
-                 options.tensor_cores ? narrow(problem, gpu) : Candidates{}, pointwise,
-                 depthwise_candidates(problem, options.tuning, gpu)});
+                 options.tensor_cores ? narrow(problem, gpu) : Candidates{}, pointwise});
 }
 
 /// Whether they are the better guess when nothing is timed.
@@ -177,22 +177,25 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
   return all;
 }
 
-Candidates expand_depthwise_candidates(const Problem& problem, const KernelOptions& options,
-                                       CudaStream& stream) {
-  return depthwise_candidates(problem, options.tuning, stream.gpu());
+Candidates generated(const Problem& problem, const KernelOptions& options, CudaStream& stream) {
+  return generated_candidates(problem, options, stream.gpu());
 }
 
-Kernel product_pair_kernel(const Problem& problem, const Gpu& gpu) {
-  return generated_kernel(product_pair_plan(problem, gpu.multiprocessors), gpu);
+/// The generated kernels of a dense convolution take any epilogue, so they are no part of a chain.
+Candidates conv_candidates(const Problem& problem, const KernelOptions& options,
+                           CudaStream& stream) {
+  const auto others = problem.is(conv_pool_op) ? conv_pool_candidates : product_candidates;
+  return joined({others(problem, options, stream),
+                 is_depthwise_pass(problem) ? Candidates() : generated(problem, options, stream)});
 }
 
-const KernelDefs kernels{{&product_pair_op, own<product_pair_kernel>},
-                         {&expand_depthwise_op, expand_depthwise_candidates},
+const KernelDefs kernels{{&product_pair_op, generated},
+                         {&expand_depthwise_op, generated},
                          {&batched_product_op, product_candidates},
-                         {&conv_op, product_candidates},
-                         {&conv_data_grad_op, product_candidates},
-                         {&conv_pool_op, conv_pool_candidates},
-                         {&conv_weight_grad_op, product_candidates},
+                         {&conv_op, conv_candidates},
+                         {&conv_data_grad_op, conv_candidates},
+                         {&conv_pool_op, conv_candidates},
+                         {&conv_weight_grad_op, conv_candidates},
                          {&linear_op, product_candidates},
                          {&linear_data_grad_op, product_candidates},
                          {&linear_weight_grad_op, product_candidates}};

@@ -177,6 +177,19 @@ bool Convolution::is_depthwise_3x3() const {
          fits(window.width);
 }
 
+std::optional<Convolution> Convolution::turned_round() const {
+  Convolution turned = *this;
+  for (int i = 0; i < window.rank; ++i) {
+    WindowAxis& axis = turned.window.axis(i);
+    if (axis.stride != 1) return {};
+    std::swap(axis.in, axis.out);
+    axis.before = axis.span() - 1 - axis.before;
+  }
+  std::swap(turned.x, turned.y);
+  if (turned.x.shape[1] % 8 != 0) return {};
+  return turned;
+}
+
 void Convolution::multiply(std::span<const double> input, std::span<const double> weights,
                            std::span<double> output) const {
   for_each_conv_product(

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "ops/nn/weighted.hpp"
 #include "ops/nn/window.hpp"
 
@@ -54,6 +56,10 @@ struct Convolution {
 
   /// Whether it slides a 3 × 3 window over each channel by itself, with both strides 1 or both 2.
   bool is_depthwise_3x3() const;
+
+  /// The convolution that gives dx from dy with the filters turned round, if there is one whose
+  /// input has whole packs of channels. Its `weight` and its padding `after` stay as they are.
+  std::optional<Convolution> turned_round() const;
 
   int64_t flops() const { return 2 * y.size() * (weight.size() / weight.shape[0]); }
 

@@ -44,7 +44,8 @@ int64_t count_classes(const Module& module) {
   if (!is_classifier(module)) {
     fail(ErrorCode::invalid_model,
          "{}: the last layer gives {}; expected one score for each class, so end with 'flatten' or "
-         "'global_avg_pool', and 'linear: {{features: classes}}'",
+         "'global_avg_pool', and 'linear: {{features: classes}}'; a model that classifies each "
+         "pixel needs --set task=segment",
          module.layer_giving(output).origin, to_string(module.shape(output)));
   }
   return module.shape(output)[0];

@@ -10,10 +10,17 @@
 namespace convolt::cuda {
 namespace {
 
-/// The weight gradient's 17 (in cuDNN 9.19) rounds more than the kernel tests allow, with nothing
-/// in its notes to say so. In long sums that is too little for the tuner's check to refuse it.
+bool pads_evenly(const Window& window) {
+  const Ints before = window.each(&WindowAxis::before);
+  return before == window.each(&WindowAxis::after) && before == implied_after(window);
+}
+
+/// In cuDNN 9.19, the weight gradient's 17 rounds more than the kernel tests allow, with nothing in
+/// its notes to say so. In long sums that is too little for the tuner's check to refuse it. Its 1
+/// and 20 take padding that differs between the two sides, and then give a wrong result.
 Ints barred_engines(const Problem& problem) {
-  return problem.is(conv_weight_grad_op) ? Ints{17} : Ints{};
+  if (!problem.is(conv_weight_grad_op)) return {};
+  return pads_evenly(Convolution::of(problem).window) ? Ints{17} : Ints{1, 17, 20};
 }
 
 Candidates plans(const Problem& problem, int count, const KernelOptions& options,
@@ -39,9 +46,7 @@ Candidates plans(const Problem& problem, int count, const KernelOptions& options
   return plans_for(*graph, limits, "cudnn", stream);
 }
 
-/// Some engines take padding that differs between the two sides, and then give a wrong result (the
-/// weight gradient's 1 and 20 in cuDNN 9.19). So such an input is padded here, in a copy.
-/// Negative padding crops it.
+/// Pads the input in a copy, so that cuDNN sees no padding. Negative padding crops it.
 Candidates on_padded_input(Problem problem, int count, const KernelOptions& options,
                            CudaStream& stream) {
   const Convolution conv = Convolution::of(problem);
@@ -87,10 +92,10 @@ Candidates on_padded_input(Problem problem, int count, const KernelOptions& opti
 Candidates cudnn_candidates(const Problem& problem, int count, const KernelOptions& options,
                             CudaStream& stream) {
   const Window window = Convolution::of(problem).window;
-  const Ints before = window.each(&WindowAxis::before);
-  const bool even = before == window.each(&WindowAxis::after) && before == implied_after(window);
-  return even ? plans(problem, count, options, stream)
-              : on_padded_input(problem, count, options, stream);
+  if (pads_evenly(window)) return plans(problem, count, options, stream);
+  const bool is_plain = implied_after(window) == window.each(&WindowAxis::after);
+  return joined({is_plain ? plans(problem, count, options, stream) : Candidates(),
+                 on_padded_input(problem, is_plain ? std::min(count, 4) : count, options, stream)});
 }
 
 }  // namespace convolt::cuda

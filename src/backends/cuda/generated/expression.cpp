@@ -49,13 +49,16 @@ std::string expression_of(const Instruction& instruction) {
   fail(ErrorCode::internal, "'{}' depends on its kernel", name_of(instruction.primitive));
 }
 
-std::string constants_text(int addresses,
-                           std::initializer_list<std::pair<const char*, int64_t>> constants) {
-  std::string text =
-      fmt::format("using Real = float;\nstruct Addresses {{ void* at[{}]; }};\n", addresses);
+std::string constants_text(Constants constants) {
+  std::string text;
   for (const auto& [name, value] : constants)
     text += fmt::format("constexpr int {} = {};\n", name, value);
   return text;
+}
+
+std::string constants_text(int addresses, Constants constants) {
+  return fmt::format("using Real = float;\nstruct Addresses {{ void* at[{}]; }};\n{}", addresses,
+                     constants_text(constants));
 }
 
 std::string entry_text(std::string_view function, int64_t threads, int64_t resident_blocks) {

@@ -50,8 +50,7 @@ void bind_context(int gpu) { check(cudaSetDevice(gpu), "cudaSetDevice"); }
 class Loaded {
  public:
   Loaded(const GeneratedStage& stage, const Gpu& gpu) : gpu_(gpu.index) {
-    const std::string code =
-        compile_source(std::string(gpu_intrinsics()) + stage.source, capability_of(gpu));
+    const std::string code = compile_source(stage.intrinsics() + stage.source, capability_of(gpu));
     bind_context(gpu_);
     check_driver(CONVOLT_DRIVER(cuModuleLoadData)(&module_, code.data()), "cuModuleLoadData");
     check_driver(CONVOLT_DRIVER(cuModuleGetFunction)(&function_, module_, generated_kernel_name),
@@ -114,6 +113,8 @@ std::shared_ptr<const Loaded> loaded(const GeneratedStage& stage, const Gpu& gpu
 }
 
 }  // namespace
+
+bool runs_warpgroups(const Gpu& gpu) { return gpu.capability == 90 && capability_of(gpu) == 90; }
 
 Kernel generated_kernel(const GeneratedPlan& plan, const Gpu& gpu) {
   std::vector<std::pair<GeneratedStage, std::shared_ptr<const Loaded>>> stages;

@@ -5,6 +5,9 @@
 
 namespace convolt::cuda {
 
+/// Whether it runs the stages that have a `WarpgroupProduct`.
+bool runs_warpgroups(const Gpu& gpu);
+
 /// Compiles and loads the plan's kernels, but for those that a living Kernel has already. Several
 /// threads may do so side by side, each in a `GpuScope`.
 Kernel generated_kernel(const GeneratedPlan& plan, const Gpu& gpu);

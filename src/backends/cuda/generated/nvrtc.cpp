@@ -60,8 +60,9 @@ std::string run_compiler(const std::string& source, int capability) {
   };
   const int architecture = architecture_for(capability);
   const bool is_native = architecture == capability;
-  const std::string target =
-      fmt::format("--gpu-architecture={}_{}", is_native ? "sm" : "compute", architecture);
+  // Hopper's warpgroup products exist only in the target 90a.
+  const std::string target = fmt::format("--gpu-architecture={}_{}{}", is_native ? "sm" : "compute",
+                                         architecture, capability == 90 ? "a" : "");
   const std::array options{target.c_str(), "--std=c++17", "--disable-warnings"};
   if (CONVOLT_NVRTC(nvrtcCompileProgram)(program, options.size(), options.data()) !=
       NVRTC_SUCCESS) {

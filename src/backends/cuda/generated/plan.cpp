@@ -4,7 +4,9 @@
 
 namespace convolt::cuda {
 
-std::string_view gpu_intrinsics() { return prelude::intrinsics; }
+std::string GeneratedStage::intrinsics() const {
+  return std::string(prelude::intrinsics) + (product ? warpgroup_intrinsics(*product) : "");
+}
 
 std::vector<void*> GeneratedStage::addresses(const Launch& launch) const {
   std::vector<void*> all;

@@ -12,7 +12,6 @@
 
 #include "backends/cuda/generated/expression.hpp"
 #include "backends/cuda/generated/prelude.hpp"
-#include "ops/nn/product_pair.hpp"
 
 namespace convolt::cuda {
 namespace {

@@ -18,14 +18,24 @@ __global__ void cast(int64_t count, const From* x, To* y) {
   if (index < count) y[index] = static_cast<Real<From>>(x[index]);
 }
 
+/// The words that a thread has under way, so that narrow ones keep the memory busy too.
+template <class Word>
+constexpr int copy_depth = std::min<int>(32 / sizeof(Word), 8);
+
 template <class Word>
 __global__ void copy_columns(int64_t count, Divisor columns, const Word* x, int64_t x_row, Word* y,
                              int64_t y_row) {
+  constexpr int depth = copy_depth<Word>;
   await_inputs();
-  int64_t row = thread_index();
-  if (row >= count) return;
-  const int column = columns.peel(row);
-  y[row * y_row + column] = x[row * x_row + column];
+  Word words[depth];
+  int64_t targets[depth];
+  each<depth>([&](int d) {
+    int64_t row = min((int64_t{blockIdx.x} * depth + d) * block_threads + threadIdx.x, count - 1);
+    const int column = columns.peel(row);
+    words[d] = x[row * x_row + column];
+    targets[d] = row * y_row + column;
+  });
+  each<depth>([&](int d) { y[targets[d]] = words[d]; });
 }
 
 /// `g` is a window of one tap, whose padding is the shift.
@@ -51,16 +61,21 @@ struct Channels {
 /// Copies all the channels of `part`'s type, from input `slot` to the output.
 Kernel copy_channels(const TensorType& part, int slot, Channels from, Channels to) {
   const Extents e = part.extents();
-  const int64_t common_run = e.channels | from.total | from.first | to.total | to.first;
-  return with_packs(part.dtype, common_run, [&]<class T, int N>() {
-    using Unit = Word<sizeof(T) * N>;
-    const int64_t count = e.size() / N;
+  const auto copy = [&]<class Unit>(Unit) {
+    const auto n = static_cast<int64_t>(sizeof(Unit) / size_of(part.dtype));
+    const int64_t count = e.size() / n;
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(count), copy_columns<Unit>, count, Divisor(e.channels / N),
-              launch.input<Unit>(slot) + from.first / N, from.total / N,
-              launch.output<Unit>() + to.first / N, to.total / N);
+      enqueue(launch, Grid::over(ceil_div(count, copy_depth<Unit>)), copy_columns<Unit>, count,
+              Divisor(e.channels / n), launch.input<Unit>(slot) + from.first / n, from.total / n,
+              launch.output<Unit>() + to.first / n, to.total / n);
     }};
-  });
+  };
+  const int64_t run_bytes =
+      (e.channels | from.total | from.first | to.total | to.first) * size_of(part.dtype);
+  return run_bytes % 16 == 0  ? copy(Word<16>())
+         : run_bytes % 8 == 0 ? copy(Word<8>())
+         : run_bytes % 4 == 0 ? copy(Word<4>())
+                              : copy(Word<2>());
 }
 
 template <class From, class To>

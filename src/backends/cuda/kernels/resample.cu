@@ -2,6 +2,8 @@
 
 #include "ops/tensor/resample.hpp"
 
+#include <algorithm>
+
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pack.cuh"
 #include "backends/cuda/kernels/window.cuh"
@@ -152,8 +154,74 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
+/// The rows of the result that a thread of `enlarge` goes down.
+constexpr int band_rows = 16;
+
+/// For channels that fill no packs, of an image that grows. A thread writes a pack of each row in a
+/// band, wherever its pixels begin, and keeps the two rows that it last filtered along.
+template <class T>
+__global__ void __launch_bounds__(block_threads)
+    enlarge(Table<float> table, int64_t count, Divisor row_packs, Divisor bands, const T* from,
+            T* to) {
+  constexpr int width = full_width<T>;
+  const Places& out = table.places;
+  const int channels = out.columns.value();
+  const int* const by_row = table.starts + 1;
+  const int* const by_column = by_row + out.height.value();
+  int64_t n = min(thread_index(), count - 1);
+  const int pack = row_packs.peel(n);
+  const int top = bands.peel(n) * band_rows;
+  Tap<float> across[width][2];
+  each<width>([&](int i) {
+    int x = pack * width + i;
+    const int channel = out.columns.peel(x);
+    each<2>([&](int k) {
+      const Tap<float> tap = table.taps[min(by_column[x] + k, by_column[x + 1] - 1)];
+      const bool exists = by_column[x] + k < by_column[x + 1];
+      across[i][k] = {exists ? tap.source * channels + channel : -1, tap.weight};
+    });
+  });
+  await_inputs();
+  if (thread_index() >= count) return;
+  int kept_rows[2] = {-1, -1};  // An even one and an odd one.
+  Floats<width> kept[2];
+  for (int y = top; y < min(top + band_rows, out.height.value()); ++y) {
+    Floats<width> sum{};
+    for (int j = by_row[y]; j < by_row[y + 1]; ++j) {
+      const Tap<float> down = table.taps[j];
+      const T* row = from + (n * table.in_height + down.source) * table.in_width * channels;
+      each<2>([&](int slot) {
+        if (down.source % 2 != slot) return;
+        if (kept_rows[slot] != down.source) {
+          kept_rows[slot] = down.source;
+          each<width>([&](int i) {
+            const auto& [first, second] = across[i];
+            kept[slot][i] = first.weight * static_cast<float>(row[first.source]);
+            if (second.source >= 0)
+              kept[slot][i] += second.weight * static_cast<float>(row[second.source]);
+          });
+        }
+        each<width>([&](int i) { sum[i] += down.weight * kept[slot][i]; });
+      });
+    }
+    store(to, (n * out.height.value() + y) * row_packs.value() + pack, sum);
+  }
+}
+
+/// Whether it leaves the one plane of a flat image as it is.
+bool is_flat(const ResampleTable& table) {
+  return table.in[0] == 1 && table.out[0] == 1 && table.starts[1] == 1 && table.taps[0].weight == 1;
+}
+
+/// Whether it at least doubles a flat image's height, with one or two taps for each place.
+bool enlarges(const ResampleTable& table) {
+  const auto has_other_count = [](int first, int end) { return end == first || end > first + 2; };
+  return is_flat(table) && table.out[1] >= 2 * table.in[1] &&
+         std::ranges::adjacent_find(table.starts, has_other_count) == table.starts.end();
+}
+
 /// Empty unless the table is a flat image's, and reads each value many times. The tables of such
-/// filters have no filling, and leave the one plane as it is.
+/// filters have no filling.
 std::optional<Band> band_for(const ResampleTable& table, int64_t batch, int64_t packs,
                              int most_items) {
   const auto taps_between = [&](int first, int count) -> int64_t {
@@ -161,8 +229,7 @@ std::optional<Band> band_for(const ResampleTable& table, int64_t batch, int64_t 
   };
   const int64_t values =
       std::max(int64_t{table.in[1]} * table.in[2], int64_t{table.out[1]} * table.out[2]);
-  if (table.in[0] != 1 || table.out[0] != 1 || table.starts[1] != 1 || table.taps[0].weight != 1 ||
-      table.filling != 0 || table.in[2] > most_items ||
+  if (!is_flat(table) || table.filling != 0 || table.in[2] > most_items ||
       taps_between(1, table.out[1]) * taps_between(1 + table.out[1], table.out[2]) < 6 * values) {
     return {};
   }
@@ -216,6 +283,18 @@ Kernel resample_kernel(const Problem& problem, const Gpu& gpu) {
                                given.in[2],
                                Places(sizes, &WindowAxis::in, e.channels / N),
                                static_cast<Real<T>>(given.filling)};
+    if constexpr (N == 1 && !std::is_same_v<T, double>) {
+      if (const int64_t row = given.out[2] * e.channels;
+          row % full_width<T> == 0 && enlarges(given)) {
+        const Divisor packs(row / full_width<T>);
+        const Divisor bands(ceil_div(given.out[1], band_rows));
+        const int64_t count = e.batch * bands.value() * packs.value();
+        return Kernel{[=, owners = std::pair(starts, taps)](const Launch& launch) {
+          enqueue(launch, Grid::over(count), enlarge<T>, table, count, packs, bands,
+                  launch.input<T>(), launch.output<T>());
+        }};
+      }
+    }
     constexpr int shared_bytes = 32 << 10;
     if (const auto band =
             band_for(given, e.batch, e.channels / N, shared_bytes / (8 * sizeof(Real<T>)))) {

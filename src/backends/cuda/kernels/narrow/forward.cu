@@ -376,18 +376,6 @@ std::optional<Kernel> with_16_bits(DType dtype, const Settings& settings, const 
                              : with_groups<__nv_bfloat16, End>(settings, gpu);
 }
 
-/// The convolution that gives dx from dy, if it is a plain one.
-std::optional<Convolution> turned_round(Convolution conv) {
-  for (WindowAxis* axis : {&conv.window.height, &conv.window.width}) {
-    if (axis->stride != 1) return {};
-    std::swap(axis->in, axis->out);
-    axis->before = axis->kernel - 1 - axis->before;
-  }
-  std::swap(conv.x, conv.y);
-  if (conv.x.shape[1] % 8 != 0) return {};
-  return conv;
-}
-
 /// The part of the convolution that whole 2 × 2 windows cover, if those are all the windows.
 std::optional<Convolution> under_pooling(Convolution conv, const ConvPool& parts) {
   if (!parts.pools_whole_squares()) return {};
@@ -404,7 +392,7 @@ std::vector<Candidate> narrow_conv_candidates(const Problem& problem, const Gpu&
   const bool pools = problem.is(conv_pool_op);
   const Activation activation = Activation::of(problem.attrs);
   std::optional<Convolution> conv = Convolution::of(problem);
-  if (turned) conv = turned_round(*conv);
+  if (turned) conv = conv->turned_round();
   if (pools) conv = under_pooling(*conv, ConvPool::of(problem));
   if (!conv || !Patch::suits(*conv, gpu) ||
       !(activation.is_clamp() || (Smooth::has(activation) && !pools)) ||
