@@ -40,7 +40,7 @@ OfferedPlans OfferedPlans::of(const Problem& problem, const KernelOptions& optio
     return {};
   }
   const auto plans = convolves ? patch_conv_plans : patch_weight_grad_plans;
-  return {"patches", some(plans(problem, multiprocessors), 0, 4)};
+  return {"patches", plans(problem, multiprocessors)};
 }
 
 Candidates generated_candidates(const Problem& problem, const KernelOptions& options,

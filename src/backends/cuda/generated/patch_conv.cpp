@@ -152,7 +152,6 @@ GeneratedPlan plan_of(const Problem& problem, Forward f) {
                       {"filters_first", f.filters_first()},
                       {"group", f.group()},
                       {"teams", f.teams},
-                      {"takes_turns", std::getenv("NO_TURNS") == nullptr},
                       {"buffers", f.buffers},
                       {"bias_place", f.bias_place()},
                       {"teams_place", f.teams_place()},
@@ -187,7 +186,8 @@ struct Correlation {
   Tiling tiling;
   int64_t teams;  ///< That multiply.
   int64_t resident;
-  int64_t buffers;
+
+  static constexpr int64_t buffers = 3;
 
   const PatchLayout& patch() const { return tiling.patch; }
   int64_t group() const { return std::min<int64_t>(patch().conv.y.shape[1] / 8, 8); }
@@ -218,7 +218,7 @@ GeneratedPlan plan_of(const Problem& problem, const Correlation& c) {
   const int64_t threads = (c.teams + 1) * team_threads;
   const std::string constants = constants_text({{"group", c.group()},
                                                 {"teams", c.teams},
-                                                {"buffers", c.buffers},
+                                                {"buffers", Correlation::buffers},
                                                 {"slope_plane", c.slope_plane()},
                                                 {"patches_place", c.patches_place()},
                                                 {"raw_place", c.raw_place()}});
@@ -272,22 +272,19 @@ std::vector<GeneratedPlan> patch_weight_grad_plans(const Problem& problem, int m
   const Window pool = no_pooling(conv);
   const PatchLayout any(conv, 1, 1, 16);
   std::vector<GeneratedPlan> plans;
-  for (const auto& [resident, buffers] : {std::pair{1, 3}, {1, 4}, {2, 3}, {2, 2}}) {
+  for (const int64_t resident : {1, 2}) {
     // The fewest teams whose sums leave them some registers.
-    const auto has_room = [&, blocks = resident](int64_t teams) {
-      const int64_t registers = std::min<int64_t>(512 / (blocks * (teams + 1)), 168);
+    const auto has_room = [&](int64_t teams) {
+      const int64_t registers = std::min<int64_t>(512 / (resident * (teams + 1)), 168);
       return any.taps % teams == 0 && 4 * any.window_chunks() / teams + 28 <= registers;
     };
     const Ints counts{1, 2, 3, 5};
     const auto teams = std::ranges::find_if(counts, has_room);
     if (teams == counts.end()) continue;
-    const std::optional<Correlation> best =
-        quickest(pool, [&, blocks = resident, depth = buffers](int64_t rows, int64_t columns) {
-          return Correlation{{conv, pool, rows, columns, 16, int64_t{blocks} * multiprocessors},
-                             *teams,
-                             blocks,
-                             depth};
-        });
+    const std::optional<Correlation> best = quickest(pool, [&](int64_t rows, int64_t columns) {
+      return Correlation{
+          {conv, pool, rows, columns, 16, resident * multiprocessors}, *teams, resident};
+    });
     if (best) plans.push_back(plan_of(problem, *best));
   }
   return plans;

@@ -4,7 +4,7 @@
 
 // Convolutions on Hopper's warpgroups, for 16-bit layers so narrow that 64 of their filters stay in
 // shared memory. Each pixel is loaded once for all taps, where cuDNN loads it for each. There are
-// no plans for any other problem, and the likeliest plan comes first.
+// no plans for any other problem. Those of one problem differ in how many warps share the work.
 
 namespace convolt::cuda {
 

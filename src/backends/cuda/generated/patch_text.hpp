@@ -120,12 +120,15 @@ __device__ inline void fetch_filters(const T* weight, int first_filter) {
 struct Products {
   float sums[strips][strip_sums];
 
-  __device__ void start(int patch) {
+  __device__ Products() {
     const float* bias = reinterpret_cast<const float*>(shared(bias_place));
     const int row = team_thread() / 32 * 16 + threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
     EACH(s, strips) EACH(i, strip_sums) sums[s][i] = !has_bias ? 0 : bias[filters_first ? row + i / 2 % 2 * 8 : i / 4 * 8 + column + i % 2];
-    const unsigned filters_at = address_of(0), patch_at = address_of(patch);
     EACH(s, strips) pin_all(sums[s]);
+  }
+
+  __device__ void start(int patch) {
+    const unsigned filters_at = address_of(0), patch_at = address_of(patch);
     begin_products();
     EACH(step, steps) EACH(s, strips) {
       // A last chunk without a partner gets zeros, since the filters' zeros would make NaN of an infinity.
@@ -156,7 +159,7 @@ struct Products {
 struct Maxima {
   Chunk values, taps_of;
 
-  __device__ Maxima(const Tile& tile, int products, int y, int x, int chunk) {
+  __device__ void find(const Tile& tile, int products, int y, int x, int chunk) {
     const int top = y * pool_stride_y + first_y, left = x * pool_stride_x + first_x;
     EACH(tap, pool_y * pool_x) {
       const int row = pools_padding ? min(max(top + tap / pool_x, 0), out_height - 1) : top + tap / pool_x;
@@ -181,10 +184,12 @@ struct Maxima {
   }
 };
 
-// A thread makes one chunk of every so-manieth result.
+// A thread makes one chunk of every so-manieth result. It reads for several at a time, since shared
+// memory is slow to answer while the tensor cores read it.
 struct Results {
   static constexpr int rows = step_y / pool_stride_y, across = step_x / pool_stride_x, stride = team_threads / group;
-  static constexpr int depth = has_residual ? 4 : pool_y * pool_x > 4 ? 1 : 2;
+  static constexpr int turns = (rows * across + stride - 1) / stride, most = pool_y * pool_x > 1 ? 2 : 8;
+  static constexpr int rounds = (turns + most - 1) / most, depth = (turns + rounds - 1) / rounds;
   const Addresses& addresses;
   int first_filter;
   Real sums[2][8];
@@ -197,23 +202,25 @@ struct Results {
       int y[depth], x[depth];
       bool exists[depth];
       Chunk residuals[depth];
+      Maxima maxima[depth];
       const auto at = [&](int d) { return image + (y[d] * y_width + x[d]) * filters; };
       EACH(d, depth) {
-        y[d] = tile.row * rows + (first + d * stride) / across;
-        x[d] = tile.column * across + (first + d * stride) % across;
+        const unsigned own = min(int(first + d * stride), rows * across - 1);
+        y[d] = tile.row * rows + own / across;
+        x[d] = tile.column * across + own % across;
         exists[d] = first + d * stride < rows * across && y[d] < y_height && x[d] < y_width;
         if (has_residual && exists[d]) residuals[d] = load(static_cast<const T*>(addresses.at[3]) + at(d));
+        maxima[d].find(tile, products, y[d], x[d], chunk);
       }
       EACH(d, depth) if (exists[d]) {
-        const Maxima maxima(tile, products, y[d], x[d], chunk);
-        Chunk result = maxima.values;
+        Chunk result = maxima[d].values;
         Real values[8];
         EACH(v, 8) values[v] = widen(unpack<T>(result).at[v]);
         if (has_residual) EACH(v, 8) values[v] += widen(unpack<T>(residuals[d]).at[v]);
         if (has_residual || activates) EACH(w, 4) result.at[w] = put_pair(T(), activate(values[2 * w]), activate(values[2 * w + 1]));
         if (has_sums) EACH(v, 8) sums[0][v] += values[v], sums[1][v] += values[v] * values[v];
         *reinterpret_cast<Chunk*>(static_cast<T*>(addresses.at[4]) + at(d)) = result;
-        if (has_winners) *reinterpret_cast<Words<8>*>(static_cast<char*>(addresses.at[5]) + at(d)) = maxima.winners();
+        if (has_winners) *reinterpret_cast<Words<8>*>(static_cast<char*>(addresses.at[5]) + at(d)) = maxima[d].winners();
       }
     }
   }
@@ -267,10 +274,10 @@ __device__ inline void run(const Addresses& addresses) {
     publish_to_tensor_cores();
     sync_team(team);
     if (copies_rows || buffers > 1) fetch_next();
-    if (takes_turns && index >= walkers) await_turn(team);
     Products sums;
+    if (index >= walkers) await_turn(team);
     sums.start(patch + buffer * input_size);
-    if (takes_turns && index + walkers < tiles) pass_turn((team + 1) % teams);
+    if (index + walkers < tiles) pass_turn((team + 1) % teams);
     sums.finish(products);
     sync_team(team);
     if (!copies_rows && buffers == 1) fetch_next();
@@ -332,10 +339,19 @@ __device__ inline void multiply_tiles(float* partials, int walker, int first_fil
     await_products();
     EACH(t, own_taps) pin_all(sums[t]);
   }
-  EACH(t, own_taps) EACH(i, 4 * planes) {
-    const int filter = first_filter + team_thread() / 32 * 16 + threadIdx.x % 32 / 4 + i / 2 % 2 * 8;
-    const int value = i / 4 * 8 + threadIdx.x % 4 * 2 + i % 2;
-    if (filter < filters && value < tap_values) partials[((walker * filters + filter) * taps + first_tap + t) * tap_values + value] = sums[t][i];
+  EACH(t, own_taps) EACH(i, 2 * planes) {
+    const int filter = first_filter + team_thread() / 32 * 16 + threadIdx.x % 32 / 4 + i % 2 * 8;
+    const int value = i / 2 * 8 + threadIdx.x % 4 * 2;
+    float* to = partials + ((walker * filters + filter) * taps + first_tap + t) * tap_values + value;
+    const float pair[] = {sums[t][2 * i], sums[t][2 * i + 1]};
+    if (filter >= filters) continue;
+    if (copies_rows) {
+      EACH(v, 2) if (value + v < tap_values) to[v] = pair[v];
+    } else {
+      Words<8> both;
+      memcpy(&both, pair, sizeof both);
+      *reinterpret_cast<Words<8>*>(to) = both;
+    }
   }
 }
 

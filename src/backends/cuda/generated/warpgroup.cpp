@@ -22,12 +22,12 @@ __device__ inline void pass_turn(int team) { asm volatile("bar.arrive %0, 256;" 
 // Unlike `__syncthreads`, it may be called from several places at once.
 __device__ inline void sync_block() { asm volatile("barrier.sync 0;" ::: "memory"); }
 
-// From global to shared memory, or of zeros unless `exists`.
+// From global to shared memory, or of zeros unless `exists`. It goes through the L1 cache, which is
+// up to twice as fast where neighbouring chunks have distant targets.
 template <int bytes>
 __device__ inline void start_copy(void* target, const void* source, bool exists) {
   const unsigned to = __cvta_generic_to_shared(target), size = exists ? bytes : 0;
-  if constexpr (bytes == 16) asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" :: "r"(to), "l"(source), "r"(size) : "memory");
-  else asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" :: "r"(to), "l"(source), "r"(size), "n"(bytes) : "memory");
+  asm volatile("cp.async.ca.shared.global [%0], [%1], %3, %2;" :: "r"(to), "l"(source), "r"(size), "n"(bytes) : "memory");
 }
 
 __device__ inline void close_copies() { asm volatile("cp.async.commit_group;" ::: "memory"); }
