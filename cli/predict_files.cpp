@@ -92,12 +92,12 @@ Predictions predict_each(const Arguments& arguments, const Model& model,
     throw Error(ErrorCode::invalid_argument,
                 image.string() + " is no image file; --output FILE.npy saves the model's values");
   }
-  const bool saves = !arguments.out.empty();
-  const std::vector<std::string> stems =
-      saves ? result_stems(arguments, images) : std::vector<std::string>(images.size());
-  const std::optional<ResultLedger> ledger =
-      saves ? std::optional(ResultLedger(arguments.out)) : std::nullopt;
-  if (ledger) refuse_overwriting(images, stems, endings, *ledger);
+  std::vector<std::string> stems(images.size());
+  std::optional<ResultLedger> ledger;
+  if (!arguments.out.empty()) {
+    stems = result_stems(arguments, images);
+    refuse_overwriting(images, stems, endings, ledger.emplace(arguments.out));
+  }
 
   ProgressBar bar;
   const ProgressCallback on_progress = bar.counter("predicting");
@@ -108,7 +108,7 @@ Predictions predict_each(const Arguments& arguments, const Model& model,
   for (std::size_t i = 0; i < images.size(); ++i) {
     const Prediction prediction = network.infer_file(images[i], {.threshold = arguments.threshold});
     std::error_code ignored;  // Saving says what is wrong.
-    if (saves) fs::create_directories(fs::path(stems[i]).parent_path(), ignored);
+    if (ledger) fs::create_directories(fs::path(stems[i]).parent_path(), ignored);
     finish(prediction, stems[i], predictions.rows.emplace_back(PredictedRow{.file = images[i]}));
     for (const char* ending : endings) {
       if (ledger) ledger->add(stems[i] + ending);

@@ -3,12 +3,14 @@
 #include "core/convert.hpp"
 #include "core/fail.hpp"
 #include "core/host_memory.hpp"
+#include "core/pages.hpp"
 
 namespace convolt {
 namespace {
 
 Tensor copy_as(const Tensor& source, DType dtype, Layout layout) {
   Tensor copy(source.shape(), dtype, layout);
+  claim_pages(copy.data(), copy.bytes());
   convert(source.data(), type_of(source), copy.data(), type_of(copy));
   return copy;
 }

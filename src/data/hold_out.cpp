@@ -42,19 +42,18 @@ class Splitter {
           "but without a trained_on.bin that lists it. Start from the weights' run folder, or add "
           "a test split of examples that are new to them");
     }
-    const std::uint64_t seed = options_.seed;
     // Earlier runs' test examples stay that, but of new ones no more than a tenth is spared.
     std::int64_t earlier = 0;
     for (const TrainingRecord::Run& run : record.runs) earlier = std::max(earlier, run.held_out);
     const std::int64_t unseen = std::ranges::count(seen, false);
     const std::int64_t wanted = std::min(tenth_of(count_), earlier + tenth_of(unseen - earlier));
-    Indices held = draw({all_.labels, names_, digests_, seen}, wanted, seed);
-    if (held.empty()) held = tenth(seed, true);
+    Indices held = draw({all_.labels, names_, digests_, seen}, wanted, options_.seed);
+    if (held.empty()) held = tenth(options_.seed, true);
     if (held.empty()) {
       reject("no class has an example to spare for testing{}; add more, or a test split",
-             tenth(seed, false).empty() ? "" : ", since its others are copies of it");
+             tenth(options_.seed, false).empty() ? "" : ", since its others are copies of it");
     }
-    return drawn(held, seed);
+    return drawn(held, options_.seed);
   }
 
   HoldOut for_scoring(const TrainingRecord& record) const {

@@ -23,7 +23,7 @@ void refuse_likely_tags(const LabelledRows& rows, std::string_view heading) {
   const auto is_label = [&](const std::string& part) { return labels.contains(part); };
   for (const ImageList::Row& row : rows) {
     const std::string_view marks =
-        row.label.find_first_of(";|,") == std::string::npos ? " " : ";|,";
+        row.label.find_first_of(tag_marks) == std::string::npos ? " " : tag_marks;
     if (row.label.find_first_of(marks) == std::string::npos) continue;
     const std::vector<std::string> parts = split_tags(row.label, marks);
     if (parts.size() < 2) continue;

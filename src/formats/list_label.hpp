@@ -12,6 +12,9 @@ namespace convolt {
 /// again. Other text, such as "007" or "1e3", stays as it is.
 std::string read_label(std::string_view cell);
 
+/// What parts the labels in a cell. Spaces do so only where none of these is used.
+inline constexpr std::string_view tag_marks = ";|,";
+
 /// The labels in a cell, between any of the `marks`. Python's ['cat', 'dog'] is read too.
 std::vector<std::string> split_tags(std::string_view cell, std::string_view marks);
 

@@ -109,12 +109,10 @@ class TargetColumns {
     return columns;
   }
 
-  /// Tags are parted by spaces only if no cell has another separator.
   Columns read_tags(const Columns& columns) const {
-    constexpr std::string_view marks = ";|,";
     const bool has_marks =
         columns.size() > 1 || count(columns[0], [&](std::string_view cell) {
-                                return cell.find_first_of(marks) != std::string_view::npos ||
+                                return cell.find_first_of(tag_marks) != std::string_view::npos ||
                                        cell.starts_with('[');
                               }) > 0;
     for (const CsvRow& row : table_.examples) {
@@ -124,7 +122,7 @@ class TargetColumns {
           reject("line {} has the spreadsheet error '{}' for its labels", row.line,
                  row.cell(column));
         }
-        std::ranges::move(split_tags(row.cell(column), has_marks ? marks : " "),
+        std::ranges::move(split_tags(row.cell(column), has_marks ? tag_marks : " "),
                           std::back_inserter(example.tags));
       }
     }

@@ -1,5 +1,7 @@
 #include "runtime/executor.hpp"
 
+#include "core/pages.hpp"
+
 namespace convolt {
 
 Executor::Executor(std::shared_ptr<Backend> backend)
@@ -17,6 +19,7 @@ Stream& Executor::stream(int lane) {
 
 Buffer Executor::zeros(std::size_t bytes) {
   Buffer buffer = backend_->allocate(bytes);
+  if (backend_->shares_host_memory()) claim_pages(buffer.get(), bytes);
   stream().zero(buffer.get(), bytes);
   return buffer;
 }

@@ -245,7 +245,7 @@ TEST(ModelFile, NamesTheLineAndTheCauseOfAMistake) {
       {relu + "data: {mean: [125, 123, 114]}", "net.yaml:2", "by 255"},
       {relu + "train: {schedule: step}", "net.yaml:2", "'milestones'"},
       {relu + "train: {augment: {resized_crop: [1, 0.5]}}", "net.yaml:2", "the least and the most"},
-      {std::string("\x89PNG\0\0\0\1\2", 9), "net.yaml", "is it a model file?"},
+      {std::string("\x89PNG\0\0\0\1\2", 9), "net.yaml", "is it a model file? Images go after"},
   });
 }
 

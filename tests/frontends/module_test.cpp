@@ -71,6 +71,10 @@ TEST(Module, NamesTheLineOfAMistake) {
            {one + "layers: [split: {sizes: [3]}]", ":2", "add up to 3"},
            {one + "layers: [split: {sizes: [1], axis: 0}]", ":2", "0 is the batch"},
            {one + "layers: [flatten: {name: f}, concat: {from: [f, input]}]", ":2", "differ only"},
+           {"input: [3, 5, 4]\nlayers: [max_pool: {kernel: 2}, upsample: {name: a}, concat: {from: "
+            "[a, input]}]",
+            ":2", "multiples of"},
+           {"input: [8, 8, 3]\nlayers: [max_pool: {kernel: 4}]", ":2", "as in [3, 8, 8]"},
            {one + "layers: [reshape: {shape: [5, -1]}]", ":2", "24 values"},
            {one + "layers: [reshape: {shape: [-1, -1]}]", ":2", "one may be -1"},
            {one + "layers: [permute: {order: [1, 0, 2]}]", ":2", "start with 0"},

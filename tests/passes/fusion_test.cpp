@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <gtest/gtest.h>
 
+#include "ops/nn/conv_pool.hpp"
 #include "session/step/step_graph.hpp"
 
 namespace convolt {
@@ -43,6 +44,19 @@ const std::string residual_block =
 TEST(Fusion, PutsBiasActivationAndPoolingIntoTheConvolution) {
   EXPECT_EQ(names(graph_of(conv + "relu, max_pool: {kernel: 2}", true)), "conv_pool+bias+relu");
   EXPECT_EQ(names(graph_of(conv + "max_pool: {kernel: 2}, tanh", true)), "conv_pool+bias+tanh");
+}
+
+TEST(Fusion, LeavesOutTheEdgesThatNoPoolingReads) {
+  const auto side = [](const std::string& conv_keys, const std::string& pool_keys) {
+    const Graph graph =
+        graph_of("conv: {channels: 8, " + conv_keys + "}, max_pool: {" + pool_keys + "}", false);
+    const Node& node = *std::ranges::find(graph.nodes, &conv_pool_op, &Node::op);
+    return Convolution::of(graph.problem(node)).y.shape[3];
+  };
+  EXPECT_EQ(side("kernel: 2, padding: 1", "kernel: 2"), 6);
+  EXPECT_EQ(side("kernel: 2, padding: 1", "kernel: 2, ceil: true"), 7);
+  EXPECT_EQ(side("kernel: 3, padding: 1", "kernel: 4"), 5);  // The padding can't be negative.
+  EXPECT_EQ(side("kernel: 2, padding: 2, stride: 2", "kernel: 2"), 4);
 }
 
 TEST(Fusion, KeepsAnActivationThatFallsBeforeTheMaximum) {

@@ -154,6 +154,22 @@ TEST_P(Networks, DoNotReplaceAFileByWeightsThatAreNotFinite) {
                          [&] { Network::load(dir / "none", device()); }));
 }
 
+TEST_P(Networks, ThatShareAnImportedModelKeepTheirOwnWeights) {
+  const TempDir dir;
+  Network exported = make();
+  export_onnx(exported, dir / "net.onnx");
+  const Model model = Model::load(dir / "net.onnx");
+  Network trained(model, device());
+  Network untouched(model, device());
+  const Values before = values_of(untouched.predict(inputs));
+  EXPECT_EQ(values_of(trained.predict(inputs)), before);
+  trained.plan_training(3, 1);
+  for (int step = 0; step < 3; ++step) trained.train_step(inputs, labels);
+  EXPECT_NE(values_of(trained.predict(inputs)), before);
+  EXPECT_EQ(values_of(untouched.predict(inputs)), before);
+  EXPECT_EQ(values_of(Network(model, device()).predict(inputs)), before);
+}
+
 TEST_P(Networks, SkipAStepThatOverflowsAndShrinkTheScale) {
   Network network = make(small_model("precision: f16, loss_scale: {initial: 1e9, grow_every: 2}"));
   const Values start = all_values(network);

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <protozero/pbf_reader.hpp>
 
+#include "core/pages.hpp"
 #include "formats/bytes.hpp"
 #include "formats/limits.hpp"
 #include "formats/onnx/fields.hpp"
@@ -114,6 +115,7 @@ struct TensorData {
 
 Tensor from_raw(std::string_view raw, const Shape& shape, const ElementType& type) {
   Tensor values(shape, type.held_as);
+  claim_pages(values.data(), values.bytes());
   if (type.bytes == size_of(type.held_as)) {
     raw.copy(static_cast<char*>(values.data()), raw.size());
     return values;

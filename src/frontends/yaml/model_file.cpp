@@ -29,10 +29,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
+/// The model comes first on a command line, where it is easily forgotten.
+constexpr std::string_view is_it_a_model =
+    "is it a model file? Images go after the model, and a file of weights goes with --weights";
+
 void check_file_size(std::uintmax_t bytes, const std::string& origin) {
   if (bytes > model_limits::file_bytes) {
-    fail(ErrorCode::invalid_model, "{}: its {} pass the limit of {}; is it a model file?", origin,
-         format_bytes(static_cast<std::int64_t>(bytes)), format_bytes(model_limits::file_bytes));
+    fail(ErrorCode::invalid_model, "{}: its {} pass the limit of {}; {}", origin,
+         format_bytes(static_cast<std::int64_t>(bytes)), format_bytes(model_limits::file_bytes),
+         is_it_a_model);
   }
 }
 
@@ -42,7 +47,7 @@ std::string plain_text(const std::string& bytes, const std::string& origin) {
   try {
     text = decode_text(bytes);
   } catch (const Error& error) {
-    fail(ErrorCode::invalid_model, "{}: {}; is it a model file?", origin, error.what());
+    fail(ErrorCode::invalid_model, "{}: {}; {}", origin, error.what(), is_it_a_model);
   }
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (text[i] == '\r' && text[i + 1] != '\n') text[i] = '\n';

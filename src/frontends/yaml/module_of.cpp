@@ -47,7 +47,14 @@ std::shared_ptr<const Module> without_pretrained_weights(const Model& model) {
         "data",
         "'mean' and 'std' are for a lone input; a model with several takes its values as they are");
   }
-  return module_of(architecture, inputs, colours_of(model));
+  try {
+    return module_of(architecture, inputs, colours_of(model));
+  } catch (const Error& error) {
+    const Shape& input = inputs[0];
+    if (input.size() != 3 || input[0] <= 4 || (input[2] != 1 && input[2] != 3)) throw;
+    fail(error.code(), "{}. An input lists its channels first, as in [{}, {}, {}]", error.what(),
+         input[2], input[0], input[1]);
+  }
 }
 
 }  // namespace

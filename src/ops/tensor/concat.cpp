@@ -122,9 +122,14 @@ ValueIds build_concat(ModuleBuilder& builder, const Keys& keys, const ValueIds& 
     Shape expected = first.shape;
     if (shape.size() == expected.size()) expected[axis] = shape[axis];
     if (shape == expected) continue;
-    fail(ErrorCode::invalid_model, "it reads {} and {}; expected shapes that differ only in {}",
+    const auto is_near = [](int64_t a, int64_t b) { return std::abs(a - b) <= 1; };
+    const bool was_halved = shape.size() > 2 && std::ranges::equal(shape, expected, is_near);
+    fail(ErrorCode::invalid_model, "it reads {} and {}; expected shapes that differ only in {}{}",
          to_string(without_batch(first.shape)), to_string(without_batch(shape)),
-         axis == 1 ? "their channels" : fmt::format("axis {}", axis));
+         axis == 1 ? "their channels" : fmt::format("axis {}", axis),
+         was_halved ? ". If an odd size was halved on the way, make the input's sides multiples of "
+                      "the network's whole stride, such as 16 or 32"
+                    : "");
   }
   return builder.add_node(concat_op, ConcatSettings{axis}, inputs);
 }

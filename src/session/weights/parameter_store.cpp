@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/fail.hpp"
+#include "core/parallel.hpp"
 #include "core/sampling.hpp"
 #include "core/text.hpp"
 #include "ops/optim/average.hpp"
@@ -127,12 +128,27 @@ Bindings ParameterStore::bindings_for(const Graph& graph, Buffer& passing) {
   return bindings;
 }
 
+/// Nothing writes to the values on the host, so they may be the very ones that the Module holds.
+void ParameterStore::adopt_stored(std::vector<const Entry*> entries) {
+  std::erase_if(entries, [&](const Entry* entry) {
+    return !entry->def.stored || is_set_[index_of(*entry)] || is_table(*entry);
+  });
+  run_tasks(std::ssize(entries), [&](int64_t i) {
+    const ParameterDef& def = entries[i]->def;
+    const Tensor master = def.stored().to(DType::f32, def.type.layout);
+    const bool is_aligned = reinterpret_cast<std::uintptr_t>(master.data()) % 64 == 0;
+    on_host_[index_of(*entries[i])] = is_aligned ? master : master.clone();
+  });
+  for (const Entry* entry : entries) is_set_[index_of(*entry)] = true;
+}
+
 /// In one block, whose size it adds to `bytes`. The CPU reads float32 values where they are.
 Buffer ParameterStore::upload_copies(const std::vector<const Entry*>& entries, Bindings& bindings,
                                      std::size_t& bytes) {
   const auto is_in_place = [&](const Entry* entry) {
     return executor_.backend().shares_host_memory() && entry->def.type.dtype == DType::f32;
   };
+  adopt_stored(entries);
   std::size_t size = 0;
   for (const Entry* entry : entries)
     size += is_in_place(entry) ? 0 : round_up(entry->def.type.bytes(), memory_alignment);

@@ -131,6 +131,7 @@ class ParameterStore {
  private:
   std::size_t index_of(const Entry& entry) const { return &entry - layout_.entries.data(); }
   void draw_if_unset(const Entry& entry);
+  void adopt_stored(std::vector<const Entry*> entries);
   void upload(const Entry& entry, const Tensor& master);
   Buffer upload_copies(const std::vector<const Entry*>& entries, Bindings& bindings,
                        std::size_t& bytes);
