@@ -141,7 +141,7 @@ Problem random_narrow(int seed, int64_t side) {
   enum Kind { data_grad, weight_grad, sums, epilogue, pool, winners, kinds };
   const int kind = seed % kinds;
   const int64_t channels = kind == data_grad ? pick({8, 24, 72}) : pick({1, 3, 3, 4, 8, 24, 40});
-  const int64_t filters = kind == data_grad ? pick({8, 24, 32}) : pick({8, 24, 56, 64, 72});
+  const int64_t filters = kind == data_grad ? pick({8, 24, 32}) : pick({8, 24, 56, 64, 136});
   const auto slide = [](WindowAxis& a) {
     a.out = (a.before + a.in + a.after - a.kernel) / a.stride + 1;
   };
@@ -149,16 +149,19 @@ Problem random_narrow(int seed, int64_t side) {
   Window pooling{.rank = 2};
   for (const int i : {0, 1}) {
     WindowAxis& a = window.axis(i);
-    a = {.kernel = channels < 8 ? pick({2, 3, 7}) : pick({2, 3, 3}),
-         .stride = kind == data_grad ? 1 : pick({1, 1, 2})};
+    a.kernel = channels < 8 ? pick({2, 3, 4, 7}) : pick({2 - i, 2, 3, 3});
+    a.stride = kind == data_grad ? 1 : std::min(pick({1, 1, 2, 2, 4}), a.kernel);
     a.before = pick({0, a.kernel / 2, a.kernel / 2, a.kernel});
     a.after = pick({0, a.kernel / 2, a.kernel + 1});
     a.in = side + (channels % 2 == 1 && i == 1 ? pick({0, 2, 4}) : pick({0, 1, 3, 7}));
     slide(a);
-    const int64_t size = std::min(pick({2, 3}), a.out);
+    const int64_t size = std::min(pick({2, 3, 4}), a.out);
     const int64_t padding = pick({0, size / 2});
     pooling.axis(i) = {a.out, 0, size, pick({1, 2, 2}), 1, padding, padding};
     slide(pooling.axis(i));
+    // As with `ceil`.
+    if (WindowAxis& p = pooling.axis(i); p.source(p.out, 0) < p.in && p.overhang() < 0)
+      p.out += pick({0, 1});
   }
   const DType dtype = seed / kinds % 3 == 2 ? DType::bf16 : DType::f16;
   const TensorType x{dtype, {pick({2, 3}), channels, window.height.in, window.width.in}};

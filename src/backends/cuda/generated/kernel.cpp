@@ -102,13 +102,14 @@ class Loaded {
 std::shared_ptr<const Loaded> loaded(const GeneratedStage& stage, const Gpu& gpu) {
   static std::mutex mutex;
   static std::map<std::pair<int, std::string>, std::weak_ptr<const Loaded>> all;
+  const std::pair key(gpu.index, stage.intrinsics() + stage.source);
   std::unique_lock lock(mutex);
   std::erase_if(all, [](const auto& entry) { return entry.second.expired(); });
-  if (auto known = all[{gpu.index, stage.source}].lock()) return known;
+  if (auto known = all[key].lock()) return known;
   lock.unlock();
   auto fresh = std::make_shared<const Loaded>(stage, gpu);
   lock.lock();
-  all[{gpu.index, stage.source}] = fresh;
+  all[key] = fresh;
   return fresh;
 }
 

@@ -20,7 +20,8 @@ int64_t inputs_of(const WindowAxis& a, int64_t outputs) {
 }  // namespace
 
 int64_t staggered(int64_t size, int64_t planes) {
-  return size + (round_up(size, 8) + ceil_div(8, planes) - size) % 8;
+  const int64_t step = planes > 4 ? 1 : ceil_div(8, planes);
+  return size + (round_up(size, 8) + step - size) % 8;
 }
 
 PatchLayout::PatchLayout(const Convolution& given, int64_t height, int64_t width, int64_t grain)

@@ -41,7 +41,7 @@ struct PatchLayout {
   int64_t raw_chunks = 0;
 };
 
-/// At least `size`, and such that the first eight chunks of so many planes fall on different banks.
+/// At least `size`, and such that a pixel's chunks in so many planes are spread over the banks.
 int64_t staggered(int64_t size, int64_t planes);
 
 }  // namespace convolt::cuda

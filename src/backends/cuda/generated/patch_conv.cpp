@@ -20,6 +20,7 @@ constexpr int64_t chunk_bytes = 16;
 constexpr int64_t multiprocessor_chunks = (228 << 10) / chunk_bytes;
 constexpr int64_t reserved_chunks = 1024 / chunk_bytes;  // For each block.
 constexpr int64_t most_filters = 256;
+constexpr int64_t most_columns = 256;  // Of one product.
 
 /// The cycles of a product with so many columns. A narrow one waits for shared memory.
 int64_t product_cycles(int64_t columns) { return std::max(columns / 2, 16 + columns / 4); }
@@ -27,33 +28,33 @@ int64_t product_cycles(int64_t columns) { return std::max(columns / 2, 16 + colu
 /// Tiles of a pooling's output, and the blocks that share them. Each block has up to 64 filters.
 struct Tiling {
   Window pool;
-  int64_t rows, columns;  ///< Results in a tile.
+  int64_t height, width;  ///< Of a tile, in results.
   PatchLayout patch;
   int64_t down, across, tiles;
   int64_t parts;    ///< Of the filters.
   int64_t walkers;  ///< Blocks for each part.
 
-  Tiling(const Convolution& conv, const Window& window, int64_t height, int64_t width,
+  Tiling(const Convolution& conv, const Window& window, int64_t tile_height, int64_t tile_width,
          int64_t grain, int64_t blocks)
       : pool(window),
-        rows(height),
-        columns(width),
-        patch(conv, (rows - 1) * pool.height.stride + pool.height.kernel,
-              (columns - 1) * pool.width.stride + pool.width.kernel, grain),
-        down(ceil_div(pool.height.out, rows)),
-        across(ceil_div(pool.width.out, columns)),
+        height(tile_height),
+        width(tile_width),
+        patch(conv, (height - 1) * pool.height.stride + pool.height.kernel,
+              (width - 1) * pool.width.stride + pool.width.kernel, grain),
+        down(ceil_div(pool.height.out, height)),
+        across(ceil_div(pool.width.out, width)),
         tiles(conv.x.shape[0] * down * across),
         parts(ceil_div(conv.y.shape[1], 64)),
         walkers(std::clamp<int64_t>(blocks / parts, 1, tiles)) {}
 
-  int64_t turns() const { return ceil_div(tiles, walkers); }
+  int64_t rounds() const { return ceil_div(tiles, walkers); }
 
   std::string text() const {
     return fmt::format("{}{}{}using T = {};{}",
                        constants_text(6, {{"quick", 1},
                                           {"width", 8},
-                                          {"step_y", rows * pool.height.stride},
-                                          {"step_x", columns * pool.width.stride},
+                                          {"step_y", height * pool.height.stride},
+                                          {"step_x", width * pool.width.stride},
                                           {"first_y", -pool.height.before},
                                           {"first_x", -pool.width.before},
                                           {"down", down},
@@ -71,13 +72,13 @@ Window no_pooling(const Convolution& conv) {
   return {.rank = 2, .height = whole(conv.window.height), .width = whole(conv.window.width)};
 }
 
-/// Of the designs that `make(rows, columns)` gives and that fit, the one with the fewest cycles.
+/// Of the designs that `make(height, width)` gives and that fit, the one with the fewest cycles.
 template <class Maker>
 auto quickest(const Window& pool, const Maker& make) {
   std::optional<decltype(make(1, 1))> best;
-  for (int64_t columns = std::min<int64_t>(pool.width.out, 256); columns > 0; --columns) {
-    for (int64_t rows = 1; rows <= pool.height.out; ++rows) {
-      const auto design = make(rows, columns);
+  for (int64_t width = std::min(pool.width.out, most_columns); width > 0; --width) {
+    for (int64_t height = 1; height <= pool.height.out; ++height) {
+      const auto design = make(height, width);
       if (!design.fits()) break;
       if (!best || design.cycles() < best->cycles()) best = design;
     }
@@ -119,7 +120,7 @@ struct Forward {
     const int64_t step = filters_first() ? product_cycles(patch().columns)
                                          : patch().columns / 64 * product_cycles(8 * group());
     const int64_t moved = patch().chunks() + patch().raw_chunks + products_size();
-    return (tiling.turns() + 1) * (steps() * step + moved / 4 + 200);
+    return (tiling.rounds() + 1) * (steps() * step + moved / 4 + 200);
   }
 };
 
@@ -209,7 +210,8 @@ struct Correlation {
   int64_t cycles() const {
     const int64_t products = patch().columns / 16 * patch().taps;
     const int64_t moved = patch().chunks() + patch().raw_chunks + group() * slope_plane();
-    return (tiling.turns() + 1) * (products * product_cycles(8 * patch().planes) + moved / 4 + 200);
+    return (tiling.rounds() + 1) *
+           (products * product_cycles(8 * patch().planes) + moved / 4 + 200);
   }
 };
 
@@ -258,8 +260,8 @@ std::vector<GeneratedPlan> patch_conv_plans(const Problem& problem, int multipro
   const int64_t grain = Forward::puts_filters_first(*conv) ? 8 : 64;
   std::vector<GeneratedPlan> plans;
   for (const int64_t teams : {2, 3, 4}) {
-    const std::optional<Forward> best = quickest(*pool, [&](int64_t rows, int64_t columns) {
-      return Forward{{*conv, *pool, rows, columns, grain, multiprocessors}, teams};
+    const std::optional<Forward> best = quickest(*pool, [&](int64_t height, int64_t width) {
+      return Forward{{*conv, *pool, height, width, grain, multiprocessors}, teams};
     });
     if (best) plans.push_back(plan_of(problem, *best));
   }
@@ -271,6 +273,7 @@ std::vector<GeneratedPlan> patch_weight_grad_plans(const Problem& problem, int m
   if (!PatchLayout::suits(conv) || conv.y.shape[1] > most_filters) return {};
   const Window pool = no_pooling(conv);
   const PatchLayout any(conv, 1, 1, 16);
+  if (8 * any.planes > most_columns) return {};
   std::vector<GeneratedPlan> plans;
   for (const int64_t resident : {1, 2}) {
     // The fewest teams whose sums leave them some registers.
@@ -281,9 +284,9 @@ std::vector<GeneratedPlan> patch_weight_grad_plans(const Problem& problem, int m
     const Ints counts{1, 2, 3, 5};
     const auto teams = std::ranges::find_if(counts, has_room);
     if (teams == counts.end()) continue;
-    const std::optional<Correlation> best = quickest(pool, [&](int64_t rows, int64_t columns) {
+    const std::optional<Correlation> best = quickest(pool, [&](int64_t height, int64_t width) {
       return Correlation{
-          {conv, pool, rows, columns, 16, resident * multiprocessors}, *teams, resident};
+          {conv, pool, height, width, 16, resident * multiprocessors}, *teams, resident};
     });
     if (best) plans.push_back(plan_of(problem, *best));
   }

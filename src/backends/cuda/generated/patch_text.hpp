@@ -91,8 +91,8 @@ __device__ constexpr int offset_of(int chunk) {
 }
 
 // The chunks of a window in the order of the sum, in which the second of a step lies after the first.
-__device__ constexpr int chunk_at(int turn) {
-  return (turn | 1) < window_chunks && offset_of(turn | 1) < offset_of(turn & ~1) ? turn ^ 1 : turn;
+__device__ constexpr int chunk_at(int rank) {
+  return (rank | 1) < window_chunks && offset_of(rank | 1) < offset_of(rank & ~1) ? rank ^ 1 : rank;
 }
 
 __device__ inline int product_place(unsigned pixel, int chunk) {
@@ -101,12 +101,12 @@ __device__ inline int product_place(unsigned pixel, int chunk) {
 
 __device__ inline void fetch_filters(const T* weight, int first_filter) {
   _Pragma("unroll 2") for (unsigned i = threadIdx.x; i < 16 * steps * group; i += teams * team_threads) {
-    const int row = i % 8, turn = turned ? i / 8 / group : i / 8 % (2 * steps), own = turned ? i / 8 % group : i / 8 / (2 * steps);
-    const int tap = chunk_at(turn) / planes, value = chunk_at(turn) % planes * 8, filter = first_filter + 8 * own;
-    const bool exists = turn < window_chunks && filter < filters;
+    const int row = i % 8, rank = turned ? i / 8 / group : i / 8 % (2 * steps), own = turned ? i / 8 % group : i / 8 / (2 * steps);
+    const int tap = chunk_at(rank) / planes, value = chunk_at(rank) % planes * 8, filter = first_filter + 8 * own;
+    const bool exists = rank < window_chunks && filter < filters;
     const T* from = weight + (!exists ? 0 : turned ? ((value + row) * taps + taps - 1 - tap) * filters + filter
                                                     : ((filter + row) * taps + tap) * tap_values + value);
-    Chunk* to = shared((turn * group + own) * 8 + row);
+    Chunk* to = shared((rank * group + own) * 8 + row);
     if (copies_rows) {
       Pack<T> pack = {};
       EACH(v, 8) if (exists && value + v < tap_values) pack.at[v] = from[v];
@@ -184,12 +184,12 @@ struct Maxima {
   }
 };
 
-// A thread makes one chunk of every so-manieth result. It reads for several at a time, since shared
+// A thread makes one chunk of every `stride`-th result. It reads for several at a time, since shared
 // memory is slow to answer while the tensor cores read it.
 struct Results {
-  static constexpr int rows = step_y / pool_stride_y, across = step_x / pool_stride_x, stride = team_threads / group;
-  static constexpr int turns = (rows * across + stride - 1) / stride, most = pool_y * pool_x > 1 ? 2 : 8;
-  static constexpr int rounds = (turns + most - 1) / most, depth = (turns + rounds - 1) / rounds;
+  static constexpr int rows = step_y / pool_stride_y, in_row = step_x / pool_stride_x, stride = team_threads / group;
+  static constexpr int items = (rows * in_row + stride - 1) / stride, most = pool_y * pool_x > 1 ? 2 : 8;
+  static constexpr int rounds = (items + most - 1) / most, depth = (items + rounds - 1) / rounds;
   const Addresses& addresses;
   int first_filter;
   Real sums[2][8];
@@ -198,17 +198,17 @@ struct Results {
     const int chunk = team_thread() % group;
     if (team_thread() >= stride * group || first_filter + 8 * chunk >= filters) return;
     const long long image = tile.image * (y_height * y_width * filters) + first_filter + 8 * chunk;
-    _Pragma("unroll 1") for (unsigned first = team_thread() / group; first < rows * across; first += depth * stride) {
+    _Pragma("unroll 1") for (unsigned first = team_thread() / group; first < rows * in_row; first += depth * stride) {
       int y[depth], x[depth];
       bool exists[depth];
       Chunk residuals[depth];
       Maxima maxima[depth];
       const auto at = [&](int d) { return image + (y[d] * y_width + x[d]) * filters; };
       EACH(d, depth) {
-        const unsigned own = min(int(first + d * stride), rows * across - 1);
-        y[d] = tile.row * rows + own / across;
-        x[d] = tile.column * across + own % across;
-        exists[d] = first + d * stride < rows * across && y[d] < y_height && x[d] < y_width;
+        const unsigned own = min(int(first + d * stride), rows * in_row - 1);
+        y[d] = tile.row * rows + own / in_row;
+        x[d] = tile.column * in_row + own % in_row;
+        exists[d] = first + d * stride < rows * in_row && y[d] < y_height && x[d] < y_width;
         if (has_residual && exists[d]) residuals[d] = load(static_cast<const T*>(addresses.at[3]) + at(d));
         maxima[d].find(tile, products, y[d], x[d], chunk);
       }
@@ -293,34 +293,34 @@ __device__ inline void run(const Addresses& addresses) {
 inline constexpr std::string_view correlate = R"cuda(
 constexpr int own_taps = taps / teams, patch_size = planes * plane_size;
 
-__device__ inline int patch_of(int turn) { return patches_place + turn % (copies_rows ? 2 : buffers) * patch_size; }
-__device__ inline int slopes_of(int turn) { return turn % buffers * (group * slope_plane); }
+__device__ inline int patch_of(int round) { return patches_place + round % (copies_rows ? 2 : buffers) * patch_size; }
+__device__ inline int slopes_of(int round) { return round % buffers * (group * slope_plane); }
 
 __device__ inline void load_tiles(const T* dy, const T* x, int walker, int first_filter) {
-  const auto raw_of = [](int turn) { return raw_place + turn % buffers * (in_rows * raw_pitch); };
-  const auto fetch = [&](int turn) {
-    if (walker + turn * walkers >= tiles) return close_copies();
-    const Tile tile(walker + turn * walkers);
+  const auto raw_of = [](int round) { return raw_place + round % buffers * (in_rows * raw_pitch); };
+  const auto fetch = [&](int round) {
+    if (walker + round * walkers >= tiles) return close_copies();
+    const Tile tile(walker + round * walkers);
     const T* image = dy + tile.image * (out_height * out_width * filters);
-    fetch_input(x, tile, copies_rows ? raw_of(turn) : patch_of(turn));
+    fetch_input(x, tile, copies_rows ? raw_of(round) : patch_of(round));
     _Pragma("unroll 4") for (unsigned i = team_thread(); i < tile_height * tile_width * group; i += team_threads) {
       const int row = i / group / tile_width, column = i / group % tile_width, filter = first_filter + i % group * 8;
       const bool exists = tile.top() + row < out_height && tile.left() + column < out_width && filter < filters;
-      start_copy<16>(shared(slopes_of(turn) + i % group * slope_plane + row * pitch + column),
+      start_copy<16>(shared(slopes_of(round) + i % group * slope_plane + row * pitch + column),
                      image + (exists ? ((tile.top() + row) * out_width + tile.left() + column) * filters + filter : 0), exists);
     }
     close_copies();
   };
-  _Pragma("unroll 1") for (int turn = 0; turn < buffers - 1; ++turn) fetch(turn);
-  _Pragma("unroll 1") for (int turn = 0; walker + turn * walkers < tiles; ++turn) {
+  _Pragma("unroll 1") for (int round = 0; round < buffers - 1; ++round) fetch(round);
+  _Pragma("unroll 1") for (int round = 0; walker + round * walkers < tiles; ++round) {
     await_copies<buffers - 2>();
     if (copies_rows) {
       sync_team(0);
-      copy_rows(Tile(walker + turn * walkers), raw_of(turn), patch_of(turn));
+      copy_rows(Tile(walker + round * walkers), raw_of(round), patch_of(round));
     }
     publish_to_tensor_cores();
-    sync_block();  // The others have also finished the turn before.
-    fetch(turn + buffers - 1);
+    sync_block();  // The others have also finished the round before.
+    fetch(round + buffers - 1);
   }
 }
 
@@ -328,9 +328,9 @@ __device__ inline void multiply_tiles(float* partials, int walker, int first_fil
   float sums[own_taps][4 * planes] = {};
   int offsets[own_taps];
   EACH(t, own_taps) offsets[t] = place_of((first_tap + t) / taps_across, (first_tap + t) % taps_across);
-  _Pragma("unroll 1") for (int turn = 0; walker + turn * walkers < tiles; ++turn) {
+  _Pragma("unroll 1") for (int round = 0; walker + round * walkers < tiles; ++round) {
     sync_block();
-    const unsigned slopes = address_of(slopes_of(turn)), patch = address_of(patch_of(turn));
+    const unsigned slopes = address_of(slopes_of(round)), patch = address_of(patch_of(round));
     EACH(t, own_taps) pin_all(sums[t]);
     begin_products();
     EACH(step, columns / 16) EACH(t, own_taps)
@@ -357,7 +357,7 @@ __device__ inline void multiply_tiles(float* partials, int walker, int first_fil
 
 __device__ inline void run(const Addresses& addresses) {
   const int team = team_index(), walker = blockIdx.x / parts, first_filter = blockIdx.x % parts * 64;
-  // The margins are never written, and add nothing.
+  // The margins are never written. Their zeros add nothing, but may spread an infinite x as NaN.
   for (int i = threadIdx.x; i < raw_place; i += (teams + 1) * team_threads) *shared(i) = {};
   publish_to_tensor_cores();
   __syncthreads();

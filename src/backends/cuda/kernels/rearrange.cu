@@ -75,7 +75,8 @@ Kernel copy_channels(const TensorType& part, int slot, Channels from, Channels t
   return run_bytes % 16 == 0  ? copy(Word<16>())
          : run_bytes % 8 == 0 ? copy(Word<8>())
          : run_bytes % 4 == 0 ? copy(Word<4>())
-                              : copy(Word<2>());
+         : run_bytes % 2 == 0 ? copy(Word<2>())
+                              : copy(Word<1>());
 }
 
 template <class From, class To>
