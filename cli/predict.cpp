@@ -57,7 +57,7 @@ void run_predict(const Arguments& arguments) {
   Model model = load_trained_model(arguments);
   PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();
-  if (model.input().empty()) model.set_input(inputs.first_shape());
+  if (model.input().empty()) model.set_input(inputs.common_shape());
   if (model.task() == "detect" && !saves) return predict_boxes(arguments, model, inputs.paths());
   if (!arguments.out.empty()) return predict_masks(arguments, model, inputs.paths());
   const std::string layer = arguments.embed ? embedding_layer(model) : arguments.layer;

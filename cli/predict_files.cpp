@@ -128,6 +128,7 @@ void predict_masks(const Arguments& arguments, Model model, const std::vector<fs
                 "--out saves masks or boxes, but " + arguments.model +
                     " gives neither; --output FILE.npy saves its values");
   }
+  if (model.is_imported() && output_shape(model)[0] == 1) model.set_class_count(2);
   std::vector<std::string> classes = model.set_task("segment").class_names();
   while (std::ssize(classes) < output_shape(model)[0])
     classes.push_back(std::to_string(classes.size()));

@@ -64,11 +64,23 @@ void PredictInputs::drop_unreadable() {
   if (files_.empty()) throw Error(ErrorCode::invalid_data, "no image could be read");
 }
 
-Shape PredictInputs::first_shape() const {
-  const fs::path& file = files_.front();
-  const Shape shape =
-      (is_array(file) ? load_batch(file, Model(), floats_) : decode_only(file)).shape();
-  return {shape.begin() + 1, shape.end()};
+Shape PredictInputs::common_shape() const {
+  const auto shape_of = [&](const fs::path& file) {
+    const Shape shape =
+        (is_array(file) ? load_batch(file, Model(), floats_) : decode_only(file)).shape();
+    return Shape(shape.begin() + 1, shape.end());
+  };
+  const Shape first = shape_of(files_.front());
+  for (const fs::path& file : std::span(files_).subspan(1)) {
+    if (const Shape shape = shape_of(file); shape != first) {
+      throw Error(
+          ErrorCode::invalid_data,
+          fmt::format("the model leaves its input's size open, and {} is {} where {} is {}; "
+                      "give the size that it was trained at, as in --set 'input=[3,224,224]'",
+                      file.string(), to_string(shape), files_.front().string(), to_string(first)));
+    }
+  }
+  return first;
 }
 
 PredictInputs::Batch PredictInputs::next(const Model& model, std::int64_t most) {

@@ -25,8 +25,8 @@ class PredictInputs {
   /// Tries every image, and tells the user of those that it drops. Throws if none is left.
   void drop_unreadable();
 
-  /// The first example's own shape, for a model that doesn't state its input.
-  Shape first_shape() const;
+  /// The examples' own shape, for a model that doesn't state its input. Throws if they differ.
+  Shape common_shape() const;
 
   /// The next 1 to `most` examples, converted to the model's input. Some file must be left to do.
   Batch next(const Model& model, std::int64_t most);

@@ -8,7 +8,7 @@ struct Internals {
   static auto& executor(const auto& stream) { return *stream.executor_; }
   static const auto& shared_executor(const auto& stream) { return stream.executor_; }
   static const auto& architecture(const auto& model) { return *model.architecture_; }
-  static const auto& base(const auto& model) { return model.base_; }
+  static auto& base(auto& model) { return model.base_; }
   static auto& pretrained(auto& model) { return model.pretrained_; }
   static auto& backbone_reader(auto& model) { return model.backbone_reader_; }
   static const auto& arrays(const auto& model) { return model.arrays_; }

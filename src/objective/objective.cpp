@@ -64,7 +64,7 @@ void expect_single_ports(std::size_t inputs, std::size_t outputs) {
   fail(ErrorCode::invalid_model,
        "the model has {} input{} and {} output{}, but training by a recipe, scoring and predicting "
        "take one of each. Use 'convolt run' or Network::run, and train it by a loss of your own "
-       "with Network::backward_from",
+       "with Network::backward_from. 'convolt export --layer OUTPUT' keeps only one output",
        inputs, inputs == 1 ? "" : "s", outputs, outputs == 1 ? "" : "s");
 }
 

@@ -59,12 +59,14 @@ std::vector<Node*> path_to_head(Module& module) {
        to_string(module.shape(module.outputs[0].value)));
 }
 
+bool is_sigmoid(const Node* node) {
+  return node->op == &activation_op &&
+         Activation::of(node->attrs).kind == Activation::Kind::sigmoid;
+}
+
 /// A loss needs the scores as they are before it.
 void drop_sigmoid(Module& module, const std::vector<Node*>& path) {
-  const auto found = std::ranges::find_if(path, [](const Node* node) {
-    return node->op == &activation_op &&
-           Activation::of(node->attrs).kind == Activation::Kind::sigmoid;
-  });
+  const auto found = std::ranges::find_if(path, is_sigmoid);
   if (found == path.end()) return;
   const ValueId from = (*found)->output();
   const ValueId to = (*found)->input();
@@ -75,22 +77,22 @@ void drop_sigmoid(Module& module, const std::vector<Node*>& path) {
   for (ModuleLayer& layer : module.layers) std::ranges::replace(layer.outputs, from, to);
 }
 
-}  // namespace
+std::vector<ParameterDef*> parameters_of(Module& module, const Node& head) {
+  std::vector<ParameterDef*> all;
+  for (const ValueId input : std::span(head.inputs).subspan(1)) {
+    all.push_back(&*std::ranges::find(module.parameters, module.graph.values[input].binding,
+                                      &ParameterDef::name));
+  }
+  return all;
+}
 
-void replace_head(Module& module, int64_t classes) {
-  const std::vector<Node*> path = path_to_head(module);
+void resize_head(Module& module, const std::vector<Node*>& path, int64_t classes) {
   std::vector<Value>& values = module.graph.values;
   const Node& head = *path.back();
-  const Shape weight = values[head.input(Weighted::weight)].type.shape;
-  const auto bound = static_cast<float>(1 / std::sqrt(element_count(without_batch(weight))));
-  for (const ValueId input : std::span(head.inputs).subspan(1)) {
-    ParameterDef& def =
-        *std::ranges::find(module.parameters, values[input].binding, &ParameterDef::name);
-    def.type.shape[0] = values[input].type.shape[0] = classes;
-    def.low = -bound;
-    def.high = bound;
-    def.stored = nullptr;
-  }
+  if (values[head.output()].type.shape[1] == classes) return;
+  for (ParameterDef* def : parameters_of(module, head)) def->type.shape[0] = classes;
+  for (const ValueId input : std::span(head.inputs).subspan(1))
+    values[input].type.shape[0] = classes;
   for (Node* node : path) {
     Shape& shape = values[node->output()].type.shape;
     shape[1] = classes;
@@ -101,6 +103,39 @@ void replace_head(Module& module, int64_t classes) {
     (form->channels_last ? form->shape.back() : form->shape.front()) = classes;
   }
   drop_sigmoid(module, path);
+}
+
+}  // namespace
+
+void replace_head(Module& module, int64_t classes) {
+  const std::vector<Node*> path = path_to_head(module);
+  const Shape weight = module.shape(path.back()->input(Weighted::weight));
+  const auto bound = static_cast<float>(1 / std::sqrt(element_count(weight)));
+  for (ParameterDef* def : parameters_of(module, *path.back())) {
+    def->low = -bound;
+    def->high = bound;
+    def->stored = nullptr;
+  }
+  resize_head(module, path, classes);
+}
+
+bool split_binary_head(Module& module) {
+  const std::vector<Node*> path = path_to_head(module);
+  const auto changes_score = [](const Node* node) {
+    return node->op == &formula_op || node->op == &softmax_op || node->op == &activation_op;
+  };
+  if (std::ranges::count_if(path, changes_score) > std::ranges::any_of(path, is_sigmoid))
+    return false;
+  for (ParameterDef* def : parameters_of(module, *path.back())) {
+    def->stored = [stored = def->stored] {
+      const Tensor own = stored().to(DType::f32);
+      Tensor both(with_batch(2, without_batch(own.shape())));
+      std::ranges::copy(own.values(), both.rows(1, 1).values().begin());
+      return both;
+    };
+  }
+  resize_head(module, path, 2);
+  return true;
 }
 
 }  // namespace convolt

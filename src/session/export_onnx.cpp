@@ -1,10 +1,13 @@
 #include <nlohmann/json.hpp>
 
 #include "convolt/onnx.hpp"
+#include "core/fail.hpp"
+#include "core/internals.hpp"
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
 #include "formats/text_encoding.hpp"
 #include "frontends/onnx/export.hpp"
+#include "frontends/onnx/onnx_model.hpp"
 #include "session/network_state.hpp"
 #include "session/weights/weights.hpp"
 
@@ -46,6 +49,11 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
 
 void export_onnx(Network& network, const std::filesystem::path& file, std::string_view layer) {
   Model model = network.model();
+  const auto& base = Internals::base(model);
+  if (std::error_code ignored; base && std::filesystem::equivalent(file, base->file(), ignored)) {
+    fail(ErrorCode::invalid_argument, "can't write {}: the model is built on that file",
+         printable(file.string()));
+  }
   Module module = Internals::state(network).session.module();
   if (!layer.empty()) {
     module.outputs = {{"output", module.find(layer)}};

@@ -8,6 +8,7 @@
 #include "data/input_range.hpp"
 #include "data/provenance.hpp"
 #include "frontends/hub/pretrained.hpp"
+#include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/module_of.hpp"
 #include "objective/task.hpp"
 #include "session/inputs.hpp"
@@ -56,6 +57,14 @@ bool has_head_for_other_classes(const Model& model) {
          !are_numerals(model.class_names()) && weights.classes != model.class_names();
 }
 
+/// Whether the loss would read what an imported graph's last softmax or sigmoid has made of the
+/// scores. Only a squared error on targets as they are can mean that.
+bool needs_bare_scores(const Model& model) {
+  if (model.recipe().loss == Loss::mse) return !model.target_scale().mean.empty();
+  const std::shared_ptr<const Module> module = module_of(model);
+  return objective_of(model, module)->loss_values() == module->output_values();
+}
+
 }  // namespace
 
 DataOptions data_options(const Model& model, DataOptions options) {
@@ -87,6 +96,10 @@ Model complete(Model model, const Dataset& data) {
   task.check(data);
   if (model.input().empty()) model.set_input(without_batch(inputs.shape()));
   task.complete(model, data);
+  // The run's copy of the graph then lacks it too.
+  if (auto& base = Internals::base(model); base != nullptr && needs_bare_scores(model)) {
+    if (auto bare = base->without_last_activation()) base = std::move(bare);
+  }
   if (has_head_for_other_classes(model)) model.reset_head();
   model.normalization() = normalization_for(data, model);
   return model;

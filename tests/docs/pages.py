@@ -107,6 +107,8 @@ def readers_folder() -> Iterator[Path]:
             write_image(Path(name), 20)
         output_of(COMMAND, "train", "small", "--data=photos", "--epochs=1", "--tune=off")
         output_of(COMMAND, "export", "runs/small-1", "--onnx=net.onnx")
+        # As another program's file, which says nothing about its images.
+        Path("net.onnx").write_bytes(Path("net.onnx").read_bytes().replace(b"Convolt", b"PyTorch"))
         output_of(COMMAND, "vectors", "relu", "--shape=2x3x32x32", "--out=arrays")
         Path("arrays/x.npy").rename("images.npy")
         yield Path(folder)

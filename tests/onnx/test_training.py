@@ -33,6 +33,19 @@ def classifier(channels_last: bool = False, bgr: bool = False, training: bool = 
     return g
 
 
+def scorer(outputs: int, ending: str | None, pools: bool = True) -> Graph:
+    """A score for each of so many classes, or without `pools` a map of them."""
+    random = np.random.default_rng(0)
+    g = Graph()
+    x = g.input([1, 3, 8, 8], "image")
+    weight, bias = random.normal(0, 1, [outputs, 3, 1, 1]), random.normal(0, 0.1, [outputs])
+    x = g.Conv(x, g.constant(weight, "weight"), g.constant(bias, "bias"))
+    x = g.Flatten(g.GlobalAveragePool(x)) if pools else x
+    if ending:
+        getattr(g, ending)(x)
+    return g
+
+
 class Training(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -112,6 +125,72 @@ class Training(unittest.TestCase):
         best = convolt("predict", self.file, self.photo, *IMAGENET, "--precision=f32")
         probability = best["predictions"][0]["guesses"][0]["probability"]
         self.assertAlmostEqual(probability, self.scores(self.file, *IMAGENET).max(), places=5)
+
+    def test_a_last_sigmoid_gets_no_softmax(self) -> None:
+        file = self.save(scorer(3, "Sigmoid"), "sigmoid.onnx")
+        best = convolt("predict", file, self.photo, *IMAGENET, "--precision=f32")
+        probability = best["predictions"][0]["guesses"][0]["probability"]
+        self.assertAlmostEqual(probability, self.scores(file, *IMAGENET).max(), places=5)
+
+    def test_training_drops_a_last_activation_that_the_loss_does_not_include(self) -> None:
+        photos = sorted(self.data.glob("train/*/*.png"))
+        rows = [
+            [photo, *(int(photo.parent.name == name) for name in ("blue", "green", "red"))]
+            for photo in photos
+        ]
+        listed = self.folder / "list.csv"
+        listed.write_text("image,b,g,r\n" + "".join(",".join(map(str, r)) + "\n" for r in rows))
+        for i, (ending, data, *options) in enumerate(
+            [
+                ("Sigmoid", self.data),
+                ("Sigmoid", self.data, "--fresh-head"),
+                ("Softmax", listed, "--task=multilabel"),
+                ("LogSoftmax", listed, "--task=regress"),
+                ("Sigmoid", listed, "--task=regress"),
+            ]
+        ):
+            scores = []
+            for own in (ending, None):
+                file, out = self.save(scorer(3, own), "own.onnx"), self.folder / f"{i}{own}"
+                convolt("train", file, "--data", data, "--out", out, *QUICK, *IMAGENET, *options)
+                scores.append(self.scores(out))
+            np.testing.assert_allclose(*scores, atol=1e-5, err_msg=f"{ending} {options}")
+
+    def test_a_lone_score_is_a_value_or_two_classes(self) -> None:
+        sigmoid = self.save(scorer(1, "Sigmoid"), "sigmoid.onnx")
+        expected = self.scores(sigmoid, *IMAGENET).item()
+        found = convolt("predict", sigmoid, self.photo, *IMAGENET, "--precision=f32")
+        self.assertAlmostEqual(found["predictions"][0]["values"][0], expected, places=5)
+        for file in (sigmoid, self.save(scorer(1, None), "logit.onnx")):
+            both = np.exp(self.scores(file, *IMAGENET, "--set=classes=2")[0])
+            self.assertAlmostEqual(both[1] / both.sum(), expected, places=5)
+
+    def test_a_map_of_lone_scores_gives_a_mask_of_two_classes(self) -> None:
+        file = self.save(scorer(1, "Sigmoid", pools=False), "binary.onnx")
+        expected = self.scores(file, *IMAGENET)[0, 0] > 0.5
+        self.assertTrue(0 < expected.sum() < expected.size)
+        options = [*IMAGENET, "--precision=f32", "--out", self.folder / "masks"]
+        mask = convolt("predict", file, self.photo, *options)["predictions"][0]["mask"]
+        np.testing.assert_array_equal(Image.open(mask), expected)
+
+    def test_photos_of_several_sizes_need_the_size_of_an_open_input(self) -> None:
+        model = onnx.load(self.save(scorer(3, None), "open.onnx"))
+        for dim in model.graph.input[0].type.tensor_type.shape.dim[2:]:
+            dim.dim_param = "side"
+        onnx.save(model, self.folder / "open.onnx")
+        Image.open(self.photo).resize((4, 4)).save(self.folder / "small.png")
+        command = ["predict", self.folder / "open.onnx", self.folder / "small.png", self.photo]
+        with self.assertRaisesRegex(Refused, "leaves its input's size open"):
+            convolt(*command, *IMAGENET)
+        self.assertEqual(len(convolt(*command, *IMAGENET, "--set=input=[3,8,8]")["predictions"]), 2)
+
+    def test_an_export_is_not_normalised_twice_nor_written_over_its_base(self) -> None:
+        self.train(self.file, self.run_folder, *IMAGENET)
+        self.exported(self.run_folder)
+        with self.assertRaisesRegex(Refused, "normalises its pixels itself"):
+            self.scores(self.folder / "export.onnx", *IMAGENET)
+        with self.assertRaisesRegex(Refused, "is built on that file"):
+            convolt("export", self.run_folder, "--onnx", self.run_folder / "base.onnx")
 
     def test_a_run_gets_a_new_head_and_needs_no_other_file(self) -> None:
         result = self.train(self.file, self.run_folder, *IMAGENET)

@@ -28,6 +28,10 @@ list(TRANSFORM architectures REPLACE "^90$" "90a-real;90-virtual")
 set_target_properties(convolt_cuda PROPERTIES CUDA_ARCHITECTURES "${architectures}")
 target_compile_options(convolt_cuda PRIVATE
   "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;-Xcompiler=-Wall,-Wextra,-Wno-missing-field-initializers>")
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+  target_compile_options(convolt_cuda PRIVATE
+    "$<$<COMPILE_LANGUAGE:CUDA>:-Xfatbin=-compress-all;--compress-mode=size>")
+endif()
 target_link_libraries(convolt_cuda PRIVATE convolt_cuda_generator convolt_internal ${libraries})
 # The module has its own copy of what it uses from the library, and exports none of it.
 target_link_options(convolt_cuda PRIVATE LINKER:--exclude-libs,ALL LINKER:--as-needed LINKER:-z,defs)

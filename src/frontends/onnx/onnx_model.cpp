@@ -1,6 +1,7 @@
 #include "frontends/onnx/onnx_model.hpp"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
@@ -43,7 +44,8 @@ void read_own_metadata(const onnx::ModelProto& proto, OnnxModel::Defaults& defau
       defaults.fit.interpolation = Interpolation::bicubic;
   }
   const auto& nodes = proto.graph.nodes;
-  if (takes_images || (!nodes.empty() && nodes[0].name.starts_with("/normalization/")))
+  defaults.normalizes = !nodes.empty() && nodes[0].name.starts_with("/normalization/");
+  if (takes_images || defaults.normalizes)
     defaults.normalization = {{0}, {1}};  // The graph does the rest.
 } catch (const nlohmann::json::exception& error) {
   reject("its metadata is damaged: {}", printable(error.what()));
@@ -64,6 +66,7 @@ void fit_head(Module& module, const OnnxModel::Choices& choices) {
   if (classes == own && !choices.resets_head) return;
   if (module.outputs.size() > 1)
     fail(ErrorCode::invalid_model, "its head can't be replaced, since it has several outputs");
+  if (own == 1 && classes == 2 && !choices.resets_head && split_binary_head(module)) return;
   replace_head(module, classes);
 }
 
@@ -97,6 +100,32 @@ std::shared_ptr<const onnx::Imported> OnnxModel::imported(const Choices& choices
   });
   last_choices_ = choices;
   return last_;
+}
+
+std::shared_ptr<const OnnxModel> OnnxModel::without_last_activation() const {
+  const std::set<std::string_view> activations{"LogSoftmax", "Sigmoid", "Softmax"};
+  const std::set<std::string_view> moves{"Cast",    "Flatten",   "Identity",  "Reshape", "Resize",
+                                         "Squeeze", "Transpose", "Unsqueeze", "Upsample"};
+  onnx::ModelProto proto = proto_;
+  std::vector<onnx::NodeProto>& nodes = proto.graph.nodes;
+  std::string name = proto.graph.outputs[0].name;
+  // Each step uses up a node, which also ends a cycle.
+  for (std::size_t step = 0; step < nodes.size(); ++step) {
+    const auto node = std::ranges::find_if(nodes, [&](const onnx::NodeProto& other) {
+      return !other.inputs.empty() && !other.outputs.empty() && other.outputs[0] == name;
+    });
+    if (node == nodes.end()) break;
+    if (activations.contains(node->op)) {
+      node->op = "Identity";
+      node->attributes.clear();
+      const auto result = std::make_shared<OnnxModel>(std::move(proto), file_);
+      result->defaults_ = defaults_;
+      return result;
+    }
+    if (!moves.contains(node->op)) break;
+    name = node->inputs[0];
+  }
+  return nullptr;
 }
 
 std::string OnnxModel::copy() const { return onnx::serialize(proto_); }

@@ -28,6 +28,7 @@ class OnnxModel {
     int classes = 0;
     std::vector<std::string> class_names;
     Normalization normalization;
+    bool normalizes = false;  ///< The graph itself does, as one that Convolt has exported may.
     ImageFit fit;
     Recipe recipe;
     std::string task;
@@ -47,6 +48,9 @@ class OnnxModel {
 
   /// The last one is remembered. Throws `ErrorCode::invalid_model`, naming the file.
   std::shared_ptr<const onnx::Imported> imported(const Choices& choices) const;
+
+  /// The same without the softmax or the sigmoid that makes its output. Null if there is none.
+  std::shared_ptr<const OnnxModel> without_last_activation() const;
 
   /// The bytes of a file with the same graph and weights, without external data or metadata.
   std::string copy() const;

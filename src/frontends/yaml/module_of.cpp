@@ -5,6 +5,7 @@
 #include "core/internals.hpp"
 #include "data/provenance.hpp"
 #include "frontends/hub/pretrained.hpp"
+#include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/architecture.hpp"
 #include "frontends/yaml/base.hpp"
 #include "frontends/yaml/data_keys.hpp"
@@ -23,10 +24,23 @@ bool is_read_as_indices(const std::vector<Layer>& layers, int input) {
   });
 }
 
-std::shared_ptr<const Module> without_pretrained_weights(const Model& model) {
+void expect_one_normalization(const Model& model) {
+  const auto differs = [](const std::vector<double>& values, double neutral) {
+    return std::ranges::count(values, neutral) < std::ssize(values);
+  };
+  const Normalization& own = model.normalization();
+  if (!Internals::base(model)->defaults().normalizes) return;
+  if (!differs(own.mean, 0) && !differs(own.std, 1)) return;
+  KeyPlaces(model).refuse(differs(own.mean, 0) ? "data.mean" : "data.std",
+                          "Convolt exported this ONNX file, which normalises its pixels itself; "
+                          "leave out 'data.mean' and 'data.std'");
+}
+
+std::shared_ptr<const Module> without_pretrained_weights(const Model& model) try {
   if (model.is_imported()) {
     validate(model.recipe());
     read_normalization(KeyPlaces(model).data(), model.input());
+    expect_one_normalization(model);
     const std::shared_ptr<const onnx::Imported> imported = import_base(model);
     return {imported, &imported->module};
   }
@@ -47,14 +61,12 @@ std::shared_ptr<const Module> without_pretrained_weights(const Model& model) {
         "data",
         "'mean' and 'std' are for a lone input; a model with several takes its values as they are");
   }
-  try {
-    return module_of(architecture, inputs, colours_of(model));
-  } catch (const Error& error) {
-    const Shape& input = inputs[0];
-    if (input.size() != 3 || input[0] <= 4 || (input[2] != 1 && input[2] != 3)) throw;
-    fail(error.code(), "{}. An input lists its channels first, as in [{}, {}, {}]", error.what(),
-         input[2], input[0], input[1]);
-  }
+  return module_of(architecture, inputs, colours_of(model));
+} catch (const Error& error) {
+  const Shape& input = model.input();
+  if (input.size() != 3 || input[0] <= 4 || (input[2] != 1 && input[2] != 3)) throw;
+  fail(error.code(), "{}. An input lists its channels first, as in [{}, {}, {}]", error.what(),
+       input[2], input[0], input[1]);
 }
 
 }  // namespace

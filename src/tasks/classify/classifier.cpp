@@ -30,7 +30,8 @@ bool is_sigmoid(const Node* node) {
 bool gives_probabilities(const Module& module, Loss loss) {
   const Node* last = module.producer(module.outputs[0].value);
   if (last != nullptr && last->op == &softmax_op) return !last->attrs.get<SoftmaxSettings>().log;
-  return loss == Loss::bce && is_sigmoid(last);
+  // Training by the cross-entropy takes the sigmoid off an imported graph.
+  return is_sigmoid(last) && (loss == Loss::bce || module.outputs[0].form);
 }
 
 }  // namespace

@@ -122,8 +122,10 @@ std::unique_ptr<Metrics> CrossEntropyObjective::metrics(const Examples& examples
 std::vector<Prediction> CrossEntropyObjective::results(std::span<const Tensor> outputs,
                                                        const std::vector<std::string>& class_names,
                                                        const PredictionOptions& options) const {
+  // The softmax of a lone value would be 1, whatever the value.
+  const bool has_classes = is_classifier(*module_) && count_classes(*module_) > 1;
   return predictions_of(*module_, Loss::cross_entropy, outputs[0], class_names,
-                        is_classifier(*module_) ? options.top : 0);
+                        has_classes ? options.top : 0);
 }
 
 /// Class weights go by the model's own names, where it has them.

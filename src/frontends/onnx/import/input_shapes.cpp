@@ -71,8 +71,9 @@ std::vector<ValueInfo> inputs_of(const GraphProto& graph) {
     if (!known.insert(info.name).second) continue;
     if (!is_floating(type_of(info.element).held_as)) {
       refuse(
-          "the input '{}' has ONNX's element type {}; expected a tensor of floating-point values",
-          printable(info.name), static_cast<int>(info.element));
+          "the input '{}' isn't a tensor of floating-point values; export the model for an input "
+          "of float32, and without a cast from bytes or integers",
+          printable(info.name));
     }
     inputs.push_back(info);
   }
