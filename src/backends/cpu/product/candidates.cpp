@@ -69,7 +69,9 @@ double cost_of(const Product& product, int tile) {
   const auto channels = static_cast<double>(product.channels());
   const auto filters = static_cast<double>(product.filters());
   const double taps = tile == 0 ? 9 : (tile + 2) * (tile + 2);
-  const auto along = [&](const WindowAxis& axis) { return ceil_div(axis.out, std::max(tile, 1)); };
+  const auto along = [&](const WindowAxis& axis) {
+    return ceil_div(product.pass == Pass::data_grad ? axis.in : axis.out, std::max(tile, 1));
+  };
   const auto rows =
       static_cast<double>(product.batch() * along(window.height) * along(window.width));
   const double per_weight = product.constant_weights ? 16 : 64;
