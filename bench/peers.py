@@ -12,7 +12,6 @@ import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import torch
 import torch._dynamo.callback
@@ -106,11 +105,13 @@ def prediction(workload: Workload, net: nn.Module, x: Tensor) -> Step:
     return step
 
 
-def onnx_file(net: nn.Module, x: Tensor, **options: Any) -> bytes:
+def onnx_file(net: nn.Module, x: Tensor, folds: bool = True) -> bytes:
     exported = io.BytesIO()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        torch.onnx.export(net.eval(), (x,), exported, input_names=["x"], dynamo=False, **options)
+        torch.onnx.export(
+            net.eval(), (x,), exported, input_names=["x"], dynamo=False, do_constant_folding=folds
+        )
     return exported.getvalue()
 
 
@@ -120,7 +121,7 @@ def onnx_with_norms(net: nn.Module, side: int) -> bytes:
     for tensor in net.state_dict().values():
         if tensor.is_floating_point():
             tensor.add_(1e-3 * torch.rand_like(tensor))
-    return onnx_file(net, torch.randn(1, 3, side, side), do_constant_folding=False)
+    return onnx_file(net, torch.randn(1, 3, side, side), folds=False)
 
 
 def openvino_prediction(net: nn.Module, x: Tensor) -> Step:

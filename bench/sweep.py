@@ -98,8 +98,9 @@ def random_models(options: argparse.Namespace, folder: Path) -> Iterator[tuple[s
 
 def named_models(options: argparse.Namespace) -> Iterator[tuple[str, list[str]]]:
     batch = ["--batch", str(options.batch)] if options.batch else []
+    task = ["--task", options.task] if options.task else []
     for model in options.models:
-        yield model, [model, *batch]
+        yield model, [model, *batch, *task]
         yield f"{model} in inference", [model, *batch, "--infer"]
 
 
@@ -129,6 +130,7 @@ def parse_options() -> argparse.Namespace:
     parser.add_argument("--convolt", type=Path, default=ROOT / "build/release/bin/convolt")
     parser.add_argument("--models", nargs="+", metavar="MODEL", help="in the place of the layers")
     parser.add_argument("--batch", type=int, help="of the models, if not their recipes'")
+    parser.add_argument("--task", help="of the models, such as segment for ONNX segmenters")
     parser.add_argument("--layers", nargs="+", choices=LAYERS, default=list(LAYERS))
     parser.add_argument("--shapes", type=int, default=3, help="for each kind of layer")
     parser.add_argument("--tune", choices=["off", "quick", "full"], default="quick")
