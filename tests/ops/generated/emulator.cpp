@@ -155,7 +155,7 @@ static unsigned larger_pair(Factor type, unsigned a, unsigned b) { return b ^ (a
 )";
 
 constexpr const char* host_entry = R"(
-extern "C" void start(const Host* own, void* all, unsigned thread, unsigned blocks, void* addresses) {
+extern "C" [[gnu::visibility("default")]] void start(const Host* own, void* all, unsigned thread, unsigned blocks, void* addresses) {
   host = own;
   barriers = all;
   threadIdx.x = thread;
@@ -206,9 +206,10 @@ std::vector<Candidate> Emulator::candidates(const Problem& problem, const Kernel
 Kernel Emulator::emulated(const cuda::GeneratedStage& stage) {
   const std::string file = dir_ / fmt::format("{}", files_++);
   std::ofstream(file + ".cpp") << intrinsics_for(stage) << stage.source << host_entry;
-  // A pack that isn't aligned would stop a GPU too.
+  // A pack that isn't aligned would stop a GPU too. Unless they are hidden, the static arrays of
+  // inline functions would be one for all kernels, with the size of the first.
   const std::string command = fmt::format(
-      "'{}' -std=c++17 -w -shared -fPIC -fsanitize=alignment,bounds "
+      "'{}' -std=c++17 -w -shared -fPIC -fvisibility=hidden -fsanitize=alignment,bounds "
       "-fsanitize-undefined-trap-on-error '{}.cpp' -o '{}.so'",
       CONVOLT_HOST_COMPILER, file, file);
   // NOLINTNEXTLINE(bugprone-command-processor): the command is our own
