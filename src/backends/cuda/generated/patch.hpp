@@ -18,7 +18,7 @@ namespace convolt::cuda {
 /// row, and that counts as one tap. Those copies are made from the raw rows.
 struct PatchLayout {
   /// The tile's `columns`, in the sense of a matrix, come in multiples of `grain`.
-  PatchLayout(const Convolution& conv, int64_t tile_height, int64_t tile_width, int64_t grain);
+  PatchLayout(const Convolution& given, int64_t height, int64_t width, int64_t grain);
 
   /// Whether it can hold a convolution of this kind. The size is another matter.
   static bool suits(const Convolution& conv);
