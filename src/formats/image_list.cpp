@@ -249,6 +249,9 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
   ImageList list;
   const std::vector<std::size_t> split_columns = find_split_columns(table, columns);
   for (const std::size_t column : split_columns) std::erase(columns, column);
+  const bool has_splits = !split_columns.empty() && hints.reads_splits;
+  const std::size_t unlabelled =
+      has_splits ? drop_unlabelled_test_rows(table, split_columns, columns) : 0;
   std::vector<std::size_t> used = read_list_targets(table, columns, hints, list);
   const bool has_targets = !used.empty();
   if (!has_targets) used = {find_label_column(table, columns)};
@@ -256,7 +259,8 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
   if (!hints.reads_splits)
     columns.insert(columns.end(), split_columns.begin(), split_columns.end());
   list.notes = notes_on(table, columns);
-  if (!split_columns.empty() && hints.reads_splits) {
+  if (unlabelled > 0) list.notes.emplace_back("its test rows have no labels, so they aren't used");
+  if (has_splits) {
     list.splits = read_splits(table, split_columns);
     const auto count = [&](Split split) { return std::ranges::count(list.splits, split); };
     list.notes.push_back(fmt::format("column {} gives the splits: {} train, {} val and {} test",

@@ -102,4 +102,19 @@ std::vector<Split> read_splits(const ListTable& table, const Columns& columns) {
   return splits;
 }
 
+std::size_t drop_unlabelled_test_rows(ListTable& table, const Columns& columns,
+                                      const Columns& others) {
+  const auto is_test = [&](const CsvRow& row) {
+    return split_of(table, row, columns) == Split::test;
+  };
+  const std::optional<std::size_t> headed = table.column_headed(label_headings);
+  for (const std::size_t column : headed ? Columns{*headed} : others) {
+    const auto has_answer = [&](const CsvRow& row) {
+      return is_test(row) && !row.cell(column).empty();
+    };
+    if (std::ranges::any_of(table.examples, has_answer)) return 0;
+  }
+  return std::ranges::all_of(table.examples, is_test) ? 0 : std::erase_if(table.examples, is_test);
+}
+
 }  // namespace convolt

@@ -45,6 +45,11 @@ std::vector<std::size_t> find_split_columns(const ListTable& table,
 
 std::vector<Split> read_splits(const ListTable& table, const std::vector<std::size_t>& columns);
 
+/// Drops the test split's rows if none has anything in the label's column, or else in any of the
+/// `others`, as where a competition keeps the answers. Returns how many those were.
+std::size_t drop_unlabelled_test_rows(ListTable& table, const std::vector<std::size_t>& columns,
+                                      const std::vector<std::size_t>& others);
+
 /// Throws `ErrorCode::invalid_data` if the labels, which have this heading, could as well be meant
 /// as tags or as numbers. Those among the `classes` are meant as they stand.
 void refuse_doubtful_labels(const std::vector<ImageList::Row>& rows,

@@ -37,6 +37,21 @@ TEST_F(Lists, OneFileIsSplitAndItsNumbersSortAsNumbers) {
   EXPECT_EQ(data.test.labels, Ints{0});
 }
 
+TEST_F(Lists, TestRowsWithoutAnyLabelAreLeftOut) {
+  const std::string rows = "path,label,split\nimg/1.png,a,train\nimg/3.png,b,train\n";
+  for (const std::string& text :
+       {rows + "img/2.png,,test\nimg/4.png,b,val",
+        std::string("path,y,split\nimg/1.png,0.5,train\nimg/2.png,,test\nimg/3.png,0.7,train\n"
+                    "img/4.png,0.1,val")}) {
+    const Dataset data = Dataset::load(dir.write("all.csv", text));
+    EXPECT_EQ(marks_of(data.train), (Ints{1, 3}));
+    EXPECT_EQ(marks_of(data.test), Ints{4});
+    EXPECT_TRUE(has_note(data, "test rows have no labels"));
+  }
+  dir.write("train.csv", rows + "img/2.png,,test\nimg/4.png,b,test");
+  EXPECT_TRUE(dir.refuses({"line 4", "no label"}));
+}
+
 TEST_F(Lists, AColumnGivesTheSplits) {
   for (const char* text :
        {"path,label,split\nimg/1.png,a,train\nimg/2.png,a,test\nimg/3.png,b,Train\nimg/4.png,b,val",
