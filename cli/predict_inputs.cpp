@@ -70,9 +70,13 @@ Shape PredictInputs::common_shape() const {
         (is_array(file) ? load_batch(file, Model(), floats_) : decode_only(file)).shape();
     return Shape(shape.begin() + 1, shape.end());
   };
+  const auto sides_of = [](const Shape& shape) {
+    return shape.empty() ? shape : Shape(shape.begin() + 1, shape.end());
+  };
   const Shape first = shape_of(files_.front());
   for (const fs::path& file : std::span(files_).subspan(1)) {
-    if (const Shape shape = shape_of(file); shape != first) {
+    const Shape shape = shape_of(file);
+    if (sides_of(shape) != sides_of(first)) {
       throw Error(
           ErrorCode::invalid_data,
           fmt::format("the model leaves its input's size open, and {} is {} where {} is {}; "

@@ -25,7 +25,8 @@ class PredictInputs {
   /// Tries every image, and tells the user of those that it drops. Throws if none is left.
   void drop_unreadable();
 
-  /// The examples' own shape, for a model that doesn't state its input. Throws if they differ.
+  /// The first example's own shape, for a model that doesn't state its input. Throws if another
+  /// has other sides. Its channels may differ, since grey and colour are converted.
   Shape common_shape() const;
 
   /// The next 1 to `most` examples, converted to the model's input. Some file must be left to do.

@@ -183,6 +183,9 @@ class Training(unittest.TestCase):
         with self.assertRaisesRegex(Refused, "leaves its input's size open"):
             convolt(*command, *IMAGENET)
         self.assertEqual(len(convolt(*command, *IMAGENET, "--set=input=[3,8,8]")["predictions"]), 2)
+        Image.open(self.photo).convert("L").save(self.folder / "grey.png")
+        found = convolt(*command[:2], self.photo, self.folder / "grey.png", *IMAGENET)
+        self.assertEqual(len(found["predictions"]), 2)
 
     def test_an_export_is_not_normalised_twice_nor_written_over_its_base(self) -> None:
         self.train(self.file, self.run_folder, *IMAGENET)
