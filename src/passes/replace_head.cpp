@@ -59,10 +59,7 @@ std::vector<Node*> path_to_head(Module& module) {
        to_string(module.shape(module.outputs[0].value)));
 }
 
-bool is_sigmoid(const Node* node) {
-  return node->op == &activation_op &&
-         Activation::of(node->attrs).kind == Activation::Kind::sigmoid;
-}
+bool is_sigmoid(const Node* node) { return is_activation(node, Activation::Kind::sigmoid); }
 
 /// A loss needs the scores as they are before it.
 void drop_sigmoid(Module& module, const std::vector<Node*>& path) {

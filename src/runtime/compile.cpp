@@ -31,9 +31,9 @@ std::vector<Kernel> precompile(const Graph& graph, const Backend& backend,
   Backend::Compilations jobs;
   for (const Node& node : graph.nodes) {
     const Problem problem = graph.problem(node);
+    if (!seen.insert(to_string(problem)).second) continue;
     const Backend::Compilations own = backend.compilations(problem, options);
-    if (!own.empty() && seen.insert(to_string(problem)).second)
-      jobs.insert(jobs.end(), own.begin(), own.end());
+    jobs.insert(jobs.end(), own.begin(), own.end());
   }
   std::vector<Kernel> kernels(jobs.size());
   if (jobs.size() < 2) return kernels;

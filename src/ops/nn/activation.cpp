@@ -158,4 +158,8 @@ const OpDef activation_op{.name = "activation",
 const OpDef activation_grad_op{
     .name = "activation_grad", .reference = activation_backward, .formula = gradient_formula};
 
+bool is_activation(const Node* node, Activation::Kind kind) {
+  return node != nullptr && node->op == &activation_op && Activation::of(node->attrs).kind == kind;
+}
+
 }  // namespace convolt

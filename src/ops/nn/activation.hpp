@@ -124,6 +124,9 @@ CONVOLT_ATTRIBUTE(Activation, kind, coefficient)
 /// (x) -> y
 extern const OpDef activation_op;
 
+/// Whether there is a node, and it is that operator with this function.
+bool is_activation(const Node* node, Activation::Kind kind);
+
 /// (dy, saved) -> dx, [sum of dx for each channel]. `Activation::gradient` says what is saved.
 extern const OpDef activation_grad_op;
 

@@ -22,16 +22,13 @@ std::vector<int> largest(std::span<const float> values, std::int64_t count) {
   return order;
 }
 
-bool is_sigmoid(const Node* node) {
-  return node != nullptr && Activation::of(node->attrs).kind == Activation::Kind::sigmoid;
-}
-
 /// The softmax of a log_softmax is that of its input, so that needs no case of its own.
 bool gives_probabilities(const Module& module, Loss loss) {
   const Node* last = module.producer(module.outputs[0].value);
   if (last != nullptr && last->op == &softmax_op) return !last->attrs.get<SoftmaxSettings>().log;
   // Training by the cross-entropy takes the sigmoid off an imported graph.
-  return is_sigmoid(last) && (loss == Loss::bce || module.outputs[0].form);
+  return is_activation(last, Activation::Kind::sigmoid) &&
+         (loss == Loss::bce || module.outputs[0].form);
 }
 
 }  // namespace
@@ -56,8 +53,8 @@ ValueId logits_of(const Module& module, Loss loss) {
   const Node* last = module.producer(module.outputs[0].value);
   const bool is_softmax =
       last != nullptr && last->op == &softmax_op && last->attrs.get<SoftmaxSettings>().axis == 1;
-  const bool includes =
-      (is_softmax && loss == Loss::cross_entropy) || (is_sigmoid(last) && loss == Loss::bce);
+  const bool includes = (is_softmax && loss == Loss::cross_entropy) ||
+                        (is_activation(last, Activation::Kind::sigmoid) && loss == Loss::bce);
   return includes ? last->input() : module.outputs[0].value;
 }
 

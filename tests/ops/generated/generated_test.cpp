@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "backends/cuda/generated/nvrtc.hpp"
+#include "backends/cuda/generated/schedule.hpp"
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
 #include "ops/formula/formula.hpp"
@@ -60,6 +61,8 @@ struct Picker {
   Activation activation() { return {static_cast<Activation::Kind>((*this)({0, 1, 2, 6, 7, 8}))}; }
 };
 
+void slide(WindowAxis& a) { a.out = (a.before + a.in + a.after - a.span()) / a.stride + 1; }
+
 /// Any of the three passes, with any window that is served.
 Problem random_depthwise(int seed) {
   Picker pick{Random(seed, RandomUse::filler)};
@@ -71,7 +74,7 @@ Problem random_depthwise(int seed) {
     a->before = pick({0, a->span() / 2, a->span() / 2, a->span() - 1});
     a->after = pick({0, a->span() / 2, a->span() + 1});
     a->in = std::max(pick({2, 7, 12, 23}), a->span() - a->before - a->after);
-    a->out = (a->before + a->in + a->after - a->span()) / a->stride + 1;
+    slide(*a);
   }
   const int64_t channels = pick({3, 8, 10, 36, 134});
   const DType dtype = dtypes[seed / 4 % 3];
@@ -94,7 +97,7 @@ Problem random_expansion(int seed) {
     a->before = pick({0, a->kernel / 2, a->kernel - 1});
     a->after = pick({0, a->kernel / 2, a->kernel + 1});
     a->in = pick({5, 7, 11});
-    a->out = (a->before + a->in + a->after - a->kernel) / a->stride + 1;
+    slide(*a);
   }
   const DType dtype = seed % 3 == 0 ? DType::bf16 : DType::f16;
   const int64_t in = window.volume() > 9 ? pick({8, 40}) : pick({16, 24, 32, 96});
@@ -136,15 +139,12 @@ Problem random_pair(int seed) {
 }
 
 /// Any pass of a narrow convolution, with any epilogue. Its images have about `side` pixels a side.
-Problem random_narrow(int seed, int64_t side) {
+Problem random_narrow(int seed, int64_t side, int64_t least_batch = 2) {
   Picker pick{Random(seed, RandomUse::filler)};
   enum Kind { data_grad, weight_grad, sums, epilogue, pool, winners, kinds };
   const int kind = seed % kinds;
   const int64_t channels = kind == data_grad ? pick({8, 24, 72}) : pick({1, 3, 3, 4, 8, 24, 40});
   const int64_t filters = kind == data_grad ? pick({8, 24, 32}) : pick({8, 24, 56, 64, 136});
-  const auto slide = [](WindowAxis& a) {
-    a.out = (a.before + a.in + a.after - a.kernel) / a.stride + 1;
-  };
   Window window{.rank = 2};
   Window pooling{.rank = 2};
   for (const int i : {0, 1}) {
@@ -164,7 +164,8 @@ Problem random_narrow(int seed, int64_t side) {
       p.out += pick({0, 1});
   }
   const DType dtype = seed / kinds % 3 == 2 ? DType::bf16 : DType::f16;
-  const TensorType x{dtype, {pick({2, 3}), channels, window.height.in, window.width.in}};
+  const TensorType x{dtype,
+                     {least_batch + pick({0, 1}), channels, window.height.in, window.width.in}};
   const TensorType y = x.with(window.output_shape(x.shape[0], filters));
   const TensorType weight{dtype, {filters, channels, window.height.kernel, window.width.kernel}};
   Attrs attrs = ConvSettings{window};
@@ -185,7 +186,8 @@ Problem random_narrow(int seed, int64_t side) {
           {maxima, kind == winners ? maxima.with(DType::u8) : TensorType()}};
 }
 
-void check_on_random_values(Executor& executor, const Problem& problem, int seed) {
+void check_on_random_values(Executor& executor, const Problem& problem, int seed,
+                            std::string_view candidates = "generated") {
   HostOperands operands;
   for (const TensorType& type : problem.inputs) {
     const Random random(seed, RandomUse::filler, operands.inputs.size());
@@ -201,8 +203,28 @@ void check_on_random_values(Executor& executor, const Problem& problem, int seed
   for (const TensorType& type : problem.outputs)
     operands.outputs.push_back(type.present() ? Tensor(type.shape, type.dtype, type.layout)
                                               : Tensor());
-  check_kernels(executor, problem, {.tuning = Tuning::full}, operands, NonFinite::same,
-                "generated");
+  check_kernels(executor, problem, {.tuning = Tuning::full}, operands, NonFinite::same, candidates);
+}
+
+/// Scores of `windows` × `heads` matrices, plus a bias for each head and a mask for each window.
+Problem biased_scores(int64_t tokens, int64_t windows, int64_t heads) {
+  const Types inputs{{DType::f16, {9, tokens, windows, heads, tokens}},
+                     {DType::f32, {1, tokens, 1, heads, tokens}},
+                     {DType::f32, {1, tokens, windows, 1, tokens}}};
+  FormulaBuilder builder(inputs);
+  const Term sum = builder.input(0) + builder.input(1) + builder.input(2);
+  return {&formula_op, builder.finish("biased", {sum}), inputs, {inputs[0]}};
+}
+
+TEST(GeneratedKernels, KeepSharedTablesInRegisters) {
+  const Problem problem = biased_scores(17, 2, 3);
+  std::size_t scratch = 0;
+  const cuda::Schedule schedule = cuda::schedules_for(problem, 132, scratch).at(0);
+  EXPECT_EQ(schedule.pace_of(1), cuda::Pace::fixed);
+  EXPECT_EQ(schedule.pace_of(2), cuda::Pace::fixed);
+  Executor executor(std::make_shared<Emulator>(2));
+  check_on_random_values(executor, problem, 0, "");
+  check_on_random_values(executor, biased_scores(16, 1, 3), 1, "");
 }
 
 TEST(GeneratedKernels, ConvolveDepthwiseAsTheReferenceDoes) {
@@ -240,6 +262,9 @@ TEST(GeneratedKernels, PatchesMatchTheReferenceOn_cuda) {
     GTEST_SKIP() << "it needs Hopper";
   for (int seed = 0; seed < 18 && !HasFailure(); ++seed)
     check_on_random_values(executor, random_narrow(seed, seed % 4 == 0 ? 40 : 8), seed);
+  // With so many images, each block goes through several tiles.
+  for (int seed = 0; seed < 6 && !HasFailure(); ++seed)
+    check_on_random_values(executor, random_narrow(seed, 8, 900), seed);
 }
 
 TEST(GeneratedKernels, FusedProductsMatchTheReferenceOn_cuda) {

@@ -156,6 +156,23 @@ Schedule adding_parts(const Schedule& partial, const Schedule& whole) {
   return s;
 }
 
+/// A table that all examples share, such as attention's bias, would come from the L2 cache for each
+/// of them. It stays in registers if a thread keeps its place and goes through the examples.
+void walk_through_examples(Schedule& s) {
+  std::vector<Loop>& rows = s.nest.rows;
+  if (s.nest.has_sums() || s.reduces() || s.nest.columns.size < block_threads || rows[0].size < 8)
+    return;
+  bool has_table = false;
+  for (int operand = 0; operand < s.inputs; ++operand) {
+    if (s.nest.columns.strides[operand] == 0 || s.pace_of(operand) != Pace::repeated) continue;
+    if (rows[0].strides[operand] != 0) return;
+    has_table = true;
+  }
+  if (!has_table) return;
+  s.nest.groups.assign(rows.begin() + 1, rows.end());
+  rows.resize(1);
+}
+
 /// Before its work is shared.
 Schedule bare_schedule(const Problem& problem) {
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): only formulas come here
@@ -207,6 +224,7 @@ bool Schedule::is_loaded_ahead(int operand) const {
 std::vector<Schedule> schedules_for(const Problem& problem, int multiprocessors,
                                     std::size_t& scratch_bytes) {
   Schedule first = bare_schedule(problem);
+  walk_through_examples(first);
   share_work(first, multiprocessors);
   if (!first.nest.has_sums() || first.parts == 1) return {first};
   const Schedule partial = with_partial_sums(first, scratch_bytes);

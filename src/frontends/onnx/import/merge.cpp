@@ -24,9 +24,14 @@ Shape domain_of(const Assembler& assembler, const ValueIds& inputs) {
 
 /// Other activations are better left to the product before them.
 bool is_part_of_activations(const Node& node) {
-  const Activation::Kind kind = Activation::of(node.attrs).kind;
-  return node.op == &activation_op &&
-         (kind == Activation::Kind::sigmoid || kind == Activation::Kind::tanh);
+  return is_activation(&node, Activation::Kind::sigmoid) ||
+         is_activation(&node, Activation::Kind::tanh);
+}
+
+/// Nothing is left to put together once it has a scale and a bias. Each reader that took it in
+/// would only repeat its reductions and its gradient.
+bool is_whole_norm(const Formula& formula, const ValueIds& inputs) {
+  return inputs.size() > 2 && std::ranges::any_of(formula.instructions, &Instruction::reduces);
 }
 
 /// What `value` is in terms of one that differs between examples, if it is such an expression.
@@ -44,7 +49,7 @@ std::optional<Expression> definition_of(const Assembler& assembler, ValueId valu
     return {};
   }
   std::optional<Formula> formula = problem.formula();
-  if (!formula) return {};
+  if (!formula || is_whole_norm(*formula, node->inputs)) return {};
   return Expression{std::move(*formula), node->inputs};
 }
 
