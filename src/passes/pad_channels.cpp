@@ -72,6 +72,12 @@ bool carries_padding(const Problem& problem) {
   return std::ranges::count(others, problem.op) > 0;
 }
 
+/// As a segmenter does with its scores. Those are better cropped while they are small.
+bool enlarges_greatly(const Problem& problem) {
+  return (problem.is(resample_op) || problem.is(upsample_op)) &&
+         problem.output().size() >= 16 * problem.input().size();
+}
+
 class Padder {
  public:
   Padder(Graph& graph, bool training)
@@ -91,7 +97,7 @@ class Padder {
       if (node.segment == Segment::forward && is_product(node)) {
         widen_product(node, chosen(graph_.problem(node)));
       } else if (node.segment == Segment::forward && is_fed && !shares_statistics(node) &&
-                 carries_padding(graph_.problem(node))) {
+                 carries_padding(graph_.problem(node)) && !enlarges_greatly(graph_.problem(node))) {
         widen_channels(node);
       }
       graph_.nodes.push_back(node);

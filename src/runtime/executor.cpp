@@ -25,8 +25,7 @@ Buffer Executor::zeros(std::size_t bytes) {
 }
 
 Buffer Executor::place(const Tensor& tensor) {
-  const bool aligned = reinterpret_cast<std::uintptr_t>(tensor.data()) % 64 == 0;
-  if (backend_->shares_host_memory() && aligned) {
+  if (backend_->shares_host_memory() && Launch::is_aligned(tensor.data())) {
     const auto owner = std::make_shared<Tensor>(tensor);
     return {owner, static_cast<std::byte*>(owner->data())};
   }

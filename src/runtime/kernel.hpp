@@ -18,6 +18,10 @@ class Stream;
 struct Launch {
   static constexpr std::size_t alignment = 64;  ///< Of its dense tensors, in bytes, at least.
 
+  static bool is_aligned(const void* data) {
+    return reinterpret_cast<std::uintptr_t>(data) % alignment == 0;
+  }
+
   std::span<void* const> inputs;
   std::span<void* const> outputs;
   void* scratch = nullptr;    ///< `Kernel::scratch_bytes`, of any contents.

@@ -59,8 +59,8 @@ CallersRows::Rows CallersRows::rows_of(const DeviceTensor& tensor) const {
 }
 
 bool CallersRows::use_in_place(const std::string& binding, Rows rows) {
-  const bool suits = rows.size() == program_.type(binding).bytes() &&
-                     reinterpret_cast<std::uintptr_t>(rows.data()) % Launch::alignment == 0;
+  const bool suits =
+      rows.size() == program_.type(binding).bytes() && Launch::is_aligned(rows.data());
   if (suits) in_place_[binding] = rows.data();
   return suits;
 }

@@ -100,6 +100,14 @@ class Meanings(WithFile):
         y = g.Mul(g.Mul(x, 0.5), g.Add(g.Erf(g.Div(x, 1.4)), 1.0))
         self.assert_like_peer(g, [y], x=normal(1, 500))
 
+    def test_a_norm_with_two_readers_is_computed_once(self) -> None:
+        g = Graph()
+        first = g.LayerNormalization(g.input([1, 6]), normal(6), normal(6))
+        second = g.LayerNormalization(first, normal(6), normal(6))
+        self.assert_like_peer(g, [g.Add(first, g.MatMul(second, normal(6, 6)))], x=normal(3, 6))
+        kernels = convolt("bench", self.file, "--infer", "--profile", "--seconds=0")["profile"]
+        self.assertEqual(sum(kernel["operation"].count("layer_norm") for kernel in kernels), 2)
+
     def test_a_branch_on_a_shape_is_folded(self) -> None:
         def branch(op: str) -> onnx.GraphProto:
             result = helper.make_empty_tensor_value_info("inner")

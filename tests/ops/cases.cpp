@@ -302,6 +302,10 @@ Cases other_cases() {
        "conv: {channels: 8, kernel: 1, name: a}, concat: {from: [input, a]}"},
       {"concat_half_packs", {2, 4, 9, 37}, "tanh: {name: a}, concat: {from: [a, input, a]}"},
       {"concat_pairs", {2, 6, 9, 37}, "tanh: {name: a}, concat: {from: [input, a]}"},
+      {"concat_many",
+       {2, 6, 5, 9},
+       "tanh: {name: a}, conv: {channels: 3, kernel: 1, name: b}, "
+       "concat: {from: [a, input, b, a, b, input, a]}"},
       {"concat_rows", {2, 3, 2, 5}, "tanh: {name: a}, concat: {from: [a, input], axis: -2}"},
       {"split", {2, 13, 3, 2}, "split: {name: s, sizes: [4, 5, 4]}, mul: {from: [s.0, s.2]}"},
       {"split_columns",
@@ -432,6 +436,8 @@ Cases resample_cases() {
        "avg_pool: {name: a, kernel: 2}, resize_like: {from: [a, input], mode: linear}"},
       {"resize_odd_channels", {2, 21, 5, 3}, "resize: {size: [37, 16], mode: linear}"},
       {"resize_odd_nearest", {3, 3, 4, 4}, "resize: {size: [9, 8]}", Values::special},
+      {"resize_far", {3, 40, 3, 9}, "resize: {size: [70, 37], mode: linear}"},
+      {"resize_far_down", {2, 5, 19, 24}, "resize: {size: [4, 3], mode: cubic}"},
       {"resize_cubic", {2, 5, 4, 6}, "resize: {size: [9, 5], mode: cubic}"},
   };
 }

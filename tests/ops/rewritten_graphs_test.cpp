@@ -14,6 +14,7 @@
 #include "ops/nn/conv_norm.hpp"
 #include "ops/nn/norm_conv_grad.hpp"
 #include "ops/tensor/pad_or_crop.hpp"
+#include "ops/tensor/resample.hpp"
 #include "ops/training_graph.hpp"
 #include "runtime/backend.hpp"
 #include "support/devices.hpp"
@@ -160,6 +161,18 @@ TEST(PaddedChannels, AreCarriedFromProductToProduct) {
         << "only parameters are copied";
   }
   EXPECT_EQ(widths, (Ints{48, 96, 8}));
+}
+
+TEST(PaddedChannels, AreCroppedBeforeAGreatEnlargement) {
+  for (const auto& [scale, channels] : {std::pair(2, 24), std::pair(8, 21)}) {
+    const Graph graph = training_graph(
+        fmt::format("conv: {{channels: 21, kernel: 1}}, resize: {{scale: {}, mode: linear}}",
+                    scale),
+        {2, 8, 4, 4}, {.pads = true});
+    const auto resize = std::ranges::find(graph.nodes, &resample_op, &Node::op);
+    ASSERT_NE(resize, graph.nodes.end());
+    EXPECT_EQ(graph.type(resize->output()).shape[1], channels);
+  }
 }
 
 TEST(PaddedChannels, GetTheirGradientsFromNormsThatAreFoldedOrMerged) {

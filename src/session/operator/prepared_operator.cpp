@@ -25,10 +25,6 @@ bool is_result(Role role) { return role == Role::output || role == Role::gradien
 
 bool is_plain(Blend blend) { return blend.alpha == 1 && blend.beta == 0; }
 
-bool is_aligned(const DeviceTensor& tensor) {
-  return reinterpret_cast<std::uintptr_t>(tensor.data()) % Launch::alignment == 0;
-}
-
 }  // namespace
 
 Session operator_session(std::shared_ptr<const Module> module, const DeviceStream& stream,
@@ -171,7 +167,7 @@ void PreparedOperator::run(Segment segment, const Given& given, Blend blend,
         if (is_overwritten(*kept)) stage(i, &*kept);
       }
       if (operands_[i].role == Role::gradient && is_made(slots_[i].value)) stage(i, nullptr);
-    } else if (!is_aligned(*tensor) || (result && !is_plain(blend)) ||
+    } else if (!Launch::is_aligned(tensor->data()) || (result && !is_plain(blend)) ||
                (!is_written(i) && is_overwritten(*tensor))) {
       stage(i, result ? nullptr : tensor);
     } else {

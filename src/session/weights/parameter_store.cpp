@@ -137,8 +137,7 @@ void ParameterStore::adopt_stored(std::vector<const Entry*> entries) {
     const ParameterDef& def = entries[i]->def;
     const Tensor master = def.stored().to(DType::f32, def.type.layout);
     expect_shape(def, master);
-    const bool is_aligned = reinterpret_cast<std::uintptr_t>(master.data()) % 64 == 0;
-    on_host_[index_of(*entries[i])] = is_aligned ? master : master.clone();
+    on_host_[index_of(*entries[i])] = Launch::is_aligned(master.data()) ? master : master.clone();
   });
   for (const Entry* entry : entries) is_set_[index_of(*entry)] = true;
 }

@@ -228,9 +228,10 @@ struct Results {
   // The whole block calls it, when it needs its shared memory no longer.
   __device__ void write_sums(int walker) const {
     Real* all = reinterpret_cast<Real*>(shared(0));
-    __syncthreads();
+    // One barrier is enough, but racecheck overlooks it if the teams have passed unequal numbers of their own.
+    EACH(twice, 2) __syncthreads();
     EACH(i, 16) all[17 * threadIdx.x + i] = sums[i / 8][i % 8];
-    __syncthreads();
+    EACH(twice, 2) __syncthreads();
     const int power = threadIdx.x / (8 * group), filter = threadIdx.x % (8 * group);
     if (power >= 2 || first_filter + filter >= filters) return;
     Real sum = 0;

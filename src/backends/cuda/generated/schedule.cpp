@@ -38,7 +38,7 @@ void share_whole_rows(Schedule& s) {
   int kept = 0;
   for (int operand = 0; operand < std::ssize(s.dtypes); ++operand)
     kept += s.nest.columns.strides[operand] != 0 && s.pace_of(operand) != Pace::streamed ? 1 : 0;
-  const int64_t in_registers = std::min(kept > 4 ? 8 : 16, 4 * s.width);
+  const int64_t in_registers = kept > 4 || s.width < 4 ? 8 : 16;
   const int64_t columns = s.nest.columns.size;
   const auto lanes = std::bit_ceil<uint64_t>(ceil_div(columns, in_registers));
   s.lanes = static_cast<int>(std::min<uint64_t>(lanes, block_threads));

@@ -1,5 +1,7 @@
 // Copies: into another type or layout, between ranges of channels, and into another frame.
 
+#include <array>
+
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/pack.cuh"
 #include "backends/cuda/kernels/window.cuh"
@@ -22,9 +24,17 @@ __global__ void cast(int64_t count, const From* x, To* y) {
 template <class Word>
 constexpr int copy_depth = std::min<int>(32 / sizeof(Word), 8);
 
-template <class Word>
-__global__ void copy_columns(int64_t count, Divisor columns, const Word* x, int64_t x_row, Word* y,
-                             int64_t y_row) {
+/// Ranges of channels that lie side by side in the result. Sizes count words.
+template <class Word, int Count>
+struct Ranges {
+  const Word* starts[Count];  ///< Less the columns of the ranges before.
+  int rows[Count];
+  int first_columns[Count];
+};
+
+template <class Word, int Count>
+__global__ void copy_columns(int64_t count, Divisor columns, Ranges<Word, Count> from, Word* y,
+                             int y_row) {
   constexpr int depth = copy_depth<Word>;
   await_inputs();
   Word words[depth];
@@ -32,6 +42,13 @@ __global__ void copy_columns(int64_t count, Divisor columns, const Word* x, int6
   each<depth>([&](int d) {
     int64_t row = min((int64_t{blockIdx.x} * depth + d) * block_threads + threadIdx.x, count - 1);
     const int column = columns.peel(row);
+    const Word* x = nullptr;
+    int x_row = 0;
+    each<Count>([&](int i) {
+      if (i > 0 && column < from.first_columns[i]) return;
+      x = from.starts[i];
+      x_row = from.rows[i];
+    });
     words[d] = x[row * x_row + column];
     targets[d] = row * y_row + column;
   });
@@ -52,26 +69,44 @@ __global__ void reframe(Geometry g, int64_t count, const Word* x, Word* y) {
   y[index] = inside ? x[g.inputs.index(o.n, z, row, column, o.column)] : Word{};
 }
 
-/// A range of channels in a channels-last tensor.
+/// A range of the channels of an input, which is channels last.
 struct Channels {
-  int64_t total;
+  int slot;
   int64_t first;
+  int64_t count;
 };
 
-/// Copies all the channels of `part`'s type, from input `slot` to the output.
-Kernel copy_channels(const TensorType& part, int slot, Channels from, Channels to) {
-  const Extents e = part.extents();
+/// Puts the ranges side by side into the output's channels, from `first` on. Each of several
+/// kernels would write only a part of the sectors at its borders, which halves the speed.
+template <int Count>
+Kernel copy_channels(const Problem& problem, const Channels* ranges, int64_t first) {
+  const TensorType& y = problem.output();
+  std::array<Channels, Count> from;
+  std::array<int64_t, Count> totals;
+  int64_t channels = 0;
+  int64_t all = y.shape[1] | first;
+  for (int i = 0; i < Count; ++i) {
+    from[i] = ranges[i];
+    totals[i] = problem.input(from[i].slot).shape[1];
+    channels += from[i].count;
+    all |= from[i].first | from[i].count | totals[i];
+  }
   const auto copy = [&]<class Unit>(Unit) {
-    const auto n = static_cast<int64_t>(sizeof(Unit) / size_of(part.dtype));
-    const int64_t count = e.size() / n;
+    const auto n = static_cast<int64_t>(sizeof(Unit) / size_of(y.dtype));
+    const int64_t count = y.extents().rows() * channels / n;
+    const auto y_row = static_cast<int>(y.shape[1] / n);
     return Kernel{[=](const Launch& launch) {
-      enqueue(launch, Grid::over(ceil_div(count, copy_depth<Unit>)), copy_columns<Unit>, count,
-              Divisor(e.channels / n), launch.input<Unit>(slot) + from.first / n, from.total / n,
-              launch.output<Unit>() + to.first / n, to.total / n);
+      Ranges<Unit, Count> words;
+      for (int i = 0, column = 0; i < Count; column += from[i++].count / n) {
+        words.starts[i] = launch.input<Unit>(from[i].slot) + from[i].first / n - column;
+        words.rows[i] = static_cast<int>(totals[i] / n);
+        words.first_columns[i] = column;
+      }
+      enqueue(launch, Grid::over(ceil_div(count, copy_depth<Unit>)), copy_columns<Unit, Count>,
+              count, Divisor(channels / n), words, launch.output<Unit>() + first / n, y_row);
     }};
   };
-  const int64_t run_bytes =
-      (e.channels | from.total | from.first | to.total | to.first) * size_of(part.dtype);
+  const int64_t run_bytes = all * size_of(y.dtype);
   return run_bytes % 16 == 0  ? copy(Word<16>())
          : run_bytes % 8 == 0 ? copy(Word<8>())
          : run_bytes % 4 == 0 ? copy(Word<4>())
@@ -124,22 +159,23 @@ Kernel reframe_kernel(const TensorType& from, const TensorType& to, const Ints& 
 }
 
 static Kernel concat_kernel(const Problem& problem, const Gpu&) {
-  Kernel all;
-  Channels to{problem.output().shape[1], 0};
-  for (int slot = 0; slot < std::ssize(problem.inputs); ++slot) {
-    const TensorType& part = problem.input(slot);
-    const Kernel next = copy_channels(part, slot, {part.shape[1], 0}, to);
-    all = slot == 0 ? next : in_turn(all, next);
-    to.first += part.shape[1];
+  std::vector<Channels> parts;
+  for (const TensorType& part : problem.inputs)
+    parts.push_back({static_cast<int>(parts.size()), 0, part.shape[1]});
+  std::vector<Stage> stages;
+  for (int64_t i = 0, first = 0; i < std::ssize(parts);) {
+    const int64_t count = std::min<int64_t>(std::ssize(parts) - i, 4);
+    constexpr std::array copies{copy_channels<1>, copy_channels<2>, copy_channels<3>,
+                                copy_channels<4>};
+    stages.push_back({copies[count - 1](problem, &parts[i], first)});
+    for (const int64_t end = i + count; i < end; ++i) first += parts[i].count;
   }
-  return all;
+  return chained(stages);
 }
 
 static Kernel slice_kernel(const Problem& problem, const Gpu&) {
-  const TensorType& part = problem.output();
-  return copy_channels(part, 0,
-                       {problem.input().shape[1], problem.attrs.get<SliceSettings>().first},
-                       {part.shape[1], 0});
+  const Channels range{0, problem.attrs.get<SliceSettings>().first, problem.output().shape[1]};
+  return copy_channels<1>(problem, &range, 0);
 }
 
 const KernelDefs kernels{{&concat_op, own<concat_kernel>},

@@ -1,22 +1,14 @@
 // Padding, resizing and upsampling, each as a table of weighted sources.
 
-#include "ops/tensor/resample.hpp"
-
 #include <algorithm>
 
 #include "backends/cuda/kernel_def.hpp"
-#include "backends/cuda/kernels/pack.cuh"
+#include "backends/cuda/kernels/resample/table.cuh"
 #include "backends/cuda/kernels/window.cuh"
 #include "ops/nn/upsample.hpp"
 
 namespace convolt::cuda {
 namespace {
-
-template <class R>
-struct alignas(2 * sizeof(R)) Tap {
-  int source;
-  R weight;
-};
 
 /// A `ResampleTable` on the GPU.
 template <class R>
@@ -154,72 +146,6 @@ __global__ void __launch_bounds__(block_threads)
   }
 }
 
-/// The rows of the result that a thread of `enlarge` goes down.
-constexpr int band_rows = 16;
-
-/// For channels that fill no packs, of an image that grows. A thread writes a pack of each row in a
-/// band, wherever its pixels begin, and keeps the two rows that it last filtered along.
-template <class T>
-__global__ void __launch_bounds__(block_threads)
-    enlarge(Table<float> table, int64_t count, Divisor row_packs, Divisor bands, const T* from,
-            T* to) {
-  constexpr int width = full_width<T>;
-  const Places& out = table.places;
-  const int channels = out.columns.value();
-  const int* const by_row = table.starts + 1;
-  const int* const by_column = by_row + out.height.value();
-  int64_t n = min(thread_index(), count - 1);
-  const int pack = row_packs.peel(n);
-  const int top = bands.peel(n) * band_rows;
-  Tap<float> across[width][2];
-  each<width>([&](int i) {
-    int x = pack * width + i;
-    const int channel = out.columns.peel(x);
-    each<2>([&](int k) {
-      const Tap<float> tap = table.taps[min(by_column[x] + k, by_column[x + 1] - 1)];
-      const bool exists = by_column[x] + k < by_column[x + 1];
-      across[i][k] = {exists ? tap.source * channels + channel : -1, tap.weight};
-    });
-  });
-  await_inputs();
-  if (thread_index() >= count) return;
-  int kept_rows[2] = {-1, -1};  // An even one and an odd one.
-  Floats<width> kept[2];
-  for (int y = top; y < min(top + band_rows, out.height.value()); ++y) {
-    Floats<width> sum{};
-    for (int j = by_row[y]; j < by_row[y + 1]; ++j) {
-      const Tap<float> down = table.taps[j];
-      const T* row = from + (n * table.in_height + down.source) * table.in_width * channels;
-      each<2>([&](int slot) {
-        if (down.source % 2 != slot) return;
-        if (kept_rows[slot] != down.source) {
-          kept_rows[slot] = down.source;
-          each<width>([&](int i) {
-            const auto& [first, second] = across[i];
-            kept[slot][i] = first.weight * static_cast<float>(row[first.source]);
-            if (second.source >= 0)
-              kept[slot][i] += second.weight * static_cast<float>(row[second.source]);
-          });
-        }
-        each<width>([&](int i) { sum[i] += down.weight * kept[slot][i]; });
-      });
-    }
-    store(to, (n * out.height.value() + y) * row_packs.value() + pack, sum);
-  }
-}
-
-/// Whether it leaves the one plane of a flat image as it is.
-bool is_flat(const ResampleTable& table) {
-  return table.in[0] == 1 && table.out[0] == 1 && table.starts[1] == 1 && table.taps[0].weight == 1;
-}
-
-/// Whether it at least doubles a flat image's height, with one or two taps for each place.
-bool enlarges(const ResampleTable& table) {
-  const auto has_other_count = [](int first, int end) { return end == first || end > first + 2; };
-  return is_flat(table) && table.out[1] >= 2 * table.in[1] &&
-         std::ranges::adjacent_find(table.starts, has_other_count) == table.starts.end();
-}
-
 /// Empty unless the table is a flat image's, and reads each value many times. The tables of such
 /// filters have no filling.
 std::optional<Band> band_for(const ResampleTable& table, int64_t batch, int64_t packs,
@@ -237,16 +163,6 @@ std::optional<Band> band_for(const ResampleTable& table, int64_t batch, int64_t 
   while (packs % own != 0) --own;
   return Band{batch * table.out[1], static_cast<int>(most_items / (own * table.in[2])), own,
               packs / own, table.in[2]};
-}
-
-/// On a stream of its own, which is all that it waits for.
-template <class T>
-std::shared_ptr<T> uploaded(const std::vector<T>& values, const Gpu& gpu) {
-  const Buffer memory = gpu.allocate(values.size() * sizeof(T));
-  CudaStream stream(gpu);
-  stream.copy(memory.get(), values.data(), values.size() * sizeof(T));
-  stream.synchronize();
-  return std::reinterpret_pointer_cast<T>(memory);
 }
 
 ResampleTable upsampling_table(const Problem& problem) {
@@ -268,14 +184,12 @@ ResampleTable upsampling_table(const Problem& problem) {
 Kernel resample_kernel(const Problem& problem, const Gpu& gpu) {
   const ResampleTable given = problem.attrs.has<UpsampleSettings>() ? upsampling_table(problem)
                                                                     : ResampleTable::of(problem);
+  if (const auto kernel = far_resizing_kernel(given, problem.output(), gpu)) return *kernel;
   const Window sizes{3, {given.out[0]}, {given.out[1]}, {given.out[2]}};
   const Extents e = problem.output().extents();
   return with_packs(problem.output().dtype, e.channels, [&]<class T, int N>() {
-    std::vector<Tap<Real<T>>> rounded_taps;
-    for (const auto [source, weight] : given.taps)
-      rounded_taps.push_back({source, static_cast<Real<T>>(weight)});
     const auto starts = uploaded(given.starts, gpu);
-    const auto taps = uploaded(rounded_taps, gpu);
+    const auto taps = uploaded(rounded_taps<Real<T>>(given), gpu);
     const Table<Real<T>> table{starts.get(),
                                taps.get(),
                                given.in[0],
@@ -283,18 +197,6 @@ Kernel resample_kernel(const Problem& problem, const Gpu& gpu) {
                                given.in[2],
                                Places(sizes, &WindowAxis::in, e.channels / N),
                                static_cast<Real<T>>(given.filling)};
-    if constexpr (N == 1 && !std::is_same_v<T, double>) {
-      if (const int64_t row = given.out[2] * e.channels;
-          row % full_width<T> == 0 && enlarges(given)) {
-        const Divisor packs(row / full_width<T>);
-        const Divisor bands(ceil_div(given.out[1], band_rows));
-        const int64_t count = e.batch * bands.value() * packs.value();
-        return Kernel{[=, owners = std::pair(starts, taps)](const Launch& launch) {
-          enqueue(launch, Grid::over(count), enlarge<T>, table, count, packs, bands,
-                  launch.input<T>(), launch.output<T>());
-        }};
-      }
-    }
     constexpr int shared_bytes = 32 << 10;
     if (const auto band =
             band_for(given, e.batch, e.channels / N, shared_bytes / (8 * sizeof(Real<T>)))) {
