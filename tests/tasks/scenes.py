@@ -37,6 +37,12 @@ def scenes(
             yield Scene(split, f"{split}-{index:02}", photo, mask, boxes)
 
 
+def unevenly_labelled(mask: np.ndarray) -> Image.Image:
+    mask = mask.copy()
+    mask[: np.flatnonzero(mask)[0] % 14] = 255
+    return Image.fromarray(mask)
+
+
 def save(image: Image.Image, file: Path, **options: object) -> None:
     file.parent.mkdir(parents=True, exist_ok=True)
     image.save(file, **options)

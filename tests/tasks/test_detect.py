@@ -40,8 +40,8 @@ class Detect(Workspace):
         self.write("net.yaml", "task: detect" + NET)
         write_coco(self.folder / "data", SCENES)
 
-    def train(self, run, options="", ranks=False):
-        return self.convolt(f"train net.yaml --data data --out {run} {options}", ranks)
+    def train(self, run, options=""):
+        return self.convolt(f"train net.yaml --data data --out {run} {options}")
 
     def test_boxes_are_found_in_the_pixels_of_any_image(self):
         done = self.start("train net.yaml --data data --out run --json")
@@ -80,21 +80,6 @@ class Detect(Workspace):
         self.convolt("data data --html data.html")
         for page in ["run/report.html", "data.html"]:
             self.assertIn(">&#60;ant&#62;</i>", (self.folder / page).read_text())
-
-    def test_streaming_and_resuming_give_the_same_weights(self):
-        options = "--epochs 3 --set train.ema=0.9"
-        self.train("whole", options)
-        self.train("streamed", f"{options} --memory 1K")
-        self.train("resumed", f"{options} --steps 8")
-        self.train("resumed", f"{options} --resume")
-        for run in ["streamed", "resumed"]:
-            np.testing.assert_array_equal(self.weights(run), self.weights("whole"), run)
-
-    def test_ranks_give_what_one_batch_does(self):
-        options = "--epochs 1 --batch 5 --set train.optimizer=sgd"
-        self.train("ranks", f"{options} --memory 1K", ranks=True)
-        self.train("alone", options)
-        np.testing.assert_allclose(self.weights("ranks"), self.weights("alone"), atol=1e-5)
 
     def test_the_export_has_decoded_boxes_and_scores(self):
         result = self.train("run", "--epochs 10")

@@ -89,16 +89,6 @@ class Lists(Workspace):
         )
         np.testing.assert_array_equal(self.weights("tags"), self.weights("columns"))
 
-    def test_ranks_weigh_and_mix_classes_as_one_does(self):
-        self.write_lists("label", [[NAMES[np.argmax(row * [3, 2, 1])]] for row in self.colours])
-        line = (
-            "train net.yaml --data data --epochs 2 --batch 7 --set train.optimizer=sgd "
-            "--set train.class_weights=balanced --set 'train.augment={mixup: 1}'"
-        )
-        self.convolt(f"{line} --out ranks", ranks=True)
-        self.convolt(f"{line} --out alone")
-        np.testing.assert_allclose(self.weights("ranks"), self.weights("alone"), atol=1e-5)
-
 
 if __name__ == "__main__":
     unittest.main()

@@ -5,7 +5,7 @@ import unittest
 import numpy as np
 import onnxruntime
 from PIL import Image
-from scenes import save, scenes, write_scenes
+from scenes import save, scenes, unevenly_labelled, write_scenes
 from workspace import Workspace
 
 NET = """
@@ -13,16 +13,6 @@ input: [3, 16, 24]
 layers: [conv: {channels: 8, kernel: 3, padding: 1}, relu, conv: {channels: classes, kernel: 1}]
 train: {epochs: 12, batch: 4, optimizer: adamw, lr: 0.03, precision: f32, deterministic: true}
 """
-EVERYTHING = (
-    "--set train.class_weights=balanced --set train.dice=1 --set train.ema=0.5 --set "
-    "'train.augment={flip: true, rotate: 20, scale: [0.8, 1.5], color: 0.1, cutmix: 1}'"
-)
-
-
-def unevenly_labelled(mask):
-    mask = mask.copy()
-    mask[: np.flatnonzero(mask)[0] % 14] = 255
-    return Image.fromarray(mask)
 
 
 class Segment(Workspace):
@@ -31,8 +21,8 @@ class Segment(Workspace):
         self.write("net.yaml", NET)
         write_scenes(self.folder / "data", scenes((12, 4), (36, 24)), unevenly_labelled)
 
-    def train(self, run, options="", ranks=False):
-        return self.convolt(f"train net.yaml --data data --out {run} {options}", ranks)
+    def train(self, run, options=""):
+        return self.convolt(f"train net.yaml --data data --out {run} {options}")
 
     def mask(self, name):
         with Image.open(self.folder / name) as image:
@@ -78,21 +68,6 @@ class Segment(Workspace):
         edited = next((self.folder / "out").glob("*.png"))
         edited.write_bytes(edited.read_bytes() + b"edited")
         self.assert_refused("predict run photos --out out", "untouched result")
-
-    def test_streaming_and_resuming_give_the_same_weights(self):
-        options = f"--epochs 3 {EVERYTHING}"
-        self.train("whole", options)
-        self.train("streamed", f"{options} --memory 1K")
-        self.train("resumed", f"{options} --steps 4")
-        self.train("resumed", f"{options} --resume")
-        for run in ["streamed", "resumed"]:
-            np.testing.assert_array_equal(self.weights(run), self.weights("whole"), run)
-
-    def test_ranks_give_what_one_batch_does(self):
-        options = f"--epochs 2 --batch 5 --set train.optimizer=sgd {EVERYTHING}"
-        self.train("ranks", options, ranks=True)
-        self.train("alone", options)
-        np.testing.assert_allclose(self.weights("ranks"), self.weights("alone"), atol=1e-5)
 
     def test_accumulation_gives_what_one_batch_does(self):
         options = "--epochs 2 --set train.optimizer=sgd --set train.class_weights=[1,4,2]"
