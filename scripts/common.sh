@@ -92,5 +92,8 @@ configure() {
   cmake -S "$root" --preset "$1" "${options[@]}"
 }
 
-# Usage: build PRESET [TARGET]
-build() { cmake --build "$root/build/$1" --parallel "$(nproc)" --target "${2:-all}"; }
+# Usage: build PRESET [TARGET...]
+build() {
+  local targets=("${@:2}")
+  cmake --build "$root/build/$1" --parallel "$(nproc)" --target "${targets[@]:-all}"
+}
