@@ -14,7 +14,6 @@
 #include "ops/nn/dropout.hpp"
 #include "ops/nn/linear.hpp"
 #include "ops/nn/pool.hpp"
-#include "ops/nn/upsample.hpp"
 #include "ops/tensor/add.hpp"
 #include "ops/tensor/multiply.hpp"
 #include "ops/tensor/pad_or_crop.hpp"
@@ -68,14 +67,13 @@ bool carries_padding(const Problem& problem) {
     return std::ranges::max(dilations) == 1;
   }
   const std::array others{&activation_op, &add_op,      &add_bias_op, &avg_pool_op,
-                          &dropout_op,    &multiply_op, &scale_op,    &upsample_op};
+                          &dropout_op,    &multiply_op, &scale_op};
   return std::ranges::count(others, problem.op) > 0;
 }
 
 /// As a segmenter does with its scores. Those are better cropped while they are small.
 bool enlarges_greatly(const Problem& problem) {
-  return (problem.is(resample_op) || problem.is(upsample_op)) &&
-         problem.output().size() >= 16 * problem.input().size();
+  return problem.is(resample_op) && problem.output().size() >= 16 * problem.input().size();
 }
 
 class Padder {

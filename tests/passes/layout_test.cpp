@@ -70,7 +70,7 @@ TEST(Layout, LetsTheCpuUpsampleIntoAConcatenation) {
   Executor executor(Internals::backend(device));
   const Graph graph = laid_out(
       "max_pool: {kernel: 2}, upsample: {name: up}, concat: {from: [up, input]}", {2, 8, 4, 4});
-  EXPECT_EQ(work_of(compile(graph, executor).graph), "max_pool upsample copy");
+  EXPECT_EQ(work_of(compile(graph, executor).graph), "max_pool resample copy");
 }
 
 /// Layers that mostly rearrange, each reading any earlier ones that it can.

@@ -177,7 +177,7 @@ bool Convolution::is_depthwise_3x3() const {
          fits(window.width);
 }
 
-std::optional<Convolution> Convolution::turned_round() const {
+std::optional<Convolution> Convolution::flipped() const {
   Convolution turned = *this;
   for (int i = 0; i < window.rank; ++i) {
     WindowAxis& axis = turned.window.axis(i);

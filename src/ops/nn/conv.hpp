@@ -59,7 +59,7 @@ struct Convolution {
 
   /// The convolution that gives dx from dy with the filters turned round, if there is one whose
   /// input has whole packs of channels. Its `weight` and its padding `after` stay as they are.
-  std::optional<Convolution> turned_round() const;
+  std::optional<Convolution> flipped() const;
 
   int64_t flops() const { return 2 * y.size() * (weight.size() / weight.shape[0]); }
 

@@ -57,6 +57,7 @@ Taps taps_of(const AxisMap& axis, int64_t place) {
     case Kind::reflect: return only(last - std::abs(last - std::abs(shifted)));
     case Kind::replicate: return only(std::clamp<int64_t>(shifted, 0, last));
     case Kind::nearest: return only(nearest_source(axis, place));
+    case Kind::repeat: return only(place / (axis.out / axis.in));
     case Kind::table: return listed(axis, place);
     case Kind::linear:
     case Kind::cubic: break;
@@ -129,9 +130,10 @@ std::string gathered(OnnxGraph& onnx, const AxisMap& axis, int64_t index, int ra
 /// Whether one Resize does all axes.
 bool interpolates_alike(const std::vector<AxisMap>& axes) {
   const AxisMap& first = axes[0];
-  return (first.kind == Kind::linear || (first.kind == Kind::cubic && axes.size() == 2)) &&
+  return (first.kind == Kind::repeat || first.kind == Kind::linear ||
+          (first.kind == Kind::cubic && axes.size() == 2)) &&
          std::ranges::all_of(axes, [&](const AxisMap& axis) {
-           return axis.kind == first.kind && axis.scale == first.scale &&
+           return axis.kind == first.kind && (axis.scale > 0) == (first.scale > 0) &&
                   axis.align_corners == first.align_corners;
          });
 }
@@ -151,12 +153,18 @@ OnnxNames resample_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNa
     }
     return {x};
   }
-  const Keys attributes{{"mode", std::string(first.kind == Kind::cubic ? "cubic" : "linear")},
-                        {"coordinate_transformation_mode",
-                         std::string(first.align_corners ? "align_corners" : "half_pixel")}};
+  const bool repeats = first.kind == Kind::repeat;
+  const Keys attributes{
+      {"mode", std::string(repeats                     ? "nearest"
+                           : first.kind == Kind::cubic ? "cubic"
+                                                       : "linear")},
+      {"coordinate_transformation_mode", std::string(repeats               ? "asymmetric"
+                                                     : first.align_corners ? "align_corners"
+                                                                           : "half_pixel")},
+      {"nearest_mode", std::string("floor")}};
   if (first.scale > 0) {
-    std::vector<float> scales(problem.input().rank(), static_cast<float>(first.scale));
-    scales[0] = scales[1] = 1;
+    std::vector<float> scales{1, 1};
+    for (const AxisMap& axis : settings.axes) scales.push_back(static_cast<float>(axis.scale));
     const Tensor tensor = Tensor::from(scales, {std::ssize(scales)});
     return {onnx.add("Resize", {in[0], "", onnx.constant(tensor)}, attributes)};
   }
@@ -219,7 +227,11 @@ ValueIds build_resize(ModuleBuilder& builder, const Keys& keys, const ValueIds& 
     const int64_t in = shape[2 + i];
     const int64_t out = keys.has("size") ? for_each_axis(keys, "size", rank)[i]
                                          : static_cast<int64_t>(std::min(in * scale, 0x1p40));
-    settings.axes.push_back({kind, in, out, 0, align_corners ? 0 : scale, align_corners});
+    // At these sizes PyTorch takes a shortcut, which disregards the scale.
+    const bool goes_by_size =
+        (kind != Kind::cubic && out == in) || (kind == Kind::nearest && out == 2 * in);
+    settings.axes.push_back(
+        {kind, in, out, 0, align_corners || goes_by_size ? 0 : scale, align_corners});
   }
   return add_resample(builder, settings, inputs[0]);
 }
@@ -234,6 +246,18 @@ ValueIds build_resize_like(ModuleBuilder& builder, const Keys& keys, const Value
   const Kind kind = keys.text("mode") == "linear" ? Kind::linear : Kind::nearest;
   ResampleSettings settings;
   for (std::size_t i = 2; i < from.size(); ++i) settings.axes.push_back({kind, from[i], to[i]});
+  return add_resample(builder, settings, inputs[0]);
+}
+
+ValueIds build_upsample(ModuleBuilder& builder, const Keys& keys, const ValueIds& inputs) {
+  const Shape shape = builder.type(inputs[0]).shape;
+  const Kind kind = keys.text("mode") == "linear" ? Kind::linear : Kind::repeat;
+  ResampleSettings settings;
+  for (const int64_t factor : for_each_axis(keys, "scale", spatial_rank(shape))) {
+    const int64_t in = shape[2 + settings.axes.size()];
+    settings.axes.push_back(
+        {kind, in, element_count({in, factor}), 0, static_cast<double>(factor)});
+  }
   return add_resample(builder, settings, inputs[0]);
 }
 
@@ -255,6 +279,9 @@ const LayerDefs resample_layers{
       mode_key({"nearest", "linear", "cubic"}),
       {"align_corners", KeyKind::flag, false}},
      build_resize},
+    {"upsample",
+     {{"scale", KeyKind::axes, Ints{2}, 1}, mode_key({"nearest", "linear"})},
+     build_upsample},
     {"resize_like", {mode_key({"nearest", "linear"})}, build_resize_like, true}};
 
 }  // namespace

@@ -8,9 +8,10 @@ namespace convolt {
 
 class ModuleBuilder;
 
-/// How the places along one spatial axis of a result follow from those of its source.
+/// How the places along one spatial axis of a result follow from those of its source. `repeat` is
+/// `nearest` for a whole factor, where nothing has to be rounded.
 struct AxisMap {
-  enum class Kind { constant, reflect, replicate, nearest, linear, cubic, table };
+  enum class Kind { constant, reflect, replicate, nearest, linear, cubic, repeat, table };
 
   Kind kind = Kind::constant;
   int64_t in = 1;

@@ -178,6 +178,16 @@ CASES: dict[str, tuple[str, Shapes, Callable[..., Tensor]]] = {
         {"x": (1, 2, 4, 5)},
         lambda x: f.interpolate(x, (7, 3), mode="bicubic"),
     ),
+    "resize_to_own_size": (
+        "resize: {scale: 1.1, mode: linear}",
+        {"x": (1, 2, 5, 8)},
+        lambda x: f.interpolate(x, scale_factor=1.1, mode="bilinear"),
+    ),
+    "resize_to_twice_the_size": (
+        "resize: {scale: 2.04}",
+        {"x": (1, 1, 20, 3)},
+        lambda x: f.interpolate(x, scale_factor=2.04),
+    ),
 }
 
 

@@ -57,7 +57,7 @@ struct Heads : Attention {
 
 /// Turns a row of products into its softmax, after they are multiplied by `scale`. Returns the
 /// logarithm of the denominator.
-float soften(float* row, int64_t count, float scale) {
+float softmax_row(float* row, int64_t count, float scale) {
   Vec most = splat(-INFINITY);
   for_each_vector(0, count, [&](int64_t i, auto io) CONVOLT_INLINE {
     most = hn::Max(most, io.fill(io.load(row + i), most));
@@ -120,7 +120,7 @@ Kernel attention(const Problem& problem, Team team) {
       float* log_sums = launch.output<float>(1) + head * a.tokens + first;
       for (int64_t row = 0; row < rows; ++row)
         log_sums[row] =
-            soften(weights + row * a.token_pitch, a.tokens, static_cast<float>(a.scale()));
+            softmax_row(weights + row * a.token_pitch, a.tokens, static_cast<float>(a.scale()));
       float* y = launch.output<float>() + a.start(head, a.channels()) + first * a.channels();
       multiply({rows, a.depth, a.tokens, {weights, a.token_pitch}, values, y, a.channels()});
     });

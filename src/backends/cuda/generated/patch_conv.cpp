@@ -251,7 +251,7 @@ std::optional<Window> pooling_of(const Problem& problem, const Convolution& conv
 
 std::vector<GeneratedPlan> patch_conv_plans(const Problem& problem, int multiprocessors) {
   std::optional<Convolution> conv = Convolution::of(problem);
-  if (problem.is(conv_data_grad_op)) conv = conv->turned_round();
+  if (problem.is(conv_data_grad_op)) conv = conv->flipped();
   if (!conv || !PatchLayout::suits(*conv) || conv->y.shape[1] > most_filters) return {};
   const std::optional<Window> pool = pooling_of(problem, *conv);
   const int64_t filter_bytes =

@@ -259,7 +259,7 @@ __global__ void __launch_bounds__(threads, End == Ending::sum && Groups == 8 ? 3
   // Read through a shuffle, the compiler knows that a warp's lanes loop together.
   const int warp = __shfl_sync(whole_warp, threadIdx.x / warp_threads, 0);
   for (int64_t index = blockIdx.x; index < patch.tiles; index += gridDim.x) {
-    const Tile tile = patch.tile(index);
+    const PatchTile tile = patch.tile(index);
     __syncthreads();
     patch.fill(shared + at.patch, a.x, tile);
     finish_copies();
@@ -392,7 +392,7 @@ std::vector<Candidate> narrow_conv_candidates(const Problem& problem, const Gpu&
   const bool pools = problem.is(conv_pool_op);
   const Activation activation = Activation::of(problem.attrs);
   std::optional<Convolution> conv = Convolution::of(problem);
-  if (turned) conv = conv->turned_round();
+  if (turned) conv = conv->flipped();
   if (pools) conv = under_pooling(*conv, ConvPool::of(problem));
   if (!conv || !Patch::suits(*conv, gpu) ||
       !(activation.is_clamp() || (Smooth::has(activation) && !pools)) ||

@@ -7,7 +7,7 @@
 namespace convolt::cuda {
 
 /// A rectangle of one image's output, which a block takes at a time.
-struct Tile {
+struct PatchTile {
   int64_t n;
   int top, left;
 };
@@ -68,7 +68,7 @@ class Patch {
   CONVOLT_HOST_DEVICE int out_width() const { return width_.out; }
   CONVOLT_HOST_DEVICE bool copies_rows() const { return copies_rows_; }
 
-  __device__ Tile tile(int64_t index) const {
+  __device__ PatchTile tile(int64_t index) const {
     const int left = across_.peel(index) * tile_width;
     const int top = down_.peel(index) * tile_height;
     return {index, top, left};
@@ -94,7 +94,7 @@ class Patch {
   }
 
   /// The whole block calls this, and then `finish_copies`.
-  __device__ void fill(Chunk* patch, const void* x, const Tile& tile) const {
+  __device__ void fill(Chunk* patch, const void* x, const PatchTile& tile) const {
     const int count = rows_ * columns_.value() * pixel_chunks_.value();
     const int top = tile.top * height_.stride - height_.before;
     const int left = tile.left * width_.stride - width_.before;

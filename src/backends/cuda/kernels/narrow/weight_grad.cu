@@ -33,7 +33,7 @@ struct Shared {
 
 /// Pixels beyond the tile or the image get zeros.
 template <int Blocks>
-__device__ void fill_dy(const Settings& s, Chunk* target, const Chunk* dy, const Tile& tile,
+__device__ void fill_dy(const Settings& s, Chunk* target, const Chunk* dy, const PatchTile& tile,
                         int pixels) {
   const Patch& patch = s.patch;
   const int row_chunks = s.filters / 8;
@@ -80,7 +80,7 @@ __global__ void __launch_bounds__(Warps* warp_threads, Warps > 4 || Blocks * Chu
   const SharedAddress origin = SharedAddress::of(shared);
   const SharedAddress dy_rows = origin + (lane % 8 + lane / 16 * 8) * at.dy_pitch + lane / 8 % 2;
   for (int64_t index = blockIdx.x; index < patch.tiles; index += gridDim.x) {
-    const Tile tile = patch.tile(index);
+    const PatchTile tile = patch.tile(index);
     const int pixels = min(patch.tile_height, patch.out_height() - tile.top) * patch.tile_width;
     __syncthreads();
     fill_dy<Blocks>(s, shared, reinterpret_cast<const Chunk*>(dy), tile, pixels);

@@ -5,7 +5,6 @@
 #include "backends/cuda/kernel_def.hpp"
 #include "backends/cuda/kernels/resample/table.cuh"
 #include "backends/cuda/kernels/window.cuh"
-#include "ops/nn/upsample.hpp"
 
 namespace convolt::cuda {
 namespace {
@@ -165,25 +164,8 @@ std::optional<Band> band_for(const ResampleTable& table, int64_t batch, int64_t 
               packs / own, table.in[2]};
 }
 
-ResampleTable upsampling_table(const Problem& problem) {
-  ResampleTable table{.starts = {0}};
-  for (int i = 0; const Resampling& axis : Resampling::of(problem)) {
-    table.in[i] = axis.read();
-    table.out[i++] = axis.written();
-    for (int to = 0; to < axis.written(); ++to) {
-      for (int from = axis.first(to); from < axis.end(to); ++from) {
-        if (const auto weight = axis.weight<double>(to, from); weight != 0)
-          table.taps.push_back({from, weight});
-      }
-      table.starts.push_back(static_cast<int>(table.taps.size()));
-    }
-  }
-  return table;
-}
-
 Kernel resample_kernel(const Problem& problem, const Gpu& gpu) {
-  const ResampleTable given = problem.attrs.has<UpsampleSettings>() ? upsampling_table(problem)
-                                                                    : ResampleTable::of(problem);
+  const ResampleTable given = ResampleTable::of(problem);
   if (const auto kernel = far_resizing_kernel(given, problem.output(), gpu)) return *kernel;
   const Window sizes{3, {given.out[0]}, {given.out[1]}, {given.out[2]}};
   const Extents e = problem.output().extents();
@@ -219,9 +201,7 @@ Kernel resample_kernel(const Problem& problem, const Gpu& gpu) {
 }
 
 const KernelDefs kernels{{&resample_op, own<resample_kernel>},
-                         {&resample_grad_op, own<resample_kernel>},
-                         {&upsample_op, own<resample_kernel>},
-                         {&upsample_grad_op, own<resample_kernel>}};
+                         {&resample_grad_op, own<resample_kernel>}};
 
 }  // namespace
 }  // namespace convolt::cuda
