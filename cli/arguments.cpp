@@ -112,7 +112,7 @@ class Command {
     app_.add_flag_callback(
         "--deterministic",
         [&all = arguments_.short_forms] { all.emplace_back("train.deterministic=true"); },
-        "Give the same bits on every run");
+        "Give bit-identical results on every run");
   }
 
   void assignments() {
@@ -230,7 +230,7 @@ void add_train(CLI::App& app, Arguments& arguments) {
   command.flag("--partial-weights", arguments.partial_weights,
                "Load whatever fits of those weights, also if the rest isn't the head");
   command.flag("--resume", arguments.resume,
-               "Carry on from the checkpoint in --out, if there is one");
+               "Continue from the checkpoint in --out, if there is one");
   command
       .option("--checkpoint-seconds", "S", arguments.checkpoint_seconds,
               "Seconds between checkpoints within an epoch: 600 by default, 0 for none")
@@ -326,7 +326,7 @@ void add_run(CLI::App& app, Arguments& arguments) {
   command.model();
   command
       .option("INPUT", "", arguments.inputs,
-              "NAME=FILE.npy for each input; a lone one needs no NAME=")
+              "NAME=FILE.npy for each input; a single input needs no NAME=")
       ->required()
       ->take_all();
 }
@@ -359,7 +359,8 @@ void add_op(CLI::App& app, Arguments& arguments) {
   convolt op concat x0=a.npy x1=b.npy --dtype f16 --out results)");
   command.layer();
   command.device();
-  command.flag("--deterministic", arguments.deterministic, "Give the same bits on every run");
+  command.flag("--deterministic", arguments.deterministic,
+               "Give bit-identical results on every run");
   command
       .option("OPERAND", "", arguments.inputs,
               "NAME=FILE.npy for x, the layer's parameters, and dy for gradients")
@@ -386,7 +387,7 @@ void add_vectors(CLI::App& app, Arguments& arguments) {
 
 void add_compare(CLI::App& app, Arguments& arguments) {
   Command command(app, arguments, run_compare, "compare",
-                  "Show the accuracy, parameters and time of runs", R"(
+                  "Show the scores, parameters and time of runs", R"(
   convolt compare runs/*
   convolt compare runs/lenet-1 runs/small-1 --html curves.html)");
   command.option("--html", "FILE", arguments.html, "Also write a page that overlays their curves");
@@ -423,7 +424,7 @@ void add_devices(CLI::App& app, Arguments& arguments) {
 }  // namespace
 
 Arguments parse_arguments(int argc, const char* const* argv) {
-  CLI::App app("Trains and runs convolutional networks.", "convolt");
+  CLI::App app("Trains and runs vision networks.", "convolt");
   app.set_version_flag("--version", "convolt " + std::string(version()));
   app.require_subcommand(0, 1);
   app.option_defaults()->take_last();

@@ -58,6 +58,12 @@ void label_by_number(Dataset& data, int count, const Arguments& arguments) {
 }
 
 void score_file(const Arguments& arguments) {
+  if (!arguments.weights.empty() || !arguments.classes.empty() || arguments.show > 0 ||
+      !arguments.assignments.empty()) {
+    throw Error(ErrorCode::invalid_argument,
+                "--detections takes the place of a model, so it can't go with --weights, "
+                "--classes, --show or --set");
+  }
   ProgressBar bar;
   const auto [score, classes, notes] = score_detections(
       arguments.detections, arguments.data, reading_options(arguments, Model(), {}, bar));
@@ -87,7 +93,8 @@ void run_eval(const Arguments& arguments) {
   }
   if (arguments.show > 0 && data.test.has_targets()) {
     throw Error(ErrorCode::invalid_argument,
-                "--show needs a label for each example, but " + arguments.data + " has targets");
+                "--show is for data with one class for each example; for other tasks, open the "
+                "run's report.html");
   }
   model = for_task_of(model, data);
   const Shape& shape = data.test.inputs.shape();

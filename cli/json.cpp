@@ -139,6 +139,7 @@ void print(const std::vector<RunSummary>& runs) {
   Json list = Json::array();
   for (const RunSummary& run : runs) {
     list.push_back({{"out", run.folder.string()},
+                    {"task", run.task},
                     {"test_accuracy", run.test_accuracy},
                     {"test_loss", run.test_loss},
                     {"test_overlap", or_null(run.test_overlap)},
@@ -172,6 +173,7 @@ void print(const ClassReport& report, const std::string& task,
     object["class_examples"].push_back(score.examples);
     object["class_accuracy"].push_back(score.accuracy);
     object["class_precision"].push_back(score.precision);
+    object["class_recall"].push_back(score.accuracy);
     object["class_f1"].push_back(score.f1);
   }
   for (const Sample& sample : samples) {
@@ -183,7 +185,7 @@ void print(const ClassReport& report, const std::string& task,
   print_object(with_scores(object, task, result));
 }
 
-void print(const Predictions& predictions, const Device& device) {
+void print(const Predictions& predictions, const Network& network) {
   Json rows = Json::array();
   for (const PredictedRow& prediction : predictions.rows) {
     Json row = {{"file", prediction.file}};
@@ -201,7 +203,11 @@ void print(const Predictions& predictions, const Device& device) {
     if (!prediction.values.empty()) row["values"] = prediction.values;
     rows.push_back(std::move(row));
   }
-  print_object({{"predictions", rows}, {"shape", predictions.shape}, {"device", device.name()}});
+  print_object({{"task", network.model().task_name()},
+                {"classes", network.model().class_names()},
+                {"predictions", rows},
+                {"shape", predictions.shape},
+                {"device", network.device().name()}});
 }
 
 void print(const Summary& summary, const Workload& workload, const Network& network) {

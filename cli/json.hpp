@@ -15,7 +15,7 @@ void print(const std::vector<RunSummary>& runs);
 void print(const ClassReport& report, const std::string& task,
            const std::vector<std::string>& names, const std::vector<Sample>& samples,
            std::optional<std::int64_t> overlap, const Device& device);
-void print(const Predictions& predictions, const Device& device);
+void print(const Predictions& predictions, const Network& network);
 void print(const Summary& summary, const Workload& workload, const Network& network);
 void print(const BenchmarkResult& result, const Workload& workload, const Device& device,
            bool profile);

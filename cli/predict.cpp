@@ -55,6 +55,8 @@ void run_predict(const Arguments& arguments) {
                 "--output writes NumPy's format, so it needs FILE.npy; --json prints text");
   }
   Model model = load_trained_model(arguments);
+  if (arguments.threshold && model.task() != "detect" && model.task() != "multilabel")
+    tell("note: --threshold has an effect only on boxes and on several labels");
   PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();
   if (model.input().empty()) model.set_input(inputs.common_shape());
@@ -96,7 +98,7 @@ void run_predict(const Arguments& arguments) {
     tell(fmt::format("saved {} values in {}", to_string(predictions.shape),
                      printable(arguments.output)));
   }
-  if (arguments.json) return json::print(predictions, network.device());
+  if (arguments.json) return json::print(predictions, network);
   if (prints)
     print(predictions,
           model.task() == "regress" ? model.class_names() : std::vector<std::string>());

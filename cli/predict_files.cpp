@@ -116,7 +116,7 @@ Predictions predict_each(const Arguments& arguments, const Model& model,
     on_progress(std::ssize(predictions.rows), std::ssize(images));
   }
   bar.clear();
-  if (arguments.json) json::print(predictions, network.device());
+  if (arguments.json) json::print(predictions, network);
   return predictions;
 }
 

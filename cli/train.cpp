@@ -96,7 +96,7 @@ void load_starting_weights(const TrainingJob& job, const Dataset& data, Network&
     const WeightsMatch match = network.load_matching_weights(
         file, {.fresh_head = fresh_head, .partial = arguments.partial_weights});
     note_names("these layers start from random weights:", match.fresh_layers);
-    note_names("the model has no place for:", match.unused_tensors);
+    note_names("the model doesn't use:", match.unused_tensors);
     return;
   }
   try {
@@ -136,6 +136,9 @@ std::string describe_recipe(const Recipe& recipe) {
                   optimizers.at(static_cast<std::size_t>(recipe.optimizer)), recipe.batch,
                   recipe.lr, schedules.at(static_cast<std::size_t>(recipe.schedule)));
   text += recipe.warmup > 0 ? fmt::format(", with {:.3g}% warm-up)", 100 * recipe.warmup) : ")";
+  for (const ParameterGroup& group : recipe.groups) {
+    if (group.lr) text += fmt::format(", a group at {}", *group.lr);
+  }
   if (recipe.label_smoothing > 0)
     text += fmt::format(", label smoothing {}", recipe.label_smoothing);
   if (recipe.augment.flip) text += ", flips";
@@ -294,7 +297,7 @@ void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
     try {
       if (loaded_for == nullptr || !jobs[i].shares_data_with(*loaded_for)) {
         if (std::exchange(loaded_for, nullptr) != nullptr) {
-          tell("note: this model needs the data in a way of its own, so it is read again");
+          tell("note: this model prepares the data differently, so it is read again");
         }
         data = {};
         data = load_data(arguments, jobs[i].model, jobs[i].reading(), bar);
@@ -318,8 +321,8 @@ void train_several(const std::vector<TrainingJob>& jobs, const Device& device) {
 }
 
 /// The part of every rank but the first, which gives it its weights. It prints and writes nothing.
-void train_along(const Arguments& arguments, const Communicator& ranks) try {
-  const TrainingJob job = job_to_help_with(arguments);
+void train_as_worker(const Arguments& arguments, const Communicator& ranks) try {
+  const TrainingJob job = worker_job(arguments);
   const Device device = ranks.device(arguments.device, arguments.cpu);
   ProgressBar bar(false);
   const Dataset data = load_data(arguments, job.model, job.reading(), bar);
@@ -337,7 +340,7 @@ void run_train(const Arguments& arguments) {
   if (ranks.size() > 1 && arguments.models.size() > 1) {
     throw Error(ErrorCode::invalid_argument, "several ranks train one model at a time");
   }
-  if (ranks.rank() > 0) return train_along(arguments, ranks);
+  if (ranks.rank() > 0) return train_as_worker(arguments, ranks);
   const std::vector<TrainingJob> jobs = plan_jobs(arguments);
   const Device device = ranks.device(arguments.device, arguments.cpu);
   if (jobs.size() == 1) return train_one(jobs[0], device, ranks);

@@ -102,7 +102,7 @@ bool TrainingJob::shares_data_with(const TrainingJob& other) const {
          followed == other.followed && reading().resume == other.reading().resume;
 }
 
-TrainingJob job_to_help_with(Arguments arguments) {
+TrainingJob worker_job(Arguments arguments) {
   arguments.model = arguments.models[0];
   if (std::error_code ignored; !fs::exists(arguments.weights, ignored)) arguments.weights.clear();
   TrainingJob job{arguments, load_model(arguments), "", named_folder(arguments)};

@@ -22,7 +22,7 @@ struct TrainingJob {
 };
 
 /// The job of a rank other than the first, which needn't see the weights or the run folder.
-TrainingJob job_to_help_with(Arguments arguments);
+TrainingJob worker_job(Arguments arguments);
 
 /// Refuses whatever can be refused without the data. Jobs that share their data are neighbours.
 std::vector<TrainingJob> plan_jobs(const Arguments& arguments);

@@ -47,7 +47,7 @@ if(CONVOLT_PYTHON)
       numpy onnx onnxruntime PIL)
   endforeach()
   add_python_test(tasks_boxes ${CMAKE_CURRENT_SOURCE_DIR}/tasks/test_boxes.py numpy PIL pycocotools)
-  foreach(name crossed detect lists masks segment)
+  foreach(name crossed detect lists masks segment splits starting_weights)
     add_python_test(tasks_${name} ${CMAKE_CURRENT_SOURCE_DIR}/tasks/test_${name}.py
       numpy onnxruntime PIL)
   endforeach()

@@ -23,8 +23,6 @@ constexpr std::array<DL::ElementType, 8> element_types{{{DL::floating, 16, 1},
                                                         {DL::signed_integer, 64, 1},
                                                         {DL::unsigned_integer, 16, 1}}};
 
-int gpu_index(const Device& device) { return std::stoi(device.name().substr(sizeof "cuda")); }
-
 void check_place(const DL& given, const Device& device) {
   const int type = given.device_type;
   const bool on_gpu = type == DL::cuda || type == DL::cuda_managed;
@@ -32,7 +30,7 @@ void check_place(const DL& given, const Device& device) {
     fail(ErrorCode::unsupported, "the tensor has DLPack's device type {}; expected the CPU or CUDA",
          type);
   }
-  if (on_gpu != device.is_gpu() || (on_gpu && given.device_id != gpu_index(device))) {
+  if (on_gpu != device.is_gpu() || (on_gpu && given.device_id != device.index())) {
     fail(ErrorCode::invalid_argument, "the tensor is on {}, but the device given is {}",
          on_gpu ? fmt::format("cuda:{}", given.device_id) : "the host", device.name());
   }
@@ -94,7 +92,7 @@ Managed* exported(const DeviceTensor& source) {
   auto kept = std::make_unique<Kept>(Kept{source, source.shape(), source.spec().strides()});
   kept->managed.tensor = {.data = source.data(),
                           .device_type = on_gpu ? DL::cuda : DL::cpu,
-                          .device_id = on_gpu ? gpu_index(source.device()) : 0,
+                          .device_id = source.device().index(),
                           .rank = static_cast<std::int32_t>(kept->shape.size()),
                           .type = element_types.at(static_cast<std::size_t>(source.spec().dtype)),
                           .shape = kept->shape.data(),

@@ -33,6 +33,11 @@ TrainingOptions options_of(const convolt_train_options& c) {
   return options;
 }
 
+/// Whole numbers are labels, unless they have the axes of masks.
+bool are_targets(const Tensor& answers) {
+  return is_floating(answers.dtype()) || answers.shape().size() > 2;
+}
+
 }  // namespace
 
 convolt_status convolt_network_create(convolt_model* model, convolt_device* device, int tuning,
@@ -105,7 +110,7 @@ convolt_status convolt_network_train_step(convolt_network* network, convolt_tens
   return guarded(__func__, [&] {
     float& result = *GIVEN(loss);
     const HostView wanted(targets, "targets");
-    result = is_floating(wanted.values.dtype())
+    result = are_targets(wanted.values)
                  ? OBJECT(network)->train_step(HOST(inputs), wanted.values)
                  : OBJECT(network)->train_step(HOST(inputs), labels_in(wanted.values));
   });
@@ -121,9 +126,8 @@ convolt_status convolt_network_backward(convolt_network* network, convolt_tensor
   return guarded(__func__, [&] {
     float& result = *GIVEN(loss);
     const HostView wanted(targets, "targets");
-    result = is_floating(wanted.values.dtype())
-                 ? OBJECT(network)->backward(wanted.values)
-                 : OBJECT(network)->backward(labels_in(wanted.values));
+    result = are_targets(wanted.values) ? OBJECT(network)->backward(wanted.values)
+                                        : OBJECT(network)->backward(labels_in(wanted.values));
   });
 }
 

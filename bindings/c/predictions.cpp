@@ -95,14 +95,18 @@ convolt_status convolt_predictor_run(convolt_predictor* predictor, const convolt
 }
 
 convolt_status convolt_network_infer(convolt_network* network, convolt_tensor* inputs, int top,
-                                     convolt_predictions** predictions) {
-  return guarded(__func__, [&] { GIVE(predictions, OBJECT(network)->infer(HOST(inputs), {top})); });
+                                     double threshold, convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, OBJECT(network)->infer(HOST(inputs), options_of(top, threshold)));
+  });
 }
 
 convolt_status convolt_predictor_infer(convolt_predictor* predictor, convolt_tensor* inputs,
-                                       int top, convolt_predictions** predictions) {
-  return guarded(__func__,
-                 [&] { GIVE(predictions, OBJECT(predictor)->infer(HOST(inputs), {top})); });
+                                       int top, double threshold,
+                                       convolt_predictions** predictions) {
+  return guarded(__func__, [&] {
+    GIVE(predictions, OBJECT(predictor)->infer(HOST(inputs), options_of(top, threshold)));
+  });
 }
 
 convolt_status convolt_network_infer_file(convolt_network* network, const char* image, int top,

@@ -119,7 +119,7 @@ nb::object to_numpy(Tensor tensor) {
 
 nb::object to_dlpack(DeviceTensor tensor) {
   const DType dtype = tensor.spec().dtype;
-  const int index = std::stoi(tensor.device().name().substr(sizeof "cuda"));
+  const int index = tensor.device().index();
   return shared<nb::array_api>(std::move(tensor), dtype, nb::device::cuda::value, index);
 }
 

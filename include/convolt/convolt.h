@@ -415,14 +415,15 @@ typedef struct convolt_box {
   double score;
 } convolt_box;
 
-/* `top` is the most guesses for each example. */
+/* `top` is the most guesses for each example. A box or one of several labels has to score above
+ * `threshold`, or the task's own if that is -1. */
 convolt_status convolt_network_infer(convolt_network* network, convolt_tensor* inputs, int top,
-                                     convolt_predictions** predictions);
+                                     double threshold, convolt_predictions** predictions);
 convolt_status convolt_predictor_infer(convolt_predictor* predictor, convolt_tensor* inputs,
-                                       int top, convolt_predictions** predictions);
+                                       int top, double threshold,
+                                       convolt_predictions** predictions);
 
 /* Each reads one image file. A mask has the upright image's own size, and boxes are in its pixels.
- * A box or one of several labels has to score above `threshold`, or the task's own if that is -1.
  */
 convolt_status convolt_network_infer_file(convolt_network* network, const char* image, int top,
                                           double threshold, convolt_predictions** predictions);

@@ -108,8 +108,9 @@ struct CONVOLT_API Dataset {
   std::vector<std::int64_t> held_out;
   /// Whether the pixels came from arrays of floats.
   bool pixels_from_floats = false;
-  /// That of a run that will be resumed, which `complete` takes instead of measuring one.
+  /// Those of a run that will be resumed, which `complete` takes instead of measuring any.
   Normalization normalization;
+  std::optional<TargetScale> target_scale;
   /// The task that the files were read for. It is empty for "classify".
   std::string task;
   /// What the masks' files have for unlabelled pixels, if anything.

@@ -55,6 +55,8 @@ class CONVOLT_API Device {
   const DeviceInfo& info() const;
   const std::string& name() const { return info().name; }
   bool is_gpu() const { return name().starts_with("cuda"); }
+  /// The N of "cuda:N", and 0 for any other device.
+  int index() const { return is_gpu() ? std::stoi(name().substr(sizeof "cuda")) : 0; }
 
  private:
   friend struct Internals;

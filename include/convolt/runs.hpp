@@ -13,6 +13,7 @@ namespace convolt {
 /// What a run folder tells about its run. A figure that isn't known is NaN.
 struct RunSummary {
   std::filesystem::path folder;
+  std::string task;  ///< As `Model::task_name`.
   std::int64_t parameters = 0;
   std::int64_t flops = 0;  ///< Forward, for one example.
   std::int64_t steps = 0;

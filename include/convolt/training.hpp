@@ -17,7 +17,7 @@ struct TrainingProgress {
   std::int64_t step = 0;           ///< Steps taken, in all epochs.
   std::int64_t last_step = 0;      ///< The step after which training stops.
   double loss = 0;                 ///< The mean over this epoch so far.
-  double examples_per_second = 0;  ///< Of late.
+  double examples_per_second = 0;  ///< The mean since the call began.
   double seconds_left = 0;         ///< An estimate, up to `last_step`.
 };
 

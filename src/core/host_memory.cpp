@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <fstream>
 
+#include "core/control_group.hpp"
 #include "core/fail.hpp"
 #include "core/text.hpp"
 
@@ -16,13 +16,9 @@ namespace {
 std::atomic<std::int64_t> bytes_held = 0;
 
 std::int64_t find_usable_bytes() {
-  std::int64_t bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
-  for (const char* file :
-       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
-    std::int64_t limit = 0;
-    if (std::ifstream(file) >> limit && limit > 0) bytes = std::min(bytes, limit);
-  }
-  return bytes;
+  const std::int64_t bytes = std::int64_t{sysconf(_SC_PHYS_PAGES)} * sysconf(_SC_PAGESIZE);
+  const std::int64_t quota = memory_quota();
+  return quota > 0 ? std::min(bytes, quota) : bytes;
 }
 
 }  // namespace

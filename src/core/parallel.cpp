@@ -12,7 +12,7 @@
 #include <vector>
 
 #include "convolt/threads.hpp"
-#include "core/core_quota.hpp"
+#include "core/control_group.hpp"
 #include "core/fail.hpp"
 
 namespace convolt {

@@ -18,7 +18,7 @@ namespace fs = std::filesystem;
 bool is_npy(const fs::path& file) { return lower_case(file.extension().native()) == ".npy"; }
 
 struct Role {
-  Split split;
+  DataSplit split;
   bool labels;
 };
 
@@ -30,10 +30,10 @@ std::optional<Role> role_of(const fs::path& file) {
   if (is_npy(file) ? words.size() != 3 : std::none_of(words.begin(), words.end(), is_idx)) {
     return std::nullopt;
   }
-  std::optional<Split> split;
+  std::optional<DataSplit> split;
   std::optional<bool> labels;
   for (const std::string& word : words) {
-    if (!split) split = word == "t10k" ? Split::test : split_named(word);
+    if (!split) split = word == "t10k" ? DataSplit::test : split_named(word);
     if (word == "x" || word == "images") labels = false;
     if (word == "y" || word == "labels") labels = true;
   }
@@ -82,7 +82,7 @@ Tensor to_targets(const Tensor& array) {
   return targets;
 }
 
-void add_split(ArraySet& set, Split split, const fs::path& inputs_file,
+void add_split(ArraySet& set, DataSplit split, const fs::path& inputs_file,
                const DataOptions& options) {
   const fs::path& labels_file = set.label_files[split];
   const Tensor inputs = read_inputs(inputs_file, options, set);
@@ -119,7 +119,7 @@ std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& 
     set.notes.push_back("skipped arrays that aren't named like test_x.npy: " +
                         list_names(unused, 8));
   set.names = read_class_names(root.file_named("classes.txt"));
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     const fs::path& inputs = paths->inputs[split];
     const fs::path& labels = paths->labels[split];
     if (inputs.empty() != labels.empty()) {

@@ -19,7 +19,7 @@ namespace {
 using Names = std::vector<std::string>;
 
 /// One 255 among the labels 0 to 9 is a mistake, not 246 more classes.
-void refuse_stray_label(const ArraySet& set, Split split) {
+void refuse_stray_label(const ArraySet& set, DataSplit split) {
   const std::vector<int>& labels = set.splits[split].labels;
   const auto highest = std::ranges::max_element(labels);
   int next = set.class_count;
@@ -34,7 +34,7 @@ void refuse_stray_label(const ArraySet& set, Split split) {
 /// Without names, there are as many as the first split's labels or the format call for.
 Names own_classes(const ArraySet& set) {
   if (!set.names.empty()) return set.names;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     const std::vector<int>& labels = set.splits[split].labels;
     if (labels.empty()) continue;
     refuse_stray_label(set, split);
@@ -44,7 +44,7 @@ Names own_classes(const ArraySet& set) {
 }
 
 void check_range(const ArraySet& set, std::int64_t count) {
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     const std::vector<int>& labels = set.splits[split].labels;
     for (std::size_t i = 0; i < labels.size(); ++i) {
       if (labels[i] < count) continue;
@@ -59,7 +59,7 @@ void check_range(const ArraySet& set, std::int64_t count) {
 /// nothing. A class without a name is called by its number.
 std::optional<std::string> relabel_by_name(ArraySet& set, const Names& classes) {
   std::map<int, int> places;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (const int label : set.splits[split].labels) places.try_emplace(label);
   }
   std::map<std::string, int> known;
@@ -70,7 +70,7 @@ std::optional<std::string> relabel_by_name(ArraySet& set, const Names& classes) 
     if (match == known.end()) return name;
     place = match->second;
   }
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (int& label : set.splits[split].labels) label = places[label];
   }
   return std::nullopt;
@@ -111,7 +111,7 @@ bool has_targets(const ArraySet& set) {
     return "targets of shape " + to_string(without_batch(part.targets.shape()));
   };
   const Examples* first = nullptr;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     const Examples& part = set.splits[split];
     if (part.size() == 0) continue;
     if (first == nullptr) first = &part;
@@ -127,9 +127,8 @@ bool has_targets(const ArraySet& set) {
 Names classes_to_train(const ArraySet& set, const DataOptions& options) {
   Names own = own_classes(set);
   const Names& order = options.class_order;
-  const bool are_inherited = options.provenance != nullptr && options.resume.empty() &&
-                             have_same_names(options.provenance->classes, order);
-  const bool names_them = set.names.empty() && own.size() == order.size() && !are_inherited;
+  const bool names_them =
+      set.names.empty() && own.size() == order.size() && !inherits_classes(options);
   return names_them || have_same_names(own, order) ? order : own;
 }
 
@@ -174,10 +173,10 @@ void fit_splits(Dataset& data, const DataOptions& options) {
 
 }  // namespace
 
-bool is_needed(Split split, const SplitPaths& found, const DataOptions& options) {
+bool is_needed(DataSplit split, const SplitPaths& found, const DataOptions& options) {
   if (found[split].empty()) return false;
-  if (!options.test_only || options.classes.empty() || split == Split::test) return true;
-  return found.test.empty() && (split == Split::validation || found.validation.empty());
+  if (!options.test_only || options.classes.empty() || split == DataSplit::test) return true;
+  return found.test.empty() && (split == DataSplit::validation || found.validation.empty());
 }
 
 LoadedData finish_set(ArraySet set, const DataOptions& options) {

@@ -25,7 +25,7 @@ std::optional<ArraySet> read_array_files(const Folder& root, const DataOptions& 
 std::optional<ArraySet> read_cifar(const Folder& root, const DataOptions& options);
 
 /// Whether a split has to be read. Scoring a model whose classes are known needs only one.
-bool is_needed(Split split, const SplitPaths& found, const DataOptions& options);
+bool is_needed(DataSplit split, const SplitPaths& found, const DataOptions& options);
 
 /// Settles the classes, checks the labels against them, gives the splits their roles, and converts
 /// their images to the model's input.

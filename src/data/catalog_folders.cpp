@@ -21,41 +21,6 @@ void append(Paths& paths, const Paths& more) {
   paths.insert(paths.end(), more.begin(), more.end());
 }
 
-/// Adds the folders that are splits by more than their exact name, such as val2017 beside
-/// train2017. A bullet_train beside a test_tube and a car is a class.
-void add_mentioned_splits(const Paths& folders, SplitPaths& splits) {
-  Splits<std::vector<std::pair<fs::path, SplitMention>>> found;
-  std::size_t mentions = 0;
-  for (const fs::path& folder : folders) {
-    if (const std::optional<SplitMention> mention = split_mentioned(folder.filename().native())) {
-      found[mention->split].emplace_back(folder, *mention);
-      ++mentions;
-    }
-  }
-  if (!splits.train.empty())
-    std::erase_if(found.train, [&](auto& one) { return one.first != splits.train; });
-  if (found.train.empty() || mentions < 2) return;
-  const auto& [train, named] = found.train.front();
-  const bool are_all_splits = mentions == folders.size();
-  const bool has_classes = has_class_folders(train);
-
-  SplitPaths more = splits;
-  for (const Split split : {Split::validation, Split::test}) {
-    auto& others = found[split];
-    std::erase_if(others, [&, rest = named.rest](const auto& one) {
-      const bool is_twin = one.second.rest == rest;
-      return !(are_all_splits || is_twin || (has_classes && one.second.is_plain()));
-    });
-    if (!splits[split].empty() || (others.size() > 1 && !splits.train.empty())) continue;
-    for (const auto& other : others) claim(more[split], other.first);
-  }
-  if (more.validation.empty() && more.test.empty()) return;
-  if (splits.train.empty()) {
-    for (const auto& one : found.train) claim(more.train, one.first);
-  }
-  splits = more;
-}
-
 /// A segmenter's folders would pass for two classes.
 void refuse_images_and_masks(const std::vector<Catalog::Entry>& entries) {
   std::set<std::string> names;
@@ -76,19 +41,19 @@ void refuse_images_and_masks(const std::vector<Catalog::Entry>& entries) {
 }
 
 /// Whether a name is like fold1, part_02 or "Batch 3".
-bool is_numbered_share(const std::string& name) {
+bool is_numbered_part(const std::string& name) {
   const std::size_t last = name.find_last_not_of("0123456789");
   if (last == std::string::npos || last + 1 == name.size()) return false;
   const std::vector<std::string> words = words_of(name.substr(0, last + 1));
-  constexpr std::array shares{"fold", "part", "batch", "shard", "split"};
-  return words.size() == 1 && std::ranges::count(shares, words[0]) > 0;
+  constexpr std::array kinds{"fold", "part", "batch", "shard", "split"};
+  return words.size() == 1 && std::ranges::count(kinds, words[0]) > 0;
 }
 
 /// fold1/CLASS and fold2/CLASS would pass for two classes.
-void refuse_numbered_shares(const Folder& root) {
+void refuse_numbered_parts(const Folder& root) {
   const Paths folders = folders_with_images(root, root.folders.size());
   const auto holds_classes = [](const fs::path& folder) {
-    return is_numbered_share(folder.filename()) && has_class_folders(folder);
+    return is_numbered_part(folder.filename()) && has_class_folders(folder);
   };
   if (folders.size() < 2 || !std::ranges::all_of(folders, holds_classes)) return;
   reject(
@@ -97,16 +62,25 @@ void refuse_numbered_shares(const Folder& root) {
       name_of(folders[0]), name_of(folders[1]));
 }
 
-/// Moves the images of CLASS/test/ and such to their splits, if all lie in folders of that kind.
+/// Moves the images of CLASS/test/ and such to their splits.
 void split_within_classes(const fs::path& root, Splits<std::vector<Catalog::Entry>>& splits) {
   Splits<std::vector<Catalog::Entry>> found;
+  fs::path stray;
   for (const Catalog::Entry& entry : splits.train) {
     const fs::path inner = entry.file.lexically_relative(root);
-    const std::optional<Split> split = split_named(std::next(inner.begin())->native());
-    if (!split) return;
-    found[*split].push_back(entry);
+    const std::optional<DataSplit> split = split_named(std::next(inner.begin())->native());
+    if (split) found[*split].push_back(entry);
+    if (!split) stray = inner;
   }
-  if (!found.train.empty()) splits = std::move(found);
+  if (found.train.empty()) return;
+  if (stray.empty()) {
+    splits = std::move(found);
+  } else if (!found.validation.empty() || !found.test.empty()) {
+    reject(
+        "the classes have folders for their splits, but {} is in none of them; move it into one, "
+        "or away",
+        printable(stray.native()));
+  }
 }
 
 class Cataloguer {
@@ -123,8 +97,8 @@ class Cataloguer {
       add_classes(root_, catalog_.splits.train);
       if (catalog_.splits.train.empty()) reject("none of its folders holds an image");
       if (options_.resume.empty() && options_.classes.empty() &&
-          is_numbered_share(catalog_.splits.train[0].class_name)) {
-        refuse_numbered_shares(root_);
+          is_numbered_part(catalog_.splits.train[0].class_name)) {
+        refuse_numbered_parts(root_);
       }
       if (!was_read_as_one_split(options_)) split_within_classes(root_.path, catalog_.splits);
     }
@@ -139,17 +113,17 @@ class Cataloguer {
  private:
   void add_splits(const SplitPaths& splits) {
     Paths others = root_.folders;
-    for (const Split split : all_splits) {
+    for (const DataSplit split : all_splits) {
       if (std::erase(others, splits[split]) > 0) fences_.add(splits[split]);
     }
     note("folders beside the splits", others);
     skip_files(root_);
-    for (const Split split : all_splits) {
+    for (const DataSplit split : all_splits) {
       if (splits[split].empty()) continue;
       add_classes(class_level(Folder(splits[split])), catalog_.splits[split]);
       if (!catalog_.splits[split].empty()) continue;
       const std::string name = name_of(splits[split]);
-      if (split == Split::train) {
+      if (split == DataSplit::train) {
         reject(
             "'{0}' has no class folders with images; sort them into {0}/CLASS/, or list them "
             "in train.csv",
@@ -221,13 +195,13 @@ class Cataloguer {
 std::optional<SplitPaths> find_split_folders(const Folder& root, const DataOptions& options) {
   SplitPaths splits;
   for (const fs::path& folder : root.folders) {
-    if (const std::optional<Split> split = split_named(folder.filename().native())) {
+    if (const std::optional<DataSplit> split = split_named(folder.filename().native())) {
       claim(splits[*split], folder);
     }
   }
   // A run of format version 1 was split by the exact names alone.
   if (options.resume.empty() || !is_run_of_version_1(options.resume)) {
-    add_mentioned_splits(root.folders, splits);
+    add_mentioned_splits(root.folders, has_class_folders, splits);
   }
   Paths named{splits.train, splits.validation, splits.test};
   std::erase(named, fs::path());

@@ -47,7 +47,7 @@ fs::path resolve(const fs::path& folder, std::string_view cell) {
 
 /// A list, and the way to its images: by their paths, or if none is there, by an index.
 struct List {
-  List(const fs::path& file, Split split, const ListHints& hints) : folder(file.parent_path()) {
+  List(const fs::path& file, DataSplit split, const ListHints& hints) : folder(file.parent_path()) {
     parse_file(file, [&](std::string_view bytes) {
       parse(bytes, split, hints);
       if (encoding_of(bytes) == encodings::windows_1252) {
@@ -56,7 +56,7 @@ struct List {
     });
   }
 
-  void parse(std::string_view bytes, Split split, const ListHints& hints) {
+  void parse(std::string_view bytes, DataSplit split, const ListHints& hints) {
     bool has_paths = false;
     try {
       table = parse_image_list(
@@ -121,13 +121,13 @@ std::string describe_columns(const std::vector<std::string>& columns) {
   return columns.empty() ? "tags" : "the columns " + printable(list_names(columns, 8));
 }
 
-ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file, const ListHints& hints,
-                   const DataOptions& options) {
+ImageList add_list(Catalog& catalog, DataSplit split, const fs::path& list_file,
+                   const ListHints& hints, const DataOptions& options) {
   List found(list_file, split, hints);
   const ImageList& list = found.table;
   std::vector<Catalog::Entry> entries(list.rows.size());
   const bool is_first =
-      std::ranges::all_of(all_splits, [&](Split each) { return catalog.splits[each].empty(); });
+      std::ranges::all_of(all_splits, [&](DataSplit each) { return catalog.splits[each].empty(); });
   if (is_first) {
     catalog.task = list.task;
     catalog.columns = list.columns;
@@ -159,6 +159,25 @@ ImageList add_list(Catalog& catalog, Split split, const fs::path& list_file, con
   return std::move(found.table);
 }
 
+/// For the only list of a set, if its images all lie in folders such as train/ and test/.
+void split_by_folders(const fs::path& list, Catalog& catalog) {
+  Splits<std::vector<Catalog::Entry>> found;
+  for (const Catalog::Entry& entry : catalog.splits.train) {
+    std::optional<DataSplit> split;
+    for (const fs::path& folder : entry.file.parent_path().lexically_relative(list.parent_path())) {
+      if (!split) split = split_named(folder.native());
+    }
+    if (!split) return;
+    found[*split].push_back(entry);
+  }
+  if (found.train.empty() || found.train.size() == catalog.splits.train.size()) return;
+  catalog.notes.push_back(
+      fmt::format("{}: the images' folders give the splits: {} train, {} val and {} test",
+                  printable(list.filename().native()), found.train.size(), found.validation.size(),
+                  found.test.size()));
+  catalog.splits = std::move(found);
+}
+
 /// A list may have a row for each of an image's tags.
 void merge_tags(std::vector<Catalog::Entry>& entries) {
   std::map<fs::path, std::size_t> places;
@@ -187,15 +206,20 @@ Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
   Catalog catalog{.numbered = true};
   std::optional<ImageList> training;
   ListHints hints{options.task, options.classes.empty() ? options.class_order : options.classes};
-  for (const Split split : all_splits) {
+  if (inherits_classes(options) && options.provenance->gets_fresh_head) hints.names.clear();
+  for (const DataSplit split : all_splits) {
     if (lists[split].empty()) continue;
-    hints.reads_splits = split == Split::train && !was_read_as_one_split(options);
-    hints.training = training && split == Split::test ? &*training : nullptr;
+    hints.reads_splits = split == DataSplit::train && !was_read_as_one_split(options);
+    hints.training = training && split == DataSplit::test ? &*training : nullptr;
     ImageList list = add_list(catalog, split, lists[split], hints, options);
     // The first list decides for the others.
     hints.task = catalog.task.empty() ? "classify" : catalog.task;
     if (!catalog.columns.empty()) hints.names = catalog.columns;
-    if (split == Split::train) training = std::move(list);
+    hints.has_tag_marks = list.has_tag_marks;
+    if (hints.reads_splits && list.splits.empty() && lists.validation.empty() &&
+        lists.test.empty() && !split_mentioned(lists.train.stem().native()))
+      split_by_folders(lists.train, catalog);
+    if (split == DataSplit::train) training = std::move(list);
     if (catalog.numbered && catalog.names.empty()) {
       const fs::path folder = lists[split].parent_path();
       catalog.names =
@@ -203,7 +227,7 @@ Catalog catalog_lists(const SplitPaths& lists, const DataOptions& options) {
     }
   }
   if (catalog.task == "multilabel" && catalog.columns.empty()) {
-    for (const Split split : all_splits) merge_tags(catalog.splits[split]);
+    for (const DataSplit split : all_splits) merge_tags(catalog.splits[split]);
   }
   return catalog;
 }

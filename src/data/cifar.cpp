@@ -91,10 +91,10 @@ std::optional<ArraySet> read_cifar(const Folder& root, const DataOptions& option
     ArraySet set;
     set.names = read_class_names(root.file_named(flavour.names_file));
     set.class_count = flavour.classes;
-    for (const Split split : all_splits) {
+    for (const DataSplit split : all_splits) {
       if (!files[split].empty()) set.label_files[split] = files[split].front();
     }
-    for (const Split split : all_splits) {
+    for (const DataSplit split : all_splits) {
       if (!is_needed(split, set.label_files, options)) continue;
       set.splits[split] = read_split(files[split], flavour, options.input);
     }

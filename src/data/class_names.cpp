@@ -5,6 +5,7 @@
 #include <set>
 
 #include "convolt/dataset.hpp"
+#include "data/class_order.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
 
@@ -13,30 +14,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-struct Line {
-  int number;
-  std::string_view text;
-};
+bool starts_with_hash(const TextLine& line) { return line.text.starts_with('#'); }
 
-std::vector<Line> lines_of(std::string_view text) {
-  std::vector<Line> lines;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
-    if (!trimmed(line).empty()) lines.push_back({number, trimmed(line)});
-    text.remove_prefix(line.size());
-    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
-  }
-  return lines;
-}
-
-bool starts_with_hash(const Line& line) { return line.text.starts_with('#'); }
-
-bool is_comment(const Line& line) {
+bool is_comment(const TextLine& line) {
   const std::size_t end = line.text.find_first_not_of('#');
   return end > 0 && end < line.text.size() && trimmed(line.text.substr(end, 1)).empty();
 }
 
-bool is_heading(const Line& line) {
+bool is_heading(const TextLine& line) {
   constexpr std::array headings{"class", "classes", "class_name", "class_names", "class name",
                                 "name",  "names",   "label",      "labels"};
   return std::ranges::count(headings, lower_case(line.text)) > 0;
@@ -45,11 +30,11 @@ bool is_heading(const Line& line) {
 /// A line too many would shift every name after it, so one that may be no name is refused.
 std::vector<std::string> parse_names(std::string_view bytes) {
   const std::string text = decode_text(bytes);
-  std::vector<Line> lines = lines_of(text);
+  std::vector<TextLine> lines = lines_of(text);
   const bool has_comments = std::erase_if(lines, is_comment) > 0;
   const bool all_have_hashes = std::ranges::all_of(lines, starts_with_hash);
   std::vector<std::string> names;
-  for (const Line& line : lines) {
+  for (const TextLine& line : lines) {
     const bool is_symbol = line.text == "#" && !has_comments;
     if ((starts_with_hash(line) && !is_symbol && !all_have_hashes) ||
         (names.empty() && is_heading(line))) {
@@ -82,11 +67,7 @@ std::vector<std::string> read_class_names(const fs::path& file) {
 std::vector<std::string> load_class_names(const fs::path& file) {
   std::vector<std::string> names = parse_file(file, parse_names);
   if (names.empty()) reject_path(file, "expected the name of a class on each line, but found none");
-  std::set<std::string> seen;
-  for (std::size_t label = 0; label < names.size(); ++label) {
-    while (!seen.insert(names[label]).second) names[label] += fmt::format(" ({})", label);
-  }
-  return names;
+  return made_unique(std::move(names));
 }
 
 }  // namespace convolt

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "core/text.hpp"
+#include "data/provenance.hpp"
 #include "formats/accents.hpp"
 #include "formats/bytes.hpp"
 #include "formats/text_encoding.hpp"
@@ -32,6 +34,19 @@ bool are_numerals(const Names& names) { return have_same_names(names, numerals(n
 bool have_same_names(const Names& a, const Names& b) {
   const auto same_name = [](const auto& x, const auto& y) { return x.first == y.first; };
   return a.size() == b.size() && std::ranges::equal(places_of(a), places_of(b), same_name);
+}
+
+bool inherits_classes(const DataOptions& options) {
+  return options.provenance != nullptr && options.resume.empty() &&
+         have_same_names(options.provenance->classes, options.class_order);
+}
+
+Names made_unique(Names names) {
+  std::set<std::string> seen;
+  for (std::size_t label = 0; label < names.size(); ++label) {
+    while (!seen.insert(names[label]).second) names[label] += fmt::format(" ({})", label);
+  }
+  return names;
 }
 
 std::vector<int> places_in(const Names& order, const Names& names) {
@@ -80,11 +95,10 @@ Examples in_order_of(const Model& model, Examples examples) {
 
 void check_renaming(const Names& trained, const Names& names) {
   auto places = places_of(trained);
-  for (std::size_t i = 0; i < trained.size(); ++i)
-    places.emplace(lower_case(composed(trained[i])), i);
+  for (std::size_t i = 0; i < trained.size(); ++i) places.emplace(case_folded(trained[i]), i);
   for (std::size_t i = 0; i < names.size(); ++i) {
     auto found = places.find(composed(names[i]));
-    if (found == places.end()) found = places.find(lower_case(composed(names[i])));
+    if (found == places.end()) found = places.find(case_folded(names[i]));
     if (found == places.end() || found->second == i) continue;
     reject(
         "'{}' is given as class {}, but the weights were trained with it as class {}; their "

@@ -17,6 +17,12 @@ bool are_numerals(const std::vector<std::string>& names);
 /// Whether the lists differ at most in their order, and in how they spell accents.
 bool have_same_names(const std::vector<std::string>& a, const std::vector<std::string>& b);
 
+/// Whether the model's class names came with its starting weights, and so belong to other data.
+bool inherits_classes(const DataOptions& options);
+
+/// A name that an earlier class has too gets its number appended, as in "crane (517)".
+std::vector<std::string> made_unique(std::vector<std::string> names);
+
 /// For each of the `names`, its place in `order`, which has the same ones.
 std::vector<int> places_in(const std::vector<std::string>& order,
                            const std::vector<std::string>& names);

@@ -42,7 +42,7 @@ Splits<CocoSplit> find_coco_files(const Folder& root) {
     if (mention) claim(found[mention->split].file, file);
     if (!mention && shared.size() == 1 && found.train.file.empty()) found.train.file = file;
   }
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     auto& [file, places] = found[split];
     // CVAT puts the images of instances_NAME.json in images/NAME.
     const std::string name = file.stem();

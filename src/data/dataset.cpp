@@ -76,6 +76,7 @@ LoadedData load_data(const fs::path& path, DataOptions options, const Shape& fil
     Dataset& data = loaded.data;
     data.train.class_names = data.validation.class_names = data.test.class_names =
         std::make_shared<std::vector<std::string>>(data.classes);
+    if (resumed) data.target_scale = resumed->target_scale();
     if (resumed) data.normalization = resumed->normalization();
     if (options.test_only) return loaded;
     if (options.resume.empty()) check_splits_alike(data, options.floats);

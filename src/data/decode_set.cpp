@@ -35,7 +35,7 @@ void report_unreadable(const DecodedFiles& decoded, const DataOptions& options,
 }
 
 /// The examples of a split of the `set`, whose files start at row `first`. It takes them out.
-Examples take_rows(const DecodedFiles& decoded, std::int64_t first, FileSet& set, Split split,
+Examples take_rows(const DecodedFiles& decoded, std::int64_t first, FileSet& set, DataSplit split,
                    const std::shared_ptr<const MaskCoding>& coding, const DataOptions& options) {
   LabelledFiles part = std::move(set.splits[split]);
   const std::int64_t count = std::ssize(part.labels);
@@ -70,7 +70,7 @@ LoadedData decode_set(FileSet set, const DataOptions& options) {
   const std::shared_ptr<const MaskCoding> coding =
       set.task == "segment" ? survey_masks(set, options) : nullptr;
   Folder::Paths files;
-  for (const Split split : all_splits)
+  for (const DataSplit split : all_splits)
     std::ranges::copy(set.splits[split].files, std::back_inserter(files));
   const DecodedFiles decoded = decode_files(files, options);
   files = Folder::Paths();
@@ -78,12 +78,12 @@ LoadedData decode_set(FileSet set, const DataOptions& options) {
 
   Splits<Examples> splits;
   std::int64_t first = 0;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     splits[split] = take_rows(decoded, first, set, split, coding, options);
     first += splits[split].size();
   }
   LoadedData loaded =
-      assign_roles(std::move(splits), {set.lot_names, set.classes}, options, std::move(set.notes));
+      assign_roles(std::move(splits), {set.split_keys, set.classes}, options, std::move(set.notes));
   Dataset& data = loaded.data;
   data.classes = std::move(set.classes);
   data.task = set.task;

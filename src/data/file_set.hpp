@@ -17,7 +17,7 @@ struct LabelledFiles {
 struct FileSet {
   Splits<LabelledFiles> splits;
   std::vector<std::string> classes;
-  std::vector<std::string> lot_names;  ///< For `hold_out`, if there is only a training split.
+  SplitKeys split_keys;  ///< For `hold_out`, if there is only a training split.
   std::vector<std::string> notes;
   std::string task;
   ClassTable mask_classes;

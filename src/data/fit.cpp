@@ -101,7 +101,7 @@ ImageView image_at(const Tensor& batch, std::int64_t index) {
   return {static_cast<const std::uint8_t*>(batch.data()) + index * size.bytes(), size};
 }
 
-Image cut_tile(ImageView image, Region tile) {
+Image cut_tile(ImageView image, PixelRect tile) {
   const ImageSize own = image.size;
   Image result({tile.width, tile.height, own.channels, own.sample_bytes});
   const std::int64_t pixel = own.pixel_bytes();
@@ -116,7 +116,7 @@ Image cut_tile(ImageView image, Region tile) {
   return result;
 }
 
-Region middle_tile(ImageSize image, ImageSize tile) {
+PixelRect middle_tile(ImageSize image, ImageSize tile) {
   return {std::max(image.width - tile.width, 0) / 2, std::max(image.height - tile.height, 0) / 2,
           tile.width, tile.height};
 }

@@ -18,9 +18,9 @@ ImageSize size_of_images(const Tensor& batch);
 ImageView image_at(const Tensor& batch, std::int64_t index);
 
 /// A copy of a region that starts within the image. Past its edges, their pixels are repeated.
-Image cut_tile(ImageView image, Region tile);
+Image cut_tile(ImageView image, PixelRect tile);
 
-Region middle_tile(ImageSize image, ImageSize tile);
+PixelRect middle_tile(ImageSize image, ImageSize tile);
 
 /// Where an image lies in an input under `ImageFit::letterbox`.
 struct Letterbox {

@@ -8,8 +8,8 @@
 #include "data/originals.hpp"
 #include "data/tenth.hpp"
 #include "data/training_record.hpp"
+#include "formats/accents.hpp"
 #include "formats/bytes.hpp"
-#include "formats/text_encoding.hpp"
 
 namespace convolt {
 namespace {
@@ -19,16 +19,15 @@ class Splitter {
   Splitter(const Examples& all, std::span<const Digest> digests, const SplitNames& names,
            const DataOptions& options)
       : all_(all),
-        names_(names.examples),
+        keys_(names.examples),
         classes_(names.classes),
         options_(options),
         count_(all.size()),
         digests_(digests) {}
 
-  /// A run of format version 1 drew its tenth without regard to duplicates.
   std::optional<HoldOut> of_resumed_run() const {
     const std::optional<RecordFile> stored = RecordFile::read(options_.resume);
-    const Indices held = stored ? stored->held_out : tenth(options_.seed, false);
+    const Indices held = stored ? stored->held_out : tenth_of_version_1(options_.seed);
     if (held.empty() || held.back() >= count_) return std::nullopt;  // It had other data.
     return drawn(held, options_.seed);
   }
@@ -47,11 +46,12 @@ class Splitter {
     for (const TrainingRecord::Run& run : record.runs) earlier = std::max(earlier, run.held_out);
     const std::int64_t unseen = std::ranges::count(seen, false);
     const std::int64_t wanted = std::min(tenth_of(count_), earlier + tenth_of(unseen - earlier));
-    Indices held = draw({all_.labels, names_, digests_, seen}, wanted, options_.seed);
-    if (held.empty()) held = tenth(options_.seed, true);
+    Indices held = draw({all_.labels, keys_.distinct, digests_, seen}, wanted, options_.seed);
+    if (held.empty()) held = tenth(options_.seed);
     if (held.empty()) {
-      reject("no class has an example to spare for testing{}; add more, or a test split",
-             tenth(options_.seed, false).empty() ? "" : ", since its others are copies of it");
+      reject(
+          "no class has an example to spare for testing{}; add more, or a test split",
+          tenth_of_version_1(options_.seed).empty() ? "" : ", since its others are copies of it");
     }
     return drawn(held, options_.seed);
   }
@@ -102,15 +102,19 @@ class Splitter {
       return true;
     if (are_numerals(weights.classes) || are_numerals(classes_)) return !weights.gets_fresh_head;
     std::set<std::string> known;
-    for (const std::string& name : weights.classes) known.insert(lower_case(name));
+    for (const std::string& name : weights.classes) known.insert(case_folded(loose_name(name)));
     known.erase("background");  // Any masks may have that.
-    return std::ranges::any_of(classes_,
-                               [&](const auto& name) { return known.contains(lower_case(name)); });
+    return std::ranges::any_of(
+        classes_, [&](const auto& name) { return known.contains(case_folded(loose_name(name))); });
   }
 
-  Indices tenth(std::uint64_t seed, bool keeps_duplicates) const {
-    return draw({all_.labels, names_, keeps_duplicates ? digests_ : std::span<const Digest>()},
-                tenth_of(count_), seed);
+  Indices tenth(std::uint64_t seed) const {
+    return draw({all_.labels, keys_.distinct, digests_}, tenth_of(count_), seed);
+  }
+
+  /// That took no notice of duplicates.
+  Indices tenth_of_version_1(std::uint64_t seed) const {
+    return draw({all_.labels, keys_.by_name}, tenth_of(count_), seed);
   }
 
   HoldOut drawn(const Indices& held, std::uint64_t seed) const {
@@ -123,7 +127,7 @@ class Splitter {
   Indices recognised(const TrainingRecord::Run& run) const {
     Examples bare = all_;
     if (bare.originals) bare.inputs = bare.inputs.rows(0, 0);
-    for (const Indices& held : {tenth(run.seed, true), tenth(run.seed, false), Indices()}) {
+    for (const Indices& held : {tenth(run.seed), tenth_of_version_1(run.seed), Indices()}) {
       Indices kept = readable(all_, complement(held, count_));
       if (std::ssize(kept) == run.count &&
           Fingerprint::of(copy_rows(bare, kept)).inputs == run.checksum) {
@@ -149,7 +153,7 @@ class Splitter {
   }
 
   const Examples& all_;
-  const std::vector<std::string>& names_;
+  const SplitKeys& keys_;
   const std::vector<std::string>& classes_;
   const DataOptions& options_;
   std::int64_t count_;

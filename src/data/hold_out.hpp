@@ -14,8 +14,16 @@ struct HoldOut {
   std::string note;
 };
 
+/// For each file, what its chance of being held out follows from. Arrays have none.
+struct SplitKeys {
+  /// Its class and its name. Runs of format version 1 were split by these.
+  std::vector<std::string> by_name;
+  /// The same, and its folders too where a name repeats, as in patient1/scan.png.
+  std::vector<std::string> distinct;
+};
+
 struct SplitNames {
-  const std::vector<std::string>& examples;  ///< As those of `Candidates`.
+  const SplitKeys& examples;
   const std::vector<std::string>& classes;
 };
 

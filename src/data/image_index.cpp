@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 std::string stem_of(const fs::path& file) { return composed(file.stem().native()); }
 
 /// The split that the first of the folders on the way to `file` is named for.
-std::optional<Split> split_of(const fs::path& file, const fs::path& top) {
+std::optional<DataSplit> split_of(const fs::path& file, const fs::path& top) {
   for (const fs::path& part : file.parent_path().lexically_relative(top)) {
     if (const auto mention = split_mentioned(part.native())) return mention->split;
   }
@@ -21,17 +21,17 @@ std::optional<Split> split_of(const fs::path& file, const fs::path& top) {
 
 }  // namespace
 
-ImageIndex::ImageIndex(const fs::path& folder, Split split) {
+ImageIndex::ImageIndex(const fs::path& folder, DataSplit split) {
   const fs::path top = folder.empty() ? "." : folder;
   Fences fences;
   fences.add(top);
-  std::map<std::optional<Split>, Folder::Paths> by_split;
+  std::map<std::optional<DataSplit>, Folder::Paths> by_split;
   for (const fs::path& file : search(top, fences).images) {
     by_split[split_of(file, top)].push_back(folder / file.lexically_relative(top));
   }
   // Lists of any split may draw on the training images.
-  if (!by_split.contains(split)) split = Split::train;
-  for (const std::optional<Split> own : {std::optional(split), std::optional<Split>()}) {
+  if (!by_split.contains(split)) split = DataSplit::train;
+  for (const std::optional<DataSplit> own : {std::optional(split), std::optional<DataSplit>()}) {
     for (fs::path& file : by_split[own]) by_stem_.emplace(stem_of(file), std::move(file));
     by_split.erase(own);
   }

@@ -14,7 +14,7 @@ class ImageIndex {
  public:
   /// Searches `folder`, which is that of the list for `split`. Where the folders of several splits
   /// use the same ids, only those of this one count.
-  ImageIndex(const std::filesystem::path& folder, Split split);
+  ImageIndex(const std::filesystem::path& folder, DataSplit split);
 
   /// The images whose path ends as `cell` does, with or without its extension.
   Folder::Paths find(std::string_view cell) const;

@@ -2,6 +2,7 @@
 #include <charconv>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "core/text.hpp"
@@ -32,7 +33,7 @@ std::optional<double> as_number(std::string_view name) {
 /// Those of the first split that there is: numbers in their order, and then the names in theirs.
 Names own_classes(const Catalog& catalog) {
   std::set<std::string> names;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (const Catalog::Entry& entry : catalog.splits[split]) names.insert(entry.class_name);
     if (!names.empty()) break;
   }
@@ -62,7 +63,7 @@ Names without_padded_twins(const Names& sorted) {
 void name_numbers(Catalog& catalog) {
   const std::int64_t count = std::ssize(catalog.names);
   std::set<int> numbers;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (const Catalog::Entry& entry : catalog.splits[split])
       numbers.insert(std::stoi(entry.class_name));
   }
@@ -77,7 +78,7 @@ void name_numbers(Catalog& catalog) {
         "1; write the names in place of the numbers",
         *numbers.begin(), *numbers.rbegin(), count);
   }
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (Catalog::Entry& entry : catalog.splits[split]) {
       entry.class_name = composed(catalog.names[std::stoi(entry.class_name) - first]);
     }
@@ -93,23 +94,28 @@ Names classes_to_train(const Catalog& catalog, const Names& order) {
   return have_same_names(classes, order) ? order : classes;
 }
 
-/// A name without what a slip of the hand changes: full width, the kind of separator, and the case
-/// of a word. A letter or two in another case, as in letter_A and letter_a, is meant.
-std::string gist(std::string_view name) {
-  if (as_number(name)) return std::string(name);
-  constexpr char32_t full_width_offset = U'Ａ' - U'A';
-  std::string result;
-  std::u32string word;
-  for (char32_t code : to_code_points(name) + U' ') {
-    if (code >= U'！' && code <= U'～') code -= full_width_offset;
-    const bool ends_word = std::u32string_view(U" ._").find(code) != std::string::npos;
-    if (!ends_word) word += code;
-    if (!ends_word || word.empty()) continue;
-    const std::string text = from_code_points(word);
-    result += (word.size() > 2 ? lower_case(text) : text) + ' ';
-    word.clear();
+std::filesystem::path common_folder(const std::filesystem::path& a,
+                                    const std::filesystem::path& b) {
+  const auto end = std::mismatch(a.begin(), a.end(), b.begin(), b.end()).first;
+  return std::accumulate(a.begin(), end, std::filesystem::path(), std::divides());
+}
+
+SplitKeys keys_of(const Entries& entries) {
+  SplitKeys keys;
+  std::map<std::string, int> counts;
+  std::filesystem::path root;
+  for (const Catalog::Entry& entry : entries) {
+    ++counts[keys.by_name.emplace_back(entry.class_name + '/' +
+                                       composed(entry.file.filename().native()))];
+    const std::filesystem::path folder = entry.file.parent_path();
+    root = &entry == entries.data() ? folder : common_folder(root, folder);
   }
-  return result.empty() ? std::string(name) : result;
+  keys.distinct = keys.by_name;
+  for (std::size_t i = 0; i < entries.size(); ++i) {
+    if (counts[keys.by_name[i]] > 1)
+      keys.distinct[i] += '/' + composed(entries[i].file.lexically_relative(root).native());
+  }
+  return keys;
 }
 
 constexpr const char* regress_advice = "to learn them as numbers, add --task regress";
@@ -165,7 +171,7 @@ LabelledFiles label(Entries& entries, const std::vector<std::string>& classes,
 
 void take_masks(Catalog& catalog, FileSet& set) {
   set.mask_classes = std::move(catalog.mask_classes);
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (Catalog::Entry& entry : catalog.splits[split]) {
       set.splits[split].files.push_back(std::move(entry.file));
       set.splits[split].labels.push_back(0);
@@ -177,9 +183,10 @@ void take_masks(Catalog& catalog, FileSet& set) {
 }  // namespace
 
 void refuse_near_twins(const Names& classes) {
-  std::map<std::string, std::string> by_gist;
+  std::map<std::string, std::string> by_loose_name;
   for (const std::string& name : classes) {
-    const auto [twin, fresh] = by_gist.emplace(gist(name), name);
+    const auto [twin, fresh] =
+        by_loose_name.emplace(as_number(name) ? name : loose_name(name), name);
     if (fresh) continue;
     reject(
         "'{}' and '{}' look like one class in two spellings; spell them alike, or if they are "
@@ -192,11 +199,7 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
   FileSet set;
   set.notes = std::move(catalog.notes);
   auto& splits = catalog.splits;
-  if (splits.test.empty() && splits.validation.empty()) {
-    for (const Catalog::Entry& entry : splits.train) {
-      set.lot_names.push_back(entry.class_name + '/' + composed(entry.file.filename().native()));
-    }
-  }
+  if (splits.test.empty() && splits.validation.empty()) set.split_keys = keys_of(splits.train);
   // What won't be scored may have classes that the model doesn't know.
   const auto drop_unscored = [&] {
     if (options.test_only && !splits.test.empty()) splits.validation.clear();
@@ -226,11 +229,12 @@ FileSet label_files(Catalog catalog, const DataOptions& options) {
   if (options.targets) {
     check_meant_as_classes(set.classes, set.notes);
   } else if (options.task.empty() && options.classes.empty() &&
-             may_be_counts(set.classes, splits[Split::train])) {
+             may_be_counts(set.classes, splits[DataSplit::train])) {
     note_numbers_as_classes(set.classes, set.notes);
   }
   const char* whose = options.classes.empty() ? "the training split's" : "the model's";
-  for (const Split split : all_splits) set.splits[split] = label(splits[split], set.classes, whose);
+  for (const DataSplit split : all_splits)
+    set.splits[split] = label(splits[split], set.classes, whose);
   return set;
 }
 

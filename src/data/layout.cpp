@@ -24,7 +24,7 @@ bool is_test_split(const fs::path& path) {
   fs::path whole = fs::absolute(path).lexically_normal();
   if (!whole.has_filename()) whole = whole.parent_path();
   const std::optional<SplitMention> mention = split_mentioned(whole.stem().native());
-  return mention && mention->split != Split::train && mention->is_plain();
+  return mention && mention->split != DataSplit::train && mention->is_plain();
 }
 
 /// The catalog of what the user named as `path`.
@@ -61,7 +61,7 @@ Folder::Paths find_label_lists(const Folder& root) {
 SplitPaths lists_by_split(const Folder::Paths& lists, bool exactly) {
   SplitPaths named;
   for (const fs::path& list : lists) {
-    if (const std::optional<Split> split = split_named(list.stem().native()))
+    if (const std::optional<DataSplit> split = split_named(list.stem().native()))
       claim(named[*split], list);
   }
   const SplitPaths exact = named;
@@ -78,7 +78,7 @@ SplitPaths lists_by_split(const Folder::Paths& lists, bool exactly) {
 bool has_classes(const Folder& root, const DataOptions& options) {
   const std::optional<SplitPaths> splits = find_split_folders(root, options);
   if (!splits) return folders_with_images(root, 2).size() > 1;
-  return root.folders.size() > 1 && std::ranges::any_of(all_splits, [&](Split split) {
+  return root.folders.size() > 1 && std::ranges::any_of(all_splits, [&](DataSplit split) {
            return !(*splits)[split].empty() && has_class_folders((*splits)[split]);
          });
 }
@@ -96,7 +96,7 @@ std::optional<SplitPaths> choose_lists(const Folder& root, const DataOptions& op
     return std::nullopt;
   }
   SplitPaths named = lists_by_split(lists, false);
-  for (const Split split : all_splits) std::erase(lists, named[split]);
+  for (const DataSplit split : all_splits) std::erase(lists, named[split]);
   const fs::path labels = root.file_named("labels.csv");
   if (named.train.empty() && !labels.empty()) named.train = labels;
   if (named.train.empty() && lists.size() == 1 && !has_held_out) named.train = lists[0];

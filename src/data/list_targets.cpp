@@ -20,7 +20,7 @@ namespace {
 /// A folder's name is an image's only tag, or its value.
 void read_folder_names(Catalog& catalog, bool are_numbers) {
   if (are_numbers) catalog.columns = {"value"};
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (Catalog::Entry& entry : catalog.splits[split]) {
       const std::optional<double> number = read_number(entry.class_name);
       if (are_numbers && !number) {
@@ -38,7 +38,7 @@ void read_folder_names(Catalog& catalog, bool are_numbers) {
 /// Those of all splits, since a rare one may well be missing from any. Numbers sort as numbers.
 std::vector<std::string> all_tags(const Catalog& catalog) {
   std::set<std::string> found;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (const Catalog::Entry& entry : catalog.splits[split])
       found.insert(entry.tags.begin(), entry.tags.end());
   }
@@ -83,7 +83,7 @@ void take_targets(Catalog& catalog, const DataOptions& options, FileSet& set) {
   std::map<std::string, std::size_t> places;
   for (const std::string& name : set.classes) places.emplace(composed(name), places.size());
 
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     LabelledFiles& part = set.splits[split];
     if (catalog.splits[split].empty()) continue;
     part.targets = Tensor({std::ssize(catalog.splits[split]), std::ssize(set.classes)});

@@ -13,7 +13,7 @@ constexpr std::uint32_t crop_site = 0x100;
 
 }  // namespace
 
-Region RandomCrop::pick(std::int64_t example, ImageSize size) const {
+PixelRect RandomCrop::pick(std::int64_t example, ImageSize size) const {
   constexpr int attempts = 10;
   constexpr double most_aspect = 4.0 / 3;
   const auto rounded = [](double side) { return static_cast<int>(std::lround(side)); };
@@ -35,7 +35,7 @@ Region RandomCrop::pick(std::int64_t example, ImageSize size) const {
   return {(size.width - width) / 2, (size.height - height) / 2, width, height};
 }
 
-Region RandomCrop::pick_tile(std::int64_t example, ImageSize size, ImageSize tile) const {
+PixelRect RandomCrop::pick_tile(std::int64_t example, ImageSize size, ImageSize tile) const {
   const RandomBits bits = Random(seed, RandomUse::augmentation, crop_site, epoch).at(example);
   // Drawing the centre and then moving the tile inside shows the edges about as often as the rest.
   const auto start = [](int side, int tile_side, std::uint32_t word) {

@@ -12,11 +12,11 @@ struct RandomCrop {
   std::uint64_t epoch = 0;
 
   /// Depends on nothing else, so the order and the thread that an example is read in don't matter.
-  Region pick(std::int64_t example, ImageSize size) const;
+  PixelRect pick(std::int64_t example, ImageSize size) const;
 
   /// A region of the `tile`'s size, whatever the `area`. It lies within an image that is large
   /// enough.
-  Region pick_tile(std::int64_t example, ImageSize size, ImageSize tile) const;
+  PixelRect pick_tile(std::int64_t example, ImageSize size, ImageSize tile) const;
 };
 
 }  // namespace convolt

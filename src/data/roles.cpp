@@ -1,5 +1,7 @@
 #include "data/roles.hpp"
 
+#include <algorithm>
+
 #include "data/digest.hpp"
 #include "data/learnable.hpp"
 #include "formats/bytes.hpp"
@@ -17,6 +19,21 @@ Indices usable(const Examples& examples, const Indices& indices) {
 Examples all_but(Examples examples, const Indices& others = {}) {
   const Indices rest = usable(examples, complement(others, examples.size()));
   return keep_rows(std::move(examples), rest);
+}
+
+/// Training reports the test split's itself.
+void note_validation_overlap(Dataset& data) {
+  if (data.validation.size() == 0) return;
+  std::vector<Digest> trained = digests_of(data.train);
+  std::ranges::sort(trained);
+  const auto count = std::ranges::count_if(digests_of(data.validation), [&](Digest digest) {
+    return std::ranges::binary_search(trained, digest);
+  });
+  if (count == 0) return;
+  data.notes.push_back(
+      fmt::format("{} of the {} validation examples are also in the training split, which flatters "
+                  "the scores that pick the best epoch",
+                  count, data.validation.size()));
 }
 
 }  // namespace
@@ -45,6 +62,7 @@ LoadedData assign_roles(Splits<Examples> splits, const SplitNames& names,
   if (options.test_only) return loaded;
   data.train = all_but(std::move(splits.train), data.held_out);
   data.validation = all_but(std::move(splits.validation));
+  note_validation_overlap(data);
   return loaded;
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 
+#include "core/text.hpp"
 #include "formats/bytes.hpp"
 #include "formats/text_encoding.hpp"
 
@@ -41,10 +42,10 @@ bool SplitMention::is_plain() const {
 }
 
 std::optional<SplitMention> split_mentioned(std::string_view name) {
-  std::optional<Split> split;
+  std::optional<DataSplit> split;
   std::string rest;
   for (const std::string& part : parts_of(name)) {
-    const std::optional<Split> named = split_named(part);
+    const std::optional<DataSplit> named = split_named(part);
     if (named && split) return std::nullopt;
     if (named) split = named;
     if (!named) rest += part + ' ';
@@ -73,13 +74,61 @@ void claim(std::filesystem::path& slot, const std::filesystem::path& path) {
   slot = path;
 }
 
+void add_mentioned_splits(const Folder::Paths& folders,
+                          bool (*holds_data)(const std::filesystem::path&), SplitPaths& splits) {
+  Splits<std::vector<std::pair<std::filesystem::path, SplitMention>>> found;
+  std::size_t mentions = 0;
+  for (const std::filesystem::path& folder : folders) {
+    if (const std::optional<SplitMention> mention = split_mentioned(folder.filename().native())) {
+      found[mention->split].emplace_back(folder, *mention);
+      ++mentions;
+    }
+  }
+  if (!splits.train.empty())
+    std::erase_if(found.train, [&](auto& one) { return one.first != splits.train; });
+  if (found.train.empty() || mentions < 2) return;
+  const auto& [train, named] = found.train.front();
+  const bool are_all_splits = mentions == folders.size();
+  const bool is_split = holds_data(train);
+
+  SplitPaths more = splits;
+  for (const DataSplit split : {DataSplit::validation, DataSplit::test}) {
+    auto& others = found[split];
+    std::erase_if(others, [&, rest = named.rest](const auto& one) {
+      const bool is_twin = one.second.rest == rest;
+      return !(are_all_splits || is_twin || (is_split && one.second.is_plain()));
+    });
+    if (!splits[split].empty() || (others.size() > 1 && !splits.train.empty())) continue;
+    for (const auto& other : others) claim(more[split], other.first);
+  }
+  if (more.validation.empty() && more.test.empty()) return;
+  if (splits.train.empty()) {
+    for (const auto& one : found.train) claim(more.train, one.first);
+  }
+  splits = more;
+}
+
 SplitPaths split_folders_in(const Folder& parent) {
   SplitPaths found;
   for (const std::filesystem::path& folder : parent.folders) {
     const std::optional<SplitMention> mention = split_mentioned(folder.filename().native());
     if (mention && mention->is_plain()) claim(found[mention->split], folder);
   }
+  add_mentioned_splits(
+      parent.folders, [](const std::filesystem::path&) { return true; }, found);
   return found;
+}
+
+void note_other_folders(const Folder& parent, const SplitPaths& splits,
+                        std::vector<std::string>& notes) {
+  std::vector<std::string> names;
+  for (const std::filesystem::path& folder : folders_with_images(parent, parent.folders.size())) {
+    if (folder != splits.train && folder != splits.validation && folder != splits.test)
+      names.push_back(printable(folder.filename().native()));
+  }
+  if (!names.empty())
+    notes.push_back(fmt::format("skipped folders beside the splits ({}): {}", names.size(),
+                                list_names(names, 3)));
 }
 
 SplitPaths split_lists_in(const Folder& root, std::string_view purpose) {
@@ -88,7 +137,7 @@ SplitPaths split_lists_in(const Folder& root, std::string_view purpose) {
   const Folder folder = own.empty() ? root : Folder(own);
   SplitPaths lists;
   for (const std::filesystem::path& file : folder.files) {
-    const std::optional<Split> split = split_named(file.stem().native());
+    const std::optional<DataSplit> split = split_named(file.stem().native());
     if (split && lower_case(file.extension().native()) == ".txt") claim(lists[*split], file);
   }
   if (lists.train.empty() && lists.validation.empty()) {

@@ -11,32 +11,31 @@
 namespace convolt {
 namespace {
 
-std::vector<std::int32_t> order_by_lot(const Candidates& candidates, const Random& random) {
-  const std::vector<std::string>& names = candidates.names;
-  if (names.empty()) return permutation(std::ssize(candidates.labels), random);
-  std::vector<std::uint32_t> lots(names.size());
-  std::ranges::transform(names, lots.begin(), [&](const std::string& name) {
+std::vector<std::int32_t> order_by_key(const HoldOutPool& pool, const Random& random) {
+  const std::vector<std::string>& names = pool.names;
+  if (names.empty()) return permutation(std::ssize(pool.labels), random);
+  std::vector<std::uint32_t> keys(names.size());
+  std::ranges::transform(names, keys.begin(), [&](const std::string& name) {
     return random.at(checksum(name)).word[0];
   });
   std::vector<std::int32_t> order(names.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](std::int32_t i) { return lots[i]; });
+  std::ranges::stable_sort(order, {}, [&](std::int32_t i) { return keys[i]; });
   return order;
 }
 
-/// The groups of equal examples. Each has the lot of its first example, so that a large one is no
+/// The groups of equal examples. Each has the key of its first example, so that a large one is no
 /// likelier to be drawn than a small one.
-std::vector<Indices> groups_by_lot(const Candidates& candidates, const Random& random) {
-  std::vector<Indices> by_first(candidates.labels.size());
+std::vector<Indices> groups_by_key(const HoldOutPool& pool, const Random& random) {
+  std::vector<Indices> by_first(pool.labels.size());
   std::unordered_map<Digest, std::int64_t> firsts;
   for (std::int64_t i = 0; i < std::ssize(by_first); ++i) {
-    if (!candidates.barred.empty() && candidates.barred[i]) continue;
-    const bool is_alone = candidates.digests.empty();
-    by_first[is_alone ? i : firsts.try_emplace(candidates.digests[i], i).first->second].push_back(
-        i);
+    if (!pool.barred.empty() && pool.barred[i]) continue;
+    const bool is_alone = pool.digests.empty();
+    by_first[is_alone ? i : firsts.try_emplace(pool.digests[i], i).first->second].push_back(i);
   }
   std::vector<Indices> groups;
-  for (const std::int32_t i : order_by_lot(candidates, random)) {
+  for (const std::int32_t i : order_by_key(pool, random)) {
     if (!by_first[i].empty()) groups.push_back(std::move(by_first[i]));
   }
   return groups;
@@ -65,9 +64,9 @@ class Remainder {
 
 }  // namespace
 
-Indices draw(const Candidates& candidates, std::int64_t wanted, std::uint64_t seed) {
-  std::vector<Indices> groups = groups_by_lot(candidates, Random(seed, RandomUse::hold_out));
-  Remainder remainder(candidates.labels);
+Indices draw(const HoldOutPool& pool, std::int64_t wanted, std::uint64_t seed) {
+  std::vector<Indices> groups = groups_by_key(pool, Random(seed, RandomUse::hold_out));
+  Remainder remainder(pool.labels);
   Indices held;
   for (const Indices& group : groups) {
     if (std::ssize(held) + std::ssize(group) <= wanted && remainder.take(group)) {

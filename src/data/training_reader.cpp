@@ -97,11 +97,11 @@ void TrainingReader::read_tile(const RandomCrop& crop, std::int64_t row, void* i
                                void* target) const {
   const std::int64_t index = row % examples_.size();
   const ImageSize size = size_of_images(examples_.inputs);
-  Region tile;
+  PixelRect tile;
   const Image part = cut_original(index, [&](ImageSize own) {
     tile = crop.pick_tile(row, own, size);
-    return Region{tile.left, tile.top, std::min(tile.width, own.width),
-                  std::min(tile.height, own.height)};
+    return PixelRect{tile.left, tile.top, std::min(tile.width, own.width),
+                     std::min(tile.height, own.height)};
   });
   fit_part(cut_tile(part.view(), {0, 0, size.width, size.height}).view(), size, originals_->fit,
            input);

@@ -37,7 +37,7 @@ class TrainingReader {
 
   /// Null if nothing is kept.
   const Kept* kept(std::int64_t index) const;
-  Image cut_original(std::int64_t index, const std::function<Region(ImageSize)>& pick) const;
+  Image cut_original(std::int64_t index, const std::function<PixelRect(ImageSize)>& pick) const;
   void read_tile(const RandomCrop& crop, std::int64_t row, void* input, void* target) const;
 
   const Examples& examples_;

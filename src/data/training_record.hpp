@@ -18,7 +18,7 @@ struct RecordFile {
 /// All that can be found out about what the weights were trained on.
 TrainingRecord training_record(const Provenance& provenance);
 
-/// Whether the run that `options` resume or score drew its test examples by lot, as far as the
+/// Whether the run that `options` resume or score drew its test examples at random, as far as the
 /// answer decides how its data has to be read: a run that lists its examples can be scored on any.
 bool was_read_as_one_split(const DataOptions& options);
 

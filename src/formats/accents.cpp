@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <memory>
+#include <sstream>
 
 #include "formats/bytes.hpp"
 #include "formats/text_encoding.hpp"
@@ -36,5 +37,25 @@ std::string normalized(std::string_view name, utf8proc_option_t form) {
 std::string composed(std::string_view name) { return normalized(name, UTF8PROC_COMPOSE); }
 
 std::string decomposed(std::string_view name) { return normalized(name, UTF8PROC_DECOMPOSE); }
+
+std::string case_folded(std::string_view name) {
+  return lower_case(
+      normalized(name, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_CASEFOLD)));
+}
+
+std::string loose_name(std::string_view name) {
+  std::string plain =
+      normalized(name, static_cast<utf8proc_option_t>(UTF8PROC_COMPOSE | UTF8PROC_COMPAT));
+  const auto starts_character = [](unsigned char byte) { return (byte & 0xC0) != 0x80; };
+  std::string result;
+  std::ranges::replace_if(
+      plain, [](char c) { return c == '.' || c == '_'; }, ' ');
+  std::istringstream words(plain);
+  for (std::string word; words >> word;) {
+    if (!result.empty()) result += ' ';
+    result += std::ranges::count_if(word, starts_character) > 2 ? case_folded(word) : word;
+  }
+  return result.empty() ? std::string(name) : result;
+}
 
 }  // namespace convolt

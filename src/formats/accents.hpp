@@ -11,4 +11,11 @@ namespace convolt {
 std::string composed(std::string_view name);
 std::string decomposed(std::string_view name);
 
+/// Composed, and in one case in every script.
+std::string case_folded(std::string_view name);
+
+/// Without what a slip of the hand changes: full width, the kind of separator, and the case of a
+/// word. A letter or two in another case, as in letter_A and letter_a, is meant.
+std::string loose_name(std::string_view name);
+
 }  // namespace convolt

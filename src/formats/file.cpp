@@ -93,19 +93,32 @@ bool write_all(const Descriptor& target, std::span<const std::string_view> parts
   return true;
 }
 
-void replace_regular_file(const fs::path& file, std::span<const std::string_view> parts) {
+void replace_regular_file(const fs::path& file, std::span<const std::string_view> parts,
+                          bool syncs) {
   static std::atomic<unsigned> serial;
   const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
   const fs::path temporary = folder / fmt::format(".convolt-{}-{}.tmp", getpid(), serial++);
   const Descriptor target(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
-  if (!write_all(target, parts) || fsync(target.get()) != 0 ||
+  if (!write_all(target, parts) || (syncs && fsync(target.get()) != 0) ||
       rename(temporary.c_str(), file.c_str()) != 0) {
     const int error = errno;
     unlink(temporary.c_str());
     fail_to_write(file, error);
   }
   // Makes the new name last through a power cut. Not every file system can, and that is no failure.
-  fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).get());
+  if (syncs) fsync(Descriptor(folder, O_RDONLY | O_DIRECTORY).get());
+}
+
+void replace_any_file(const fs::path& file, std::span<const std::string_view> parts, bool syncs) {
+  // Renaming would put a plain file in the place of a pipe, a device or a link.
+  std::error_code error;
+  if (fs::is_other(file, error)) {
+    const Descriptor target(file, O_WRONLY);
+    if (!write_all(target, parts)) fail_to_write(file, errno);
+    return;
+  }
+  const fs::path linked = fs::is_symlink(file, error) ? fs::canonical(file, error) : fs::path();
+  replace_regular_file(linked.empty() ? file : linked, parts, syncs);
 }
 
 }  // namespace
@@ -137,15 +150,11 @@ void FileBytes::release(std::string_view part) const {
 }
 
 void replace_file(const fs::path& file, std::span<const std::string_view> parts) {
-  // Renaming would put a plain file in the place of a pipe, a device or a link.
-  std::error_code error;
-  if (fs::is_other(file, error)) {
-    const Descriptor target(file, O_WRONLY);
-    if (!write_all(target, parts)) fail_to_write(file, errno);
-    return;
-  }
-  const fs::path linked = fs::is_symlink(file, error) ? fs::canonical(file, error) : fs::path();
-  replace_regular_file(linked.empty() ? file : linked, parts);
+  replace_any_file(file, parts, true);
+}
+
+void replace_file_unsynced(const fs::path& file, std::string_view contents) {
+  replace_any_file(file, std::span(&contents, 1), false);
 }
 
 void remove_temporary_files(const fs::path& folder) {

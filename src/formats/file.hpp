@@ -70,6 +70,9 @@ inline void replace_file(const std::filesystem::path& file, std::string_view con
   replace_file(file, std::span(&contents, 1));
 }
 
+/// The same without waiting for the disk, for one of many results that are easily made again.
+void replace_file_unsynced(const std::filesystem::path& file, std::string_view contents);
+
 /// Deletes the temporary files that `replace_file` left in `folder` when its process was killed. No
 /// other process may be writing there.
 void remove_temporary_files(const std::filesystem::path& folder);

@@ -262,10 +262,10 @@ ImageList parse_image_list(std::string_view bytes, const ImageFinder& exists,
   if (unlabelled > 0) list.notes.emplace_back("its test rows have no labels, so they aren't used");
   if (has_splits) {
     list.splits = read_splits(table, split_columns);
-    const auto count = [&](Split split) { return std::ranges::count(list.splits, split); };
+    const auto count = [&](DataSplit split) { return std::ranges::count(list.splits, split); };
     list.notes.push_back(fmt::format("column {} gives the splits: {} train, {} val and {} test",
-                                     split_columns[0] + 1, count(Split::train),
-                                     count(Split::validation), count(Split::test)));
+                                     split_columns[0] + 1, count(DataSplit::train),
+                                     count(DataSplit::validation), count(DataSplit::test)));
   }
   for (std::size_t column = 0; column < table.header.cells.size(); ++column) {
     if (std::ranges::count(used, column) == 0)

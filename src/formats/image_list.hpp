@@ -21,13 +21,14 @@ struct ImageList {
   };
 
   std::vector<Row> rows;
-  std::vector<Split> splits;       ///< For each row, if a column gives them.
+  std::vector<DataSplit> splits;   ///< For each row, if a column gives them.
   bool numbered = false;           ///< Every label is a whole number.
   std::vector<std::string> notes;  ///< On lines and columns skipped.
   /// The header's cells, except those of the labels or the numbers.
   std::vector<std::string> other_headings;
   std::string task;                  ///< "multilabel" or "regress". Empty for a list of classes.
   std::vector<std::string> columns;  ///< The names of the numbers. None for tags.
+  bool has_tag_marks = false;  ///< Its tags are separated by marks such as ';', and not by spaces.
 };
 
 /// What is known about a list before it is read.
@@ -37,7 +38,8 @@ struct ListHints {
   /// The training list that it goes with, if it may lack that one's labels, as a competition's test
   /// list does. It then has no rows.
   const ImageList* training = nullptr;
-  bool reads_splits = true;  ///< Whether a column may give each row's split.
+  bool reads_splits = true;    ///< Whether a column may give each row's split.
+  bool has_tag_marks = false;  ///< As in a list that was read before it.
 };
 
 /// Says whether a cell is the path or the id of an image that exists.

@@ -85,7 +85,8 @@ bool is_formula_error(std::string_view cell) {
 }
 
 bool is_missing_number(std::string_view cell) {
-  return is_among(lower_case(cell), {"nan", "na", "n/a", "<na>", "null", "inf", "infinity"});
+  return is_among(lower_case(cell),
+                  {"nan", "na", "n/a", "<na>", "null", "inf", "-inf", "infinity"});
 }
 
 }  // namespace convolt

@@ -14,8 +14,8 @@ using Columns = std::vector<std::size_t>;
 
 constexpr std::array<std::string_view, 2> split_headings{"split", "subset"};
 
-std::optional<Split> split_in(std::string_view cell) {
-  return lower_case(cell) == "dev" ? Split::validation : split_named(cell);
+std::optional<DataSplit> split_in(std::string_view cell) {
+  return lower_case(cell) == "dev" ? DataSplit::validation : split_named(cell);
 }
 
 std::optional<bool> flag_in(std::string_view cell) {
@@ -29,11 +29,12 @@ bool is_question(const ListTable& table, std::size_t column) {
 }
 
 /// The split that a column such as "is_valid" or "test" says yes or no to.
-std::optional<Split> flagged_by(const ListTable& table, std::size_t column) {
+std::optional<DataSplit> flagged_by(const ListTable& table, std::size_t column) {
   return split_named(table.header.cell(column).substr(is_question(table, column) ? 3 : 0));
 }
 
-/// A lone "train" beside "car" is a label, and so is "is_train" beside "is_car".
+/// A lone "train" beside "car" is a label, and so is "is_train" beside "is_car", unless another
+/// column is headed as the label.
 Columns flag_columns(const ListTable& table, const Columns& columns) {
   Columns flags = columns;
   std::erase_if(flags, [&](std::size_t column) {
@@ -44,21 +45,22 @@ Columns flag_columns(const ListTable& table, const Columns& columns) {
   if (flags.size() != 1) return flags;
   const auto questions =
       std::ranges::count_if(columns, [&](auto column) { return is_question(table, column); });
-  const bool is_label = flagged_by(table, flags[0]) == Split::train &&
-                        (!is_question(table, flags[0]) || questions > 1);
+  const bool is_label = flagged_by(table, flags[0]) == DataSplit::train &&
+                        !table.headed_answers() && (!is_question(table, flags[0]) || questions > 1);
   return is_label ? Columns() : flags;
 }
 
-std::optional<Split> split_of(const ListTable& table, const CsvRow& row, const Columns& columns) {
-  if (const std::optional<Split> named = split_in(row.cell(columns[0]))) return named;
-  std::optional<Split> chosen;
-  Split otherwise = Split::train;
+std::optional<DataSplit> split_of(const ListTable& table, const CsvRow& row,
+                                  const Columns& columns) {
+  if (const std::optional<DataSplit> named = split_in(row.cell(columns[0]))) return named;
+  std::optional<DataSplit> chosen;
+  DataSplit otherwise = DataSplit::train;
   for (const std::size_t column : columns) {
-    const std::optional<Split> split = flagged_by(table, column);
+    const std::optional<DataSplit> split = flagged_by(table, column);
     const std::optional<bool> flag = flag_in(row.cell(column));
     if (!split || !flag || (*flag && chosen)) return std::nullopt;
     if (*flag) chosen = split;
-    if (split == Split::train) otherwise = Split::test;
+    if (split == DataSplit::train) otherwise = DataSplit::test;
   }
   return chosen.value_or(otherwise);
 }
@@ -68,9 +70,9 @@ bool names_splits(const ListTable& table, std::size_t column) {
   std::size_t named = 0;
   std::size_t held_out = 0;
   for (const CsvRow& row : table.examples) {
-    const std::optional<Split> split = split_in(row.cell(column));
+    const std::optional<DataSplit> split = split_in(row.cell(column));
     named += split.has_value();
-    held_out += split.has_value() && split != Split::train;
+    held_out += split.has_value() && split != DataSplit::train;
   }
   return held_out > 0 && 2 * named > table.examples.size();
 }
@@ -89,10 +91,10 @@ Columns find_split_columns(const ListTable& table, const Columns& columns) {
   return found == columns.end() ? Columns() : Columns{*found};
 }
 
-std::vector<Split> read_splits(const ListTable& table, const Columns& columns) {
-  std::vector<Split> splits;
+std::vector<DataSplit> read_splits(const ListTable& table, const Columns& columns) {
+  std::vector<DataSplit> splits;
   for (const CsvRow& row : table.examples) {
-    const std::optional<Split> split = split_of(table, row, columns);
+    const std::optional<DataSplit> split = split_of(table, row, columns);
     if (!split) {
       reject("line {} has '{}' in column {}, which gives the split; write train, val or test there",
              row.line, printable(row.cell(columns[0])), columns[0] + 1);
@@ -105,9 +107,9 @@ std::vector<Split> read_splits(const ListTable& table, const Columns& columns) {
 std::size_t drop_unlabelled_test_rows(ListTable& table, const Columns& columns,
                                       const Columns& others) {
   const auto is_test = [&](const CsvRow& row) {
-    return split_of(table, row, columns) == Split::test;
+    return split_of(table, row, columns) == DataSplit::test;
   };
-  const std::optional<std::size_t> headed = table.column_headed(label_headings);
+  const std::optional<std::size_t> headed = table.headed_answers();
   for (const std::size_t column : headed ? Columns{*headed} : others) {
     const auto has_answer = [&](const CsvRow& row) {
       return is_test(row) && !row.cell(column).empty();

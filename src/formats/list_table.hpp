@@ -12,6 +12,8 @@ namespace convolt {
 inline constexpr std::array<std::string_view, 6> label_headings{"label",      "labels",   "class",
                                                                 "class_name", "category", "target"};
 
+inline constexpr std::array<std::string_view, 3> tag_headings{"tags", "tag", "classes"};
+
 /// The rows from the first example to the last, and what is around them.
 struct ListTable {
   std::vector<CsvRow> examples;
@@ -29,6 +31,12 @@ struct ListTable {
     return std::nullopt;
   }
 
+  /// The column whose heading says that it holds the tags or the label.
+  std::optional<std::size_t> headed_answers() const {
+    const std::optional<std::size_t> tags = column_headed(tag_headings);
+    return tags ? tags : column_headed(label_headings);
+  }
+
   /// Whether `column` counts up by one, as the index that pandas writes does.
   bool numbers_rows(std::size_t column) const {
     const std::size_t first = examples[0].cell(column) == "0" ? 0 : 1;
@@ -43,7 +51,7 @@ struct ListTable {
 std::vector<std::size_t> find_split_columns(const ListTable& table,
                                             const std::vector<std::size_t>& columns);
 
-std::vector<Split> read_splits(const ListTable& table, const std::vector<std::size_t>& columns);
+std::vector<DataSplit> read_splits(const ListTable& table, const std::vector<std::size_t>& columns);
 
 /// Drops the test split's rows if none has anything in the label's column, or else in any of the
 /// `others`, as where a competition keeps the answers. Returns how many those were.

@@ -17,8 +17,7 @@ using Columns = std::vector<std::size_t>;
 
 /// How programs write a number that is missing.
 bool is_gap(std::string_view cell) {
-  constexpr std::array words{"", "-", "n/a", "na", "nan", "null", "inf", "-inf", "infinity"};
-  return std::ranges::count(words, lower_case(cell)) > 0 || is_formula_error(cell);
+  return cell.empty() || cell == "-" || is_missing_number(cell) || is_formula_error(cell);
 }
 
 /// For the `mark` ',' that is "1,234", but not "0,234".
@@ -109,12 +108,15 @@ class TargetColumns {
     return columns;
   }
 
-  Columns read_tags(const Columns& columns) const {
-    const bool has_marks =
-        columns.size() > 1 || count(columns[0], [&](std::string_view cell) {
-                                return cell.find_first_of(tag_marks) != std::string_view::npos ||
-                                       cell.starts_with('[');
-                              }) > 0;
+  Columns read_tags(const Columns& columns, const ListHints& hints) const {
+    const auto has_space = [](const std::string& name) {
+      return name.find(' ') != std::string::npos;
+    };
+    list_.has_tag_marks =
+        hints.has_tag_marks || std::ranges::any_of(hints.names, has_space) || columns.size() > 1 ||
+        count(columns[0], [&](std::string_view cell) {
+          return cell.find_first_of(tag_marks) != std::string_view::npos || cell.starts_with('[');
+        }) > 0;
     for (const CsvRow& row : table_.examples) {
       ImageList::Row& example = add_row(row);
       for (const std::size_t column : columns) {
@@ -122,12 +124,22 @@ class TargetColumns {
           reject("line {} has the spreadsheet error '{}' for its labels", row.line,
                  row.cell(column));
         }
-        std::ranges::move(split_tags(row.cell(column), has_marks ? tag_marks : " "),
+        std::ranges::move(split_tags(row.cell(column), list_.has_tag_marks ? tag_marks : " "),
                           std::back_inserter(example.tags));
       }
     }
     list_.task = "multilabel";
     return columns;
+  }
+
+  void refuse_numbered_tags(std::size_t column) const {
+    const std::string name = lower_case(heading(column));
+    if ((name != "labels" && name != "tags" && name != "classes") || count_with(column, ',') == 0)
+      return;
+    reject(
+        "the commas in the column '{}' could separate labels or mark decimals; add --task "
+        "multilabel or --task regress",
+        printable(heading(column)));
   }
 
  private:
@@ -189,9 +201,7 @@ class TargetColumns {
 
 /// The column of tags, and those into which a separator that wasn't in quotes has spilt them.
 Columns tag_columns(const ListTable& table, const Columns& columns) {
-  constexpr std::array<std::string_view, 3> tag_headings{"tags", "tag", "classes"};
-  std::optional<std::size_t> first = table.column_headed(tag_headings);
-  if (!first) first = table.column_headed(label_headings);
+  std::optional<std::size_t> first = table.headed_answers();
   if (!first && !columns.empty()) first = columns[0];
   if (!first) reject("no row has a label beside its path");
   Columns found{*first};
@@ -199,8 +209,7 @@ Columns tag_columns(const ListTable& table, const Columns& columns) {
   for (const std::size_t column : columns) {
     if (column > *first && *first + 1 >= headings) found.push_back(column);
   }
-  if (found[0] == columns[0] && found.size() < columns.size() &&
-      !table.column_headed(tag_headings) && !table.column_headed(label_headings)) {
+  if (found[0] == columns[0] && found.size() < columns.size() && !table.headed_answers()) {
     reject("several columns could hold the labels; head theirs 'labels'");
   }
   return found;
@@ -231,7 +240,7 @@ Columns read_list_targets(const ListTable& table, const Columns& columns, const 
     if (has_flags && (!headed || binary == Columns{*headed} || !named.empty()))
       return reader.read_numbers(binary, hints.task);
     if (columns.empty()) reject("no row has a label beside its path");
-    return reader.read_tags(tag_columns(table, columns));
+    return reader.read_tags(tag_columns(table, columns), hints);
   }
   if (hints.task == "classify" || numeric.empty())
     return !headed && reader.are_one_hot(numeric) ? reader.read_one_hot(numeric) : Columns();
@@ -252,7 +261,10 @@ Columns read_list_targets(const ListTable& table, const Columns& columns, const 
   }
   const bool has_text = !headed && named.empty() && numeric.size() == 1 && columns.size() > 1;
   if (has_text) return {};
-  if (!reader.all(numeric, is_whole)) return reader.read_numbers(numeric, "regress");
+  if (!reader.all(numeric, is_whole)) {
+    if (named.empty() && numeric.size() == 1) reader.refuse_numbered_tags(numeric[0]);
+    return reader.read_numbers(numeric, "regress");
+  }
   if (numeric.size() == 1) return {};
   reject(
       "the list has {} columns of whole numbers; to learn them as numbers, add --task regress, or "

@@ -8,14 +8,14 @@
 
 namespace convolt {
 
-enum class Split { train, validation, test };
+enum class DataSplit { train, validation, test };
 
 /// The split that "train", "Val", "testing" and the like stand for.
-inline std::optional<Split> split_named(std::string_view name) {
+inline std::optional<DataSplit> split_named(std::string_view name) {
   const std::string word = lower_case(name);
-  if (word == "train" || word == "training") return Split::train;
-  if (word == "val" || word == "valid" || word == "validation") return Split::validation;
-  if (word == "test" || word == "testing") return Split::test;
+  if (word == "train" || word == "training") return DataSplit::train;
+  if (word == "val" || word == "valid" || word == "validation") return DataSplit::validation;
+  if (word == "test" || word == "testing") return DataSplit::test;
   return std::nullopt;
 }
 

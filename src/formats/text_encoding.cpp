@@ -88,25 +88,15 @@ std::string as_utf8(std::string_view name) {
   return to_utf8(name, is_utf8(name) ? encodings::utf8 : encodings::windows_1252);
 }
 
-std::u32string to_code_points(std::string_view name) {
-  const std::string text = as_utf8(name);
-  std::u32string codes;
-  for (std::string_view rest = text; !rest.empty();) {
-    const auto [code, length] = first_character(rest);
-    codes += static_cast<char32_t>(code);
-    rest.remove_prefix(length);
+std::vector<TextLine> lines_of(std::string_view text) {
+  std::vector<TextLine> lines;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find_first_of("\r\n"));
+    if (!trimmed(line).empty()) lines.push_back({number, trimmed(line)});
+    text.remove_prefix(line.size());
+    text.remove_prefix(text.starts_with("\r\n") ? 2 : std::min<std::size_t>(text.size(), 1));
   }
-  return codes;
-}
-
-std::string from_code_points(std::u32string_view codes) {
-  std::string text;
-  for (const char32_t code : codes) {
-    std::array<utf8proc_uint8_t, 4> bytes{};
-    const auto length = utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data());
-    text.append(bytes.begin(), bytes.begin() + length);
-  }
-  return text;
+  return lines;
 }
 
 std::string printable(std::string_view text) {

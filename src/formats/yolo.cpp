@@ -83,12 +83,8 @@ std::vector<std::string> yolo_names(const YAML::Node& node) {
 std::vector<TrueBox> yolo_boxes(std::string_view bytes, bool has_key_points) {
   const std::string decoded = decode_labels(bytes);
   std::vector<TrueBox> boxes;
-  std::string_view text = decoded;
-  for (int line = 1; !text.empty(); ++line) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view row =
-        trimmed(text.substr(0, std::min(end, text.substr(0, end).find('#'))));
-    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+  for (const auto& [line, text] : lines_of(decoded)) {
+    const std::string_view row = trimmed(text.substr(0, text.find('#')));
     if (row.empty()) continue;
     std::vector<double> numbers = numbers_in(row, line);
     if (has_key_points && numbers.size() > 5) numbers.resize(5);

@@ -6,7 +6,7 @@
 namespace convolt {
 
 /// A kind of problem, such as classification. A task is a folder of src/tasks with a line in the
-/// table there.
+/// table there; docs/extending.md lists where else its name goes.
 class Task {
  public:
   virtual ~Task() = default;

@@ -4,7 +4,7 @@
 
 namespace convolt {
 
-/// Trades time for memory. The results of batch norms, activations, sums and dropout are computed
+/// Trades time for memory. The results of batch norms, dropout and formulas are computed
 /// again when the backward segment needs them, each once, wherever that takes only values that it
 /// keeps anyway. The forward pass then frees them as soon as it has read them.
 void recompute(Graph& graph);

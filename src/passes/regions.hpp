@@ -8,7 +8,7 @@ namespace convolt {
 /// `formula_op`, so that a tensor which passes between them isn't stored, or is read only once.
 /// No operator has a rule of its own here.
 ///
-/// It runs last, on a graph whose results are bound.
+/// It runs after the other fusions, on a graph whose results are bound.
 void fuse_regions(Graph& graph);
 
 /// Writes norms as formulas, inlines formulas and fuses regions, as far as `rules` ask for that.

@@ -34,6 +34,16 @@ bool passes_channels(const Graph& graph, const Node& node) {
          node.op == &avg_pool_op || node.op == &max_pool_op || node.op == &resample_op;
 }
 
+bool blends_positions(const Node* node) {
+  if (node->op != &resample_op) return node->op == &avg_pool_op;
+  const auto picks = [](const AxisMap& axis) {
+    return axis.is_identity() || axis.kind == AxisMap::Kind::nearest ||
+           axis.kind == AxisMap::Kind::repeat ||
+           (axis.kind == AxisMap::Kind::table && std::ssize(axis.sources) == axis.out);
+  };
+  return !std::ranges::all_of(node->attrs.get<ResampleSettings>().axes, picks);
+}
+
 bool has_lone_reader(const Graph& graph, ValueId value) {
   return std::ranges::count_if(graph.nodes, [&](const Node& node) {
            return std::ranges::count(node.inputs, value) > 0;
@@ -61,7 +71,7 @@ std::vector<Node*> path_to_head(Module& module) {
 
 bool is_sigmoid(const Node* node) { return is_activation(node, Activation::Kind::sigmoid); }
 
-/// A loss needs the scores as they are before it.
+/// The scores of several classes go into a softmax, and so have to be those from before it.
 void drop_sigmoid(Module& module, const std::vector<Node*>& path) {
   const auto found = std::ranges::find_if(path, is_sigmoid);
   if (found == path.end()) return;
@@ -123,6 +133,9 @@ bool split_binary_head(Module& module) {
   };
   if (std::ranges::count_if(path, changes_score) > std::ranges::any_of(path, is_sigmoid))
     return false;
+  // A mean of probabilities is not the probability of the mean.
+  const auto sigmoid = std::ranges::find_if(path, is_sigmoid);
+  if (sigmoid != path.end() && std::any_of(path.begin(), sigmoid, blends_positions)) return false;
   for (ParameterDef* def : parameters_of(module, *path.back())) {
     def->stored = [stored = def->stored] {
       const Tensor own = stored().to(DType::f32);

@@ -16,7 +16,7 @@ namespace convolt {
 namespace {
 
 /// A kernel can't derive constants from a weight that each run makes anew.
-bool has_passing_weight(const Graph& graph, const Node& node) {
+bool has_computed_weight(const Graph& graph, const Node& node) {
   const ValueId weight = node.input(Weighted::weight);
   if (node.op->flops == nullptr || weight == no_value || graph.values[weight].is_bound())
     return false;
@@ -67,7 +67,7 @@ Compiled compile(Graph graph, Executor& executor, const CompileOptions& options)
   const auto kernel_for = [&](const Node& node) {
     const Problem problem = graph.problem(node);
     KernelOptions wishes = options.kernels;
-    wishes.constant_weights = wishes.constant_weights && !has_passing_weight(graph, node);
+    wishes.constant_weights = wishes.constant_weights && !has_computed_weight(graph, node);
     // Ranks that tuned their updates might choose kernels that round differently.
     wishes.deterministic = wishes.deterministic || (has_ranks && node.segment == Segment::update);
     auto& kernel =

@@ -45,7 +45,7 @@ std::vector<DeviceInfo> list_gpus() {
 }
 
 /// The N of "cuda:N".
-std::optional<int> gpu_index(std::string_view name) {
+std::optional<int> parse_gpu_name(std::string_view name) {
   if (name == "cuda") return 0;
   if (!name.starts_with("cuda:")) return {};
   int index = -1;
@@ -62,7 +62,7 @@ std::shared_ptr<Backend> open(std::string_view name, const CpuOptions& cpu) {
   }
   if (name == "ref") return open_ref();
   if (name == "cpu") return open_cpu(cpu);
-  if (const auto index = gpu_index(name)) return open_cuda(*index);
+  if (const auto index = parse_gpu_name(name)) return open_cuda(*index);
   if (name != "auto") {
     fail(ErrorCode::invalid_argument,
          "there is no device '{}'; expected auto, cpu, cuda, cuda:N or ref", name);

@@ -8,6 +8,7 @@
 #include "formats/text_encoding.hpp"
 #include "frontends/onnx/export.hpp"
 #include "frontends/onnx/onnx_model.hpp"
+#include "frontends/yaml/recipe_keys.hpp"
 #include "session/network_state.hpp"
 #include "session/weights/weights.hpp"
 
@@ -25,6 +26,9 @@ std::map<std::string, std::string> metadata_of(const Model& model, const Module&
   for (const std::string& name : model.class_names()) names.push_back(as_utf8(name));
   if (!names.empty()) metadata["classes"] = names.dump();
   if (!model.task().empty()) metadata["task"] = model.task();
+  if (model.task().empty() && !model.classifies()) metadata["loss"] = name_of(model.recipe().loss);
+  if (const TargetScale& scale = model.target_scale(); !scale.mean.empty())
+    metadata["target_scale"] = nlohmann::json{{"mean", scale.mean}, {"std", scale.std}}.dump();
   if (const auto& ignored = model.ignored()) metadata["ignore"] = std::to_string(ignored->code);
   if (const auto& runs = provenance_of(model).record.runs; !runs.empty())
     metadata["trained_on"] = write_runs(runs);
@@ -59,6 +63,7 @@ void export_onnx(Network& network, const std::filesystem::path& file, std::strin
     module.outputs = {{"output", module.find(layer)}};
     model.set_class_count(model.class_count());  // The names are those of other values.
     model.set_task("").set_tile(false).ignored().reset();
+    model.recipe().loss = Loss::cross_entropy;
   }
   const auto parameter = [&](const std::string& name) { return parameter_to_save(network, name); };
   replace_file(file, to_onnx(module, parameter, model.normalization(), metadata_of(model, module)));

@@ -1,5 +1,4 @@
-// Which task and which objective a model has. This is the only file outside a task's folder that
-// names it.
+// Which task and which objective a model has. No other file includes a task's folder.
 
 #include "objective/task.hpp"
 #include "tasks/classify/classify.hpp"

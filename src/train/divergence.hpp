@@ -14,7 +14,7 @@ class DivergenceWatch {
   void check_steps(const LossTotal& added);
 
   /// Whether the last steps gave no cause for doubt, so that their weights are worth saving.
-  bool is_calm() const { return steps_without_loss_ == 0; }
+  bool has_finite_loss() const { return steps_without_loss_ == 0; }
 
   /// A step's loss is taken before its update, so the last update has to be checked by itself
   /// before its weights may replace good ones.

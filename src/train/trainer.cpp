@@ -202,7 +202,7 @@ class Trainer {
 
   bool is_time_to_save() const {
     return folder_ != nullptr && options_.checkpoint_seconds > 0 &&
-           since_saving_.seconds() >= options_.checkpoint_seconds && watch_.is_calm();
+           since_saving_.seconds() >= options_.checkpoint_seconds && watch_.has_finite_loss();
   }
 
   /// Each save writes the whole history, so of very many short epochs only some are saved.

@@ -99,7 +99,7 @@ TEST_P(CInterface, GivesGuessesAndRunsAModelWithSeveralOutputs) {
 
   convolt_network* classifier = network_of("{input: [3], classes: [a, b, c], layers: [relu]}");
   convolt_predictions* predictions = nullptr;
-  ASSERT_OK(convolt_network_infer(classifier, x, 2, own(predictions)));
+  ASSERT_OK(convolt_network_infer(classifier, x, 2, -1, own(predictions)));
   std::array<convolt_guess, 3> guesses{};
   int count = 0;
   ASSERT_OK(convolt_predictions_guesses(predictions, 0, guesses.data(), 3, &count));

@@ -52,8 +52,8 @@ TEST_F(Train, FitsTargetsFromArrays) {
   EXPECT_TRUE(convolt({"eval", "mse", "--data", "arrays"})
                   .out.ends_with("R² 0.9412, MAE 0.5 on 4 examples (4 of the 4 test examples were "
                                  "also trained on)\n"));
-  EXPECT_TRUE(
-      failed(convolt({"eval", "mse", "--data", "arrays", "--show", "2"}), 2, "has targets"));
+  EXPECT_TRUE(failed(convolt({"eval", "mse", "--data", "arrays", "--show", "2"}), 2,
+                     "one class for each example"));
   const std::string text = convolt({"predict", "mse", "arrays/test_x.npy"}).out;
   EXPECT_NE(text.find("test_x.npy[3]: 5\n"), std::string::npos) << text;
 
@@ -120,7 +120,7 @@ TEST_F(Train, TellsOfAFreshHeadAndOfUnusedWeights) {
       std::string::npos);
   const Outcome other = convolt({"train", "net.yaml", "--data", "data", "--weights", "a",
                                  "--fresh-head", "--set", "layers.3.name=head"});
-  EXPECT_NE(other.err.find("no place for: 3.bias 3.weight\n"), std::string::npos) << other.err;
+  EXPECT_NE(other.err.find("doesn't use: 3.bias 3.weight\n"), std::string::npos) << other.err;
 
   Words deeper{"train",       "net.yaml",     "--data=data",
                "--weights=a", "--fresh-head", "--set=layers.1={conv: {channels: 8, kernel: 1}}"};

@@ -6,7 +6,7 @@
 #include "core/fail.hpp"
 #include "support/errors.hpp"
 
-#include "core/core_quota.hpp"
+#include "core/control_group.hpp"
 #include "support/files.hpp"
 
 namespace convolt::test {
@@ -27,6 +27,20 @@ TEST(CoreQuota, IsTheLeastOfTheProcesssGroups) {
   root.write("sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n");
   root.write("sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(core_quota(root.path()), 2);
+}
+
+TEST(MemoryQuota, IsTheLeastOfTheProcesssGroups) {
+  const test::TempDir root;
+  root.write("proc/self/cgroup", "0::/jobs/7\n");
+  root.write("sys/fs/cgroup/jobs/7/memory.max", "max\n");
+  EXPECT_EQ(memory_quota(root.path()), 0);
+  root.write("sys/fs/cgroup/jobs/memory.max", "8000\n");
+  EXPECT_EQ(memory_quota(root.path()), 8000);
+
+  root.write("proc/self/cgroup", "4:memory:/slurm/3\n");
+  root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "9000\n");
+  root.write("sys/fs/cgroup/memory/slurm/3/memory.limit_in_bytes", "5000\n");
+  EXPECT_EQ(memory_quota(root.path()), 5000);
 }
 
 TEST(Tasks, EachRunsOnceAndTheCallerHearsOfProgress) {

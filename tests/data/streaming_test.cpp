@@ -85,7 +85,7 @@ TEST(RandomCrop, StaysInsideWithTheAreaAndShapeAskedFor) {
   double mean_area = 0;
   double mean_centre = 0;
   for (int i = 0; i < 2000; ++i) {
-    const Region r = crop.pick(i, {500, 400, 3});
+    const PixelRect r = crop.pick(i, {500, 400, 3});
     ASSERT_TRUE(r.left >= 0 && r.top >= 0 && r.left + r.width <= 500 && r.top + r.height <= 400);
     ASSERT_NEAR(r.width * r.height / 200'000.0, 0.3, 0.205);
     ASSERT_NEAR(std::log(1.0 * r.width / r.height), 0, std::log(4.0 / 3) + 0.01);
@@ -95,7 +95,7 @@ TEST(RandomCrop, StaysInsideWithTheAreaAndShapeAskedFor) {
   EXPECT_NEAR(mean_area, 0.3, 0.01);
   EXPECT_NEAR(mean_centre, 250, 7);
   EXPECT_NE(crop.pick(0, {500, 400, 3}), (RandomCrop{crop.area, 7, 3}.pick(0, {500, 400, 3})));
-  EXPECT_EQ(crop.pick(0, {1000, 3, 3}), (Region{498, 0, 4, 3}));
+  EXPECT_EQ(crop.pick(0, {1000, 3, 3}), (PixelRect{498, 0, 4, 3}));
 }
 
 TEST(RandomCrop, IsCutFromTheOriginalImage) {
@@ -106,7 +106,7 @@ TEST(RandomCrop, IsCutFromTheOriginalImage) {
   const Dataset data = dir.load({.input = {1, 1, 1}, .crop = 0.05});
   for (std::uint64_t epoch = 0; epoch < 20; ++epoch) {
     const RandomCrop crop{{0.01, 0.1}, 0, epoch};
-    const Region region = crop.pick(0, {200, 200, 1});
+    const PixelRect region = crop.pick(0, {200, 200, 1});
     std::uint8_t pixel = 0;
     TrainingReader(data.train, {.augment = {.resized_crop = crop.area}})
         .read(static_cast<std::int64_t>(epoch), 0, &pixel, nullptr);

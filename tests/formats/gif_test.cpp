@@ -10,7 +10,7 @@ namespace {
 #ifdef CONVOLT_GIF
 
 struct GifFrame {
-  Region region{0, 0, 3, 2};
+  PixelRect region{0, 0, 3, 2};
   std::vector<GifPixelType> indices{0, 1, 2, 3, 2, 1};  ///< In the order of the file.
   int transparent = NO_TRANSPARENT_COLOR;
   bool interlaced = false;
@@ -37,7 +37,7 @@ std::string gif_file(int width, int height, const std::vector<GifFrame>& frames)
     EGifPutExtension(gif, GRAPHICS_EXT_FUNC_CODE, EGifGCBToExtension(&control, block), block);
     const int count = static_cast<int>(frame.palette.size());
     const ColorMapObject local{count, GifBitSize(count), false, frame.palette.data()};
-    const Region& at = frame.region;
+    const PixelRect& at = frame.region;
     EGifPutImageDesc(gif, at.left, at.top, at.width, at.height, frame.interlaced,
                      count > 0 ? &local : nullptr);
     EGifPutLine(gif, frame.indices.data(), std::ssize(frame.indices));

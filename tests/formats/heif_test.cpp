@@ -143,8 +143,8 @@ class Heif : public testing::TestWithParam<heif_compression_format> {
     const Image image = decode_image(tiles.bytes);
     ASSERT_EQ(image.size(), size);
     for (int i = 0; i < 6; ++i) {
-      const Region centre{i % tiles.size.width * heif_tile + heif_tile / 2,
-                          i / tiles.size.width * heif_tile + heif_tile / 2, 1, 1};
+      const PixelRect centre{i % tiles.size.width * heif_tile + heif_tile / 2,
+                             i / tiles.size.width * heif_tile + heif_tile / 2, 1, 1};
       const Pixels pixel = pixels_of(cut(image.view(), centre).view());
       for (int c = 0; c < size.channels; ++c) {
         EXPECT_NEAR(pixel[c], tiles.pixels[i * size.channels + c], tolerance) << "tile " << i;

@@ -32,7 +32,7 @@ void expect_decoded(const ImageSample& sample, int tolerance) {
 
   const Image last = decode_region(sample.bytes, [&](ImageSize size) {
     EXPECT_EQ(size, sample.size);
-    return Region{size.width - 1, size.height - 1, 1, 1};
+    return PixelRect{size.width - 1, size.height - 1, 1, 1};
   });
   EXPECT_EQ(pixels_of(last.view()), Pixels(pixels.end() - sample.size.channels, pixels.end()));
 }

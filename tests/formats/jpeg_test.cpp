@@ -120,7 +120,7 @@ TEST(Jpeg, GivesAnyRegionAsAWholeDecodingDoes) {
     const std::string file = jpeg_file(form, Pixels(6 * channels));
     const Image whole = decode_image(file);
     for (int round = 0; round < 300; ++round) {
-      Region region{below(whole.size().width), below(whole.size().height)};
+      PixelRect region{below(whole.size().width), below(whole.size().height)};
       region.width = 1 + below(whole.size().width - region.left);
       region.height = 1 + below(whole.size().height - region.top);
       Image part = decode_region(file, [&](ImageSize size) {

@@ -35,8 +35,6 @@ TEST(Text, AnyBytesMakeAName) {
   EXPECT_EQ(as_utf8("\xED\xA0\x80"), "í\u00A0€");       // A surrogate.
   EXPECT_EQ(as_utf8("\xF4\x90\x80\x80"), "ô\u0090€€");  // Beyond U+10FFFF.
   EXPECT_EQ(composed("caf\xE9"), "café");
-  EXPECT_EQ(to_code_points("aé猫🐈"), U"aé猫🐈");
-  EXPECT_EQ(from_code_points(U"aé猫🐈"), "aé猫🐈");
 }
 
 TEST(Text, RefusesWhatIsNotText) {

@@ -34,7 +34,7 @@ struct TiffFields {
 constexpr int block = 16;
 
 /// The bytes of a strip or tile, as libtiff takes them.
-std::string block_of(const TiffFields& page, Region region, int plane) {
+std::string block_of(const TiffFields& page, PixelRect region, int plane) {
   std::string bytes;
   for (int y = region.top; y < region.top + region.height; ++y) {
     std::size_t bit = 8 * bytes.size();

@@ -280,6 +280,18 @@ class Parameters(WithFile):
         with self.assertRaisesRegex(Refused, "several outputs"):
             convolt("summary", self.file, "--set=classes=4")
 
+    def test_a_mean_of_probabilities_does_not_become_two_scores(self) -> None:
+        np.save(self.folder / "x.npy", normal(1, 3, 6, 6))
+        predict = ["predict", self.file, self.folder / "x.npy", "--set=classes=2", "--floats=raw"]
+        for pool in "GlobalMaxPool", "GlobalAveragePool":
+            g = Graph()
+            scores = g.Sigmoid(g.Conv(g.input([1, 3, 6, 6]), normal(1, 3, 1, 1)))
+            g.save(self.file, g.Flatten(getattr(g, pool)(scores)))
+            if pool == "GlobalMaxPool":
+                self.assertEqual(len(convolt(*predict)["predictions"][0]["guesses"]), 2)
+        with self.assertRaisesRegex(Refused, "no trained head"):
+            convolt(*predict)
+
 
 class Storage(WithFile):
     def setUp(self) -> None:

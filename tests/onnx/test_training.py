@@ -140,13 +140,15 @@ class Training(unittest.TestCase):
         ]
         listed = self.folder / "list.csv"
         listed.write_text("image,b,g,r\n" + "".join(",".join(map(str, r)) + "\n" for r in rows))
+        scale = ["--set=data.target_mean=[0.3,0.3,0.3]", "--set=data.target_std=[0.5,0.5,0.5]"]
+        regress = ["--task=regress", *scale]
         for i, (ending, data, *options) in enumerate(
             [
                 ("Sigmoid", self.data),
                 ("Sigmoid", self.data, "--fresh-head"),
                 ("Softmax", listed, "--task=multilabel"),
-                ("LogSoftmax", listed, "--task=regress"),
-                ("Sigmoid", listed, "--task=regress"),
+                ("LogSoftmax", listed, *regress),
+                ("Sigmoid", listed, *regress),
             ]
         ):
             scores = []

@@ -163,12 +163,14 @@ FUNCTION(convolt_network_ports, convolt_network*, convolt_operand_info*, int, in
 FUNCTION(convolt_network_run, convolt_network*, const convolt_operand*, int, convolt_tensor**, int)
 FUNCTION(convolt_predictor_run, convolt_predictor*, const convolt_operand*, int, convolt_tensor**,
          int)
-FUNCTION(convolt_network_infer, convolt_network*, convolt_tensor*, int, convolt_predictions**)
+FUNCTION(convolt_network_infer, convolt_network*, convolt_tensor*, int, double,
+         convolt_predictions**)
 FUNCTION(convolt_network_infer_file, convolt_network*, const char*, int, double,
          convolt_predictions**)
 FUNCTION(convolt_predictor_infer_file, convolt_predictor*, const char*, int, double,
          convolt_predictions**)
-FUNCTION(convolt_predictor_infer, convolt_predictor*, convolt_tensor*, int, convolt_predictions**)
+FUNCTION(convolt_predictor_infer, convolt_predictor*, convolt_tensor*, int, double,
+         convolt_predictions**)
 FUNCTION(convolt_network_infer_bytes, convolt_network*, const void*, size_t, int, double,
          convolt_predictions**)
 FUNCTION(convolt_predictor_infer_bytes, convolt_predictor*, const void*, size_t, int, double,

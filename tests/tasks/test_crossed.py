@@ -288,14 +288,6 @@ class Regress(Rows, Workspace):
     def numbers_in(self, prediction):
         return prediction["values"]
 
-    @unittest.expectedFailure  # The file lacks the targets' scale, so its loss is in their units.
-    def test_the_export_has_the_loss_of_the_run(self):
-        super().test_the_export_has_the_loss_of_the_run()
-
-    @unittest.expectedFailure  # For the same reason, training scales its output a second time.
-    def test_the_export_trains_on_from_where_the_run_ended(self):
-        super().test_the_export_trains_on_from_where_the_run_ended()
-
 
 class Segment(Rows, Workspace):
     task, score, least = "segment", "test_miou", 0.7

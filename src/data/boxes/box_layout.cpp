@@ -62,7 +62,7 @@ bool has_label_files(const Folder& folder, std::string_view ending) {
 
 bool has_label_files_in_any_split(const Folder& root, std::string_view ending) {
   const SplitPaths splits = split_folders_in(root);
-  return has_label_files(root, ending) || std::ranges::any_of(all_splits, [&](Split split) {
+  return has_label_files(root, ending) || std::ranges::any_of(all_splits, [&](DataSplit split) {
            return !splits[split].empty() && has_label_files(Folder(splits[split]), ending);
          });
 }
@@ -91,7 +91,7 @@ fs::path label_file_of(const fs::path& image, std::string_view ending) {
 bool prefers_voc(const Splits<Folder::Paths>& images) {
   fs::path only_voc;
   fs::path only_yolo;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (const fs::path& image : images[split]) {
       const fs::path voc = label_file_of(image, ".xml");
       const fs::path yolo = label_file_of(image, ".txt");
@@ -107,6 +107,26 @@ bool prefers_voc(const Splits<Folder::Paths>& images) {
         printable(only_voc.native()), printable(only_yolo.native()));
   }
   return only_yolo.empty();
+}
+
+/// A competition's test split comes without labels. Without any, a split would be scored as if it
+/// showed nothing.
+void drop_unlabelled_test_split(Splits<Folder::Paths>& images, std::string_view ending,
+                                std::vector<std::string>& notes) {
+  const auto has_labels = [&](const Folder::Paths& files) {
+    return std::ranges::any_of(
+        files, [&](const fs::path& file) { return !label_file_of(file, ending).empty(); });
+  };
+  if (!has_labels(images.train)) return;
+  if (!images.validation.empty() && !has_labels(images.validation)) {
+    reject(
+        "no image of the validation split has a label file, such as {}; add its labels, or move it "
+        "away",
+        printable(images.validation[0].native()));
+  }
+  if (images.test.empty() || has_labels(images.test)) return;
+  images.test.clear();
+  notes.emplace_back("the test split has no label files, so it isn't used");
 }
 
 /// A YAML file with `names` and a training split, or one that is called as YOLO's are.
@@ -143,10 +163,12 @@ std::vector<std::string> listed_class_names(const Folder& root, const fs::path& 
 /// Reads a label file for each image.
 class LabelFiles {
  public:
-  LabelFiles(const Splits<Folder::Paths>& images, bool is_voc, bool has_key_points)
+  LabelFiles(const Splits<Folder::Paths>& images, bool is_voc, bool has_key_points,
+             std::vector<std::string> notes)
       : is_voc_(is_voc), has_key_points_(has_key_points) {
     catalog_.task = "detect";
-    for (const Split split : all_splits) {
+    catalog_.notes = std::move(notes);
+    for (const DataSplit split : all_splits) {
       catalog_.splits[split].resize(images[split].size());
       for (std::size_t i = 0; Catalog::Entry & entry : catalog_.splits[split]) {
         entry.file = images[split][i++];
@@ -277,8 +299,11 @@ std::optional<Catalog> catalog_boxes(const Folder& root, const DataOptions& opti
     if (!has_text) return std::nullopt;
   }
   const YoloSet set = description.empty() ? YoloSet() : parse_file(description, parse_yolo_set);
-  const Splits<Folder::Paths> images = split_images(root, set);
-  LabelFiles labels(images, has_xml && (!has_text || prefers_voc(images)), set.has_key_points);
+  std::vector<std::string> notes;
+  Splits<Folder::Paths> images = split_images(root, set, notes);
+  const bool is_voc = has_xml && (!has_text || prefers_voc(images));
+  drop_unlabelled_test_split(images, is_voc ? ".xml" : ".txt", notes);
+  LabelFiles labels(images, is_voc, set.has_key_points, std::move(notes));
   const fs::path first = labels.first_file();
   if (first.empty()) return std::nullopt;
   return labels.finish(set.names.empty() ? listed_class_names(root, first) : set.names);

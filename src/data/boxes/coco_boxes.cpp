@@ -60,7 +60,7 @@ std::vector<Catalog::Entry> coco_entries(const Coco& coco, const CocoSplit& wher
 std::optional<Catalog> catalog_coco_boxes(const Folder& root, bool is_meant) {
   const Splits<CocoSplit> found = find_coco_files(root);
   Catalog catalog;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     const std::filesystem::path& file = found[split].file;
     if (file.empty() || (!is_meant && catalog.task.empty() && !looks_like_coco(file))) continue;
     catalog.task = "detect";

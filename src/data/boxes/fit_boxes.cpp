@@ -68,7 +68,7 @@ void take_boxes(Catalog& catalog, const DataOptions& options, FileSet& set) {
   for (std::size_t i = 0; i < places.size(); ++i) {
     if (places[i] >= 0) set.category_ids[places[i]] = own.ids[i];
   }
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (Catalog::Entry& entry : catalog.splits[split]) {
       for (TrueBox& box : entry.boxes.boxes) {
         const std::string& name = own.names[box.label];

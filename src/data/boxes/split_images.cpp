@@ -95,14 +95,14 @@ Folder::Paths listed_images(const fs::path& list, const Folder& root) {
   });
 }
 
-Folder::Paths described_images(const std::vector<std::string>& places, Split split,
+Folder::Paths described_images(const std::vector<std::string>& places, DataSplit split,
                                const Folder& root, const YoloSet& description) {
   Folder::Paths images;
   for (const std::string& place : places) {
     fs::path path = relocated(fs::path(description.root) / place, root.path);
     if (path.empty()) path = relocated(place, root.path);
     // Roboflow names a test split whether there is one or not.
-    if (path.empty() && split == Split::test) continue;
+    if (path.empty() && split == DataSplit::test) continue;
     if (path.empty()) reject("the set's YAML file names '{}', which isn't there", printable(place));
     std::error_code ignored;
     std::ranges::copy(
@@ -114,27 +114,30 @@ Folder::Paths described_images(const std::vector<std::string>& places, Split spl
 
 }  // namespace
 
-Splits<Folder::Paths> split_images(const Folder& root, const YoloSet& description) {
+Splits<Folder::Paths> split_images(const Folder& root, const YoloSet& description,
+                                   std::vector<std::string>& notes) {
   Splits<std::vector<std::string>> places;
   places.train = description.train;
   places.validation = description.validation;
   places.test = description.test;
   const SplitPaths lists = split_lists_in(root, "main");
-  SplitPaths folders = split_folders_in(root);
   const auto has_any = [](const SplitPaths& paths) {
-    return std::ranges::any_of(all_splits, [&](Split split) { return !paths[split].empty(); });
+    return std::ranges::any_of(all_splits, [&](DataSplit split) { return !paths[split].empty(); });
   };
-  if (!has_any(folders)) folders = split_folders_in(Folder(images_folder_of(root)));
+  const Folder parent = has_any(split_folders_in(root)) ? root : Folder(images_folder_of(root));
+  const SplitPaths folders = split_folders_in(parent);
+  if (places.train.empty() && !has_any(lists) && has_any(folders))
+    note_other_folders(parent, folders, notes);
 
   Splits<Folder::Paths> images;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     if (!places.train.empty()) {
       images[split] = described_images(places[split], split, root, description);
     } else if (has_any(lists)) {
       if (!lists[split].empty()) images[split] = listed_images(lists[split], root);
     } else if (has_any(folders)) {
       if (!folders[split].empty()) images[split] = images_below(folders[split]);
-    } else if (split == Split::train) {
+    } else if (split == DataSplit::train) {
       images.train = images_below(root.path);
     }
     std::ranges::sort(images[split]);

@@ -63,11 +63,7 @@ ClassTable parse_colour_table(std::string_view bytes) {
   constexpr std::size_t most_colours = 4096;
   const std::string decoded = decode_text(bytes);
   ClassTable table;
-  std::string_view text = decoded;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::size_t end = std::min(text.find_first_of("\r\n"), text.size());
-    const std::string_view line = trimmed(text.substr(0, end));
-    text.remove_prefix(std::min(end + (text.substr(end).starts_with("\r\n") ? 2 : 1), text.size()));
+  for (const auto& [number, line] : lines_of(decoded)) {
     if (table_words(line).empty() || line.starts_with("# ")) continue;
     // What comes before the first colour is a heading.
     if (!add_table_line(line, table) && !table.names.empty()) {

@@ -40,11 +40,11 @@ void add_coco(Coco coco, const CocoSplit& where, std::vector<Catalog::Entry>& en
 
 }  // namespace
 
-std::optional<Catalog> catalog_coco(const Folder& root) {
+std::optional<Catalog> catalog_coco_masks(const Folder& root) {
   const Splits<CocoSplit> found = find_coco_files(root);
   Catalog catalog{.task = "segment"};
   std::vector<std::string> names{"background"};
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     if (found[split].file.empty()) continue;
     parse_file(found[split].file, [&](std::string_view bytes) {
       add_coco(parse_coco(bytes), found[split], catalog.splits[split], names);

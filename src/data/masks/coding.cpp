@@ -61,13 +61,14 @@ class CodingRules {
     const auto is_listed = [&](const auto& found) {
       return std::ranges::count(table_.colours, found.first) > 0;
     };
+    const bool tell_all_apart = census_.colours.size() >= census_.numbers.size();
     const bool model_has_colours =
         !options_.classes.empty() && std::ranges::all_of(options_.classes, [](auto& name) {
           return colour_named(name).has_value();
         });
     return !census_.in_colour.empty() || census_.palettes_differ || model_has_colours ||
            (options_.ignored && options_.ignored->is_colour()) ||
-           (!census_.has_palettes && std::ranges::all_of(census_.colours, is_listed));
+           (tell_all_apart && std::ranges::all_of(census_.colours, is_listed));
   }
 
   std::uint32_t key_of(MaskValue value) const {
@@ -239,9 +240,8 @@ class CodingRules {
   Names model_classes(const Names& own) const {
     if (!options_.classes.empty()) return options_.classes;
     const Names& order = options_.class_order;
-    const bool are_inherited = options_.provenance != nullptr && options_.resume.empty() &&
-                               have_same_names(options_.provenance->classes, order);
-    const bool names_them = are_numerals(own) && own.size() == order.size() && !are_inherited;
+    const bool names_them =
+        are_numerals(own) && own.size() == order.size() && !inherits_classes(options_);
     return names_them || have_same_names(own, order) ? order : own;
   }
 

@@ -20,7 +20,7 @@ Mask Mask::resized(int new_width, int new_height) const {
   return result;
 }
 
-Mask Mask::part(Region region) const {
+Mask Mask::part(PixelRect region) const {
   Mask result{region.width, region.height};
   result.classes.assign(std::int64_t{region.width} * region.height, unlabelled);
   for (std::int64_t y = 0; y < std::min(region.height, height - region.top); ++y) {

@@ -25,7 +25,7 @@ struct Mask {
   Mask resized(int new_width, int new_height) const;
 
   /// What lies outside the mask is unlabelled.
-  Mask part(Region region) const;
+  Mask part(PixelRect region) const;
 
   /// Writes it as u8 or u16. In either, the highest value is unlabelled.
   void write(DType dtype, void* target) const;

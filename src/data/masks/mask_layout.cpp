@@ -63,9 +63,9 @@ const fs::path& only_file(const Folder::Paths& files, const char* what) {
   return files[0];
 }
 
-class Pairing {
+class MaskPairs {
  public:
-  explicit Pairing(const FolderPair& folders) : images_(stems_in(folders.images)) {
+  explicit MaskPairs(const FolderPair& folders) : images_(stems_in(folders.images)) {
     for (const auto& [stem, files] : stems_in(folders.masks)) {
       const auto image = image_for(stem, images_);
       Folder::Paths& place = image == images_.end() ? strays_ : masks_[image->first];
@@ -121,10 +121,10 @@ class Pairing {
 };
 
 /// False if no file pairs up, and nothing says that they should.
-bool add_pairs(const FolderPair& folders, Split split, bool is_meant, Catalog& catalog) {
-  const Pairing pairing(folders);
-  if (!is_meant && !pairing.has_pairs()) return false;
-  catalog.splits[split] = pairing.all();
+bool add_pairs(const FolderPair& folders, DataSplit split, bool is_meant, Catalog& catalog) {
+  const MaskPairs pairs(folders);
+  if (!is_meant && !pairs.has_pairs()) return false;
+  catalog.splits[split] = pairs.all();
   return true;
 }
 
@@ -136,15 +136,15 @@ bool add_above_splits(const Folder& root, const FolderPair& folders, bool is_mea
   const SplitPaths lists = split_lists_in(root, "segmentation");
   const bool has_folders = !images.train.empty() && !masks.train.empty();
   if (!has_folders && lists.train.empty() && lists.validation.empty() && lists.test.empty())
-    return add_pairs(folders, Split::train, is_meant, catalog);
-  std::optional<Pairing> all;
+    return add_pairs(folders, DataSplit::train, is_meant, catalog);
+  std::optional<MaskPairs> all;
   if (!has_folders && !all.emplace(folders).has_pairs() && !is_meant) return false;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     if (all && !lists[split].empty()) {
       catalog.splits[split] =
           parse_file(lists[split], [&](std::string_view bytes) { return all->listed(bytes); });
     } else if (!all && !images[split].empty() && masks[split].empty()) {
-      if (split != Split::test)
+      if (split != DataSplit::test)
         reject_path(images[split], "no folder has the masks of these images");
       catalog.notes.push_back(printable(images[split].native()) +
                               " has no masks, so it isn't used");
@@ -153,6 +153,7 @@ bool add_above_splits(const Folder& root, const FolderPair& folders, bool is_mea
       is_meant = true;
     }
   }
+  if (has_folders) note_other_folders(Folder(folders.images), images, catalog.notes);
   return true;
 }
 
@@ -160,11 +161,12 @@ bool add_above_splits(const Folder& root, const FolderPair& folders, bool is_mea
 bool add_below_splits(const Folder& root, bool is_meant, Catalog& catalog) {
   const SplitPaths splits = split_folders_in(root);
   bool has_any = false;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     if (splits[split].empty()) continue;
     const std::optional<FolderPair> folders = FolderPair::in(Folder(splits[split]));
     if (!folders && !has_any) return false;
-    if (!folders && split != Split::test) reject_path(splits[split], "it has no folder of masks");
+    if (!folders && split != DataSplit::test)
+      reject_path(splits[split], "it has no folder of masks");
     if (!folders) {
       catalog.notes.push_back(printable(splits[split].native()) +
                               " has no masks, so it isn't used");
@@ -175,6 +177,7 @@ bool add_below_splits(const Folder& root, bool is_meant, Catalog& catalog) {
     if (catalog.mask_classes.names.empty())
       catalog.mask_classes = find_class_table(Folder(splits[split]));
   }
+  if (has_any) note_other_folders(root, splits, catalog.notes);
   return has_any;
 }
 
@@ -187,7 +190,7 @@ std::optional<Catalog> catalog_masks(const Folder& root, const DataOptions& opti
   const std::optional<FolderPair> folders = FolderPair::in(root);
   if (!(folders ? add_above_splits(root, *folders, is_meant, catalog)
                 : add_below_splits(root, is_meant, catalog)))
-    return is_meant ? catalog_coco(root) : std::nullopt;
+    return is_meant ? catalog_coco_masks(root) : std::nullopt;
   if (ClassTable table = find_class_table(root); !table.names.empty())
     catalog.mask_classes = std::move(table);
   // A split's own folder may be given in the place of the whole set.

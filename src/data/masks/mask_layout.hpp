@@ -9,7 +9,7 @@ namespace convolt {
 std::optional<Catalog> catalog_masks(const Folder& root, const DataOptions& options);
 
 /// The part of that for COCO's layouts.
-std::optional<Catalog> catalog_coco(const Folder& root);
+std::optional<Catalog> catalog_coco_masks(const Folder& root);
 
 /// Says what the task would have needed.
 [[noreturn]] void reject_lack_of_masks();

@@ -86,7 +86,7 @@ void check_proportions(const Originals& originals, std::int64_t index) {
 
 std::shared_ptr<const MaskCoding> survey_masks(FileSet& set, const DataOptions& options) {
   std::vector<MaskFile*> files;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     for (MaskFile& file : set.splits[split].masks) files.push_back(&file);
   }
   std::vector<MaskContents> contents(files.size());
@@ -153,7 +153,7 @@ std::vector<std::int64_t> count_pixels(const Examples& examples, std::int64_t cl
 void code_mask_arrays(Splits<Examples>& splits, const Splits<std::filesystem::path>& files,
                       const DataOptions& options, Dataset& data) {
   MaskCensus census;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     const Tensor& masks = splits[split].targets;
     if (!splits[split].has_targets()) continue;
     const std::int64_t size = masks.size() / masks.shape()[0];
@@ -178,7 +178,7 @@ void code_mask_arrays(Splits<Examples>& splits, const Splits<std::filesystem::pa
   data.ignored = coding.ignored;
   std::vector<float> classes(Mask::unlabelled + 1);
   for (const auto& [value, number] : coding.classes) classes.at(value) = number;
-  for (const Split split : all_splits) {
+  for (const DataSplit split : all_splits) {
     if (!splits[split].has_targets()) continue;
     for (float& value : splits[split].targets.values()) value = classes[static_cast<int>(value)];
   }

@@ -22,7 +22,7 @@ inline Image decode_bytes(std::span<const std::byte> bytes) {
 }
 
 /// Picks a part of an image of the size given.
-using PickRegion = std::function<Region(ImageSize)>;
+using PickRegion = std::function<PixelRect(ImageSize)>;
 
 /// The pixels that `decode_image` gives in a region. A JPEG is decoded no further than need be, so
 /// damage outside the region may pass.

@@ -17,7 +17,7 @@ ImageSize checked_size(std::int64_t width, std::int64_t height, int channels, in
   return {static_cast<int>(width), static_cast<int>(height), channels, sample_bytes};
 }
 
-Image cut(ImageView image, Region region) {
+Image cut(ImageView image, PixelRect region) {
   Image part({region.width, region.height, image.size.channels, image.size.sample_bytes});
   const std::int64_t stride = image.size.row_bytes();
   const std::uint8_t* row =

@@ -29,13 +29,13 @@ struct ImageSize {
 ImageSize checked_size(std::int64_t width, std::int64_t height, int channels, int sample_bytes = 1);
 
 /// Whole pixels of an image.
-struct Region {
+struct PixelRect {
   int left = 0;
   int top = 0;
   int width = 0;
   int height = 0;
 
-  bool operator==(const Region&) const = default;
+  bool operator==(const PixelRect&) const = default;
 };
 
 struct ImageView {
@@ -60,7 +60,7 @@ class Image {
 };
 
 /// A copy of `region`, which must lie within `image`.
-Image cut(ImageView image, Region region);
+Image cut(ImageView image, PixelRect region);
 
 /// A sample from 0 to `most` on the whole scale of `Sample`, rounded to the nearest.
 template <class Sample = std::uint8_t>

@@ -64,7 +64,7 @@ class JpegDecoder {
   }
 
 #ifdef LIBJPEG_TURBO_VERSION_NUMBER
-  Image decode_part(ImageSize stored, Region region) {
+  Image decode_part(ImageSize stored, PixelRect region) {
     // Colour is interpolated between neighbours, which the outermost columns decoded don't have.
     constexpr int margin = 8;
     JDIMENSION left = std::max(region.left - margin, 0);

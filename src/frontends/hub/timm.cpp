@@ -7,6 +7,7 @@
 #include "convolt/run_files.hpp"
 #include "core/installation.hpp"
 #include "core/internals.hpp"
+#include "data/class_order.hpp"
 #include "data/provenance.hpp"
 #include "formats/bytes.hpp"
 #include "formats/file.hpp"
@@ -31,12 +32,8 @@ json preprocessing_in(const json& config) { return config.value("pretrained_cfg"
 std::vector<std::string> own_class_names(const json& config) {
   auto names = config.value("label_names", std::vector<std::string>());
   const json descriptions = config.value("label_descriptions", json::object());
-  std::set<std::string> seen;
-  for (std::size_t i = 0; i < names.size(); ++i) {
-    names[i] = descriptions.value(names[i], names[i]);
-    if (!seen.insert(names[i]).second) names[i] += fmt::format(" ({})", i);
-  }
-  return names;
+  for (std::string& name : names) name = descriptions.value(name, name);
+  return made_unique(std::move(names));
 }
 
 void set_classes(Model& model, const json& config) {

@@ -22,8 +22,26 @@ Recipe fine_tuning_recipe() {
   return recipe;
 }
 
+/// Takes out the product and the sum that end a regressor's export, so that its head can be trained
+/// and replaced as its run's can. False if the graph doesn't end in those.
+bool remove_rescaling(onnx::GraphProto& graph) {
+  std::vector<onnx::NodeProto*> ending;
+  std::string name = graph.outputs[0].name;
+  for (const char* op : {"Identity", "Add", "Mul"}) {
+    const auto node = std::ranges::find(graph.nodes, std::vector{name}, &onnx::NodeProto::outputs);
+    if (node == graph.nodes.end() || node->op != op || node->inputs.empty()) return false;
+    ending.push_back(&*node);
+    name = node->inputs[0];
+  }
+  for (onnx::NodeProto* node : ending) {
+    node->op = "Identity";
+    node->inputs.resize(1);
+  }
+  return true;
+}
+
 /// Other programs may mean anything by the same keys.
-void read_own_metadata(const onnx::ModelProto& proto, OnnxModel::Defaults& defaults) try {
+void read_own_metadata(onnx::ModelProto& proto, OnnxModel::Defaults& defaults) try {
   if (proto.producer != "Convolt") return;
   const auto json_at = [&](const char* key) {
     return nlohmann::json::parse(proto.metadata.at(key));
@@ -31,6 +49,12 @@ void read_own_metadata(const onnx::ModelProto& proto, OnnxModel::Defaults& defau
   if (proto.metadata.contains("classes")) json_at("classes").get_to(defaults.class_names);
   if (proto.metadata.contains("crop")) json_at("crop").get_to(defaults.fit.crop);
   if (proto.metadata.contains("task")) defaults.task = proto.metadata.at("task");
+  if (proto.metadata.contains("loss"))
+    defaults.recipe.loss = proto.metadata.at("loss") == "bce" ? Loss::bce : Loss::mse;
+  if (proto.metadata.contains("target_scale") && remove_rescaling(proto.graph)) {
+    json_at("target_scale").at("mean").get_to(defaults.target_scale.mean);
+    json_at("target_scale").at("std").get_to(defaults.target_scale.std);
+  }
   if (proto.metadata.contains("ignore")) defaults.ignored = {json_at("ignore").get<std::int32_t>()};
   if (proto.metadata.contains("trained_on"))
     defaults.runs = read_runs(proto.metadata.at("trained_on"));

@@ -32,6 +32,7 @@ class OnnxModel {
     ImageFit fit;
     Recipe recipe;
     std::string task;
+    TargetScale target_scale;  ///< Which the graph then no longer applies.
     std::optional<MaskValue> ignored;
     std::vector<TrainingRecord::Run> runs;
   };

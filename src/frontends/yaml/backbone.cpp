@@ -6,6 +6,7 @@
 
 #include "core/internals.hpp"
 #include "data/fit_channels.hpp"
+#include "data/training_record.hpp"
 #include "frontends/hub/pretrained.hpp"
 #include "frontends/hub/recipe.hpp"
 #include "frontends/yaml/architecture.hpp"
@@ -178,6 +179,9 @@ Model on_backbone(yaml::Node root, const std::string& origin, const yaml::Node& 
   Internals::pretrained(model) = std::make_shared<Pretrained>(weights->part(backbone.parameters()));
   model.recipe().groups.insert(model.recipe().groups.begin(), group_of(backbone));
   model.normalization() = backbone.model().normalization();
+  if (TrainingRecord record = training_record(provenance_of(backbone.model()));
+      !record.digests.empty())
+    set_provenance(model, {.record = std::move(record)});
   fit_channels(model.normalization(), model.input());
   return model;
 }

@@ -32,7 +32,8 @@ void fill_in_section(yaml::Node& root, const std::string& name, const yaml::Node
 
 }  // namespace
 
-Model load_base(const yaml::Node& key, const fs::path& path, const ProgressCallback& on_download) {
+Model load_base(const yaml::Node& key, const fs::path& beside_file,
+                const ProgressCallback& on_download) {
   constexpr int deepest = 8;
   thread_local int depth = 0;
   if (depth == deepest)
@@ -40,7 +41,8 @@ Model load_base(const yaml::Node& key, const fs::path& path, const ProgressCallb
   ++depth;
   try {
     std::error_code ignored;
-    Model base = Model::load(fs::exists(path, ignored) ? path : fs::path(key.text), on_download);
+    const fs::path path = fs::exists(beside_file, ignored) ? beside_file : fs::path(key.text);
+    Model base = Model::load(path, on_download);
     if (fs::exists(path / run_file::model, ignored)) {
       Internals::pretrained(base) =
           std::make_shared<Pretrained>(path / run_file::weights, base.input());
@@ -95,6 +97,7 @@ Model read_with_defaults(yaml::Node root, const std::string& origin, const Model
   settings.recipe() = defaults.recipe;
   settings.set_tile(defaults.fit.tile).ignored() = defaults.ignored;
   if (const yaml::Node* task = root.find("task")) settings.set_task(read_task(*task));
+  if (settings.task() == "regress") settings.target_scale() = defaults.target_scale;
   yaml::Node data = write_data(defaults.normalization, defaults.fit);
   write_task_data(settings, data);
   fill_in_section(root, "data", data);

@@ -9,7 +9,7 @@ namespace convolt {
 
 /// The model that `key` names, with a run's weights. That is at `path`, or if nothing is there, a
 /// shipped model or one on the hub.
-Model load_base(const yaml::Node& key, const std::filesystem::path& path,
+Model load_base(const yaml::Node& key, const std::filesystem::path& beside_file,
                 const ProgressCallback& on_download = {});
 
 /// Reads a file that has the key. A relative path starts beside `origin`.

@@ -150,7 +150,7 @@ Model& Model::set_task(const std::string& name) {
   task_ = read_task(as_key("task", name.empty() ? yaml::Node() : yaml::Node::string(name), *this));
   target_scale_ = {};
   if (task_.empty()) return *this;
-  adapt_recipe(recipe_, task_);
+  adapt_recipe(*this);
   if (task_ == "segment" || task_ == "detect") fit_.crop = 0;
   if (task_ != "detect") max_boxes_ = 0;
   if (task_ != "segment") {

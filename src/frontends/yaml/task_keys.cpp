@@ -1,5 +1,8 @@
 #include "frontends/yaml/task_keys.hpp"
 
+#include "convolt/run_files.hpp"
+#include "core/installation.hpp"
+#include "data/provenance.hpp"
 #include "formats/limits.hpp"
 #include "frontends/hub/recipe.hpp"
 #include "frontends/yaml/data_keys.hpp"
@@ -37,6 +40,18 @@ fields::Fields task_fields(TargetScale& scale, std::optional<MaskValue>& ignored
       fields::optional_field("max_boxes", max_boxes, fields::integer({1, limits::boxes}))};
 }
 
+/// Whether it was chosen for other data: by the hub's recipe, a shipped model or a classifier's
+/// run.
+bool has_borrowed_augmentation(const Model& model) {
+  if (model.recipe().augment == fine_tuning_augmentation()) return true;
+  const KeyPlaces places(model);
+  const std::filesystem::path file = *places["train.augment"].source;
+  std::error_code ignored;
+  return model.recipe().loss != Loss::mse &&
+         (std::filesystem::equivalent(file.parent_path(), shipped_models(), ignored) ||
+          is_in_run_folder(file.parent_path() / run_file::weights));
+}
+
 }  // namespace
 
 std::string read_task(const yaml::Node& node) {
@@ -49,12 +64,14 @@ Loss loss_of_task(std::string_view task) {
   return task == "regress" ? Loss::mse : Loss::cross_entropy;
 }
 
-void adapt_recipe(Recipe& recipe, std::string_view task) {
+void adapt_recipe(Model& model) {
+  const std::string& task = model.task();
+  // A number such as an angle or a position may change when its image is mirrored or moved.
+  if (task == "regress" && has_borrowed_augmentation(model)) model.recipe().augment = {};
+  Recipe& recipe = model.recipe();
   recipe.loss = loss_of_task(task);
   if (task != "segment") recipe.dice = 0;
   if (task != "detect") recipe.augment.mosaic = 0;
-  // A number such as an angle or a position may change when its image is mirrored or moved.
-  if (task == "regress" && recipe.augment == fine_tuning_augmentation()) recipe.augment = {};
   if (recipe.loss == Loss::cross_entropy) return;
   recipe.label_smoothing = 0;
   recipe.class_weights.clear();

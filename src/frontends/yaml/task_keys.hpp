@@ -11,8 +11,8 @@ std::string read_task(const yaml::Node& node);
 
 Loss loss_of_task(std::string_view task);
 
-/// Makes a recipe that was written for another task fit this one.
-void adapt_recipe(Recipe& recipe, std::string_view task);
+/// Makes a recipe that was written for another task fit the model's.
+void adapt_recipe(Model& model);
 
 /// Reads `target_mean`, `target_std`, `ignore` and `tile` from the section `data`.
 void read_task_data(const yaml::Node& section, Model& model);

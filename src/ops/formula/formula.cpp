@@ -9,8 +9,6 @@ namespace {
 
 Types infer_formula(const Problem& problem) { return {problem.input().with(domain_of(problem))}; }
 
-std::optional<Formula> own_formula(const Problem& problem) { return problem.attrs.get<Formula>(); }
-
 }  // namespace
 
 const OpDef formula_op{.name = "formula",

@@ -22,8 +22,11 @@ using Terms = std::vector<Term>;
 ValueId add_formula(ModuleBuilder& builder, std::string name, const ValueIds& inputs,
                     const std::function<Term(const Terms&)>& body);
 
-// The parts of the operator, which have a file each.
+// The parts of the operator, which its variants share.
 
+inline std::optional<Formula> own_formula(const Problem& problem) {
+  return problem.attrs.get<Formula>();
+}
 void evaluate_formula(Operands& operands);
 void differentiate_formula(Backprop& backprop);
 OnnxNames formula_to_onnx(OnnxGraph& onnx, const Problem& problem, const OnnxNames& inputs);

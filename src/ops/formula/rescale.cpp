@@ -12,10 +12,6 @@ Types infer_rescale(const Problem& problem) {
   return {x.dtype == DType::f64 ? x : x.with(DType::f32)};
 }
 
-std::optional<Formula> formula_of_rescale(const Problem& problem) {
-  return problem.attrs.get<Formula>();
-}
-
 }  // namespace
 
 const OpDef rescale_op{.name = "rescale",
@@ -23,7 +19,7 @@ const OpDef rescale_op{.name = "rescale",
                        .gradient = differentiate_formula,
                        .infer = infer_rescale,
                        .onnx = formula_to_onnx,
-                       .formula = formula_of_rescale};
+                       .formula = own_formula};
 
 void rescale_output(Module& module, const TargetScale& scale) {
   Graph& graph = module.graph;

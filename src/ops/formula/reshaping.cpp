@@ -6,10 +6,6 @@
 namespace convolt {
 namespace {
 
-std::optional<Formula> formula_of_reshaping(const Problem& problem) {
-  return problem.attrs.get<Formula>();
-}
-
 /// The type and the batch are those of this input.
 template <int Slot>
 Types infer_reshaping(const Problem& problem) {
@@ -50,20 +46,20 @@ const OpDef reduce_op{.name = "reduce",
                       .infer = infer_reshaping<0>,
                       .specialize = check_indices,
                       .onnx = reduce_to_onnx,
-                      .formula = formula_of_reshaping};
+                      .formula = own_formula};
 const OpDef expand_op{.name = "expand",
                       .reference = evaluate_formula,
                       .gradient = differentiate_formula,
                       .infer = infer_reshaping<0>,
                       .onnx = expand_to_onnx,
-                      .formula = formula_of_reshaping};
+                      .formula = own_formula};
 const OpDef for_each_example_op{.name = "for_each_example",
                                 .reference = evaluate_formula,
                                 .gradient = differentiate_formula,
                                 .infer = infer_reshaping<1>,
                                 .specialize = drop_input,
                                 .onnx = for_each_example_to_onnx,
-                                .formula = formula_of_reshaping};
+                                .formula = own_formula};
 
 Formula repetition() { return {"expand", {{Primitive::input}}, {0}}; }
 

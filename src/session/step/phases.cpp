@@ -6,7 +6,7 @@ namespace convolt {
 namespace {
 
 /// The epoch from which the bank's weights no longer change, or 0 if there is none.
-int resting_from(const Bank& bank) {
+int frozen_from(const Bank& bank) {
   // Muon rescales its weights at any rate.
   if (!bank.rule || bank.rule->optimizer == Optimizer::muon) return 0;
   const RateSchedule& schedule = bank.rule->schedule;
@@ -17,12 +17,12 @@ int resting_from(const Bank& bank) {
 Phase next_phase(Phase phase, int epoch) {
   ParameterGroup resting{.frozen = true};
   for (const ParameterLayout::Entry& entry : phase.layout.entries) {
-    if (resting_from(phase.layout.banks[entry.bank]) == epoch) {
+    if (frozen_from(phase.layout.banks[entry.bank]) == epoch) {
       resting.match.push_back(entry.def.name);
     }
   }
   for (Bank& bank : phase.layout.banks) {
-    if (resting_from(bank) == epoch) bank.rule.reset();
+    if (frozen_from(bank) == epoch) bank.rule.reset();
   }
   phase.spec.recipe.groups.push_back(resting);
   phase.first_epoch = epoch;
@@ -36,7 +36,7 @@ std::vector<Phase> phases_of(const StepSpec& spec, const ParameterLayout& layout
   // Every gradient counts toward the norm, used or not.
   if (spec.recipe.clip_norm) return phases;
   std::set<int> epochs;
-  for (const Bank& bank : layout.banks) epochs.insert(resting_from(bank));
+  for (const Bank& bank : layout.banks) epochs.insert(frozen_from(bank));
   for (const int epoch : epochs) {
     if (epoch > 0 && epoch < spec.recipe.epochs) {
       phases.push_back(next_phase(phases.back(), epoch));

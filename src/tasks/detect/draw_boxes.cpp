@@ -72,7 +72,7 @@ class Canvas {
   }
 
  private:
-  Region region_of(const Box& box) const {
+  PixelRect region_of(const Box& box) const {
     const auto pixel = [](float position, int size) {
       return static_cast<int>(std::lround(std::fmin(std::fmax(position, 0), size)));
     };
@@ -81,7 +81,7 @@ class Canvas {
     return {left, top, pixel(box.x1, size_.width) - left, pixel(box.y1, size_.height) - top};
   }
 
-  void fill(Region region, Rgb colour) const {
+  void fill(PixelRect region, Rgb colour) const {
     const int right = std::min(region.left + region.width, size_.width);
     const int bottom = std::min(region.top + region.height, size_.height);
     for (std::int64_t y = std::max(region.top, 0); y < bottom; ++y) {
@@ -104,7 +104,7 @@ void save_boxes(const std::filesystem::path& file, const std::filesystem::path& 
   for (const Box& box : boxes) canvas.outline(box);
   // The first, which are the best, come to lie on top.
   std::for_each(boxes.rbegin(), boxes.rend(), [&](const Box& box) { canvas.caption(box); });
-  replace_file(file, in_file(file, [&] { return encode_jpeg(image_at(picture, 0)); }));
+  replace_file_unsynced(file, in_file(file, [&] { return encode_jpeg(image_at(picture, 0)); }));
 }
 
 }  // namespace convolt

@@ -3,13 +3,38 @@
 #include <cmath>
 
 #include "core/convert.hpp"
+#include "core/internals.hpp"
+#include "data/provenance.hpp"
 #include "formats/bytes.hpp"
+#include "frontends/onnx/onnx_model.hpp"
 #include "tasks/classify/classifier.hpp"
 #include "tasks/regress/regression_metrics.hpp"
 #include "tasks/regress/targets.hpp"
 
 namespace convolt {
 namespace {
+
+/// Whether the model starts with a head that gives these numbers, as far as can be told.
+bool has_trained_head(const Model& model, const Dataset& data) {
+  const Provenance& weights = provenance_of(model);
+  if (weights.file.empty()) {
+    const auto& graph = Internals::base(model);
+    const bool gives_probabilities = graph != nullptr && graph->without_last_activation();
+    return model.has_weights() && !gives_probabilities && model.untrained_layers().empty();
+  }
+  const bool is_convolts = !weights.record.runs.empty() || is_in_run_folder(weights.file);
+  return is_convolts && (weights.classes.empty() || weights.classes == data.classes);
+}
+
+/// Whether the targets are of the magnitude that the scale was made for.
+bool fits(const TargetScale& scale, const TargetScale& targets) {
+  for (std::size_t c = 0; c < std::min(scale.std.size(), targets.std.size()); ++c) {
+    const double spread = targets.std[c] / scale.std[c];
+    const double shift = std::abs(targets.mean[c] - scale.mean[c]) / scale.std[c];
+    if (shift > 5 || spread > 5 || spread < 0.05) return false;
+  }
+  return true;
+}
 
 class Regression final : public TargetTask {
  public:
@@ -21,14 +46,23 @@ class Regression final : public TargetTask {
     TargetTask::check(data);
   }
 
-  /// A head that was trained on these columns keeps the scale that it has learnt.
+  /// A head that was trained on these columns keeps the scale that it has learnt, or else goes on
+  /// giving the data's own units.
   void complete(Model& model, const Dataset& data) const override {
-    const bool has_others = !model.class_names().empty() && model.class_names() != data.classes;
+    const bool has_others = provenance_of(model).gets_fresh_head ||
+                            (!model.class_names().empty() && model.class_names() != data.classes);
     TargetTask::complete(model, data);
     TargetScale& scale = model.target_scale();
-    if (!has_others && std::ssize(scale.mean) == model.class_count()) return;
-    scale = measure_targets(data.train.targets.to(DType::f32));
-    for (double& deviation : scale.std) deviation = deviation > 1e-30 ? deviation : 1;
+    const bool has_scale = !has_others && std::ssize(scale.mean) == model.class_count();
+    if (data.target_scale) {
+      if (!has_scale) scale = *data.target_scale;
+      return;
+    }
+    TargetScale measured = measure_targets(data.train.targets.to(DType::f32));
+    for (double& deviation : measured.std) deviation = deviation > 1e-30 ? deviation : 1;
+    const bool is_trained = !has_others && has_trained_head(model, data);
+    const bool stays = is_trained ? !has_scale || fits(scale, measured) : has_scale;
+    if (!stays) scale = measured;
   }
 };
 

@@ -68,7 +68,8 @@ void save_mask(const std::filesystem::path& file, const Tensor& mask,
       palette.insert(palette.end(), colour.begin(), colour.end());
     palette.resize(3 * 256);
   }
-  replace_file(file, encode_png({static_cast<const std::uint8_t*>(numbers.data()), size}, palette));
+  replace_file_unsynced(
+      file, encode_png({static_cast<const std::uint8_t*>(numbers.data()), size}, palette));
 }
 
 void save_overlay(const std::filesystem::path& file, const std::filesystem::path& image,
@@ -81,7 +82,7 @@ void save_overlay(const std::filesystem::path& file, const std::filesystem::path
     for (int c = 0; c < 3 && colour != Rgb{}; ++c) pixel[c] = (pixel[c] + colour[c] + 1) / 2;
     pixel += 3;
   }
-  replace_file(file, in_file(file, [&] { return encode_jpeg(image_at(picture, 0)); }));
+  replace_file_unsynced(file, in_file(file, [&] { return encode_jpeg(image_at(picture, 0)); }));
 }
 
 namespace html {

@@ -121,12 +121,12 @@ class Tiler {
   void fill_block() {
     constexpr int64_t usual_batch = 4;
     sums_.assign((classes_ + 1) * block_.width * block_.height, 0);
-    std::vector<Region> tiles;
+    std::vector<PixelRect> tiles;
     for (const int top : down_.starts_over(block_.top, block_.top + block_.height)) {
       for (const int left : across_.starts_over(block_.left, block_.left + block_.width))
         tiles.push_back({left, top, tile_.width, tile_.height});
     }
-    for (std::span<const Region> rest = tiles; !rest.empty();) {
+    for (std::span<const PixelRect> rest = tiles; !rest.empty();) {
       const int64_t count = std::ssize(rest) >= usual_batch ? usual_batch : 1;
       Tensor batch = make_image_batch(count, tile_);
       for (int64_t i = 0; i < count; ++i)
@@ -137,7 +137,7 @@ class Tiler {
     }
   }
 
-  void add(const Region& tile, const Tensor& scores) {
+  void add(const PixelRect& tile, const Tensor& scores) {
     const int first = std::max(block_.left - tile.left, 0);
     const int end = std::min(block_.left + block_.width - tile.left, tile.width);
     std::vector<float> weights(tile.width);
@@ -163,7 +163,7 @@ class Tiler {
   const Forward& forward_;
   const TileAxis across_;
   const TileAxis down_;
-  Region block_;
+  PixelRect block_;
   std::vector<float> sums_;
 };
 

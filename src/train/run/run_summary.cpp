@@ -140,8 +140,9 @@ RunSummary read_run(const fs::path& folder) {
                 "folder, write FOLDER/*",
                 run_file::metrics);
   }
-  RunSummary run{folder};
-  for (const LayerCost& cost : layer_costs(*module_of(Model::load(folder)))) {
+  const Model model = Model::load(folder);
+  RunSummary run{folder, model.task_name()};
+  for (const LayerCost& cost : layer_costs(*module_of(model))) {
     run.parameters += cost.parameters;
     run.flops += cost.flops;
   }

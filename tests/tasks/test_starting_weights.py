@@ -1,0 +1,105 @@
+"""What a model takes over from a run, an export or a shipped model, and what it must not."""
+
+import unittest
+
+import numpy as np
+from PIL import Image
+from scenes import save, scenes, write_scenes
+from workspace import Workspace
+
+NET = """
+input: [3, 4, 4]
+layers: [global_avg_pool, flatten, linear: {features: 4}, linear: {features: classes}]
+train: {epochs: 30, batch: 8, optimizer: adamw, lr: 0.05, schedule: cosine, precision: f32}
+"""
+
+
+class StartingWeights(Workspace):
+    def setUp(self):
+        super().setUp()
+        self.write("net.yaml", NET)
+        self.colours = np.random.default_rng(0).integers(256, size=[48, 3])
+        for i, colour in enumerate(self.colours):
+            save(Image.new("RGB", (4, 4), tuple(colour)), self.folder / f"photos/{i}.png")
+
+    def write_list(self, name, header, rows):
+        lines = [f"photos/{i}.png,{','.join(map(str, row))}" for i, row in enumerate(rows)]
+        self.write(name, "\n".join([f"file,{header}", *lines]))
+
+    def write_arrays(self, name, targets):
+        (self.folder / name).mkdir()
+        pixels = np.tile(self.colours[:, None, None, :], [1, 4, 4, 1]).astype(np.uint8)
+        for split, rows in ("train", slice(40)), ("test", slice(40, None)):
+            np.save(self.folder / name / f"{split}_x.npy", pixels[rows])
+            np.save(self.folder / name / f"{split}_y.npy", targets[rows].astype(np.float32))
+
+    def test_a_head_in_the_units_of_the_data_is_not_scaled_again(self):
+        self.write_arrays("data", 3 + self.colours[:, :2] / 64)
+        first = self.convolt("train net.yaml --data data --set train.loss=mse --lr 0.2 --out run")
+        self.assertGreater(first["test_r2"], 0.9)
+        self.convolt("export run --onnx run.onnx")
+        self.assertAlmostEqual(
+            self.convolt("eval run.onnx --data data")["test_r2"], first["test_r2"], 3
+        )
+        for model in "run", "run.onnx":
+            again = self.convolt(f"train {model} --data data --task regress --steps 0")
+            self.assertAlmostEqual(again["test_r2"], first["test_r2"], 3, model)
+
+    def test_targets_of_another_magnitude_get_a_scale_of_their_own(self):
+        self.write_arrays("large", 500 + 9.0 * self.colours[:, :2])
+        self.write_arrays("small", self.colours[:, 1:] / 2000)
+        self.convolt("train net.yaml --data large --task regress --out run")
+        self.convolt("export run --onnx run.onnx")
+        for start in "run", "run --fresh-head", "run.onnx --fresh-head --lr 0.05 --epochs 150":
+            self.assertGreater(self.convolt(f"train {start} --data small")["test_r2"], 0.9, start)
+
+    def test_a_fresh_head_learns_a_new_column(self):
+        self.write_list("two.csv", "red,green", self.colours[:, :2] + 0.5)
+        self.write_list("three.csv", "red,green,blue", self.colours + 0.5)
+        self.convolt("train net.yaml --data two.csv --out run --epochs 1")
+        again = self.convolt("train run --data three.csv --fresh-head")
+        self.assertEqual(again["classes"], ["red", "green", "blue"])
+
+    def test_numbers_are_not_mirrored_unless_the_user_asks(self):
+        self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)
+        self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
+        self.write("own.yaml", NET.replace("epochs: 30", "augment: {flip: true}"))
+        self.write("based.yaml", "base: small")
+        self.convolt("train own.yaml --data classes.csv --out classifier --steps 1")
+        for i, (model, flips) in enumerate(
+            [
+                ("small", False),
+                ("small --task regress", False),
+                ("based.yaml", False),
+                ("classifier --fresh-head", False),
+                ("small --set train.augment.flip=true", True),
+                ("own.yaml", True),
+            ]
+        ):
+            self.convolt(f"train {model} --data numbers.csv --out {i} --steps 1")
+            text = (self.folder / f"{i}/model.yaml").read_text()
+            self.assertEqual("flip: true" in text, flips, model)
+
+    def test_a_base_that_is_found_from_the_current_folder_brings_its_weights(self):
+        self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)
+        self.convolt("train net.yaml --data numbers.csv --out run")
+        self.write("configs/more.yaml", "base: run")
+        self.convolt("train configs/more.yaml --data numbers.csv --out more --steps 0")
+        np.testing.assert_array_equal(self.weights("more"), self.weights("run"))
+
+    def test_a_backbone_remembers_what_it_was_trained_on(self):
+        write_scenes(self.folder / "masks", scenes(size=(32, 32)))
+        for i, scene in enumerate(scenes(size=(32, 32))):
+            for split in "train", "test":
+                save(scene.photo, self.folder / f"classes/{split}/{i % 2}/{i}.png")
+        self.convolt("train small --data classes --out run --steps 1")
+        head = "conv: {from: stride4, channels: classes, kernel: 1}, upsample: {scale: 4}"
+        self.write("on.yaml", f"{{backbone: run, input: [3, 32, 32], layers: [{head}]}}")
+        self.assertEqual(self.convolt("train on.yaml --data masks --steps 1")["test_overlap"], 4)
+
+    def test_a_file_of_detections_takes_no_weights(self):
+        self.assert_refused("eval --detections a.json --data photos --weights run", "--weights")
+
+
+if __name__ == "__main__":
+    unittest.main()
