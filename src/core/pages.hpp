@@ -8,8 +8,8 @@
 namespace convolt {
 
 /// For the whole pages among these bytes. It is only advice, so a failure doesn't matter.
-inline void advise_pages(const void* memory, std::size_t bytes, int advice) {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+inline void advise_pages(const void* memory, std::size_t bytes, int advice,
+                         std::size_t page = sysconf(_SC_PAGESIZE)) {
   const std::size_t skip = -reinterpret_cast<std::uintptr_t>(memory) % page;
   if (bytes < skip + page) return;
   madvise(const_cast<char*>(static_cast<const char*>(memory)) + skip, (bytes - skip) / page * page,

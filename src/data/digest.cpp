@@ -7,7 +7,7 @@
 #include "core/tensor_type.hpp"
 #include "data/originals.hpp"
 #include "data/samples.hpp"
-#include "formats/gzip.hpp"
+#include "formats/checksum.hpp"
 #include "formats/stored_array.hpp"
 
 namespace convolt {

@@ -5,8 +5,8 @@
 #include "core/parallel.hpp"
 #include "data/digest.hpp"
 #include "data/originals.hpp"
+#include "formats/checksum.hpp"
 #include "formats/file.hpp"
-#include "formats/gzip.hpp"
 #include "formats/stored_array.hpp"
 
 namespace convolt {

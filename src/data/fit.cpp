@@ -67,12 +67,11 @@ std::optional<Image> flattened(ImageView source, ImageSize size, ImageFit::Rgb b
 }
 
 void fit_letterbox(ImageView source, ImageSize size, ImageFit fit, std::uint8_t* target) {
-  const Letterbox place(source.size, size);
-  Image filled({place.width, place.height, size.channels, size.sample_bytes});
+  Image filled(filled_part(source.size, size, fit));
   fit.letterbox = false;
   fit_image(source, filled.size(), fit, filled.row(0));
   std::memset(target, 0, size.bytes());
-  for (int y = 0; y < place.height; ++y)
+  for (int y = 0; y < filled.size().height; ++y)
     std::memcpy(target + y * size.row_bytes(), filled.row(y), filled.size().row_bytes());
 }
 
@@ -116,7 +115,13 @@ Image cut_tile(ImageView image, PixelRect tile) {
   return result;
 }
 
-PixelRect middle_tile(ImageSize image, ImageSize tile) {
+ImageSize filled_part(ImageSize image, ImageSize input, const ImageFit& fit) {
+  if (!fit.letterbox) return input;
+  const Letterbox place(image, input);
+  return {place.width, place.height, input.channels, input.sample_bytes};
+}
+
+static PixelRect middle_tile(ImageSize image, ImageSize tile) {
   return {std::max(image.width - tile.width, 0) / 2, std::max(image.height - tile.height, 0) / 2,
           tile.width, tile.height};
 }

@@ -20,7 +20,8 @@ ImageView image_at(const Tensor& batch, std::int64_t index);
 /// A copy of a region that starts within the image. Past its edges, their pixels are repeated.
 Image cut_tile(ImageView image, PixelRect tile);
 
-PixelRect middle_tile(ImageSize image, ImageSize tile);
+/// The part of the input that a fitted image covers: all of it, unless it is letterboxed.
+ImageSize filled_part(ImageSize image, ImageSize input, const ImageFit& fit);
 
 /// Where an image lies in an input under `ImageFit::letterbox`.
 struct Letterbox {

@@ -6,7 +6,7 @@
 #include <unordered_map>
 
 #include "core/sampling.hpp"
-#include "formats/gzip.hpp"
+#include "formats/checksum.hpp"
 
 namespace convolt {
 namespace {

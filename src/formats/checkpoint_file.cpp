@@ -3,8 +3,8 @@
 #include <cmath>
 
 #include "formats/bytes.hpp"
+#include "formats/checksum.hpp"
 #include "formats/file.hpp"
-#include "formats/gzip.hpp"
 
 namespace convolt {
 namespace {

@@ -20,11 +20,6 @@ void close_stream(z_stream* stream) {
 
 }  // namespace
 
-std::uint64_t wide_checksum(std::string_view bytes, std::uint32_t seed) {
-  return std::uint64_t{checksum(bytes, seed)} << 32 |
-         adler32_z(1, unsigned_data(bytes), bytes.size());
-}
-
 GzipReader::GzipReader(std::string_view packed)
     : stream_(new z_stream{}, close_stream), packed_(packed) {
   constexpr int gzip_header = 16;
@@ -58,11 +53,6 @@ std::size_t GzipReader::unpack(char* target, std::size_t count) {
     reject("the gzip file is damaged: {}", stream.msg != nullptr ? stream.msg : "it is cut short");
   }
   return count - stream.avail_out;
-}
-
-std::uint32_t checksum(std::string_view bytes, std::uint32_t so_far) {
-  // A null pointer would ask zlib for the initial value.
-  return bytes.empty() ? so_far : crc32_z(so_far, unsigned_data(bytes), bytes.size());
 }
 
 }  // namespace convolt

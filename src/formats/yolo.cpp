@@ -44,7 +44,7 @@ TrueBox yolo_box(const std::vector<double>& row, int line) {
     reject("line {} has the class {}; expected a whole number from 0 on", line, row[0]);
   for (std::size_t i = 1; i < row.size(); ++i) {
     if (row[i] >= (is_box && i > 2 ? 0 : -0.5) && row[i] <= 1.5) continue;
-    reject("line {} has {}, but YOLO's coordinates are shares of the image's size, from 0 to 1",
+    reject("line {} has {}, but YOLO's coordinates are fractions of the image's size, from 0 to 1",
            line, row[i]);
   }
   const auto label = static_cast<int>(row[0]);

@@ -41,7 +41,7 @@ class FrameInference final : public ImageInference {
       const auto program = session.inference({type}, values, true, pipeline);
       Stream& stream = session.executor().stream();
       if (pipeline.fits_frame) {
-        session.frames().send(session.executor(), frame_, filled_part(fit, input), fit,
+        session.frames().send(session.executor(), frame_, filled_part(size_, input, fit), fit,
                               program->memory(binding::frame));
       } else if (program->has(binding::input())) {
         stream.copy(program->memory(binding::input()), given.data(), given.bytes());
@@ -72,16 +72,10 @@ class FrameInference final : public ImageInference {
            !(loses_alpha(input) && fit.lacks_background);
   }
 
-  ImageSize filled_part(const ImageFit& fit, ImageSize input) const {
-    if (!fit.letterbox) return input;
-    const Letterbox place(size_, input);
-    return {place.width, place.height, input.channels, input.sample_bytes};
-  }
-
   /// Refuses what `batch_for` does. Only a blank result can mean that the background hides the
   /// image, and the host then has a closer look.
   void check(const Tensor& fitted, const ImageFit& fit, ImageSize input) {
-    const ImageSize part = filled_part(fit, input);
+    const ImageSize part = filled_part(size_, input, fit);
     if (loses_alpha(input) &&
         is_uniform(cut(image_at(fitted, 0), {0, 0, part.width, part.height}).view()))
       batch_for(network_.model, pixels(), fit);

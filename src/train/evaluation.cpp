@@ -5,6 +5,7 @@
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/architecture.hpp"
 #include "frontends/yaml/module_of.hpp"
+#include "ops/nn/softmax.hpp"
 #include "session/network_state.hpp"
 #include "train/scorer.hpp"
 
@@ -19,6 +20,11 @@ Evaluation evaluate(Network& network, const Examples& examples, std::int64_t bat
 
 std::int64_t inference_batch(const Model& model) {
   const auto module = module_of(model);
+  // Its results would depend on where the batches are cut.
+  const auto combines_examples = [](const Node& node) {
+    return node.op == &softmax_op && node.attrs.get<SoftmaxSettings>().axis == 0;
+  };
+  if (std::ranges::any_of(module->graph.nodes, combines_examples)) return INT32_MAX;
   const auto size_of_all = [&](const std::vector<Port>& ports) {
     std::int64_t size = 0;
     for (const Port& port : ports) size += module->graph.type(port.value).size();

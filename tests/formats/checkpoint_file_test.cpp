@@ -1,8 +1,8 @@
 #include "formats/checkpoint_file.hpp"
 
 #include "formats/bytes.hpp"
+#include "formats/checksum.hpp"
 #include "formats/file.hpp"
-#include "formats/gzip.hpp"
 #include "support/errors.hpp"
 #include "support/files.hpp"
 

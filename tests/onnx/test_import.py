@@ -168,6 +168,12 @@ class Batches(WithFile):
             self.assert_like_peer(g, [write(g, g.input(["batch", 4]))], x=normal(300, 4))
         self.assert_refused("only 'convolt run'")
 
+    def test_so_does_a_model_file_that_combines_them(self) -> None:
+        file = self.folder / "net.yaml"
+        file.write_text("{input: [2], layers: [softmax: {axis: 0}]}")
+        (y,) = run(file, {"input": np.zeros([300, 2], np.float32)})
+        np.testing.assert_allclose(y, 1 / 300, rtol=1e-5)
+
     def test_a_graph_that_computes_with_the_batch_size_or_an_examples_place(self) -> None:
         def by_rows(g, x):
             columns = g.Reshape(g.Transpose(x), [12])

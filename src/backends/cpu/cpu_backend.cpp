@@ -11,6 +11,7 @@
 #include "backends/cpu/vector/kernels.hpp"
 #include "backends/cpu/vector/targets.hpp"
 #include "backends/cpu/widened.hpp"
+#include "core/pages.hpp"
 #include "ir/formula.hpp"
 #include "ops/nn/conv_pool.hpp"
 #include "ops/nn/linear.hpp"
@@ -73,10 +74,7 @@ std::string describe(Team team, bool winograd) {
 
 /// A step sweeps far more memory than the TLB covers with small pages.
 void ask_for_huge_pages(std::byte* memory, std::size_t bytes) {
-  constexpr std::size_t huge_page = 2 << 20;
-  const std::size_t skip = -reinterpret_cast<std::uintptr_t>(memory) % huge_page;
-  if (bytes < skip + huge_page) return;
-  madvise(memory + skip, (bytes - skip) / huge_page * huge_page, MADV_HUGEPAGE);
+  advise_pages(memory, bytes, MADV_HUGEPAGE, 2 << 20);
 }
 
 class CpuBackend final : public HostBackend {

@@ -8,8 +8,8 @@
 #include "core/parallel.hpp"
 #include "data/masks/coding.hpp"
 #include "data/originals.hpp"
+#include "formats/checksum.hpp"
 #include "formats/file.hpp"
-#include "formats/gzip.hpp"
 
 namespace convolt {
 namespace {
