@@ -67,7 +67,7 @@ void run_predict(const Arguments& arguments) {
   if (!prints && !saves) {
     throw Error(ErrorCode::invalid_argument,
                 arguments.model +
-                    " ends in a feature map, not in classes; add --out DIR for masks, or --output "
+                    " gives a map for each image; add --out DIR to save masks, or --output "
                     "FILE.npy for its values");
   }
 

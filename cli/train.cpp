@@ -137,7 +137,7 @@ std::string describe_recipe(const Recipe& recipe) {
                   recipe.lr, schedules.at(static_cast<std::size_t>(recipe.schedule)));
   text += recipe.warmup > 0 ? fmt::format(", with {:.3g}% warm-up)", 100 * recipe.warmup) : ")";
   for (const ParameterGroup& group : recipe.groups) {
-    if (group.lr) text += fmt::format(", a group at {}", *group.lr);
+    if (group.lr) text += fmt::format(", learning rate {} for some layers", *group.lr);
   }
   if (recipe.label_smoothing > 0)
     text += fmt::format(", label smoothing {}", recipe.label_smoothing);

@@ -23,7 +23,9 @@ foreach(file ${needed})
     execute_process(COMMAND ${patchelf} --set-rpath $ORIGIN ${copy} COMMAND_ERROR_IS_FATAL ANY)
   endif()
 
-  execute_process(COMMAND dpkg-query --search ${real} OUTPUT_VARIABLE owner ERROR_QUIET)
+  # A package may know the file by /lib, which is a link into /usr.
+  string(REGEX REPLACE "^/usr" "*" pattern ${real})
+  execute_process(COMMAND dpkg-query --search ${pattern} OUTPUT_VARIABLE owner ERROR_QUIET)
   string(REGEX REPLACE ":.*" "" package "${owner}")
   if(package AND EXISTS /usr/share/doc/${package}/copyright)
     file(REAL_PATH /usr/share/doc/${package}/copyright licence)

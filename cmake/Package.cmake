@@ -37,6 +37,8 @@ endif()
 
 set(CPACK_CONVOLT_BINARY_DIR ${PROJECT_BINARY_DIR})
 set(CPACK_PROJECT_CONFIG_FILE ${PROJECT_SOURCE_DIR}/cmake/PackageDependencies.cmake)
+include(HeaderLicences)
+convolt_install_header_licences(${doc_dir}/bundled)
 install(CODE "
   set(library \"$<TARGET_FILE:convolt>\")
   set(library_dir \"${CMAKE_INSTALL_LIBDIR}/convolt\")

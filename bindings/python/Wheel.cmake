@@ -18,10 +18,8 @@ endif()
 set(licences ${SKBUILD_METADATA_DIR}/licenses/bundled)
 file(GLOB nanobind_licence ${nanobind_folder}/../../nanobind-*.dist-info/licenses/LICENSE)
 install(FILES ${nanobind_licence} DESTINATION ${licences} RENAME nanobind.txt)
-foreach(headers libcli11-dev libprotozero-dev nlohmann-json3-dev)
-  install(FILES /usr/share/doc/${headers}/copyright DESTINATION ${licences} RENAME ${headers}.txt
-    OPTIONAL)
-endforeach()
+include(HeaderLicences)
+convolt_install_header_licences(${licences})
 install(CODE "
   set(library \"$<TARGET_FILE:convolt>\")
   set(licence_dir \"${licences}\")

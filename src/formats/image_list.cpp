@@ -122,6 +122,16 @@ std::size_t find_id_column(const ListTable& table, const ImageFinder& exists) {
   return columns[0];
 }
 
+/// Whether the first column is an index. That of pandas has no heading, and has gaps or another
+/// order once its rows have been filtered or shuffled.
+bool has_row_numbers(const ListTable& table) {
+  const auto has_number = [](const CsvRow& row) { return is_whole_number(row.cell(0)); };
+  const bool lacks_heading = table.header.cells.size() > 2 && table.header.cell(0).empty() &&
+                             !table.header.cells.back().empty();
+  return table.numbers_rows(0) ||
+         (lacks_heading && std::ranges::all_of(table.examples, has_number));
+}
+
 /// The columns, other than the paths', in which any example has something.
 std::vector<std::size_t> other_columns(const ListTable& table) {
   std::vector<bool> filled;
@@ -135,7 +145,7 @@ std::vector<std::size_t> other_columns(const ListTable& table) {
   for (std::size_t i = 0; i < filled.size(); ++i) {
     if (filled[i] && i != table.path_column) columns.push_back(i);
   }
-  if (columns.size() > 1 && columns[0] == 0 && table.numbers_rows(0))
+  if (columns.size() > 1 && columns[0] == 0 && has_row_numbers(table))
     columns.erase(columns.begin());
   return columns;
 }
@@ -176,7 +186,11 @@ ImageList::Row read_example(const ListTable& table, const CsvRow& row, std::size
   const std::string_view path = row.cell(table.path_column);
   const std::string_view label = row.cell(label_column);
   if (path.empty()) reject("line {} has no path", row.line);
-  if (label.empty()) reject("line {} has no label for '{}'", row.line, printable(path));
+  if (label.empty()) {
+    reject(
+        "line {} has no label for '{}'{}", row.line, printable(path),
+        table.column_headed(tag_headings) ? "; for any number of tags, add --task multilabel" : "");
+  }
   if (label.find('\n') != std::string_view::npos) {
     reject("line {} has a label that runs over several lines; is a quote missing?", row.line);
   }

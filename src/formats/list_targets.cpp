@@ -109,11 +109,14 @@ class TargetColumns {
   }
 
   Columns read_tags(const Columns& columns, const ListHints& hints) const {
-    const auto has_space = [](const std::string& name) {
-      return name.find(' ') != std::string::npos;
+    // A list whose rows have one tag each shows no marks, but the model may know its tags.
+    const auto is_unknown = [&](std::string_view cell) {
+      return !cell.empty() && std::ranges::count(hints.names, read_label(cell)) == 0;
     };
     list_.has_tag_marks =
-        hints.has_tag_marks || std::ranges::any_of(hints.names, has_space) || columns.size() > 1 ||
+        hints.has_tag_marks ||
+        (count_with(columns[0], ' ') > 0 && count(columns[0], is_unknown) == 0) ||
+        columns.size() > 1 ||
         count(columns[0], [&](std::string_view cell) {
           return cell.find_first_of(tag_marks) != std::string_view::npos || cell.starts_with('[');
         }) > 0;

@@ -113,6 +113,19 @@ class Splits(Workspace):
         self.assertEqual(run["classes"], ["cat", "sea lion"])
         self.assertEqual(self.convolt("eval run --data data/test.csv")["test_examples"], 4)
 
+    def test_the_spaces_in_other_classes_names_do_not_join_tags(self):
+        self.images("{}.png", 20)
+        self.write_list("all.csv", "path,tags", lambda i: f"{i}.png,{['car', 'car sign'][i % 2]}")
+        other = "--model net.yaml --set 'classes=[street sign,sports car]' --task multilabel"
+        self.assertEqual(self.convolt(f"data all.csv {other}")["classes"], ["car", "sign"])
+
+    def test_an_index_with_gaps_is_no_target(self):
+        self.images("{}.png", 20)
+        self.write_list(
+            "all.csv", ",file,sky,road", lambda i: f"{7 * i % 23},{i}.png,{i}.5,{i % 3}"
+        )
+        self.assertEqual(self.convolt("data all.csv")["classes"], ["sky", "road"])
+
     def test_numbered_tags_are_not_taken_for_decimals(self):
         self.images("{}.png", 20)
         self.write_list("all.csv", "path,labels", lambda i: f'{i}.png,"{["1,2", "3"][i % 2]}"')

@@ -119,7 +119,7 @@ std::string RegressionMetrics::report(const std::vector<std::string>& class_name
   const auto caption = [&](int64_t example) {
     const int64_t at = worst[example];
     return std::vector{names[at % e_.channels], "is " + Score{"", targets_.values()[at]}.text(),
-                       "not " + Score{"", predicted_[at]}.text()};
+                       "predicted " + Score{"", predicted_[at]}.text()};
   };
   return html::section("Scores on the test split", html::class_scores(result(), names)) +
          html::section("Predicted against true", "<div class=pair>\n" + charts + "</div>\n") +
