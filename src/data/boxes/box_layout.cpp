@@ -4,6 +4,7 @@
 #include <cctype>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "core/parallel.hpp"
 #include "data/boxes/split_images.hpp"
@@ -109,26 +110,6 @@ bool prefers_voc(const Splits<Folder::Paths>& images) {
   return only_yolo.empty();
 }
 
-/// A competition's test split comes without labels. Without any, a split would be scored as if it
-/// showed nothing.
-void drop_unlabelled_test_split(Splits<Folder::Paths>& images, std::string_view ending,
-                                std::vector<std::string>& notes) {
-  const auto has_labels = [&](const Folder::Paths& files) {
-    return std::ranges::any_of(
-        files, [&](const fs::path& file) { return !label_file_of(file, ending).empty(); });
-  };
-  if (!has_labels(images.train)) return;
-  if (!images.validation.empty() && !has_labels(images.validation)) {
-    reject(
-        "no image of the validation split has a label file, such as {}; add its labels, or move it "
-        "away",
-        printable(images.validation[0].native()));
-  }
-  if (images.test.empty() || has_labels(images.test)) return;
-  images.test.clear();
-  notes.emplace_back("the test split has no label files, so it isn't used");
-}
-
 /// A YAML file with `names` and a training split, or one that is called as YOLO's are.
 fs::path find_description(const Folder& root) {
   for (const char* name : {"data.yaml", "dataset.yaml", "data.yml"}) {
@@ -202,8 +183,6 @@ class LabelFiles {
   /// For so many images without a label file. A stray file or two may be left from deleted images.
   void account_for(std::size_t bare) {
     const Folder::Paths strays = stray_label_files(entries_, is_voc_ ? ".xml" : ".txt");
-    const std::string lack =
-        fmt::format("{} of {} images have no label file", bare, entries_.size());
     const std::string others =
         strays.empty()
             ? ""
@@ -212,11 +191,36 @@ class LabelFiles {
     if (strays.size() > 2 && 2 * strays.size() >= bare) {
       const fs::path& image = (*std::ranges::find_if_not(entries_, is_labelled))->file;
       reject(
-          "{}, such as {}{}. Name the files and their folders alike, or give each image without "
+          "{} of {} images have no label file, such as {}{}. Name the files and their folders "
+          "alike, or give each image without "
           "objects an empty label file",
-          lack, printable(image.native()), others);
+          bare, entries_.size(), printable(image.native()), others);
     }
-    catalog_.notes.push_back(lack + ", so they count as showing no object" + others);
+    const std::size_t dropped = drop_unlabelled_test_split();
+    if (bare == dropped) return;
+    catalog_.notes.push_back(
+        fmt::format("{} of {} images have no label file, so they count as showing no object{}",
+                    bare - dropped, entries_.size(), others));
+  }
+
+  /// A competition's comes without labels. Such a split would be scored as if it showed nothing.
+  /// Returns how many images it had.
+  std::size_t drop_unlabelled_test_split() {
+    const auto lacks_labels = [](const std::vector<Catalog::Entry>& entries) {
+      return !entries.empty() &&
+             std::ranges::none_of(entries, [](const auto& entry) { return is_labelled(&entry); });
+    };
+    auto& [train, validation, test] = catalog_.splits;
+    if (lacks_labels(validation)) {
+      reject(
+          "no image of the validation split has a label file, such as {}; add its labels, or move "
+          "it away",
+          printable(validation[0].file.native()));
+    }
+    if (!lacks_labels(test)) return 0;
+    catalog_.notes.emplace_back("the test split has no label files, so it isn't used");
+    entries_.resize(entries_.size() - test.size());
+    return std::exchange(test, {}).size();
   }
 
   void read(Catalog::Entry& entry, std::vector<std::string>& names) const {
@@ -300,10 +304,9 @@ std::optional<Catalog> catalog_boxes(const Folder& root, const DataOptions& opti
   }
   const YoloSet set = description.empty() ? YoloSet() : parse_file(description, parse_yolo_set);
   std::vector<std::string> notes;
-  Splits<Folder::Paths> images = split_images(root, set, notes);
-  const bool is_voc = has_xml && (!has_text || prefers_voc(images));
-  drop_unlabelled_test_split(images, is_voc ? ".xml" : ".txt", notes);
-  LabelFiles labels(images, is_voc, set.has_key_points, std::move(notes));
+  const Splits<Folder::Paths> images = split_images(root, set, notes);
+  LabelFiles labels(images, has_xml && (!has_text || prefers_voc(images)), set.has_key_points,
+                    std::move(notes));
   const fs::path first = labels.first_file();
   if (first.empty()) return std::nullopt;
   return labels.finish(set.names.empty() ? listed_class_names(root, first) : set.names);
