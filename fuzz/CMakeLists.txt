@@ -50,10 +50,11 @@ add_compile_options(${sanitizers} -O1 -gline-tables-only -D_GLIBCXX_ASSERTIONS)
 add_link_options(${sanitizers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
-     ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/frontends/*.cpp
-     ${root}/src/data/class_names.cpp ${root}/src/data/class_order.cpp
-     ${root}/src/data/fit_channels.cpp ${root}/src/data/originals.cpp
-     ${root}/src/data/provenance.cpp)
+     ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/frontends/*.cpp)
+foreach(part class_names class_order digest fingerprint fit_channels originals provenance
+        samples training_record)
+  list(APPEND sources ${root}/src/data/${part}.cpp)
+endforeach()
 list(FILTER sources EXCLUDE REGEX "/formats/image/optional/|/onnx/export.cpp")
 set_source_files_properties(${root}/src/core/version.cpp PROPERTIES
   COMPILE_DEFINITIONS CONVOLT_VERSION="0")
