@@ -113,7 +113,7 @@ struct Filter {
 };
 
 /// A thread takes one pack of the result. The places of a block are neighbours, which share
-/// sources.
+/// sources. Every other one walks its taps backwards, so that both read those at the same time.
 template <class From, class To, int N>
 __global__ void __launch_bounds__(block_threads)
     filter_axis(Filter f, Divisor tiles, const From* from, To* to) {
@@ -123,20 +123,21 @@ __global__ void __launch_bounds__(block_threads)
   const int64_t target = int64_t{block} * blockDim.y + threadIdx.y;
   int64_t line = target;
   const int place = f.out.peel(line);
-  const int end = f.starts[place + 1];
-  int first = f.starts[place];
+  const int count = f.starts[place + 1] - f.starts[place];
+  const int step = place % 2 == 0 ? 1 : -1;
+  const Tap<float>* own = f.taps + f.starts[place] + (step > 0 ? 0 : count - 1);
   await_inputs();
   if (line >= f.lines || pack >= f.packs) return;
   from += (line * f.in * f.packs + pack) * N;
   Floats<N> sum{};
-  for (; first < end; first += depth) {
+  for (int first = 0; first < count; first += depth) {
     Tap<float> taps[depth];
     Packed<From, N> fetched[depth];
-    each<depth>([&](int i) { taps[i] = f.taps[min(first + i, end - 1)]; });
+    each<depth>([&](int i) { taps[i] = own[step * min(first + i, count - 1)]; });
     each<depth>([&](int i) { fetched[i] = load<N>(from, taps[i].source * f.packs); });
     each<depth>([&](int i) {
       const Floats<N> values = fetched[i].floats();
-      if (first + i < end) each<N>([&](int c) { sum[c] += taps[i].weight * values[c]; });
+      if (first + i < count) each<N>([&](int c) { sum[c] += taps[i].weight * values[c]; });
     });
   }
   store(to, target * f.packs + pack, sum);
