@@ -55,6 +55,15 @@ Model completed(const Model& model, const Dataset& data, const Arguments& argume
   if (adapted.task() == model.task()) return complete(model, data);
   // What the user has set wins over what the task has changed.
   std::vector<std::string> again = all_assignments(arguments);
+  const auto sets_crop = [](const std::string& assignment) {
+    return assignment.starts_with("data") && assignment.find("crop") != std::string::npos;
+  };
+  if (adapted.crop().crop != model.crop().crop && std::ranges::any_of(again, sets_crop)) {
+    throw Error(ErrorCode::invalid_argument,
+                fmt::format("the data is for the task {0}, which drops a classifier's 'data.crop'; "
+                            "leave that out, or add --task {0}",
+                            adapted.task()));
+  }
   std::erase_if(again,
                 [](const std::string& assignment) { return !assignment.starts_with("train"); });
   return complete(adapted.set(again), data);

@@ -32,18 +32,17 @@ LoadedData read(const fs::path& path, DataOptions options, const Shape& file_inp
     if (options.task == "detect") reject_lack_of_boxes();
     return finish_set(std::move(*arrays), options);
   }
-  if (std::get<Catalog>(found).task == "segment") {
-    if (options.crop.crop > 0 && !options.task.empty()) {
-      reject(
-          "'data.crop' would crop the images but not their masks; leave it out, with --set "
-          "data.crop=");
-    }
-    options.crop.crop = 0;
+  const std::string& task = std::get<Catalog>(found).task;
+  if (options.task == "segment" && options.crop.crop > 0) {
+    reject(
+        "'data.crop' would crop the images but not their masks; leave it out, with --set "
+        "data.crop=");
   }
-  if (std::get<Catalog>(found).task == "detect") {
+  // As `Model::set_task` will, when a classifier takes the data's task.
+  const bool turns_classifier = options.task.empty() && !options.targets && !task.empty();
+  if (task == "segment" || task == "detect" || (turns_classifier && task != "classify"))
     options.crop.crop = 0;
-    options.crop.letterbox = true;
-  }
+  if (task == "detect") options.crop.letterbox = true;
   if (options.input.empty()) options.input = file_input;
   return decode_set(label_files(std::get<Catalog>(std::move(found)), options), options);
 }

@@ -141,10 +141,9 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
     normalization = std::move(trained.normalization);
     fit_channels(normalization, model.input());
   }
-  // A segmenter or a detector that starts from a classifier's weights still has to see all of its
-  // images.
-  if (replaces || (model.crop().crop == 0 && model.task() != "segment" && model.task() != "detect"))
-    model.set_crop(trained.fit.crop);
+  // Another task that starts from a classifier's weights still has to see all of its images.
+  const bool takes_crop = model.task().empty() || model.classifies();
+  if (replaces || (model.crop().crop == 0 && takes_crop)) model.set_crop(trained.fit.crop);
   if (replaces || model.crop().interpolation == Interpolation::bilinear)
     model.set_interpolation(trained.fit.interpolation);
   if (trained.fit.lacks_background) return;

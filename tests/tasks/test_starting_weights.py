@@ -80,6 +80,32 @@ class StartingWeights(Workspace):
             text = (self.folder / f"{i}/model.yaml").read_text()
             self.assertEqual("flip: true" in text, flips, model)
 
+    def test_numbers_and_tags_come_from_the_whole_image_unless_the_user_asks(self):
+        self.write_list("regress.csv", "x", self.colours[:, :1] + 0.5)
+        self.write_list("multilabel.csv", "a,b", [[i % 2, i // 2 % 2] for i in range(48)])
+        self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
+        self.write("cropped.yaml", NET + "\ndata: {crop: 0.5}")
+        self.convolt("train cropped.yaml --data classes.csv --out classifier --steps 1")
+        self.assertIn("crop: 0.5", (self.folder / "classifier/model.yaml").read_text())
+        start = "--weights classifier/weights.safetensors --fresh-head"
+        for task in "regress", "multilabel":
+            for i, (model, crops) in enumerate(
+                [
+                    ("cropped.yaml", False),
+                    (f"cropped.yaml --task {task}", False),
+                    (f"net.yaml {start}", False),
+                    (f"net.yaml {start} --task {task}", False),
+                    (f"net.yaml --task {task} --set data.crop=0.5", True),
+                ]
+            ):
+                run = f"{task}{i}"
+                trained = self.convolt(f"train {model} --data {task}.csv --out {run} --steps 1")
+                text = (self.folder / run / "model.yaml").read_text()
+                self.assertEqual("crop: 0.5" in text, crops, model)
+                scored = self.convolt(f"eval {run} --data {task}.csv")
+                self.assertAlmostEqual(scored["test_loss"], trained["test_loss"], 3, model)
+            self.assert_refused(f"train net.yaml --data {task}.csv --set data.crop=0.5", f"add --task {task}")
+
     def test_a_base_that_is_found_from_the_current_folder_brings_its_weights(self):
         self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)
         self.convolt("train net.yaml --data numbers.csv --out run")

@@ -147,11 +147,13 @@ std::string Model::task_name() const {
 
 Model& Model::set_task(const std::string& name) {
   if (name == task_) return *this;
+  const bool was_classifier = classifies();
   task_ = read_task(as_key("task", name.empty() ? yaml::Node() : yaml::Node::string(name), *this));
   target_scale_ = {};
   if (task_.empty()) return *this;
   adapt_recipe(*this);
-  if (task_ == "segment" || task_ == "detect") fit_.crop = 0;
+  // A class shows in the middle of an image, but other answers depend on all of it.
+  if (task_ == "segment" || task_ == "detect" || (was_classifier && !classifies())) fit_.crop = 0;
   if (task_ != "detect") max_boxes_ = 0;
   if (task_ != "segment") {
     fit_.tile = false;
