@@ -290,9 +290,9 @@ void add_predict(CLI::App& app, Arguments& arguments) {
   command.classes();
   command.skip_unreadable();
   command.floats();
-  command.option("--top", "N", arguments.top, "How many classes to print for each input")
-      ->check(at_least(1, "a whole number of at least 1"))
-      ->capture_default_str();
+  command
+      .option("--top", "N", arguments.top, "How many classes to print for each input; 3 by default")
+      ->check(at_least(1, "a whole number of at least 1"));
   CLI::Option* output = command.option("--output", "FILE.npy", arguments.output,
                                        "Save the last layer's values, a row for each input");
   command

@@ -47,7 +47,7 @@ struct Arguments {
   std::string output;
   std::string layer;
   bool embed = false;
-  int top = 3;
+  std::optional<int> top;
   std::optional<double> threshold;
   std::string detections;
   std::string save_detections;

@@ -57,6 +57,8 @@ void run_predict(const Arguments& arguments) {
   Model model = load_trained_model(arguments);
   if (arguments.threshold && model.task() != "detect" && model.task() != "multilabel")
     tell("note: --threshold has an effect only on boxes and on several labels");
+  if (arguments.top && model.task_name() != "classify" && !model.task().empty())
+    tell("note: --top has an effect only on a classifier");
   PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();
   if (model.input().empty()) model.set_input(inputs.common_shape());
@@ -84,7 +86,8 @@ void run_predict(const Arguments& arguments) {
     PredictInputs::Batch batch = inputs.next(model, batch_size);
     const Tensor outputs = network.predict(batch.inputs, layer);
     if (saves) values.insert(values.end(), outputs.values().begin(), outputs.values().end());
-    if (prints) fill_in(batch.rows, model, outputs, {arguments.top, arguments.threshold});
+    if (prints)
+      fill_in(batch.rows, model, outputs, {arguments.top.value_or(3), arguments.threshold});
     predictions.rows.insert(predictions.rows.end(), batch.rows.begin(), batch.rows.end());
     predictions.shape = outputs.shape();
     on_progress(inputs.files_done(), inputs.files());
