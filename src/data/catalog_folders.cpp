@@ -171,14 +171,7 @@ class Cataloguer {
   }
 
   void note(std::string_view what, const Paths& paths) {
-    if (paths.empty()) return;
-    constexpr std::size_t most_named = 3;
-    std::vector<std::string> names(paths.size());
-    for (std::size_t i = 0; i < std::min(paths.size(), most_named); ++i) {
-      names[i] = printable(paths[i].lexically_relative(root_.path).native());
-    }
-    catalog_.notes.push_back(
-        fmt::format("skipped {} ({}): {}", what, paths.size(), list_names(names, most_named)));
+    note_skipped(what, paths, root_, catalog_.notes);
   }
 
   const Folder& root_;

@@ -119,16 +119,22 @@ SplitPaths split_folders_in(const Folder& parent) {
   return found;
 }
 
+void note_skipped(std::string_view what, const Folder::Paths& paths, const Folder& root,
+                  std::vector<std::string>& notes) {
+  if (paths.empty()) return;
+  constexpr std::size_t most_named = 3;
+  std::vector<std::string> names(paths.size());
+  for (std::size_t i = 0; i < std::min(paths.size(), most_named); ++i)
+    names[i] = printable(paths[i].lexically_relative(root.path).native());
+  notes.push_back(
+      fmt::format("skipped {} ({}): {}", what, paths.size(), list_names(names, most_named)));
+}
+
 void note_other_folders(const Folder& parent, const SplitPaths& splits,
                         std::vector<std::string>& notes) {
-  std::vector<std::string> names;
-  for (const std::filesystem::path& folder : folders_with_images(parent, parent.folders.size())) {
-    if (folder != splits.train && folder != splits.validation && folder != splits.test)
-      names.push_back(printable(folder.filename().native()));
-  }
-  if (!names.empty())
-    notes.push_back(fmt::format("skipped folders beside the splits ({}): {}", names.size(),
-                                list_names(names, 3)));
+  Folder::Paths others = folders_with_images(parent, parent.folders.size());
+  for (const DataSplit split : all_splits) std::erase(others, splits[split]);
+  note_skipped("folders beside the splits", others, parent, notes);
 }
 
 SplitPaths split_lists_in(const Folder& root, std::string_view purpose) {

@@ -59,6 +59,10 @@ void add_mentioned_splits(const Folder::Paths& folders,
 /// The folders in `parent` that are called as splits are, where none could be a class.
 SplitPaths split_folders_in(const Folder& parent);
 
+/// Says that the `paths` below `root`, which are `what`, were skipped, if there are any.
+void note_skipped(std::string_view what, const Folder::Paths& paths, const Folder& root,
+                  std::vector<std::string>& notes);
+
 /// Says so if `parent` has folders of images besides the `splits`.
 void note_other_folders(const Folder& parent, const SplitPaths& splits,
                         std::vector<std::string>& notes);

@@ -44,7 +44,7 @@ struct Node {
   std::vector<ValueId> outputs;  ///< A bound value may be both: it is updated in place.
   Segment segment = Segment::forward;
   std::string layer;  ///< The layer that it stems from, if any.
-  int lane = 0;       ///< The stream that it runs on.
+  int stream = 0;     ///< The stream that it runs on.
 
   ValueId input(int slot = 0) const { return slot < std::ssize(inputs) ? inputs[slot] : no_value; }
   ValueId output(int slot = 0) const {

@@ -38,10 +38,10 @@ void expand(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void expand_attention(Graph& graph, const std::vector<Fusion>& rules) {
-  if (includes(rules, Fusion::attention)) return;
+void expand_attention(Graph& graph, const std::vector<Rewrite>& rules) {
+  if (includes(rules, Rewrite::attention)) return;
   const auto stays = [&](const Node& node) {
-    return includes(rules, Fusion::tensor_core_attention) &&
+    return includes(rules, Rewrite::tensor_core_attention) &&
            suits_tensor_cores(graph.problem(node));
   };
   for (Node& node : std::exchange(graph.nodes, {})) {

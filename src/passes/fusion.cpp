@@ -15,7 +15,7 @@
 #include "ops/nn/mask.hpp"
 #include "ops/nn/pool.hpp"
 #include "ops/tensor/add.hpp"
-#include "passes/prune.hpp"
+#include "passes/node_order.hpp"
 
 namespace convolt {
 namespace {
@@ -235,27 +235,27 @@ std::optional<Node> expansion(const Match& match) {
 
 std::optional<Node> never(const Match&) { return {}; }
 
-Rule rule_for(Fusion fusion) {
+Rule rule_for(Rewrite fusion) {
   switch (fusion) {
-    case Fusion::activation: return absorb_activation;
-    case Fusion::norm_residual: return norm_residual;
-    case Fusion::conv_residual: return conv_residual;
-    case Fusion::fold_batch_norm: return fold_batch_norm;
-    case Fusion::gradient_sum: return gradient_sum;
-    case Fusion::conv_pool: return conv_pool;
-    case Fusion::passed_bits: return passed_bits;
-    case Fusion::conv_sums: return conv_sums;
-    case Fusion::gradient_mask: return gradient_mask;
-    case Fusion::expansion: return expansion;
-    case Fusion::product_pair:
-    case Fusion::conv_norm:
-    case Fusion::norm_conv_grad:
-    case Fusion::regions:
-    case Fusion::inlining:
-    case Fusion::norm_formulas:
-    case Fusion::channel_padding:
-    case Fusion::attention:
-    case Fusion::tensor_core_attention: return never;
+    case Rewrite::activation: return absorb_activation;
+    case Rewrite::norm_residual: return norm_residual;
+    case Rewrite::conv_residual: return conv_residual;
+    case Rewrite::fold_batch_norm: return fold_batch_norm;
+    case Rewrite::gradient_sum: return gradient_sum;
+    case Rewrite::conv_pool: return conv_pool;
+    case Rewrite::passed_bits: return passed_bits;
+    case Rewrite::conv_sums: return conv_sums;
+    case Rewrite::gradient_mask: return gradient_mask;
+    case Rewrite::expansion: return expansion;
+    case Rewrite::product_pair:
+    case Rewrite::conv_norm:
+    case Rewrite::norm_conv_grad:
+    case Rewrite::regions:
+    case Rewrite::inlining:
+    case Rewrite::norm_formulas:
+    case Rewrite::channel_padding:
+    case Rewrite::attention:
+    case Rewrite::tensor_core_attention: return never;
   }
   return nullptr;
 }
@@ -264,7 +264,7 @@ Rule rule_for(Fusion fusion) {
 /// reader's place, where all of its inputs exist, and may be an anchor again.
 class Matcher {
  public:
-  Matcher(Graph& graph, const std::vector<Fusion>& rules, bool training)
+  Matcher(Graph& graph, const std::vector<Rewrite>& rules, bool training)
       : graph_(graph),
         rules_(rules),
         training_(training),
@@ -312,7 +312,7 @@ class Matcher {
       };
       if (training_ && (is_fixed_norm(*anchor) || is_fixed_norm(reader))) continue;
       if (would_pass_a_writer(*anchor, reader)) continue;
-      for (const Fusion fusion : rules_) {
+      for (const Rewrite fusion : rules_) {
         if (auto merged = rule_for(fusion)({graph_, *anchor, reader, slot, training_, setup_})) {
           const bool stays = merged->op == reader.op;
           reader = std::move(*merged);
@@ -327,7 +327,7 @@ class Matcher {
   }
 
   Graph& graph_;
-  const std::vector<Fusion>& rules_;
+  const std::vector<Rewrite>& rules_;
   bool training_;
   std::vector<int> readers_;
   std::vector<Node*> maker_;
@@ -336,12 +336,12 @@ class Matcher {
 
 }  // namespace
 
-void fuse(Graph& graph, const std::vector<Fusion>& rules, bool training) {
+void fuse(Graph& graph, const std::vector<Rewrite>& rules, bool training) {
   // Two convolutions join only once each has taken in its own norm and activation.
-  std::vector<Fusion> first = rules;
-  const bool joins = std::erase(first, Fusion::expansion) > 0 && !training;
+  std::vector<Rewrite> first = rules;
+  const bool joins = std::erase(first, Rewrite::expansion) > 0 && !training;
   Matcher(graph, first, training).run();
-  if (joins) Matcher(graph, {Fusion::expansion}, training).run();
+  if (joins) Matcher(graph, {Rewrite::expansion}, training).run();
 }
 
 std::string fused_name(const Node& node) {
@@ -349,7 +349,7 @@ std::string fused_name(const Node& node) {
   std::string activation(Activation::of(node.attrs).name());
   if (node.op == &activation_op) return activation;
   if (node.op == &activation_grad_op) {
-    return activation + (node.output(1) == no_value ? "_grad" : "_grad+channel_sum");
+    return activation + (node.output(1) == no_value ? "_grad" : "_grad+per_channel_sum");
   }
   std::string name(node.op->name);
   const bool has_weights = is_weighted(node) || node.op == &conv_pool_op;

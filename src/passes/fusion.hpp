@@ -1,43 +1,14 @@
 #pragma once
 
-#include <algorithm>
-
 #include "ir/graph.hpp"
+#include "passes/rewrite.hpp"
 
 namespace convolt {
-
-/// The ways in which a node can share work with the one node that reads its result. A back end
-/// lists those that its kernels can take.
-enum class Fusion {
-  activation,       ///< Into a convolution, a linear layer, a batch norm or a sum.
-  norm_residual,    ///< A sum into the batch norm that makes one of its terms.
-  conv_residual,    ///< A sum into the convolution that makes one of its terms, in inference.
-  fold_batch_norm,  ///< Into the weights of a convolution or a linear layer, in inference.
-  gradient_sum,     ///< A sum of two gradients into batch norm's backward pass.
-  conv_pool,        ///< Max pooling into a convolution, whose full result is then never kept.
-  passed_bits,      ///< With a residual, batch norm keeps a bit an element for its gradient.
-  conv_sums,        ///< A 16-bit convolution sums its result for the batch norm that follows.
-  expansion,        ///< In inference, a widening 1 × 1 convolution into a depthwise one.
-  product_pair,     ///< In inference, two products into one kernel; see `pair_products`.
-  conv_norm,        ///< In training, batch norm into a 1 × 1 convolution; see `fold_norms`.
-  gradient_mask,    ///< Such a norm's mask, and a sum, into the data gradient before them.
-  norm_conv_grad,   ///< A 1 × 1 convolution's gradients into a norm's; see `merge_norm_gradients`.
-  regions,          ///< Any operators that have a formula into one; see `fuse_regions`.
-  inlining,         ///< A cheap formula into each of its readers; see `inline_formulas`.
-  norm_formulas,    ///< Norms into formulas, to join their neighbours; see expand_norms.hpp.
-  channel_padding,  ///< Odd channels up to whole packs; see `pad_channels`.
-  attention,        ///< Attention stays one node, where `expand_attention` would make it products.
-  tensor_core_attention,  ///< The same where it `suits_tensor_cores`. Its gradient's bits may vary.
-};
 
 /// Applies `rules` wherever they fit. In `training`, it makes only nodes that can be
 /// differentiated, so it runs both before the backward pass is added and after. Rules that name a
 /// pass of their own are left to that.
-void fuse(Graph& graph, const std::vector<Fusion>& rules, bool training);
-
-inline bool includes(const std::vector<Fusion>& rules, Fusion rule) {
-  return std::ranges::count(rules, rule) > 0;
-}
+void fuse(Graph& graph, const std::vector<Rewrite>& rules, bool training);
 
 /// What a node does after fusion: "batch_norm+add+relu".
 std::string fused_name(const Node& node);

@@ -14,7 +14,7 @@ struct Block {
   std::size_t bytes = 0;
   std::size_t offset = 0;
   Ordering::Clock start{};       ///< What has finished when it is first written.
-  Ordering::Clock end{};         ///< Its last user on each lane, or -1.
+  Ordering::Clock end{};         ///< Its last user on each stream, or -1.
   std::size_t* entry = nullptr;  ///< In the plan.
   int writer = -1;               ///< Its first user, which all others follow.
 
@@ -24,7 +24,7 @@ struct Block {
       start = ordering.finished_before(node);
       end.fill(-1);
     }
-    end[graph.nodes[node].lane] = node;
+    end[graph.nodes[node].stream] = node;
   }
 
   bool ends_before(const Block& other) const {

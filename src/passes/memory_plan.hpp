@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "passes/lanes.hpp"
+#include "passes/streams.hpp"
 
 namespace convolt {
 

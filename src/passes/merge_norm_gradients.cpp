@@ -5,6 +5,7 @@
 #include "ops/nn/activation.hpp"
 #include "ops/nn/batch_norm.hpp"
 #include "ops/nn/norm_conv_grad.hpp"
+#include "passes/node_order.hpp"
 #include "passes/prune.hpp"
 
 namespace convolt {

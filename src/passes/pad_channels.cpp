@@ -19,7 +19,7 @@
 #include "ops/tensor/pad_or_crop.hpp"
 #include "ops/tensor/resample.hpp"
 #include "ops/tensor/scale.hpp"
-#include "passes/prune.hpp"
+#include "passes/node_order.hpp"
 
 namespace convolt {
 namespace {
@@ -103,7 +103,7 @@ class Padder {
       made_wide_[original.output()] = node.output();
       add_copy(node.output(), original.output(), node);
     }
-    // Fusion may still move a norm, but not to the end of its segment.
+    // Rewrite may still move a norm, but not to the end of its segment.
     graph_.nodes.insert(graph_.nodes.end(), write_backs_.begin(), write_backs_.end());
     sort_by_segment(graph_);
     drop_unread_crops(kept);

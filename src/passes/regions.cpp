@@ -146,13 +146,13 @@ void fuse_regions(Graph& graph) {
   Merger(graph, Link::input).run();
 }
 
-void fuse_formulas(Graph& graph, const std::vector<Fusion>& rules) {
-  if (includes(rules, Fusion::norm_formulas)) {
+void fuse_formulas(Graph& graph, const std::vector<Rewrite>& rules) {
+  if (includes(rules, Rewrite::norm_formulas)) {
     expand_group_norms(graph);
     expand_batch_norms(graph);
   }
-  if (includes(rules, Fusion::inlining)) inline_formulas(graph);
-  if (includes(rules, Fusion::regions)) fuse_regions(graph);
+  if (includes(rules, Rewrite::inlining)) inline_formulas(graph);
+  if (includes(rules, Rewrite::regions)) fuse_regions(graph);
 }
 
 }  // namespace convolt

@@ -12,6 +12,6 @@ namespace convolt {
 void fuse_regions(Graph& graph);
 
 /// Writes norms as formulas, inlines formulas and fuses regions, as far as `rules` ask for that.
-void fuse_formulas(Graph& graph, const std::vector<Fusion>& rules);
+void fuse_formulas(Graph& graph, const std::vector<Rewrite>& rules);
 
 }  // namespace convolt

@@ -44,10 +44,10 @@ bool blends_positions(const Node* node) {
   return !std::ranges::all_of(node->attrs.get<ResampleSettings>().axes, picks);
 }
 
-bool has_lone_reader(const Graph& graph, ValueId value) {
+bool is_shared(const Graph& graph, ValueId value) {
   return std::ranges::count_if(graph.nodes, [&](const Node& node) {
            return std::ranges::count(node.inputs, value) > 0;
-         }) <= 1;
+         }) > 1;
 }
 
 /// From the output's node back to the head.
@@ -57,7 +57,7 @@ std::vector<Node*> path_to_head(Module& module) {
   for (auto node = module.graph.nodes.rbegin(); node != module.graph.nodes.rend(); ++node) {
     if (node->output() != value) continue;
     path.push_back(&*node);
-    const auto is_own = [&](ValueId input) { return has_lone_reader(module.graph, input); };
+    const auto is_own = [&](ValueId input) { return !is_shared(module.graph, input); };
     if (is_head(*node) && std::all_of(node->inputs.begin() + 1, node->inputs.end(), is_own))
       return path;
     value = node->input();

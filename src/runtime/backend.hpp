@@ -56,9 +56,9 @@ class Backend {
   virtual bool fits_frames() const { return true; }
 
   /// How many streams a program can keep busy.
-  virtual int lanes() const { return 1; }
+  virtual int stream_count() const { return 1; }
 
-  virtual std::vector<Fusion> fusions() const = 0;
+  virtual std::vector<Rewrite> rewrites() const = 0;
 
   /// Whether its kernels for `op` also take channels-first tensors.
   virtual bool takes_channels_first(const OpDef& /*op*/) const { return false; }

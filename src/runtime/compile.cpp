@@ -9,7 +9,7 @@
 #include "ops/nn/weighted.hpp"
 #include "ops/tensor/collective.hpp"
 #include "passes/layout.hpp"
-#include "passes/prune.hpp"
+#include "passes/node_order.hpp"
 #include "runtime/ranks.hpp"
 
 namespace convolt {
@@ -57,7 +57,7 @@ void assign_layouts(Graph& graph, const Backend& backend) {
 Compiled compile(Graph graph, Executor& executor, const CompileOptions& options) {
   assign_layouts(graph, executor.backend());
   check_order(graph);
-  assign_lanes(graph, executor.lanes());
+  assign_streams(graph, executor.stream_count());
   const std::vector<Kernel> precompiled = precompile(graph, executor.backend(), options.kernels);
 
   const bool has_ranks = std::ranges::any_of(graph.nodes, is_collective);
@@ -71,13 +71,13 @@ Compiled compile(Graph graph, Executor& executor, const CompileOptions& options)
     // Ranks that tuned their updates might choose kernels that round differently.
     wishes.deterministic = wishes.deterministic || (has_ranks && node.segment == Segment::update);
     auto& kernel =
-        known[{node.lane, wishes.constant_weights, wishes.deterministic, to_string(problem)}];
+        known[{node.stream, wishes.constant_weights, wishes.deterministic, to_string(problem)}];
     if (is_collective(node))
       kernel = std::make_shared<ChosenKernel>(ChosenKernel{"ranks", collective_kernel(problem)});
     try {
       if (kernel == nullptr) {
-        kernel = std::make_shared<ChosenKernel>(
-            choose_kernel(executor.backend(), executor.stream(node.lane), problem, wishes, cache));
+        kernel = std::make_shared<ChosenKernel>(choose_kernel(
+            executor.backend(), executor.stream(node.stream), problem, wishes, cache));
       }
     } catch (const Error& error) {
       if (node.layer.empty()) throw;

@@ -5,16 +5,16 @@
 namespace convolt {
 
 Executor::Executor(std::shared_ptr<Backend> backend)
-    : backend_(std::move(backend)), lanes_(backend_->lanes()) {}
+    : backend_(std::move(backend)), stream_count_(backend_->stream_count()) {}
 
 Executor::Executor(std::shared_ptr<Backend> backend, std::unique_ptr<Stream> stream)
     : backend_(std::move(backend)) {
   streams_.push_back(std::move(stream));
 }
 
-Stream& Executor::stream(int lane) {
-  while (std::ssize(streams_) <= lane) streams_.push_back(backend_->make_stream());
-  return *streams_[lane];
+Stream& Executor::stream(int index) {
+  while (std::ssize(streams_) <= index) streams_.push_back(backend_->make_stream());
+  return *streams_[index];
 }
 
 Buffer Executor::zeros(std::size_t bytes) {

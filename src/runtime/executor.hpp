@@ -5,7 +5,7 @@
 
 namespace convolt {
 
-/// A device as one network uses it: the back end, with a stream for each lane.
+/// A device as one network uses it: the back end, with streams of its own.
 class Executor {
  public:
   explicit Executor(std::shared_ptr<Backend> backend);
@@ -14,10 +14,10 @@ class Executor {
   Executor(std::shared_ptr<Backend> backend, std::unique_ptr<Stream> stream);
 
   Backend& backend() { return *backend_; }
-  int lanes() const { return lanes_; }
+  int stream_count() const { return stream_count_; }
 
-  /// Lane 0 is the one that callers use and wait for; the others are made when first asked for.
-  Stream& stream(int lane = 0);
+  /// Stream 0 is the one that callers use and wait for; the others are made when first asked for.
+  Stream& stream(int index = 0);
 
   Buffer zeros(std::size_t bytes);
 
@@ -31,7 +31,7 @@ class Executor {
 
  private:
   std::shared_ptr<Backend> backend_;
-  int lanes_ = 1;
+  int stream_count_ = 1;
   std::vector<std::unique_ptr<Stream>> streams_;
 };
 

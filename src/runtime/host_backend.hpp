@@ -12,7 +12,7 @@ class HostBackend : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
   bool shares_host_memory() const override { return true; }
-  std::vector<Fusion> fusions() const override { return {}; }
+  std::vector<Rewrite> rewrites() const override { return {}; }
   Buffer allocate(std::size_t bytes) override;
   std::unique_ptr<Stream> make_stream() override;
   std::unique_ptr<Stream> adopt_stream(void* native) override;

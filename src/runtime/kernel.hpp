@@ -40,7 +40,7 @@ struct Launch {
   }
 };
 
-/// A problem made ready to run. Nodes of one lane with equal problems share a kernel.
+/// A problem made ready to run. Nodes of one stream with equal problems share a kernel.
 struct Kernel {
   /// Puts the work on the stream. It never allocates, waits or tunes, so it can be recorded.
   std::function<void(const Launch&)> enqueue;

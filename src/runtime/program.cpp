@@ -93,25 +93,25 @@ Tensor Program::read(std::string_view binding) {
 Launch Program::launch_of(int node) {
   const LinkedNode& linked = linked_[node];
   return {linked.inputs, linked.outputs, linked.scratch, linked.constants,
-          &executor_.stream(graph().nodes[node].lane)};
+          &executor_.stream(graph().nodes[node].stream)};
 }
 
 void Program::enqueue(Segment segment, const std::vector<bool>& chosen) {
-  std::array<bool, max_lanes> used{};
+  std::array<bool, max_streams> used{};
   for (int i = 0; i < std::ssize(graph().nodes); ++i) {
     const Node& node = graph().nodes[i];
     if (node.segment != segment || compiled_.kernels[i] == nullptr) continue;
     if (!chosen.empty() && !chosen[i]) continue;
     const Launch launch = launch_of(i);
-    for (const int lane : compiled_.ordering.waits(i)) {
-      launch.stream->wait_for(executor_.stream(lane));
+    for (const int stream : compiled_.ordering.waits(i)) {
+      launch.stream->wait_for(executor_.stream(stream));
     }
     const Kernel& kernel = compiled_.kernels[i]->kernel;
     launch.stream->labelled(linked_[i].label, [&] { kernel.enqueue(launch); });
-    used[node.lane] = true;
+    used[node.stream] = true;
   }
-  for (int lane = 1; lane < max_lanes; ++lane) {
-    if (used[lane]) executor_.stream().wait_for(executor_.stream(lane));
+  for (int stream = 1; stream < max_streams; ++stream) {
+    if (used[stream]) executor_.stream().wait_for(executor_.stream(stream));
   }
 }
 
@@ -128,7 +128,7 @@ const Work& Program::recorded(const std::vector<Segment>& segments, int repeats)
 }
 
 /// Records the longest run of nodes that use none of those bindings. Inputs and outputs are used in
-/// segments with a single lane, so no cut parts a lane from the one that it waits for.
+/// segments with a single stream, so no cut parts a stream from the one that it waits for.
 Program::Split Program::split(const std::vector<Segment>& segments, const Bindings& elsewhere) {
   const std::vector<Node>& nodes = graph().nodes;
   const auto is_elsewhere = [&](ValueId value) {

@@ -53,11 +53,11 @@ Graph inference_graph(const Module& module, const Target& target, const Types& e
       expose(graph, results[i], binding::output(i), Segment::forward);
     }
   }
-  expand_attention(graph, target.fusions);
-  if (includes(target.fusions, Fusion::channel_padding)) pad_channels(graph, {}, false);
-  fuse(graph, target.fusions, false);
-  if (includes(target.fusions, Fusion::product_pair)) pair_products(graph);
-  fuse_formulas(graph, target.fusions);
+  expand_attention(graph, target.rewrites);
+  if (includes(target.rewrites, Rewrite::channel_padding)) pad_channels(graph, {}, false);
+  fuse(graph, target.rewrites, false);
+  if (includes(target.rewrites, Rewrite::product_pair)) pair_products(graph);
+  fuse_formulas(graph, target.rewrites);
   return graph;
 }
 

@@ -18,7 +18,7 @@ inline constexpr const char* frame = ":frame";  ///< A `FramePlan`.
 /// What graphs are made for.
 struct Target {
   DType dtype = DType::f32;  ///< That the network computes in.
-  std::vector<Fusion> fusions;
+  std::vector<Rewrite> rewrites;
 };
 
 /// What an inference program does before and after the network.

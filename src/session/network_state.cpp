@@ -11,8 +11,8 @@ namespace convolt {
 namespace {
 
 Target target_for(const Recipe& recipe, const Backend& backend, bool fuse) {
-  Target target{.fusions = fuse ? backend.fusions() : std::vector<Fusion>()};
-  if (recipe.deterministic) std::erase(target.fusions, Fusion::tensor_core_attention);
+  Target target{.rewrites = fuse ? backend.rewrites() : std::vector<Rewrite>()};
+  if (recipe.deterministic) std::erase(target.rewrites, Rewrite::tensor_core_attention);
   switch (recipe.precision) {
     case Precision::automatic: target.dtype = backend.preferred_dtype(); break;
     case Precision::f16: target.dtype = DType::f16; break;

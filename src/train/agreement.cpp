@@ -5,6 +5,7 @@
 #include "objective/task.hpp"
 #include "session/weights/snapshot.hpp"
 #include "train/run/run_identity.hpp"
+#include "train/training_data.hpp"
 
 namespace convolt {
 namespace {

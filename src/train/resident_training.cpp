@@ -1,7 +1,6 @@
 #include "train/resident_training.hpp"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 
 #include "core/convert.hpp"
@@ -110,37 +109,6 @@ bool fits_on(const Device& device, const Examples& examples) {
   const auto bytes = static_cast<int64_t>(examples.inputs.bytes());
   return bytes <= device.info().memory_bytes / 2 &&
          (examples.memory_budget == 0 || bytes <= examples.memory_budget);
-}
-
-LossTotal loss_total(Network& network) {
-  const StepState state = Internals::state(network).training.state();
-  return {state.loss_sum, state.loss_examples};
-}
-
-void reset_loss_total(Network& network) {
-  Internals::state(network).training.edit_state([](StepState& state) {
-    state.loss_sum = 0;
-    state.loss_examples = 0;
-  });
-}
-
-void initialize_from_sample(Network& network, const Examples& examples) {
-  const auto parameter = [&](const std::string& name) { return network.parameter(name); };
-  for (const auto& [name, values] :
-       Internals::state(network).objective().initial_values(examples, parameter))
-    network.set_parameter(name, values);
-  if (Internals::state(network).session.weights().awaiting_data().empty()) return;
-  constexpr int64_t enough_values = 3 << 19;
-  constexpr int64_t fewest_examples = 64;
-  const Tensor first = examples.read(0, 1);
-  const int64_t count =
-      std::min(examples.size(), std::max(fewest_examples, enough_values / first.size()));
-  Tensor sample(with_batch(count, without_batch(first.shape())), first.dtype(), first.layout());
-  for (int64_t i = 0; i < count; ++i) {
-    std::memcpy(sample.rows(i, 1).data(), examples.read(i * examples.size() / count, 1).data(),
-                first.bytes());
-  }
-  network.initialize_from(sample);
 }
 
 }  // namespace convolt

@@ -11,17 +11,6 @@ namespace convolt {
 class Program;
 class Replica;
 
-/// The training loss since it was last reset. Steps skipped for an overflow are left out unless
-/// their loss is finite.
-struct LossTotal {
-  double sum = 0;  ///< Over examples.
-  std::int64_t examples = 0;
-
-  LossTotal operator+(const LossTotal& other) const {
-    return {sum + other.sum, examples + other.examples};
-  }
-};
-
 /// Training steps on examples that stay on the device: each step gathers and augments its own
 /// batch there, so the host only has to ask for the next one.
 class ResidentTraining {
@@ -57,13 +46,5 @@ class ResidentTraining {
 
 /// Whether the examples may stay on the device: within their budget, and half of its memory.
 bool fits_on(const Device& device, const Examples& examples);
-
-/// Both wait for the steps taken so far.
-LossTotal loss_total(Network& network);
-void reset_loss_total(Network& network);
-
-/// `Network::initialize_from` on an evenly spaced sample, if any parameter waits for data. Also
-/// sets the parameters that the objective starts from the examples.
-void initialize_from_sample(Network& network, const Examples& examples);
 
 }  // namespace convolt

@@ -1,5 +1,8 @@
 #include "train/training_data.hpp"
 
+#include <algorithm>
+#include <cstring>
+
 #include "core/internals.hpp"
 #include "data/class_order.hpp"
 #include "data/measure_range.hpp"
@@ -39,6 +42,25 @@ void remember_training(Network& network, const Dataset& data, TrainingRecord rec
   provenance.record = std::move(record);
   set_provenance(model, std::move(provenance));
   state.describe_as(std::move(model));
+}
+
+void initialize_from_sample(Network& network, const Examples& examples) {
+  const auto parameter = [&](const std::string& name) { return network.parameter(name); };
+  for (const auto& [name, values] :
+       Internals::state(network).objective().initial_values(examples, parameter))
+    network.set_parameter(name, values);
+  if (Internals::state(network).session.weights().awaiting_data().empty()) return;
+  constexpr int64_t enough_values = 3 << 19;
+  constexpr int64_t fewest_examples = 64;
+  const Tensor first = examples.read(0, 1);
+  const int64_t count =
+      std::min(examples.size(), std::max(fewest_examples, enough_values / first.size()));
+  Tensor sample(with_batch(count, without_batch(first.shape())), first.dtype(), first.layout());
+  for (int64_t i = 0; i < count; ++i) {
+    std::memcpy(sample.rows(i, 1).data(), examples.read(i * examples.size() / count, 1).data(),
+                first.bytes());
+  }
+  network.initialize_from(sample);
 }
 
 }  // namespace convolt

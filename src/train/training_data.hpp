@@ -14,4 +14,8 @@ void describe_by_data(Network& network, const Dataset& data);
 /// Gives the network's model the range of the training inputs, and this record.
 void remember_training(Network& network, const Dataset& data, TrainingRecord record);
 
+/// `Network::initialize_from` on an evenly spaced sample, if any parameter waits for data. Also
+/// sets the parameters that the objective starts from the examples.
+void initialize_from_sample(Network& network, const Examples& examples);
+
 }  // namespace convolt

@@ -39,7 +39,7 @@ train: {groups: [{kind: bias, optimizer: adamw}, {match: 2.bias, frozen: true}]}
   const ParameterLayout layout = parameter_layout(spec);
   Graph graph = step_graph(spec, layout, {DType::f32, {8, 30}}, Slice::of(8, 1, 2));
   distribute(graph, layout, Slice::of(8, 1, 2), 2000);
-  assign_lanes(graph, max_lanes);
+  assign_streams(graph, max_streams);
   const Ordering ordering(graph);
 
   std::multiset<std::string> carried;

@@ -165,7 +165,7 @@ class FoldedNormIn16Bits : public DeviceTest {
   void SetUp() override {
     DeviceTest::SetUp();
     if (IsSkipped() || !device().is_gpu()) return;
-    if (std::ranges::count(Internals::backend(device())->fusions(), Fusion::conv_norm) == 0) {
+    if (std::ranges::count(Internals::backend(device())->rewrites(), Rewrite::conv_norm) == 0) {
       GTEST_SKIP() << "this GPU doesn't fold norms";
     }
   }

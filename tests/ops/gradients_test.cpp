@@ -56,7 +56,7 @@ Tensor moved(const Tensor& a, double factor, const Tensor& b, DType dtype) {
   return sum.to(dtype, a.layout());
 }
 
-void check_gradients(const Case& c, const std::vector<Fusion>& fusions) {
+void check_gradients(const Case& c, const std::vector<Rewrite>& rewrites) {
   Model model = Model::parse(fmt::format("layers: [{}]", c.layers));
   const auto module = module_of(model.set_input(without_batch(c.input)));
   Graph graph;
@@ -67,11 +67,11 @@ void check_gradients(const Case& c, const std::vector<Fusion>& fusions) {
   }
   const ValueId y = lowered[module->outputs[0].value];
   const ValueId dy = graph.add_value(graph.type(y));
-  if (fusions.empty()) expand_attention(graph, {});
-  fuse(graph, fusions, true);
+  if (rewrites.empty()) expand_attention(graph, {});
+  fuse(graph, rewrites, true);
   const std::vector<ValueId> gradients = differentiate(graph, {y}, {dy}, sources);
-  fuse(graph, fusions, true);
-  if (includes(fusions, Fusion::regions)) {
+  fuse(graph, rewrites, true);
+  if (includes(rewrites, Rewrite::regions)) {
     graph.values[y].binding = ":y";
     graph.values[gradients[0]].binding = ":dx";
     fuse_regions(graph);
@@ -111,8 +111,8 @@ class GradientsTest : public testing::TestWithParam<int> {};
 TEST_P(GradientsTest, MatchFiniteDifferences) {
   const Case& c = cases()[GetParam()];
   check_gradients(c, {});
-  check_gradients(c, {Fusion::activation, Fusion::norm_residual, Fusion::gradient_sum,
-                      Fusion::conv_pool, Fusion::regions});
+  check_gradients(c, {Rewrite::activation, Rewrite::norm_residual, Rewrite::gradient_sum,
+                      Rewrite::conv_pool, Rewrite::regions});
 }
 
 TEST(Cases, CoverEveryLayer) {

@@ -152,7 +152,7 @@ class KernelsTest : public testing::TestWithParam<std::tuple<std::string, int>> 
     const Case& c = the_case();
     StepSpec spec = StepSpec::of(model_of(c));
     spec.target.dtype = dtype;
-    spec.target.fusions = executor.backend().fusions();
+    spec.target.rewrites = executor.backend().rewrites();
     const Module& module = *spec.module;
     const int64_t classes = module.shape(module.outputs[0].value)[0];
     const TensorType floats{DType::f32, c.input, Layout::channels_first};

@@ -91,8 +91,8 @@ TEST_P(RewrittenGraphs, GiveThePlainOnesResults) {
 
 // Both round the attention weights and their gradients to 16 bits before they multiply by them.
 TEST_P(RewrittenGraphs, AttendAsExactlyAsPlainProductsDo) {
-  const std::vector<Fusion> rules = Internals::backend(device())->fusions();
-  if (device().is_gpu() && !includes(rules, Fusion::tensor_core_attention))
+  const std::vector<Rewrite> rules = Internals::backend(device())->rewrites();
+  if (device().is_gpu() && !includes(rules, Rewrite::tensor_core_attention))
     GTEST_SKIP() << "no fused attention";
   for (const char* layers : {"attention: {heads: 1}", "attention: {heads: 2}"}) {
     const Shape tokens{2, 128, 197};

@@ -20,8 +20,9 @@
 namespace convolt::test {
 namespace {
 
-const std::vector<Fusion> rules{Fusion::passed_bits,  Fusion::activation, Fusion::norm_residual,
-                                Fusion::gradient_sum, Fusion::conv_sums,  Fusion::gradient_mask};
+const std::vector<Rewrite> rules{Rewrite::passed_bits,   Rewrite::activation,
+                                 Rewrite::norm_residual, Rewrite::gradient_sum,
+                                 Rewrite::conv_sums,     Rewrite::gradient_mask};
 
 /// The bound values among the nodes' inputs, or among their outputs.
 std::vector<Value> bound_among(const Graph& graph, std::vector<ValueId> Node::*operands) {
@@ -71,7 +72,7 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
   fuse(graph, rules, true);
   if (options.folds) merge_norm_gradients(graph, [](const Convolution&) { return true; });
   if (options.joins)
-    fuse_formulas(graph, {Fusion::norm_formulas, Fusion::inlining, Fusion::regions});
+    fuse_formulas(graph, {Rewrite::norm_formulas, Rewrite::inlining, Rewrite::regions});
   if (options.recomputes) recompute(graph);
   return graph;
 }

@@ -9,16 +9,17 @@
 namespace convolt {
 namespace {
 
-const std::vector<Fusion> all_rules{
-    Fusion::passed_bits,     Fusion::activation,    Fusion::norm_residual,  Fusion::conv_residual,
-    Fusion::fold_batch_norm, Fusion::gradient_sum,  Fusion::conv_pool,      Fusion::conv_sums,
-    Fusion::conv_norm,       Fusion::gradient_mask, Fusion::norm_conv_grad, Fusion::expansion,
-    Fusion::product_pair};
+const std::vector<Rewrite> all_rules{
+    Rewrite::passed_bits,   Rewrite::activation,      Rewrite::norm_residual,
+    Rewrite::conv_residual, Rewrite::fold_batch_norm, Rewrite::gradient_sum,
+    Rewrite::conv_pool,     Rewrite::conv_sums,       Rewrite::conv_norm,
+    Rewrite::gradient_mask, Rewrite::norm_conv_grad,  Rewrite::expansion,
+    Rewrite::product_pair};
 
 Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32,
                int64_t batch = 2) {
   StepSpec spec = StepSpec::of(Model::parse(fmt::format("input: [8, 6, 6]\nlayers: [{}]", layers)));
-  spec.target.fusions = all_rules;
+  spec.target.rewrites = all_rules;
   spec.target.dtype = dtype;
   const TensorType examples{DType::f32, {batch, 8, 6, 6}};
   return training
@@ -41,12 +42,12 @@ const std::string residual_block =
     "conv: {channels: 8, kernel: 1, bias: false}, batch_norm: {name: b}, add: {from: [input, b]}, "
     "relu";
 
-TEST(Fusion, PutsBiasActivationAndPoolingIntoTheConvolution) {
+TEST(Rewrite, PutsBiasActivationAndPoolingIntoTheConvolution) {
   EXPECT_EQ(names(graph_of(conv + "relu, max_pool: {kernel: 2}", true)), "conv_pool+bias+relu");
   EXPECT_EQ(names(graph_of(conv + "max_pool: {kernel: 2}, tanh", true)), "conv_pool+bias+tanh");
 }
 
-TEST(Fusion, LeavesOutTheEdgesThatNoPoolingReads) {
+TEST(Rewrite, LeavesOutTheEdgesThatNoPoolingReads) {
   const auto side = [](const std::string& conv_keys, const std::string& pool_keys) {
     const Graph graph =
         graph_of("conv: {channels: 8, " + conv_keys + "}, max_pool: {" + pool_keys + "}", false);
@@ -59,29 +60,29 @@ TEST(Fusion, LeavesOutTheEdgesThatNoPoolingReads) {
   EXPECT_EQ(side("kernel: 2, padding: 2, stride: 2", "kernel: 2"), 4);
 }
 
-TEST(Fusion, KeepsAnActivationThatFallsBeforeTheMaximum) {
+TEST(Rewrite, KeepsAnActivationThatFallsBeforeTheMaximum) {
   EXPECT_EQ(names(graph_of(conv + "gelu, max_pool: {kernel: 2}", false)),
             "conv+bias+gelu max_pool");
 }
 
-TEST(Fusion, KeepsTheInputOfAnActivationWhoseGradientNeedsIt) {
+TEST(Rewrite, KeepsTheInputOfAnActivationWhoseGradientNeedsIt) {
   EXPECT_EQ(names(graph_of(conv + "gelu", true)), "conv+bias gelu");
   EXPECT_EQ(names(graph_of("batch_norm, gelu", true)), "batch_norm+gelu");
 }
 
-TEST(Fusion, KeepsAValueThatIsReadTwice) {
+TEST(Rewrite, KeepsAValueThatIsReadTwice) {
   const Graph graph = graph_of(
       "conv: {channels: 8, kernel: 1, name: a}, relu: {name: b}, concat: {from: [a, b]}", false);
   EXPECT_EQ(names(graph), "conv+bias relu concat");
 }
 
-TEST(Fusion, FoldsAResidualBlockIntoOneConvolutionInInference) {
+TEST(Rewrite, FoldsAResidualBlockIntoOneConvolutionInInference) {
   const Graph graph = graph_of(residual_block, false);
   EXPECT_EQ(names(graph), "conv+bias+add+relu");
   EXPECT_EQ(names(graph, Segment::setup), "fold_batch_norm");
 }
 
-TEST(Fusion, NeverStoresALargeExpansionInInference) {
+TEST(Rewrite, NeverStoresALargeExpansionInInference) {
   const std::string block =
       "conv: {channels: 48, kernel: 1}, batch_norm, silu, conv: {channels: 48, groups: 48, kernel: "
       "3}, batch_norm, relu6";
@@ -90,7 +91,7 @@ TEST(Fusion, NeverStoresALargeExpansionInInference) {
   EXPECT_EQ(names(graph_of(block, false, DType::f32, 4096)), "conv+bias+silu conv+bias+relu6");
 }
 
-TEST(Fusion, NarrowsAWideResultBeforeItReachesMemory) {
+TEST(Rewrite, NarrowsAWideResultBeforeItReachesMemory) {
   const auto to = [](int channels, const char* keys = "") {
     return fmt::format("conv: {{channels: {}, kernel: 1{}}}, ", channels, keys);
   };
@@ -106,13 +107,13 @@ TEST(Fusion, NarrowsAWideResultBeforeItReachesMemory) {
   EXPECT_EQ(names(graph_of(blocks, false, DType::f16)).find("pair"), std::string::npos);
 }
 
-TEST(Fusion, TakesSumsFromAConvolutionOnlyIn16Bits) {
+TEST(Rewrite, TakesSumsFromAConvolutionOnlyIn16Bits) {
   EXPECT_EQ(names(graph_of(residual_block, true)), "conv batch_norm+add+relu");
   EXPECT_EQ(names(graph_of(residual_block, true, DType::f16)), "conv+sums batch_norm+add+relu");
   EXPECT_EQ(names(graph_of(conv + "batch_norm", true, DType::f16)), "conv+bias batch_norm");
 }
 
-TEST(Fusion, SumsTwoGradientsInsideBatchNorms) {
+TEST(Rewrite, SumsTwoGradientsInsideBatchNorms) {
   const Graph graph = graph_of("batch_norm: {name: a}, tanh: {name: b}, add: {from: [a, b]}", true);
   EXPECT_EQ(names(graph, Segment::backward), "tanh_grad batch_norm_grad");
 }
@@ -124,7 +125,7 @@ Graph large_graph_of(const std::string& layers, DType dtype = DType::f16) {
 
 const std::string widening = "conv: {channels: 64, kernel: 1, bias: false}, batch_norm";
 
-TEST(Fusion, FoldsANormThroughAConvolutionOnlyWhereThatSavesBytes) {
+TEST(Rewrite, FoldsANormThroughAConvolutionOnlyWhereThatSavesBytes) {
   EXPECT_EQ(names(large_graph_of(widening + ", relu6")), "covariance conv_norm+relu6");
   EXPECT_EQ(names(large_graph_of(widening, DType::bf16)), "covariance conv_norm");
   EXPECT_EQ(names(graph_of(widening, true, DType::f16)), "conv+sums batch_norm");
@@ -132,7 +133,7 @@ TEST(Fusion, FoldsANormThroughAConvolutionOnlyWhereThatSavesBytes) {
             "covariance conv_norm conv+bias batch_norm");
 }
 
-TEST(Fusion, FoldsANormOnlyWhereThatIsTheSameFunction) {
+TEST(Rewrite, FoldsANormOnlyWhereThatIsTheSameFunction) {
   EXPECT_EQ(names(large_graph_of(widening, DType::f32)), "conv batch_norm");
   EXPECT_EQ(names(large_graph_of(widening + ", tanh")), "conv+sums batch_norm+tanh");
   for (const char* keys : {"kernel: 3", "kernel: 1, padding: 1", "kernel: 1, groups: 2"}) {
@@ -146,16 +147,16 @@ TEST(Fusion, FoldsANormOnlyWhereThatIsTheSameFunction) {
             "conv+bias batch_norm+add");
 }
 
-TEST(Fusion, MasksAFoldedNormsGradientInTheConvolutionThatMakesIt) {
+TEST(Rewrite, MasksAFoldedNormsGradientInTheConvolutionThatMakesIt) {
   const Graph graph = large_graph_of(widening + ", relu: {name: a}, " + conv + widening +
                                      ": {name: b}, add: {from: [a, b]}, relu");
   EXPECT_EQ(names(graph), "covariance conv_norm+relu conv+bias covariance conv_norm+add+relu");
   EXPECT_EQ(names(graph, Segment::backward),
-            "masked_sum covariance conv_norm_grad channel_sum conv_weight_grad "
+            "masked_sum covariance conv_norm_grad per_channel_sum conv_weight_grad "
             "masked_data_grad+add covariance conv_norm_grad");
 }
 
-TEST(Fusion, MergesTheGradientsOfANormAndANarrowingConvolution) {
+TEST(Rewrite, MergesTheGradientsOfANormAndANarrowingConvolution) {
   const auto backward = [](const std::string& layers, DType dtype = DType::f16) {
     const std::string wide = "concat: {from: [input, input, input, input], name: wide}, ";
     const std::string all = names(large_graph_of(wide + layers, dtype), Segment::backward);

@@ -14,28 +14,28 @@
 namespace convolt::test {
 namespace {
 
-Graph training_graph(int seed, int lanes) {
+Graph training_graph(int seed, int streams) {
   StepSpec spec = StepSpec::of(random_model(seed));
-  if (seed % 2 == 0) spec.target.fusions = {Fusion::activation, Fusion::conv_pool};
+  if (seed % 2 == 0) spec.target.rewrites = {Rewrite::activation, Rewrite::conv_pool};
   Graph graph =
       step_graph(spec, parameter_layout(spec),
                  {DType::f32, with_batch(4, spec.module->shape(spec.module->inputs[0].value))});
   assign_layouts(graph, [](const Problem&) { return false; });
-  assign_lanes(graph, lanes);
+  assign_streams(graph, streams);
   return graph;
 }
 
-/// The nodes in a random order that the lanes and their waits allow.
+/// The nodes in a random order that the streams and their waits allow.
 std::vector<int> possible_order(const Graph& graph, const Ordering& ordering, int seed) {
   const int count = static_cast<int>(graph.nodes.size());
   std::vector<bool> done(count);
   const auto is_ready = [&](int node) {
     const std::vector<int>& waits = ordering.waits(node);
     for (int earlier = 0; earlier < node; ++earlier) {
-      const int lane = graph.nodes[earlier].lane;
-      const bool must_follow = lane == graph.nodes[node].lane ||
+      const int stream = graph.nodes[earlier].stream;
+      const bool must_follow = stream == graph.nodes[node].stream ||
                                graph.nodes[earlier].segment != graph.nodes[node].segment ||
-                               std::count(waits.begin(), waits.end(), lane) > 0;
+                               std::count(waits.begin(), waits.end(), stream) > 0;
       if (must_follow && !done[earlier]) return false;
     }
     return !done[node];
@@ -46,7 +46,7 @@ std::vector<int> possible_order(const Graph& graph, const Ordering& ordering, in
     for (int node = 0; node < count; ++node) {
       if (is_ready(node)) ready.push_back(node);
     }
-    // Mostly the last, which leaves the side lanes as far behind as they can be.
+    // Mostly the last, which leaves the side streams as far behind as they can be.
     const RandomBits bits = Random(seed, RandomUse::filler).at(order.size());
     order.push_back(below(4, bits.word[0]) > 0 ? ready.back()
                                                : ready[below(ready.size(), bits.word[1])]);
@@ -89,7 +89,7 @@ testing::AssertionResult runs_unharmed(const Graph& graph, const MemoryPlan& pla
 
 TEST(MemoryPlan, HarmsNoValueInAnyOrderThatTheLanesAllow) {
   for (int seed = 0; seed < 20; ++seed) {
-    const Graph graph = training_graph(seed, 1 + seed % max_lanes);
+    const Graph graph = training_graph(seed, 1 + seed % max_streams);
     const Ordering ordering(graph);
     const std::vector<std::size_t> scratch(graph.nodes.size(), 1000);
     const MemoryPlan plan = plan_memory(graph, ordering, scratch);
@@ -102,7 +102,7 @@ TEST(MemoryPlan, WouldHarmValuesIfItIgnoredTheLanes) {
   int harmed = 0;
   for (int seed = 0; seed < 5; ++seed) {
     const Graph single = training_graph(seed, 1);
-    const Graph graph = training_graph(seed, max_lanes);
+    const Graph graph = training_graph(seed, max_streams);
     const MemoryPlan plan = plan_memory(single, Ordering(single), {});
     harmed += runs_unharmed(graph, plan, 0, possible_order(graph, Ordering(graph), seed)) ? 0 : 1;
   }

@@ -12,7 +12,7 @@ namespace {
 /// The nodes that have a formula in one segment of a training step.
 std::vector<std::string> regions(const std::string& layers, Segment segment) {
   StepSpec spec = StepSpec::of(Model::parse(fmt::format("input: [8, 6, 6]\nlayers: [{}]", layers)));
-  spec.target.fusions = {Fusion::regions};
+  spec.target.rewrites = {Rewrite::regions};
   const Graph graph = manual_graph(spec, {{DType::f32, {2, 8, 6, 6}}});
   std::vector<std::string> names;
   for (const Node& node : graph.nodes) {
@@ -53,7 +53,7 @@ TEST(Regions, PassOverASqueezeAndExcitationTwiceEachWay) {
 
 TEST(Regions, SumABiasGradientWhereItsTermsAreMade) {
   EXPECT_EQ(regions("conv: {channels: 8, kernel: 1}, gelu", Segment::backward),
-            Names{"gelu_grad+channel_sum"});
+            Names{"gelu_grad+per_channel_sum"});
 }
 
 TEST(Regions, EndAtASumThatIsReadAgain) {

@@ -186,7 +186,7 @@ TEST_P(FoldedNorms, AreChosenWhereTheGpuHasTheirKernels) {
   Network network(model_with(""), device());
   const std::vector<KernelSummary> kernels = summarize(network, {batch}).kernels;
   const auto offered =
-      std::ranges::count(Internals::backend(device())->fusions(), Fusion::conv_norm);
+      std::ranges::count(Internals::backend(device())->rewrites(), Rewrite::conv_norm);
   EXPECT_EQ(std::ranges::count(kernels, "conv_norm_grad", &KernelSummary::operation), 2 * offered);
   EXPECT_EQ(std::ranges::count(kernels, "norm_conv_grad+relu6", &KernelSummary::operation),
             offered);

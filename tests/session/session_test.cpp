@@ -22,7 +22,7 @@ class Apart : public HostBackend {
   Apart() : HostBackend("apart", "memory of its own") {}
   bool shares_host_memory() const override { return false; }
   DType preferred_dtype() const override { return DType::f16; }
-  std::vector<Fusion> fusions() const override { return {Fusion::fold_batch_norm}; }
+  std::vector<Rewrite> rewrites() const override { return {Rewrite::fold_batch_norm}; }
 
   Buffer allocate(std::size_t bytes) override {
     if (is_full) throw Error(ErrorCode::out_of_memory, "it is full");

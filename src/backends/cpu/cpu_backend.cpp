@@ -82,10 +82,10 @@ class CpuBackend final : public HostBackend {
   CpuBackend(Team team, bool winograd)
       : HostBackend("cpu", describe(team, winograd)), team_(team), winograd_(winograd) {}
 
-  std::vector<Fusion> fusions() const override {
-    return {Fusion::activation,    Fusion::fold_batch_norm, Fusion::norm_residual,
-            Fusion::conv_residual, Fusion::gradient_sum,    Fusion::conv_pool,
-            Fusion::regions,       Fusion::attention};
+  std::vector<Rewrite> rewrites() const override {
+    return {Rewrite::activation,    Rewrite::fold_batch_norm, Rewrite::norm_residual,
+            Rewrite::conv_residual, Rewrite::gradient_sum,    Rewrite::conv_pool,
+            Rewrite::regions,       Rewrite::attention};
   }
 
   bool fits_frames() const override { return false; }

@@ -111,21 +111,21 @@ class CudaBackend final : public Backend {
 
   const DeviceInfo& info() const override { return info_; }
   bool shares_host_memory() const override { return false; }
-  int lanes() const override { return 3; }
+  int stream_count() const override { return 3; }
   DType preferred_dtype() const override { return DType::f16; }
 
-  std::vector<Fusion> fusions() const override {
-    std::vector rules{Fusion::passed_bits,   Fusion::activation,      Fusion::norm_residual,
-                      Fusion::conv_residual, Fusion::fold_batch_norm, Fusion::gradient_sum,
-                      Fusion::conv_pool,     Fusion::conv_sums,       Fusion::regions,
-                      Fusion::inlining,      Fusion::norm_formulas,   Fusion::channel_padding};
-    if (has_fused_attention(gpu_)) rules.push_back(Fusion::tensor_core_attention);
+  std::vector<Rewrite> rewrites() const override {
+    std::vector rules{Rewrite::passed_bits,   Rewrite::activation,      Rewrite::norm_residual,
+                      Rewrite::conv_residual, Rewrite::fold_batch_norm, Rewrite::gradient_sum,
+                      Rewrite::conv_pool,     Rewrite::conv_sums,       Rewrite::regions,
+                      Rewrite::inlining,      Rewrite::norm_formulas,   Rewrite::channel_padding};
+    if (has_fused_attention(gpu_)) rules.push_back(Rewrite::tensor_core_attention);
     if (has_pointwise_kernels(gpu_)) {
-      rules.insert(rules.end(), {Fusion::conv_norm, Fusion::gradient_mask, Fusion::norm_conv_grad,
-                                 Fusion::expansion});
+      rules.insert(rules.end(), {Rewrite::conv_norm, Rewrite::gradient_mask,
+                                 Rewrite::norm_conv_grad, Rewrite::expansion});
     }
     if (has_pointwise_kernels(gpu_) && gpu_.shared_bytes >= product_pair_shared_bytes)
-      rules.push_back(Fusion::product_pair);
+      rules.push_back(Rewrite::product_pair);
     return rules;
   }
 

@@ -124,8 +124,9 @@ Splits<Folder::Paths> split_images(const Folder& root, const YoloSet& descriptio
   const auto has_any = [](const SplitPaths& paths) {
     return std::ranges::any_of(all_splits, [&](DataSplit split) { return !paths[split].empty(); });
   };
-  const Folder parent = has_any(split_folders_in(root)) ? root : Folder(images_folder_of(root));
-  const SplitPaths folders = split_folders_in(parent);
+  SplitPaths folders = split_folders_in(root);
+  const Folder parent = has_any(folders) ? root : Folder(images_folder_of(root));
+  if (parent.path != root.path) folders = split_folders_in(parent);
   if (places.train.empty() && !has_any(lists) && has_any(folders))
     note_other_folders(parent, folders, notes);
 

@@ -17,7 +17,7 @@ void add_bias(Operands& operands) {
 }
 
 void bias_gradient(Backprop& backprop) {
-  backprop.add(channel_sum_op, {}, {backprop.output_gradient()}, {backprop.gradient_for(1)});
+  backprop.add(per_channel_sum_op, {}, {backprop.output_gradient()}, {backprop.gradient_for(1)});
   backprop.pass_on(0, backprop.output_gradient());
 }
 

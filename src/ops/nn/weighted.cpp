@@ -6,7 +6,7 @@
 namespace convolt {
 namespace {
 
-void sum_channels(Operands& operands) {
+void sum_each_channel(Operands& operands) {
   const auto dy = operands.input();
   const auto sums = operands.output();
   for_each_element(operands.problem().input(),
@@ -15,13 +15,13 @@ void sum_channels(Operands& operands) {
 
 std::optional<Formula> sum_formula(const Problem& problem) {
   FormulaBuilder builder(problem.inputs);
-  return builder.finish("channel_sum", {builder.input()});
+  return builder.finish("per_channel_sum", {builder.input()});
 }
 
 }  // namespace
 
-const OpDef channel_sum_op{
-    .name = "channel_sum", .reference = sum_channels, .formula = sum_formula};
+const OpDef per_channel_sum_op{
+    .name = "per_channel_sum", .reference = sum_each_channel, .formula = sum_formula};
 
 std::vector<ValueId> weighted_inputs(ModuleBuilder& builder, ValueId x, const Shape& weight,
                                      bool has_bias, const std::string& prefix) {
@@ -49,7 +49,7 @@ ValueId epilogue_gradient(Backprop& backprop) {
   const ValueId dbias = backprop.gradient_for(Weighted::bias);
   ValueId dproduct = dy;
   if (activation.is_none()) {
-    backprop.add(channel_sum_op, {}, {dy}, {dbias});
+    backprop.add(per_channel_sum_op, {}, {dy}, {dbias});
   } else {
     dproduct = backprop.temporary_like(dy);
     backprop.add(activation_grad_op, activation, {dy, backprop.node().output()}, {dproduct, dbias});
@@ -61,7 +61,7 @@ ValueId epilogue_gradient(Backprop& backprop) {
 void product_gradient(Backprop& backprop, ValueId dy, const Attrs& attrs, const OpDef& data_grad,
                       const OpDef& weight_grad) {
   // The weight's goes first: then x is free before dx needs memory, and it can start on another
-  // lane without waiting for dx.
+  // stream without waiting for dx.
   const Node& node = backprop.node();
   backprop.add(weight_grad, attrs, {dy, node.input(Weighted::x)},
                {backprop.gradient_for(Weighted::weight)});

@@ -16,7 +16,7 @@ struct Weighted {
 };
 
 /// (dy) -> its sum for each channel: the gradient of a bias.
-extern const OpDef channel_sum_op;
+extern const OpDef per_channel_sum_op;
 
 /// Declares the weight and, if `has_bias`, the bias, with PyTorch's
 /// initialisation. Their names start with `prefix`. Returns the node's inputs.

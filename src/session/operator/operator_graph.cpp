@@ -97,7 +97,7 @@ class Assembler {
     }
   }
 
-  void fuse(const std::vector<Fusion>& rules, bool training) {
+  void fuse(const std::vector<Rewrite>& rules, bool training) {
     expand_attention(graph_, rules);
     convolt::fuse(graph_, rules, training);
   }
@@ -232,11 +232,11 @@ OperatorGraph operator_graph(const Backend& backend, const Module& module,
     parts.forward(module, options.training);
   }
 
-  std::vector<Fusion> rules = options.fuse ? backend.fusions() : std::vector<Fusion>();
-  std::erase(rules, Fusion::fold_batch_norm);  // The weights may differ from call to call.
+  std::vector<Rewrite> rules = options.fuse ? backend.rewrites() : std::vector<Rewrite>();
+  std::erase(rules, Rewrite::fold_batch_norm);  // The weights may differ from call to call.
   if (options.deterministic || !options.tensor_cores || options.workspace_limit)
-    std::erase(rules, Fusion::tensor_core_attention);
-  if (!options.tensor_cores) std::erase(rules, Fusion::expansion);
+    std::erase(rules, Rewrite::tensor_core_attention);
+  if (!options.tensor_cores) std::erase(rules, Rewrite::expansion);
   if (options.gradients) parts.keep_winners();
   parts.fuse(rules, options.training || options.gradients);
   if (options.gradients) parts.backward();

@@ -9,6 +9,7 @@
 #include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
 #include "passes/merge_norm_gradients.hpp"
+#include "passes/node_order.hpp"
 #include "passes/pad_channels.hpp"
 #include "passes/prune.hpp"
 #include "passes/recompute.hpp"
@@ -74,10 +75,10 @@ class Assembler {
   }
 
   void backward(bool to_inputs) {
-    expand_attention(graph_, spec_.target.fusions);
-    if (fuses(Fusion::channel_padding)) pad_channels(graph_, starts_, true);
-    fuse(graph_, spec_.target.fusions, true);
-    if (fuses(Fusion::conv_norm)) fold_norms(graph_);
+    expand_attention(graph_, spec_.target.rewrites);
+    if (fuses(Rewrite::channel_padding)) pad_channels(graph_, starts_, true);
+    fuse(graph_, spec_.target.rewrites, true);
+    if (fuses(Rewrite::conv_norm)) fold_norms(graph_);
     ValueIds sources;
     for (ValueId value = 0; value < std::ssize(graph_.values); ++value) {
       if (trained_.contains(graph_.values[value].binding)) sources.push_back(value);
@@ -89,9 +90,9 @@ class Assembler {
       set_apart({gradients.begin(), gradients.begin() + parameters},
                 {gradients.begin() + parameters, gradients.end()});
 
-    fuse(graph_, spec_.target.fusions, true);
-    if (fuses(Fusion::norm_conv_grad)) merge_norm_gradients(graph_);
-    fuse_formulas(graph_, spec_.target.fusions);
+    fuse(graph_, spec_.target.rewrites, true);
+    if (fuses(Rewrite::norm_conv_grad)) merge_norm_gradients(graph_);
+    fuse_formulas(graph_, spec_.target.rewrites);
     if (spec_.recipe.recompute) recompute(graph_);
   }
 
@@ -102,7 +103,7 @@ class Assembler {
   Graph take() { return std::move(graph_); }
 
  private:
-  bool fuses(Fusion rule) const { return includes(spec_.target.fusions, rule); }
+  bool fuses(Rewrite rule) const { return includes(spec_.target.rewrites, rule); }
 
   /// The gradient of the node that makes `output` is a single node.
   void seed_through_node(ValueId output, ValueId doutput, ValueId dinput) {

@@ -109,7 +109,7 @@ ValueIds NceObjective::add_loss(const LossGraph& step) const {
   ValueIds sums;
   if (is_trained(bias)) {
     const ValueId plain =
-        shared ? result_of(channel_sum_op, {dproducts}, type.with(Shape{draws})) : no_value;
+        shared ? result_of(per_channel_sum_op, {dproducts}, type.with(Shape{draws})) : no_value;
     sums.push_back(gradients.add(bias, plain, slopes));
   }
   if (is_trained(weight)) {

@@ -4,7 +4,7 @@
 
 #include "convolt/training.hpp"
 #include "formats/safetensors.hpp"
-#include "train/resident_training.hpp"
+#include "train/loss_total.hpp"
 
 namespace convolt {
 

@@ -271,11 +271,11 @@ TEST(GeneratedKernels, FusedProductsMatchTheReferenceOn_cuda) {
   const std::optional<Device> device = find_device("cuda");
   if (!device) GTEST_SKIP() << "no GPU";
   Executor executor(Internals::backend(*device));
-  const std::vector<Fusion> rules = executor.backend().fusions();
+  const std::vector<Rewrite> rules = executor.backend().rewrites();
   for (int seed = 0; seed < 14 && !HasFailure(); ++seed) {
-    if (includes(rules, Fusion::expansion))
+    if (includes(rules, Rewrite::expansion))
       check_on_random_values(executor, random_expansion(seed), seed);
-    if (includes(rules, Fusion::product_pair))
+    if (includes(rules, Rewrite::product_pair))
       check_on_random_values(executor, random_pair(seed), seed);
   }
 }

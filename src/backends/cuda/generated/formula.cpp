@@ -274,7 +274,8 @@ GeneratedPlan formula_plan(const Problem& problem, int multiprocessors) {
 }
 
 GeneratedStage adding_rows(int64_t rows, int64_t columns, DType dtype, OperandPlace totals) {
-  const Problem problem{&channel_sum_op, {}, {{DType::f32, {rows, columns}}}, {{dtype, {columns}}}};
+  const Problem problem{
+      &per_channel_sum_op, {}, {{DType::f32, {rows, columns}}}, {{dtype, {columns}}}};
   Schedule schedule = unsplit_schedule(problem);
   schedule.places = {temporary_at(0), totals};
   return stage_of(schedule);

@@ -183,7 +183,7 @@ static Kernel activation_grad_kernel(const Problem& problem, const Gpu& gpu) {
   });
 }
 
-static Kernel channel_sum_kernel(const Problem& problem, const Gpu& gpu) {
+static Kernel per_channel_sum_kernel(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.input().extents();
   return with_packs(problem.input().dtype, e.channels, [&]<class T, int N>() {
     const PowerSums<T, N, T, 1> sum(e, gpu);
@@ -211,6 +211,6 @@ const KernelDefs kernels{
     {&activation_grad_op, own<activation_grad_kernel>, Layouts::channels_last, lacks_own_code},
     {&add_op, own<add_kernel>, Layouts::either, lacks_own_code},
     {&add_bias_op, own<add_bias_kernel>, Layouts::channels_last, lacks_own_code},
-    {&channel_sum_op, own<channel_sum_kernel>, Layouts::channels_last, lacks_own_code}};
+    {&per_channel_sum_op, own<per_channel_sum_kernel>, Layouts::channels_last, lacks_own_code}};
 
 }  // namespace convolt::cuda

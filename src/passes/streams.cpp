@@ -1,4 +1,4 @@
-#include "passes/lanes.hpp"
+#include "passes/streams.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -11,8 +11,8 @@
 namespace convolt {
 namespace {
 
-/// What a node on a side lane reads stays allocated until the segment ends, so these are limits on
-/// extra memory too.
+/// What a node on a side stream reads stays allocated until the segment ends, so these are limits
+/// on extra memory too.
 constexpr std::size_t node_bytes_limit = std::size_t{32} << 20;
 constexpr std::size_t total_bytes_limit = std::size_t{96} << 20;
 
@@ -42,19 +42,20 @@ std::vector<std::vector<int>> dependencies(const Graph& graph) {
   return result;
 }
 
-/// A side lane starts by waiting for all that lane 0 has been given, so lane 0 gets its turn last.
-void spread_updates(Graph& graph, int lanes) {
+/// A side stream starts by waiting for all that stream 0 has been given, so stream 0 gets its turn
+/// last.
+void spread_updates(Graph& graph, int streams) {
   std::string_view layer;
-  int lane = 0;
+  int stream = 0;
   for (Node& node : graph.nodes) {
     if (node.segment != Segment::update || node.layer.empty()) continue;
-    if (std::exchange(layer, node.layer) != node.layer) lane = (lane + 1) % lanes;
-    node.lane = lane;
+    if (std::exchange(layer, node.layer) != node.layer) stream = (stream + 1) % streams;
+    node.stream = stream;
   }
 }
 
 /// A small kernel that also sums has few threads, and makes the backward pass wait for a bias's
-/// gradient. That becomes a node of its own, which a side lane can take.
+/// gradient. That becomes a node of its own, which a side stream can take.
 void detach_small_sums(Graph& graph) {
   constexpr std::size_t most_bytes = std::size_t{4} << 20;
   for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
@@ -65,62 +66,63 @@ void detach_small_sums(Graph& graph) {
       continue;
     }
     node->outputs.pop_back();
-    const Node sum{&channel_sum_op, {}, {node->output()}, {sums}, node->segment, node->layer};
+    const Node sum{&per_channel_sum_op, {}, {node->output()}, {sums}, node->segment, node->layer};
     node = graph.nodes.insert(node + 1, sum);
   }
 }
 
 }  // namespace
 
-void assign_lanes(Graph& graph, int lanes) {
-  const int last_lane = std::min(lanes, max_lanes) - 1;
-  spread_updates(graph, last_lane + 1);
-  // Collectives have the last lane to themselves: they keep their order, and hold up nothing else.
+void assign_streams(Graph& graph, int streams) {
+  const int last_stream = std::min(streams, max_streams) - 1;
+  spread_updates(graph, last_stream + 1);
+  // Collectives have the last stream to themselves: they keep their order, and hold up nothing
+  // else.
   const bool shares = std::ranges::any_of(graph.nodes, is_collective);
-  const int side_lanes = shares ? std::max(0, last_lane - 1) : last_lane;
-  if (side_lanes > 0) detach_small_sums(graph);
+  const int side_streams = shares ? std::max(0, last_stream - 1) : last_stream;
+  if (side_streams > 0) detach_small_sums(graph);
   std::size_t total_bytes = 0;
   int moved = 0;
   for (Node& node : graph.nodes) {
     if (is_collective(node)) {
-      node.lane = last_lane;
+      node.stream = last_stream;
       continue;
     }
     const bool leaf = std::all_of(node.outputs.begin(), node.outputs.end(), [&](ValueId value) {
       return value == no_value || graph.values[value].is_bound();
     });
-    if (side_lanes == 0 || node.segment != Segment::backward || !leaf) continue;
+    if (side_streams == 0 || node.segment != Segment::backward || !leaf) continue;
     std::size_t bytes = 0;
     for (const ValueId input : node.inputs) bytes += graph.type(input).bytes();
     if (bytes > node_bytes_limit || total_bytes + bytes > total_bytes_limit) continue;
     total_bytes += bytes;
-    node.lane = 1 + moved++ % side_lanes;
+    node.stream = 1 + moved++ % side_streams;
   }
 }
 
 Ordering::Ordering(const Graph& graph) : nodes_(graph.nodes.size()) {
   const std::vector<std::vector<int>> follows = dependencies(graph);
-  std::array<Clock, max_lanes> clocks{};
-  std::array<bool, max_lanes> started{};
+  std::array<Clock, max_streams> clocks{};
+  std::array<bool, max_streams> started{};
   for (int i = 0; i < std::ssize(nodes_); ++i) {
     if (i == 0 || graph.nodes[i].segment != graph.nodes[i - 1].segment) {
       for (Clock& clock : clocks) clock.fill(i - 1);
       started = {true};
     }
     Place& place = nodes_[i];
-    place.lane = graph.nodes[i].lane;
-    Clock& clock = clocks[place.lane];
-    const auto wait_for = [&](int lane) {
-      place.waits.push_back(lane);
-      for (int l = 0; l < max_lanes; ++l) clock[l] = std::max(clock[l], clocks[lane][l]);
+    place.stream = graph.nodes[i].stream;
+    Clock& clock = clocks[place.stream];
+    const auto wait_for = [&](int stream) {
+      place.waits.push_back(stream);
+      for (int l = 0; l < max_streams; ++l) clock[l] = std::max(clock[l], clocks[stream][l]);
     };
-    // A side lane branches off lane 0, which is also how it joins a recording.
-    if (!std::exchange(started[place.lane], true)) wait_for(0);
+    // A side stream branches off stream 0, which is also how it joins a recording.
+    if (!std::exchange(started[place.stream], true)) wait_for(0);
     for (const int other : follows[i]) {
-      if (other > clock[nodes_[other].lane]) wait_for(nodes_[other].lane);
+      if (other > clock[nodes_[other].stream]) wait_for(nodes_[other].stream);
     }
     place.finished = clock;
-    clock[place.lane] = i;
+    clock[place.stream] = i;
   }
 }
 
