@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(Convolt VERSION 0.1.0 LANGUAGES CXX
+project(Convolt VERSION 0.2.0 LANGUAGES CXX
         DESCRIPTION "Trains and runs vision networks on NVIDIA GPUs and CPUs")
 
 option(CONVOLT_CUDA "Build the CUDA back end if CUDA and cuDNN are found" ON)

@@ -8,8 +8,7 @@ namespace convolt {
 /// The filter that resizes images. Both are antialiased, as Pillow's are.
 enum class Interpolation { bilinear, bicubic };
 
-/// How an image is fitted to a model's input. It converts to and from its `crop`, so that whoever
-/// passes on `Model::crop()` passes on all of it.
+/// How an image is fitted to a model's input. A number stands for a fit with that `crop`.
 struct ImageFit {
   using Rgb = std::array<std::uint8_t, 3>;
   static constexpr Rgb white{255, 255, 255};
@@ -30,7 +29,6 @@ struct ImageFit {
 
   ImageFit() = default;
   ImageFit(double share) : crop(share) {}
-  operator double() const { return crop; }
 
   /// Changes the crop alone.
   ImageFit& operator=(double share) {

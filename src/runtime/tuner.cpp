@@ -10,7 +10,6 @@
 namespace convolt {
 namespace {
 
-/// Its first word keeps out the choices that were stored without a check.
 std::string cache_key(const Backend& backend, const Problem& problem,
                       const KernelOptions& options) {
   const std::string limit =
@@ -18,9 +17,8 @@ std::string cache_key(const Backend& backend, const Problem& problem,
   const char* search = options.tuning == Tuning::full    ? "full"
                        : options.tuning == Tuning::quick ? "quick"
                                                          : "first";
-  return fmt::format("checked {} {} | {}{}{}{}{} | {}", CONVOLT_VERSION, backend.info().description,
-                     search, options.tf32 ? " tf32" : "",
-                     options.constant_weights ? " constant" : "",
+  return fmt::format("{} {} | {}{}{}{}{} | {}", CONVOLT_VERSION, backend.info().description, search,
+                     options.tf32 ? " tf32" : "", options.constant_weights ? " constant" : "",
                      options.tensor_cores ? "" : " plain", limit, to_string(problem));
 }
 

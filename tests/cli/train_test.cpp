@@ -290,7 +290,7 @@ TEST_F(Eval, CropsAsTheRunDidAndSoDoesPredict) {
   dir.write("strip/test/red/strip.ppm", strip);
   train({"--out", "cropped", "--set", "data.crop=0.875"});
   train({"--out", "stretched"});
-  EXPECT_EQ(Model::load(dir / "cropped").crop(), 0.875);
+  EXPECT_EQ(Model::load(dir / "cropped").crop().crop, 0.875);
   for (const std::string run : {"cropped", "stretched"}) {
     const json scored = convolt({"eval", run, "--data", "strip", "--json"}).json();
     EXPECT_EQ(scored.at("test_accuracy"), run == "cropped" ? 1 : 0);

@@ -239,7 +239,7 @@ Model described() {
                                                   Ending::early_stopping,
                                                   Ending::interrupted};
   const Model parsed = Model::parse(model.to_yaml(), "mine");
-  expect(parsed.origin() == "mine" && parsed.crop() == 1 && parsed.class_count() == 2);
+  expect(parsed.origin() == "mine" && parsed.crop().crop == 1 && parsed.class_count() == 2);
   expect(parsed.input() == model.input() && parsed.class_names()[1] == "light");
   expect(parsed.recipe().epochs == 4 && parsed.normalization().std[0] == 0.5);
   check_classifier(model);
@@ -398,7 +398,7 @@ void images_for(const Model& trained) {
   Model model = Model({1, 1, 1}, 2).set_background(grey);
   ImageFit fit = model.crop();
   fit = 0.5;
-  expect(fit == 0.5 && fit.background == grey && ImageFit(0.5).crop == 0.5);
+  expect(fit.crop == 0.5 && fit.background == grey && ImageFit(0.5).crop == 0.5);
 
   std::ofstream("deep.pgm") << "P2 1 1 65535 2050\n";
   const Tensor deep = load_image("deep.pgm", model);

@@ -285,10 +285,10 @@ TEST(FirstGuess, IsNotRememberedIfThereWasNoRoomToCheckIt) {
   EXPECT_EQ(gpu.choose({}), "right");
 }
 
-TEST(TuningCache, HoldsNoUncheckedChoice) {
+TEST(TuningCache, HoldsNoChoiceOfAnotherRelease) {
   FaultyGpu gpu({"wrong", "right"});
-  std::ofstream(gpu.folder / "cache") << fmt::format(
-      "{} a test | quick | {}\twrong", CONVOLT_VERSION, to_string(matrices(linear_op, DType::f32)));
+  std::ofstream(gpu.folder / "cache") << fmt::format("0.1.0 a test | quick | {}\twrong",
+                                                     to_string(matrices(linear_op, DType::f32)));
   EXPECT_EQ(gpu.choose({Tuning::quick}), "right");
 }
 
