@@ -234,6 +234,29 @@ class Training(unittest.TestCase):
         with self.assertRaisesRegex(Refused, "no trained head for 7 classes"):
             convolt("predict", own, self.photo, "--set=classes=7")
 
+    def test_only_photos_are_flipped_and_smoothed_by_default(self) -> None:
+        g = Graph()
+        pooled = g.Flatten(g.GlobalAveragePool(g.input(["N", 3, "H", "W"])))
+        file = self.folder / "open.onnx"
+        onnx.save(onnx.shape_inference.infer_shapes(g.model(g.MatMul(pooled, g.constant(np.eye(3))))), file)
+        based = self.folder / "based.yaml"
+        based.write_text("{base: open.onnx, input: [3, 64, 64], data: {mean: 0.5, std: 0.5}}")
+        large = [file, "--set=data={mean: 0.5, std: 0.5}", "--set=input=[3,64,64]"]
+        for i, (model, flips, smooths) in enumerate(
+            [
+                (large, True, True),
+                ([based], True, True),
+                ([*large, "--set=input=[3,32,32]"], False, False),
+                ([*large, "--set=train.loss=bce"], False, False),
+                ([*large, "--set=train.augment="], False, True),
+                ([*large, "--set=train.label_smoothing=0"], True, False),
+                ([self.folder / "4"], False, True),
+            ]
+        ):
+            convolt("train", *model, f"--data={self.data}", f"--out={self.folder}/{i}", "--steps=1")
+            text = (self.folder / f"{i}/model.yaml").read_text()
+            self.assertEqual(("flip: true" in text, "smoothing: 0.1" in text), (flips, smooths), i)
+
     def test_a_run_resumes_exactly(self) -> None:
         self.train(self.file, self.folder / "whole", *IMAGENET)
         self.train(self.file, self.run_folder, *IMAGENET, "--steps=5")

@@ -39,9 +39,13 @@ Recipe fine_tuning_recipe(const TensorArchive& weights) {
   recipe.lr = learning_rate(weights);
   recipe.schedule = Schedule::cosine;
   recipe.warmup = 0.1;
+  regularize_for_photos(recipe);
+  return recipe;
+}
+
+void regularize_for_photos(Recipe& recipe) {
   recipe.label_smoothing = 0.1;
   recipe.augment = fine_tuning_augmentation();
-  return recipe;
 }
 
 Augmentation fine_tuning_augmentation() { return {.flip = true, .shift = 8}; }

@@ -5,6 +5,7 @@
 #include "data/provenance.hpp"
 #include "formats/text_encoding.hpp"
 #include "frontends/hub/pretrained.hpp"
+#include "frontends/hub/recipe.hpp"
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/data_keys.hpp"
 #include "frontends/yaml/module_of.hpp"
@@ -88,6 +89,21 @@ void expect_no_layers(const yaml::Node& root) {
   }
 }
 
+bool classifies_photos(const OnnxModel& base, const yaml::Node& root) {
+  constexpr std::int64_t smallest_side = 64;
+  const auto text_at = [&](const char* section, const char* key) -> std::optional<std::string> {
+    const yaml::Node* node =
+        root.find(section) != nullptr ? root.find(section)->find(key) : nullptr;
+    return node != nullptr && !node->is_null() ? std::optional(node->text) : std::nullopt;
+  };
+  const OnnxModel::Defaults& defaults = base.defaults();
+  const Shape input = root.find("input") != nullptr ? read_input(*root.find("input")) : Shape();
+  const std::string loss = text_at("train", "loss").value_or(name_of(defaults.recipe.loss));
+  return defaults.classes > 0 && loss == name_of(Loss::cross_entropy) &&
+         (text_at("data", "mean") || !defaults.normalization.mean.empty()) && input.size() == 3 &&
+         input[0] == 3 && std::min(input[1], input[2]) >= smallest_side;
+}
+
 Model read_with_defaults(yaml::Node root, const std::string& origin, const ModelFile::Base& base) {
   const OnnxModel::Defaults& defaults = base->defaults();
   fill_in(root, "input", yaml::Node::numbers(defaults.input));
@@ -95,6 +111,7 @@ Model read_with_defaults(yaml::Node root, const std::string& origin, const Model
   if (!defaults.task.empty()) fill_in(root, "task", yaml::Node::string(defaults.task));
   Model settings;
   settings.recipe() = defaults.recipe;
+  if (classifies_photos(*base, root)) regularize_for_photos(settings.recipe());
   settings.set_tile(defaults.fit.tile).ignored() = defaults.ignored;
   if (const yaml::Node* task = root.find("task")) settings.set_task(read_task(*task));
   if (settings.task() == "regress") settings.target_scale() = defaults.target_scale;

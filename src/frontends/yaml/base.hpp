@@ -21,6 +21,10 @@ void expect_no_layers(const yaml::Node& root);
 /// `ModelFile::read`, with an ONNX file's own values for the keys that the file leaves out.
 Model read_with_defaults(yaml::Node root, const std::string& origin, const ModelFile::Base& base);
 
+/// Whether the keys in `root` show that the graph classifies photos, and not digits, signals or
+/// arrays, which a flip or a shift might spoil.
+bool classifies_photos(const OnnxModel& base, const yaml::Node& root);
+
 /// The graph of an imported model, with the input and the head that the model asks for.
 std::shared_ptr<const onnx::Imported> import_base(const Model& model);
 

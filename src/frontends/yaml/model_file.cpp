@@ -9,6 +9,7 @@
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
 #include "formats/text_encoding.hpp"
+#include "frontends/hub/recipe.hpp"
 #include "frontends/hub/timm.hpp"
 #include "frontends/onnx/onnx_model.hpp"
 #include "frontends/yaml/architecture.hpp"
@@ -234,14 +235,16 @@ Model& Model::set(const std::vector<std::string>& assignments) {
     return root;
   };
   yaml::Node root = overridden(*this);
-  // The recipe follows the task, and the normalisation a grey input, unless they are assigned too.
+  // The recipe follows the task and the kind of input, and the normalisation a grey input, unless
+  // they are assigned too.
   const Shape input = read_input(section(root, "input"));
-  const std::string task = read_task(section(root, "task"));
-  if (!input.empty() && input[0] == 1) {
-    root = overridden(Model(*this).set_task(task).set_input(input));
-  } else if (task != task_) {
-    root = overridden(Model(*this).set_task(task));
-  }
+  Model followed = *this;
+  if (base_ && base_->file() == origin_ && classifies_photos(*base_, root) &&
+      !classifies_photos(*base_, ModelFile::write(*this)))
+    regularize_for_photos(followed.recipe_);
+  followed.set_task(read_task(section(root, "task")));
+  if (!input.empty() && input[0] == 1) followed.set_input(input);
+  root = overridden(followed);
   if (section(root, "base").text != section(ModelFile::write(*this), "base").text)
     fail(ErrorCode::invalid_model, "{}: 'base' can't be changed; load the other file instead",
          origin_);
