@@ -156,7 +156,7 @@ void join_layers(yaml::Node& root, Backbone& backbone, const BackboneReader& rea
   if (!reader.outputs.is_null()) root.set("outputs", reader.outputs);
 }
 
-/// Trained weights take smaller steps than those that start at random.
+/// Trained weights learn at the rate at which they would be fine-tuned.
 ParameterGroup group_of(const Backbone& backbone) {
   std::set<std::string> roots;
   for (const std::string& name : backbone.parameters())
