@@ -57,7 +57,7 @@ void run_predict(const Arguments& arguments) {
   Model model = load_trained_model(arguments);
   if (arguments.threshold && model.task() != "detect" && model.task() != "multilabel")
     tell("note: --threshold has an effect only on boxes and on several labels");
-  if (arguments.top && model.task_name() != "classify" && !model.task().empty())
+  if (arguments.top && !model.task().empty() && model.task() != "classify")
     tell("note: --top has an effect only on a classifier");
   PredictInputs inputs(arguments.inputs, arguments.floats);
   if (arguments.skip_unreadable) inputs.drop_unreadable();

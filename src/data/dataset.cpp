@@ -39,8 +39,8 @@ LoadedData read(const fs::path& path, DataOptions options, const Shape& file_inp
         "data.crop=");
   }
   // As `Model::set_task` will, when a classifier takes the data's task.
-  const bool turns_classifier = options.task.empty() && !options.targets && !task.empty();
-  if (task == "segment" || task == "detect" || (turns_classifier && task != "classify"))
+  const bool adopts_task = options.task.empty() && !options.targets && !task.empty();
+  if (task == "segment" || task == "detect" || (adopts_task && task != "classify"))
     options.crop.crop = 0;
   if (task == "detect") options.crop.letterbox = true;
   if (options.input.empty()) options.input = file_input;

@@ -238,7 +238,10 @@ class Training(unittest.TestCase):
         g = Graph()
         pooled = g.Flatten(g.GlobalAveragePool(g.input(["N", 3, "H", "W"])))
         file = self.folder / "open.onnx"
-        onnx.save(onnx.shape_inference.infer_shapes(g.model(g.MatMul(pooled, g.constant(np.eye(3))))), file)
+        onnx.save(
+            onnx.shape_inference.infer_shapes(g.model(g.MatMul(pooled, g.constant(np.eye(3))))),
+            file,
+        )
         based = self.folder / "based.yaml"
         based.write_text("{base: open.onnx, input: [3, 64, 64], data: {mean: 0.5, std: 0.5}}")
         large = [file, "--set=data={mean: 0.5, std: 0.5}", "--set=input=[3,64,64]"]

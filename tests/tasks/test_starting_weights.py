@@ -104,7 +104,9 @@ class StartingWeights(Workspace):
                 self.assertEqual("crop: 0.5" in text, crops, model)
                 scored = self.convolt(f"eval {run} --data {task}.csv")
                 self.assertAlmostEqual(scored["test_loss"], trained["test_loss"], 3, model)
-            self.assert_refused(f"train net.yaml --data {task}.csv --set data.crop=0.5", f"add --task {task}")
+            self.assert_refused(
+                f"train net.yaml --data {task}.csv --set data.crop=0.5", f"add --task {task}"
+            )
 
     def test_a_base_that_is_found_from_the_current_folder_brings_its_weights(self):
         self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)
@@ -122,6 +124,12 @@ class StartingWeights(Workspace):
         head = "conv: {from: stride4, channels: classes, kernel: 1}, upsample: {scale: 4}"
         self.write("on.yaml", f"{{backbone: run, input: [3, 32, 32], layers: [{head}]}}")
         self.assertEqual(self.convolt("train on.yaml --data masks --steps 1")["test_overlap"], 4)
+
+    def test_predict_says_that_numbers_have_no_top(self):
+        self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)
+        self.convolt("train net.yaml --data numbers.csv --out run --steps 1")
+        self.assertIn("--top has an effect only", self.start("predict run photos --top 1").stderr)
+        self.assertNotIn("--top", self.start("predict run photos").stderr)
 
     def test_a_file_of_detections_takes_no_weights(self):
         self.assert_refused("eval --detections a.json --data photos --weights run", "--weights")
