@@ -91,17 +91,15 @@ void expect_no_layers(const yaml::Node& root) {
 
 bool classifies_photos(const OnnxModel& base, const yaml::Node& root) {
   constexpr std::int64_t smallest_side = 64;
-  const auto text_at = [&](const char* section, const char* key) -> std::optional<std::string> {
-    const yaml::Node* node =
-        root.find(section) != nullptr ? root.find(section)->find(key) : nullptr;
-    return node != nullptr && !node->is_null() ? std::optional(node->text) : std::nullopt;
-  };
   const OnnxModel::Defaults& defaults = base.defaults();
-  const Shape input = root.find("input") != nullptr ? read_input(*root.find("input")) : Shape();
-  const std::string loss = text_at("train", "loss").value_or(name_of(defaults.recipe.loss));
-  return defaults.classes > 0 && loss == name_of(Loss::cross_entropy) &&
-         (text_at("data", "mean") || !defaults.normalization.mean.empty()) && input.size() == 3 &&
-         input[0] == 3 && std::min(input[1], input[2]) >= smallest_side;
+  const Shape input = read_input(section(root, "input"));
+  const yaml::Node& loss = section(section(root, "train"), "loss");
+  const bool classifies = loss.is_null() ? defaults.recipe.loss == Loss::cross_entropy
+                                         : loss.text == name_of(Loss::cross_entropy);
+  const bool has_mean =
+      !section(section(root, "data"), "mean").is_null() || !defaults.normalization.mean.empty();
+  return defaults.classes > 0 && classifies && has_mean && input.size() == 3 && input[0] == 3 &&
+         std::min(input[1], input[2]) >= smallest_side;
 }
 
 Model read_with_defaults(yaml::Node root, const std::string& origin, const ModelFile::Base& base) {

@@ -57,12 +57,6 @@ std::string plain_text(const std::string& bytes, const std::string& origin) {
   return text;
 }
 
-const yaml::Node& section(const yaml::Node& root, std::string_view name) {
-  static const yaml::Node absent;
-  const yaml::Node* found = root.find(name);
-  return found != nullptr ? *found : absent;
-}
-
 /// A task brings its loss.
 yaml::Node with_loss(yaml::Node train, const yaml::Node& task) {
   if (!task.is_null() && (train.is_null() || train.is_map()) && section(train, "loss").is_null())
@@ -93,6 +87,12 @@ std::optional<fs::path> find_shipped(const fs::path& name) {
 }
 
 }  // namespace
+
+const yaml::Node& section(const yaml::Node& root, std::string_view name) {
+  static const yaml::Node absent;
+  const yaml::Node* found = root.find(name);
+  return found != nullptr ? *found : absent;
+}
 
 Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base base) {
   yaml::expect_keys(root, "a model file",
@@ -238,13 +238,17 @@ Model& Model::set(const std::vector<std::string>& assignments) {
   // The recipe follows the task and the kind of input, and the normalisation a grey input, unless
   // they are assigned too.
   const Shape input = read_input(section(root, "input"));
-  Model followed = *this;
-  if (base_ && base_->file() == origin_ && classifies_photos(*base_, root) &&
-      !classifies_photos(*base_, ModelFile::write(*this)))
-    regularize_for_photos(followed.recipe_);
-  followed.set_task(read_task(section(root, "task")));
-  if (!input.empty() && input[0] == 1) followed.set_input(input);
-  root = overridden(followed);
+  const std::string task = read_task(section(root, "task"));
+  const bool is_grey = !input.empty() && input[0] == 1;
+  const bool gets_photos = base_ && base_->file() == origin_ && classifies_photos(*base_, root) &&
+                           !classifies_photos(*base_, ModelFile::write(*this));
+  if (task != task_ || is_grey || gets_photos) {
+    Model followed = *this;
+    if (gets_photos) regularize_for_photos(followed.recipe_);
+    followed.set_task(task);
+    if (is_grey) followed.set_input(input);
+    root = overridden(followed);
+  }
   if (section(root, "base").text != section(ModelFile::write(*this), "base").text)
     fail(ErrorCode::invalid_model, "{}: 'base' can't be changed; load the other file instead",
          origin_);

@@ -25,4 +25,7 @@ struct ModelFile {
   static yaml::Node write(const Model& model);
 };
 
+/// The value of a key, or a null node if there is none.
+const yaml::Node& section(const yaml::Node& root, std::string_view name);
+
 }  // namespace convolt
