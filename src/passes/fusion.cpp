@@ -250,6 +250,7 @@ Rule rule_for(Rewrite fusion) {
     case Rewrite::product_pair:
     case Rewrite::conv_norm:
     case Rewrite::norm_conv_grad:
+    case Rewrite::activated_data_grad:
     case Rewrite::regions:
     case Rewrite::inlining:
     case Rewrite::norm_formulas:

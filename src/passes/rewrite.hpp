@@ -21,11 +21,12 @@ enum class Rewrite {
   conv_norm,        ///< In training, batch norm into a 1 × 1 convolution; see `fold_norms`.
   gradient_mask,    ///< Such a norm's mask, and a sum, into the data gradient before them.
   norm_conv_grad,   ///< A 1 × 1 convolution's gradients into a norm's; see `merge_norm_gradients`.
-  regions,          ///< Any operators that have a formula into one; see `fuse_regions`.
-  inlining,         ///< A cheap formula into each of its readers; see `inline_formulas`.
-  norm_formulas,    ///< Norms into formulas, to join their neighbours; see expand_norms.hpp.
-  channel_padding,  ///< Odd channels up to whole packs; see `pad_channels`.
-  attention,        ///< Attention stays one node, where `expand_attention` would make it products.
+  activated_data_grad,  ///< See `merge_activation_gradients`.
+  regions,              ///< Any operators that have a formula into one; see `fuse_regions`.
+  inlining,             ///< A cheap formula into each of its readers; see `inline_formulas`.
+  norm_formulas,        ///< Norms into formulas, to join their neighbours; see expand_norms.hpp.
+  channel_padding,      ///< Odd channels up to whole packs; see `pad_channels`.
+  attention,  ///< Attention stays one node, where `expand_attention` would make it products.
   tensor_core_attention,  ///< The same where it `suits_tensor_cores`. Its gradient's bits may vary.
 };
 

@@ -10,6 +10,7 @@
 #include "core/internals.hpp"
 #include "core/sampling.hpp"
 #include "ir/formula.hpp"
+#include "ops/nn/activation.hpp"
 #include "ops/nn/conv.hpp"
 #include "ops/nn/conv_norm.hpp"
 #include "ops/nn/norm_conv_grad.hpp"
@@ -81,11 +82,39 @@ TEST_P(RewrittenGraphs, GiveThePlainOnesResults) {
     const Graph plain = training_graph(layers, input, {});
     const Tensors inputs = random_inputs(plain, seed);
     const Tensors expected = run_graph(Device("ref"), plain, inputs);
-    const GraphOptions options{
-        .recomputes = seed % 3 == 0, .pads = seed % 4 != 0, .joins = seed % 4 != 1};
+    const GraphOptions options{.recomputes = seed % 3 == 0,
+                               .pads = seed % 4 != 0,
+                               .joins = seed % 4 != 1,
+                               .merges_activations = seed % 5 != 0};
     const Tensors found = run_graph(device(), training_graph(layers, input, options), inputs);
     EXPECT_EQ(found.size(), expected.size());
     EXPECT_LT(distance(found, expected), 1e-4);
+  }
+}
+
+TEST_P(RewrittenGraphs, TakeTinyDataGradientsThroughEveryActivation) {
+  for (const char* activation : {"relu", "relu6", "leaky_relu", "elu", "elu: {alpha: -1}", "tanh",
+                                 "sigmoid", "gelu", "silu"}) {
+    const std::string layers = fmt::format(
+        "conv: {{channels: 6, kernel: 3}}, {0}, conv: {{channels: 4, kernel: 3, stride: 2, groups: "
+        "2, padding: 1}}, {0}, "
+        "linear: {{features: 5, per_position: true}}, flatten, linear: {{features: 9}}, {0}, "
+        "linear: {{features: 3}}",
+        activation);
+    SCOPED_TRACE(layers);
+    const Graph plain = training_graph(layers, input, {});
+    const Tensors inputs = random_inputs(plain, 0);
+    const Tensors expected = run_graph(Device("ref"), plain, inputs);
+    const Graph merged = training_graph(layers, input, {.merges_activations = true});
+    EXPECT_EQ(std::ranges::count(merged.nodes, &activation_grad_op, &Node::op), 0);
+    EXPECT_LT(distance(run_graph(device(), merged, inputs), expected), 1e-5);
+
+    // In 16 bits, the reference gets the same graph, so that both round alike before a kink.
+    const Graph narrow =
+        training_graph(layers, input, {.dtype = DType::f16, .merges_activations = true});
+    EXPECT_LT(
+        distance(run_graph(device(), narrow, inputs), run_graph(Device("ref"), narrow, inputs)),
+        5e-3);
   }
 }
 

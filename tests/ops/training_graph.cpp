@@ -11,6 +11,7 @@
 #include "passes/fold_norms.hpp"
 #include "passes/fusion.hpp"
 #include "passes/lower.hpp"
+#include "passes/merge_activation_gradients.hpp"
 #include "passes/merge_norm_gradients.hpp"
 #include "passes/pad_channels.hpp"
 #include "passes/recompute.hpp"
@@ -71,6 +72,7 @@ Graph training_graph(const std::string& layers, const Shape& input, const GraphO
   if (!is_frozen("x")) copy(gradients.back(), "dx", Segment::backward);
   fuse(graph, rules, true);
   if (options.folds) merge_norm_gradients(graph, [](const Convolution&) { return true; });
+  if (options.merges_activations) merge_activation_gradients(graph);
   if (options.joins)
     fuse_formulas(graph, {Rewrite::norm_formulas, Rewrite::inlining, Rewrite::regions});
   if (options.recomputes) recompute(graph);

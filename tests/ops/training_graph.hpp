@@ -18,8 +18,9 @@ struct GraphOptions {
   bool recomputes = false;
   std::string frozen;  ///< No binding that ends so gets a gradient. The input's is "x".
   bool expands_attention = false;
-  bool pads = false;   ///< Every product, whether that pays or not.
-  bool joins = false;  ///< Formulas, and norms as formulas.
+  bool pads = false;                ///< Every product, whether that pays or not.
+  bool joins = false;               ///< Formulas, and norms as formulas.
+  bool merges_activations = false;  ///< Their gradients, into tiny data gradients.
 };
 
 /// Fused as on a GPU. `layers` is the inside of a model file's list. The bindings "x" and "dy" go

@@ -10,11 +10,11 @@ namespace convolt {
 namespace {
 
 const std::vector<Rewrite> all_rules{
-    Rewrite::passed_bits,   Rewrite::activation,      Rewrite::norm_residual,
-    Rewrite::conv_residual, Rewrite::fold_batch_norm, Rewrite::gradient_sum,
-    Rewrite::conv_pool,     Rewrite::conv_sums,       Rewrite::conv_norm,
-    Rewrite::gradient_mask, Rewrite::norm_conv_grad,  Rewrite::expansion,
-    Rewrite::product_pair};
+    Rewrite::passed_bits,   Rewrite::activation,         Rewrite::norm_residual,
+    Rewrite::conv_residual, Rewrite::fold_batch_norm,    Rewrite::gradient_sum,
+    Rewrite::conv_pool,     Rewrite::conv_sums,          Rewrite::conv_norm,
+    Rewrite::gradient_mask, Rewrite::norm_conv_grad,     Rewrite::expansion,
+    Rewrite::product_pair,  Rewrite::activated_data_grad};
 
 Graph graph_of(const std::string& layers, bool training, DType dtype = DType::f32,
                int64_t batch = 2) {
@@ -154,6 +154,17 @@ TEST(Rewrite, MasksAFoldedNormsGradientInTheConvolutionThatMakesIt) {
   EXPECT_EQ(names(graph, Segment::backward),
             "masked_sum covariance conv_norm_grad per_channel_sum conv_weight_grad "
             "masked_data_grad+add covariance conv_norm_grad");
+}
+
+TEST(Rewrite, TakesOnlyTinyDataGradientsThroughAnActivation) {
+  const std::string layers = conv + "tanh, conv: {channels: 8, kernel: 3, bias: false}";
+  const auto backward = [&](int64_t batch) {
+    return names(graph_of(layers, true, DType::f32, batch), Segment::backward);
+  };
+  EXPECT_EQ(backward(2),
+            "conv_weight_grad activated_conv_data_grad+tanh per_channel_sum conv_weight_grad");
+  EXPECT_EQ(backward(200),
+            "conv_weight_grad conv_data_grad tanh_grad+per_channel_sum conv_weight_grad");
 }
 
 TEST(Rewrite, MergesTheGradientsOfANormAndANarrowingConvolution) {

@@ -24,8 +24,7 @@
 namespace convolt::cuda {
 namespace {
 
-/// Below the first, the direct kernel is the best guess; above the second it isn't worth timing.
-constexpr int64_t tiny_flops = 2'000'000;
+/// The direct kernel is the best guess for a tiny product. Above this, it isn't worth timing.
 constexpr int64_t small_flops = 100'000'000;
 
 bool is_conv(const Problem& problem) { return problem.attrs.has<ConvSettings>(); }
@@ -123,7 +122,7 @@ Candidates product_candidates(const Problem& problem, const KernelOptions& optio
   const Gpu& gpu = stream.gpu();
   const bool tunes = options.tuning != Tuning::off;
   const Candidate direct = ready("direct", direct_kernel(problem, gpu));
-  if (problem.flops() <= tiny_flops && !tunes) return {direct};
+  if (is_tiny_product(problem) && !tunes) return {direct};
 
   // Without tuning a few are still needed, since a plan may turn out not to build.
   const int count = options.tuning == Tuning::full ? 32 : tunes ? 12 : 6;
@@ -167,14 +166,18 @@ Candidates conv_pool_candidates(const Problem& problem, const KernelOptions& opt
   const Candidates in_one =
       options.tensor_cores ? narrow_conv_candidates(problem, stream.gpu()) : Candidates{};
   const bool tunes = options.tuning != Tuning::off;
-  const std::optional<Kernel> direct = problem.flops() <= (tunes ? small_flops : tiny_flops)
-                                           ? direct_conv_pool_kernel(problem, stream.gpu())
-                                           : std::nullopt;
+  const bool is_small = tunes ? problem.flops() <= small_flops : is_tiny_product(problem);
+  const std::optional<Kernel> direct =
+      is_small ? direct_conv_pool_kernel(problem, stream.gpu()) : std::nullopt;
   if (direct && !tunes) return only("direct", *direct);
   Candidates all =
       favours_specialists(problem) ? joined({in_one, in_two}) : joined({in_two, in_one});
   if (direct) all.push_back(ready("direct", *direct));
   return all;
+}
+
+Candidates direct_only(const Problem& problem, const KernelOptions&, CudaStream& stream) {
+  return only("direct", direct_kernel(problem, stream.gpu()));
 }
 
 Candidates generated(const Problem& problem, const KernelOptions& options, CudaStream& stream) {
@@ -191,6 +194,8 @@ Candidates conv_candidates(const Problem& problem, const KernelOptions& options,
 
 const KernelDefs kernels{{&product_pair_op, generated},
                          {&expand_depthwise_op, generated},
+                         {&activated_conv_data_grad_op, direct_only},
+                         {&activated_linear_data_grad_op, direct_only},
                          {&batched_product_op, product_candidates},
                          {&conv_op, conv_candidates},
                          {&conv_data_grad_op, conv_candidates},

@@ -56,6 +56,11 @@ void masked_data_grad(Operands& operands) {
              operands.input(MaskedDataGrad::more_dx), operands.output());
 }
 
+void activated_conv_data_grad(Operands& operands) {
+  data_grad(operands);
+  apply_activation_gradient(operands);
+}
+
 void weight_grad(Operands& operands) {
   const auto dy = operands.input(0);
   const auto x = operands.input(1);
@@ -147,10 +152,13 @@ const OpDef conv_data_grad_op{.name = "conv_data_grad",
                               .infer = infer_transposed,
                               .onnx = transposed_to_onnx};
 const OpDef masked_data_grad_op{"masked_data_grad", masked_data_grad, nullptr, conv_flops};
+const OpDef activated_conv_data_grad_op{"activated_conv_data_grad", activated_conv_data_grad,
+                                        nullptr, conv_flops};
 const OpDef conv_weight_grad_op{"conv_weight_grad", weight_grad, nullptr, conv_flops};
 
 Convolution Convolution::of(const Problem& problem) {
-  const bool data = problem.is(conv_data_grad_op) || problem.is(masked_data_grad_op);
+  const bool data = problem.is(conv_data_grad_op) || problem.is(masked_data_grad_op) ||
+                    problem.is(activated_conv_data_grad_op);
   const bool weights = problem.is(conv_weight_grad_op);
   const auto settings = problem.attrs.get<ConvSettings>();
   Convolution conv{.x = data ? problem.output() : problem.input(weights ? 1 : 0),

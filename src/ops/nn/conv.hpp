@@ -36,6 +36,9 @@ struct MaskedDataGrad {
 /// From fusion: `conv_data_grad_op`, and then `masked_sum_op` with an optional `more_dx`.
 extern const OpDef masked_data_grad_op;
 
+/// From fusion: `conv_data_grad_op`, and then `activation_grad_op`; see `ActivatedDataGrad`.
+extern const OpDef activated_conv_data_grad_op;
+
 /// (dy, x) -> dweight
 extern const OpDef conv_weight_grad_op;
 

@@ -26,7 +26,16 @@ void multiply(Operands& operands) {
   const std::vector<double> b = as_matrix(operands, 1);
   const auto c = operands.output();
   for (int64_t i = 0; i < e.size(); ++i) c[logical_place(e, i)] = p.element(a.data(), b.data(), i);
-  apply_epilogue(operands, operands.problem().output(), c);
+}
+
+void linear_forward(Operands& operands) {
+  multiply(operands);
+  apply_epilogue(operands, operands.problem().output(), operands.output());
+}
+
+void activated_linear_data_grad(Operands& operands) {
+  multiply(operands);
+  apply_activation_gradient(operands);
 }
 
 void linear_gradient(Backprop& backprop) {
@@ -71,12 +80,14 @@ const LayerDefs linear_layers{{"linear",
 }  // namespace
 
 const OpDef linear_op{.name = "linear",
-                      .reference = multiply,
+                      .reference = linear_forward,
                       .gradient = linear_gradient,
                       .flops = linear_flops,
                       .infer = infer_linear,
                       .onnx = linear_to_onnx};
 const OpDef linear_data_grad_op{"linear_data_grad", multiply, nullptr, linear_flops};
+const OpDef activated_linear_data_grad_op{"activated_linear_data_grad", activated_linear_data_grad,
+                                          nullptr, linear_flops};
 const OpDef linear_weight_grad_op{"linear_weight_grad", multiply, nullptr, linear_flops};
 
 void expect_features(const TensorType& x) {

@@ -11,10 +11,13 @@ extern const OpDef linear_op;
 /// (dy, weight) -> dx
 extern const OpDef linear_data_grad_op;
 
+/// From fusion: `linear_data_grad_op`, and then `activation_grad_op`; see `ActivatedDataGrad`.
+extern const OpDef activated_linear_data_grad_op;
+
 /// (dy, x) -> dweight
 extern const OpDef linear_weight_grad_op;
 
-/// Each of the three as a row-major product: output (m × n) = input 0 (m × k) · input 1 (k × n),
+/// Each of these as a row-major product: output (m × n) = input 0 (m × k) · input 1 (k × n),
 /// where an input may be stored transposed.
 struct MatrixProduct {
   int64_t m = 0;

@@ -43,6 +43,13 @@ void apply_epilogue(Operands& operands, const TensorType& type, std::span<double
   });
 }
 
+void apply_activation_gradient(Operands& operands) {
+  const Activation activation = Activation::of(operands.attrs());
+  const auto saved = operands.input(ActivatedDataGrad::saved);
+  const auto dx = operands.output();
+  for (std::size_t i = 0; i < dx.size(); ++i) dx[i] = activation.gradient(dx[i], saved[i]);
+}
+
 ValueId epilogue_gradient(Backprop& backprop) {
   const Activation activation = Activation::of(backprop.attrs());
   const ValueId dy = backprop.output_gradient();

@@ -15,6 +15,9 @@ struct Weighted {
   enum Input { x, weight, bias, residual };
 };
 
+/// Whether a GPU takes about as long to start a kernel for this product as to compute it.
+inline bool is_tiny_product(const Problem& problem) { return problem.flops() <= 2'000'000; }
+
 /// (dy) -> its sum for each channel: the gradient of a bias.
 extern const OpDef per_channel_sum_op;
 
@@ -25,6 +28,14 @@ std::vector<ValueId> weighted_inputs(ModuleBuilder& builder, ValueId x, const Sh
 
 /// For reference loops: turns the product in `y`, a tensor of `type`, into the final value.
 void apply_epilogue(Operands& operands, const TensorType& type, std::span<double> y);
+
+/// The input slots of a data gradient that goes on through the activation before its layer.
+struct ActivatedDataGrad {
+  enum Input { dy, weight, saved };
+};
+
+/// For their reference loops: takes the output through that activation.
+void apply_activation_gradient(Operands& operands);
 
 /// Adds the backward nodes of the activation, the residual and the bias. Returns the gradient of
 /// what they were applied to.

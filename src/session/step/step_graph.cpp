@@ -8,6 +8,7 @@
 #include "passes/expand_attention.hpp"
 #include "passes/fold_norms.hpp"
 #include "passes/lower.hpp"
+#include "passes/merge_activation_gradients.hpp"
 #include "passes/merge_norm_gradients.hpp"
 #include "passes/node_order.hpp"
 #include "passes/pad_channels.hpp"
@@ -92,6 +93,7 @@ class Assembler {
 
     fuse(graph_, spec_.target.rewrites, true);
     if (fuses(Rewrite::norm_conv_grad)) merge_norm_gradients(graph_);
+    if (fuses(Rewrite::activated_data_grad)) merge_activation_gradients(graph_);
     fuse_formulas(graph_, spec_.target.rewrites);
     if (spec_.recipe.recompute) recompute(graph_);
   }

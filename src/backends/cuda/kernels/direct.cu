@@ -170,6 +170,7 @@ template <class T>
 struct Arguments {
   const T *a, *b, *bias, *residual;
   T* output;
+  const T* saved = nullptr;  ///< With it, the sum goes backward through the activation.
 };
 
 /// The sum of an output's terms, in the first of its threads. The whole block calls it.
@@ -221,11 +222,16 @@ __global__ void __launch_bounds__(block_threads)
 
   T bias{};
   T residual{};
+  T saved{};
   if (writes && a.bias != nullptr) bias = a.bias[channel];
   if (writes && a.residual != nullptr) residual = a.residual[index];
+  if (writes && a.saved != nullptr) saved = a.saved[index];
   const Real<T> sum = dot_product(split, terms, output, a) + static_cast<Real<T>>(bias) +
                       static_cast<Real<T>>(residual);
-  if (writes) a.output[index] = act.activation.is_none() ? sum : act(sum);
+  if (!writes) return;
+  a.output[index] = act.activation.is_none() ? sum
+                    : a.saved == nullptr     ? act(sum)
+                                             : act.gradient(sum, static_cast<Real<T>>(saved));
 }
 
 /// A convolution under 2 × 2 max pooling. The four products of a window are neighbours in a block.
@@ -277,14 +283,27 @@ Arguments<T> arguments_of(const Launch& launch) {
           launch.input<T>(Weighted::residual), launch.output<T>()};
 }
 
+template <class T>
+Arguments<T> activated_arguments_of(const Launch& launch) {
+  return {launch.input<T>(0),
+          launch.input<T>(1),
+          nullptr,
+          nullptr,
+          launch.output<T>(),
+          launch.input<T>(ActivatedDataGrad::saved)};
+}
+
 template <class Terms>
 Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms) {
   const Split split = split_for(problem, gpu, terms.runs);
   const AnyActivation act(Activation::of(problem.attrs));
+  const bool is_activated =
+      problem.is(activated_conv_data_grad_op) || problem.is(activated_linear_data_grad_op);
   return with_any_type(problem.output().dtype, [&]<class T>() {
+    const auto arguments = is_activated ? activated_arguments_of<T> : arguments_of<T>;
     return Kernel{[=](const Launch& launch) {
       enqueue(launch, Grid::over(split.outputs * split.threads), dot_products<T, Terms>, split,
-              terms, act, arguments_of<T>(launch));
+              terms, act, arguments(launch));
     }};
   });
 }
@@ -293,7 +312,8 @@ Kernel dot_kernel(const Problem& problem, const Gpu& gpu, const Terms& terms) {
 
 Kernel direct_conv_kernel(const Problem& problem, const Gpu& gpu) {
   const Convolution conv = Convolution::of(problem);
-  if (problem.is(conv_data_grad_op)) return dot_kernel(problem, gpu, DataGradTerms(conv));
+  if (problem.is(conv_data_grad_op) || problem.is(activated_conv_data_grad_op))
+    return dot_kernel(problem, gpu, DataGradTerms(conv));
   if (problem.is(conv_weight_grad_op)) return dot_kernel(problem, gpu, WeightGradTerms(conv));
   return dot_kernel(problem, gpu, ForwardTerms(conv));
 }
