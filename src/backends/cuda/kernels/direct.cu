@@ -164,6 +164,7 @@ struct Split {
   Divisor pieces_in_run;
   int threads;  ///< For each output: a power of two, up to a block.
   Divisor channels;
+  int64_t a_step, b_step;  ///< From one term of a piece to the next.
 };
 
 template <class T>
@@ -173,30 +174,56 @@ struct Arguments {
   const T* saved = nullptr;  ///< With it, the sum goes backward through the activation.
 };
 
-/// The sum of an output's terms, in the first of its threads. The whole block calls it.
+/// Where the factors of a piece's first term lie, and a bit for each term that is no padding.
+template <class T>
+struct Piece {
+  const T *a, *b;
+  unsigned terms;
+};
+
+__device__ inline int lane_of(const Split& split) { return threadIdx.x & (split.threads - 1); }
+
+/// It reads no memory, so a thread finds its first piece while the kernel before it still runs.
 template <class T, class Terms, class Output>
-__device__ Real<T> dot_product(const Split& split, const Terms& terms, const Output& output,
-                               const Arguments<T>& a) {
+__device__ Piece<T> piece_at(int index, const Split& split, const Terms& terms,
+                             const Output& output, const Arguments<T>& a) {
+  const bool exists = index < split.pieces;
+  const int first = split.pieces_in_run.peel(index);
+  const Run run = terms.run(output, index);
+  Piece<T> piece{a.a + run.a + first * terms.runs.a_step, a.b + run.b + first * terms.runs.b_step,
+                 0};
+  each<piece_size>([&](int i) {
+    const int term = first + i * split.pieces_in_run.value();
+    if (exists && term >= run.first && term < run.end) piece.terms |= 1U << i;
+  });
+  return piece;
+}
+
+/// The sum of an output's terms, in the first of its threads. The whole block calls it, each thread
+/// with the piece of its lane.
+template <class T, class Terms, class Output>
+__device__ Real<T> dot_product(Piece<T> piece, const Split& split, const Terms& terms,
+                               const Output& output, const Arguments<T>& a) {
   __shared__ Real<T> by_warp[block_threads / warp_threads];
-  const int lane = threadIdx.x & (split.threads - 1);
+  const int lane = lane_of(split);
   Real<T> sum = 0;
-  const int step = split.pieces_in_run.value();
 #pragma unroll 1
-  for (int piece = lane; piece < split.pieces; piece += split.threads) {
-    int number = piece;
-    const int first = split.pieces_in_run.peel(number);
-    const Run run = terms.run(output, number);
-    const T* from_a = a.a + run.a + first * terms.runs.a_step;
-    const T* from_b = a.b + run.b + first * terms.runs.b_step;
+  for (int next = lane + split.threads;; next += split.threads) {
     T left[piece_size] = {};
     T right[piece_size] = {};
     each<piece_size>([&](int i) {
-      if (first + i * step < run.first || first + i * step >= run.end) return;
-      left[i] = from_a[i * step * terms.runs.a_step];
-      right[i] = from_b[i * step * terms.runs.b_step];
+      if ((piece.terms >> i & 1) != 0) {
+        left[i] = *piece.a;
+        right[i] = *piece.b;
+      }
+      piece.a += split.a_step;
+      piece.b += split.b_step;
     });
+    const bool goes_on = next < split.pieces;
+    if (goes_on) piece = piece_at(next, split, terms, output, a);
     each<piece_size>(
         [&](int i) { sum += static_cast<Real<T>>(left[i]) * static_cast<Real<T>>(right[i]); });
+    if (!goes_on) break;
   }
 
   sum = sum_across(min(split.threads, warp_threads), sum);
@@ -213,11 +240,12 @@ template <class T, class Terms>
 __global__ void __launch_bounds__(block_threads)
     dot_products(Split split, Terms terms, AnyActivation act, Arguments<T> a) {
   int64_t index = thread_index() >> (__ffs(split.threads) - 1);
-  const bool writes = (threadIdx.x & (split.threads - 1)) == 0 && index < split.outputs;
+  const bool writes = lane_of(split) == 0 && index < split.outputs;
   index = min(index, split.outputs - 1);
   const auto output = terms.output(index);
   int64_t row = index;
   const int channel = split.channels.peel(row);
+  const Piece<T> piece = piece_at(lane_of(split), split, terms, output, a);
   await_inputs();
 
   T bias{};
@@ -226,7 +254,7 @@ __global__ void __launch_bounds__(block_threads)
   if (writes && a.bias != nullptr) bias = a.bias[channel];
   if (writes && a.residual != nullptr) residual = a.residual[index];
   if (writes && a.saved != nullptr) saved = a.saved[index];
-  const Real<T> sum = dot_product(split, terms, output, a) + static_cast<Real<T>>(bias) +
+  const Real<T> sum = dot_product(piece, split, terms, output, a) + static_cast<Real<T>>(bias) +
                       static_cast<Real<T>>(residual);
   if (!writes) return;
   a.output[index] = act.activation.is_none() ? sum
@@ -247,11 +275,12 @@ __global__ void __launch_bounds__(block_threads)
   Place place = pooled.at(min(index, split.outputs / 4 - 1));
   place.y = 2 * place.y + product / 2 % 2;
   place.x = 2 * place.x + product % 2;
+  const Piece<T> piece = piece_at(lane_of(split), split, terms, place, a);
   await_inputs();
 
   const T bias = writes && a.bias != nullptr ? a.bias[place.column] : T{};
-  const Real<T> sum = dot_product(split, terms, place, a);
-  if ((threadIdx.x & (split.threads - 1)) == 0) products[product] = sum;
+  const Real<T> sum = dot_product(piece, split, terms, place, a);
+  if (lane_of(split) == 0) products[product] = sum;
   __syncthreads();
   if (!writes) return;
   int winner = 0;
@@ -274,7 +303,13 @@ Split split_for(const Problem& problem, const Gpu& gpu, const Runs& runs, int pr
   const auto threads = static_cast<int>(std::clamp<uint64_t>(
       std::min(std::bit_floor<uint64_t>(spare), std::bit_ceil<uint64_t>(pieces)), 1,
       block_threads / products));
-  return {outputs, static_cast<int>(pieces), pieces_in_run, threads, problem.output().shape[1]};
+  return {outputs,
+          static_cast<int>(pieces),
+          pieces_in_run,
+          threads,
+          problem.output().shape[1],
+          pieces_in_run * runs.a_step,
+          pieces_in_run * runs.b_step};
 }
 
 template <class T>
