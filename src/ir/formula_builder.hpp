@@ -22,6 +22,11 @@ class Term {
   /// Each element's index among those.
   Term channel() const;
 
+  /// Whether both are the same instruction. A builder keeps one copy of equal ones.
+  bool is(const Term& other) const {
+    return builder_ != nullptr && builder_ == other.builder_ && index_ == other.index_;
+  }
+
  private:
   friend class FormulaBuilder;
   friend Term apply_primitive(Primitive primitive, const std::vector<Term>& operands);

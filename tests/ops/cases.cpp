@@ -389,6 +389,9 @@ Cases formula_cases() {
        {2, 24, 13},
        "layer_scale: {name: a}, add: {name: b, from: [a, input]}, layer_norm: {name: c}, add: "
        "{from: [b, c]}"},
+      {"layer_norm_three_packs",
+       {3, 168, 5, 3},
+       "layer_scale: {name: a}, add: {from: [a, input]}, layer_norm, global_avg_pool"},
       {"layer_scale", {4, 520, 3}, "layer_scale"},
       {"excite", {3, 24, 9, 7}, excite + "silu"},
       {"excite_many", {60, 8, 3, 3}, excite + "relu"},

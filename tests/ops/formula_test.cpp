@@ -46,54 +46,78 @@ double inner_product_of(const Tensor& a, const Tensor& b) {
   return std::inner_product(left.begin(), left.end(), b.values<double>().begin(), 0.0);
 }
 
+/// `memory` has the formula's inputs, of these types.
+void expect_true_gradient(const Formula& formula, const Types& types, std::vector<Tensor> memory,
+                          int seed) {
+  Graph graph;
+  Node node{&formula_op, formula};
+  for (const TensorType& type : types) node.inputs.push_back(graph.add_value(type));
+  graph.infer_outputs(node);
+  SCOPED_TRACE(to_string(graph.problem(node)));
+  const ValueId dy = graph.add_value(graph.type(node.output()));
+  Backprop backprop(graph, node, {dy}, std::vector(node.inputs.size(), true));
+  node.op->gradient(backprop);
+
+  const auto noise = [&](ValueId value) {
+    const TensorType type = graph.type(value);
+    return uniform(type.shape, -1, 1, Random(seed, RandomUse::filler, 20 + value))
+        .to(type.dtype, type.layout);
+  };
+  while (memory.size() < graph.values.size())
+    memory.push_back(noise(static_cast<ValueId>(memory.size())));
+  const auto run = [&](const Node& any) {
+    std::vector<void*> addresses[2];
+    for (const ValueId value : any.inputs) addresses[0].push_back(memory[value].data());
+    for (const ValueId value : any.outputs) addresses[1].push_back(memory[value].data());
+    Operands::run(graph.problem(any), addresses[0], addresses[1]);
+  };
+  for (const Node& added : graph.nodes) run(added);
+
+  for (const ValueId input : node.inputs) {
+    const Tensor direction = noise(input);
+    const auto loss_after = [&](double step) {
+      for (int64_t i = 0; i < direction.size(); ++i)
+        memory[input].values<double>()[i] += step * direction.values<double>()[i];
+      run(node);
+      return inner_product_of(memory[node.output()], memory[dy]);
+    };
+    constexpr double step = 1e-8;
+    const double ahead = loss_after(step);
+    const double slope = (ahead - loss_after(-2 * step)) / (2 * step);
+    loss_after(step);
+    const ValueId gradient = backprop.input_gradients()[input];
+    EXPECT_NEAR(gradient == no_value ? 0 : inner_product_of(memory[gradient], direction), slope,
+                2e-4)
+        << input;
+  }
+}
+
 TEST(Formula, HasTheGradientThatFiniteDifferencesGive) {
   for (int seed = 0; seed < 150; ++seed) {
     const RandomFormula random(seed, DType::f64);
     auto formula = random.problem.attrs.get<Formula>();
     formula.outputs.resize(1);
-    Graph graph;
-    Node node{&formula_op, formula};
-    std::vector<Tensor> memory = random.operands.inputs;
-    for (const TensorType& type : random.problem.inputs)
-      node.inputs.push_back(graph.add_value(type));
-    graph.infer_outputs(node);
-    SCOPED_TRACE(to_string(graph.problem(node)));
-    const ValueId dy = graph.add_value(graph.type(node.output()));
-    Backprop backprop(graph, node, {dy}, std::vector(node.inputs.size(), true));
-    node.op->gradient(backprop);
+    expect_true_gradient(formula, random.problem.inputs, random.operands.inputs, seed);
+  }
+}
 
-    const auto noise = [&](ValueId value) {
-      const TensorType type = graph.type(value);
-      return uniform(type.shape, -1, 1, Random(seed, RandomUse::filler, 20 + value))
-          .to(type.dtype, type.layout);
+// Only in a plain variance does the mean make no difference.
+TEST(Formula, HasThatGradientForSquaredDeviationsToo) {
+  using namespace term;
+  const TensorType type{DType::f64, {3, 7}};
+  FormulaBuilder builder({type, type});
+  const Term x = builder.input(0);
+  const Term other = builder.input(1);
+  const auto square = [](Term deviation) { return deviation * deviation; };
+  const Term squares = square(x - mean_channels(x));
+  for (const Term y : {mean_channels(squares), squares, mean_channels(squares * other),
+                       mean_channels(square(x - mean_channels(other))),
+                       mean_channels(square(x - sum_channels(x)))}) {
+    const auto values = [&](int part) {
+      return uniform(type.shape, -1, 2, Random(0, RandomUse::filler, part)).to(type.dtype);
     };
-    while (memory.size() < graph.values.size())
-      memory.push_back(noise(static_cast<ValueId>(memory.size())));
-    const auto run = [&](const Node& any) {
-      std::vector<void*> addresses[2];
-      for (const ValueId value : any.inputs) addresses[0].push_back(memory[value].data());
-      for (const ValueId value : any.outputs) addresses[1].push_back(memory[value].data());
-      Operands::run(graph.problem(any), addresses[0], addresses[1]);
-    };
-    for (const Node& added : graph.nodes) run(added);
-
-    for (const ValueId input : node.inputs) {
-      const Tensor direction = noise(input);
-      const auto loss_after = [&](double step) {
-        for (int64_t i = 0; i < direction.size(); ++i)
-          memory[input].values<double>()[i] += step * direction.values<double>()[i];
-        run(node);
-        return inner_product_of(memory[node.output()], memory[dy]);
-      };
-      constexpr double step = 1e-8;
-      const double ahead = loss_after(step);
-      const double slope = (ahead - loss_after(-2 * step)) / (2 * step);
-      loss_after(step);
-      const ValueId gradient = backprop.input_gradients()[input];
-      EXPECT_NEAR(gradient == no_value ? 0 : inner_product_of(memory[gradient], direction), slope,
-                  2e-4)
-          << input;
-    }
+    expect_true_gradient(builder.finish("deviations", {y}), {type, type}, {values(0), values(1)},
+                         0);
   }
 }
 

@@ -15,18 +15,39 @@ using namespace term;
 class Adjoints {
  public:
   Adjoints(const Formula& formula, Terms values, Term output_gradient)
-      : values_(std::move(values)), adjoints_(values_.size()) {
+      : instructions_(formula.instructions), values_(std::move(values)), adjoints_(values_.size()) {
     const bool is_repeated = values_[formula.outputs[0]].channels() == 1;
     adjoints_[formula.outputs[0]] = is_repeated ? sum_channels(output_gradient) : output_gradient;
     for (auto i = std::ssize(values_) - 1; i >= 0; --i) {
       if (const std::optional<Term> adjoint = adjoints_[i])
-        propagate(formula.instructions[i], values_[i], *adjoint);
+        propagate(instructions_[i], values_[i], *adjoint);
     }
   }
 
   std::optional<Term> of(std::size_t instruction) const { return adjoints_[instruction]; }
 
  private:
+  /// If the instruction is x - mean_channels(x), that of x.
+  std::optional<int> before_centring(int centred) const {
+    if (instructions_[centred].primitive != Primitive::subtract) return {};
+    const int x = instructions_[centred].operands[0];
+    const int mean = instructions_[centred].operands[1];
+    if (values_[x].channels() == 1 || !mean_channels(values_[x]).is(values_[mean])) return {};
+    return x;
+  }
+
+  void add_to(int instruction, Term part, bool negative = false) {
+    std::optional<Term>& sum = adjoints_[instruction];
+    sum = !sum ? (negative ? part * -1 : part) : negative ? *sum - part : *sum + part;
+  }
+
+  /// A variance doesn't change with the mean that it is taken about. Leaving that path out spares a
+  /// norm's gradient the wait for one sum over the channels before it can start the next.
+  void propagate_square(int x, Term dy) {
+    const int receiver = dy.channels() == 1 ? before_centring(x).value_or(x) : x;
+    add_to(receiver, dy * 2 * values_[x]);
+  }
+
   void propagate(const Instruction& instruction, Term y, Term dy) {
     const auto x = [&](int i) { return values_[instruction.operands[i]]; };
     const auto give = [&](int i, Term part, bool negative = false) {
@@ -34,8 +55,7 @@ class Adjoints {
       if (x(i).channels() < y.channels()) {
         part = part.channels() > 1 ? sum_channels(part) : part * static_cast<double>(y.channels());
       }
-      std::optional<Term>& sum = adjoints_[instruction.operands[i]];
-      sum = !sum ? (negative ? part * -1 : part) : negative ? *sum - part : *sum + part;
+      add_to(instruction.operands[i], part, negative);
     };
     switch (instruction.primitive) {
       case Primitive::input:
@@ -56,7 +76,8 @@ class Adjoints {
         give(0, dy);
         return give(1, dy, instruction.primitive == Primitive::subtract);
       case Primitive::multiply:
-        if (instruction.operands[0] == instruction.operands[1]) return give(0, dy * 2 * x(0));
+        if (instruction.operands[0] == instruction.operands[1])
+          return propagate_square(instruction.operands[0], dy);
         give(0, dy * x(1));
         return give(1, dy * x(0));
       case Primitive::divide: give(0, dy / x(1)); return give(1, dy / x(1) * y, true);
@@ -74,6 +95,7 @@ class Adjoints {
     }
   }
 
+  const std::vector<Instruction>& instructions_;
   Terms values_;
   std::vector<std::optional<Term>> adjoints_;
 };

@@ -88,12 +88,17 @@ class Writer {
   static std::string offset(const std::vector<Loop>& loops, const char* index, int operand) {
     std::string terms;
     int64_t inner = 1;
-    for (auto loop = loops.rbegin(); loop != loops.rend(); inner *= (loop++)->size) {
-      if (loop->strides[operand] == 0) continue;
-      const bool is_outermost = loop + 1 == loops.rend();
-      terms +=
-          fmt::format(" + {} / {}{} * {}", index, inner,
-                      is_outermost ? "" : fmt::format(" % {}", loop->size), loop->strides[operand]);
+    for (auto loop = loops.rbegin(); loop != loops.rend();) {
+      // Other operands may keep loops apart that are one to this operand.
+      const int64_t stride = loop->strides[operand];
+      int64_t size = 1;
+      while (loop != loops.rend() && loop->strides[operand] == stride * size)
+        size *= (loop++)->size;
+      if (stride != 0) {
+        terms += fmt::format(" + {} / {}{} * {}", index, inner,
+                             loop == loops.rend() ? "" : fmt::format(" % {}", size), stride);
+      }
+      inner *= size;
     }
     return terms;
   }

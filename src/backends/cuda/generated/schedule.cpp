@@ -32,15 +32,25 @@ int widest_pack(const Schedule& s) {
       std::min<int64_t>({width, 16 / static_cast<int64_t>(smallest), s.nest.columns.size}));
 }
 
+/// How many of a row's columns a thread has registers for. Weights and sums keep some for each
+/// column, and so do the inputs that are loaded ahead.
+int64_t columns_for_a_thread(const Schedule& s) {
+  int kept = 0;
+  int streamed = 0;
+  for (int operand = 0; operand < std::ssize(s.dtypes); ++operand) {
+    if (s.nest.columns.strides[operand] == 0) continue;
+    const bool is_streamed = s.pace_of(operand) == Pace::streamed;
+    kept += is_streamed ? 0 : 1;
+    streamed += is_streamed && operand < s.inputs ? 1 : 0;
+  }
+  if (s.width < 4) return 8;
+  return kept <= 4 ? 16 : kept + streamed <= 8 ? 12 : 8;
+}
+
 /// A row's lanes exchange values, so they are a power of two, and lie in one block.
 void share_whole_rows(Schedule& s) {
-  // Weights and sums take registers for each of a thread's columns.
-  int kept = 0;
-  for (int operand = 0; operand < std::ssize(s.dtypes); ++operand)
-    kept += s.nest.columns.strides[operand] != 0 && s.pace_of(operand) != Pace::streamed ? 1 : 0;
-  const int64_t in_registers = kept > 4 || s.width < 4 ? 8 : 16;
   const int64_t columns = s.nest.columns.size;
-  const auto lanes = std::bit_ceil<uint64_t>(ceil_div(columns, in_registers));
+  const auto lanes = std::bit_ceil<uint64_t>(ceil_div(columns, columns_for_a_thread(s)));
   s.lanes = static_cast<int>(std::min<uint64_t>(lanes, block_threads));
   s.lines = block_threads / s.lanes;
   // Narrower loads are better than idle lanes.
