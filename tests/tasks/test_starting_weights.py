@@ -1,8 +1,10 @@
 """What a model takes over from a run, an export or a shipped model, and what it must not."""
 
+import re
 import unittest
 
 import numpy as np
+from box_sets import write_yolo
 from PIL import Image
 from scenes import save, scenes, write_scenes
 from workspace import Workspace
@@ -124,6 +126,18 @@ class StartingWeights(Workspace):
         head = "conv: {from: stride4, channels: classes, kernel: 1}, upsample: {scale: 4}"
         self.write("on.yaml", f"{{backbone: run, input: [3, 32, 32], layers: [{head}]}}")
         self.assertEqual(self.convolt("train on.yaml --data masks --steps 1")["test_overlap"], 4)
+
+    def test_a_detectors_backbone_learns_at_a_quarter_of_a_segmenters_rate(self):
+        write_scenes(self.folder / "masks", scenes(size=(32, 32)))
+        write_yolo(self.folder / "boxes", list(scenes()))
+        self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
+        self.convolt("train small --data classes.csv --out run --steps 1")
+        rates = []
+        for model, data in ("unet", "masks"), ("detector", "boxes"):
+            options = f"--backbone run --data {data} --set input=[3,32,32] --steps 1"
+            notes = self.start(f"train {model} {options}").stderr
+            rates.append(float(re.search(r"learning rate (\S+) for some layers", notes)[1]))
+        self.assertAlmostEqual(rates[0] / rates[1], 4, delta=0.02)
 
     def test_predict_says_that_numbers_have_no_top(self):
         self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)
