@@ -1,7 +1,13 @@
+#include <fmt/format.h>
+
+#include <ranges>
+
 #include "c/calls.hpp"
+#include "convolt/evaluation.hpp"
 #include "convolt/onnx.hpp"
 #include "convolt/predictor.hpp"
 #include "convolt/training.hpp"
+#include "core/fail.hpp"
 #include "session/step/answers.hpp"
 
 using namespace convolt;
@@ -33,9 +39,12 @@ TrainingOptions options_of(const convolt_train_options& c) {
   return options;
 }
 
-/// Whole numbers are labels, unless they have the axes of masks.
-bool are_targets(const Tensor& answers) {
-  return is_floating(answers.dtype()) || answers.shape().size() > 2;
+double value_named(const std::string& name, const Evaluation& evaluation) {
+  std::map<std::string, double> all = evaluation.metrics;
+  all["loss"] = evaluation.loss;
+  if (all.contains(name)) return all[name];
+  fail(ErrorCode::invalid_argument, "the task has no metric '{}'; it has {}", name,
+       fmt::join(std::views::keys(all), ", "));
 }
 
 }  // namespace
@@ -78,6 +87,19 @@ convolt_status convolt_train(convolt_model* model, convolt_device* device, const
   });
 }
 
+convolt_status convolt_network_evaluate(convolt_network* network, const char* data,
+                                        const char* metric, double* value) {
+  return guarded(__func__, [&] {
+    double& result = *GIVEN(value);
+    const std::string name = GIVEN(metric);
+    const auto scored = OBJECT(network);
+    const Model& model = scored->model();
+    const Dataset examples = Dataset::load(
+        GIVEN(data), data_options(model, {.classes = model.class_names(), .test_only = true}));
+    result = value_named(name, evaluate(*scored, examples.test));
+  });
+}
+
 convolt_status convolt_network_model(convolt_network* network, convolt_model** model) {
   return guarded(__func__, [&] { GIVE(model, Model(OBJECT(network)->model())); });
 }
@@ -110,9 +132,9 @@ convolt_status convolt_network_train_step(convolt_network* network, convolt_tens
   return guarded(__func__, [&] {
     float& result = *GIVEN(loss);
     const HostView wanted(targets, "targets");
-    result = are_targets(wanted.values)
-                 ? OBJECT(network)->train_step(HOST(inputs), wanted.values)
-                 : OBJECT(network)->train_step(HOST(inputs), labels_in(wanted.values));
+    const Examples answers = as_answers(wanted.values);
+    result = answers.has_targets() ? OBJECT(network)->train_step(HOST(inputs), answers.targets)
+                                   : OBJECT(network)->train_step(HOST(inputs), answers.labels);
   });
 }
 
@@ -126,8 +148,9 @@ convolt_status convolt_network_backward(convolt_network* network, convolt_tensor
   return guarded(__func__, [&] {
     float& result = *GIVEN(loss);
     const HostView wanted(targets, "targets");
-    result = are_targets(wanted.values) ? OBJECT(network)->backward(wanted.values)
-                                        : OBJECT(network)->backward(labels_in(wanted.values));
+    const Examples answers = as_answers(wanted.values);
+    result = answers.has_targets() ? OBJECT(network)->backward(answers.targets)
+                                   : OBJECT(network)->backward(answers.labels);
   });
 }
 

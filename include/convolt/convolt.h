@@ -327,6 +327,10 @@ convolt_status convolt_train(convolt_model* model, convolt_device* device, const
                              const convolt_train_options* options, double* test_loss,
                              double* test_accuracy, convolt_network** network);
 
+/* Scores the test examples of the data. `metric` is a name such as "loss", "miou" or "map50". */
+convolt_status convolt_network_evaluate(convolt_network* network, const char* data,
+                                        const char* metric, double* value);
+
 /* A copy. */
 convolt_status convolt_network_model(convolt_network* network, convolt_model** model);
 convolt_status convolt_network_load_weights(convolt_network* network, const char* file);

@@ -18,7 +18,7 @@ struct Evaluation {
   std::int64_t examples = 0;
   double top5_accuracy = 0;  ///< The share whose class is among the five likeliest.
 
-  /// All of the task's metrics by name, those above included.
+  /// All of the task's metrics by name, with those above but without the loss.
   std::map<std::string, double> metrics;
   /// Those that have a value for each class, such as "iou". Epochs don't keep them.
   std::map<std::string, std::vector<double>> class_metrics;

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <array>
 #include <future>
 
@@ -431,6 +432,35 @@ TEST_P(CInterface, TrainsOnAFolderAndClassifiesAFile) {
   const Values two = from_host(scores);
   ASSERT_OK(convolt_model_class_name(model, two.at(1) > two.at(0) ? 1 : 0, &name));
   EXPECT_STREQ(name, "light");
+}
+
+TEST_P(CInterface, ScoresANetworkByAnyMetricOfItsTask) {
+  const TempDir dir;
+  for (const std::string split : {"train", "test"}) {
+    std::string list = "image,brightness\n";
+    for (int i = 0; i < 4; ++i) {
+      const std::string file = fmt::format("{}/{}.pgm", split, i);
+      dir.write(file, fmt::format("P2 1 1 255 {}\n", 60 * i + std::ssize(split)));
+      list += fmt::format("{},{}.5\n", file, i);
+    }
+    dir.write(split + ".csv", list);
+  }
+  convolt_model* model = nullptr;
+  convolt_network* network = nullptr;
+  double loss = 0;
+  double value = 0;
+  const char* data = dir.path().c_str();
+  ASSERT_OK(
+      convolt_model_parse("{layers: [flatten, linear: {features: classes}], train: {lr: 0.1, "
+                          "epochs: 60, precision: f32}}",
+                          own(model)));
+  ASSERT_OK(convolt_train(model, place, data, nullptr, &loss, &value, own(network)));
+  ASSERT_OK(convolt_network_evaluate(network, data, "loss", &value));
+  EXPECT_NEAR(value, loss, 1e-6);
+  ASSERT_OK(convolt_network_evaluate(network, data, "r2", &value));
+  EXPECT_GT(value, 0.99);
+  EXPECT_EQ(convolt_network_evaluate(network, data, "miou", &value), CONVOLT_INVALID_ARGUMENT);
+  EXPECT_TRUE(says("mae"));
 }
 
 }  // namespace

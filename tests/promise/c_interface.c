@@ -135,6 +135,7 @@ FUNCTION(convolt_network_create, convolt_model*, convolt_device*, int, convolt_n
 FUNCTION(convolt_network_load, const char*, convolt_device*, int, convolt_network**)
 FUNCTION(convolt_train, convolt_model*, convolt_device*, const char*, const convolt_train_options*,
          double*, double*, convolt_network**)
+FUNCTION(convolt_network_evaluate, convolt_network*, const char*, const char*, double*)
 FUNCTION(convolt_network_model, convolt_network*, convolt_model**)
 FUNCTION(convolt_network_load_weights, convolt_network*, const char*)
 FUNCTION(convolt_network_save_weights, convolt_network*, const char*)
