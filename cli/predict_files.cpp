@@ -23,7 +23,7 @@ constexpr const char* overlay_ending = ".overlay.jpg";
 constexpr const char* boxes_ending = ".jpg";
 
 /// The deepest folder that has all of the INPUTs in it, or is one of them.
-fs::path common_folder(const std::vector<std::string>& inputs) {
+fs::path root_of(const std::vector<std::string>& inputs) {
   fs::path common;
   for (const std::string& input : inputs) {
     const fs::path path = fs::absolute(input).lexically_normal();
@@ -41,7 +41,7 @@ fs::path common_folder(const std::vector<std::string>& inputs) {
 /// For each image, the path of its results without their endings.
 std::vector<std::string> result_stems(const Arguments& arguments,
                                       const std::vector<fs::path>& images) {
-  const fs::path root = common_folder(arguments.inputs);
+  const fs::path root = root_of(arguments.inputs);
   const auto place_of = [&](const fs::path& image) {
     return arguments.out / fs::absolute(image).lexically_normal().lexically_relative(root);
   };

@@ -40,8 +40,7 @@ LoadedData read(const fs::path& path, DataOptions options, const Shape& file_inp
   }
   // As `Model::set_task` will, when a classifier takes the data's task.
   const bool adopts_task = options.task.empty() && !options.targets && !task.empty();
-  if (task == "segment" || task == "detect" || (adopts_task && task != "classify"))
-    options.crop.crop = 0;
+  if (drops_crop(task, adopts_task)) options.crop.crop = 0;
   if (task == "detect") options.crop.letterbox = true;
   if (options.input.empty()) options.input = file_input;
   return decode_set(label_files(std::get<Catalog>(std::move(found)), options), options);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include "convolt/preprocessing.hpp"
 #include "convolt/tensor.hpp"
 #include "data/resize.hpp"
@@ -50,5 +51,11 @@ void fit_image(ImageView source, ImageSize size, ImageFit fit, void* target);
 /// Stretches a part of an image in the same way, without the crop. A part may well show nothing but
 /// background.
 void fit_part(ImageView part, ImageSize size, ImageFit fit, void* target);
+
+/// Whether a model loses its centre crop on taking this task. A class shows in the middle of an
+/// image, but other answers depend on all of it.
+inline bool drops_crop(std::string_view task, bool was_classifier) {
+  return task == "segment" || task == "detect" || (was_classifier && task != "classify");
+}
 
 }  // namespace convolt

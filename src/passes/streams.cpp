@@ -114,7 +114,8 @@ Ordering::Ordering(const Graph& graph) : nodes_(graph.nodes.size()) {
     Clock& clock = clocks[place.stream];
     const auto wait_for = [&](int stream) {
       place.waits.push_back(stream);
-      for (int l = 0; l < max_streams; ++l) clock[l] = std::max(clock[l], clocks[stream][l]);
+      for (int each = 0; each < max_streams; ++each)
+        clock[each] = std::max(clock[each], clocks[stream][each]);
     };
     // A side stream branches off stream 0, which is also how it joins a recording.
     if (!std::exchange(started[place.stream], true)) wait_for(0);

@@ -1,6 +1,7 @@
 #include "convolt/model.hpp"
 
 #include "core/internals.hpp"
+#include "data/fit.hpp"
 #include "data/fit_channels.hpp"
 #include "frontends/yaml/architecture.hpp"
 #include "frontends/yaml/data_keys.hpp"
@@ -152,8 +153,7 @@ Model& Model::set_task(const std::string& name) {
   target_scale_ = {};
   if (task_.empty()) return *this;
   adapt_recipe(*this);
-  // A class shows in the middle of an image, but other answers depend on all of it.
-  if (task_ == "segment" || task_ == "detect" || (was_classifier && !classifies())) fit_.crop = 0;
+  if (drops_crop(task_, was_classifier)) fit_.crop = 0;
   if (task_ != "detect") max_boxes_ = 0;
   if (task_ != "segment") {
     fit_.tile = false;
