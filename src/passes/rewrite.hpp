@@ -21,7 +21,7 @@ enum class Rewrite {
   conv_norm,        ///< In training, batch norm into a 1 × 1 convolution; see `fold_norms`.
   gradient_mask,    ///< Such a norm's mask, and a sum, into the data gradient before them.
   norm_conv_grad,   ///< A 1 × 1 convolution's gradients into a norm's; see `merge_norm_gradients`.
-  activated_data_grad,  ///< See `merge_activation_gradients`.
+  activated_data_grad,  ///< An activation's gradient into a tiny data gradient before it.
   regions,              ///< Any operators that have a formula into one; see `fuse_regions`.
   inlining,             ///< A cheap formula into each of its readers; see `inline_formulas`.
   norm_formulas,        ///< Norms into formulas, to join their neighbours; see expand_norms.hpp.

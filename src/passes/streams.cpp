@@ -114,8 +114,7 @@ Ordering::Ordering(const Graph& graph) : nodes_(graph.nodes.size()) {
     Clock& clock = clocks[place.stream];
     const auto wait_for = [&](int stream) {
       place.waits.push_back(stream);
-      for (int each = 0; each < max_streams; ++each)
-        clock[each] = std::max(clock[each], clocks[stream][each]);
+      for (int s = 0; s < max_streams; ++s) clock[s] = std::max(clock[s], clocks[stream][s]);
     };
     // A side stream branches off stream 0, which is also how it joins a recording.
     if (!std::exchange(started[place.stream], true)) wait_for(0);

@@ -463,5 +463,26 @@ TEST_P(CInterface, ScoresANetworkByAnyMetricOfItsTask) {
   EXPECT_TRUE(says("mae"));
 }
 
+TEST_P(CInterface, ScoresOnlyWhatTrainingHeldOut) {
+  const TempDir dir;
+  for (int i = 0; i < 80; ++i) {
+    dir.write(fmt::format("{}/{}/{}.pgm", i < 40 ? "first" : "second", i % 2 == 0 ? "a" : "b", i),
+              fmt::format("P2 1 1 255 {}\n", 3 * i));
+  }
+  convolt_model* model = nullptr;
+  ASSERT_OK(convolt_model_parse(
+      "{layers: [flatten, linear: {features: classes}], train: {precision: f32}}", own(model)));
+  for (const char* name : {"first", "second"}) {
+    const std::string data = dir / name;
+    convolt_network* network = nullptr;
+    double loss = 0;
+    double value = 0;
+    ASSERT_OK(convolt_train(model, place, data.c_str(), nullptr, &loss, &value, own(network)));
+    ASSERT_OK(convolt_network_evaluate(network, data.c_str(), "loss", &value));
+    EXPECT_NEAR(value, loss, 1e-6) << name;
+    ASSERT_OK(convolt_network_model(network, own(model)));
+  }
+}
+
 }  // namespace
 }  // namespace convolt::test
