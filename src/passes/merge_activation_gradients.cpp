@@ -25,13 +25,11 @@ void merge_activation_gradients(Graph& graph) {
   for (auto node = graph.nodes.begin(); node != graph.nodes.end(); ++node) {
     Node* data_grad = node->op == &activation_grad_op ? tiny_data_grad_for(graph, *node) : nullptr;
     if (data_grad == nullptr) continue;
-    const Node sum{&per_channel_sum_op, {},         {node->output()}, {node->output(1)},
-                   node->segment,       node->layer};
+    const Node sum = detach_sums(*node);
     node->op = data_grad->op == &conv_data_grad_op ? &activated_conv_data_grad_op
                                                    : &activated_linear_data_grad_op;
     node->attrs.merge(data_grad->attrs);
     node->inputs = {data_grad->input(0), data_grad->input(Weighted::weight), node->input(1)};
-    node->outputs.resize(1);
     node->layer = data_grad->layer;
     *data_grad = {};
     if (sum.output() != no_value) node = graph.nodes.insert(node + 1, sum);

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "ops/nn/activation.hpp"
-#include "ops/nn/weighted.hpp"
 #include "ops/tensor/collective.hpp"
 #include "passes/storage.hpp"
 
@@ -65,9 +64,7 @@ void detach_small_sums(Graph& graph) {
         graph.type(node->output()).bytes() > most_bytes) {
       continue;
     }
-    node->outputs.pop_back();
-    const Node sum{&per_channel_sum_op, {}, {node->output()}, {sums}, node->segment, node->layer};
-    node = graph.nodes.insert(node + 1, sum);
+    node = graph.nodes.insert(node + 1, detach_sums(*node));
   }
 }
 

@@ -7,6 +7,7 @@
 #include "ops/definition.hpp"
 #include "ops/formula/formula.hpp"
 #include "ops/nn/formula_layers.hpp"
+#include "ops/nn/weighted.hpp"
 
 namespace convolt {
 namespace {
@@ -160,6 +161,14 @@ const OpDef activation_grad_op{
 
 bool is_activation(const Node* node, Activation::Kind kind) {
   return node != nullptr && node->op == &activation_op && Activation::of(node->attrs).kind == kind;
+}
+
+Node detach_sums(Node& activation_grad) {
+  Node sum{&per_channel_sum_op,        {},
+           {activation_grad.output()}, {activation_grad.output(1)},
+           activation_grad.segment,    activation_grad.layer};
+  activation_grad.outputs.resize(1);
+  return sum;
 }
 
 }  // namespace convolt

@@ -130,4 +130,7 @@ bool is_activation(const Node* node, Activation::Kind kind);
 /// (dy, saved) -> dx, [sum of dx for each channel]. `Activation::gradient` says what is saved.
 extern const OpDef activation_grad_op;
 
+/// Takes the sums off such a node. Returns a node that makes them from dx, to follow it.
+Node detach_sums(Node& activation_grad);
+
 }  // namespace convolt
