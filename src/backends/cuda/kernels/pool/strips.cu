@@ -8,16 +8,18 @@
 namespace convolt::cuda {
 namespace {
 
-template <int N, int Stride>
-constexpr int strip_rows = N == 1        ? 8
+template <int N, int Size, int Stride>
+constexpr int strip_rows = N == 1        ? (Size == 3 && Stride == 2 ? 4 : 8)
                            : Stride == 1 ? 4
                                          : 1;
 
 /// A thread's outputs and the inputs that they read.
 template <class T, int N, int Size, int Stride>
 struct Strip {
-  static constexpr int rows = strip_rows<N, Stride>;
+  static constexpr int rows = strip_rows<N, Size, Stride>;
   static constexpr int lines = (rows - 1) * Stride + Size;
+  // With more loads, the compiler saves registers by starting some only once others have arrived.
+  static_assert(lines * Size <= 32);
 
   Place out;
   int top, left;
@@ -141,7 +143,7 @@ std::optional<Kernel> pool_in_strips(const Problem& problem) {
     const Axis height(pooling.window.height);
     const Axis width(pooling.window.width);
     Strips strips(pooling.batch, height.out, width.out, pooling.channels / N,
-                  strip_rows<N, Stride>);
+                  strip_rows<N, Size, Stride>);
     strips.pitch = static_cast<int>(pooling.pitch / N);
     return Kernel{[=](const Launch& launch) {
       const Grid grid = Grid::over(strips.count);
