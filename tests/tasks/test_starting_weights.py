@@ -132,12 +132,19 @@ class StartingWeights(Workspace):
         write_yolo(self.folder / "boxes", list(scenes()))
         self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
         self.convolt("train small --data classes.csv --out run --steps 1")
+        maps = [
+            f"conv: {{name: s{n}, from: stride{n}, channels: 4 + classes, kernel: 1}}"
+            for n in (4, 8)
+        ]
+        layers = ", ".join([*maps, "detect: {from: [s4, s8]}"])
+        self.write("without_task.yaml", f"{{backbone: run, layers: [{layers}]}}")
         rates = []
-        for model, data in ("unet", "masks"), ("detector", "boxes"):
+        for model, data in ("unet", "masks"), ("detector", "boxes"), ("without_task.yaml", "boxes"):
             options = f"--backbone run --data {data} --set input=[3,32,32] --steps 1"
             notes = self.start(f"train {model} {options}").stderr
             rates.append(float(re.search(r"learning rate (\S+) for some layers", notes)[1]))
         self.assertAlmostEqual(rates[0] / rates[1], 4, delta=0.02)
+        self.assertEqual(rates[2], rates[1])
 
     def test_predict_says_that_numbers_have_no_top(self):
         self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)

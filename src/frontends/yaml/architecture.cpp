@@ -86,6 +86,10 @@ const std::vector<Layer>& Architecture::layers() const {
   return layers_;
 }
 
+bool Architecture::ends_in(std::string_view type) const {
+  return !layers_.empty() && layers_.back().def->name == type;
+}
+
 Architecture::Names Architecture::outputs() const {
   Names outputs;
   for (const yaml::Node& entry : read_outputs(sections_.outputs)) {

@@ -43,6 +43,9 @@ class Architecture {
   /// Throws if a layer counts on classes that aren't known, or if `outputs` does.
   const std::vector<Layer>& layers() const;
 
+  /// Whether the last layer has this type, which is known before the classes are.
+  bool ends_in(std::string_view type) const;
+
   /// Throws if one is unknown. Without the section, the last layer has to be the only one.
   Names outputs() const;
 

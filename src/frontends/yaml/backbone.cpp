@@ -158,12 +158,13 @@ void join_layers(yaml::Node& root, Backbone& backbone, const BackboneReader& rea
 
 /// Trained weights learn at the rate at which they would be fine-tuned. A detector scores better on
 /// few images with a quarter of that, and a segmenter no better.
-ParameterGroup group_of(const Backbone& backbone, const std::string& task) {
+ParameterGroup group_of(const Backbone& backbone, const Model& whole) {
   std::set<std::string> roots;
   for (const std::string& name : backbone.parameters())
     roots.insert(name.substr(0, name.find('.')));
   const double rate = fine_tuning_recipe(Internals::pretrained(backbone.model())->archive()).lr;
-  return {.match = {roots.begin(), roots.end()}, .lr = task == "detect" ? rate / 4 : rate};
+  const bool detects = Internals::architecture(whole).ends_in("detect");
+  return {.match = {roots.begin(), roots.end()}, .lr = detects ? rate / 4 : rate};
 }
 
 Model on_backbone(yaml::Node root, const std::string& origin, const yaml::Node& key,
@@ -178,7 +179,7 @@ Model on_backbone(yaml::Node root, const std::string& origin, const yaml::Node& 
   const auto& weights = Internals::pretrained(backbone.model());
   if (weights == nullptr) return model;
   Internals::pretrained(model) = std::make_shared<Pretrained>(weights->part(backbone.parameters()));
-  model.recipe().groups.insert(model.recipe().groups.begin(), group_of(backbone, model.task()));
+  model.recipe().groups.insert(model.recipe().groups.begin(), group_of(backbone, model));
   model.normalization() = backbone.model().normalization();
   if (TrainingRecord record = training_record(provenance_of(backbone.model()));
       !record.digests.empty())
