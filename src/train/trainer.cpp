@@ -11,6 +11,7 @@
 #include "train/epoch_plan.hpp"
 #include "train/pace.hpp"
 #include "train/replica.hpp"
+#include "train/run/checkpoint_pace.hpp"
 #include "train/run/run_folder.hpp"
 #include "train/run/run_report.hpp"
 #include "train/run/run_summary.hpp"
@@ -178,10 +179,10 @@ class Trainer {
     history_.loss = history_.loss + epoch_loss_;
     history_.open_epoch = 0;
     is_saved_ = false;
-    if ((scored && folder_ != nullptr && is_worth_saving()) || is_time_to_save()) {
+    if ((scored && is_worth_saving()) || is_time_to_save()) {
       save();
     } else if (folder_ != nullptr && history_.best() == &history_.epochs.back()) {
-      unsaved_best_ = checked_snapshot();
+      unsaved_best_ = checked(take_snapshot_of_weights(network_));
     }
     if (scored) check_same_weights(ranks_, network_);
     if (options_.on_epoch) options_.on_epoch(history_.epochs.back());
@@ -205,14 +206,11 @@ class Trainer {
            since_saving_.seconds() >= options_.checkpoint_seconds && watch_.has_finite_loss();
   }
 
-  /// Each save writes the whole history, so of very many short epochs only some are saved.
   bool is_worth_saving() const {
-    const std::size_t epochs = history_.epochs.size();
-    return epochs - saved_epochs_ >= epochs / 64 || since_saving_.seconds() >= 1;
+    return folder_ != nullptr && saved_.is_due(history_.epochs.size(), since_saving_.seconds());
   }
 
-  TensorArchive checked_snapshot() const {
-    TensorArchive snapshot = take_snapshot(network_);
+  TensorArchive checked(TensorArchive snapshot) const {
     watch_.check_weights(snapshot);
     return snapshot;
   }
@@ -220,12 +218,13 @@ class Trainer {
   /// Without a folder, this still checks the weights.
   void save() {
     history_.seconds = seconds();
-    TensorArchive snapshot = checked_snapshot();
+    TensorArchive snapshot = checked(take_snapshot(network_));
+    saved_ = {.epochs = history_.epochs.size()};
+    for (const auto& [name, tensor] : snapshot.tensors) saved_.bytes += tensor.bytes();
     if (folder_ != nullptr) {
       folder_->save(std::move(snapshot), history_, step_, std::exchange(unsaved_best_, {}));
     }
     is_saved_ = true;
-    saved_epochs_ = history_.epochs.size();
     since_saving_ = {};
   }
 
@@ -251,7 +250,7 @@ class Trainer {
     if (folder_ != nullptr) {
       TrainingResult last = result();
       last.ending = Ending::diverged;
-      folder_->finish_saving();
+      folder_->save_scores(history_, unsaved_best_);
       folder_->write([&](const std::filesystem::path& folder) {
         std::error_code ignored;
         std::filesystem::remove(folder / run_file::report, ignored);
@@ -305,7 +304,7 @@ class Trainer {
   History history_;
   LossTotal epoch_loss_;
   bool is_saved_;
-  std::size_t saved_epochs_ = 0;
+  CheckpointPace saved_;
   std::optional<TensorArchive> unsaved_best_;
   bool interrupted_ = false;
   DivergenceWatch watch_;

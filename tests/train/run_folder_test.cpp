@@ -5,6 +5,7 @@
 #include "convolt/runs.hpp"
 #include "formats/file.hpp"
 #include "support/files.hpp"
+#include "train/run/checkpoint_pace.hpp"
 #include "train/toy.hpp"
 
 namespace convolt::test {
@@ -88,6 +89,20 @@ TEST(RunFolder, EachCallerGetsANewOne) {
   EXPECT_EQ(names, (std::set<std::string>{"net-1", "net-3", "net-4", "net-5"}));
 }
 
+TEST(CheckpointPace, SavesEveryEpochUnlessTheCheckpointIsLargeOrTheEpochsMany) {
+  EXPECT_TRUE(CheckpointPace().is_due(1, 0));
+  EXPECT_TRUE((CheckpointPace{.epochs = 126, .bytes = 19'000'000}.is_due(127, 0)));
+
+  const CheckpointPace large{.epochs = 1, .bytes = 100'000'000};
+  EXPECT_FALSE(large.is_due(50, 4.9));
+  EXPECT_TRUE(large.is_due(2, 5));
+
+  const CheckpointPace late{.epochs = 640, .bytes = 1000};
+  EXPECT_FALSE(late.is_due(649, 0.9));
+  EXPECT_TRUE(late.is_due(650, 0));
+  EXPECT_TRUE(late.is_due(641, 1));
+}
+
 TEST_P(Divergence, InTheFirstEpochLeavesOnlyItsResult) {
   for (const std::string precision : {"f32", "f16", "bf16"}) {
     const TempDir dir;
@@ -114,6 +129,28 @@ TEST_P(Divergence, KeepsTheLastGoodWeights) {
   }));
   Network saved = Network::load(dir.path(), Device("ref"));
   EXPECT_EQ(all_weights(saved), good);
+}
+
+TEST_P(Divergence, KeepsTheBestEpochAndTheMetricsSinceTheLastCheckpoint) {
+  const Dataset data = toy_data(8);
+  // So late in a run, these two epochs don't both get a checkpoint.
+  for (const int last : {200, 201}) {
+    const TempDir dir;
+    Network network =
+        make(toy_model({"train.epochs=300", "train.schedule=constant", "train.lr=0.002"}));
+    std::vector<float> best;
+    const auto ruin = [&](const EpochResult& epoch) {
+      if (epoch.epoch != last) return;
+      best = all_weights(network);
+      network.set_parameter("2.bias", Tensor::from<float>({NAN, 0, 0}, {3}));
+    };
+    EXPECT_TRUE(fails_with(ErrorCode::diverged, {"diverged"}, [&] {
+      train(network, data, {.folder = dir.path(), .on_epoch = ruin});
+    }));
+    EXPECT_EQ(read_run(dir.path()).epochs.size(), last);
+    network.load_weights(dir / "best.safetensors");
+    EXPECT_EQ(all_weights(network), best);
+  }
 }
 
 TEST_P(Divergence, IsAlsoARunThatSkipsEveryStep) {

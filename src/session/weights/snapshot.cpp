@@ -78,15 +78,22 @@ bool had_loaded_statistics(const TensorArchive& snapshot, const std::string& lay
 
 }  // namespace
 
-TensorArchive take_snapshot(Network& network) {
+TensorArchive take_snapshot_of_weights(Network& network) {
   Session& session = Internals::state(network).session;
-  Training& training = Internals::state(network).training;
   session.prepare_training();
-  training.use_average();
+  Internals::state(network).training.use_average();
   ParameterStore& parameters = session.weights();
   TensorArchive snapshot;
-  for (const ParameterStore::Entry& entry : parameters.layout().entries) {
+  for (const ParameterStore::Entry& entry : parameters.layout().entries)
     snapshot.tensors[weights_prefix + entry.def.name] = parameters.value(entry);
+  return snapshot;
+}
+
+TensorArchive take_snapshot(Network& network) {
+  TensorArchive snapshot = take_snapshot_of_weights(network);
+  Training& training = Internals::state(network).training;
+  ParameterStore& parameters = Internals::state(network).session.weights();
+  for (const ParameterStore::Entry& entry : parameters.layout().entries) {
     for (const std::string& buffer : parameters.optimizer_buffers(entry)) {
       snapshot.tensors[optimizer_key(entry, buffer)] = parameters.optimizer_buffer(entry, buffer);
     }

@@ -10,8 +10,11 @@ namespace convolt {
 /// are fixed. Under `ema`, the weights are the average, and the buffer "average" has the others.
 TensorArchive take_snapshot(Network& network);
 
-/// Puts it back into a network of the same model. Throws `ErrorCode::invalid_data` if a part is
-/// missing.
+/// Only its "weights/NAME".
+TensorArchive take_snapshot_of_weights(Network& network);
+
+/// Puts a whole one back into a network of the same model. Throws `ErrorCode::invalid_data` if a
+/// part is missing.
 void restore_snapshot(Network& network, const TensorArchive& snapshot);
 
 /// The tensors that `Network::save_weights` would have written.

@@ -183,6 +183,15 @@ void RunFolder::save(TensorArchive snapshot, const History& history, std::int64_
   saving_ = std::async(std::launch::async, &RunFolder::write, this, std::move(write_all));
 }
 
+void RunFolder::save_scores(const History& history,
+                            const std::optional<TensorArchive>& earlier_best) {
+  finish_saving();
+  write([&](const fs::path& folder) {
+    if (earlier_best) write_weights(folder / run_file::best, *earlier_best);
+    replace_file(folder / run_file::metrics, history.to_csv(held_out_));
+  });
+}
+
 void RunFolder::finish_saving() {
   try {
     if (saving_.valid()) saving_.get();

@@ -43,6 +43,10 @@ class RunFolder {
   void save(TensorArchive snapshot, const History& history, std::int64_t step,
             std::optional<TensorArchive> earlier_best);
 
+  /// Writes the metrics and an `earlier_best` of a run that can have no further checkpoint. First
+  /// does `finish_saving`.
+  void save_scores(const History& history, const std::optional<TensorArchive>& earlier_best);
+
   /// Lets the next checkpoint be resumed after the user has replaced a damaged file.
   void expect_mended_files() { identity_.expect_mended_files(); }
 
