@@ -207,7 +207,9 @@ class Trainer {
   }
 
   bool is_worth_saving() const {
-    return folder_ != nullptr && saved_.is_due(history_.epochs.size(), since_saving_.seconds());
+    const std::vector<EpochResult>& epochs = history_.epochs;
+    return folder_ != nullptr &&
+           saved_.is_due(epochs.size(), epochs.back().seconds, since_saving_.seconds());
   }
 
   TensorArchive checked(TensorArchive snapshot) const {

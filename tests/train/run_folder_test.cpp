@@ -90,17 +90,18 @@ TEST(RunFolder, EachCallerGetsANewOne) {
 }
 
 TEST(CheckpointPace, SavesEveryEpochUnlessTheCheckpointIsLargeOrTheEpochsMany) {
-  EXPECT_TRUE(CheckpointPace().is_due(1, 0));
-  EXPECT_TRUE((CheckpointPace{.epochs = 126, .bytes = 19'000'000}.is_due(127, 0)));
+  EXPECT_TRUE(CheckpointPace().is_due(1, 0, 0));
+  EXPECT_TRUE((CheckpointPace{.epochs = 126, .bytes = 19'000'000}.is_due(127, 0, 0)));
 
   const CheckpointPace large{.epochs = 1, .bytes = 100'000'000};
-  EXPECT_FALSE(large.is_due(50, 4.9));
-  EXPECT_TRUE(large.is_due(2, 5));
+  EXPECT_FALSE(large.is_due(50, 0, 4.9));
+  EXPECT_TRUE(large.is_due(2, 0, 5));
+  EXPECT_TRUE(large.is_due(2, 601, 1));
 
   const CheckpointPace late{.epochs = 640, .bytes = 1000};
-  EXPECT_FALSE(late.is_due(649, 0.9));
-  EXPECT_TRUE(late.is_due(650, 0));
-  EXPECT_TRUE(late.is_due(641, 1));
+  EXPECT_FALSE(late.is_due(649, 0, 0.9));
+  EXPECT_TRUE(late.is_due(650, 0, 0));
+  EXPECT_TRUE(late.is_due(641, 0, 1));
 }
 
 TEST_P(Divergence, InTheFirstEpochLeavesOnlyItsResult) {

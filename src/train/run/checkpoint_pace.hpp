@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 namespace convolt {
@@ -10,9 +11,10 @@ struct CheckpointPace {
   std::size_t epochs = 0;  ///< That the last checkpoint holds.
   std::size_t bytes = 0;   ///< Of its tensors.
 
-  /// At the end of `epoch`, this many seconds after the last checkpoint.
-  bool is_due(std::size_t epoch, double seconds) const {
+  /// At the end of `epoch`. A long one is saved even just after a checkpoint within it.
+  bool is_due(std::size_t epoch, double epoch_seconds, double seconds_since_saving) const {
     constexpr std::size_t bytes_a_second = 20'000'000;
+    const double seconds = std::max(epoch_seconds, seconds_since_saving);
     const std::size_t whole_seconds = bytes / bytes_a_second;
     // A checkpoint also holds the whole history, which would make very many epochs quadratic.
     return seconds >= static_cast<double>(whole_seconds) &&
