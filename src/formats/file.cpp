@@ -97,7 +97,7 @@ void replace_regular_file(const fs::path& file, std::span<const std::string_view
                           bool syncs) {
   static std::atomic<unsigned> serial;
   const fs::path folder = file.has_parent_path() ? file.parent_path() : ".";
-  const fs::path temporary = folder / fmt::format(".convolt-{}-{}.tmp", getpid(), serial++);
+  const fs::path temporary = temporary_file(folder, fmt::format("{}-{}", getpid(), serial++));
   const Descriptor target(temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW);
   if (!write_all(target, parts) || (syncs && fsync(target.get()) != 0) ||
       rename(temporary.c_str(), file.c_str()) != 0) {
@@ -155,6 +155,10 @@ void replace_file(const fs::path& file, std::span<const std::string_view> parts)
 
 void replace_file_unsynced(const fs::path& file, std::string_view contents) {
   replace_any_file(file, std::span(&contents, 1), false);
+}
+
+fs::path temporary_file(const fs::path& folder, std::string_view name) {
+  return folder / fmt::format(".convolt-{}.tmp", name);
 }
 
 void remove_temporary_files(const fs::path& folder) {

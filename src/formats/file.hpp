@@ -73,8 +73,11 @@ inline void replace_file(const std::filesystem::path& file, std::string_view con
 /// The same without waiting for the disk, for one of many results that are easily made again.
 void replace_file_unsynced(const std::filesystem::path& file, std::string_view contents);
 
-/// Deletes the temporary files that `replace_file` left in `folder` when its process was killed. No
-/// other process may be writing there.
+/// The path of a hidden file that `remove_temporary_files` deletes.
+std::filesystem::path temporary_file(const std::filesystem::path& folder, std::string_view name);
+
+/// Deletes those in `folder`, such as `replace_file` leaves when its process is killed. No other
+/// process may be writing there.
 void remove_temporary_files(const std::filesystem::path& folder);
 
 }  // namespace convolt

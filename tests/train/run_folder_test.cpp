@@ -4,8 +4,12 @@
 
 #include "convolt/runs.hpp"
 #include "formats/file.hpp"
+#include "objective/metrics.hpp"
+#include "objective/task.hpp"
+#include "session/weights/snapshot.hpp"
 #include "support/files.hpp"
 #include "train/run/checkpoint_pace.hpp"
+#include "train/run/run_folder.hpp"
 #include "train/toy.hpp"
 
 namespace convolt::test {
@@ -87,6 +91,90 @@ TEST(RunFolder, EachCallerGetsANewOne) {
   std::set<std::string> names;
   for (auto& call : calls) names.insert(call.get().filename());
   EXPECT_EQ(names, (std::set<std::string>{"net-1", "net-3", "net-4", "net-5"}));
+}
+
+/// A run whose checkpoint is of epoch 2 and knows epoch 1 as the best. Epoch 3 is better still and
+/// epoch 4 worse, but neither is saved yet. Each epoch's number is its step and its last bias.
+class UnsavedBestEpoch : public testing::Test {
+ protected:
+  UnsavedBestEpoch() {
+    folder_.emplace(dir_.path(), network_.model(), data_, false);
+    folder_->begin(network_, data_, {});
+    for (const double accuracy : {0.5, 0.4}) {
+      add_epoch(accuracy);
+      folder_->save(take_snapshot(network_), history_, std::ssize(history_.epochs), {});
+    }
+    folder_->finish_saving();
+    add_epoch(0.6);
+    third_ = take_snapshot_of_weights(network_);
+    add_epoch(0.3);
+  }
+
+  void add_epoch(double accuracy) {
+    const int epoch = static_cast<int>(history_.epochs.size()) + 1;
+    network_.set_parameter("2.bias", Tensor::from<float>({0, 0, static_cast<float>(epoch)}, {3}));
+    history_.add({.epoch = epoch,
+                  .status = {.steps = epoch},
+                  .held_out = make_evaluation(1, 20, {{"accuracy", accuracy}})});
+  }
+
+  void save_fourth() {
+    folder_->save(take_snapshot(network_), history_, 4, third_);
+    folder_->finish_saving();
+  }
+
+  float epoch_in_best_file() const {
+    return read_safetensors(dir_ / "best.safetensors").tensors.at("2.bias").values()[2];
+  }
+
+  void expect_best_after_resuming(int epoch) {
+    folder_.emplace(dir_.path(), network_.model(), data_, true);
+    const std::optional<History> resumed = folder_->resume(network_);
+    folder_->begin(network_, data_, resumed);
+    EXPECT_EQ(resumed.value_or(History({})).best()->epoch, epoch);
+    EXPECT_EQ(epoch_in_best_file(), epoch);
+    for (const fs::directory_entry& file : fs::directory_iterator(dir_.path()))
+      EXPECT_NE(file.path().extension(), ".tmp");
+  }
+
+  const TempDir dir_;
+  const Dataset data_ = toy_data();
+  Network network_{complete(toy_model(), data_), Device("ref")};
+  History history_{task_of(network_.model()).metric_names()};
+  TensorArchive third_;
+  std::optional<RunFolder> folder_;
+};
+
+TEST_F(UnsavedBestEpoch, IsWrittenWithTheNextCheckpoint) {
+  save_fourth();
+  EXPECT_EQ(epoch_in_best_file(), 3);
+  expect_best_after_resuming(3);
+}
+
+TEST_F(UnsavedBestEpoch, IsDroppedIfThatCheckpointFails) {
+  fs::rename(dir_ / "checkpoint.bin", dir_ / "aside");
+  fs::create_directory(dir_ / "checkpoint.bin");
+  EXPECT_TRUE(fails_with(ErrorCode::io, {"checkpoint.bin"}, [&] { save_fourth(); }));
+  EXPECT_EQ(epoch_in_best_file(), 1);
+  fs::remove(dir_ / "checkpoint.bin");
+  fs::rename(dir_ / "aside", dir_ / "checkpoint.bin");
+  expect_best_after_resuming(1);
+}
+
+TEST_F(UnsavedBestEpoch, OutlastsAFailureAfterThatCheckpoint) {
+  fs::remove(dir_ / "weights.safetensors");
+  fs::create_directory(dir_ / "weights.safetensors");
+  EXPECT_TRUE(fails_with(ErrorCode::io, {"weights.safetensors"}, [&] { save_fourth(); }));
+  fs::remove(dir_ / "weights.safetensors");
+  expect_best_after_resuming(3);
+}
+
+TEST_F(UnsavedBestEpoch, OfADivergedRunGivesWayWhenTheCheckpointIsResumed) {
+  for (int attempt = 0; attempt < 2; ++attempt) {
+    folder_->save_scores(history_, third_);
+    EXPECT_EQ(epoch_in_best_file(), 3);
+    expect_best_after_resuming(1);
+  }
 }
 
 TEST(CheckpointPace, SavesEveryEpochUnlessTheCheckpointIsLargeOrTheEpochsMany) {

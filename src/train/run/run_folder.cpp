@@ -42,6 +42,24 @@ bool holds_only_a_divergence(const fs::path& folder) {
          !holds(folder, run_file::best) && read_ending(folder) == Ending::diverged;
 }
 
+/// Where the weights of the epoch that ended at `step` wait while best.safetensors holds another
+/// epoch's. It counts as a temporary file.
+fs::path waiting_best(const fs::path& folder, std::int64_t step) {
+  return temporary_file(folder, fmt::format("best-{}", step));
+}
+
+void move_if_there(const fs::path& from, const fs::path& to) {
+  std::error_code error;
+  fs::rename(from, to, error);
+  if (error && error != std::errc::no_such_file_or_directory)
+    fail(ErrorCode::io, "{}: can't be written: {}", printable(to.native()), error.message());
+}
+
+/// At which its best epoch ended, or 0.
+std::int64_t best_step(const History& history) {
+  return history.best() != nullptr ? history.best()->status.steps : 0;
+}
+
 TensorArchive read_checkpoint(const fs::path& folder) {
   try {
     return read_checkpoint_file(folder / run_file::checkpoint);
@@ -110,8 +128,8 @@ RunFolder::RunFolder(const fs::path& path, const Model& model, const Dataset& da
   is_new_ = make_folders(path);
   lock_ = std::make_unique<FolderLock>(path);
   check_run_folder(path, resume);  // A whole run may have come and gone in between.
-  if (resume) remove_temporary_files(path);
   if (has_checkpoint(path)) return;
+  if (resume) remove_temporary_files(path);
   try {
     replace_file(path / run_file::metrics,
                  History(task_of(model).metric_names()).to_csv(held_out_));
@@ -159,7 +177,10 @@ void RunFolder::begin(Network& network, const Dataset& data,
   write([&](const fs::path& folder) {
     record_.write(folder);
     write_missing_files(folder);
-    if (resumed) write_from(folder, take_snapshot(network), *resumed, network.status().steps);
+    if (!resumed) return;
+    saved_best_step_ = best_step(*resumed);
+    write_from(folder, take_snapshot(network), *resumed, network.status().steps);
+    remove_temporary_files(folder);
   });
 }
 
@@ -168,6 +189,7 @@ void RunFolder::save(TensorArchive snapshot, const History& history, std::int64_
   finish_saving();
   identity_.add_to(snapshot);
   history.add_to(snapshot);
+  saved_best_step_ = best_step(history);
   auto write_all = [this, checkpoint = std::move(snapshot), history, step,
                     best = std::move(earlier_best)](const fs::path& folder) {
     // They tell of an ending that the run has gone past.
@@ -175,8 +197,8 @@ void RunFolder::save(TensorArchive snapshot, const History& history, std::int64_
     for (const char* name : {run_file::report, run_file::result})
       fs::remove(folder / name, ignored);
     write_missing_files(folder);
-    if (best)
-      write_weights(folder / run_file::best, *best);  // It doesn't follow from the checkpoint.
+    if (best && best_step(history) != step)
+      write_weights(waiting_best(folder, best_step(history)), *best);
     write_checkpoint_file(folder / run_file::checkpoint, checkpoint);
     write_from(folder, checkpoint, history, step);
   };
@@ -187,7 +209,12 @@ void RunFolder::save_scores(const History& history,
                             const std::optional<TensorArchive>& earlier_best) {
   finish_saving();
   write([&](const fs::path& folder) {
-    if (earlier_best) write_weights(folder / run_file::best, *earlier_best);
+    if (earlier_best) {
+      const fs::path newer = waiting_best(folder, best_step(history));
+      write_weights(newer, *earlier_best);
+      move_if_there(folder / run_file::best, waiting_best(folder, saved_best_step_));
+      move_if_there(newer, folder / run_file::best);
+    }
     replace_file(folder / run_file::metrics, history.to_csv(held_out_));
   });
 }
@@ -232,8 +259,10 @@ void RunFolder::write_weights(const fs::path& file, const TensorArchive& checkpo
 void RunFolder::write_from(const fs::path& folder, const TensorArchive& checkpoint,
                            const History& history, std::int64_t step) const {
   write_weights(folder / run_file::weights, checkpoint);
-  if (const EpochResult* best = history.best(); best != nullptr && best->status.steps == step) {
+  if (history.best() != nullptr && best_step(history) == step) {
     write_weights(folder / run_file::best, checkpoint);
+  } else {
+    move_if_there(waiting_best(folder, best_step(history)), folder / run_file::best);
   }
   replace_file(folder / run_file::metrics, history.to_csv(held_out_));
 }

@@ -11,9 +11,11 @@ namespace convolt {
 
 /// The files of one training run, each replaced in one step.
 ///
-/// The checkpoint is written first, and the others follow from it. So wherever a process dies,
-/// resuming can make them agree again. If the folder is renamed, the run follows it. If it is
-/// removed, the run goes on in a new one beside it, since another run may have taken its name.
+/// The checkpoint is written first, and the others follow from it. Only the weights of an earlier
+/// best epoch don't, so they wait under another name until it is written. Wherever a process dies,
+/// resuming can thus make the files agree again. If the folder is renamed, the run follows it. If
+/// it is removed, the run goes on in a new one beside it, since another run may have taken its
+/// name.
 class RunFolder {
  public:
   /// Locks `path`, and writes the model unless there is a checkpoint to `resume`. Throws as
@@ -43,8 +45,8 @@ class RunFolder {
   void save(TensorArchive snapshot, const History& history, std::int64_t step,
             std::optional<TensorArchive> earlier_best);
 
-  /// Writes the metrics and an `earlier_best` of a run that can have no further checkpoint. First
-  /// does `finish_saving`.
+  /// Writes the metrics and an `earlier_best` of a run that can have no further checkpoint. The
+  /// last checkpoint's best epoch is set aside for resuming. First does `finish_saving`.
   void save_scores(const History& history, const std::optional<TensorArchive>& earlier_best);
 
   /// Lets the next checkpoint be resumed after the user has replaced a damaged file.
@@ -73,6 +75,7 @@ class RunFolder {
   RunIdentity identity_;
   RecordFile record_;
   TensorArchive::Metadata metadata_;  ///< Of the weights.
+  std::int64_t saved_best_step_ = 0;  ///< Of the best epoch that the last checkpoint knows.
   bool is_new_ = false;
   std::unique_ptr<FolderLock> lock_;
   std::future<void> saving_;
