@@ -95,7 +95,8 @@ CONVOLT_API Model for_task_of(Model model, const Dataset& data);
 
 /// `model` made ready for `data`: it gets that task, the data's classes (with targets, one for each
 /// of their channels), and unless it has its own, the data's shape and the mean and deviation of
-/// its training images. Throws `ErrorCode::invalid_data` for data from which nothing can be learnt.
+/// its training images. A backbone's learning rate is limited to the recipe's. Throws
+/// `ErrorCode::invalid_data` for data from which nothing can be learnt.
 CONVOLT_API Model complete(Model model, const Dataset& data);
 
 /// Trains by the recipe of the network's model. A network that has taken steps carries on from its

@@ -35,6 +35,10 @@ class StartingWeights(Workspace):
             np.save(self.folder / name / f"{split}_x.npy", pixels[rows])
             np.save(self.folder / name / f"{split}_y.npy", targets[rows].astype(np.float32))
 
+    def backbone_rate(self, options):
+        notes = self.start(f"train {options} --backbone run --set input=[3,32,32] --steps 1").stderr
+        return float(re.search(r"learning rate (\S+) for some layers", notes)[1])
+
     def test_a_head_in_the_units_of_the_data_is_not_scaled_again(self):
         self.write_arrays("data", 3 + self.colours[:, :2] / 64)
         first = self.convolt("train net.yaml --data data --set train.loss=mse --lr 0.2 --out run")
@@ -138,13 +142,25 @@ class StartingWeights(Workspace):
         ]
         layers = ", ".join([*maps, "detect: {from: [s4, s8]}"])
         self.write("without_task.yaml", f"{{backbone: run, layers: [{layers}]}}")
-        rates = []
-        for model, data in ("unet", "masks"), ("detector", "boxes"), ("without_task.yaml", "boxes"):
-            options = f"--backbone run --data {data} --set input=[3,32,32] --steps 1"
-            notes = self.start(f"train {model} {options}").stderr
-            rates.append(float(re.search(r"learning rate (\S+) for some layers", notes)[1]))
+        rates = [
+            self.backbone_rate(f"{model} --lr 0.01")
+            for model in (
+                "unet --data masks",
+                "detector --data boxes",
+                "without_task.yaml --data boxes",
+            )
+        ]
         self.assertAlmostEqual(rates[0] / rates[1], 4, delta=0.02)
         self.assertEqual(rates[2], rates[1])
+
+    def test_a_backbone_learns_no_faster_than_the_new_layers_unless_a_group_says_so(self):
+        write_scenes(self.folder / "masks", scenes(size=(32, 32)))
+        self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
+        self.convolt("train small --data classes.csv --out run --steps 1")
+        slow = "unet --data masks --lr 1e-6"
+        self.assertEqual(self.backbone_rate(f"{slow} --out slow"), 1e-6)
+        self.assertEqual(self.backbone_rate(f"{slow} --out slow --resume"), 1e-6)
+        self.assertEqual(self.backbone_rate(slow + " --set 'train.groups=[{lr: 0.01}]'"), 0.01)
 
     def test_predict_says_that_numbers_have_no_top(self):
         self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)

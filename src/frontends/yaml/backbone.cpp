@@ -168,18 +168,19 @@ ParameterGroup group_of(const Backbone& backbone, const Model& whole) {
 }
 
 Model on_backbone(yaml::Node root, const std::string& origin, const yaml::Node& key,
-                  const std::filesystem::path& path,
-                  const std::shared_ptr<const BackboneReader>& reader,
+                  const std::filesystem::path& path, const BackboneReader& layers,
                   const ProgressCallback& on_download) {
   Backbone backbone(load_base(key, path, on_download), key.place);
-  join_layers(root, backbone, *reader);
+  join_layers(root, backbone, layers);
   Model model = ModelFile::read(root.locate(key.place), origin, nullptr);
+  const auto reader = std::make_shared<BackboneReader>(layers);
   Internals::backbone_reader(model) = reader;
   model.recipe().groups = reader->groups;
   const auto& weights = Internals::pretrained(backbone.model());
   if (weights == nullptr) return model;
   Internals::pretrained(model) = std::make_shared<Pretrained>(weights->part(backbone.parameters()));
-  model.recipe().groups.insert(model.recipe().groups.begin(), group_of(backbone, model));
+  reader->trained = group_of(backbone, model);
+  model.recipe().groups.insert(model.recipe().groups.begin(), reader->trained);
   model.normalization() = backbone.model().normalization();
   if (TrainingRecord record = training_record(provenance_of(backbone.model()));
       !record.digests.empty())
@@ -200,12 +201,20 @@ Model read_on_backbone(yaml::Node root, const std::string& origin) {
     return root.find(name) != nullptr ? *root.find(name) : yaml::Node{.place = key.place};
   };
   expect_layer_list(section("layers"));
-  const auto reader = std::make_shared<BackboneReader>(
-      BackboneReader{section("blocks"), section("layers"), section("outputs"),
-                     read_recipe(section("train")).groups});
+  const BackboneReader reader{section("blocks"), section("layers"), section("outputs"),
+                              read_recipe(section("train")).groups};
   root.erase("backbone");
   return on_backbone(root, origin, key,
                      std::filesystem::path(origin).parent_path() / yaml::as_text(key), reader, {});
+}
+
+void limit_backbone_rate(Model& model) {
+  const auto& reader = Internals::backbone_reader(model);
+  Recipe& recipe = model.recipe();
+  if (reader == nullptr || recipe.groups.empty()) return;
+  ParameterGroup& first = recipe.groups[0];
+  const bool is_backbones = first.match == reader->trained.match && first.lr == reader->trained.lr;
+  if (is_backbones && first.lr > recipe.lr) first.lr = recipe.lr;
 }
 
 Model& Model::set_backbone(const std::filesystem::path& name, const ProgressCallback& on_download) {
@@ -221,7 +230,7 @@ Model& Model::set_backbone(const std::filesystem::path& name, const ProgressCall
     before.set_input(backbone_reader_->input);
   yaml::Node root = ModelFile::write(before);
   root.erase("blocks");
-  return *this = on_backbone(root, origin_, key, name, backbone_reader_, on_download);
+  return *this = on_backbone(root, origin_, key, name, *backbone_reader_, on_download);
 }
 
 }  // namespace convolt
