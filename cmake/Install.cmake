@@ -5,23 +5,33 @@ include(CMakePackageConfigHelpers)
 file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 
+# A target looks for libraries in the given folders, and then where the build found them.
+#
+# It has that search path in the build tree too. CMake would otherwise leave room for it there with
+# empty entries, which make a program load libraries from whichever folder it is run in.
+function(convolt_search_in target)
+  set_target_properties(${target} PROPERTIES INSTALL_RPATH "${ARGN}" INSTALL_RPATH_USE_LINK_PATH ON)
+  if(NOT CMAKE_SKIP_INSTALL_RPATH)
+    set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
+  endif()
+endfunction()
+
 # The .tar.gz brings other projects' libraries along in lib/convolt. Those need each other, and only
 # the older kind of search path is passed on to them.
-set_target_properties(convolt PROPERTIES INSTALL_RPATH $ORIGIN/convolt)
+convolt_search_in(convolt $ORIGIN/convolt)
 target_link_options(convolt PRIVATE LINKER:--disable-new-dtags)
 install(TARGETS convolt EXPORT ConvoltTargets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 
 if(TARGET convolt_cli)
-  set_target_properties(convolt_cli PROPERTIES
-    INSTALL_RPATH "$ORIGIN/${bin_to_lib};$ORIGIN/${bin_to_lib}/convolt")
+  # The last is the build tree's, whatever an installation calls that folder.
+  convolt_search_in(convolt_cli $ORIGIN/${bin_to_lib} $ORIGIN/${bin_to_lib}/convolt $ORIGIN/../lib)
   install(TARGETS convolt_cli)
 endif()
 
-# Modules keep looking for the vendors' libraries where the build found them. One may have been
-# left out of the build, as scripts/demo does without a driver.
+# A module may have been left out of the build, as scripts/demo does without a driver.
 foreach(module convolt_cuda convolt_mpi convolt_nccl)
   if(TARGET ${module})
-    set_target_properties(${module} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+    convolt_search_in(${module} ${CMAKE_INSTALL_RPATH})
     install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR} OPTIONAL)
     install(CODE "if(NOT EXISTS \"$<TARGET_FILE:${module}>\")
       message(STATUS \"Installing without ${module}, which hasn't been built\")

@@ -59,6 +59,7 @@ if(CONVOLT_PYTHON)
     convolt numpy onnx torch)
   add_python_test(hub ${CMAKE_CURRENT_SOURCE_DIR}/hub/test_hub.py numpy onnxruntime PIL)
   add_python_test(configuring ${CMAKE_CURRENT_SOURCE_DIR}/vendors/test_configuring.py)
+  add_python_test(search_paths ${CMAKE_CURRENT_SOURCE_DIR}/package/test_search_paths.py)
   add_python_test(promise ${CMAKE_CURRENT_SOURCE_DIR}/promise/test_promise.py)
   add_python_test(docs ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_docs.py)
   add_python_test(docs_in_python ${CMAKE_CURRENT_SOURCE_DIR}/docs/test_python_snippets.py
