@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -11,6 +12,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 LIBRARIES = Path(os.environ["CONVOLT_LIBRARY"]).parent
 
+needs_ninja = unittest.skipUnless(shutil.which("ninja"), "no Ninja")
 needs_cuda = unittest.skipUnless((LIBRARIES / "libconvolt_cuda.so").exists(), "no CUDA")
 needs_nccl = unittest.skipUnless((LIBRARIES / "libconvolt_nccl.so").exists(), "no NCCL")
 
@@ -35,12 +37,12 @@ class Configuring(unittest.TestCase):
         self.assertEqual(done.returncode, 0, done.stderr)
         return done.stdout
 
-    def configure(self, *settings: str, **variables: str) -> str:
+    def configure(self, *settings: str, generator: str = "", **variables: str) -> str:
         """With nothing optional, but for what the settings turn on."""
         usual = ["CONVOLT_CUDA=OFF", "CONVOLT_MPI=OFF", "CMAKE_DISABLE_FIND_PACKAGE_hwy=ON"]
         usual += ["CONVOLT_EXAMPLES=OFF", "CMAKE_EXPORT_COMPILE_COMMANDS=ON"]
         options = [f"-D{setting}" for setting in [*usual, *settings]]
-        generator = "Ninja" if shutil.which("ninja") else "Unix Makefiles"
+        generator = generator or ("Ninja" if shutil.which("ninja") else "Unix Makefiles")
         return self.cmake("-S", ROOT, "-B", self.build, "-G", generator, *options, **variables)
 
     def commands(self, backend: str) -> str:
@@ -61,6 +63,31 @@ case $1 in
 esac"""
         compiler = self.write("mpi/bin/mpicxx", wrapper)
         self.check_without("mpi", "MPI", "CONVOLT_MPI=ON", f"MPI_CXX_COMPILER={compiler}")
+
+    def search_path(self, rules: str, target: str) -> list[str]:
+        text = (self.build / rules).read_text()
+        link = re.search(rf"^build {target}: .*?-rpath,(\S+)", text, re.MULTILINE | re.DOTALL)
+        assert link is not None
+        return link[1].strip('"').replace("\\$$", "$").split(":")
+
+    @needs_ninja
+    def test_the_command_finds_the_library_of_its_configuration(self) -> None:
+        self.configure(generator="Ninja Multi-Config")
+        folders = self.search_path("CMakeFiles/impl-Release.ninja", "bin/Release/convolt")
+        self.assertIn("$ORIGIN/../../lib/Release", folders)
+        self.assertNotIn("", folders)
+
+    @needs_ninja
+    @needs_cuda
+    def test_a_library_in_the_checkout_is_found_at_run_time(self) -> None:
+        if not LIBRARIES.is_relative_to(ROOT):
+            self.skipTest("the build is outside the checkout")
+        folder = self.enterContext(tempfile.TemporaryDirectory(dir=LIBRARIES.parent))
+        cache = (LIBRARIES.parent / "CMakeCache.txt").read_text()
+        (cudnn,) = re.findall(r"^CUDNN_LIBRARY:\w+=(.*)", cache, re.MULTILINE)
+        Path(folder, "libcudnn.so").symlink_to(cudnn)
+        self.configure("CONVOLT_CUDA=ON", f"CUDNN_LIBRARY={folder}/libcudnn.so")
+        self.assertIn(folder, self.search_path("build.ninja", "lib/libconvolt_cuda.so"))
 
     def check_without_cpu(self, *settings: str) -> None:
         self.check_without("cpu", "oneDNN", "CMAKE_DISABLE_FIND_PACKAGE_hwy=OFF", *settings)
