@@ -173,17 +173,21 @@ class Trainer {
     const Evaluation held_out =
         scored ? score(has_validation() ? *validation_ : *test_) : no_score();
     watch_.check_score(held_out);
+    const EpochResult result{epoch, network_.status(), mean(epoch_loss_), held_out,
+                             seconds() - history_.opened_at};
+    // An epoch whose weights aren't finite must not become the best, so they are checked first.
+    std::optional<TensorArchive> snapshot;
+    if ((scored && is_worth_saving(result)) || is_time_to_save()) {
+      snapshot = checked(take_snapshot(network_));
+    } else if (folder_ != nullptr && history_.is_beaten_by(held_out)) {
+      unsaved_best_ = checked(take_snapshot_of_weights(network_));
+    }
     if (scored && !has_validation()) history_.test = held_out;
-    history_.add(
-        {epoch, network_.status(), mean(epoch_loss_), held_out, seconds() - history_.opened_at});
+    history_.add(result);
     history_.loss = history_.loss + epoch_loss_;
     history_.open_epoch = 0;
     is_saved_ = false;
-    if ((scored && is_worth_saving()) || is_time_to_save()) {
-      save();
-    } else if (folder_ != nullptr && history_.best() == &history_.epochs.back()) {
-      unsaved_best_ = checked(take_snapshot_of_weights(network_));
-    }
+    if (snapshot) save(std::move(*snapshot));
     if (scored) check_same_weights(ranks_, network_);
     if (options_.on_epoch) options_.on_epoch(history_.epochs.back());
   }
@@ -206,10 +210,9 @@ class Trainer {
            since_saving_.seconds() >= options_.checkpoint_seconds && watch_.has_finite_loss();
   }
 
-  bool is_worth_saving() const {
-    const std::vector<EpochResult>& epochs = history_.epochs;
+  bool is_worth_saving(const EpochResult& next) const {
     return folder_ != nullptr &&
-           saved_.is_due(epochs.size(), epochs.back().seconds, since_saving_.seconds());
+           saved_.is_due(history_.epochs.size() + 1, next.seconds, since_saving_.seconds());
   }
 
   TensorArchive checked(TensorArchive snapshot) const {
@@ -218,9 +221,10 @@ class Trainer {
   }
 
   /// Without a folder, this still checks the weights.
-  void save() {
+  void save() { save(checked(take_snapshot(network_))); }
+
+  void save(TensorArchive snapshot) {
     history_.seconds = seconds();
-    TensorArchive snapshot = checked(take_snapshot(network_));
     saved_ = {.epochs = history_.epochs.size()};
     for (const auto& [name, tensor] : snapshot.tensors) saved_.bytes += tensor.bytes();
     if (folder_ != nullptr) {

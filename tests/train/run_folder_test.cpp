@@ -134,7 +134,7 @@ class UnsavedBestEpoch : public testing::Test {
     EXPECT_EQ(resumed.value_or(History({})).best()->epoch, epoch);
     EXPECT_EQ(epoch_in_best_file(), epoch);
     for (const fs::directory_entry& file : fs::directory_iterator(dir_.path()))
-      EXPECT_NE(file.path().extension(), ".tmp");
+      EXPECT_EQ(file.path().filename().string().find("best-"), std::string::npos);
   }
 
   const TempDir dir_;
@@ -173,8 +173,19 @@ TEST_F(UnsavedBestEpoch, OfADivergedRunGivesWayWhenTheCheckpointIsResumed) {
   for (int attempt = 0; attempt < 2; ++attempt) {
     folder_->save_scores(history_, third_);
     EXPECT_EQ(epoch_in_best_file(), 3);
+    remove_temporary_files(dir_.path());  // As a copy without hidden files would.
     expect_best_after_resuming(1);
   }
+}
+
+TEST(RunFolder, ResumedBeforeAnyScoreHasNoBestEpoch) {
+  const TempDir dir;
+  const Dataset data = toy_data();
+  Network network(toy_model(), Device("ref"));
+  train(network, data, {.folder = dir.path(), .max_steps = 1});
+  fs::copy_file(dir / "weights.safetensors", dir / "best.safetensors");
+  train(network, data, {.folder = dir.path(), .resume = true, .max_steps = 2});
+  EXPECT_FALSE(fs::exists(dir / "best.safetensors"));
 }
 
 TEST(CheckpointPace, SavesEveryEpochUnlessTheCheckpointIsLargeOrTheEpochsMany) {
@@ -240,6 +251,22 @@ TEST_P(Divergence, KeepsTheBestEpochAndTheMetricsSinceTheLastCheckpoint) {
     network.load_weights(dir / "best.safetensors");
     EXPECT_EQ(all_weights(network), best);
   }
+}
+
+TEST_P(Divergence, DoesNotListAnEpochWhoseWeightsAreRefused) {
+  const TempDir dir;
+  Network network = make(toy_model());
+  // Behind a ReLU, this leaves the score finite.
+  const auto ruin = [&](const TrainingProgress& now) {
+    if (now.step != 8) return;
+    Tensor bias = network.parameter("0.bias").clone();
+    bias.values()[0] = -INFINITY;
+    network.set_parameter("0.bias", bias);
+  };
+  EXPECT_TRUE(fails_with(ErrorCode::diverged, {"0.bias isn't finite"}, [&] {
+    train(network, toy_data(), {.folder = dir.path(), .on_progress = ruin});
+  }));
+  EXPECT_EQ(read_run(dir.path()).epochs.size(), 1);
 }
 
 TEST_P(Divergence, IsAlsoARunThatSkipsEveryStep) {

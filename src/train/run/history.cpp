@@ -57,15 +57,17 @@ void History::add(const EpochResult& epoch) {
 }
 
 /// A metric of NaN is neither higher nor lower, which leaves it to the loss.
-bool History::is_better(const Evaluation& a, const Evaluation& b) const {
-  const double first = metric_of(a, metric_names[0]);
-  const double second = metric_of(b, metric_names[0]);
-  return first > second || (!(first < second) && a.loss < b.loss);
+bool History::is_beaten_by(const Evaluation& score) const {
+  if (score.examples == 0) return false;
+  if (!best_) return true;
+  const Evaluation& own = epochs[*best_].held_out;
+  const double first = metric_of(score, metric_names[0]);
+  const double second = metric_of(own, metric_names[0]);
+  return first > second || (!(first < second) && score.loss < own.loss);
 }
 
 void History::rank(std::size_t epoch) {
-  const Evaluation& score = epochs[epoch].held_out;
-  if (score.examples > 0 && (!best_ || is_better(score, epochs[*best_].held_out))) best_ = epoch;
+  if (is_beaten_by(epochs[epoch].held_out)) best_ = epoch;
 }
 
 const EpochResult* History::best() const { return best_ ? &epochs[*best_] : nullptr; }

@@ -24,6 +24,9 @@ struct History {
 
   void add(const EpochResult& epoch);
 
+  /// Whether an epoch with this score would become the best.
+  bool is_beaten_by(const Evaluation& score) const;
+
   /// See `TrainingResult::best`. Null if no epoch was scored.
   const EpochResult* best() const;
 
@@ -35,7 +38,6 @@ struct History {
   static History from(const TensorArchive& checkpoint, std::vector<std::string> metric_names);
 
  private:
-  bool is_better(const Evaluation& a, const Evaluation& b) const;
   void rank(std::size_t epoch);
 
   std::optional<std::size_t> best_;

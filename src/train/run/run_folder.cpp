@@ -42,6 +42,9 @@ bool holds_only_a_divergence(const fs::path& folder) {
          !holds(folder, run_file::best) && read_ending(folder) == Ending::diverged;
 }
 
+/// Where a run that diverges after a better epoch keeps that of its last checkpoint.
+constexpr const char* best_at_checkpoint = "best-at-checkpoint.safetensors";
+
 /// Where the weights of the epoch that ended at `step` wait while best.safetensors holds another
 /// epoch's. It counts as a temporary file.
 fs::path waiting_best(const fs::path& folder, std::int64_t step) {
@@ -178,7 +181,9 @@ void RunFolder::begin(Network& network, const Dataset& data,
     record_.write(folder);
     write_missing_files(folder);
     if (!resumed) return;
-    saved_best_step_ = best_step(*resumed);
+    move_if_there(folder / best_at_checkpoint, folder / run_file::best);
+    if (std::error_code ignored; resumed->best() == nullptr)
+      fs::remove(folder / run_file::best, ignored);
     write_from(folder, take_snapshot(network), *resumed, network.status().steps);
     remove_temporary_files(folder);
   });
@@ -189,7 +194,6 @@ void RunFolder::save(TensorArchive snapshot, const History& history, std::int64_
   finish_saving();
   identity_.add_to(snapshot);
   history.add_to(snapshot);
-  saved_best_step_ = best_step(history);
   auto write_all = [this, checkpoint = std::move(snapshot), history, step,
                     best = std::move(earlier_best)](const fs::path& folder) {
     // They tell of an ending that the run has gone past.
@@ -212,7 +216,7 @@ void RunFolder::save_scores(const History& history,
     if (earlier_best) {
       const fs::path newer = waiting_best(folder, best_step(history));
       write_weights(newer, *earlier_best);
-      move_if_there(folder / run_file::best, waiting_best(folder, saved_best_step_));
+      move_if_there(folder / run_file::best, folder / best_at_checkpoint);
       move_if_there(newer, folder / run_file::best);
     }
     replace_file(folder / run_file::metrics, history.to_csv(held_out_));

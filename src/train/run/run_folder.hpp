@@ -75,7 +75,6 @@ class RunFolder {
   RunIdentity identity_;
   RecordFile record_;
   TensorArchive::Metadata metadata_;  ///< Of the weights.
-  std::int64_t saved_best_step_ = 0;  ///< Of the best epoch that the last checkpoint knows.
   bool is_new_ = false;
   std::unique_ptr<FolderLock> lock_;
   std::future<void> saving_;
