@@ -63,14 +63,8 @@ class Splitter {
       return result;
     }
     const auto [seen, unknown] = trained_on(record);
-    Indices unseen;
-    for (std::int64_t i = 0; i < count_; ++i) {
-      if (!seen[i]) unseen.push_back(i);
-    }
-    // The last run has vouched for its own tenth, and for nothing else.
-    const bool is_own_tenth = std::ssize(unseen) < count_ &&
-                              std::ssize(readable(all_, unseen)) <= record.runs.back().held_out;
-    if (unknown != nullptr && !is_own_tenth) {
+    const Indices unseen = others_than(seen);
+    if (unknown != nullptr) {
       reject(
           "there is no test split, and no way to tell which of these examples the weights were "
           "trained on: they come with a fingerprint of their data, which this doesn't match, but "
@@ -91,7 +85,7 @@ class Splitter {
 
   struct Known {
     std::vector<bool> seen;
-    /// The last run that neither lists its examples nor had this very data, if there is one.
+    /// The last run that may have trained on others of these examples, if there is one.
     const TrainingRecord::Run* unknown = nullptr;
   };
 
@@ -137,6 +131,14 @@ class Splitter {
     return {};
   }
 
+  Indices others_than(const std::vector<bool>& seen) const {
+    Indices others;
+    for (std::int64_t i = 0; i < count_; ++i) {
+      if (!seen[i]) others.push_back(i);
+    }
+    return others;
+  }
+
   Known trained_on(const TrainingRecord& record) const {
     Known result{std::vector<bool>(count_)};
     std::vector<Digest> known = record.digests;
@@ -149,6 +151,12 @@ class Splitter {
     std::ranges::sort(known);
     for (std::int64_t i = 0; i < count_; ++i)
       result.seen[i] = std::ranges::binary_search(known, digests_[i]);
+    if (result.unknown == nullptr) return result;
+    // The last run has vouched for its own tenth, and for nothing else.
+    const Indices unseen = others_than(result.seen);
+    if (std::ssize(unseen) < count_ &&
+        std::ssize(readable(all_, unseen)) <= record.runs.back().held_out)
+      result.unknown = nullptr;
     return result;
   }
 

@@ -126,8 +126,14 @@ TEST_F(HonestScores, DontVouchForWeightsThatHaveLeftTheirRun) {
   const json other = train_on("net.yaml", "other", "b", {"--weights=w.safetensors"});
   EXPECT_TRUE(other.at("test_overlap").is_null());
   EXPECT_EQ(eval("b", "other").json().at("test_examples"), 2);
+  fs::copy(dir / "b/weights.safetensors", dir / "b.safetensors");
+  for (const std::string weights : {"b", "b.safetensors"}) {
+    train_on("net.yaml", "other", "after-" + weights, {"--weights", weights, "--seed=3"});
+    EXPECT_EQ(scored(eval("after-" + weights, "other")), scored(eval("b", "other")));
+  }
   fs::copy(dir / "all/Blue/0.bmp", dir / "other/dark/theirs.bmp");
   EXPECT_TRUE(failed(eval("b", "other"), 2, "no way to tell"));
+  EXPECT_TRUE(failed(convolt({"train", "b", "--data=other"}), 2, "no way to tell"));
 }
 
 TEST_F(HonestScores, NoticeAnotherOrderInAnotherLetterCase) {
