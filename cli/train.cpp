@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include <cmath>
 #include <utility>
 
 #include <array>
@@ -137,7 +138,8 @@ std::string describe_recipe(const Recipe& recipe) {
                   recipe.lr, schedules.at(static_cast<std::size_t>(recipe.schedule)));
   text += recipe.warmup > 0 ? fmt::format(", with {:.3g}% warm-up)", 100 * recipe.warmup) : ")";
   for (const ParameterGroup& group : recipe.groups) {
-    if (group.lr) text += fmt::format(", learning rate {} for some layers", *group.lr);
+    const double rate = std::min(group.lr.value_or(recipe.lr), group.max_lr.value_or(INFINITY));
+    if (rate != recipe.lr) text += fmt::format(", learning rate {} for some layers", rate);
   }
   if (recipe.label_smoothing > 0)
     text += fmt::format(", label smoothing {}", recipe.label_smoothing);

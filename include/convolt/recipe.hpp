@@ -128,7 +128,8 @@ struct ParameterGroup {
   std::optional<bool> nesterov;
   std::optional<double> weight_decay;
   std::optional<Schedule> schedule;
-  std::optional<int> epochs;  ///< The schedule runs its course in so many, and then holds.
+  std::optional<int> epochs;     ///< The schedule runs its course in so many, and then holds.
+  std::optional<double> max_lr;  ///< Takes the place of a higher rate, such as the recipe's.
 };
 
 /// The loss is multiplied by a scale so that small gradients survive float16. A step whose
@@ -179,7 +180,7 @@ struct Recipe {
   TestAugmentation test_augment;
   int evaluate_every = 1;  ///< Epochs between scoring and saving. 0: only after the last.
 
-  /// `class_weights: balanced`. `complete` then counts the classes, and fills in their weights.
+  /// `class_weights: balanced`. `complete` then counts the classes, and replaces their weights.
   bool balance_classes = false;
   /// The decay of an average of the weights, which predicts and is saved in their place. 0: none.
   double ema = 0;

@@ -127,6 +127,13 @@ Description describe_by(const Model& run) {
   return result;
 }
 
+/// Its normalisation is then that of those weights, and says nothing about any others.
+bool has_own_weights(const Model& model) {
+  const fs::path file = model.origin();
+  return model.has_weights() || (file.filename() == run_file::model &&
+                                 is_in_run_folder(file.parent_path() / run_file::weights));
+}
+
 void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   const bool replaces = use == WeightsUse::inference;
   const Shape& own = model.input();
@@ -136,11 +143,12 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
     model.set_input(trained.input);
 
   Normalization& normalization = model.normalization();
-  if (replaces || (normalization.mean.empty() && normalization.std.empty())) {
-    trained.normalization.bgr |= !replaces && normalization.bgr;
-    normalization = std::move(trained.normalization);
-    fit_channels(normalization, model.input());
-  }
+  const bool gives_way = replaces || has_own_weights(model);
+  const bool bgr = trained.normalization.bgr || (normalization.bgr && !gives_way);
+  const bool is_open = normalization.mean.empty() && normalization.std.empty();
+  if (gives_way || is_open) normalization = std::move(trained.normalization);
+  normalization.bgr = bgr;
+  if (gives_way || is_open || bgr) fit_channels(normalization, model.input());
   // Another task that starts from a classifier's weights still has to see all of its images.
   const bool takes_crop = model.task().empty() || model.classifies();
   if (replaces || (model.crop().crop == 0 && takes_crop)) model.set_crop(trained.fit.crop);

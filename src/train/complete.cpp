@@ -9,7 +9,6 @@
 #include "data/provenance.hpp"
 #include "frontends/hub/pretrained.hpp"
 #include "frontends/onnx/onnx_model.hpp"
-#include "frontends/yaml/backbone.hpp"
 #include "frontends/yaml/module_of.hpp"
 #include "objective/task.hpp"
 #include "session/inputs.hpp"
@@ -102,7 +101,6 @@ Model complete(Model model, const Dataset& data) {
     if (auto bare = base->without_last_activation()) base = std::move(bare);
   }
   if (has_head_for_other_classes(model)) model.reset_head();
-  limit_backbone_rate(model);
   model.normalization() = normalization_for(data, model);
   return model;
 }

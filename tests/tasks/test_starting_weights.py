@@ -1,5 +1,6 @@
 """What a model takes over from a run, an export or a shipped model, and what it must not."""
 
+import json
 import re
 import unittest
 
@@ -34,6 +35,12 @@ class StartingWeights(Workspace):
         for split, rows in ("train", slice(40)), ("test", slice(40, None)):
             np.save(self.folder / name / f"{split}_x.npy", pixels[rows])
             np.save(self.folder / name / f"{split}_y.npy", targets[rows].astype(np.float32))
+
+    def tensor(self, run, name):
+        contents = (self.folder / run / "weights.safetensors").read_bytes()
+        header = json.loads(contents[8 : 8 + int.from_bytes(contents[:8], "little")])
+        start, end = header[name]["data_offsets"]
+        return self.weights(run)[start // 4 : end // 4]
 
     def backbone_rate(self, options):
         notes = self.start(f"train {options} --backbone run --set input=[3,32,32] --steps 1").stderr
@@ -70,8 +77,10 @@ class StartingWeights(Workspace):
         self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)
         self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
         self.write("own.yaml", NET.replace("epochs: 30", "augment: {flip: true}"))
+        self.write("viewed.yaml", NET.replace("epochs: 30", "test_augment: {flip: true}"))
         self.write("based.yaml", "base: small")
         self.convolt("train own.yaml --data classes.csv --out classifier --steps 1")
+        self.convolt("train viewed.yaml --data classes.csv --out viewer --steps 1")
         for i, (model, flips) in enumerate(
             [
                 ("small", False),
@@ -80,6 +89,10 @@ class StartingWeights(Workspace):
                 ("classifier --fresh-head", False),
                 ("small --set train.augment.flip=true", True),
                 ("own.yaml", True),
+                ("viewer --fresh-head", False),
+                ("viewer --fresh-head --task regress", False),
+                ("viewer --fresh-head --set train.test_augment.flip=true", True),
+                ("viewed.yaml", True),
             ]
         ):
             self.convolt(f"train {model} --data numbers.csv --out {i} --steps 1")
@@ -157,10 +170,56 @@ class StartingWeights(Workspace):
         write_scenes(self.folder / "masks", scenes(size=(32, 32)))
         self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
         self.convolt("train small --data classes.csv --out run --steps 1")
-        slow = "unet --data masks --lr 1e-6"
-        self.assertEqual(self.backbone_rate(f"{slow} --out slow"), 1e-6)
-        self.assertEqual(self.backbone_rate(f"{slow} --out slow --resume"), 1e-6)
-        self.assertEqual(self.backbone_rate(slow + " --set 'train.groups=[{lr: 0.01}]'"), 0.01)
+        self.convolt(
+            "train unet --backbone run --set input=[3,32,32] --data masks --out whole --steps 1"
+        )
+        # One such step moves a weight by at most the rate.
+        step = "--steps 1 --set train.warmup=0 --set train.weight_decay=0 --set train.ema=0"
+
+        def largest_step(options, out):
+            self.convolt(f"train whole --data masks {step} {options} --out {out}")
+            return np.abs(self.tensor(out, "0.weight") - self.tensor("whole", "0.weight")).max()
+
+        self.assertAlmostEqual(largest_step("--lr 1e-5", "slow"), 1e-5, delta=1e-6)
+        own_rate = self.backbone_rate("unet --data masks --lr 0.02")
+        self.assertAlmostEqual(largest_step("--lr 0.02", "fast"), own_rate, delta=1e-6)
+        group = "--lr 1e-5 --set 'train.groups=[{lr: 0.01}]'"
+        self.assertAlmostEqual(largest_step(group, "asked"), 0.01, delta=1e-6)
+        self.assert_refused("train detector --backbone whole --data masks", "is a classifier")
+
+    def test_other_weights_bring_their_normalisation_to_a_run_and_their_order_to_any_model(self):
+        self.write_list("classes.csv", "label", [[f"c{r // 128}"] for r in self.colours[:, 0]])
+        self.write("blue.yaml", NET + "\ndata: {bgr: true, mean: 0.1, std: 2}")
+        self.write("stated.yaml", NET + "\ndata: {mean: 0.1, std: 2}")
+        self.write("based.yaml", "base: plain")
+        blue = self.convolt("train blue.yaml --data classes.csv --out blue")
+        plain = self.convolt("train net.yaml --data classes.csv --out plain")
+        for start, like in [
+            ("plain --weights blue", blue),
+            ("plain/model.yaml --weights blue", blue),
+            ("based.yaml --weights blue", blue),
+            ("stated.yaml --weights blue", blue),
+            ("blue --weights plain", plain),
+        ]:
+            again = self.convolt(f"train {start} --data classes.csv --steps 0")
+            self.assertAlmostEqual(again["test_loss"], like["test_loss"], 5, start)
+        grey = "--set input=[1,4,4] --partial-weights"
+        self.convolt(f"train stated.yaml --weights blue {grey} --data classes.csv --out grey")
+        self.assertNotIn("bgr", (self.folder / "grey/model.yaml").read_text())
+
+    def test_balanced_classes_are_counted_again_in_other_data(self):
+        def weights_after(start, classes, out):
+            self.write_list("train.csv", "label", [[name] for name in classes])
+            self.write_list("test.csv", "label", [[classes[0]]])
+            self.convolt(f"train {start} --data . --out {out} --steps 1")
+            text = (self.folder / out / "model.yaml").read_text()
+            return json.loads(re.search(r"balanced: (\[.*?\])", text)[1])
+
+        balanced = "net.yaml --set train.class_weights=balanced"
+        self.assertEqual(weights_after(balanced, "abbbb" * 2, "run"), [2.5, 0.625])
+        self.assertEqual(weights_after("run --resume", "abbbb" * 2, "run"), [2.5, 0.625])
+        self.assertEqual(weights_after("run", "aaaab" * 2, "more"), [0.625, 2.5])
+        self.assertEqual(weights_after("run --fresh-head", "xyz" * 2, "other"), [1, 1, 1])
 
     def test_predict_says_that_numbers_have_no_top(self):
         self.write_list("numbers.csv", "x", self.colours[:, :1] + 0.5)

@@ -37,6 +37,13 @@ class Backbone {
   Backbone(Model model, const yaml::Place& place) : model_(std::move(model)) {
     if (model_.is_imported())
       yaml::fail_at(place, "an ONNX file can't be a backbone; use hf:OWNER/NAME or a model file");
+    if (model_.task() == "segment" || model_.task() == "detect") {
+      yaml::fail_at(
+          place,
+          "{} is for the task {}, but a backbone is a classifier; to train it on, make it "
+          "the model",
+          model_.origin(), model_.task());
+    }
     if (model_.input().size() != 3) model_.set_input({3, 224, 224});
     if (model_.class_count() == 0) model_.set_class_count(2);
     find_maps();
@@ -156,15 +163,15 @@ void join_layers(yaml::Node& root, Backbone& backbone, const BackboneReader& rea
   if (!reader.outputs.is_null()) root.set("outputs", reader.outputs);
 }
 
-/// Trained weights learn at the rate at which they would be fine-tuned. A detector scores better on
-/// few images with a quarter of that, and a segmenter no better.
+/// Trained weights learn no faster than they would be fine-tuned. A detector scores better on few
+/// images with a quarter of that rate, and a segmenter no better.
 ParameterGroup group_of(const Backbone& backbone, const Model& whole) {
   std::set<std::string> roots;
   for (const std::string& name : backbone.parameters())
     roots.insert(name.substr(0, name.find('.')));
   const double rate = fine_tuning_recipe(Internals::pretrained(backbone.model())->archive()).lr;
   const bool detects = Internals::architecture(whole).ends_in("detect");
-  return {.match = {roots.begin(), roots.end()}, .lr = detects ? rate / 4 : rate};
+  return {.match = {roots.begin(), roots.end()}, .max_lr = detects ? rate / 4 : rate};
 }
 
 Model on_backbone(yaml::Node root, const std::string& origin, const yaml::Node& key,
@@ -173,14 +180,12 @@ Model on_backbone(yaml::Node root, const std::string& origin, const yaml::Node& 
   Backbone backbone(load_base(key, path, on_download), key.place);
   join_layers(root, backbone, layers);
   Model model = ModelFile::read(root.locate(key.place), origin, nullptr);
-  const auto reader = std::make_shared<BackboneReader>(layers);
-  Internals::backbone_reader(model) = reader;
-  model.recipe().groups = reader->groups;
+  Internals::backbone_reader(model) = std::make_shared<BackboneReader>(layers);
+  model.recipe().groups = layers.groups;
   const auto& weights = Internals::pretrained(backbone.model());
   if (weights == nullptr) return model;
   Internals::pretrained(model) = std::make_shared<Pretrained>(weights->part(backbone.parameters()));
-  reader->trained = group_of(backbone, model);
-  model.recipe().groups.insert(model.recipe().groups.begin(), reader->trained);
+  model.recipe().groups.insert(model.recipe().groups.begin(), group_of(backbone, model));
   model.normalization() = backbone.model().normalization();
   if (TrainingRecord record = training_record(provenance_of(backbone.model()));
       !record.digests.empty())
@@ -206,15 +211,6 @@ Model read_on_backbone(yaml::Node root, const std::string& origin) {
   root.erase("backbone");
   return on_backbone(root, origin, key,
                      std::filesystem::path(origin).parent_path() / yaml::as_text(key), reader, {});
-}
-
-void limit_backbone_rate(Model& model) {
-  const auto& reader = Internals::backbone_reader(model);
-  Recipe& recipe = model.recipe();
-  if (reader == nullptr || recipe.groups.empty()) return;
-  ParameterGroup& first = recipe.groups[0];
-  const bool is_backbones = first.match == reader->trained.match && first.lr == reader->trained.lr;
-  if (is_backbones && first.lr > recipe.lr) first.lr = recipe.lr;
 }
 
 Model& Model::set_backbone(const std::filesystem::path& name, const ProgressCallback& on_download) {

@@ -14,15 +14,10 @@ struct BackboneReader {
   std::vector<ParameterGroup> groups;
   Shape own_input;  ///< The file's `input`.
   Shape input;      ///< Its `backbone_input`, which takes the place of that. It may be empty.
-  ParameterGroup trained;  ///< That a backbone with weights has put before the `groups`.
 };
 
 /// Reads a model file that has the key `backbone`. The result is an ordinary model, whose layers
 /// start with the backbone's.
 Model read_on_backbone(yaml::Node root, const std::string& origin);
-
-/// Lowers the learning rate that a backbone has brought to the recipe's, if that is lower. A group
-/// of the user's stays as it is.
-void limit_backbone_rate(Model& model);
 
 }  // namespace convolt

@@ -45,15 +45,19 @@ Field betas(Recipe& recipe) {
           }};
 }
 
+/// A list, or `balanced`, which becomes `{balanced: LIST}` once the classes have been counted.
 Field class_weights(Recipe& recipe) {
-  const Field list = field("class_weights", recipe.class_weights, number(not_negative));
+  const Field list = field("balanced", recipe.class_weights, number(not_negative));
   const auto read = [&recipe, list](const yaml::Node& node) {
-    recipe.balance_classes = node.text == "balanced";
+    recipe.balance_classes = node.is_map() || node.text == list.name;
+    if (node.is_map()) read_fields(node, "'class_weights'", {list});
     if (!recipe.balance_classes) list.read(node);
   };
-  return {list.name, read, [&recipe, list] {
-            return recipe.balance_classes ? yaml::Node::plain("balanced") : list.write();
-          }};
+  const auto write = [&recipe, list] {
+    if (!recipe.balance_classes) return list.write();
+    return recipe.class_weights.empty() ? yaml::Node::plain(list.name) : write_fields({list});
+  };
+  return {"class_weights", read, write};
 }
 
 Fields fields_of(LossScaling& scaling) {
@@ -93,6 +97,7 @@ Fields fields_of(ParameterGroup& group) {
       field("init", group.init, initialization()),
       field("optimizer", group.optimizer, optimizer()),
       field("lr", group.lr, number(not_negative)),
+      field("max_lr", group.max_lr, number(not_negative)),
       field("momentum", group.momentum, number(share)),
       field("nesterov", group.nesterov, flag()),
       field("weight_decay", group.weight_decay, number(not_negative)),

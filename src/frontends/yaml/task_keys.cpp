@@ -40,16 +40,22 @@ fields::Fields task_fields(TargetScale& scale, std::optional<MaskValue>& ignored
       fields::optional_field("max_boxes", max_boxes, fields::integer({1, limits::boxes}))};
 }
 
-/// Whether it was chosen for other data: by the hub's recipe, a shipped model or a classifier's
-/// run.
-bool has_borrowed_augmentation(const Model& model) {
-  if (model.recipe().augment == fine_tuning_augmentation()) return true;
+/// Whether a key was chosen for other data, by a shipped model or a classifier's run.
+bool is_borrowed(const Model& model, std::string_view key) {
   const KeyPlaces places(model);
-  const std::filesystem::path file = *places["train.augment"].source;
+  const std::filesystem::path file = *places[key].source;
   std::error_code ignored;
   return model.recipe().loss != Loss::mse &&
          (std::filesystem::equivalent(file.parent_path(), shipped_models(), ignored) ||
           is_in_run_folder(file.parent_path() / run_file::weights));
+}
+
+/// A number such as an angle or a position may change when its image is mirrored or moved.
+void drop_borrowed_augmentation(Model& model) {
+  Recipe& recipe = model.recipe();
+  if (recipe.augment == fine_tuning_augmentation() || is_borrowed(model, "train.augment"))
+    recipe.augment = {};
+  if (is_borrowed(model, "train.test_augment")) recipe.test_augment = {};
 }
 
 }  // namespace
@@ -66,8 +72,7 @@ Loss loss_of_task(std::string_view task) {
 
 void adapt_recipe(Model& model) {
   const std::string& task = model.task();
-  // A number such as an angle or a position may change when its image is mirrored or moved.
-  if (task == "regress" && has_borrowed_augmentation(model)) model.recipe().augment = {};
+  if (task == "regress") drop_borrowed_augmentation(model);
   Recipe& recipe = model.recipe();
   recipe.loss = loss_of_task(task);
   if (task != "segment") recipe.dice = 0;

@@ -77,6 +77,8 @@ void apply(const ParameterGroup& group, double base_rate, UpdateRule& rule) {
   rule.schedule.shape = group.schedule.value_or(rule.schedule.shape);
   rule.schedule.epochs = group.epochs.value_or(rule.schedule.epochs);
   if (group.lr) rule.schedule.peak = base_rate > 0 ? *group.lr / base_rate : 0;
+  if (group.max_lr && *group.max_lr < rule.schedule.peak * base_rate)
+    rule.schedule.peak = *group.max_lr / base_rate;
 }
 
 /// `inner` is false for the first and the last layer that have a matrix of weights.

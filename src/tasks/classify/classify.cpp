@@ -130,8 +130,9 @@ std::vector<Prediction> CrossEntropyObjective::results(std::span<const Tensor> o
 
 /// Class weights go by the model's own names, where it has them.
 void adopt_classes(Model& model, const std::vector<std::string>& classes) {
-  if (classes.empty()) return;
   std::vector<double>& weights = model.recipe().class_weights;
+  if (model.recipe().balance_classes) weights.clear();  // They were counted in other data.
+  if (classes.empty()) return;
   const std::vector<std::string>& own = model.class_names();
   const yaml::Place place = KeyPlaces(model)["train.class_weights"];
   if (!weights.empty() && weights.size() != classes.size()) {
@@ -145,7 +146,9 @@ void adopt_classes(Model& model, const std::vector<std::string>& classes) {
       const auto found = std::ranges::find(own, classes[i]);
       if (found == own.end()) {
         yaml::fail_at(place,
-                      "'class_weights' go by the model's classes, which lack the data's '{}'",
+                      "'class_weights' go by the model's classes, which lack the data's '{}'; "
+                      "give the model the data's classes, or set 'train.class_weights' to nothing "
+                      "or to balanced",
                       classes[i]);
       }
       weights[i] = given[found - own.begin()];

@@ -130,7 +130,7 @@ class WeightedLoss {
 void add_weighted_loss(const LossGraph& step, ClassTargets targets, const KeyPlaces& places) {
   const std::vector<double>& weights = step.recipe.class_weights;
   const int64_t classes = step.graph.type(step.values[0]).shape[1];
-  if (step.recipe.balance_classes) {
+  if (step.recipe.balance_classes && weights.empty()) {
     places.refuse("train.class_weights",
                   "'class_weights: balanced' needs the counts of the classes; call complete() with "
                   "the data, or list the weights");
@@ -152,7 +152,6 @@ NamedTensors class_weight_constants(const Recipe& recipe) {
 void balance_classes(Recipe& recipe, const std::vector<int64_t>& counts) {
   const auto total = static_cast<double>(std::accumulate(counts.begin(), counts.end(), int64_t{0}));
   const auto classes = static_cast<double>(std::ssize(counts) - std::ranges::count(counts, 0));
-  recipe.balance_classes = false;
   recipe.class_weights.clear();
   for (const int64_t count : counts)
     recipe.class_weights.push_back(count > 0 ? total / (classes * static_cast<double>(count)) : 0);
