@@ -176,6 +176,7 @@ class CONVOLT_API Model {
   Shape input_;
   std::vector<std::string> class_names_;
   Normalization normalization_;
+  std::optional<Normalization> built_in_;  ///< That the graph of its base applies, if it is known.
   ImageFit fit_;
   TargetScale target_scale_;
   std::optional<MaskValue> ignored_;

@@ -9,6 +9,7 @@ struct Internals {
   static const auto& shared_executor(const auto& stream) { return stream.executor_; }
   static const auto& architecture(const auto& model) { return *model.architecture_; }
   static auto& base(auto& model) { return model.base_; }
+  static const auto& built_in_normalization(const auto& model) { return model.built_in_; }
   static auto& pretrained(auto& model) { return model.pretrained_; }
   static auto& backbone_reader(auto& model) { return model.backbone_reader_; }
   static const auto& arrays(const auto& model) { return model.arrays_; }

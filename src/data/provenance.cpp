@@ -30,7 +30,10 @@ struct Preprocessing {
   ImageFit fit;
 
   static Preprocessing of(const Model& model) {
-    return {model.input(), model.normalization(), model.crop()};
+    Normalization whole = model.normalization();
+    if (const auto& built_in = Internals::built_in_normalization(model))
+      whole = {built_in->mean, built_in->std, built_in->bgr != whole.bgr};
+    return {model.input(), whole, model.crop()};
   }
 
   bool is_stated() const {
@@ -134,6 +137,17 @@ bool has_own_weights(const Model& model) {
                                  is_in_run_folder(file.parent_path() / run_file::weights));
 }
 
+/// What is left of a normalisation for the model to do, if its graph has the rest built in.
+Normalization left_to(const Model& model, const Normalization& whole) {
+  const auto& built_in = Internals::built_in_normalization(model);
+  const auto same = [](const std::vector<double>& a, const std::vector<double>& b) {
+    return std::vector<float>(a.begin(), a.end()) == std::vector<float>(b.begin(), b.end());
+  };
+  if (!built_in || !same(whole.mean, built_in->mean) || !same(whole.std, built_in->std))
+    return whole;
+  return {{0}, {1}, whole.bgr != built_in->bgr};
+}
+
 void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   const bool replaces = use == WeightsUse::inference;
   const Shape& own = model.input();
@@ -142,6 +156,7 @@ void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
   if (own.empty() || (replaces && (model.classifies() || !model.task().empty()) && resizes))
     model.set_input(trained.input);
 
+  trained.normalization = left_to(model, trained.normalization);
   Normalization& normalization = model.normalization();
   const bool gives_way = replaces || has_own_weights(model);
   const bool bgr = trained.normalization.bgr || (normalization.bgr && !gives_way);

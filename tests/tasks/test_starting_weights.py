@@ -207,6 +207,23 @@ class StartingWeights(Workspace):
         self.convolt(f"train stated.yaml --weights blue {grey} --data classes.csv --out grey")
         self.assertNotIn("bgr", (self.folder / "grey/model.yaml").read_text())
 
+    def test_weights_move_between_a_model_and_its_exports(self):
+        self.write_list("classes.csv", "label", [[f"c{r // 128}"] for r in self.colours[:, 0]])
+        for order in "true", "false":
+            run = f"train net.yaml --data classes.csv --set data.bgr={order} --out {order}0"
+            losses = [self.convolt(run)["test_loss"]]
+            for n in 0, 1:
+                self.convolt(f"export {order}{n} --onnx {order}{n}.onnx")
+                run = f"train {order}{n}.onnx --data classes.csv --lr 0.01 --out {order}{n + 1}"
+                losses.append(self.convolt(run)["test_loss"])
+            for model in "net.yaml", f"{order}0", f"{order}0.onnx", f"{order}1.onnx", f"{order}2":
+                for n, loss in enumerate(losses):
+                    for command in "eval", "train --steps 0":
+                        line = f"{command} {model} --weights {order}{n} --data classes.csv"
+                        self.assertAlmostEqual(self.convolt(line)["test_loss"], loss, 5, line)
+        self.convolt("train net.yaml --data classes.csv --set data.mean=0.1 --out other")
+        self.assert_refused("eval true0.onnx --weights other --data classes.csv", "with others")
+
     def test_balanced_classes_are_counted_again_in_other_data(self):
         def weights_after(start, classes, out):
             self.write_list("train.csv", "label", [[name] for name in classes])

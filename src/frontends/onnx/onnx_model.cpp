@@ -40,6 +40,24 @@ bool remove_rescaling(onnx::GraphProto& graph) {
   return true;
 }
 
+/// What the first nodes of an export do to its pixels. The export of an export starts with nodes
+/// that change nothing, so the last ones count.
+std::optional<Normalization> normalization_in(const onnx::GraphProto& graph) {
+  if (graph.nodes.empty() || !graph.nodes[0].name.starts_with("/normalization/")) return {};
+  Normalization result;
+  for (const onnx::NodeProto& node : graph.nodes) {
+    if (!node.name.starts_with("/normalization")) break;
+    if (node.op == "Gather") result.bgr = !result.bgr;
+    if ((node.op != "Sub" && node.op != "Div") || node.inputs.size() != 2) continue;
+    const auto constant =
+        std::ranges::find(graph.initializers, node.inputs[1], &onnx::TensorProto::name);
+    if (constant == graph.initializers.end() || constant->element != onnx::Element::f32) continue;
+    const auto values = constant->values.values();
+    (node.op == "Sub" ? result.mean : result.std).assign(values.begin(), values.end());
+  }
+  return result;
+}
+
 /// Other programs may mean anything by the same keys.
 void read_own_metadata(onnx::ModelProto& proto, OnnxModel::Defaults& defaults) try {
   if (proto.producer != "Convolt") return;
@@ -67,9 +85,8 @@ void read_own_metadata(onnx::ModelProto& proto, OnnxModel::Defaults& defaults) t
     if (preprocessing.at("interpolation") == "bicubic")
       defaults.fit.interpolation = Interpolation::bicubic;
   }
-  const auto& nodes = proto.graph.nodes;
-  defaults.normalizes = !nodes.empty() && nodes[0].name.starts_with("/normalization/");
-  if (takes_images || defaults.normalizes)
+  defaults.built_in = normalization_in(proto.graph);
+  if (takes_images || defaults.built_in)
     defaults.normalization = {{0}, {1}};  // The graph does the rest.
 } catch (const nlohmann::json::exception& error) {
   reject("its metadata is damaged: {}", printable(error.what()));

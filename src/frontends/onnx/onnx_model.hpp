@@ -28,7 +28,7 @@ class OnnxModel {
     int classes = 0;
     std::vector<std::string> class_names;
     Normalization normalization;
-    bool normalizes = false;  ///< The graph itself does, as one that Convolt has exported may.
+    std::optional<Normalization> built_in;  ///< Into the graph, by Convolt's export.
     ImageFit fit;
     Recipe recipe;
     std::string task;

@@ -99,7 +99,10 @@ Model ModelFile::read(const yaml::Node& root, const std::string& origin, Base ba
                     {"layers", "input", "classes", "blocks", "data", "train", "inputs", "outputs",
                      "task", "base", "backbone", "backbone_layers", "backbone_input"});
   Model model;
-  if (base) expect_no_layers(root);
+  if (base) {
+    expect_no_layers(root);
+    model.built_in_ = base->defaults().built_in;
+  }
   model.base_ = std::move(base);
   model.origin_ = origin;
   model.input_ = read_input(section(root, "input"));

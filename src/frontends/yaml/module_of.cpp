@@ -29,11 +29,12 @@ void expect_one_normalization(const Model& model) {
     return std::ranges::count(values, neutral) < std::ssize(values);
   };
   const Normalization& own = model.normalization();
-  if (!Internals::base(model)->defaults().normalizes) return;
+  if (!Internals::built_in_normalization(model)) return;
   if (!differs(own.mean, 0) && !differs(own.std, 1)) return;
   KeyPlaces(model).refuse(differs(own.mean, 0) ? "data.mean" : "data.std",
                           "Convolt exported this ONNX file, which normalises its pixels itself; "
-                          "leave out 'data.mean' and 'data.std'");
+                          "leave out 'data.mean' and 'data.std', and weights that were trained "
+                          "with others");
 }
 
 std::shared_ptr<const Module> without_pretrained_weights(const Model& model) try {
