@@ -151,11 +151,12 @@ class Splitter {
     std::ranges::sort(known);
     for (std::int64_t i = 0; i < count_; ++i)
       result.seen[i] = std::ranges::binary_search(known, digests_[i]);
-    if (result.unknown == nullptr) return result;
-    // The last run has vouched for its own tenth, and for nothing else.
+    if (result.unknown == nullptr || result.unknown == &record.runs.back()) return result;
+    // On its own data, the last run has vouched for its tenth, and for nothing else.
+    const TrainingRecord::Run& last = record.runs.back();
     const Indices unseen = others_than(result.seen);
-    if (std::ssize(unseen) < count_ &&
-        std::ssize(readable(all_, unseen)) <= record.runs.back().held_out)
+    if (count_ - std::ssize(unseen) >= last.count &&
+        std::ssize(readable(all_, unseen)) <= last.held_out)
       result.unknown = nullptr;
     return result;
   }

@@ -136,6 +136,20 @@ TEST_F(HonestScores, DontVouchForWeightsThatHaveLeftTheirRun) {
   EXPECT_TRUE(failed(convolt({"train", "b", "--data=other"}), 2, "no way to tell"));
 }
 
+TEST_F(HonestScores, DontTakeAnEarlierRunsTenthForTheLastOnes) {
+  train_on("net.yaml", "all", "a");
+  write_images("more/blue", 20, 30, 220);
+  write_images("more/red", 20, 220, 30);
+  for (const std::string name : {"blue", "red"})
+    fs::copy(dir / "all" / name, dir / "more" / name / "all");
+  train_on("a", "more", "b", {"--seed=5"});
+  fs::copy(dir / "b/weights.safetensors", dir / "b.safetensors");
+  for (const char* command : {"train", "eval"}) {
+    EXPECT_TRUE(failed(convolt({command, "net.yaml", "--data=all", "--weights=b.safetensors"}), 2,
+                       "no way to tell"));
+  }
+}
+
 TEST_F(HonestScores, NoticeAnotherOrderInAnotherLetterCase) {
   train_on("net.yaml", "all", "a");
   dir.write("names.txt", "Red\nBlue\n");
