@@ -7,6 +7,7 @@
 
 #include "convolt/run_files.hpp"
 #include "core/internals.hpp"
+#include "core/tensor_type.hpp"
 #include "data/class_order.hpp"
 #include "data/fit_channels.hpp"
 #include "formats/bytes.hpp"
@@ -24,16 +25,38 @@ constexpr const char* task_key = "convolt.task";
 constexpr const char* inputs_key = "convolt.inputs";
 constexpr const char* runs_key = "convolt.trained_on";
 
+/// What `normalization` does to pixels whose red and blue have been swapped before.
+Normalization after_swap(Normalization normalization) {
+  std::ranges::reverse(normalization.mean);
+  std::ranges::reverse(normalization.std);
+  normalization.bgr = !normalization.bgr;
+  return normalization;
+}
+
+/// In float32, as a graph has them.
+bool have_same_effect(const Normalization& a, const Normalization& b) {
+  const auto plain = [](const std::vector<double>& values, float neutral) {
+    std::vector<float> result(values.begin(), values.end());
+    if (result.empty()) return std::vector{neutral};
+    return std::ranges::count(result, result[0]) == std::ssize(result) ? std::vector{result[0]}
+                                                                       : result;
+  };
+  return a.bgr == b.bgr && plain(a.mean, 0) == plain(b.mean, 0) &&
+         plain(a.std, 1) == plain(b.std, 1);
+}
+
 struct Preprocessing {
   Shape input;
   Normalization normalization;
   ImageFit fit;
+  bool normalizes_floats = false;
 
   static Preprocessing of(const Model& model) {
-    Normalization whole = model.normalization();
-    if (const auto& built_in = Internals::built_in_normalization(model))
-      whole = {built_in->mean, built_in->std, built_in->bgr != whole.bgr};
-    return {model.input(), whole, model.crop()};
+    const auto& built_in = Internals::built_in_normalization(model);
+    if (!built_in) return {model.input(), model.normalization(), model.crop()};
+    const std::optional<InputRange>& inputs = provenance_of(model).inputs;
+    return {model.input(), model.normalization().bgr ? after_swap(*built_in) : *built_in,
+            model.crop(), inputs && !is_pixel(inputs->dtype) && !have_same_effect(*built_in, {})};
   }
 
   bool is_stated() const {
@@ -71,6 +94,7 @@ Preprocessing read_preprocessing(const json& object) {
   object.at("mean").get_to(result.normalization.mean);
   object.at("std").get_to(result.normalization.std);
   result.normalization.bgr = object.value("bgr", false);
+  result.normalizes_floats = object.value("normalizes_floats", false);
   object.at("crop").get_to(result.fit.crop);
   object.at("background").get_to(result.fit.background);
   if (object.value("interpolation", "") == "bicubic")
@@ -137,15 +161,16 @@ bool has_own_weights(const Model& model) {
                                  is_in_run_folder(file.parent_path() / run_file::weights));
 }
 
-/// What is left of a normalisation for the model to do, if its graph has the rest built in.
-Normalization left_to(const Model& model, const Normalization& whole) {
+/// What is left of the weights' normalisation, if the model's graph has one built in.
+Normalization left_to(const Model& model, const Normalization& trained) {
   const auto& built_in = Internals::built_in_normalization(model);
-  const auto same = [](const std::vector<double>& a, const std::vector<double>& b) {
-    return std::vector<float>(a.begin(), a.end()) == std::vector<float>(b.begin(), b.end());
-  };
-  if (!built_in || !same(whole.mean, built_in->mean) || !same(whole.std, built_in->std))
-    return whole;
-  return {{0}, {1}, whole.bgr != built_in->bgr};
+  if (!built_in) return trained;
+  if (have_same_effect(trained, *built_in)) return {{0}, {1}};
+  if (have_same_effect(trained, after_swap(*built_in))) return {{0}, {1}, true};
+  reject(
+      "they were trained with another normalisation than {} has built in; use their own model, or "
+      "export them",
+      model.origin());
 }
 
 void take_preprocessing(Model& model, Preprocessing trained, WeightsUse use) {
@@ -264,6 +289,7 @@ TensorArchive::Metadata weights_metadata(const Model& model) {
                                        {"mean", own.normalization.mean},
                                        {"std", own.normalization.std},
                                        {"bgr", own.normalization.bgr},
+                                       {"normalizes_floats", own.normalizes_floats},
                                        {"crop", own.fit.crop},
                                        {"background", own.fit.background},
                                        {"interpolation", name_of(own.fit.interpolation)}}
@@ -296,6 +322,8 @@ Model& Model::follow_weights(const fs::path& file, WeightsUse use) {
     weights = describe_by(load(real.parent_path()));
   }
   weights.provenance.file = real;
+  weights.provenance.normalizes_floats =
+      weights.preprocessing && weights.preprocessing->normalizes_floats;
   weights.provenance.metadata = metadata;
   weights.provenance.gets_fresh_head = use == WeightsUse::fresh_head;
 

@@ -50,6 +50,7 @@ struct Provenance {
   std::vector<std::string> classes;  ///< As the file has them.
   std::optional<InputRange> inputs;
   bool pixels_from_floats = false;
+  bool normalizes_floats = false;  ///< They were trained on floats, in a graph that did.
   bool gets_fresh_head = false;
   /// Weights are passed on, and must not tell who was in the data, so their file has no digests.
   /// Those stay in the run folder, where `training_record` finds them.

@@ -39,8 +39,16 @@ Normalization normalization_for(const Dataset& data, const Model& model) {
   const bool is_known = !data.normalization.mean.empty() && !data.normalization.std.empty();
   Normalization measured = is_known ? data.normalization : measure_normalization(data.train);
   measured.bgr = stated.bgr;
-  if (may_misfit && is_too_faint(measured, stated.std)) return measured;
-  if (is_foreign && is_too_loud(measured, stated.std)) return measured;
+  const auto& built_in = Internals::built_in_normalization(model);
+  const std::vector<double>& spread = built_in ? built_in->std : stated.std;
+  if ((may_misfit && is_too_faint(measured, spread)) ||
+      (is_foreign && is_too_loud(measured, spread))) {
+    if (!built_in) return measured;
+    fail(ErrorCode::invalid_data,
+         "{} has a normalisation built in that doesn't suit the range of these pixels; start from "
+         "the run that it was exported from",
+         model.origin());
+  }
   if (stated.mean.empty()) stated.mean = measured.mean;
   if (stated.std.empty()) stated.std = measured.std;
   return stated;

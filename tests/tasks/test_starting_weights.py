@@ -222,7 +222,51 @@ class StartingWeights(Workspace):
                         line = f"{command} {model} --weights {order}{n} --data classes.csv"
                         self.assertAlmostEqual(self.convolt(line)["test_loss"], loss, 5, line)
         self.convolt("train net.yaml --data classes.csv --set data.mean=0.1 --out other")
-        self.assert_refused("eval true0.onnx --weights other --data classes.csv", "with others")
+        plain = "--set data.mean=0 --set data.std=1"
+        self.convolt(f"train net.yaml --data classes.csv {plain} --out plain")
+        for weights in "other", "plain", "true0":
+            line = f"eval false0.onnx --weights {weights} --data classes.csv"
+            self.assert_refused(line, "another normalisation")
+        swapped = self.convolt("train false0.onnx --data classes.csv --set data.bgr=true --out bgr")
+        for model in "net.yaml", "false0.onnx":
+            scored = self.convolt(f"eval {model} --weights bgr --data classes.csv")
+            self.assertAlmostEqual(scored["test_loss"], swapped["test_loss"], 5, model)
+
+    def write_pixels(self, name, pixels):
+        """Each row becomes an image of one colour, with its channels first."""
+        (self.folder / name).mkdir()
+        for split, rows in ("train", slice(40)), ("test", slice(40, None)):
+            images = np.tile(pixels[rows, :, None, None], [1, 1, 4, 4])
+            np.save(self.folder / name / f"{split}_x.npy", images)
+            np.save(self.folder / name / f"{split}_y.npy", self.colours[rows, 0] // 128)
+
+    def test_an_export_normalises_floats_and_its_model_does_not(self):
+        self.write_pixels("pixels", self.colours.astype(np.uint8))
+        self.write_pixels("floats", (self.colours / 255).astype(np.float32))
+        self.convolt("train net.yaml --data pixels --out run")
+        self.convolt("export run --onnx run.onnx")
+        data = "--data floats --floats raw"
+        inside = self.convolt(f"train run.onnx {data} --out inside")
+        self.convolt(f"train net.yaml {data} --out outside")
+        for line in (
+            "eval run.onnx --weights inside",
+            "train run.onnx --weights inside --steps 0",
+            "train inside --steps 0",
+            "train run.onnx --out inside --resume",
+        ):
+            scored = self.convolt(f"{line} {data}")
+            self.assertAlmostEqual(scored["test_loss"], inside["test_loss"], 5, line)
+        self.assert_refused(f"eval net.yaml --weights inside {data}", "normalises floats")
+        self.assert_refused(f"eval run.onnx --weights outside {data}", "another normalisation")
+
+    def test_an_export_trains_on_pixels_as_faint_as_its_own(self):
+        self.write_pixels("faint", self.colours.astype(np.uint16) * 4)
+        self.write_pixels("bright", self.colours.astype(np.uint16) * 257)
+        for data in "faint", "bright":
+            self.convolt(f"train net.yaml --data {data} --out runs/{data}")
+            self.convolt(f"export runs/{data} --onnx {data}.onnx")
+        self.assertGreater(self.convolt("train faint.onnx --data faint")["test_accuracy"], 0.8)
+        self.assert_refused("train bright.onnx --data faint", "doesn't suit the range")
 
     def test_balanced_classes_are_counted_again_in_other_data(self):
         def weights_after(start, classes, out):

@@ -33,8 +33,7 @@ void expect_one_normalization(const Model& model) {
   if (!differs(own.mean, 0) && !differs(own.std, 1)) return;
   KeyPlaces(model).refuse(differs(own.mean, 0) ? "data.mean" : "data.std",
                           "Convolt exported this ONNX file, which normalises its pixels itself; "
-                          "leave out 'data.mean' and 'data.std', and weights that were trained "
-                          "with others");
+                          "leave out 'data.mean' and 'data.std'");
 }
 
 std::shared_ptr<const Module> without_pretrained_weights(const Model& model) try {

@@ -40,6 +40,13 @@ Model following(const Model& own, const fs::path& file, const TensorArchive& arc
     fail(ErrorCode::invalid_data, "{} was trained with 'data.bgr: {}'; give the model that key too",
          file.string(), model.normalization().bgr);
   }
+  if (provenance_of(model).normalizes_floats && !Internals::built_in_normalization(model)) {
+    fail(
+        ErrorCode::invalid_data,
+        "{} was trained in an ONNX file that normalises floats, which {} doesn't; use that file as "
+        "the model",
+        file.string(), model.origin());
+  }
   if (!fresh_head) {
     in_file(file, [&] { check_renaming(provenance_of(model).classes, model.class_names()); });
   }
