@@ -7,6 +7,7 @@
 #include "convolt/run_files.hpp"
 #include "core/convert.hpp"
 #include "core/fail.hpp"
+#include "data/built_in_normalization.hpp"
 #include "data/class_order.hpp"
 #include "data/provenance.hpp"
 #include "formats/file.hpp"
@@ -40,7 +41,7 @@ Model following(const Model& own, const fs::path& file, const TensorArchive& arc
     fail(ErrorCode::invalid_data, "{} was trained with 'data.bgr: {}'; give the model that key too",
          file.string(), model.normalization().bgr);
   }
-  if (provenance_of(model).normalizes_floats && !Internals::built_in_normalization(model)) {
+  if (provenance_of(model).normalizes_floats && !graph_normalizes(model)) {
     fail(
         ErrorCode::invalid_data,
         "{} was trained in an ONNX file that normalises floats, which {} doesn't; use that file as "
