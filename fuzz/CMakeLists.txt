@@ -51,8 +51,8 @@ add_link_options(${sanitizers})
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS
      ${root}/src/core/*.cpp ${root}/src/formats/*.cpp ${root}/src/frontends/*.cpp)
-foreach(part class_names class_order digest fingerprint fit_channels originals provenance
-        samples training_record)
+foreach(part built_in_normalization class_names class_order digest fingerprint fit_channels
+        follow_weights originals provenance samples training_record)
   list(APPEND sources ${root}/src/data/${part}.cpp)
 endforeach()
 list(FILTER sources EXCLUDE REGEX "/formats/image/optional/|/onnx/export.cpp")
