@@ -48,8 +48,7 @@ Normalization normalization_left_to(const Model& model, const Normalization& who
   if (have_same_effect(whole, after_swap(*built_in))) return {{0}, {1}, true};
   reject(
       "the weights were trained with another normalisation than {} has built in; use their own "
-      "model, or "
-      "export them",
+      "model, or export them",
       model.origin());
 }
 

@@ -98,7 +98,7 @@ TEST(RunFolder, EachCallerGetsANewOne) {
 class UnsavedBestEpoch : public testing::Test {
  protected:
   UnsavedBestEpoch() {
-    folder_.emplace(dir_.path(), network_.model(), data_, false);
+    open(false);
     folder_->begin(network_, data_, {});
     for (const double accuracy : {0.5, 0.4}) {
       add_epoch(accuracy);
@@ -108,6 +108,11 @@ class UnsavedBestEpoch : public testing::Test {
     add_epoch(0.6);
     third_ = take_snapshot_of_weights(network_);
     add_epoch(0.3);
+  }
+
+  void open(bool resume) {
+    folder_.reset();  // It holds the lock.
+    folder_ = std::make_unique<RunFolder>(dir_.path(), network_.model(), data_, resume);
   }
 
   void add_epoch(double accuracy) {
@@ -128,7 +133,7 @@ class UnsavedBestEpoch : public testing::Test {
   }
 
   void expect_best_after_resuming(int epoch) {
-    folder_.emplace(dir_.path(), network_.model(), data_, true);
+    open(true);
     const std::optional<History> resumed = folder_->resume(network_);
     folder_->begin(network_, data_, resumed);
     EXPECT_EQ(resumed.value_or(History({})).best()->epoch, epoch);
@@ -142,7 +147,7 @@ class UnsavedBestEpoch : public testing::Test {
   Network network_{complete(toy_model(), data_), Device("ref")};
   History history_{task_of(network_.model()).metric_names()};
   TensorArchive third_;
-  std::optional<RunFolder> folder_;
+  std::unique_ptr<RunFolder> folder_;
 };
 
 TEST_F(UnsavedBestEpoch, IsWrittenWithTheNextCheckpoint) {
