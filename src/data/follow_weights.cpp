@@ -25,11 +25,12 @@ WeightsDescription describe_by(const Model& run) {
 /// Its normalisation is then that of those weights, and says nothing about any others.
 bool has_own_weights(const Model& model) {
   const fs::path file = model.origin();
-  return model.has_weights() || (file.filename() == run_file::model &&
-                                 is_in_run_folder(file.parent_path() / run_file::weights));
+  return model.has_weights() ||
+         (file.filename() == run_file::model && is_run_folder(file.parent_path()));
 }
 
-void take_preprocessing(Model& model, WeightsDescription::Preprocessing trained, WeightsUse use) {
+void take_preprocessing(Model& model, const WeightsDescription::Preprocessing& trained,
+                        WeightsUse use) {
   const bool replaces = use == WeightsUse::inference;
   const Shape& own = model.input();
   // A model without a task may give maps, and then runs at any size.
@@ -37,14 +38,13 @@ void take_preprocessing(Model& model, WeightsDescription::Preprocessing trained,
   if (own.empty() || (replaces && (model.classifies() || !model.task().empty()) && resizes))
     model.set_input(trained.input);
 
-  trained.normalization = normalization_left_to(model, trained.normalization);
+  const Normalization wanted = normalization_left_to(model, trained.normalization);
   Normalization& normalization = model.normalization();
-  const bool gives_way = replaces || has_own_weights(model);
-  const bool bgr = trained.normalization.bgr || (normalization.bgr && !gives_way);
+  if (replaces || has_own_weights(model)) normalization = {};
   const bool is_open = normalization.mean.empty() && normalization.std.empty();
-  if (gives_way || is_open) normalization = std::move(trained.normalization);
-  normalization.bgr = bgr;
-  if (gives_way || is_open || bgr) fit_channels(normalization, model.input());
+  if (is_open) normalization = {wanted.mean, wanted.std, normalization.bgr};
+  normalization.bgr |= wanted.bgr;
+  if (is_open || normalization.bgr) fit_channels(normalization, model.input());
   // Another task that starts from a classifier's weights still has to see all of its images.
   const bool takes_crop = model.task().empty() || model.classifies();
   if (replaces || (model.crop().crop == 0 && takes_crop)) model.set_crop(trained.fit.crop);

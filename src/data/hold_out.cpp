@@ -33,7 +33,7 @@ class Splitter {
   }
 
   HoldOut for_training(const TrainingRecord& record) const {
-    const auto [seen, unknown] = trained_on(record);
+    const auto [seen, unseen, unknown] = trained_on(record);
     if (unknown != nullptr && may_be_data_of(*unknown)) {
       reject(
           "there is no test split, and no way to tell which of these examples the starting weights "
@@ -44,8 +44,8 @@ class Splitter {
     // Earlier runs' test examples stay that, but of new ones no more than a tenth is spared.
     std::int64_t earlier = 0;
     for (const TrainingRecord::Run& run : record.runs) earlier = std::max(earlier, run.held_out);
-    const std::int64_t unseen = std::ranges::count(seen, false);
-    const std::int64_t wanted = std::min(tenth_of(count_), earlier + tenth_of(unseen - earlier));
+    const std::int64_t wanted =
+        std::min(tenth_of(count_), earlier + tenth_of(std::ssize(unseen) - earlier));
     Indices held = draw({all_.labels, keys_.distinct, digests_, seen}, wanted, options_.seed);
     if (held.empty()) held = tenth(options_.seed);
     if (held.empty()) {
@@ -62,8 +62,7 @@ class Splitter {
       result.note += "; no record says what the weights were trained on. " + std::string(advice);
       return result;
     }
-    const auto [seen, unknown] = trained_on(record);
-    const Indices unseen = others_than(seen);
+    const auto [seen, unseen, unknown] = trained_on(record);
     if (unknown != nullptr) {
       reject(
           "there is no test split, and no way to tell which of these examples the weights were "
@@ -85,6 +84,7 @@ class Splitter {
 
   struct Known {
     std::vector<bool> seen;
+    Indices unseen;
     /// The last run that may have trained on others of these examples, if there is one.
     const TrainingRecord::Run* unknown = nullptr;
   };
@@ -131,14 +131,6 @@ class Splitter {
     return {};
   }
 
-  Indices others_than(const std::vector<bool>& seen) const {
-    Indices others;
-    for (std::int64_t i = 0; i < count_; ++i) {
-      if (!seen[i]) others.push_back(i);
-    }
-    return others;
-  }
-
   Known trained_on(const TrainingRecord& record) const {
     Known result{std::vector<bool>(count_)};
     std::vector<Digest> known = record.digests;
@@ -149,14 +141,15 @@ class Splitter {
       for (const std::int64_t i : kept) known.push_back(digests_[i]);
     }
     std::ranges::sort(known);
-    for (std::int64_t i = 0; i < count_; ++i)
+    for (std::int64_t i = 0; i < count_; ++i) {
       result.seen[i] = std::ranges::binary_search(known, digests_[i]);
+      if (!result.seen[i]) result.unseen.push_back(i);
+    }
     if (result.unknown == nullptr || result.unknown == &record.runs.back()) return result;
     // On its own data, the last run has vouched for its tenth, and for nothing else.
     const TrainingRecord::Run& last = record.runs.back();
-    const Indices unseen = others_than(result.seen);
-    if (count_ - std::ssize(unseen) >= last.count &&
-        std::ssize(readable(all_, unseen)) <= last.held_out)
+    if (count_ - std::ssize(result.unseen) >= last.count &&
+        std::ssize(readable(all_, result.unseen)) <= last.held_out)
       result.unknown = nullptr;
     return result;
   }

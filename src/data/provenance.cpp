@@ -88,11 +88,15 @@ void set_provenance(Model& model, Provenance provenance) {
   Internals::provenance(model) = std::make_shared<Provenance>(std::move(provenance));
 }
 
-bool is_in_run_folder(const fs::path& file) {
+bool is_run_folder(const fs::path& folder) {
   std::error_code ignored;
+  return fs::exists(folder / run_file::metrics, ignored) &&
+         fs::exists(folder / run_file::model, ignored);
+}
+
+bool is_in_run_folder(const fs::path& file) {
   return (file.filename() == run_file::weights || file.filename() == run_file::best) &&
-         fs::exists(file.parent_path() / run_file::metrics, ignored) &&
-         fs::exists(file.parent_path() / run_file::model, ignored);
+         is_run_folder(file.parent_path());
 }
 
 bool is_run_of_version_1(const fs::path& folder) {

@@ -72,6 +72,8 @@ TensorArchive::Metadata weights_metadata(const Model& model);
 std::string write_runs(const std::vector<TrainingRecord::Run>& runs);
 std::vector<TrainingRecord::Run> read_runs(const std::string& text);
 
+bool is_run_folder(const std::filesystem::path& folder);
+
 /// Whether `file` is named as the weights of a run are, and lies in a run's folder.
 bool is_in_run_folder(const std::filesystem::path& file);
 

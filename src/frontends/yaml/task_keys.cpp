@@ -1,6 +1,5 @@
 #include "frontends/yaml/task_keys.hpp"
 
-#include "convolt/run_files.hpp"
 #include "core/installation.hpp"
 #include "data/provenance.hpp"
 #include "formats/limits.hpp"
@@ -47,7 +46,7 @@ bool is_borrowed(const Model& model, std::string_view key) {
   std::error_code ignored;
   return model.recipe().loss != Loss::mse &&
          (std::filesystem::equivalent(file.parent_path(), shipped_models(), ignored) ||
-          is_in_run_folder(file.parent_path() / run_file::weights));
+          is_run_folder(file.parent_path()));
 }
 
 /// A number such as an angle or a position may change when its image is mirrored or moved.
