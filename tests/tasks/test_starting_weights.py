@@ -29,12 +29,20 @@ class StartingWeights(Workspace):
         lines = [f"photos/{i}.png,{','.join(map(str, row))}" for i, row in enumerate(rows)]
         self.write(name, "\n".join([f"file,{header}", *lines]))
 
-    def write_arrays(self, name, targets):
+    def write_splits(self, name, images, answers):
         (self.folder / name).mkdir()
-        pixels = np.tile(self.colours[:, None, None, :], [1, 4, 4, 1]).astype(np.uint8)
         for split, rows in ("train", slice(40)), ("test", slice(40, None)):
-            np.save(self.folder / name / f"{split}_x.npy", pixels[rows])
-            np.save(self.folder / name / f"{split}_y.npy", targets[rows].astype(np.float32))
+            np.save(self.folder / name / f"{split}_x.npy", images[rows])
+            np.save(self.folder / name / f"{split}_y.npy", answers[rows])
+
+    def write_arrays(self, name, targets):
+        pixels = np.tile(self.colours[:, None, None, :], [1, 4, 4, 1]).astype(np.uint8)
+        self.write_splits(name, pixels, targets.astype(np.float32))
+
+    def write_pixels(self, name, pixels):
+        """Each row becomes an image of one colour, with its channels first."""
+        images = np.tile(pixels[:, :, None, None], [1, 1, 4, 4])
+        self.write_splits(name, images, self.colours[:, 0] // 128)
 
     def tensor(self, run, name):
         contents = (self.folder / run / "weights.safetensors").read_bytes()
@@ -170,9 +178,11 @@ class StartingWeights(Workspace):
         write_scenes(self.folder / "masks", scenes(size=(32, 32)))
         self.write_list("classes.csv", "label", [[f"c{i % 2}"] for i in range(48)])
         self.convolt("train small --data classes.csv --out run --steps 1")
-        self.convolt(
-            "train unet --backbone run --set input=[3,32,32] --data masks --out whole --steps 1"
-        )
+        slow = "unet --data masks --lr 1e-6"
+        first = f"train {slow} --backbone run --set input=[3,32,32] --out whole --steps 1"
+        self.convolt(first)
+        self.assertIn("resuming after step 1", self.start(f"{first} --resume").stderr)
+        self.assertEqual(self.backbone_rate(slow + " --set 'train.groups=[{lr: 0.01}]'"), 0.01)
         # One such step moves a weight by at most the rate.
         step = "--steps 1 --set train.warmup=0 --set train.weight_decay=0 --set train.ema=0"
 
@@ -231,14 +241,6 @@ class StartingWeights(Workspace):
         for model in "net.yaml", "false0.onnx":
             scored = self.convolt(f"eval {model} --weights bgr --data classes.csv")
             self.assertAlmostEqual(scored["test_loss"], swapped["test_loss"], 5, model)
-
-    def write_pixels(self, name, pixels):
-        """Each row becomes an image of one colour, with its channels first."""
-        (self.folder / name).mkdir()
-        for split, rows in ("train", slice(40)), ("test", slice(40, None)):
-            images = np.tile(pixels[rows, :, None, None], [1, 1, 4, 4])
-            np.save(self.folder / name / f"{split}_x.npy", images)
-            np.save(self.folder / name / f"{split}_y.npy", self.colours[rows, 0] // 128)
 
     def test_an_export_normalises_floats_and_its_model_does_not(self):
         self.write_pixels("pixels", self.colours.astype(np.uint8))

@@ -138,8 +138,10 @@ class UnsavedBestEpoch : public testing::Test {
     folder_->begin(network_, data_, resumed);
     EXPECT_EQ(resumed.value_or(History({})).best()->epoch, epoch);
     EXPECT_EQ(epoch_in_best_file(), epoch);
-    for (const fs::directory_entry& file : fs::directory_iterator(dir_.path()))
+    for (const fs::directory_entry& file : fs::directory_iterator(dir_.path())) {
+      EXPECT_NE(file.path().extension(), ".tmp");
       EXPECT_EQ(file.path().filename().string().find("best-"), std::string::npos);
+    }
   }
 
   const TempDir dir_;
