@@ -24,9 +24,17 @@ constexpr std::int64_t most_steps_stuck = 100;
 constexpr double most_training_growth = 100;
 constexpr double most_held_out_growth = 1000;
 
+/// Whether the scale is on its way down from the usual start, which costs any run a few steps.
+bool is_settling(double scale, const LossScaling& scaling) {
+  return scaling.backoff < 1 && scale > scaling.min && scale <= LossScaling{}.initial;
+}
+
 }  // namespace
 
-DivergenceWatch::DivergenceWatch(Network& network) : network_(network), last_(network.status()) {}
+DivergenceWatch::DivergenceWatch(Network& network)
+    : network_(network),
+      scaling_(network.model().recipe().loss_scale.value_or(LossScaling{})),
+      last_(network.status()) {}
 
 void DivergenceWatch::check_steps(const LossTotal& added) {
   const TrainingStatus now = network_.status();
@@ -40,8 +48,7 @@ void DivergenceWatch::check_steps(const LossTotal& added) {
   const bool stuck =
       now.skipped_steps - before.skipped_steps == steps && now.loss_scale >= before.loss_scale;
   steps_stuck_ = stuck ? steps_stuck_ + steps : 0;
-  const LossScaling scaling = network_.model().recipe().loss_scale.value_or(LossScaling{});
-  if (steps_stuck_ >= most_steps_stuck + scaling.shrink_after) {
+  if (steps_stuck_ >= most_steps_stuck + scaling_.shrink_after) {
     fail(
         ErrorCode::diverged,
         "training diverged by step {}: the gradients of the last {} steps overflowed at a loss "
@@ -64,10 +71,12 @@ void DivergenceWatch::check_weights(const TensorArchive& snapshot) const {
   }
 }
 
-void DivergenceWatch::check_ending(const History& history, double last_loss,
+void DivergenceWatch::check_ending(Ending ending, const History& history, double last_loss,
                                    const Dataset& data) const {
   const TrainingStatus status = network_.status();
-  if (status.steps > 0 && status.skipped_steps == status.steps) {
+  const bool may_go_on = ending == Ending::max_steps && std::isfinite(last_loss) &&
+                         is_settling(status.loss_scale, scaling_);
+  if (status.steps > 0 && status.skipped_steps == status.steps && !may_go_on) {
     fail(ErrorCode::diverged,
          "training diverged by step {}: every step overflowed, so the weights never changed. The "
          "likely cause is a loss scale that is too high for so few steps (it is {} now), or inputs "

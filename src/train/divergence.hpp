@@ -23,12 +23,14 @@ class DivergenceWatch {
 
   /// A run can also go wrong with finite numbers, which shows once it has ended. `last_loss` is the
   /// mean training loss of its last epoch.
-  void check_ending(const History& history, double last_loss, const Dataset& data) const;
+  void check_ending(Ending ending, const History& history, double last_loss,
+                    const Dataset& data) const;
 
  private:
   [[noreturn]] void fail_because(const std::string& symptom) const;
 
   Network& network_;
+  const LossScaling scaling_;
   TrainingStatus last_;
   std::int64_t steps_without_loss_ = 0;
   std::int64_t steps_stuck_ = 0;  ///< Skipped in a row, with a loss scale that no longer falls.

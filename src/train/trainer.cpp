@@ -83,7 +83,9 @@ class Trainer {
       if (!is_interrupted() && !history_.test) score_test();
       if (!is_saved_) save();
       if (folder_ != nullptr) folder_->finish_saving();
-      if (ending() != Ending::interrupted) watch_.check_ending(history_, last_loss(), data_);
+      if (ending() != Ending::interrupted) {
+        watch_.check_ending(ending(), history_, last_loss(), data_);
+      }
     } catch (const Error& error) {
       if (error.code() == ErrorCode::diverged) record_divergence();
       throw;

@@ -121,6 +121,30 @@ TEST_P(NeverSilent, ARunThatEndsFarFromItsStartHasDiverged) {
                     toy_data(), "every step overflowed");
 }
 
+TEST_P(NeverSilent, ARunThatPausesWhileItsLossScaleSettlesHasNot) {
+  // The factor makes the gradients overflow at the default scale.
+  const Model model =
+      toy_model({"train.precision=f16", "train.batch=1", "train.epochs=1", "train.lr=1e-6",
+                 "layers=[linear: {features: 3}, scale: {factor: 64}]"});
+  const auto run = [&](const Model& chosen, const TrainingOptions& options) {
+    Network network = make(chosen);
+    return train(network, toy_data(), options);
+  };
+  const TrainingResult paused = run(model, {.folder = dir / "run", .max_steps = 1});
+  EXPECT_EQ(paused.status.skipped_steps, 1);
+  EXPECT_EQ(read_run(dir / "run").ending, Ending::max_steps);
+  const TrainingResult resumed = run(model, {.folder = dir / "run", .resume = true});
+  EXPECT_EQ(resumed.ending, Ending::finished);
+  EXPECT_LT(resumed.status.skipped_steps, resumed.status.steps / 2);
+
+  for (const char* hopeless : {"train.loss_scale=65536", "train.loss_scale={min: 32768}",
+                               "train.loss_scale={initial: 1e12}", "layers.1.factor=1e30"}) {
+    EXPECT_TRUE(fails_with(ErrorCode::diverged, {"diverged by step 1"}, [&] {
+      run(Model(model).set({hopeless}), {.max_steps = 1});
+    })) << hopeless;
+  }
+}
+
 TEST_P(NeverSilent, ARunThatHasOnlyOverfittedHasNot) {
   Dataset data = toy_data();
   for (int& label : data.test.labels) label = (label + 1) % 3;
