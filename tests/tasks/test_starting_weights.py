@@ -219,27 +219,28 @@ class StartingWeights(Workspace):
 
     def test_weights_move_between_a_model_and_its_exports(self):
         self.write_list("classes.csv", "label", [[f"c{r // 128}"] for r in self.colours[:, 0]])
+        data = "--data classes.csv --precision f32"  # An export would get float16 on a GPU.
         for order in "true", "false":
-            run = f"train net.yaml --data classes.csv --set data.bgr={order} --out {order}0"
+            run = f"train net.yaml {data} --set data.bgr={order} --out {order}0"
             losses = [self.convolt(run)["test_loss"]]
             for n in 0, 1:
                 self.convolt(f"export {order}{n} --onnx {order}{n}.onnx")
-                run = f"train {order}{n}.onnx --data classes.csv --lr 0.01 --out {order}{n + 1}"
+                run = f"train {order}{n}.onnx {data} --lr 0.01 --out {order}{n + 1}"
                 losses.append(self.convolt(run)["test_loss"])
             for model in "net.yaml", f"{order}0", f"{order}0.onnx", f"{order}1.onnx", f"{order}2":
                 for n, loss in enumerate(losses):
                     for command in "eval", "train --steps 0":
-                        line = f"{command} {model} --weights {order}{n} --data classes.csv"
+                        line = f"{command} {model} --weights {order}{n} {data}"
                         self.assertAlmostEqual(self.convolt(line)["test_loss"], loss, 5, line)
-        self.convolt("train net.yaml --data classes.csv --set data.mean=0.1 --out other")
+        self.convolt(f"train net.yaml {data} --set data.mean=0.1 --out other")
         plain = "--set data.mean=0 --set data.std=1"
-        self.convolt(f"train net.yaml --data classes.csv {plain} --out plain")
+        self.convolt(f"train net.yaml {data} {plain} --out plain")
         for weights in "other", "plain", "true0":
-            line = f"eval false0.onnx --weights {weights} --data classes.csv"
+            line = f"eval false0.onnx --weights {weights} {data}"
             self.assert_refused(line, "another normalisation")
-        swapped = self.convolt("train false0.onnx --data classes.csv --set data.bgr=true --out bgr")
+        swapped = self.convolt(f"train false0.onnx {data} --set data.bgr=true --out bgr")
         for model in "net.yaml", "false0.onnx":
-            scored = self.convolt(f"eval {model} --weights bgr --data classes.csv")
+            scored = self.convolt(f"eval {model} --weights bgr {data}")
             self.assertAlmostEqual(scored["test_loss"], swapped["test_loss"], 5, model)
 
     def test_an_export_normalises_floats_and_its_model_does_not(self):
