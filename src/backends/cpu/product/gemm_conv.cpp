@@ -11,6 +11,7 @@
 
 #include "backends/cpu/product/finisher-inl.hpp"
 #include "backends/cpu/product/patches-inl.hpp"
+#include "backends/cpu/vector/transpose-inl.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace convolt::cpu::HWY_NAMESPACE {
@@ -228,6 +229,48 @@ Kernel scattered(const Product& product) {
 /// Whether a column of a matrix with such rows would crowd into a few sets of the cache.
 bool crowds(int64_t row_length) { return row_length % 128 == 0; }
 
+/// Makes a left factor of dyᵀ, for a block of pixels and a band of filters at a time.
+class TurnedGradient {
+ public:
+  /// Narrow tiles would wait for a new cache line of dy in every step, so they get a transposed
+  /// copy if there are enough panels to pay for it.
+  TurnedGradient(const Product& product, const Grid& grid, int64_t columns, ScratchPlan& plan)
+      : filters_(product.filters()),
+        transposes_(panel_width == 2 * lanes && columns >= 64),
+        block_(even_block(grid.most_rows(), transposes_ ? 256 : 128)),
+        band_(transposes_ ? even_block(grid.most_columns(), 16 * tile_rows, 2 * tile_rows)
+                          : grid.most_columns()),
+        pitch_(odd_pitch(transposes_ ? block_ : band_)),
+        copy_(plan.add(transposes_        ? band_ * pitch_
+                       : crowds(filters_) ? block_ * pitch_
+                                          : 0,
+                       product.team.size())) {}
+
+  int64_t block() const { return block_; }
+  int64_t band() const { return band_; }
+
+  /// Of so many pixels and filters from `corner` on.
+  Rows of(const Launch& launch, int member, const float* corner, int64_t pixels,
+          int64_t filters) const {
+    float* copy = copy_.in(launch.scratch, member);
+    if (transposes_) {
+      transpose(pixels, filters, corner, filters_, copy, pitch_);
+      return {copy, pitch_};
+    }
+    if (!crowds(filters_)) return {corner, 1, filters_};
+    copy_rows(pixels, filters, corner, filters_, copy, pitch_);
+    return {copy, 1, pitch_};
+  }
+
+ private:
+  int64_t filters_;
+  bool transposes_;
+  int64_t block_;
+  int64_t band_;
+  int64_t pitch_;
+  Slot<float> copy_;
+};
+
 /// dweight = dyᵀ · patches. Each band of pixels but the first sums into a copy of its own.
 Kernel weight_grad(const Product& product) {
   const Patches patches(product.conv.window, product.channels());
@@ -237,12 +280,11 @@ Kernel weight_grad(const Product& product) {
   const int64_t x_size = product.conv.x.size();
   const int64_t dy_size = product.conv.y.size();
   const Grid grid(team, dy_size / filters, filters, 8, {16, 128});
-  const int64_t block = even_block(grid.most_rows(), 128);
-  const int64_t dy_pitch = odd_pitch(grid.most_columns());
   const bool gathers = !patches.trivial() || length % lanes != 0 || crowds(length);
   ScratchPlan plan;
+  const TurnedGradient turned(product, grid, length, plan);
+  const int64_t block = turned.block();
   const Slot<float> matrix_slot = plan.add(gathers ? block * patches.pitch() : 0, team.size());
-  const Slot<float> dy_slot = plan.add(crowds(filters) ? block * dy_pitch : 0, team.size());
   const Slot<float> copies = plan.add(filters * length, grid.row_bands() - 1);
 
   const auto sum_pixels = [=](const Launch& launch, int member) {
@@ -251,25 +293,22 @@ Kernel weight_grad(const Product& product) {
     const Region dy(launch.input<float>(0), dy_size);
     const Region x(launch.input<float>(1), x_size);
     float* matrix = matrix_slot.in(launch.scratch, member);
-    float* dy_copy = dy_slot.in(launch.scratch, member);
     float* sums =
         pixels.member == 0 ? launch.output<float>() : copies.in(launch.scratch, pixels.member - 1);
-    sums += own_filters.begin * length;
     for (int64_t row = pixels.begin; row < pixels.end; row += block) {
       const int64_t rows = std::min(block, pixels.end - row);
-      Rows left{&dy[row * filters + own_filters.begin], 1, filters};
-      if (crowds(filters)) {
-        copy_rows(rows, own_filters.size(), left.data, filters, dy_copy, dy_pitch);
-        left = {dy_copy, 1, dy_pitch};
-      }
       if (gathers) patches.gather(x.data(), row, rows, matrix);
       const Panels right =
           gathers ? Panels{matrix, patches.pitch()} : Panels{&x[row * length], length};
       Lookahead ahead{patches.new_input(x, row + rows, rows),
                       {part_of(dy, (row + rows) * filters, rows * filters)}};
-      multiply({own_filters.size(), length, rows, left, right, sums, length,
-                row == pixels.begin ? nullptr : sums},
-               ahead);
+      for (int64_t first = own_filters.begin; first < own_filters.end; first += turned.band()) {
+        const int64_t count = std::min(turned.band(), own_filters.end - first);
+        const Rows left = turned.of(launch, member, &dy[row * filters + first], rows, count);
+        float* to = sums + first * length;
+        multiply({count, length, rows, left, right, to, length, row == pixels.begin ? nullptr : to},
+                 ahead);
+      }
     }
   };
   const auto run = [=](const Launch& launch) {
