@@ -92,12 +92,13 @@ Model& Model::follow_weights(const fs::path& file, WeightsUse use) {
   weights.provenance.gets_fresh_head = use == WeightsUse::fresh_head;
 
   Model changed = *this;
-  const bool is_own = fs::equivalent(origin_, beside, ignored);
-  in_file(file, [&] {
-    if (weights.task && !is_own) take_task(changed, *weights.task, use);
-    if (weights.preprocessing && !is_own) take_preprocessing(changed, *weights.preprocessing, use);
-    if (!is_own) take_classes(changed, weights.provenance.classes, use);
-  });
+  if (const bool is_own = fs::equivalent(origin_, beside, ignored); !is_own) {
+    in_file(file, [&] {
+      if (weights.task) take_task(changed, *weights.task, use);
+      if (weights.preprocessing) take_preprocessing(changed, *weights.preprocessing, use);
+      take_classes(changed, weights.provenance.classes, use);
+    });
+  }
   changed.fit_.lacks_background =
       weights.preprocessing && weights.preprocessing->fit.lacks_background &&
       use != WeightsUse::fresh_head && changed.fit_.background == ImageFit::white;
