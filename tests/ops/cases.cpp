@@ -175,6 +175,7 @@ Cases blocking_cases() {
       pooled("pooled_overlapping", {2, 16, 9, 9},
              conv(16, ", relu, max_pool: {kernel: 3, stride: 2}")),
       {"linear_thin", {4, 70}, "linear: {features: 37}, relu"},
+      {"linear_in_blocks", {531, 67}, "linear: {features: 203}"},
   };
 }
 
@@ -216,7 +217,6 @@ Cases linear_cases() {
       {"linear_odd", {7, 13}, "linear: {features: 5}"},
       {"linear_wide", {40, 256}, "linear: {features: 72, bias: false}"},
       {"linear_head", {130, 64}, "linear: {features: 10}"},
-      {"linear_in_blocks", {531, 67}, "linear: {features: 203}"},
       {"linear_one", {3, 1}, "linear: {features: 1}"},
       {"linear_norm", {6, 16}, "linear: {features: 8, bias: false}, batch_norm, relu"},
       {"flatten_in_pieces", {2, 130, 13, 11}, "flatten"},
