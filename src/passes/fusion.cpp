@@ -255,6 +255,7 @@ Rule rule_for(Rewrite fusion) {
     case Rewrite::inlining:
     case Rewrite::norm_formulas:
     case Rewrite::channel_padding:
+    case Rewrite::narrowing:
     case Rewrite::attention:
     case Rewrite::tensor_core_attention: return never;
   }

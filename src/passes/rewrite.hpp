@@ -26,6 +26,7 @@ enum class Rewrite {
   inlining,             ///< A cheap formula into each of its readers; see `inline_formulas`.
   norm_formulas,        ///< Norms into formulas, to join their neighbours; see expand_norms.hpp.
   channel_padding,      ///< Odd channels up to whole packs; see `pad_channels`.
+  narrowing,            ///< Nodes down to the positions that are read; see `narrow_to_parts`.
   attention,  ///< Attention stays one node, where `expand_attention` would make it products.
   tensor_core_attention,  ///< The same where it `suits_tensor_cores`. Its gradient's bits may vary.
 };

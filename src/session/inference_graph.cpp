@@ -7,6 +7,7 @@
 #include "ops/tensor/rearrange.hpp"
 #include "passes/expand_attention.hpp"
 #include "passes/lower.hpp"
+#include "passes/narrow_to_parts.hpp"
 #include "passes/pad_channels.hpp"
 #include "passes/pair_products.hpp"
 #include "passes/prune.hpp"
@@ -43,6 +44,7 @@ Graph inference_graph(const Module& module, const Target& target, const Types& e
       BatchLoader(graph, LoadSettings::of(pipeline.views)).inputs(module, examples, target.dtype);
   ValueIds results = lowered_values(lower(graph, module, inputs, {.dtype = target.dtype}), values);
   prune(graph, results);
+  if (includes(target.rewrites, Rewrite::narrowing)) narrow_to_parts(graph, results);
   widen_last_formulas(graph, results);
   const bool is_postprocessed = !pipeline.postprocessing.name.empty();
   if (is_postprocessed) results = pipeline.postprocessing.add_nodes(graph, results);

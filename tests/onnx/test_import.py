@@ -108,6 +108,15 @@ class Meanings(WithFile):
         kernels = convolt("bench", self.file, "--infer", "--profile", "--seconds=0")["profile"]
         self.assertEqual(sum(kernel["operation"].count("layer_norm") for kernel in kernels), 2)
 
+    def test_only_the_token_that_is_read_goes_through_the_last_layers(self) -> None:
+        for token in (0, 3, -1):
+            with self.subTest(token):
+                g = Graph()
+                x = g.Add(g.input([1, 7, 6]), normal(1, 7, 6))
+                hidden = g.Mul(g.Relu(g.MatMul(x, normal(6, 12))), normal(7, 1))
+                y = g.LayerNormalization(g.Add(x, g.MatMul(hidden, normal(12, 6))), normal(6))
+                self.assert_like_peer(g, [g.Gather(y, token, axis=1)], x=normal(3, 7, 6))
+
     def test_a_branch_on_a_shape_is_folded(self) -> None:
         def branch(op: str) -> onnx.GraphProto:
             result = helper.make_empty_tensor_value_info("inner")

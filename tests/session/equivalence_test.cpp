@@ -38,10 +38,11 @@ Results results_of(Model model, const Device& device, Precision precision, bool 
 using Equivalence = DeviceTest;
 
 TEST_P(Equivalence, FusedAndUnfusedGiveTheReferencesResults) {
-  for (int seed = 0; seed < 4 * seeds; ++seed) {
+  for (int seed = 0; seed < 6 * seeds; ++seed) {
     const Model model = random_model(seed, seed < seeds       ? Family::plain
                                            : seed < 2 * seeds ? Family::irregular
-                                                              : Family::modern);
+                                           : seed < 4 * seeds ? Family::modern
+                                                              : Family::cropped);
     SCOPED_TRACE(model.to_yaml());
     const Results expected = results_of(model, Device("ref"), Precision::f32, false);
     for (const bool fuse : {false, true}) {

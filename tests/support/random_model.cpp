@@ -17,7 +17,7 @@ class Writer {
     conv(pick({8, 16, 24}), 3);
     for (int parts = pick({3, 4, 5}); parts > 0; --parts) {
       if (family_ == Family::irregular) irregular_window();
-      if (family_ == Family::modern) {
+      if (family_ == Family::modern || family_ == Family::cropped) {
         modern_block();
         continue;
       }
@@ -32,6 +32,7 @@ class Writer {
         default: add("dropout: {p: 0.2");
       }
     }
+    if (family_ == Family::cropped) crop();
     if (pick({false, true})) add("global_avg_pool: {");
     add("flatten: {");
     add("linear: {features: 10");
@@ -126,6 +127,19 @@ class Writer {
       }
     }
     add(fmt::format("{}: {{from: [{}, {}]", pick({"add", "add", "mul"}), last_, start));
+  }
+
+  /// Ends in a part of a split, or in the sum of two parts.
+  void crop() {
+    const std::string start = last_;
+    add(fmt::format("linear: {{features: {}, per_position: true", channels_));
+    add(pick({"gelu: {", "layer_norm: {", "drop_path: {p: 0.3", "dropout: {p: 0.2"}));
+    if (pick({false, true})) add(fmt::format("add: {{from: [{}, {}]", last_, start));
+    const int size = pick({1, 1, 3});
+    add(fmt::format("split: {{axis: {}, sizes: [{}, {}, {}, {}]", pick({2, 3}), size, size,
+                    side_ - 3 * size, size));
+    const std::string part = fmt::format("{}.{}", last_, pick({0, 1, 3}));
+    add(fmt::format("add: {{from: [{}, {}]", part, pick({part, part, part, last_ + ".0"})));
   }
 
   void concatenation() {

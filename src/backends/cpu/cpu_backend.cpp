@@ -85,7 +85,7 @@ class CpuBackend final : public HostBackend {
   std::vector<Rewrite> rewrites() const override {
     return {Rewrite::activation,    Rewrite::fold_batch_norm, Rewrite::norm_residual,
             Rewrite::conv_residual, Rewrite::gradient_sum,    Rewrite::conv_pool,
-            Rewrite::regions,       Rewrite::attention};
+            Rewrite::regions,       Rewrite::narrowing,       Rewrite::attention};
   }
 
   bool fits_frames() const override { return false; }

@@ -115,12 +115,20 @@ class CudaBackend final : public Backend {
   DType preferred_dtype() const override { return DType::f16; }
 
   std::vector<Rewrite> rewrites() const override {
-    std::vector rules{
-        Rewrite::passed_bits,        Rewrite::activation,      Rewrite::norm_residual,
-        Rewrite::conv_residual,      Rewrite::fold_batch_norm, Rewrite::gradient_sum,
-        Rewrite::conv_pool,          Rewrite::conv_sums,       Rewrite::regions,
-        Rewrite::inlining,           Rewrite::norm_formulas,   Rewrite::channel_padding,
-        Rewrite::activated_data_grad};
+    std::vector rules{Rewrite::passed_bits,
+                      Rewrite::activation,
+                      Rewrite::norm_residual,
+                      Rewrite::conv_residual,
+                      Rewrite::fold_batch_norm,
+                      Rewrite::gradient_sum,
+                      Rewrite::conv_pool,
+                      Rewrite::conv_sums,
+                      Rewrite::regions,
+                      Rewrite::inlining,
+                      Rewrite::norm_formulas,
+                      Rewrite::channel_padding,
+                      Rewrite::activated_data_grad,
+                      Rewrite::narrowing};
     if (has_fused_attention(gpu_)) rules.push_back(Rewrite::tensor_core_attention);
     if (has_pointwise_kernels(gpu_)) {
       rules.insert(rules.end(), {Rewrite::conv_norm, Rewrite::gradient_mask,

@@ -10,6 +10,7 @@
 #include "passes/lower.hpp"
 #include "passes/merge_activation_gradients.hpp"
 #include "passes/merge_norm_gradients.hpp"
+#include "passes/narrow_to_parts.hpp"
 #include "passes/node_order.hpp"
 #include "passes/pad_channels.hpp"
 #include "passes/prune.hpp"
@@ -37,7 +38,9 @@ class Assembler {
     const DType dtype = spec_.target.dtype;
     inputs_ = batch_.inputs(module_, examples, dtype);
     lowered_ = lower(graph_, module_, inputs_, {true, dtype, spec_.fixed_norms});
-    prune(graph_, lowered_values(lowered_, wanted));
+    const ValueIds results = lowered_values(lowered_, wanted);
+    prune(graph_, results);
+    if (fuses(Rewrite::narrowing)) narrow_to_parts(graph_, results);
     starts_ = lowered_values(lowered_, starts);
     for (const ValueId start : starts_) gradients_.push_back(graph_.add_value(graph_.type(start)));
   }
