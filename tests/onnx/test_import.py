@@ -112,10 +112,13 @@ class Meanings(WithFile):
         for token in (0, 3, -1):
             with self.subTest(token):
                 g = Graph()
-                x = g.Add(g.input([1, 7, 6]), normal(1, 7, 6))
+                x = g.Add(g.MatMul(g.input([1, 7, 6]), normal(6, 6)), normal(1, 7, 6))
                 hidden = g.Mul(g.Relu(g.MatMul(x, normal(6, 12))), normal(7, 1))
                 y = g.LayerNormalization(g.Add(x, g.MatMul(hidden, normal(12, 6))), normal(6))
                 self.assert_like_peer(g, [g.Gather(y, token, axis=1)], x=normal(3, 7, 6))
+                summary = convolt("summary", self.file, "--infer", "--batch=1")
+                flops = sum(kernel["flops"] for kernel in summary["kernels"])
+                self.assertEqual(7 * flops, summary["flops"])
 
     def test_a_branch_on_a_shape_is_folded(self) -> None:
         def branch(op: str) -> onnx.GraphProto:
