@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdlib>
+
 #include "convolt/recipe.hpp"
 #include "core/random.hpp"
 #include "ops/optim/step_state.hpp"
@@ -108,10 +110,21 @@ struct BatchSampler {
 
   /// The position in the example that pixel (y, x) shows, or -1 inside the blank square.
   CONVOLT_HOST_DEVICE int64_t source(const ImageChange& c, int y, int x) const {
-    const int side = augment.cutout;
-    if (y >= c.cut_y && y < c.cut_y + side && x >= c.cut_x && x < c.cut_x + side) return -1;
+    return is_blank(c, y, x) ? -1 : int64_t{source_row(c, y)} * width + source_column(c, x);
+  }
+
+  CONVOLT_HOST_DEVICE bool is_blank(const ImageChange& c, int y, int x) const {
+    const auto side = static_cast<unsigned>(augment.cutout);
+    return static_cast<unsigned>(y - c.cut_y) < side && static_cast<unsigned>(x - c.cut_x) < side;
+  }
+
+  CONVOLT_HOST_DEVICE int source_row(const ImageChange& c, int y) const {
+    return reflect(y + c.shift_y, height);
+  }
+
+  CONVOLT_HOST_DEVICE int source_column(const ImageChange& c, int x) const {
     const int column = reflect(x + c.shift_x, width);
-    return int64_t{reflect(y + c.shift_y, height)} * width + (c.flip ? width - 1 - column : column);
+    return c.flip ? width - 1 - column : column;
   }
 
  private:
@@ -132,7 +145,7 @@ struct BatchSampler {
   }
 
   CONVOLT_HOST_DEVICE static int reflect(int i, int size) {
-    return i < 0 ? -i : i >= size ? 2 * (size - 1) - i : i;
+    return size - 1 - abs(size - 1 - abs(i));
   }
 };
 

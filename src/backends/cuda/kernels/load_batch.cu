@@ -18,44 +18,39 @@ struct Arguments {
   int32_t* batch_labels;
 };
 
-/// Several blocks share an example. A thread writes every so-manieth value of it, so that finding
-/// the example and drawing its changes is spread over a few.
+/// A thread keeps to one channel of one column of an example, and takes rows `row_step` apart. So
+/// it finds the example, draws its changes and works out the column once for many values.
 template <class Source, class T>
-__global__ void gather(BatchSampler sampler, Divisor blocks_per_example, Divisor channels,
-                       Divisor width, Arguments<Source, T> a) {
+__global__ void gather(BatchSampler sampler, int64_t batch, Divisor row_step, Divisor width,
+                       Divisor channels, Arguments<Source, T> a) {
   await_inputs();
-  unsigned n = blockIdx.x;
-  const unsigned first = blocks_per_example.peel(n) * block_threads + threadIdx.x;
+  int64_t n = thread_index();
+  const int c = channels.peel(n);
+  const int x = width.peel(n);
+  const int first_y = row_step.peel(n);
+  if (n >= batch) return;
   const int64_t example = sampler.example(a.state, a.order, n);
   const ImageChange change = sampler.change(a.state, a.order, n);
-  if (first == 0 && a.batch_labels != nullptr) a.batch_labels[n] = a.labels[example];
+  if (c + x + first_y == 0 && a.batch_labels != nullptr) a.batch_labels[n] = a.labels[example];
 
   const Extents& e = sampler.examples;
-  const auto size = static_cast<unsigned>(e.channels * e.positions);
-  const Source* from = a.examples + example * size;
-  T* to = a.x + int64_t{n} * size;
-  const unsigned channel_step = e.channels_last ? 1 : e.positions;
-  const unsigned position_step = e.channels_last ? e.channels : 1;
-  const unsigned stride = blocks_per_example.value() * block_threads;
-  constexpr int depth = 4;
-  for (unsigned start = first; start < size; start += depth * stride) {
+  const Source* from = a.examples + e.offset(example, c, sampler.source_column(change, x));
+  const auto source_row_size = static_cast<unsigned>(e.offset(0, 0, width.value()));
+  T* to = a.x + (n * e.positions + x) * e.channels + c;
+  const unsigned row_size = width.value() * channels.value();
+  const float factor = a.normalization == nullptr ? 1 : a.normalization[c];
+  const float offset = a.normalization == nullptr ? -0.0F : a.normalization[e.channels + c];
+  constexpr int depth = 8;
+  for (int start = first_y; start < sampler.height; start += depth * row_step.value()) {
     float values[depth];
     each<depth>([&](int i) {
-      unsigned position = min(start + i * stride, size - 1);
-      const int c = channels.peel(position);
-      auto source = static_cast<int>(position);
-      if (sampler.augments()) {
-        const int x = width.peel(position);
-        source = static_cast<int>(sampler.source(change, static_cast<int>(position), x));
-      }
-      float value = sample_value(from[c * channel_step + max(source, 0) * position_step]);
-      if (a.normalization != nullptr) {
-        value = value * a.normalization[c] + a.normalization[channels.value() + c];
-      }
-      values[i] = source < 0 ? 0 : value;
+      const int y = min(start + i * row_step.value(), sampler.height - 1);
+      const float value = sample_value(from[sampler.source_row(change, y) * source_row_size]);
+      values[i] = value * factor + offset;
     });
     each<depth>([&](int i) {
-      if (start + i * stride < size) to[start + i * stride] = values[i];
+      const int y = start + i * row_step.value();
+      if (y < sampler.height) to[y * row_size] = sampler.is_blank(change, y, x) ? 0 : values[i];
     });
   }
 }
@@ -89,9 +84,10 @@ template <class Source, class T>
 Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
   const BatchSampler sampler = BatchSampler::of(problem);
   const Extents e = problem.output().extents();
-  const int64_t most = ceil_div(e.channels * e.positions, block_threads);
-  const int64_t blocks =
-      std::clamp<int64_t>(8 * gpu.multiprocessors / e.batch, ceil_div(most, 32), most);
+  // Each thread gets up to 64 rows, and fewer where the GPU would otherwise not be full.
+  const int64_t columns = e.size() / sampler.height;
+  const int64_t row_step = std::clamp<int64_t>(8 * block_threads * gpu.multiprocessors / columns,
+                                               ceil_div(sampler.height, 64), sampler.height);
   const int64_t size = e.channels * e.positions;
   const bool takes_packs = !sampler.augments() && size % pack_size == 0 &&
                            problem.input().lies_as(Layout::channels_last);
@@ -106,8 +102,8 @@ Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
       return enqueue(launch, Grid::over(count), gather_packs<Source, T>, sampler, count,
                      Divisor(size / pack_size), Divisor(e.channels), arguments);
     }
-    enqueue(launch, {static_cast<unsigned>(e.batch * blocks)}, gather<Source, T>, sampler,
-            Divisor(blocks), Divisor(e.channels), Divisor(sampler.width), arguments);
+    enqueue(launch, Grid::over(columns * row_step), gather<Source, T>, sampler, e.batch,
+            Divisor(row_step), Divisor(sampler.width), Divisor(e.channels), arguments);
   }};
 }
 
