@@ -447,6 +447,7 @@ Cases resample_cases() {
 }
 
 Cases large_cases() {
+  const std::string pooled = "avg_pool: {kernel: 8}, flatten, linear: {features: 10}";
   Cases cases{
       {"few_rows_deep", {1, 264, 15, 14}, "conv: {channels: 106, kernel: 3, padding: 1}, relu"},
       {"few_rows_wide",
@@ -454,7 +455,24 @@ Cases large_cases() {
        "conv: {channels: 200, kernel: 1, name: a}, add: {from: [a, input]}, gelu"},
       {"flatten_large", {23, 67, 19, 21}, "flatten"},
       {"resize_cubic_wide", {2, 48, 7, 300}, "resize: {scale: 1.2, mode: cubic}"},
-      {"resize_many", {9, 3, 40, 50}, "resize: {size: [99, 101], mode: linear}"}};
+      {"resize_many", {9, 3, 40, 50}, "resize: {size: [99, 101], mode: linear}"},
+      // In these three, a thread has several rows, or several pixels of a row.
+      {"step_augmented_large",
+       {44, 3, 150, 141},
+       pooled,
+       Values::smooth,
+       "augment: {flip: true, shift: 9, cutout: 40}"},
+      {"step_warped_large",
+       {1400, 3, 13, 37},
+       pooled,
+       Values::smooth,
+       "augment: {flip: true, scale: [1, 1.5], cutout: 4, color: 0.3, cutmix: 1}"},
+      {"step_mosaic_large",
+       {9, 3, 2048, 48},
+       "avg_pool: {kernel: 8}, conv: {name: a, channels: 7, kernel: 1}, "
+       "avg_pool: {name: b, kernel: 2}, detect: {from: [a, b]}",
+       Values::smooth,
+       "augment: {mosaic: 0.7, flip: true, scale: [0.6, 1.5], color: 0.3}"}};
   for (Case& c : cases) c.gpu_only = true;
   return cases;
 }

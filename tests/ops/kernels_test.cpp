@@ -26,7 +26,7 @@ namespace convolt::test {
 namespace {
 
 Model model_of(const Case& c) {
-  const char* task = c.name == "step_mosaic" ? "task: detect\n" : "";
+  const char* task = c.name.starts_with("step_mosaic") ? "task: detect\n" : "";
   Model model = Model::parse(fmt::format("{}layers: [{}]\ntrain: {{{}}}", task, c.layers, c.train));
   return model.set_input(without_batch(c.input));
 }

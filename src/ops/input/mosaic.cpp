@@ -7,7 +7,7 @@ namespace {
 
 void paint(Operands& operands) {
   with_sample_type(operands.problem().input().dtype,
-                   [&]<class Source>() { run_items<PaintMosaics<Source, double>>(operands); });
+                   [&]<class Source>() { run_painter<PaintMosaics<Source, double>>(operands); });
 }
 
 }  // namespace

@@ -5,7 +5,8 @@
 
 // Augmentation for images with boxes. Each place of a batch shows one image or, as in YOLOv4
 // (Bochkovskiy and others, 2020), four that meet at a random point. What they leave free is black.
-// The operators are jobs, as items.hpp describes, with the settings of `draw_warps_op`.
+// The operators are two jobs (items.hpp) and a painter (painting.hpp), with the settings of
+// `draw_warps_op`.
 
 namespace convolt {
 
@@ -103,7 +104,7 @@ class DrawMosaics {
             turns ? -zoom : zoom,
             basic.flip ? image.x1 : image.x0,
             turns ? image.y1 : image.y0,
-            Tint::draw(sampler_.settings, sampler_.bits_at(*state_, site + 1, n))};
+            sampler_.draw_tint(sampler_.bits_at(*state_, site + 1, n))};
   }
 
   WarpSampler sampler_;
@@ -113,92 +114,70 @@ class DrawMosaics {
   MosaicTile* tiles_ = nullptr;
 };
 
-/// An item is a pixel.
 template <class Source, class T>
 class PaintMosaics {
  public:
   PaintMosaics(const Problem& problem, Layout layout)
-      : count(problem.output().extents().rows()),
-        in_(problem.input().extents()),
-        out_(problem.output().with(layout).extents()),
-        width_(static_cast<uint32_t>(problem.output().shape[3])),
+      : canvas(problem, layout),
         changes_colors_(problem.attrs.get<WarpSettings>().changes_colors()) {}
 
   void bind(const auto& launch) {
-    examples_ = launch.template input<Source>(0);
-    factors_ = launch.template input<float>(1);
+    canvas.bind(launch);
     tiles_ = launch.template input<MosaicTile>(2);
-    batch_ = launch.template output<T>();
   }
 
-  int64_t count;
+  BatchCanvas<Source, T> canvas;
 
-  CONVOLT_HOST_DEVICE void operator()(int64_t item) const {
-    const int64_t n = item / out_.positions;
-    const auto position = static_cast<uint32_t>(item - n * out_.positions);
-    const uint32_t row = position / width_;
-    const float x = static_cast<float>(position - row * width_) + 0.5F;
-    const float y = static_cast<float>(row) + 0.5F;
-    const MosaicTile* tile = nullptr;
-    for (int i = 0; i < mosaic_tiles; ++i) {
-      if (tiles_[n * mosaic_tiles + i].area.contains(x, y)) tile = &tiles_[n * mosaic_tiles + i];
-    }
-    // Three channels at a time, since colours change together.
-    for (int first = 0; first < out_.channels; first += 3) {
-      const int channels = out_.channels - first < 3 ? static_cast<int>(out_.channels) - first : 3;
-      float pixel[3] = {0, 0, 0};
-      if (tile != nullptr) sample(*tile, x, y, first, channels, pixel);
-      for (int i = 0; i < channels; ++i) {
-        const int c = first + i;
-        batch_[out_.offset(n, c, position)] = static_cast<T>(
-            factors_ == nullptr ? pixel[i] : pixel[i] * factors_[c] + factors_[out_.channels + c]);
+  CONVOLT_HOST_DEVICE void operator()(const Stroke& stroke) const {
+    with_brushes(canvas, stroke, [&](const auto& brush) {
+      for (int x = stroke.first_x; x < canvas.width;) {
+        if (const MosaicTile* tile = tile_at(stroke, x)) {
+          x = paint_tile(brush, *tile, stroke, x);
+        } else {
+          brush.write(x, brush.normalized({}));
+          x += stroke.step;
+        }
       }
-    }
+    });
   }
 
  private:
-  /// The two pixels of a line of this `size` that a position lies between.
-  struct Between {
-    CONVOLT_HOST_DEVICE Between(float position, float size) {
-      position -= 0.5F;
-      position = position < 0 ? 0 : position > size - 1 ? size - 1 : position;
-      low = static_cast<int>(position);
-      share = position - static_cast<float>(low);
-      high = share > 0 ? low + 1 : low;
-    }
+  CONVOLT_HOST_DEVICE static float middle(int pixel) { return static_cast<float>(pixel) + 0.5F; }
 
-    int64_t low;
-    int64_t high;
-    float share;  ///< Of the higher.
-  };
-
-  CONVOLT_HOST_DEVICE void sample(const MosaicTile& tile, float x, float y, int first, int channels,
-                                  float* pixel) const {
-    const Between across((x - tile.offset_x) / tile.scale_x, tile.frame.x1);
-    const Between down((y - tile.offset_y) / tile.scale_y, tile.frame.y1);
-    const int64_t step = in_.offset(0, 0, 1);
-    for (int i = 0; i < channels; ++i) {
-      const Source* plane =
-          examples_ + in_.offset(static_cast<int64_t>(tile.example), first + i, 0);
-      const auto along_row = [&](int64_t row) {
-        const float left = sample_value(plane[(row * width_ + across.low) * step]);
-        const float right = sample_value(plane[(row * width_ + across.high) * step]);
-        return left + across.share * (right - left);
-      };
-      const float top = along_row(down.low);
-      pixel[i] = top + down.share * (along_row(down.high) - top);
-    }
-    if (changes_colors_) tile.tint.apply(factors_ + first, out_.channels, channels, pixel);
+  /// In a line of this `size`.
+  CONVOLT_HOST_DEVICE static Between locate(float position, float size) {
+    position -= 0.5F;
+    position = position < 0 ? 0 : position > size - 1 ? size - 1 : position;
+    const auto low = static_cast<int>(position);
+    const float share = position - static_cast<float>(low);
+    return {low, share > 0 ? low + 1 : low, share};
   }
 
-  Extents in_;
-  Extents out_;
-  uint32_t width_;
+  CONVOLT_HOST_DEVICE const MosaicTile* tile_at(const Stroke& stroke, int x) const {
+    const MosaicTile* tiles = tiles_ + stroke.place * mosaic_tiles;
+    const MosaicTile* found = nullptr;
+    for (int i = 0; i < mosaic_tiles; ++i) {
+      if (tiles[i].area.contains(middle(x), middle(stroke.y))) found = tiles + i;
+    }
+    return found;
+  }
+
+  /// From `x` on. Returns the stroke's first pixel beyond the tile.
+  template <class AnyBrush>
+  CONVOLT_HOST_DEVICE int paint_tile(const AnyBrush& brush, MosaicTile tile, const Stroke& stroke,
+                                     int x) const {
+    const auto example = static_cast<int64_t>(tile.example);
+    const Between down = locate((middle(stroke.y) - tile.offset_y) / tile.scale_y, tile.frame.y1);
+    for (; middle(x) < tile.area.x1; x += stroke.step) {
+      const Between across = locate((middle(x) - tile.offset_x) / tile.scale_x, tile.frame.x1);
+      const Channels pixel = brush.interpolate(example, across, down);
+      brush.write(x, brush.normalized(changes_colors_ ? brush.tinted(pixel, tile.tint) : pixel));
+    }
+    return x;
+  }
+
   bool changes_colors_;
-  const Source* examples_ = nullptr;
-  const float* factors_ = nullptr;
   const MosaicTile* tiles_ = nullptr;
-  T* batch_ = nullptr;
 };
 
 /// An item is a row.

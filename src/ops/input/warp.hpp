@@ -1,8 +1,9 @@
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 
-#include "ops/input/load_batch.hpp"
+#include "ops/input/painting.hpp"
 
 // Augmentation beyond flips, shifts and cutouts. One operator draws a `Warp` for each example of a
 // batch, and another applies those to the images, and to whatever has to follow them.
@@ -40,39 +41,6 @@ CONVOLT_ATTRIBUTE(WarpSettings, vertical_flip, rotate, min_scale, max_scale, bri
 CONVOLT_HOST_DEVICE inline float within(double limit, uint32_t word) {
   return static_cast<float>(limit) * (2 * unit_interval(word) - 1);
 }
-
-/// The random change of one image's colours.
-struct Tint {
-  float brightness;
-  float contrast;
-  float keep;  ///< Saturation and hue scale a colour's distance from grey by this,
-  float turn;  ///< and add so much of it at a right angle.
-
-  CONVOLT_HOST_DEVICE static Tint draw(const WarpSettings& settings, const RandomBits& bits) {
-    const float saturation = 1 + within(settings.saturation, bits.word[2]);
-    const float hue = within(settings.hue, bits.word[3]) * 6.2831853F;
-    return {1 + within(settings.brightness, bits.word[0]),
-            1 + within(settings.contrast, bits.word[1]), saturation * cosf(hue),
-            saturation * sinf(hue)};
-  }
-
-  /// Changes `count` of a pixel's `channels`, whose normalisation starts at `factors`. Contrast is
-  /// measured from the pixel that is normalised to 0.
-  CONVOLT_HOST_DEVICE void apply(const float* factors, int64_t channels, int count,
-                                 float* pixel) const {
-    if (channels == 3) {
-      const float grey = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
-      const float aside = turn * 0.57735027F;  // 1 / √3
-      const float turned[3] = {pixel[2] - pixel[1], pixel[0] - pixel[2], pixel[1] - pixel[0]};
-      for (int i = 0; i < 3; ++i) pixel[i] = grey + keep * (pixel[i] - grey) + aside * turned[i];
-    }
-    for (int i = 0; i < count; ++i) {
-      const float mean = -factors[channels + i] / factors[i];
-      const float changed = brightness * (mean + contrast * (pixel[i] - mean));
-      pixel[i] = changed < 0 ? 0 : changed > 255 ? 255 : changed;
-    }
-  }
-};
 
 /// The random choices for one image. Positions count the input's pixels, from the centre of the
 /// first.
@@ -147,6 +115,14 @@ struct WarpSampler : BatchSampler {
            powf(static_cast<float>(settings.max_scale / settings.min_scale), unit_interval(word));
   }
 
+  CONVOLT_HOST_DEVICE Tint draw_tint(const RandomBits& bits) const {
+    const float saturation = 1 + within(settings.saturation, bits.word[2]);
+    const float hue = within(settings.hue, bits.word[3]) * (2 * pi);
+    return {1 + within(settings.brightness, bits.word[0]),
+            1 + within(settings.contrast, bits.word[1]), saturation * cosf(hue),
+            saturation * sinf(hue)};
+  }
+
   CONVOLT_HOST_DEVICE Warp draw(const StepState* state, const int32_t* order, int64_t n) const {
     Warp warp{draw_image(state, order, n), draw_image(state, order, partner_of(n)), 1, 1, {}};
     if (settings.mixes()) draw_mixture(*state, warp);
@@ -178,7 +154,7 @@ struct WarpSampler : BatchSampler {
             {sign_y * across, sign_y * along, middle_y + sign_y * y},
             static_cast<float>(basic.cut_x),
             static_cast<float>(basic.cut_y),
-            Tint::draw(settings, bits_at(*state, color_site, n))};
+            draw_tint(bits_at(*state, color_site, n))};
   }
 
   /// From Beta(alpha, alpha), by Jöhnk's method. It uses `random` from 1 on.
@@ -214,25 +190,6 @@ struct WarpSampler : BatchSampler {
   }
 };
 
-/// The operands of `apply_warps_op`.
-template <class Source>
-struct WarpInputs {
-  const Source* examples;
-  const float* normalization;
-  const StepState* state;
-  const int32_t* order;
-  const Warp* warps;
-
-  /// From a `Launch`.
-  static WarpInputs of(const auto& launch) {
-    return {launch.template input<Source>(ApplyWarps::examples),
-            launch.template input<float>(ApplyWarps::normalization),
-            launch.template input<StepState>(ApplyWarps::state),
-            launch.template input<int32_t>(ApplyWarps::order),
-            launch.template input<Warp>(ApplyWarps::warps)};
-  }
-};
-
 /// Calls `action.operator()<T>()` with the type of the examples' values.
 template <class Action>
 auto with_field_type(DType dtype, const Action& action) {
@@ -240,69 +197,64 @@ auto with_field_type(DType dtype, const Action& action) {
   return with_sample_type(dtype, action);
 }
 
-/// Computes the batch of `apply_warps_op`, a position at a time.
-class Warper {
+/// The painter of `apply_warps_op`.
+template <class Source, class T>
+class PaintWarps {
  public:
-  explicit Warper(const Problem& problem);
+  PaintWarps(const Problem& problem, Layout layout)
+      : canvas(problem, layout),
+        sampler_(WarpSampler::of(problem)),
+        field_(problem.attrs.get<WarpedField>()),
+        to_input_x_(static_cast<float>(field_.width) / static_cast<float>(canvas.width)),
+        to_input_y_(static_cast<float>(field_.height) / static_cast<float>(canvas.height)),
+        changes_colors_(field_.kind == Warped::image && sampler_.settings.changes_colors()) {}
 
-  const Extents out;
-  const int out_width;
-
-  /// The examples that place `n` shows.
-  struct Pair {
-    int64_t own;
-    int64_t partner;
-  };
-
-  template <class Source>
-  CONVOLT_HOST_DEVICE Pair pair_at(const WarpInputs<Source>& in, int64_t n) const {
-    return {sampler_.example(in.state, in.order, n),
-            sampler_.example(in.state, in.order, sampler_.partner_of(n))};
+  void bind(const auto& launch) {
+    canvas.bind(launch);
+    state_ = launch.template input<StepState>(ApplyWarps::state);
+    order_ = launch.template input<int32_t>(ApplyWarps::order);
+    warps_ = launch.template input<Warp>(ApplyWarps::warps);
   }
 
-  /// Calls `write(channel, value)` for each channel of the position (x, y).
-  template <class Source, class Write>
-  CONVOLT_HOST_DEVICE void compute(const WarpInputs<Source>& in, const Warp& warp, Pair pair, int x,
-                                   int y, const Write& write) const {
+  BatchCanvas<Source, T> canvas;
+
+  CONVOLT_HOST_DEVICE void operator()(const Stroke& stroke) const {
+    // A GPU's registers have no room for the partner's warp, so that is read where it lies.
+    const Warp warp = warps_[stroke.place];
+    const ImageWarp& partners_warp = warps_[stroke.place].partner;
+    const int64_t own = sampler_.example(state_, order_, stroke.place);
+    const int64_t partner = sampler_.example(state_, order_, sampler_.partner_of(stroke.place));
     if (field_.kind == Warped::row || field_.kind == Warped::one_hot) {
-      for (int c = 0; c < out.channels; ++c) {
-        write(c, warp.share * answer(in, pair.own, c) +
-                     (1 - warp.share) * answer(in, pair.partner, c));
+      for (int c = 0; c < canvas.out.channels; ++c) {
+        canvas.batch[canvas.out.offset(stroke.place, c, 0)] =
+            static_cast<T>(warp.share * answer(own, c) + (1 - warp.share) * answer(partner, c));
       }
       return;
     }
-    const float u = (static_cast<float>(x) + 0.5F) * to_input_x_ - 0.5F;
-    const float v = (static_cast<float>(y) + 0.5F) * to_input_y_ - 0.5F;
-    const float blend =
-        is_within(u, warp.box[0], warp.box[2]) && is_within(v, warp.box[1], warp.box[3])
-            ? 0
-            : warp.blend;
-    // Three channels at a time, since colours change together.
-    for (int first = 0; first < out.channels; first += 3) {
-      const int count = out.channels - first < 3 ? static_cast<int>(out.channels) - first : 3;
-      float sum[3] = {0, 0, 0};
-      if (blend > 0) add(in, warp.own, pair.own, u, v, first, count, blend, sum);
-      if (blend < 1) add(in, warp.partner, pair.partner, u, v, first, count, 1 - blend, sum);
-      for (int i = 0; i < count; ++i) write(first + i, sum[i]);
-    }
+    const float v = (static_cast<float>(stroke.y) + 0.5F) * to_input_y_ - 0.5F;
+    with_brushes(canvas, stroke, [&](const auto& brush) {
+      for (int x = stroke.first_x; x < canvas.width; x += stroke.step) {
+        const float u = (static_cast<float>(x) + 0.5F) * to_input_x_ - 0.5F;
+        const bool is_pasted =
+            is_within(u, warp.box[0], warp.box[2]) && is_within(v, warp.box[1], warp.box[3]);
+        const float blend = is_pasted ? 0 : warp.blend;
+        Channels sum{};
+        if (blend > 0) add(brush, warp.own, own, u, v, blend, sum);
+        if (blend < 1) add(brush, partners_warp, partner, u, v, 1 - blend, sum);
+        brush.write(x, sum);
+      }
+    });
   }
 
  private:
-  /// The two places of a line that a position lies between.
-  struct Between {
-    int low;
-    int high;
-    float share;  ///< Of the higher.
-  };
-
   CONVOLT_HOST_DEVICE static bool is_within(float position, float first, float end) {
     return position + 0.5F >= first && position + 0.5F < end;
   }
 
-  template <class Source>
-  CONVOLT_HOST_DEVICE float answer(const WarpInputs<Source>& in, int64_t example, int c) const {
-    if (field_.kind == Warped::one_hot) return static_cast<int>(in.examples[example]) == c ? 1 : 0;
-    return static_cast<float>(in.examples[example * out.channels + c]);
+  CONVOLT_HOST_DEVICE float answer(int64_t example, int c) const {
+    if (field_.kind == Warped::one_hot)
+      return static_cast<int>(canvas.examples[example]) == c ? 1 : 0;
+    return static_cast<float>(canvas.examples[example * canvas.out.channels + c]);
   }
 
   /// Reflects a position among the input's `size` pixels into them, and finds it among `places`.
@@ -312,45 +264,28 @@ class Warper {
       position = size == 1 ? 0 : last - fabsf(fmodf(fabsf(position), 2 * last) - last);
     }
     if (places != size) position = (position + 0.5F) * places / size - 0.5F;
-    position = fminf(fmaxf(position, 0), static_cast<float>(places - 1));
+    position = std::clamp(position, 0.0F, static_cast<float>(places - 1));
     if (field_.kind == Warped::mask) position += 0.5F;
     const auto low = static_cast<int>(position);
     return {low, low + 1 < places ? low + 1 : low, position - static_cast<float>(low)};
   }
 
-  template <class Source>
-  CONVOLT_HOST_DEVICE void add(const WarpInputs<Source>& in, const ImageWarp& warp, int64_t example,
-                               float u, float v, int first, int count, float weight,
-                               float* sum) const {
+  template <class AnyBrush>
+  CONVOLT_HOST_DEVICE void add(const AnyBrush& brush, const ImageWarp& warp, int64_t example,
+                               float u, float v, float weight, Channels& sum) const {
     const auto side = static_cast<float>(sampler_.augment.cutout);
     if (field_.kind == Warped::image && is_within(u, warp.cut_x, warp.cut_x + side) &&
         is_within(v, warp.cut_y, warp.cut_y + side))
       return;
-    const int width = sampler_.width;
-    const Between x = locate(warp.x[0] * u + warp.x[1] * v + warp.x[2], field_.width, width);
+    const Between x =
+        locate(warp.x[0] * u + warp.x[1] * v + warp.x[2], field_.width, sampler_.width);
     const Between y =
         locate(warp.y[0] * u + warp.y[1] * v + warp.y[2], field_.height, sampler_.height);
-    const Extents& e = sampler_.examples;
-    const int64_t step = e.offset(0, 0, 1);
-    float values[3] = {0, 0, 0};
-    for (int i = 0; i < count; ++i) {
-      const Source* plane = in.examples + e.offset(example, first + i, 0);
-      if (field_.kind == Warped::mask) {
-        values[i] = static_cast<float>(plane[(int64_t{y.low} * width + x.low) * step]);
-        continue;
-      }
-      const auto along_row = [&](int64_t row) {
-        const float left = sample_value(plane[(row * width + x.low) * step]);
-        return left + x.share * (sample_value(plane[(row * width + x.high) * step]) - left);
-      };
-      const float top = along_row(y.low);
-      values[i] = top + y.share * (along_row(y.high) - top);
-    }
-    if (changes_colors_) warp.tint.apply(in.normalization + first, out.channels, count, values);
-    for (int i = 0; i < count; ++i) {
-      const float* factor = in.normalization == nullptr ? nullptr : in.normalization + first + i;
-      sum[i] += weight * (factor == nullptr ? values[i] : values[i] * *factor + factor[e.channels]);
-    }
+    Channels pixel = field_.kind == Warped::mask ? brush.read(example, x.low, y.low)
+                                                 : brush.interpolate(example, x, y);
+    if (changes_colors_) pixel = brush.tinted(pixel, warp.tint);
+    pixel = brush.normalized(pixel);
+    brush.each_channel([&](int c) { sum[c] += weight * pixel[c]; });
   }
 
   WarpSampler sampler_;
@@ -358,6 +293,9 @@ class Warper {
   float to_input_x_;
   float to_input_y_;
   bool changes_colors_;
+  const StepState* state_ = nullptr;
+  const int32_t* order_ = nullptr;
+  const Warp* warps_ = nullptr;
 };
 
 }  // namespace convolt

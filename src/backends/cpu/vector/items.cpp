@@ -1,7 +1,6 @@
 // The operators that are jobs, as ops/items.hpp describes.
 
 #include "backends/cpu/vector/kernels.hpp"
-#include "ops/input/mosaic.hpp"
 #include "ops/loss/box_loss.hpp"
 #include "ops/nn/suppress.hpp"
 
@@ -21,12 +20,6 @@ Kernel items(const Problem& problem, Team team) {
   }};
 }
 
-Kernel paint_mosaics(const Problem& problem, Team team) {
-  return with_sample_type(problem.input().dtype, [&]<class Source>() {
-    return items<PaintMosaics<Source, float>>(problem, team);
-  });
-}
-
 Kernel suppress(const Problem& problem, Team team) {
   return {[plan = Suppression<float>(problem, Layout::channels_last), team](const Launch& launch) {
     Suppression<float> job = plan;
@@ -38,7 +31,6 @@ Kernel suppress(const Problem& problem, Team team) {
 }
 
 const KernelDefs kernels{{&suppress_op, suppress},
-                         {&paint_mosaics_op, paint_mosaics, Layouts::either},
                          {&pick_points_op, items<PickPoints<float>>},
                          {&match_points_op, items<MatchPoints>},
                          {&box_loss_op, items<PointLosses<float>>}};

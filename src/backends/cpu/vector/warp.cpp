@@ -1,38 +1,45 @@
 #include "ops/input/warp.hpp"
 
 #include "backends/cpu/vector/kernels.hpp"
+#include "ops/input/mosaic.hpp"
 
 namespace convolt::cpu {
 namespace {
 
-template <class Source>
-Kernel apply_warps_to(const Warper& warper, Team team) {
-  const Extents out = warper.out;
-  const int64_t height = out.positions / warper.out_width;
-  return {[=](const Launch& launch) {
-    const auto in = WarpInputs<Source>::of(launch);
-    team.for_elements(16 * out.size()).share(out.batch * height, [&](Share share) {
-      for (int64_t line = share.begin; line < share.end; ++line) {
-        const Warp warp = in.warps[line / height];
-        const Warper::Pair pair = warper.pair_at(in, line / height);
-        float* pixel = launch.output<float>() + line * warper.out_width * out.channels;
-        for (int x = 0; x < warper.out_width; ++x, pixel += out.channels) {
-          warper.compute(in, warp, pair, x, static_cast<int>(line % height),
-                         [pixel](int c, float value) { pixel[c] = value; });
-        }
-      }
-    });
+/// Inlining all that the painter calls keeps its pixels in registers.
+template <class Painter>
+[[gnu::flatten]] void paint_row(const Painter& painter, int64_t row) {
+  const int height = painter.canvas.height;
+  painter({row / height, static_cast<int>(row % height)});
+}
+
+template <class Painter>
+Kernel paint(const Problem& problem, Team team) {
+  return {[plan = Painter(problem, Layout::channels_last), team](const Launch& launch) {
+    Painter painter = plan;
+    painter.bind(launch);
+    const Extents out = painter.canvas.out;
+    team.for_elements(16 * out.size())
+        .balance(out.batch * painter.canvas.height,
+                 [&](int64_t row, int) { paint_row(painter, row); });
   }};
 }
 
 Kernel apply_warps(const Problem& problem, Team team) {
   return with_field_type(problem.input().dtype, [&]<class Source>() {
-    return apply_warps_to<Source>(Warper(problem), team);
+    return paint<PaintWarps<Source, float>>(problem, team);
+  });
+}
+
+Kernel paint_mosaics(const Problem& problem, Team team) {
+  return with_sample_type(problem.input().dtype, [&]<class Source>() {
+    return paint<PaintMosaics<Source, float>>(problem, team);
   });
 }
 
 // The few draws of a batch are left to their reference loop.
-const KernelDefs kernels{{&apply_warps_op, apply_warps, Layouts::either}};
+const KernelDefs kernels{{&apply_warps_op, apply_warps, Layouts::either},
+                         {&paint_mosaics_op, paint_mosaics, Layouts::either}};
 
 }  // namespace
 }  // namespace convolt::cpu

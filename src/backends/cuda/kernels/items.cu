@@ -32,14 +32,6 @@ Kernel typed_items(const Problem& problem, const Gpu& gpu) {
   return with_type(problem.input().dtype, [&]<class T>() { return items<Job<T>>(problem, gpu); });
 }
 
-Kernel paint_mosaics(const Problem& problem, const Gpu& gpu) {
-  return with_type(problem.output().dtype, [&]<class T>() {
-    return with_sample_type(problem.input().dtype, [&]<class Source>() {
-      return items<PaintMosaics<Source, T>>(problem, gpu);
-    });
-  });
-}
-
 Kernel fit_frame(const Problem& problem, const Gpu& gpu) {
   return problem.output().dtype == DType::u8 ? items<FitFrame<uint8_t>>(problem, gpu)
                                              : items<FitFrame<uint16_t>>(problem, gpu);
@@ -48,7 +40,6 @@ Kernel fit_frame(const Problem& problem, const Gpu& gpu) {
 const KernelDefs kernels{{&cast_op, own<items<Cast>>, Layouts::either},
                          {&fit_frame_op, own<fit_frame>},
                          {&draw_mosaics_op, own<items<DrawMosaics>>, Layouts::either},
-                         {&paint_mosaics_op, own<paint_mosaics>, Layouts::either},
                          {&move_boxes_op, own<items<MoveBoxes>>},
                          {&pick_points_op, own<typed_items<PickPoints>>},
                          {&match_points_op, own<items<MatchPoints>>},
