@@ -105,6 +105,7 @@ class Brush {
     });
   }
 
+  /// The numbers as they are stored, such as a mask's classes.
   CONVOLT_HOST_DEVICE Channels read(int64_t example, int x, int y) const {
     const Source* samples = examples_ + in_.offset(example, 0, int64_t{y} * in_width_ + x);
     Channels pixel{};
@@ -112,6 +113,7 @@ class Brush {
     return pixel;
   }
 
+  /// On the scale of `sample_value`.
   CONVOLT_HOST_DEVICE Channels interpolate(int64_t example, Between x, Between y) const {
     const auto along = [&](int line) {
       const Source* row = examples_ + in_.offset(example, 0, int64_t{line} * in_width_);

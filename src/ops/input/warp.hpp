@@ -219,7 +219,7 @@ class PaintWarps {
   BatchCanvas<Source, T> canvas;
 
   CONVOLT_HOST_DEVICE void operator()(const Stroke& stroke) const {
-    // A GPU's registers have no room for the partner's warp, so that is read where it lies.
+    // What is used of this copy stays in a GPU's registers, which have no room for the partner's.
     const Warp warp = warps_[stroke.place];
     const ImageWarp& partners_warp = warps_[stroke.place].partner;
     const int64_t own = sampler_.example(state_, order_, stroke.place);
@@ -264,7 +264,7 @@ class PaintWarps {
       position = size == 1 ? 0 : last - fabsf(fmodf(fabsf(position), 2 * last) - last);
     }
     if (places != size) position = (position + 0.5F) * places / size - 0.5F;
-    position = std::clamp(position, 0.0F, static_cast<float>(places - 1));
+    position = std::min(std::max(0.0F, position), static_cast<float>(places - 1));  // NaN gives 0.
     if (field_.kind == Warped::mask) position += 0.5F;
     const auto low = static_cast<int>(position);
     return {low, low + 1 < places ? low + 1 : low, position - static_cast<float>(low)};

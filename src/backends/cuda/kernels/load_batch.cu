@@ -82,12 +82,15 @@ __global__ void gather_packs(BatchSampler sampler, int64_t count, Divisor packs,
 
 template <class Source, class T>
 Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
-  const BatchSampler sampler = BatchSampler::of(problem);
+  BatchSampler sampler = BatchSampler::of(problem);
+  // What is no image counts as one row, but as one column it gives a thread several values.
+  if (sampler.height == 1 && !sampler.augments()) std::swap(sampler.height, sampler.width);
   const Extents e = problem.output().extents();
   // Each thread gets up to 64 rows, and fewer where the GPU would otherwise not be full.
-  const int64_t columns = e.size() / sampler.height;
-  const int64_t row_step = std::clamp<int64_t>(8 * block_threads * gpu.multiprocessors / columns,
-                                               ceil_div(sampler.height, 64), sampler.height);
+  const int64_t across_batch = e.batch * sampler.width * e.channels;
+  const int64_t row_step =
+      std::clamp<int64_t>(8 * block_threads * gpu.multiprocessors / across_batch,
+                          ceil_div(sampler.height, 64), sampler.height);
   const int64_t size = e.channels * e.positions;
   const bool takes_packs = !sampler.augments() && size % pack_size == 0 &&
                            problem.input().lies_as(Layout::channels_last);
@@ -102,7 +105,7 @@ Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
       return enqueue(launch, Grid::over(count), gather_packs<Source, T>, sampler, count,
                      Divisor(size / pack_size), Divisor(e.channels), arguments);
     }
-    enqueue(launch, Grid::over(columns * row_step), gather<Source, T>, sampler, e.batch,
+    enqueue(launch, Grid::over(across_batch * row_step), gather<Source, T>, sampler, e.batch,
             Divisor(row_step), Divisor(sampler.width), Divisor(e.channels), arguments);
   }};
 }

@@ -40,8 +40,8 @@ Kernel draw_warps_kernel(const Problem& problem, const Gpu&) {
   }};
 }
 
-/// Strokes are as long as they can be while there are threads enough to fill the GPU. Sixteen
-/// neighbouring threads write whole sectors.
+/// Strokes are as long as they can be while there are threads enough to fill the GPU. A row has at
+/// least sixteen, so that neighbouring threads read and write neighbouring pixels.
 template <class Painter>
 Kernel paint_kernel(const Problem& problem, const Gpu& gpu) {
   const Painter plan(problem, Layout::channels_last);
