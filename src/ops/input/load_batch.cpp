@@ -61,12 +61,16 @@ std::vector<double> view_weights(const TestAugmentation& augment) {
   return weights;
 }
 
+int row_width(const TensorType& type) {
+  return static_cast<int>(type.rank() == 4 ? type.shape[3] : type.extents().positions);
+}
+
 BatchSampler BatchSampler::of(const Problem& problem) {
   const TensorType& type = problem.input();
   BatchSampler sampler;
   sampler.examples = type.extents();
-  sampler.height = type.rank() == 4 ? static_cast<int>(type.shape[2]) : 1;
-  sampler.width = static_cast<int>(sampler.examples.positions / sampler.height);
+  sampler.width = row_width(type);
+  sampler.height = static_cast<int>(sampler.examples.positions / sampler.width);
   const auto settings = problem.attrs.get<LoadSettings>();
   sampler.augment = {settings.flip, settings.shift, settings.cutout, settings.alternate};
   sampler.views = settings.views;

@@ -66,7 +66,10 @@ struct ImageChange {
   int cut_x = 0;
 };
 
-/// Where each value of a batch comes from. An input that is no image counts as one row.
+/// An input that is no image counts as one row.
+int row_width(const TensorType& type);
+
+/// Where each value of a batch comes from.
 struct BatchSampler {
   Extents examples;
   int height = 1;

@@ -146,11 +146,7 @@ class PaintMosaics {
 
   /// In a line of this `size`.
   CONVOLT_HOST_DEVICE static Between locate(float position, float size) {
-    position -= 0.5F;
-    position = position < 0 ? 0 : position > size - 1 ? size - 1 : position;
-    const auto low = static_cast<int>(position);
-    const float share = position - static_cast<float>(low);
-    return {low, share > 0 ? low + 1 : low, share};
+    return Between::at(position - 0.5F, size - 1);
   }
 
   CONVOLT_HOST_DEVICE const MosaicTile* tile_at(const Stroke& stroke, int x) const {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 
 #include "ops/input/load_batch.hpp"
@@ -24,6 +25,14 @@ struct Between {
   int low;
   int high;
   float share;  ///< Of the higher.
+
+  /// In a line from 0 to `last`. A position beyond it counts as the nearer end, and NaN as 0.
+  CONVOLT_HOST_DEVICE static Between at(float position, float last) {
+    position = std::min(std::max(0.0F, position), last);
+    const auto low = static_cast<int>(position);
+    const float share = position - static_cast<float>(low);
+    return {low, share > 0 ? low + 1 : low, share};
+  }
 };
 
 /// Up to three channels of a pixel, which go together because colours change together.
@@ -59,8 +68,8 @@ struct BatchCanvas {
   BatchCanvas(const Problem& problem, Layout layout)
       : in(problem.input().extents()),
         out(problem.output().with(layout).extents()),
-        in_width(width_of(problem.input())),
-        width(width_of(problem.output())),
+        in_width(row_width(problem.input())),
+        width(row_width(problem.output())),
         height(static_cast<int>(out.positions / width)) {}
 
   void bind(const auto& launch) {
@@ -77,12 +86,6 @@ struct BatchCanvas {
   const Source* examples = nullptr;
   const float* normalization = nullptr;
   T* batch = nullptr;
-
- private:
-  /// An input that is no image counts as one row.
-  static int width_of(const TensorType& type) {
-    return static_cast<int>(type.rank() == 4 ? type.shape[3] : type.extents().positions);
-  }
 };
 
 /// Reads, changes and writes one set of `Channels` along a stroke. With `is_rgb`, both sides are

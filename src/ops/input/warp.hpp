@@ -264,10 +264,8 @@ class PaintWarps {
       position = size == 1 ? 0 : last - fabsf(fmodf(fabsf(position), 2 * last) - last);
     }
     if (places != size) position = (position + 0.5F) * places / size - 0.5F;
-    position = std::min(std::max(0.0F, position), static_cast<float>(places - 1));  // NaN gives 0.
-    if (field_.kind == Warped::mask) position += 0.5F;
-    const auto low = static_cast<int>(position);
-    return {low, low + 1 < places ? low + 1 : low, position - static_cast<float>(low)};
+    if (field_.kind == Warped::mask) position += 0.5F;  // Makes `low` the nearest place.
+    return Between::at(position, static_cast<float>(places - 1));
   }
 
   template <class AnyBrush>

@@ -46,6 +46,9 @@ void enqueue(const Launch& launch, const Grid& grid, void (*kernel)(Parameters..
   check(cudaLaunchKernelEx(&config, kernel, arguments...), "a kernel's launch");
 }
 
+/// How many threads fill the GPU, whatever their kernel.
+inline int64_t threads_to_fill(const Gpu& gpu) { return int64_t{2048} * gpu.multiprocessors; }
+
 /// How many blocks of `kernel` the whole GPU runs at once.
 template <class... Parameters>
 int resident_blocks(const Gpu& gpu, void (*kernel)(Parameters...), int threads = block_threads,

@@ -88,9 +88,8 @@ Kernel gather_kernel(const Problem& problem, const Gpu& gpu) {
   const Extents e = problem.output().extents();
   // Each thread gets up to 64 rows, and fewer where the GPU would otherwise not be full.
   const int64_t across_batch = e.batch * sampler.width * e.channels;
-  const int64_t row_step =
-      std::clamp<int64_t>(8 * block_threads * gpu.multiprocessors / across_batch,
-                          ceil_div(sampler.height, 64), sampler.height);
+  const int64_t row_step = std::clamp<int64_t>(threads_to_fill(gpu) / across_batch,
+                                               ceil_div(sampler.height, 64), sampler.height);
   const int64_t size = e.channels * e.positions;
   const bool takes_packs = !sampler.augments() && size % pack_size == 0 &&
                            problem.input().lies_as(Layout::channels_last);

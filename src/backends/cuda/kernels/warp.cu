@@ -47,7 +47,7 @@ Kernel paint_kernel(const Problem& problem, const Gpu& gpu) {
   const Painter plan(problem, Layout::channels_last);
   const int height = plan.canvas.height;
   const int64_t rows = plan.canvas.out.batch * height;
-  const int64_t wanted = ceil_div(8 * block_threads * gpu.multiprocessors, rows);
+  const int64_t wanted = ceil_div(threads_to_fill(gpu), rows);
   const int64_t strokes = std::min<int64_t>(round_up(wanted, 16), plan.canvas.width);
   return {[=](const Launch& launch) {
     Painter painter = plan;
